@@ -1,0 +1,29 @@
+"""The elementary functions, written in the kernel language for the compiler to inline.
+
+None of them runs as Python. They are compiled without contraction, so every fma is written out.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+
+__all__ = ["routine"]
+
+_MODULES = {
+    "division": ("floordiv", "fmod", "mod"),
+    "error_function": ("erf", "erfc"),
+    "exponential": ("exp", "exp2", "expm1"),
+    "hyperbolic": ("cosh", "sinh", "tanh"),
+    "inverse_hyperbolic": ("arccosh", "arcsinh", "arctanh"),
+    "inverse_trigonometric": ("arccos", "arcsin", "arctan", "arctan2"),
+    "logarithm": ("log", "log10", "log1p", "log2"),
+    "power": ("power",),
+    "roots": ("cbrt", "hypot"),
+    "trigonometric": ("cos", "sin", "tan"),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+
+def routine(name: str) -> Callable[..., object]:
+    """Return the function that the operation `name` expands into, importing only its module."""
+    function: Callable[..., object] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return function

@@ -1,0 +1,101 @@
+"""log, log2, log10 and log1p: the exponent, plus a series in (m - 1) / (m + 1)."""
+
+from math import inf, nan
+
+from hawk.frontend.intrinsics import rarely, type_of
+from hawk.ir.types import Type
+from hawk.math import copysign, fma
+from hawk.math.routines.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E
+from hawk.math.routines.formats import FORMATS, from_bits, is_positive_normal, to_bits
+from hawk.math.routines.polynomial import polynomial
+
+_SQRT_HALF_BITS = {Type.F64: 0x3FE6A09E667F3BCD, Type.F32: 0x3F3504F3}
+
+
+def split_normal(x: float) -> tuple[float, float]:
+    """Return m in [sqrt(1/2), sqrt(2)) and k with x = m * 2**k. Both are finite for any x."""
+    form = FORMATS[type_of(x)]
+    width = form.fraction_bits
+    least = _SQRT_HALF_BITS[form.type]
+    # The offset carries into the exponent field just when the significand reaches sqrt(2).
+    bits = to_bits(x) + ((form.bias << width) - least)
+    m = from_bits((bits & ((1 << width) - 1)) + least)
+    field = from_bits((bits >> width) | ((form.bias + width) << width))
+    return m, field - (form.integers + form.bias)
+
+
+def split_subnormal(x: float) -> tuple[float, float]:
+    """`split_normal` for a positive subnormal."""
+    form = FORMATS[type_of(x)]
+    m, k = split_normal(x * form.integers)
+    return m, k - form.fraction_bits
+
+
+def special_log(x: float) -> float:
+    """The logarithm of anything but a positive finite number."""
+    if x == 0.0:
+        return -inf
+    return x if x > 0.0 else nan
+
+
+def _split(x: float) -> tuple[float, float]:
+    """`split_normal` for any x. Where the logarithm is not finite, k is that logarithm."""
+    m, k = split_normal(x)
+    if rarely(not is_positive_normal(x)):
+        m, k = split_subnormal(x)
+        if not 0.0 < x < inf:
+            k = special_log(x)
+    return m, k
+
+
+def _series(m: float) -> tuple[float, float, float]:
+    """Return f, s and g with log(m) = f - s * g.
+
+    f is exact and the product is under a fifth of it, which damps the rounding of the quotient s.
+    """
+    f = m - 1.0
+    s = f / (m + 1.0)
+    z = s * s
+    return f, s, fma(-z, polynomial(z, LOG[type_of(m)]), f)
+
+
+def log(x: float) -> float:
+    """k log(2) + 2 atanh(s), where x = m * 2**k and s = (m - 1) / (m + 1)."""
+    m, k = _split(x)
+    f, s, g = _series(m)
+    return fma(k, LN2[type_of(x)][0], fma(-s, g, f))
+
+
+def log2(x: float) -> float:
+    """k + log2(e) log(m), where x = m * 2**k."""
+    m, k = _split(x)
+    f, s, g = _series(m)
+    high, low = LOG2_E[type_of(x)]
+    return k + fma(f, high, fma(s * -high, g, f * low))
+
+
+def log10(x: float) -> float:
+    """k log10(2) + log10(e) log(m), with split constants so that powers of ten are exact."""
+    m, k = _split(x)
+    f, s, g = _series(m)
+    high, low = LOG10_E[type_of(x)]
+    octave_high, octave_low = LOG10_2[type_of(x)]
+    tail = fma(s * -high, g, fma(k, octave_low, f * low))
+    return fma(k, octave_high, fma(f, high, tail))
+
+
+def log_plus(u: float, correction: float) -> float:
+    """log(u) + correction for a normal u. A correction that is not finite is the result."""
+    m, k = split_normal(u)
+    f, s, g = _series(m)
+    high, low = LN2[type_of(u)]
+    return fma(k, high, f + fma(-s, g, fma(k, low, correction)))
+
+
+def log1p(x: float) -> float:
+    """log(u) + e / u, where 1 + x rounds to u with the error e."""
+    u = 1.0 + x
+    correction = (x - (u - 1.0)) / u
+    if rarely(not is_positive_normal(u)):
+        correction = special_log(u)
+    return copysign(log_plus(u, correction), x)

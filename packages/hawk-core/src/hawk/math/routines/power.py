@@ -1,0 +1,90 @@
+"""power: 2 ** (y * log2(x)) in pairs of floats, or repeated squaring for integers."""
+
+from math import inf, nan
+from typing import Any
+
+from hawk.frontend.intrinsics import convert, rarely, type_of
+from hawk.math import copysign, floor, fma
+from hawk.math.routines.coefficients import EXP2, PRECISE_LOG, TWO_THIRDS_LOG2_E
+from hawk.math.routines.formats import FORMATS, is_positive_normal, power_of_two, scale_widely
+from hawk.math.routines.logarithm import special_log, split_normal, split_subnormal
+from hawk.math.routines.polynomial import polynomial
+
+
+def _precise_log2(m: float, k: float) -> tuple[float, float]:
+    """log2(m * 2**k) as a sum of two floats, since y magnifies its error up to a thousandfold.
+
+    The series is taken as 3 atanh(s) = s * w, w = 3 + s**2 + ..., whose first terms are exact.
+    """
+    f = m - 1.0
+    inverse = 1.0 / (m + 1.0)
+    s = f * inverse
+    s_low = inverse * fma(-s, f, fma(-2.0, s, f))
+    z = s * s
+    rest = polynomial(z, PRECISE_LOG[type_of(m)])
+    w = fma(z * z, rest, fma(s, s, 3.0))
+    w_low = fma(z * z, rest, fma(s, s, 3.0 - w))
+    series = s * w
+    slope = fma(z, 3.08, 3.0)  # The series' derivative, 3 / (1 - z), to the few bits s_low needs.
+    series_low = fma(s, w_low, fma(s_low, slope, fma(s, w, -series)))
+    factor, factor_low = TWO_THIRDS_LOG2_E[type_of(m)]
+    high = fma(series, factor, k)
+    return high, fma(series_low, factor, fma(series, factor_low, fma(series, factor, k - high)))
+
+
+def _precise_power(m: float, k: float, y: float) -> tuple[float, float]:
+    """Return a value near 1 and the integer n with (m * 2**k) ** y = value * 2**n.
+
+    For a moderate y the last addition is the only error of note, so exact powers come out exact.
+    """
+    form = FORMATS[type_of(y)]
+    high, low = _precise_log2(m, k)
+    t = y * high
+    t_low = fma(y, low, fma(y, high, -t))
+    n = (t + form.biased_rounder) - form.biased_rounder
+    r = t - n
+    terms = EXP2[form.type]
+    head = fma(r, terms[0], 1.0)
+    tail = fma(r * r, polynomial(r, terms[1:]), fma(r, terms[0], 1.0 - head))
+    return head + fma(head + tail, t_low * terms[0], tail), n
+
+
+def _any_power(x: float, y: float) -> float:
+    """x ** y with subnormals, negative bases, overflow and C99's special cases."""
+    a = abs(x)
+    m, k = split_subnormal(a) if a < FORMATS[type_of(x)].smallest_normal else split_normal(a)
+    value, n = _precise_power(m, k, y)
+    if not 0.0 < a < inf:
+        n = y * special_log(a) * inf
+        value = nan
+    result = scale_widely(value, n)
+    if y == 0.0 or x == 1.0 or (a == 1.0 and abs(y) == inf):
+        return 1.0
+    if floor(y) != y:
+        return nan if -inf < x < 0.0 else result
+    return result if floor(0.5 * y) == 0.5 * y else copysign(result, x)
+
+
+def _float_power(x: float, y: float) -> float:
+    form = FORMATS[type_of(x)]
+    m, k = split_normal(x)
+    value, n = _precise_power(m, k, y)
+    result = value * power_of_two(n + form.biased_rounder)
+    if rarely(not (is_positive_normal(x) and abs(n) < form.bias - 1)):
+        result = _any_power(x, y)
+    return result
+
+
+def _integer_power(base: int, exponent: int) -> int:
+    result: int = convert(1, type_of(base))
+    while exponent > 0:
+        if exponent & 1 != 0:
+            result = result * base
+        base = base * base
+        exponent = exponent >> 1
+    return result
+
+
+def power(x: Any, y: Any) -> float:
+    """2 ** (y * log2(x)) with the logarithm in two floats; for integers, wrapping products."""
+    return _integer_power(x, y) if type_of(x).is_integer else _float_power(x, y)

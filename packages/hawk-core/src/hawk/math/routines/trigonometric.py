@@ -1,0 +1,72 @@
+"""sin, cos and tan: a quadrant, and two polynomials on [-pi/4, pi/4].
+
+All three compute the same quadrant and polynomials, so calls on one angle share that work.
+"""
+
+from math import pi
+
+from hawk.frontend.intrinsics import bitcast, rarely, type_of
+from hawk.ir.types import Type
+from hawk.math import fma, where
+from hawk.math.routines.coefficients import COS, QUADRANT, SIN
+from hawk.math.routines.formats import FORMATS, from_bits, to_bits
+from hawk.math.routines.huge_angle import reduce_huge_angle
+from hawk.math.routines.polynomial import polynomial
+
+# Up to here, three floats hold enough of pi/2.
+_HUGE = {Type.F64: 2.0**32, Type.F32: 2.0**17}
+
+
+def _reduce(x: float) -> tuple[int, float]:
+    """Return n and r with x = n pi/2 + r. Only the two lowest bits of n have meaning."""
+    form = FORMATS[type_of(x)]
+    rounded = fma(x, 2.0 / pi, form.rounder)
+    n = rounded - form.rounder
+    r = x
+    for part in QUADRANT[form.type]:
+        r = fma(n, -part, r)
+    quadrant = to_bits(rounded)
+    if rarely(abs(x) > _HUGE[form.type]):
+        quadrant, r = reduce_huge_angle(x)
+    return quadrant, r
+
+
+def _sine_and_cosine(r: float) -> tuple[float, float]:
+    z = r * r
+    # Adding zero makes the cube of -0.0 positive, and so keeps the sign of sin(-0.0).
+    cube = fma(r, z, 0.0)
+    sine = fma(cube, polynomial(z, SIN[type_of(r)]), r)
+    return sine, fma(z, polynomial(z, COS[type_of(r)]), 1.0)
+
+
+def _is_odd(n: int, like: float) -> bool:
+    """Test the lowest bit as a sign, which is what a vector blend reads."""
+    form = FORMATS[type_of(like)]
+    signed: int = bitcast(n << form.sign_shift, form.signed)
+    return signed < 0
+
+
+def _negate_if_odd(n: int, value: float) -> float:
+    return from_bits(to_bits(value) ^ (n << FORMATS[type_of(value)].sign_shift))
+
+
+def sin(x: float) -> float:
+    """sin(r), cos(r), -sin(r) or -cos(r) by quadrant."""
+    quadrant, r = _reduce(x)
+    sine, cosine = _sine_and_cosine(r)
+    return _negate_if_odd(quadrant >> 1, where(_is_odd(quadrant, x), cosine, sine))
+
+
+def cos(x: float) -> float:
+    """cos(r), -sin(r), -cos(r) or sin(r) by quadrant."""
+    quadrant, r = _reduce(x)
+    sine, cosine = _sine_and_cosine(r)
+    return _negate_if_odd((quadrant + 1) >> 1, where(_is_odd(quadrant, x), sine, cosine))
+
+
+def tan(x: float) -> float:
+    """sin(r) / cos(r) in even quadrants, and -cos(r) / sin(r) in odd ones."""
+    quadrant, r = _reduce(x)
+    sine, cosine = _sine_and_cosine(r)
+    odd = _is_odd(quadrant, x)
+    return _negate_if_odd(quadrant, where(odd, cosine, sine) / where(odd, sine, cosine))
