@@ -139,7 +139,7 @@ ERFC_LIMITS = (27.5, 10.25)
 def fits() -> list[Fit]:
     # Rounding in a range reduction lets the argument stray a little past its nominal interval.
     half_ln2 = mp.ln2 / 2 * mpf("1.0001")
-    half = mpf("0.50005")
+    half = mpf("0.5011")
     log_square = ((mp.sqrt(2) - 1) / (mp.sqrt(2) + 1)) ** 2 * mpf("1.00001")
     zero, quarter = mpf(0), mpf(1) / 4
     quadrant = (zero, (mp.pi / 4 * mpf("1.00001")) ** 2)
@@ -176,6 +176,14 @@ def fits() -> list[Fit]:
             of_square(lambda s: 2 * (mp.atanh(s) - s) / s**3),
             lambda z: z / 2,
             (7, 3),
+            (zero, log_square),
+        ),
+        Fit(
+            "QUICK_LOG2",
+            "2 atanh(s) / log(2) = s P(s^2), accurate beside 1",
+            of_square(lambda s: 2 * mp.atanh(s) / s / mp.ln2),
+            mp.sqrt,
+            (7, 4),
             (zero, log_square),
         ),
         Fit(
@@ -309,7 +317,7 @@ def sections() -> Iterator[Iterator[str]]:
     yield from map(polynomial_lines, fits())
 
 
-HEADER = '''"""Constants of the routines, written by tools/coefficients.py: edit that script instead.
+HEADER = '''"""Constants of the routines, written by tools/coefficients.py: edit that instead.
 
 A split constant is the sum of its parts. A polynomial P lists its lowest term first.
 """

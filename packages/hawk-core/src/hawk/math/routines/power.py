@@ -5,7 +5,8 @@ from typing import Any
 
 from hawk.frontend.intrinsics import convert, rarely, type_of
 from hawk.math import copysign, floor, fma
-from hawk.math.routines.coefficients import EXP2, PRECISE_LOG, TWO_THIRDS_LOG2_E
+from hawk.math.routines.coefficients import EXP2, PRECISE_LOG, QUICK_LOG2, TWO_THIRDS_LOG2_E
+from hawk.math.routines.exponential import exp2_excess
 from hawk.math.routines.formats import FORMATS, is_positive_normal, power_of_two, scale_widely
 from hawk.math.routines.logarithm import special_log, split_normal, split_subnormal
 from hawk.math.routines.polynomial import polynomial
@@ -75,6 +76,30 @@ def _float_power(x: float, y: float) -> float:
     return result
 
 
+def _quick_power(m: float, k: float, y: float) -> float:
+    """(m * 2**k) ** y for a y so small that it magnifies no error and cannot leave the range."""
+    form = FORMATS[type_of(y)]
+    s = (m - 1.0) / (m + 1.0)
+    # log2(m) is 2.907 s within 0.0013, so the rounding to n need not wait for the polynomial.
+    biased = fma(y * s, 2.907, y * k) + form.biased_rounder
+    n = biased - form.biased_rounder
+    r = fma(y * s, polynomial(s * s, QUICK_LOG2[form.type]), fma(y, k, -n))
+    scale = power_of_two(biased)
+    return fma(scale, exp2_excess(r), scale)
+
+
+def _root(x: float, y: float) -> float:
+    """x ** y for a small y other than 0."""
+    m, k = split_normal(x)
+    result = _quick_power(m, k, y)
+    if rarely(not is_positive_normal(x)):
+        m, k = split_subnormal(x)
+        result = _quick_power(m, k, y)
+        if not 0.0 < x < inf:
+            result = max(y * special_log(inf if x == -inf else x), 0.0)
+    return result
+
+
 def _integer_power(base: int, exponent: int) -> int:
     result: int = convert(1, type_of(base))
     while exponent > 0:
@@ -86,5 +111,10 @@ def _integer_power(base: int, exponent: int) -> int:
 
 
 def power(x: Any, y: Any) -> float:
-    """2 ** (y * log2(x)) with the logarithm in two floats; for integers, wrapping products."""
-    return _integer_power(x, y) if type_of(x).is_integer else _float_power(x, y)
+    """2 ** (y * log2(x)), in pairs of floats unless y is small; for integers, wrapping products."""
+    if type_of(x).is_integer:
+        return _integer_power(x, y)
+    # The square root is left to the precise path, where a perfect square has an exact one.
+    if 0.0 < abs(y) <= 0.75 and y != 0.5:
+        return _root(x, y)
+    return _float_power(x, y)

@@ -3,6 +3,7 @@
 All three compute the same quadrant and polynomials, so calls on one angle share that work.
 """
 
+from collections.abc import Callable
 from math import pi
 
 from hawk.frontend.intrinsics import bitcast, rarely, type_of
@@ -25,10 +26,7 @@ def _reduce(x: float) -> tuple[int, float]:
     r = x
     for part in QUADRANT[form.type]:
         r = fma(n, -part, r)
-    quadrant = to_bits(rounded)
-    if rarely(abs(x) > _HUGE[form.type]):
-        quadrant, r = reduce_huge_angle(x)
-    return quadrant, r
+    return to_bits(rounded), r
 
 
 def _sine_and_cosine(r: float) -> tuple[float, float]:
@@ -50,23 +48,42 @@ def _negate_if_odd(n: int, value: float) -> float:
     return from_bits(to_bits(value) ^ (n << FORMATS[type_of(value)].sign_shift))
 
 
+def _sin(quadrant: int, r: float) -> float:
+    sine, cosine = _sine_and_cosine(r)
+    return _negate_if_odd(quadrant >> 1, where(_is_odd(quadrant, r), cosine, sine))
+
+
+def _cos(quadrant: int, r: float) -> float:
+    sine, cosine = _sine_and_cosine(r)
+    return _negate_if_odd((quadrant + 1) >> 1, where(_is_odd(quadrant, r), sine, cosine))
+
+
+def _tan(quadrant: int, r: float) -> float:
+    sine, cosine = _sine_and_cosine(r)
+    odd = _is_odd(quadrant, r)
+    return _negate_if_odd(quadrant, where(odd, cosine, sine) / where(odd, sine, cosine))
+
+
+def _at_angle(function: Callable[[int, float], float], x: float) -> float:
+    quadrant, r = _reduce(x)
+    result = function(quadrant, r)
+    # The branch comes last, since calls on one angle can share nothing that follows it.
+    if rarely(abs(x) > _HUGE[type_of(x)]):
+        quadrant, r = reduce_huge_angle(x)
+        result = function(quadrant, r)
+    return result
+
+
 def sin(x: float) -> float:
     """sin(r), cos(r), -sin(r) or -cos(r) by quadrant."""
-    quadrant, r = _reduce(x)
-    sine, cosine = _sine_and_cosine(r)
-    return _negate_if_odd(quadrant >> 1, where(_is_odd(quadrant, x), cosine, sine))
+    return _at_angle(_sin, x)
 
 
 def cos(x: float) -> float:
     """cos(r), -sin(r), -cos(r) or sin(r) by quadrant."""
-    quadrant, r = _reduce(x)
-    sine, cosine = _sine_and_cosine(r)
-    return _negate_if_odd((quadrant + 1) >> 1, where(_is_odd(quadrant, x), sine, cosine))
+    return _at_angle(_cos, x)
 
 
 def tan(x: float) -> float:
     """sin(r) / cos(r) in even quadrants, and -cos(r) / sin(r) in odd ones."""
-    quadrant, r = _reduce(x)
-    sine, cosine = _sine_and_cosine(r)
-    odd = _is_odd(quadrant, x)
-    return _negate_if_odd(quadrant, where(odd, cosine, sine) / where(odd, sine, cosine))
+    return _at_angle(_tan, x)
