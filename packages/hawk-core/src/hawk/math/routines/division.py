@@ -4,8 +4,8 @@ from math import inf, nan
 from typing import Any
 
 from hawk.frontend.intrinsics import quotient, rarely, type_of
-from hawk.math import copysign, floor, fma, where
 from hawk.math.routines.formats import FORMATS
+from hawk.math.routines.primitives import copysign, floor, fma, where
 
 
 def _short_remainder(a: float, b: float) -> float:
@@ -17,7 +17,7 @@ def _short_remainder(a: float, b: float) -> float:
 
 def _long_remainder(a: float, b: float) -> float:
     """The exact remainder of any magnitudes, by long division with a significand for a digit."""
-    if not (a < inf and b > 0.0):
+    if not ((a < inf) & (b > 0.0)):
         return nan
     radix = FORMATS[type_of(a)].integers
     divisor = b
@@ -32,14 +32,14 @@ def _long_remainder(a: float, b: float) -> float:
 def _float_fmod(x: float, y: float) -> float:
     a, b = abs(x), abs(y)
     left = _short_remainder(a, b)
-    if rarely(not (a / b < FORMATS[type_of(x)].integers and b < inf)):
+    if rarely(not ((a / b < FORMATS[type_of(x)].integers) & (b < inf))):
         left = _long_remainder(a, b)
     return copysign(left, x)
 
 
 def _overshoots(left: float, y: float) -> bool:
     """Whether the truncated quotient, which left this remainder, is above the floored one."""
-    return left != 0 and (left < 0) != (y < 0)
+    return (left != 0) & ((left < 0) != (y < 0))
 
 
 def fmod(x: Any, y: Any) -> float:

@@ -5,7 +5,7 @@ from math import inf
 
 from hawk.frontend.intrinsics import bitcast, type_of
 from hawk.ir.types import Type
-from hawk.math import floor
+from hawk.math.routines.primitives import floor, where
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,10 @@ def is_positive_normal(x: float) -> bool:
     return to_bits(x) - (1 << form.fraction_bits) < (2 * form.bias) << form.fraction_bits
 
 
+def is_positive_finite(x: float) -> bool:
+    return (x > 0.0) & (x < inf)
+
+
 def power_of_two(biased: float) -> float:
     """2**k from `k + biased_rounder`, for k in the normal range."""
     return from_bits(to_bits(biased) << FORMATS[type_of(biased)].fraction_bits)
@@ -77,12 +81,10 @@ def power_of_two(biased: float) -> float:
 def scale_widely(value: float, k: float) -> float:
     """`value * 2**k` for a value near 1 and any integer k, through overflow and underflow.
 
-    Where k is so large that the result is inf or 0, the value may be anything, even NaN.
+    Where k is so large that the result is inf or 0, the value is ignored. A NaN k gives NaN.
     """
     form = FORMATS[type_of(value)]
     half = floor(0.5 * k)
     first = power_of_two(half + form.biased_rounder)
     second = power_of_two(k - half + form.biased_rounder)
-    if k > 1.5 * form.bias:
-        return inf
-    return 0.0 if k < -1.5 * form.bias else value * first * second
+    return where(abs(k) <= 1.5 * form.bias, value * first * second, max(k * inf, 0.0))

@@ -2,9 +2,9 @@
 
 from hawk.frontend.intrinsics import bitcast, convert, mulhi, type_of
 from hawk.ir.types import Type
-from hawk.math import copysign, fma, where
 from hawk.math.routines.coefficients import HALF_PI, TWO_OVER_PI_BITS
 from hawk.math.routines.formats import FORMATS, to_bits
+from hawk.math.routines.primitives import copysign, fma
 
 
 def _turns(a: float) -> tuple[int, int]:
@@ -20,7 +20,7 @@ def _turns(a: float) -> tuple[int, int]:
     middle = significand * window[1]
     low = middle + mulhi(significand, window[2])
     high = significand * window[0] + mulhi(significand, window[1])
-    return where(low < middle, high + 1, high), low
+    return high + convert(low < middle, Type.U64), low
 
 
 def _as_float(word: int) -> float:
@@ -49,5 +49,5 @@ def reduce_huge_angle(x: float) -> tuple[int, float]:
     high, low = _turns(convert(abs(x), Type.F64))
     nearest = (high + (1 << 61)) >> 62
     r: float = convert(_radians(high - (nearest << 62), low), form.type)
-    quadrant: int = convert(where(x < 0.0, 4 - nearest, nearest), form.unsigned)
+    quadrant: int = convert(4 - nearest if x < 0.0 else nearest, form.unsigned)
     return quadrant, fma(r, copysign(1.0, x), x - x)

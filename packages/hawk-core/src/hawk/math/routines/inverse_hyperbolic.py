@@ -3,10 +3,10 @@
 from math import inf, nan
 
 from hawk.frontend.intrinsics import rarely, type_of
-from hawk.math import copysign, fma, sqrt, where
 from hawk.math.routines.coefficients import LN2
 from hawk.math.routines.formats import FORMATS
 from hawk.math.routines.logarithm import log_plus
+from hawk.math.routines.primitives import copysign, fma, sqrt, where
 
 
 def _sum_with_root(
@@ -20,7 +20,7 @@ def _sum_with_root(
 
 def _log_of_double(a: float) -> tuple[float, float]:
     """Arguments for `log_plus` that give log(2 a), with no overflow."""
-    return a, LN2[type_of(a)][0] if a < inf else a
+    return a, where(a < inf, LN2[type_of(a)][0], a)
 
 
 def arcsinh(x: float) -> float:
@@ -41,10 +41,9 @@ def arccosh(x: float) -> float:
     square = fma(x, x, -1.0)
     root = sqrt(square)
     u, correction = _sum_with_root(x, root, root, fma(-root, root, square))
-    if rarely(not 1.0 < x < FORMATS[type_of(x)].integers):
+    if rarely(not ((x > 1.0) & (x < FORMATS[type_of(x)].integers))):
         u, correction = _log_of_double(x)
-        if x <= 1.0:
-            correction = 0.0 if x == 1.0 else nan
+        correction = where(x > 1.0, correction, where(x == 1.0, 0.0, nan))
     return log_plus(u, correction)
 
 
@@ -56,5 +55,5 @@ def arctanh(x: float) -> float:
     residual = fma(-u, below, above) + fma(u, a - (1.0 - below), a - (above - 1.0))
     correction = residual / above
     if rarely(a >= 1.0):
-        correction = inf if a == 1.0 else nan
+        correction = where(a == 1.0, inf, nan)
     return where(a < FORMATS[type_of(x)].negligible, x, copysign(0.5 * log_plus(u, correction), x))

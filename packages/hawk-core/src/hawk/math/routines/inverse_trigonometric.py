@@ -3,10 +3,10 @@
 from math import inf
 
 from hawk.frontend.intrinsics import bitcast, rarely, type_of
-from hawk.math import copysign, fma, sqrt, where
 from hawk.math.routines.coefficients import ARCSIN, ARCTAN, HALF_PI
-from hawk.math.routines.formats import FORMATS
+from hawk.math.routines.formats import FORMATS, is_positive_finite
 from hawk.math.routines.polynomial import polynomial
+from hawk.math.routines.primitives import copysign, fma, sqrt, where
 
 
 def _fold(x: float) -> tuple[bool, float, float]:
@@ -27,7 +27,7 @@ def _arcsin_series(quadrants: float, w: float, z: float) -> float:
 def arcsin(x: float) -> float:
     """A polynomial up to 1/2, and beyond it pi/2 - 2 arcsin(sqrt((1 - x) / 2))."""
     outer, z, chord = _fold(x)
-    quadrants = 1.0 if outer else 0.0
+    quadrants = where(outer, 1.0, 0.0)
     return copysign(_arcsin_series(quadrants, where(outer, -chord, abs(x)), z), x)
 
 
@@ -45,12 +45,12 @@ def _angle(rise: float, run: float, leftward: bool) -> float:
     """
     steep = rise > run
     # Between the slopes 1/2 and 2 the difference below is exact.
-    diagonal = rise + rise > run and run + run > rise
+    diagonal = (rise + rise > run) & (run + run > rise)
     above = where(diagonal, rise - run, where(steep, -run, rise))
     below = where(diagonal, rise + run, where(steep, rise, run))
-    quadrants = 0.5 if diagonal else (1.0 if steep else 0.0)
-    quadrants = 2.0 - quadrants if leftward else quadrants
-    t = (-above if leftward else above) / below
+    quadrants = where(diagonal, 0.5, where(steep, 1.0, 0.0))
+    quadrants = where(leftward, 2.0 - quadrants, quadrants)
+    t = where(leftward, -above, above) / below
     z = t * t
     high, low = HALF_PI[type_of(t)]
     tail = fma(t * z, polynomial(z, ARCTAN[type_of(t)]), quadrants * low)
@@ -64,17 +64,15 @@ def arctan(x: float) -> float:
 
 def _tame(rise: float, run: float) -> tuple[float, float]:
     """Move a point at the origin, near overflow or at infinity to one with the same angle."""
-    if rise + run == 0.0:
-        return rise, 1.0
-    if rise == inf and run == inf:
-        return 1.0, 1.0
-    return 0.25 * rise, 0.25 * run
+    corner = (rise == inf) & (run == inf)
+    origin = rise + run == 0.0
+    return where(corner, 1.0, 0.25 * rise), where(corner | origin, 1.0, 0.25 * run)
 
 
 def arctan2(y: float, x: float) -> float:
     """As arctan, with the nearest axis or diagonal chosen before the one division."""
     rise, run = abs(y), abs(x)
-    if rarely(not 0.0 < rise + run < inf):
+    if rarely(not is_positive_finite(rise + run)):
         rise, run = _tame(rise, run)
     leftward = bitcast(x, FORMATS[type_of(x)].signed) < 0
     return copysign(_angle(rise, run, leftward), y)

@@ -4,10 +4,16 @@ from math import inf, nan
 
 from hawk.frontend.intrinsics import rarely, type_of
 from hawk.ir.types import Type
-from hawk.math import copysign, fma
 from hawk.math.routines.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E
-from hawk.math.routines.formats import FORMATS, from_bits, is_positive_normal, to_bits
+from hawk.math.routines.formats import (
+    FORMATS,
+    from_bits,
+    is_positive_finite,
+    is_positive_normal,
+    to_bits,
+)
 from hawk.math.routines.polynomial import polynomial
+from hawk.math.routines.primitives import copysign, fma, where
 
 _SQRT_HALF_BITS = {Type.F64: 0x3FE6A09E667F3BCD, Type.F32: 0x3F3504F3}
 
@@ -33,9 +39,7 @@ def split_subnormal(x: float) -> tuple[float, float]:
 
 def special_log(x: float) -> float:
     """The logarithm of anything but a positive finite number."""
-    if x == 0.0:
-        return -inf
-    return x if x > 0.0 else nan
+    return where(x == 0.0, -inf, where(x > 0.0, x, nan))
 
 
 def _split(x: float) -> tuple[float, float]:
@@ -43,8 +47,7 @@ def _split(x: float) -> tuple[float, float]:
     m, k = split_normal(x)
     if rarely(not is_positive_normal(x)):
         m, k = split_subnormal(x)
-        if not 0.0 < x < inf:
-            k = special_log(x)
+        k = where(is_positive_finite(x), k, special_log(x))
     return m, k
 
 

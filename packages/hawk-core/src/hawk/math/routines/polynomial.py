@@ -1,6 +1,6 @@
 """Polynomial evaluation with a short dependency chain."""
 
-from hawk.math import fma
+from hawk.math.routines.primitives import fma
 
 
 def polynomial(x: float, terms: tuple[float, ...]) -> float:
@@ -8,10 +8,10 @@ def polynomial(x: float, terms: tuple[float, ...]) -> float:
 
     The last three terms go by Horner's rule, which is as shallow and saves a squaring.
     """
-    if len(terms) == 1:
-        return terms[0]
-    if len(terms) <= 3:
-        return fma(polynomial(x, terms[1:]), x, terms[0])
-    return polynomial(
-        x * x, tuple([polynomial(x, terms[i : i + 2]) for i in range(0, len(terms), 2)])
-    )
+    if len(terms) > 3:
+        pairs = [fma(high, x, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        return polynomial(x * x, (*pairs, *terms[2 * len(pairs) :]))
+    total = terms[-1]
+    for term in terms[-2::-1]:
+        total = fma(total, x, term)
+    return total

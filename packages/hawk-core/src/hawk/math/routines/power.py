@@ -4,12 +4,18 @@ from math import inf, nan
 from typing import Any
 
 from hawk.frontend.intrinsics import convert, rarely, type_of
-from hawk.math import copysign, floor, fma
 from hawk.math.routines.coefficients import EXP2, PRECISE_LOG, QUICK_LOG2, TWO_THIRDS_LOG2_E
 from hawk.math.routines.exponential import exp2_excess
-from hawk.math.routines.formats import FORMATS, is_positive_normal, power_of_two, scale_widely
+from hawk.math.routines.formats import (
+    FORMATS,
+    is_positive_finite,
+    is_positive_normal,
+    power_of_two,
+    scale_widely,
+)
 from hawk.math.routines.logarithm import special_log, split_normal, split_subnormal
 from hawk.math.routines.polynomial import polynomial
+from hawk.math.routines.primitives import copysign, floor, fma, where
 
 
 def _precise_log2(m: float, k: float) -> tuple[float, float]:
@@ -50,35 +56,48 @@ def _precise_power(m: float, k: float, y: float) -> tuple[float, float]:
     return head + fma(head + tail, t_low * terms[0], tail), n
 
 
-def _any_power(x: float, y: float) -> float:
-    """x ** y with subnormals, negative bases, overflow and C99's special cases."""
+def _rare_power(x: float, y: float, value: float, n: float) -> float:
+    """x ** y from |x| ** y = value * 2**n, with its sign, overflow and C99's special cases."""
     a = abs(x)
-    m, k = split_subnormal(a) if a < FORMATS[type_of(x)].smallest_normal else split_normal(a)
-    value, n = _precise_power(m, k, y)
-    if not 0.0 < a < inf:
-        n = y * special_log(a) * inf
-        value = nan
-    result = scale_widely(value, n)
-    if y == 0.0 or x == 1.0 or (a == 1.0 and abs(y) == inf):
-        return 1.0
-    if floor(y) != y:
-        return nan if -inf < x < 0.0 else result
-    return result if floor(0.5 * y) == 0.5 * y else copysign(result, x)
+    magnitude = scale_widely(value, where(is_positive_finite(a), n, y * special_log(a)))
+    whole = floor(y) == y
+    result = where(whole & (floor(0.5 * y) != 0.5 * y), copysign(magnitude, x), magnitude)
+    result = where(is_positive_finite(-x) & (not whole), nan, result)
+    return where((y == 0.0) | (x == 1.0) | ((a == 1.0) & (abs(y) == inf)), 1.0, result)
 
 
 def _float_power(x: float, y: float) -> float:
     form = FORMATS[type_of(x)]
+    ordinary = is_positive_normal(x)
     m, k = split_normal(x)
+    # A branch of its own costs less here than a second copy of the series would cost to compile.
+    if rarely(not ordinary):
+        a = abs(x)
+        m, k = split_subnormal(a) if a < form.smallest_normal else split_normal(a)
     value, n = _precise_power(m, k, y)
     result = value * power_of_two(n + form.biased_rounder)
-    if rarely(not (is_positive_normal(x) and abs(n) < form.bias - 1)):
-        result = _any_power(x, y)
+    if rarely(not (ordinary & (abs(n) < form.bias - 1))):
+        result = _rare_power(x, y, value, n)
     return result
 
 
-def _quick_power(m: float, k: float, y: float) -> float:
-    """(m * 2**k) ** y for a y so small that it magnifies no error and cannot leave the range."""
-    form = FORMATS[type_of(y)]
+def _rare_octave(x: float, y: float) -> float:
+    """The k that steers `_root` to its result where x is not positive and finite.
+
+    It puts y k at the exponent field of zero, or just above that of infinity, or makes it NaN.
+    """
+    bias = FORMATS[type_of(x)].bias
+    sign = y * special_log(where(x == -inf, inf, x))
+    return where(sign > 0.0, bias + 1.25, where(sign < 0.0, -bias, nan)) / y
+
+
+def _root(x: float, y: float) -> float:
+    """x ** y for a y so small that it magnifies no error and cannot leave the normal range."""
+    form = FORMATS[type_of(x)]
+    m, k = split_normal(x)
+    if rarely(not is_positive_normal(x)):
+        m, k = split_subnormal(x)
+        k = where(is_positive_finite(x), k, _rare_octave(x, y))
     s = (m - 1.0) / (m + 1.0)
     # log2(m) is 2.907 s within 0.0013, so the rounding to n need not wait for the polynomial.
     biased = fma(y * s, 2.907, y * k) + form.biased_rounder
@@ -86,18 +105,6 @@ def _quick_power(m: float, k: float, y: float) -> float:
     r = fma(y * s, polynomial(s * s, QUICK_LOG2[form.type]), fma(y, k, -n))
     scale = power_of_two(biased)
     return fma(scale, exp2_excess(r), scale)
-
-
-def _root(x: float, y: float) -> float:
-    """x ** y for a small y other than 0."""
-    m, k = split_normal(x)
-    result = _quick_power(m, k, y)
-    if rarely(not is_positive_normal(x)):
-        m, k = split_subnormal(x)
-        result = _quick_power(m, k, y)
-        if not 0.0 < x < inf:
-            result = max(y * special_log(inf if x == -inf else x), 0.0)
-    return result
 
 
 def _integer_power(base: int, exponent: int) -> int:
@@ -115,6 +122,6 @@ def power(x: Any, y: Any) -> float:
     if type_of(x).is_integer:
         return _integer_power(x, y)
     # The square root is left to the precise path, where a perfect square has an exact one.
-    if 0.0 < abs(y) <= 0.75 and y != 0.5:
+    if (abs(y) > 1e-9) & (abs(y) <= 0.75) & (y != 0.5):
         return _root(x, y)
     return _float_power(x, y)

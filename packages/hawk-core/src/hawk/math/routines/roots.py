@@ -4,10 +4,10 @@ from math import inf
 
 from hawk.frontend.intrinsics import rarely, type_of
 from hawk.ir.types import Type
-from hawk.math import copysign, fma, sqrt
 from hawk.math.routines.coefficients import CBRT
-from hawk.math.routines.formats import FORMATS, from_bits, to_bits
+from hawk.math.routines.formats import FORMATS, from_bits, is_positive_finite, to_bits
 from hawk.math.routines.polynomial import polynomial
+from hawk.math.routines.primitives import copysign, fma, sqrt, where
 
 # Exact powers of two that bring both ends of the range to where nothing under- or overflows.
 _CBRT_SCALE = {Type.F64: 2.0**40, Type.F32: 2.0**20}
@@ -19,7 +19,7 @@ _GUESS_OFFSET = 0.0662
 def _keeps_its_low_half(a: float) -> bool:
     """Whether a is finite and so far above the subnormals that its rounding errors are normal."""
     form = FORMATS[type_of(a)]
-    return form.smallest_normal * form.integers * 4.0 <= a < inf
+    return (a >= form.smallest_normal * form.integers * 4.0) & (a < inf)
 
 
 def _guess_inverse_cbrt(a: float) -> float:
@@ -48,17 +48,17 @@ def cbrt(x: float) -> float:
     root = _moderate_cbrt(a)
     if rarely(not _keeps_its_low_half(a)):
         scale = _CBRT_SCALE[type_of(x)]
-        root = _moderate_cbrt(a * (scale * scale * scale)) * (1.0 / scale) if 0.0 < a < inf else a
+        root = _moderate_cbrt(a * (scale * scale * scale)) * (1.0 / scale)
+        root = where(is_positive_finite(a), root, a)
     return copysign(root, x)
 
 
 def _scaled_hypot(x: float, y: float, overflowed: bool) -> float:
-    if abs(x) == inf or abs(y) == inf:
-        return inf
+    infinite = (abs(x) == inf) | (abs(y) == inf)
     large = _HYPOT_SCALE[type_of(x)]
-    scale = 1.0 / large if overflowed else large
+    scale = where(overflowed, 1.0 / large, large)
     x, y = x * scale, y * scale
-    return sqrt(x * x + y * y) / scale
+    return where(infinite, inf, sqrt(x * x + y * y) / scale)
 
 
 def hypot(x: float, y: float) -> float:
