@@ -1,0 +1,53 @@
+"""hawk compiles one sample's step, written in plain Python, for a whole ensemble.
+
+>>> import numpy as np
+>>> @kernel
+... def scale(x: Scalar, a: Param, y: Mutable[Scalar]):
+...     y = a * x
+>>> scale(np.arange(3.0), 2.0)
+array([0., 2., 4.])
+"""
+
+import importlib
+from types import ModuleType
+
+from hawk.declarations import (
+    Bool,
+    Index,
+    Int32,
+    Mutable,
+    Param,
+    Scalar,
+    Terminated,
+    UInt32,
+    Vector,
+)
+from hawk.errors import Fault, HawkError
+from hawk.kernels import Kernel, kernel
+from hawk.threads import get_num_threads, set_num_threads
+
+__version__ = "0.1.0+src"
+
+__all__ = [
+    "Bool",
+    "Fault",
+    "HawkError",
+    "Index",
+    "Int32",
+    "Kernel",
+    "Mutable",
+    "Param",
+    "Scalar",
+    "Terminated",
+    "UInt32",
+    "Vector",
+    "get_num_threads",
+    "kernel",
+    "set_num_threads",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("backend", "ir", "math"):
+        return importlib.import_module(f"hawk.{name}")
+    raise AttributeError(f"module 'hawk' has no attribute {name!r}")

@@ -1,0 +1,12 @@
+"""What a backend implements, and what it is given.
+
+A plugin names a module in the entry-point group `hawk`. That module has a pluggy hook,
+`hawk_backends()`, which returns its `Backend`s. It is imported whenever a backend is chosen, so it
+leaves heavy imports to `compile`.
+"""
+
+from hawk.backend.control import ControlBlock
+from hawk.backend.protocol import PROTOCOL, Arguments, Backend, Executable, Task
+from hawk.cache import Cache
+
+__all__ = ["PROTOCOL", "Arguments", "Backend", "Cache", "ControlBlock", "Executable", "Task"]

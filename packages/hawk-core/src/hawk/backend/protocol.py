@@ -1,0 +1,89 @@
+"""The backend protocol: compile a program, bind it to arrays, and run it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from hawk.backend.control import ControlBlock
+from hawk.cache import Cache
+from hawk.ir.nodes import Program
+from hawk.ir.types import Array
+
+#: The version of this protocol. A backend states the one that it was written for.
+PROTOCOL = 1
+
+
+class Arguments(NamedTuple):
+    """All that a launch works on. It has been checked, and it outlives the task.
+
+    Each slot has an array of exactly its type, with any strides and any alignment: of the slot's
+    shape for a param, and with the samples as a further, last axis otherwise. An array that is
+    written overlaps no other, unless that is an input with the very same layout. A param's value
+    may change between launches.
+    """
+
+    arrays: Mapping[str, Array]
+    samples: int
+    first_sample: int
+    control: ControlBlock
+
+
+class Task(Protocol):
+    """A program bound to its arguments. It runs any number of times, one run at a time."""
+
+    def start(self, step: int) -> None:
+        """Begin a run over all the samples, in which the operation `step` gives `step`."""
+
+    def wait(self, seconds: float) -> bool:
+        """Whether no run is in progress, after waiting or working for about `seconds` at most.
+
+        The caller sees signals only in between. To stop a run it sets `cancel`, and waits on.
+        """
+
+
+class Executable(Protocol):
+    """A compiled program. Many threads may bind it at once."""
+
+    def bind(self, arguments: Arguments) -> Task: ...
+
+
+class Backend(ABC):
+    """A way to run programs. It must give the bits that `hawk.ir.operations` defines."""
+
+    #: The `PROTOCOL` that it implements.
+    protocol: int
+    #: Its name in `targets=`.
+    target: str
+    #: What it runs on, such as "cpu".
+    device: str
+    #: The labels of the ways in which it can run a stage of a graph, the usual one first.
+    schedules: tuple[str, ...] = ("work_share",)
+    #: Of the backends that own the arrays, the highest runs. At 0 it runs when named, or alone.
+    priority: int = 0
+    #: The optional operations that it implements: "print", and any routine. The core expands
+    #: the other routines.
+    native: frozenset[str] = frozenset()
+
+    def unavailable(self) -> str | None:
+        """Why it cannot run on this machine and what to install, or None if it can."""
+        return None
+
+    def details(self) -> Mapping[str, str]:
+        """Facts about this machine, for `eagle doctor`."""
+        return {}
+
+    def owns(self, array: object) -> bool:
+        """Whether it can use an array where it lies. The default is any array in main memory."""
+        return is_in_main_memory(array)
+
+    @abstractmethod
+    def compile(self, program: Program, cache: Cache) -> Executable:
+        """Compile a verified program that has no `FLOAT`, no `check`, and no routine it lacks."""
+
+
+def is_in_main_memory(array: object) -> bool:
+    """By DLPack's word, where the array speaks it. Its device 1 is the CPU."""
+    if device := getattr(array, "__dlpack_device__", None):
+        return bool(device()[0] == 1)
+    interfaces = [name for name in dir(type(array)) if name.endswith("_array_interface__")]
+    return all(name == "__array_interface__" for name in interfaces)

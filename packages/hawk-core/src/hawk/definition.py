@@ -1,0 +1,70 @@
+"""A translated kernel, and the rules by which a call meets its parameters and its results."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from hawk.declarations import Declaration
+from hawk.errors import BadType, suggestion
+from hawk.ir.nodes import Program, Role, Slot
+
+#: The name of the slot that holds what a body returns. Items of a tuple or dict add `.key`.
+RETURN = "return"
+
+
+class Signature(NamedTuple):
+    """How arguments find their slots."""
+
+    name: str
+    slots: tuple[Slot, ...]
+    positional: tuple[str, ...]
+    defaults: Mapping[str, object]
+
+    def match(
+        self, args: Sequence[object], named: Mapping[str, object], options: Collection[str] = ()
+    ) -> dict[str, object]:
+        """The arguments by name, defaults included. `options` are further names to suggest."""
+        if len(args) > len(self.positional):
+            raise BadType(
+                f"{self.name}: takes {len(self.positional)} arguments by position "
+                f"({', '.join(self.positional)}), but got {len(args)}; pass any others by name"
+            )
+        given = dict(zip(self.positional, args, strict=False))
+        known = [slot.name for slot in self.slots]
+        for name in named:
+            if name in given:
+                raise BadType(f"{self.name}: got {name!r} both by position and by name; drop one")
+            if name not in known:
+                hint = suggestion(name, [*known, *options]) or f"; it takes {', '.join(known)}"
+                raise BadType(f"{self.name}: has no parameter {name!r}{hint}")
+        return {**self.defaults, **given, **named}
+
+    def missing(self, slot: Slot) -> BadType:
+        return BadType(
+            f"{self.name}: is missing the argument {slot.name!r} ({Declaration.of(slot)}); "
+            f"pass it as {slot.name}=..."
+        )
+
+
+class Definition:
+    """A kernel as the front end leaves it: its IR and its signature."""
+
+    def __init__(self, program: Program, signature: Signature) -> None:
+        self.program = program
+        self.signature = signature
+
+    def answer(self, value_of: Callable[[Slot], object]) -> Any:
+        """What a call gives: what the body returns, else its one `Mutable`, else a dict of them."""
+        if results := self.program.slots_of(Role.RESULT):
+            return _nested([(slot.name.split(".")[1:], value_of(slot)) for slot in results])
+        mutables = {slot.name: value_of(slot) for slot in self.program.slots_of(Role.MUTABLE)}
+        return mutables.popitem()[1] if len(mutables) == 1 else mutables
+
+
+def _nested(leaves: list[tuple[list[str], object]]) -> object:
+    if not leaves[0][0]:
+        return leaves[0][1]
+    groups: dict[str, list[tuple[list[str], object]]] = {}
+    for (key, *rest), value in leaves:
+        groups.setdefault(key, []).append((rest, value))
+    items = {key: _nested(group) for key, group in groups.items()}
+    return tuple(items.values()) if "0" in items else items

@@ -1,0 +1,76 @@
+"""The errors that hawk and eagle raise.
+
+Each is a `HawkError` and also the builtin that a caller would think to catch.
+"""
+
+from collections.abc import Iterable
+
+
+class HawkError(Exception):
+    """The base of every error that hawk and eagle raise."""
+
+
+class CompileError(HawkError, ValueError, TypeError):
+    """A kernel's source cannot be compiled."""
+
+
+class IRError(HawkError, ValueError):
+    """A program is ill formed, or its text cannot be read."""
+
+
+class BadType(HawkError, TypeError):
+    """An argument is missing, unknown or of the wrong kind."""
+
+
+class BadValue(HawkError, ValueError):
+    """An argument has the wrong shape, length, range or place in memory."""
+
+
+class BadData(BadType, BadValue):
+    """An array holds the wrong kind of element; NumPy raises either builtin for that."""
+
+
+class MissingAttribute(HawkError, AttributeError):
+    """An object has no attribute of that name."""
+
+
+class BackendError(HawkError, RuntimeError):
+    """No backend can do the work."""
+
+
+class Fault(HawkError, RuntimeError):
+    """A sample could not go on. `sample` is the lowest that did not."""
+
+    sample: int
+
+
+class AssertionFault(Fault, AssertionError):
+    """An `assert` failed in a sample."""
+
+
+class DivisionFault(Fault, ZeroDivisionError):
+    """A sample divided an integer by zero."""
+
+
+class IndexFault(Fault, IndexError):
+    """A sample indexed past either end."""
+
+
+class ValueFault(Fault, ValueError, OverflowError):
+    """A sample gave an operation a value that it has no answer for."""
+
+
+FAULTS: dict[str, type[Fault]] = {
+    "assert": AssertionFault,
+    "division": DivisionFault,
+    "index": IndexFault,
+    "value": ValueFault,
+}
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """`"; did you mean 'x'?"` for the known name nearest to a misspelt one, if any is near."""
+    import difflib
+
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.5)
+    return f"; did you mean {nearest[0]!r}?" if nearest else ""

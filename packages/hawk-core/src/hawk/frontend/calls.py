@@ -1,0 +1,169 @@
+"""Evaluates calls and attributes: helpers and kernels are inlined, and known functions spelt out."""
+
+import ast
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from hawk.definition import Definition
+from hawk.errors import suggestion
+from hawk.frontend import assignment, expressions, library, statements
+from hawk.frontend.frame import Closure, Frame
+from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values import Num, Tensor, adopt, describe, is_array
+from hawk.ir.nodes import FALSE, Const, Role, Row, Value
+from hawk.passes.schedule import unless_finished
+
+#: How deep helpers may call helpers.
+MAX_DEPTH = 40
+
+
+class _Method:
+    """A method that the library implements, with its owner."""
+
+    def __init__(self, name: str, handler: library.Handler, owner: object) -> None:
+        self.name, self.handler, self.owner = name, handler, owner
+
+
+def attribute(owner: Any, name: str) -> object:
+    if handler := library.method(owner, name):
+        return _Method(name, handler, owner)
+    if isinstance(owner, Tensor) and name in ("T", "shape", "size", "ndim"):
+        value = getattr(owner.items, name)
+        return Tensor(value.flat, value.shape) if name == "T" else value
+    if isinstance(owner, Num | Tensor):
+        remedy = "index it, as in v[0]" if is_array(owner) else "use a function of hawk.math"
+        raise Refusal(f"{describe(owner)} has no attribute {name!r} in a kernel; {remedy}")
+    if not in_python(hasattr, owner, name):
+        what = getattr(owner, "__name__", describe(owner))
+        raise Refusal(f"{what} has no attribute {name!r}{suggestion(name, dir(owner))}")
+    return adopt(getattr(owner, name))
+
+
+def evaluate_call(frame: Frame, node: ast.Call, *, discarded: bool = False) -> object:
+    function = expressions.evaluate(frame, node.func)
+    args, named = expressions.spread(frame, node.args), dict[str, object]()
+    for keyword in node.keywords:
+        value = expressions.evaluate(frame, keyword.value)
+        for name, item in [(keyword.arg, value)] if keyword.arg else expressions.mapping_items(value):
+            if name in named:
+                raise Refusal(f"the argument {name!r} is given twice; drop one")
+            named[name] = item
+    if discarded and isinstance(function, Definition) and function.program.stores:
+        raise Refusal(
+            f"inside a kernel, {function.program.name!r} writes none of its arguments; "
+            "assign what it returns"
+        )
+    return call(frame, function, args, named)
+
+
+def call(frame: Frame, function: Any, args: Sequence[object], named: Mapping[str, object]) -> object:
+    if isinstance(function, Closure):
+        return _inline(frame, function, args, named)
+    if isinstance(function, _Method):
+        return _handle(frame, function.name, function.handler, [function.owner, *args], named)
+    if isinstance(function, Hashable) and (handler := library.handler(function)):
+        return _handle(frame, function.__name__, handler, args, named)  # type: ignore[attr-defined]
+    if isinstance(function, Definition):
+        return _inline_kernel(frame, function, args, named)
+    if isinstance(function, functools.partial):
+        return call(frame, function.func, [*function.args, *args], {**function.keywords, **named})
+    if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_make"):
+        return in_python(function, *args, **named)
+    if not callable(function):
+        raise Refusal(f"{describe(function)} cannot be called; is an operator missing?")
+    if not _is_foreign(function):
+        if isinstance(function, MethodType):
+            return call(frame, function.__func__, [function.__self__, *args], named)
+        if isinstance(function, FunctionType):
+            closures = frame.translation.closures
+            if function not in closures:
+                closures[function] = Closure.of(function)
+            return _inline(frame, closures[function], args, named)
+        if isinstance(function.__call__, MethodType):
+            return call(frame, function.__call__, args, named)
+    raise Refusal(
+        f"a kernel cannot call {getattr(function, '__name__', type(function).__name__)!r}; use "
+        "hawk.math or a plain Python helper, or compute the value above the kernel"
+    )
+
+
+def _is_foreign(function: object) -> bool:
+    """Whether a function is of a library whose source would only end in an obscure refusal."""
+    module = getattr(function, "__module__", None) or type(function).__module__
+    package = module.partition(".")[0]
+    return package in sys.stdlib_module_names or package in (np.__name__, "scipy")
+
+
+def _handle(
+    frame: Frame,
+    name: str,
+    handler: Callable[..., object],
+    args: Sequence[object],
+    named: Mapping[str, object],
+) -> object:
+    try:
+        _signature_of(handler).bind(frame.scalars, *args, **named)
+    except TypeError as error:
+        raise Refusal(f"in a kernel, {name}() cannot be called like this: {error}") from None
+    if "key" in named:
+        key = named["key"]
+        named = {**named, "key": lambda item: call(frame, key, [item], {})}
+    return handler(frame.scalars, *map(adopt, args), **named)
+
+
+_signature_of = functools.cache(inspect.signature)
+
+
+def _inline(
+    frame: Frame, closure: Closure, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    try:
+        bound = closure.signature.bind(*args, **named)
+    except TypeError as error:
+        raise Refusal(f"{closure.name}{closure.signature} cannot be called like this: {error}") from None
+    bound.apply_defaults()
+    translation = frame.translation
+    if translation.depth >= MAX_DEPTH:
+        raise Refusal(
+            f"helpers call each other more than {MAX_DEPTH} deep, as a recursion does when only "
+            "run-time values end it; write a loop"
+        )
+    translation.depth += 1
+    try:
+        result = statements.run_function(Frame(translation, closure, bound.arguments))
+    finally:
+        translation.depth -= 1
+    frame.move(frame.line)
+    return result
+
+
+def _inline_kernel(
+    frame: Frame, kernel: Definition, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    """Another kernel gives what a call of it would, as it was compiled."""
+    scalars, signature = frame.scalars, kernel.signature
+    given = in_python(signature.match, args, named)
+    rows: dict[Row, Value] = {}
+    for slot in signature.slots:
+        if slot.name in given:
+            value = assignment.storable(scalars, slot, adopt(given[slot.name]))
+            rows |= assignment.rows_of(scalars, slot, value)
+        elif slot.role.is_written:
+            rows |= dict.fromkeys(slot.rows, Const(slot.type))
+        else:
+            raise Refusal(str(signature.missing(slot)))
+    masks = kernel.program.slots_of(Role.MASK)
+    if masks and masks[0].rows[0] in kernel.program.stores:
+        raise Refusal(
+            f"{signature.name!r} assigns its Terminated, which a call from another kernel would "
+            "lose; pass both kernels to simulate as a list, or return the condition"
+        )
+    finished = rows[masks[0].rows[0]] if masks else FALSE
+    rows |= unless_finished(frame.builder, kernel.program, rows, finished)
+    return kernel.answer(lambda slot: assignment.local_of(slot, rows))

@@ -1,0 +1,43 @@
+"""Operations below the kernel language, for the routines of `hawk.math`.
+
+They have a meaning only to the front end, which knows them by identity.
+"""
+
+from typing import Any, NoReturn
+
+from hawk.errors import BadType
+from hawk.ir.types import Type
+
+
+def only_in_kernels(name: str) -> NoReturn:
+    raise BadType(f"{name}() has a value only inside a kernel; pass the number to a helper instead")
+
+
+def type_of(x: object) -> Type:
+    """The IR type of a number: a constant."""
+    only_in_kernels("type_of")
+
+
+def bitcast(x: object, type: Type) -> Any:
+    """The same bits as another type of the same width."""
+    only_in_kernels("bitcast")
+
+
+def convert(x: object, type: Type) -> Any:
+    """The same number as another type. An integer wraps; a float that does not fit gives 0."""
+    only_in_kernels("convert")
+
+
+def mulhi(a: int, b: int) -> int:
+    """The high half of the product of two unsigned integers."""
+    only_in_kernels("mulhi")
+
+
+def quotient(a: int, b: int) -> int:
+    """Integer division towards zero. It never faults."""
+    only_in_kernels("quotient")
+
+
+def rarely(condition: bool) -> bool:
+    """As the whole test of an `if`: few samples take it, so its code goes out of the way."""
+    return condition

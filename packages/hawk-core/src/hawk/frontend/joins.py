@@ -1,0 +1,212 @@
+"""What a name holds where paths meet: after a branch, and at the head of a loop."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from hawk.frontend import tensors
+from hawk.frontend.scalars import Scalars, fits, merge
+from hawk.frontend.values import (
+    INT,
+    UNASSIGNED,
+    Kind,
+    LocalList,
+    Num,
+    Tensor,
+    Unusable,
+    children,
+    constant,
+    describe,
+    is_array,
+    is_scalar,
+    leaves,
+    map_leaves,
+    rebuilt,
+)
+from hawk.ir.builder import Block
+from hawk.ir.nodes import Const, Value, Var
+
+#: Stands for the value on a path that has left, and so will never read it.
+GONE = object()
+
+
+class _Mismatch(Exception):
+    """Two values differ in more than their numbers."""
+
+
+def _zip(numbers: Callable[[Any, Any], object], a: Any, b: Any) -> object:
+    """The structure that `a` and `b` share, with `numbers` of each pair of numbers in it."""
+    if a is b:
+        return a
+    if all(is_scalar(x) or isinstance(x, Kind) for x in (a, b)):
+        return numbers(a, b)
+    if is_array(a) and is_array(b):
+        a, b = (tensors.value_of(tensors.items_of(x)) for x in (a, b))
+    left, right = children(a), children(b)
+    if left is None or right is None:
+        if type(a) is type(b) and isinstance(a, str | range) and a == b:
+            return a
+        raise _Mismatch
+    if _layout(a) != _layout(b):
+        raise _Mismatch
+    for value in (a, b):
+        if isinstance(value, LocalList):
+            value.block = None  # the joined list would not see a later change to this one
+    return rebuilt(a, [_zip(numbers, x, y) for x, y in zip(left, right, strict=True)])
+
+
+def _layout(value: Any) -> object:
+    if isinstance(value, Tensor):
+        return value.items.shape
+    if isinstance(value, dict):
+        return dict, *value
+    return list if isinstance(value, list) else type(value), len(value)
+
+
+def _zip_or_unusable(numbers: Callable[[Any, Any], object], a: object, b: object) -> object:
+    if a is not b and (a is UNASSIGNED or b is UNASSIGNED):
+        return Unusable("is not assigned on every path to here; give it a value beforehand")
+    if isinstance(a, Unusable) or isinstance(b, Unusable):
+        return a if isinstance(a, Unusable) else b
+    try:
+        return _zip(numbers, a, b)
+    except _Mismatch:
+        one, other = describe(a), describe(b)
+        other = "something else" if one == other else other
+        return Unusable(f"is {one} on one path and {other} on another; make the two alike")
+
+
+class Joiner:
+    """Joins the values of two paths. `finish` then writes the choice between them."""
+
+    def __init__(self, scalars: Scalars) -> None:
+        self.scalars = scalars
+        self.pending: list[tuple[Num, object, object]] = []
+
+    def join(self, a: object, b: object) -> object:
+        if a is GONE:
+            return self._alone(b, lambda x: self._later(x.kind, GONE, x))
+        if b is GONE:
+            return self._alone(a, lambda x: self._later(x.kind, x, GONE))
+        return _zip_or_unusable(self._numbers, a, b)
+
+    def _alone(self, value: object, export: Callable[[Num], Num]) -> object:
+        def hidden(x: object) -> bool:
+            return isinstance(x, Num) and not self.scalars.builder.sees(x.value)
+
+        if not any(map(hidden, leaves(value))):
+            return value
+        return map_leaves(lambda x: export(x) if hidden(x) else x, value)
+
+    def _numbers(self, a: object, b: object) -> object:
+        if not isinstance(a, Num) and type(a) is type(b) and repr(a) == repr(b):
+            return a
+        return self._later(self.scalars.common(a, b), a, b)
+
+    def _later(self, kind: Kind, a: object, b: object) -> Num:
+        result = Num(Const(kind.type, undefined=True), kind)
+        self.pending.append((result, a, b))
+        return result
+
+    def finish(self, condition: Value, then: Block, otherwise: Block, rare: bool = False) -> None:
+        regions = [
+            block.region([self._yielded(entry[0], entry[side], block) for entry in self.pending])
+            for side, block in ((1, then), (2, otherwise))
+        ]
+        values = self.scalars.builder.branch(condition, *regions, rare=rare)
+        for (result, _, _), value in zip(self.pending, values, strict=True):
+            result.value = value
+
+    def _yielded(self, result: Num, x: object, block: Block) -> Value:
+        builder = self.scalars.builder
+        if x is GONE:
+            return result.value
+        inner = isinstance(x, Num) and not builder.sees(x.value)
+        if not inner:
+            return self.scalars.lift(x, result.kind.type)
+        with builder.inside(block):
+            return self.scalars.lift(x, result.kind.type)
+
+
+def kinds_of(scalars: Scalars, value: object) -> object:
+    """`value` with a `Kind` in place of each number: the first guess at what a loop carries."""
+    if isinstance(value, np.ndarray):
+        value = tensors.value_of(tensors.items_of(value))
+    items = children(value)
+    if items is not None:
+        return rebuilt(value, [kinds_of(scalars, item) for item in items])
+    return scalars.kind(value) if is_scalar(value) else value
+
+
+def numbers_in(value: object) -> Iterator[object]:
+    """The numbers of `value`, in the order of the kinds in `kinds_of(value)`."""
+    for leaf in leaves(value):
+        if isinstance(leaf, np.ndarray):
+            yield from tensors.items_of(leaf).flat
+        elif is_scalar(leaf):
+            yield leaf
+
+
+def widened(scalars: Scalars, guess: object, first: object, last: object) -> object | None:
+    """A better guess at what a loop carries, unless `guess` already holds what a turn leaves.
+
+    `first` is the value before the loop, and `last` is that after a turn.
+    """
+    if last is GONE or isinstance(guess, Unusable):
+        return None
+    starts, changed = numbers_in(first), False
+
+    def numbers(kind: Kind, value: object) -> Kind:
+        nonlocal changed
+        start = constant(next(starts))
+        wider = merge(kind, scalars.kind(value), None, constant(value))
+        if kind == INT and wider.met and fits(start, wider.met):
+            wider = Kind(wider.met)  # `h = 0` before a loop that makes it a UInt32
+        changed = changed or wider != kind
+        return wider
+
+    better = _zip_or_unusable(numbers, guess, last)
+    return better if changed or isinstance(better, Unusable) else None
+
+
+class Carrier:
+    """Collects what a loop carries. `finish` then writes the loop."""
+
+    def __init__(self, scalars: Scalars, body: Block) -> None:
+        self.scalars, self.body = scalars, body
+        self.results: list[Num] = []
+        self.initial: list[Value] = []
+        self.next: list[Value] = []
+
+    def carry(self, kinds: object, first: object, last: object) -> Any:
+        """The value after the loop of what starts as `first`, and is `last` after a turn."""
+        firsts, lasts = numbers_in(first), numbers_in(last)
+
+        def one(kind: object) -> object:
+            if not isinstance(kind, Kind):
+                return kind
+            return self._add(kind, next(firsts), next(lasts, GONE))
+
+        return map_leaves(one, kinds)
+
+    def export(self, value: object) -> Any:
+        """The value after the loop of what its last turn made."""
+        return map_leaves(lambda x: self._add(x.kind, GONE, x) if isinstance(x, Num) else x, value)
+
+    def _add(self, kind: Kind, first: object, last: object) -> Num:
+        unseen = Const(kind.type, undefined=True)
+        self.initial.append(unseen if first is GONE else self.scalars.lift(first, kind.type))
+        with self.scalars.builder.inside(self.body):
+            self.next.append(unseen if last is GONE else self.scalars.lift(last, kind.type))
+        self.results.append(Num(unseen, kind))
+        return self.results[-1]
+
+    def finish(self, limit: Value, arguments: list[Var], again: Value) -> None:
+        builder = self.scalars.builder
+        with builder.inside(self.body):
+            unread = [builder.variable(v.type) for v in self.initial[len(arguments) - 1 :]]
+        body = self.body.region([again, *self.next])
+        _, *values = builder.loop(limit, self.initial, arguments + unread, body)
+        for result, value in zip(self.results, values, strict=True):
+            result.value = value

@@ -1,0 +1,183 @@
+"""Python's operators on any values, and the rule by which a product and a sum become an fma."""
+
+import ast
+import operator
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+from hawk.frontend import tensors
+from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.scalars import PYTHON, Scalars
+from hawk.frontend.values import (
+    BOOL,
+    LocalList,
+    Num,
+    Scalar,
+    Text,
+    adopt,
+    as_python,
+    constant,
+    describe,
+    is_array,
+    is_scalar,
+    require_unrollable,
+)
+from hawk.ir.nodes import FALSE, TRUE, Value
+
+_BINARY: dict[type[ast.operator], str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "div",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "power",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.LShift: "shl",
+    ast.RShift: "shr",
+}
+_COMPARISONS: dict[type[ast.cmpop], str] = {
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "lt",
+    ast.GtE: "le",
+}
+
+
+class Product(NamedTuple):
+    """A product of floats, kept apart in case the expression around it adds something to it."""
+
+    left: object
+    right: object
+
+
+def settle(scalars: Scalars, term: object) -> Any:
+    """The value of what `combine` gave."""
+    if isinstance(term, Product):
+        return tensors.elementwise(partial(scalars.binary, "mul"), *term)
+    return term
+
+
+def combine(scalars: Scalars, op: ast.operator, a: object, b: object) -> object:
+    """`a op b`, where either operand and the result may be a `Product`."""
+    if isinstance(op, ast.Add | ast.Sub) and isinstance(a, Product) != isinstance(b, Product):
+        return _fused(scalars, a, b, subtract=isinstance(op, ast.Sub))
+    a, b = settle(scalars, a), settle(scalars, b)
+    if isinstance(op, ast.MatMult):
+        return tensors.matmul(scalars, a, b)
+    name = _BINARY[type(op)]
+    if not (is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b))):
+        return _on_objects(scalars, name, a, b)
+    # A square counts as a product, so that `a*a - a**2` is zero too.
+    factors = (a, b) if name == "mul" else (a, a) if name == "power" and constant(b) == 2 else None
+    if factors and scalars.contract and any(_is_real(scalars, x) for x in factors):
+        return Product(*factors)
+    return tensors.elementwise(partial(scalars.binary, name), a, b)
+
+
+def _is_real(scalars: Scalars, value: object) -> bool:
+    first = value if is_scalar(value) else next(tensors.items_of(value).flat, 0)
+    return scalars.kind(first).type.is_float
+
+
+def _fused(scalars: Scalars, a: object, b: object, *, subtract: bool) -> object:
+    if subtract:
+        b = unary(scalars, ast.USub(), _as_real(scalars, b))
+    product, addend = (a, b) if isinstance(a, Product) else (b, a)
+    assert isinstance(product, Product)
+    if not is_array(addend) and not any(map(is_array, product)):
+        scalars.kind(addend)  # a sequence beside a number is no vector
+    return tensors.elementwise(partial(tensors.multiply_add, scalars), *product, addend)
+
+
+def _as_real(scalars: Scalars, term: object) -> object:
+    """An integer has no -0, and may wrap when it is negated."""
+    if isinstance(term, Product):
+        return term
+    return tensors.elementwise(lambda x: scalars.cast(x, scalars.real(x)), term)
+
+
+def _on_objects(scalars: Scalars, name: str, a: object, b: object) -> object:
+    """Joining and repeating sequences, and whatever Python does with other constants."""
+    if name == "mul" and isinstance(b, tuple | list):
+        a, b = b, a
+    if isinstance(a, tuple | list):
+        if name == "mul" and is_scalar(b) and scalars.kind(b).type.is_integer:
+            b = as_python(b, "the number of repeats")
+            require_unrollable(len(a) * b, "this sequence")
+        elif name != "add" or not isinstance(b, tuple | list):
+            raise Refusal(f"{describe(a)} has no arithmetic; make it a vector with vec(...)")
+        result = in_python(PYTHON[name], a, b)
+        return LocalList(result, scalars.builder.block) if isinstance(result, list) else result
+    if isinstance(a, Num) or isinstance(b, Num):
+        scalars.numeric(a, b)
+    return adopt(in_python(PYTHON[name], a, as_python(b, "this operand")))
+
+
+def unary(scalars: Scalars, op: ast.unaryop, term: object) -> object:
+    """`-x`, `+x` or `~x`. A negated product is still a product."""
+    if isinstance(term, Product) and isinstance(op, ast.USub):
+        return Product(unary(scalars, op, _as_real(scalars, term.left)), term.right)
+    if isinstance(term, Product) and isinstance(op, ast.UAdd):
+        return term
+    value = settle(scalars, term)
+    if not is_array(value):
+        scalars.kind(value)
+    if isinstance(op, ast.USub):
+        return tensors.elementwise(scalars.negative, value)
+    if isinstance(op, ast.UAdd):
+        return tensors.elementwise(lambda x: scalars.binary("mul", x, 1), value)
+    if is_scalar(value) and scalars.kind(value) == BOOL:
+        raise Refusal("~ on a bool means one thing in Python and another in NumPy; write 'not x'")
+    return tensors.elementwise(partial(invert, scalars), value)
+
+
+def invert(scalars: Scalars, x: object) -> Scalar:
+    kind = scalars.kind(x)
+    if kind.type.is_float or isinstance(x, int):
+        return scalars.binary("xor", x, True if kind == BOOL else -1)
+    return scalars.apply("not", kind, x)
+
+
+def compare(scalars: Scalars, op: ast.cmpop, a: Any, b: Any) -> object:
+    if isinstance(op, ast.IsNot | ast.NotIn):
+        opposite = ast.Is() if isinstance(op, ast.IsNot) else ast.In()
+        return invert(scalars, compare(scalars, opposite, a, b))
+    if isinstance(op, ast.Is):
+        if a is not None and b is not None and (isinstance(a, Num) or isinstance(b, Num)):
+            raise Refusal("'is' cannot compare run-time numbers; use ==")
+        return a is b
+    if isinstance(op, ast.In):
+        return _contains(scalars, b, a)
+    if isinstance(op, ast.Gt | ast.GtE):
+        a, b = b, a
+    name = _COMPARISONS[type(op)]
+    if is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b)):
+        return tensors.elementwise(partial(scalars.compare, name), a, b)
+    purpose = f"each side of a comparison of {describe(a)} with {describe(b)}"
+    return adopt(in_python(PYTHON[name], as_python(a, purpose), as_python(b, purpose)))
+
+
+def _contains(scalars: Scalars, container: object, item: object) -> object:
+    if not is_scalar(item) or (constant(item) is not None and isinstance(container, dict | range)):
+        purpose = "each side of this 'in'"
+        return in_python(operator.contains, as_python(container, purpose), as_python(item, purpose))
+    if isinstance(container, set | frozenset | dict):
+        container = in_python(sorted, container)
+    if isinstance(container, tuple | list) and not container:
+        return False
+    options = tensors.items_of(container).flat
+    tests = (scalars.compare("eq", item, option) for option in options)
+    return reduce(partial(scalars.binary, "or"), tests, False)
+
+
+def truth(scalars: Scalars, value: object) -> Value:
+    if is_scalar(value):
+        return scalars.truth(value)
+    if is_array(value) or isinstance(value, Text):
+        raise Refusal(f"{describe(value)} is neither true nor false; use any(...) or all(...)")
+    return TRUE if in_python(bool, value) else FALSE

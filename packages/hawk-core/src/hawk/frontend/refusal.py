@@ -1,0 +1,38 @@
+"""How the evaluator says no. `translate` adds the place, and raises it as a `CompileError`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hawk.errors import CompileError, HawkError
+
+
+class Refusal(Exception):
+    """Something that a kernel cannot do. The message says what, and what to write instead."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        #: The place and the text of the line at fault, then those of each call that led to it.
+        self.trace: list[tuple[str, str]] = []
+
+    def located(self) -> CompileError:
+        (place, line), *calls = self.trace
+        lines = [f"{place}: {self}", f"    {line}"]
+        for place, line in dict.fromkeys(calls):
+            lines += [f"called from {place}", f"    {line}"]
+        return CompileError("\n".join(lines))
+
+
+class NeedsConstant(Refusal):
+    """A value is known only at run time. Unrolling the loop around it may make it a constant."""
+
+
+def in_python(function: Callable[..., Any], *args: object, **named: object) -> Any:
+    """Evaluate something now, and refuse with whatever Python has against it."""
+    try:
+        return function(*args, **named)
+    except (Refusal, RecursionError):
+        raise
+    except HawkError as error:
+        raise Refusal(str(error)) from None
+    except Exception as error:
+        raise Refusal(f"{type(error).__name__}: {error}") from None

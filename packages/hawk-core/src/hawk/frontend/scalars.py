@@ -1,0 +1,222 @@
+"""Python's arithmetic on single numbers, with NumPy 2's rules for their types."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hawk.frontend.refusal import Refusal
+from hawk.frontend.values import (
+    BOOL,
+    INT,
+    Kind,
+    Num,
+    Scalar,
+    constant,
+    describe,
+    integer_type,
+    is_scalar,
+)
+from hawk.ir.builder import Builder
+from hawk.ir.nodes import Const, Value
+from hawk.ir.types import Number, Type
+
+PYTHON: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "floordiv": operator.floordiv,
+    "mod": operator.mod,
+    "power": operator.pow,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "shl": operator.lshift,
+    "shr": operator.rshift,
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": operator.lt,
+    "le": operator.le,
+}
+_BITWISE = ("and", "or", "xor", "shl", "shr")
+_WIDEST_CONSTANT = 1 << 16  # bits; Python would take for ever over 10**10**10
+
+
+def promote(a: Kind, b: Kind) -> Kind:
+    """The kind of an operation's result."""
+    if a.type.is_float != b.type.is_float:
+        return a if a.type.is_float else b
+    if a.type is Type.BOOL or b.type is Type.BOOL:
+        return b if a.type is Type.BOOL else a
+    if a.weak or b.weak:
+        return b if a.weak and (b.met or not b.weak) else a
+    if a.type is b.type:
+        return a
+    dtype = np.promote_types(a.type.dtype, b.type.dtype)
+    if a.type.is_integer and dtype.kind == "f":
+        raise Refusal("no integer type holds both a uint64 and a signed integer; use int64")
+    return Kind(Type.F64 if a.type.is_float else integer_type(dtype))
+
+
+def fits(value: Number | None, type: Type) -> bool:
+    return value is not None and type.lowest <= value <= type.highest
+
+
+def merge(a: Kind, b: Kind, x: Number | None = None, y: Number | None = None) -> Kind:
+    """The kind of a value that is one of two: unlike arithmetic, a choice never wraps.
+
+    `x` and `y` are the two values, where they are known.
+    """
+    kind = promote(a, b)
+    if kind.type.is_integer and kind.type.bits < 64:
+        if (a.weak and not fits(x, kind.type)) or (b.weak and not fits(y, kind.type)):
+            return Kind(Type.I64, weak=True, met=kind.type)
+    return kind
+
+
+class Scalars:
+    """Writes the IR for operations on numbers.
+
+    `real` is the type of a Python float, `contract` says whether a product and a sum may become
+    an fma, and `checked` whether operations that Python would raise on get a check.
+    """
+
+    def __init__(self, builder: Builder, real: Type, *, contract: bool, checked: bool) -> None:
+        self.builder = builder
+        self.float = Kind(real, weak=True)
+        self.contract, self.checked = contract, checked
+
+    def kind(self, x: object) -> Kind:
+        if isinstance(x, Num):
+            return x.kind
+        if not is_scalar(x):
+            hint = "; kernels have no complex numbers" if isinstance(x, complex) else ""
+            raise Refusal(f"a number is needed here, not {describe(x)}{hint}")
+        return BOOL if isinstance(x, bool) else INT if isinstance(x, int) else self.float
+
+    def numeric(self, *operands: object) -> Kind:
+        """The kind in which to do arithmetic, where a bool counts as a Python integer."""
+        kind = INT
+        for operand in operands:
+            kind = promote(kind, self.kind(operand))
+        return kind
+
+    def real(self, *operands: object) -> Kind:
+        return promote(self.float, self.numeric(*operands))
+
+    def common(self, a: object, b: object) -> Kind:
+        return merge(self.kind(a), self.kind(b), constant(a), constant(b))
+
+    def lift(self, x: object, type: Type) -> Value:
+        """`x` as an IR value of `type`."""
+        if isinstance(x, Num):
+            if not self.builder.sees(x.value):
+                raise Refusal(
+                    "a function uses a value from a branch or a loop that has ended; "
+                    "pass the value to it as an argument"
+                )
+            if isinstance(x.value, Const) and x.value.type.is_integer and type is Type.FLOAT:
+                return Const(type, x.value.value)
+            return x.value if x.value.type is type else self.builder.op("convert", x.value, type=type)
+        self.kind(x)
+        assert isinstance(x, int | float)
+        if type.is_integer and not fits(x, type):
+            raise Refusal(f"{_short(x)} does not fit {type.dtype}; use a wider type, or a float")
+        if isinstance(x, int) and x.bit_length() > 1023:
+            raise Refusal(f"{_short(x)} is too large for a float; use math.inf")
+        return Const(type, x)
+
+    def apply(self, name: str, kind: Kind, *operands: object) -> Num:
+        """An operation whose operands are all brought to one kind."""
+        value = self.builder.op(name, *(self.lift(operand, kind.type) for operand in operands))
+        return Num(value, kind if value.type is kind.type else None)
+
+    def cast(self, x: object, kind: Kind) -> Scalar:
+        """`x` as another kind. A constant stays a Python number where that kind is Python's."""
+        value, known = self.lift(x, kind.type), constant(x)
+        if known is not None and kind.type in (Type.BOOL, Type.FLOAT):
+            return kind.type.wrap(known)
+        return kind.type.wrap(known) if known is not None and kind == INT else Num(value, kind)
+
+    def truth(self, x: object) -> Value:
+        if self.kind(x).type is not Type.BOOL:
+            x = self.compare("ne", x, 0)
+        return self.lift(x, Type.BOOL)
+
+    def flag(self, value: Value) -> Scalar:
+        return bool(value.value) if isinstance(value, Const) else Num(value)
+
+    def check(self, condition: object, fault: str, message: str) -> None:
+        if self.checked:
+            self.builder.effect("check", self.truth(condition), attribute=(fault, message))
+
+    def compare(self, name: str, a: object, b: object) -> Scalar:
+        kind, x, y = promote(INT, self.common(a, b)), constant(a), constant(b)
+        if x is not None and y is not None:
+            return bool(PYTHON[name](x, y))
+        return self.apply(name, kind, a, b)
+
+    def select(self, condition: object, a: object, b: object) -> Scalar:
+        kind, test = self.common(a, b), self.truth(condition)
+        if isinstance(test, Const):
+            return self.cast(a if test.value else b, kind)
+        return Num(self.builder.select(test, self.lift(a, kind.type), self.lift(b, kind.type)), kind)
+
+    def negative(self, x: object) -> Scalar:
+        return -x if isinstance(x, int | float) else self.apply("neg", self.numeric(x), x)
+
+    def binary(self, name: str, a: object, b: object) -> Scalar:
+        kind, x, y = self.numeric(a, b), constant(a), constant(b)
+        if name in _BITWISE and kind.type.is_float:
+            raise Refusal("&, |, ^, << and >> need integers or bools; use int(x), or and/or")
+        if name == "div" or (name == "power" and y is not None and y < 0):
+            kind = self.real(a, b)
+        elif name in ("and", "or", "xor") and self.kind(a) == self.kind(b) == BOOL:
+            kind = BOOL
+
+        if x is not None and y is not None and (known := _in_python(name, x, y)) is not None:
+            if kind.weak or kind.type in (Type.BOOL, Type.FLOAT):
+                return known
+            if kind.type.is_integer:
+                return Num(Const(kind.type, known))
+        if name in ("shl", "shr"):
+            return self._shift(name, kind, a, b)
+        if kind.type.is_integer and name in ("floordiv", "mod", "power"):
+            return self.partial(name, kind, a, b)
+        return self.apply(name, kind, a, b)
+
+    def partial(self, name: str, kind: Kind, a: object, b: object) -> Scalar:
+        """An operation on integers that has no answer for some of them."""
+        if name == "power":
+            message = "an integer to a negative power is no integer; make the base a float"
+            self.check(self.compare("le", 0, b), "value", message)
+        else:
+            self.check(self.compare("ne", b, 0), "division", "integer division by zero")
+        wide = promote(INT, self.common(a, b))
+        return self.cast(self.apply(name, wide, a, b), kind)
+
+    def _shift(self, name: str, kind: Kind, x: object, count: object) -> Scalar:
+        self.check(self.compare("le", 0, count), "value", "a shift count is negative")
+        inside = self.compare("lt", count, kind.type.bits)
+        if name == "shr" and kind.type.is_signed:
+            return self.apply(name, kind, x, self.select(inside, count, kind.type.bits - 1))
+        return self.select(inside, self.apply(name, kind, x, count), 0)
+
+
+def _in_python(name: str, x: Number, y: Number) -> Number | None:
+    """Python's result, unless it has none that a kernel could give."""
+    if name in ("power", "shl") and isinstance(x, int) and isinstance(y, int):
+        bits = y if name == "shl" else y * (abs(x).bit_length() - 1)
+        if bits > _WIDEST_CONSTANT:
+            raise Refusal("this integer constant is too large; use a float")
+    try:
+        result: Number | complex = PYTHON[name](x, y)
+    except (ArithmeticError, ValueError):
+        return None
+    return None if isinstance(result, complex) else result
+
+
+def _short(x: Number) -> str:
+    return f"an integer of {x.bit_length()} bits" if isinstance(x, int) and x >> 99 > 0 else str(x)

@@ -1,0 +1,151 @@
+"""Finds the syntax tree of a function, and makes sure that it is the one that Python loaded."""
+
+import __future__
+
+import ast
+import dis
+import functools
+import itertools
+import linecache
+import sys
+import warnings
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+
+from hawk.frontend.refusal import Refusal
+
+FunctionNode = ast.FunctionDef | ast.Lambda
+
+_numbers = itertools.count(1)
+
+
+class Source:
+    """The text of a file, a notebook's cell or a command line."""
+
+    def __init__(self, file: str, text: str, flags: int) -> None:
+        self.file = file
+        self.lines = text.split("\n")
+        flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the text
+            self.tree = ast.parse(text)
+            self.code: CodeType = compile(text, file, "exec", flags, dont_inherit=True)
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1].strip()
+
+    def find(self, code: CodeType) -> FunctionNode | None:
+        """The definition that compiles to `code`."""
+        if not any(_same(code, other) for other in _functions_in(self.code)):
+            return None
+        nodes = [
+            node
+            for node in _definitions_at(self.tree, code.co_firstlineno)
+            if getattr(node, "name", "<lambda>") == code.co_name
+        ]
+        if len(nodes) > 1:  # lambdas on one line: the innermost that spans all the instructions
+            nodes = [node for node in nodes if _spans(node, code)]
+            nodes.sort(key=lambda node: -node.col_offset)
+        return nodes[0] if nodes else None
+
+
+def definition_of(function: FunctionType) -> tuple[Source, FunctionNode]:
+    code = function.__code__
+    file, name = code.co_filename, function.__qualname__
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    has_text = False
+    for text in _texts(function):
+        has_text = has_text or (bool(text) and file != "<string>")
+        source = _source(file, text, flags)
+        if source and (node := source.find(code)):
+            return source, node
+    if has_text:
+        raise Refusal(
+            f"the source of {name!r} in {file} is not what Python loaded; "
+            "if you edited the file, reload its module or restart Python"
+        )
+    raise Refusal(
+        f"Python kept no source for {name!r}, as with exec, piped input and the plain prompt; "
+        "put it in a file, or pass its text: hawk.kernel(source_text)"
+    )
+
+
+def register(text: str) -> str:
+    """A file name under which `text` can be found again, by us and by tracebacks."""
+    file = f"<kernel text {next(_numbers)}>"
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    return file
+
+
+def _texts(function: FunctionType) -> Iterator[str]:
+    """Each text that may hold the function."""
+    code = function.__code__
+    yield "".join(linecache.getlines(code.co_filename, function.__globals__))
+    linecache.checkcache(code.co_filename)
+    yield "".join(linecache.getlines(code.co_filename, function.__globals__))
+    if interactive := getattr(linecache, "_getlines_from_code", None):  # the prompt, from 3.13
+        yield "".join(interactive(code))
+    if code.co_filename == "<string>" and sys.argv[:1] == ["-c"]:
+        command = sys.orig_argv[-len(sys.argv)]
+        yield command
+        yield command.partition("c")[2]  # joined to its flag, as in -c"..."
+
+
+@functools.lru_cache(maxsize=32)
+def _source(file: str, text: str, flags: int) -> Source | None:
+    try:
+        return Source(file, text, flags)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def _functions_in(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _functions_in(constant)
+
+
+def _same(loaded: CodeType, compiled: CodeType) -> bool:
+    if (loaded.co_name, loaded.co_firstlineno) != (compiled.co_name, compiled.co_firstlineno):
+        return False
+    if loaded == compiled:
+        return True
+    # pytest rewrites asserts, so that nothing is left to compare.
+    codes = [loaded, *_functions_in(loaded)]
+    rewritten = any(name.startswith("@py") for code in codes for name in code.co_names)
+    return rewritten or _outline(loaded) == _outline(compiled)
+
+
+def _outline(code: CodeType) -> list[object]:
+    """The instructions, less what depends on how the text around the function was compiled."""
+    outline: list[object] = []
+    for step in dis.get_instructions(code):
+        if isinstance(step.argval, CodeType):
+            outline.append(_outline(step.argval))
+        elif step.opname not in ("PUSH_NULL", "EXTENDED_ARG"):
+            operand = None if step.opcode in dis.hasjrel else step.argval
+            outline.append((step.opname.replace("METHOD", "ATTR"), repr(operand)))
+    return outline
+
+
+def _definitions_at(tree: ast.AST, line: int) -> Iterator[FunctionNode]:
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        starts = [node, *getattr(node, "decorator_list", ())]
+        first = min(getattr(start, "lineno", line) for start in starts)
+        if first <= line <= getattr(node, "end_lineno", line):
+            pending.extend(ast.iter_child_nodes(node))
+            if isinstance(node, FunctionNode) and first == line:
+                yield node
+
+
+def _spans(node: FunctionNode, code: CodeType) -> bool:
+    body = node.body if isinstance(node, ast.Lambda) else node
+    start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    places = [
+        ((line, column), (end_line, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if line and end_line and column is not None and end_column
+    ]
+    return bool(places) and all(start <= first and last <= end for first, last in places)

@@ -1,0 +1,159 @@
+"""Executes statements."""
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+
+from hawk.frontend import assignment, calls, expressions, intrinsics, loops
+from hawk.frontend.frame import RESULT, Frame, assigned_names
+from hawk.frontend.refusal import Refusal
+from hawk.frontend.values import Unusable, children
+from hawk.ir.nodes import Value
+
+_RETURN = "return"
+# A longer chain of `elif`s becomes a row of branches, since passes recurse into nested ones.
+_MAX_NESTED_ARMS = 8
+
+_REMEDIES: dict[tuple[type[ast.stmt], ...], str] = {
+    (ast.Raise,): "'raise'; write 'assert condition, \"message\"'",
+    (ast.Try, ast.TryStar): "'try'; test for the case with 'if'",
+    (ast.With,): "'with'; put it around the call of the kernel",
+    (ast.Import, ast.ImportFrom): "'import'; import above the kernel",
+    (ast.Global, ast.Nonlocal): "'global' or 'nonlocal'; return the value, or use a Mutable",
+    (ast.Match,): "'match'; write 'if' and 'elif'",
+    (ast.Delete,): "'del'; leave it out",
+    (ast.FunctionDef,): "a decorator on an inner function; leave it out",
+}
+
+
+def run_function(frame: Frame) -> object:
+    """Evaluate the frame's function, and return its result."""
+    body = frame.closure.node.body
+    try:
+        if isinstance(body, ast.expr):
+            frame.move(body.lineno)
+            return expressions.evaluate(frame, body)
+        execute_all(frame, body)
+        frame.flow.guarded(partial(_return, frame, None))
+        frame.flow.land(_RETURN)
+        result = frame.flow.get(RESULT)
+        if isinstance(result, Unusable):
+            frame.move(frame.closure.node.lineno)
+            raise Refusal(f"what {frame.closure.name!r} returns {result.reason}")
+        return result
+    except RecursionError:
+        refusal = Refusal("this nests too deeply to compile; split it into several statements")
+        refusal.trace.append(frame.place())
+        raise refusal from None
+    except Refusal as refusal:
+        refusal.trace.append(frame.place())
+        raise
+
+
+def execute_all(frame: Frame, body: Sequence[ast.stmt]) -> None:
+    frame.flow.sequence(partial(_execute, frame, statement) for statement in body)
+
+
+def _execute(frame: Frame, node: ast.stmt) -> None:
+    frame.move(node.lineno)
+    match node:
+        case ast.Assign(targets, expression):
+            value = expressions.evaluate(frame, expression)
+            for target in targets:
+                assignment.assign(frame, target, value)
+        case ast.AugAssign():
+            assignment.augment(frame, node)
+        case ast.If():
+            _if(frame, node)
+        case ast.For():
+            loops.for_(frame, node)
+        case ast.While():
+            loops.while_(frame, node)
+        case ast.Break():
+            frame.flow.exit(frame.targets[-1].leave, frame.targets[-1].names)
+        case ast.Continue():
+            frame.flow.exit(frame.targets[-1].skip, frame.targets[-1].names)
+        case ast.Return(result):
+            _return(frame, result and expressions.evaluate(frame, result))
+        case ast.Assert(test, message):
+            holds = frame.scalars.flag(expressions.condition(frame, test))
+            frame.scalars.check(holds, "assert", f"assertion failed{_said(frame, message)}")
+        case ast.Expr(ast.Call() as call):
+            calls.evaluate_call(frame, call, discarded=True)
+        case ast.Expr(expression):
+            expressions.evaluate(frame, expression)
+        case ast.AnnAssign(target, _, optional):
+            if optional:
+                assignment.assign(frame, target, expressions.evaluate(frame, optional))
+        case ast.FunctionDef(name, decorator_list=[]):
+            assignment.assign(frame, ast.Name(name), expressions.closure(frame, node))
+        case ast.Pass():
+            pass
+        case _:
+            remedies = (remedy for kinds, remedy in _REMEDIES.items() if isinstance(node, kinds))
+            remedy = next(remedies, "this statement; move it above the kernel")
+            raise Refusal(f"a kernel cannot use {remedy}")
+
+
+def _said(frame: Frame, message: ast.expr | None) -> str:
+    """An assert's message. One that would need a sample's values is quoted as it is written."""
+    match message:
+        case None:
+            return ""
+        case ast.Constant(value):
+            return f": {value!s}"
+        case ast.Name(name) if isinstance(text := frame.scope.lookup(name), str):
+            return f": {text}"
+    return f": {ast.unparse(message)}"
+
+
+def _return(frame: Frame, value: object) -> None:
+    for name, line in frame.changed.items():
+        if not _holds(value, frame.flow.get(name)):
+            frame.move(line)
+            raise Refusal(
+                f"{frame.closure.name!r} changes its parameter {name!r} and does not return it, "
+                f"and a vector is a value: the caller would see no change; return {name}, or "
+                f"start with {name} = {name}.copy()"
+            )
+    frame.flow.assign(RESULT, value)
+    written = (name for name, slot in frame.slots.items() if slot.role.is_written)
+    frame.flow.exit(_RETURN, [RESULT, *written])
+
+
+def _holds(value: object, part: object) -> bool:
+    return value is part or any(_holds(item, part) for item in children(value) or ())
+
+
+def _if(frame: Frame, node: ast.If) -> None:
+    arms = [node]
+    while len(arms[-1].orelse) == 1 and isinstance(arms[-1].orelse[0], ast.If):
+        arms.append(arms[-1].orelse[0])
+    flow = frame.flow
+    if len(arms) <= _MAX_NESTED_ARMS:
+        test, rare = _test(frame, node.test)
+        sides = (partial(execute_all, frame, body) for body in (node.body, node.orelse))
+        flow.branch(test, *sides, rare=rare)
+        return
+
+    names = assigned_names([node], items=True)
+
+    def take(arm: ast.If) -> None:
+        execute_all(frame, arm.body)
+        flow.guarded(partial(flow.exit, node, names))
+
+    def attempt(arm: ast.If) -> None:
+        frame.move(arm.lineno)
+        flow.branch(expressions.condition(frame, arm.test), partial(take, arm), lambda: None)
+
+    last = partial(execute_all, frame, arms[-1].orelse)
+    flow.sequence([*(partial(attempt, arm) for arm in arms), last])
+    flow.land(node)
+
+
+def _test(frame: Frame, test: ast.expr) -> tuple[Value, bool]:
+    """A branch's condition, and whether it is marked as rare."""
+    match test:
+        case ast.Call(ast.Name(name), [inner]) if frame.scope.lookup(name) is intrinsics.rarely:
+            return expressions.condition(frame, inner), True
+    return expressions.condition(frame, test), False

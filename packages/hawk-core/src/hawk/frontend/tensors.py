@@ -1,0 +1,107 @@
+"""Vectors and matrices: NumPy's broadcasting and products, spelt out on scalars."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from hawk.frontend.refusal import Refusal
+from hawk.frontend.scalars import Scalars, promote
+from hawk.frontend.values import (
+    BOOL,
+    Scalar,
+    Tensor,
+    adopt,
+    describe,
+    is_array,
+    is_scalar,
+    require_unrollable,
+)
+from hawk.ir.types import Array
+
+
+def items_of(value: object) -> Array:
+    """A number, an array or nested sequences, as an array of scalars."""
+    if isinstance(value, Tensor):
+        return value.items
+    if is_scalar(value):
+        return Tensor([value], ()).items
+    if isinstance(value, np.ndarray):
+        require_numbers(value)
+        require_unrollable(value.size, "arithmetic on this array")
+        return Tensor(map(adopt, value.flat), value.shape).items
+    if not isinstance(value, tuple | list | range) or not value:
+        raise Refusal(f"a number or a vector is needed here, not {describe(value)}")
+    require_unrollable(len(value), "this sequence")
+    rows = [items_of(adopt(item)) for item in value]
+    if any(row.shape != rows[0].shape for row in rows):
+        raise Refusal("the items of this sequence differ in shape; make them alike")
+    return np.stack(rows)
+
+
+def require_numbers(array: Array) -> None:
+    if array.dtype.kind not in "biuf" or hasattr(array, "mask"):
+        raise Refusal(f"a kernel cannot use this array of {array.dtype}; use plain real numbers")
+
+
+def value_of(items: object) -> Any:
+    """The scalar or the tensor that NumPy's indexing gave."""
+    if not isinstance(items, np.ndarray):
+        return items
+    return Tensor(items.flat, items.shape) if items.ndim else items.item()
+
+
+def array(scalars: Scalars, value: object) -> Any:
+    """As `np.array`: all the items get one kind."""
+    items, kind = items_of(value), BOOL
+    for item in items.flat:
+        kind = promote(kind, scalars.kind(item))
+    return elementwise(lambda item: scalars.cast(item, kind), value_of(items))
+
+
+def elementwise(function: Callable[..., object], *operands: object) -> Any:
+    if all(map(is_scalar, operands)):
+        return function(*operands)
+    try:
+        arrays = np.broadcast_arrays(*map(items_of, operands))
+    except ValueError:
+        shapes = " and ".join(describe(x) for x in operands if not is_scalar(x))
+        raise Refusal(f"{shapes} do not combine; give them the same length") from None
+    return Tensor(map(function, *(array.flat for array in arrays)), arrays[0].shape)
+
+
+def vector(value: object, purpose: str) -> list[Scalar]:
+    items = items_of(value)
+    if items.ndim != 1:
+        raise Refusal(f"{purpose} needs a vector, not {describe(value)}; make one with vec(...)")
+    return list(items)
+
+
+def dot(scalars: Scalars, a: Sequence[Scalar], b: Sequence[Scalar]) -> Scalar:
+    """Rounds as `a[0]*b[0] + a[1]*b[1] + ...` does when it is written out."""
+    if len(a) != len(b) or not a:
+        raise Refusal(f"a dot product of {len(a)} and {len(b)} items; give both the same length")
+    total = scalars.binary("mul", a[0], b[0])
+    for i in range(1, len(a)):
+        if i > 1:
+            total = multiply_add(scalars, a[i], b[i], total)
+        else:
+            total = scalars.binary("add", total, scalars.binary("mul", a[i], b[i]))
+    return total
+
+
+def multiply_add(scalars: Scalars, a: object, b: object, c: object) -> Scalar:
+    """`a * b + c`, in one rounding where the kernel contracts and the product is a run-time float."""
+    known = isinstance(a, int | float) and isinstance(b, int | float)
+    if scalars.contract and not known and scalars.numeric(a, b).type.is_float:
+        return scalars.apply("fma", scalars.numeric(a, b, c), a, b, c)
+    return scalars.binary("add", scalars.binary("mul", a, b), c)
+
+
+def matmul(scalars: Scalars, a: object, b: object) -> Any:
+    left, right = items_of(a), items_of(b)
+    if not (is_array(a) or is_array(b)) or not {left.ndim, right.ndim} <= {1, 2}:
+        raise Refusal(f"@ needs vectors or matrices, not {describe(a)} and {describe(b)}; use *")
+    rows, columns = np.atleast_2d(left).tolist(), np.atleast_2d(right.T).tolist()
+    products = [dot(scalars, row, column) for row in rows for column in columns]
+    return value_of(Tensor(products, left.shape[:-1] + right.shape[1:]).items)

@@ -1,0 +1,192 @@
+"""What a name can hold while a kernel is evaluated, beside ordinary Python objects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeGuard
+
+import numpy as np
+
+from hawk.frontend.refusal import NeedsConstant, Refusal
+from hawk.ir.builder import Block
+from hawk.ir.nodes import Const, Value
+from hawk.ir.types import Array, Number, Type
+
+#: The most items that a loop, a comprehension or an array may dissolve into.
+MAX_UNROLLED = 20_000
+
+_INTEGERS = {type.dtype: type for type in Type if type.is_integer}
+
+
+class Kind:
+    """A number's type. A weak one is a Python `int` or `float`: it yields to the other operand.
+
+    `met` is the narrow type that a weak integer has on some other path.
+    """
+
+    __slots__ = ("met", "type", "weak")
+
+    def __init__(self, type: Type, weak: bool = False, met: Type | None = None) -> None:
+        self.type, self.weak, self.met = type, weak, met
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Kind):
+            return NotImplemented
+        return (self.type, self.weak, self.met) == (other.type, other.weak, other.met)
+
+
+INT, BOOL = Kind(Type.I64, weak=True), Kind(Type.BOOL)
+
+
+class Num:
+    """A number that has an IR type, and as a rule is known only at run time."""
+
+    __slots__ = ("kind", "value")
+
+    def __init__(self, value: Value, kind: Kind | None = None) -> None:
+        self.value, self.kind = value, kind or Kind(value.type)
+
+
+Scalar = Num | Number
+
+
+class Tensor:
+    """A vector or a matrix of scalars, held in an array of objects. It is never changed."""
+
+    __slots__ = ("items",)
+
+    def __init__(self, items: Iterable[object], shape: tuple[int, ...] = (-1,)) -> None:
+        self.items: Array = np.fromiter(items, object).reshape(shape)
+
+
+class LocalList(list[object]):
+    """A list that the kernel made. It can change only in `block`, where no path can miss that."""
+
+    def __init__(self, items: Iterable[object], block: Block | None) -> None:
+        super().__init__(items)
+        self.block = block
+
+
+class Unusable:
+    """What a name holds when paths disagree about it. Only reading it is an error."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+class Text:
+    """A string with run-time numbers in it, fit only to be printed."""
+
+    def __init__(self, template: str, numbers: list[Num]) -> None:
+        self.template, self.numbers = template, numbers
+
+
+UNASSIGNED = Unusable("is read before it is assigned; give it a value first")
+
+
+def adopt(value: Any) -> Any:
+    """A Python object as the evaluator holds it: NumPy's scalars become ours."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if isinstance(value, np.integer):
+        return Num(Const(integer_type(value.dtype), int(value)))
+    if isinstance(value, np.floating):
+        return float(value)
+    return bool(value) if isinstance(value, np.bool_) else value
+
+
+def integer_type(dtype: np.dtype[Any]) -> Type:
+    return _INTEGERS.get(dtype.newbyteorder("="), Type.I32)
+
+
+def is_scalar(value: object) -> TypeGuard[Scalar]:
+    return isinstance(value, Num | int | float)
+
+
+def is_array(value: object) -> TypeGuard[Tensor | Array]:
+    return isinstance(value, Tensor | np.ndarray)
+
+
+def constant(value: object) -> Number | None:
+    """The number, if `value` is one that is known now."""
+    if isinstance(value, Num):
+        return value.value.value if isinstance(value.value, Const) else None
+    return value if isinstance(value, int | float) else None
+
+
+def children(value: object) -> list[object] | None:
+    """The items of a container that may hold run-time numbers."""
+    if isinstance(value, Tensor):
+        return list(value.items.flat)
+    if isinstance(value, dict):
+        return [adopt(item) for item in value.values()]
+    if isinstance(value, tuple | list):
+        return [adopt(item) for item in value]
+    return None
+
+
+def rebuilt(like: object, items: list[object]) -> object:
+    """A container like `like`, with other items. A list comes back frozen."""
+    if isinstance(like, Tensor):
+        return Tensor(items, like.items.shape)
+    if isinstance(like, dict):
+        return dict(zip(like, items, strict=True))
+    if isinstance(like, list):
+        return LocalList(items, None)
+    return getattr(like, "_make", tuple)(items)
+
+
+def leaves(value: object) -> Iterator[object]:
+    items = children(value)
+    if items is None:
+        yield value
+    for item in items or ():
+        yield from leaves(item)
+
+
+def map_leaves(function: Callable[[Any], object], value: object) -> Any:
+    items = children(value)
+    if items is None:
+        return function(value)
+    return rebuilt(value, [map_leaves(function, item) for item in items])
+
+
+def as_python(value: object, purpose: str) -> Any:
+    """`value` with no trace of the evaluator in it, for Python to work on now."""
+    if isinstance(value, Num):
+        if constant(value) is None:
+            raise NeedsConstant(f"{purpose} must be a constant, but is known only at run time")
+        return constant(value)
+    items = children(value)
+    if items is None:
+        return value
+    items = [as_python(item, purpose) for item in items]
+    if isinstance(value, Tensor):
+        return np.array(items).reshape(value.items.shape)
+    return rebuilt(value, items)
+
+
+def describe(value: object) -> str:
+    """A few words on what `value` is, for a refusal."""
+    if isinstance(value, Num):
+        value = value.kind
+    if isinstance(value, Kind):
+        value = value.type.wrap(0)
+    if isinstance(value, int | float):
+        return {bool: "a bool", int: "an integer"}.get(type(value), "a float")
+    if is_array(value):
+        shape = value.items.shape if isinstance(value, Tensor) else value.shape
+        return f"a vector of {shape[0]}" if len(shape) == 1 else f"an array of shape {shape}"
+    if isinstance(value, tuple | list):
+        return f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}"
+    if value is None:
+        return "None"
+    return "a function" if callable(value) else f"a {type(value).__name__}"
+
+
+def require_unrollable(count: int, what: str) -> None:
+    if count > MAX_UNROLLED:
+        raise Refusal(
+            f"{what} would unroll into {count:,} copies, and the limit is {MAX_UNROLLED:,}; "
+            "write a for loop that uses its variable only as a number"
+        )

@@ -1,0 +1,23 @@
+"""The target `"numpy"`: the oracle that other backends must match, and the place to `print`."""
+
+import pluggy
+
+from hawk.backend import Backend, Cache, Executable
+from hawk.interpreter.task import Interpreted
+from hawk.ir.nodes import Program
+
+
+class NumPyBackend(Backend):
+    protocol = 1
+    target = "numpy"
+    device = "cpu"
+    priority = -1  # below a third party's, so that it runs unnamed only when it is alone
+    native = frozenset({"print"})
+
+    def compile(self, program: Program, cache: Cache) -> Executable:
+        return Interpreted(program)
+
+
+@pluggy.HookimplMarker("hawk")
+def hawk_backends() -> list[Backend]:
+    return [NumPyBackend()]

@@ -1,0 +1,126 @@
+"""Executes IR on NumPy arrays. A region sees only the samples that really enter it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hawk.backend import Arguments
+from hawk.ir.nodes import Const, If, Loop, Op, Program, Region, Role, Row, Scratch, Table, Value
+from hawk.ir.operations import OPERATIONS
+from hawk.ir.types import Array
+
+
+class _Group:
+    """Some of the batch's samples, and the values that they have."""
+
+    def __init__(self, samples: Array, outer: _Group | None = None, picks: Array | None = None) -> None:
+        self.samples, self.outer, self.picks = samples, outer, picks
+        self.values: dict[Value, Array] = {}
+
+    def subset(self, picks: Array) -> _Group:
+        return _Group(self.samples[picks], self, picks)
+
+    def __getitem__(self, value: Value) -> Array:
+        if value not in self.values:
+            if isinstance(value, Const):
+                self.values[value] = np.full(len(self.samples), value.value, value.type.dtype)
+            else:
+                assert self.outer is not None
+                self.values[value] = self.outer[value][self.picks]
+        return self.values[value]
+
+
+class Machine:
+    """One run of a program over a batch of samples."""
+
+    def __init__(self, program: Program, arguments: Arguments, batch: range, step: int) -> None:
+        self.program, self.arguments, self.batch, self.step = program, arguments, batch, step
+        self.slots = {slot.name: slot for slot in program.slots}
+        self.scratch: dict[Scratch, Array] = {}
+        self.printed: list[tuple[int, str]] = []
+
+    def run(self) -> None:
+        values = self.region(self.program.body, _Group(np.arange(len(self.batch))))
+        for row, value in zip(self.program.stores, values, strict=True):
+            self.row(row)[...] = value
+
+    def row(self, row: Row) -> Array:
+        """The batch's part of a row, or a param's one value."""
+        slot = self.slots[row.slot]
+        part = None if slot.role is Role.PARAM else slice(self.batch.start, self.batch.stop)
+        return self.arguments.arrays[row.slot][(*np.unravel_index(row.component, slot.shape), part)]
+
+    def region(self, region: Region, group: _Group) -> list[Array]:
+        for statement in region.statements:
+            if isinstance(statement, Op):
+                results = self.op(statement, group)
+            elif isinstance(statement, If):
+                results = self.branch(statement, group)
+            else:
+                results = self.loop(statement, group)
+            group.values.update(zip(statement.results, results, strict=True))
+        return [group[value] for value in region.yields]
+
+    def branch(self, branch: If, group: _Group) -> Sequence[Array]:
+        condition = group[branch.condition]
+        results = [np.empty(len(condition), result.type.dtype) for result in branch.results]
+        for region, taken in ((branch.then, condition), (branch.otherwise, ~condition)):
+            picks = np.flatnonzero(taken)
+            if picks.size:
+                for result, value in zip(results, self.region(region, group.subset(picks)), strict=True):
+                    result[picks] = value
+        return results
+
+    def loop(self, loop: Loop, group: _Group) -> Sequence[Array]:
+        limit = group[loop.limit]
+        results = [np.zeros_like(limit), *(group[value].copy() for value in loop.initial)]
+        picks = np.flatnonzero(limit > 0)
+        while picks.size:
+            # The same samples go round together until one of them leaves.
+            inner, limits = group.subset(picks), limit[picks]
+            state = [result[picks] for result in results]
+            while True:
+                inner.values.update(zip(loop.arguments, state, strict=True))
+                again, *carried = self.region(loop.body, inner)
+                state = [state[0] + 1, *carried]
+                again = again & (state[0] < limits)
+                if not again.all():
+                    break
+            for result, value in zip(results, state, strict=True):
+                result[picks] = value
+            picks = picks[again]
+        return results
+
+    def op(self, op: Op, group: _Group) -> Sequence[Array]:
+        operands, samples = [group[value] for value in op.operands], group.samples
+        match op.name, op.attribute:
+            case "load", Row() as row:
+                # A copy, since the stores may change the plane. A bool's byte may be any number.
+                values = np.broadcast_to(self.row(row), len(samples))
+                return [values.view(np.uint8) != 0 if values.dtype == bool else values.copy()]
+            case "sample", _:
+                return [samples + (self.batch.start + self.arguments.first_sample)]
+            case "step", _:
+                return [np.full(len(samples), self.step, np.int64)]
+            case "gather", Table() as table:
+                return [table.values(op.results[0].type).take(operands[0], mode="clip")]
+            case _, Scratch(_, size) as scratch:
+                if scratch not in self.scratch:
+                    type = [*op.operands, *op.results][1].type
+                    self.scratch[scratch] = np.zeros((size, len(self.batch)), type.dtype)
+                place = operands[0].clip(0, size - 1), samples
+                if op.results:
+                    return [self.scratch[scratch][place]]
+                self.scratch[scratch][place] = operands[1]
+            case "report", _:
+                for i in np.flatnonzero(operands[0])[:1]:
+                    sample = self.batch.start + int(samples[i])
+                    self.arguments.control.report(sample, int(operands[0][i]))
+            case "print", (str(template),):
+                for sample, *values in zip(*(a.tolist() for a in [samples, *operands]), strict=True):
+                    self.printed.append((sample, template.format(*values)))
+            case _:
+                return [OPERATIONS[op.name].evaluate(operands, op.results[0].type)]
+        return ()

@@ -1,0 +1,53 @@
+"""Runs a program in the interpreter, one batch of samples after another."""
+
+import sys
+import time
+
+import numpy as np
+
+from hawk.backend import Arguments, Task
+from hawk.interpreter.machine import Machine
+from hawk.ir.nodes import Program, Scratch, ops_named
+
+_BATCH = 16_384
+_SCRATCH_ITEMS = 1 << 24
+
+
+class Interpreted:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        stores = ops_named(program.body, "scratch_load", "scratch_store")
+        arrays = {op.attribute for op in stores if isinstance(op.attribute, Scratch)}
+        items = sum(array.size for array in arrays)
+        self.batch = max(1, min(_BATCH, _SCRATCH_ITEMS // max(items, 1)))
+
+    def bind(self, arguments: Arguments) -> Task:
+        return _Task(self, arguments)
+
+
+class _Task:
+    """The calling thread does the work, so a signal interrupts it as it would any Python code."""
+
+    def __init__(self, executable: Interpreted, arguments: Arguments) -> None:
+        self.executable, self.arguments = executable, arguments
+        self.step, self.next = 0, arguments.samples
+
+    def start(self, step: int) -> None:
+        self.step, self.next = step, 0
+
+    def wait(self, seconds: float) -> bool:
+        arguments, deadline = self.arguments, time.monotonic() + seconds
+        while self.next < arguments.samples and not arguments.control.cancel:
+            if time.monotonic() > deadline:
+                return False
+            batch = range(self.next, min(self.next + self.executable.batch, arguments.samples))
+            machine = Machine(self.executable.program, arguments, batch, self.step)
+            try:
+                with np.errstate(all="ignore"):
+                    machine.run()
+            finally:
+                # Each sample's lines stay together, as if the samples had run one by one.
+                for _, line in sorted(machine.printed, key=lambda entry: entry[0]):
+                    sys.stdout.write(line)
+            self.next = arguments.control.progress = batch.stop
+        return True

@@ -1,0 +1,133 @@
+"""Writes IR, folding constants and sharing repeated operations as it goes."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+
+from hawk.ir.identities import Instead, simplified
+from hawk.ir.nodes import (
+    FALSE,
+    TRUE,
+    Attribute,
+    Const,
+    If,
+    Location,
+    Loop,
+    Op,
+    Region,
+    Statement,
+    Value,
+    Var,
+    is_undefined,
+)
+from hawk.ir.operations import OPERATIONS
+from hawk.ir.types import Type
+
+
+class Block:
+    """The statements of a region that is being written."""
+
+    def __init__(self) -> None:
+        self.statements: list[Statement] = []
+        self.shared: list[Hashable] = []
+        self.is_open = False
+
+    def region(self, yields: Sequence[Value]) -> Region:
+        return Region(tuple(self.statements), tuple(yields))
+
+
+class Builder:
+    """Appends statements to the innermost open block."""
+
+    def __init__(self) -> None:
+        self.block = Block()
+        self.block.is_open = True
+        self.location: Location | None = None
+        self._origins: dict[Value, Op] = {}
+        self._homes: dict[Value, Block] = {}
+        self._shared: dict[Hashable, Var] = {}
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        """Write into `block`, which will become a region of a statement of the current one."""
+        outer, self.block = self.block, block
+        block.is_open = True
+        try:
+            yield block
+        finally:
+            block.is_open = False
+            while block.shared:
+                del self._shared[block.shared.pop()]
+            self.block = outer
+
+    def sees(self, value: Value) -> bool:
+        """Whether a statement written now may use `value`."""
+        return isinstance(value, Const) or self._homes[value].is_open
+
+    def variable(self, type: Type) -> Var:
+        """A new variable that belongs to the current block."""
+        variable = Var(type)
+        self._homes[variable] = self.block
+        return variable
+
+    def op(
+        self, name: str, *operands: Value, type: Type | None = None, attribute: Attribute = None
+    ) -> Value:
+        """The result of an operation. `type` is needed where the operands leave it open."""
+        operation = OPERATIONS[name]
+        type = type or operation.rule.infer([operand.type for operand in operands])
+        assert type is not None, f"{name} needs the type of its result"
+        simpler = simplified(name, operands, type, attribute, self._origins)
+        if isinstance(simpler, Instead):
+            return self.op(simpler.name, *simpler.operands, type=type)
+        if simpler is not None:
+            return simpler
+
+        key = name, operands, type, attribute
+        if key in self._shared:
+            return self._shared[key]
+        result = self.variable(type)
+        self._origins[result] = op = Op(name, operands, (result,), attribute, self.location)
+        self.block.statements.append(op)
+        if operation.is_pure:
+            self._shared[key] = result
+            self.block.shared.append(key)
+        return result
+
+    def effect(self, name: str, *operands: Value, attribute: Attribute = None) -> None:
+        """An operation without a result."""
+        if name != "check" or operands != (TRUE,):
+            self.block.statements.append(Op(name, operands, (), attribute, self.location))
+
+    def branch(
+        self, condition: Value, then: Region, otherwise: Region, *, rare: bool = False
+    ) -> list[Value]:
+        """What `then` yields where the condition holds, and what `otherwise` yields elsewhere."""
+        pairs = list(zip(then.yields, otherwise.yields, strict=True))
+        results: dict[tuple[Value, Value], Var] = {}
+        for a, b in pairs:
+            # Among the rare path's results, a selection costs the common path nothing.
+            chosen = rare and a != b and not is_undefined(a) and not is_undefined(b)
+            if (a, b) not in results and (chosen or not (self.sees(a) and self.sees(b))):
+                results[a, b] = self.variable(a.type)
+        if results or then.statements or otherwise.statements:
+            then = Region(then.statements, tuple(a for a, _ in results))
+            otherwise = Region(otherwise.statements, tuple(b for _, b in results))
+            self.block.statements.append(
+                If(condition, then, otherwise, tuple(results.values()), rare, self.location)
+            )
+        return [results.get((a, b)) or self.select(condition, a, b) for a, b in pairs]
+
+    def select(self, condition: Value, a: Value, b: Value) -> Value:
+        if a == FALSE or b == TRUE:
+            condition, a, b = self.op("not", condition), b, a
+        return self.op("select", condition, a, b)
+
+    def loop(
+        self, limit: Value, initial: Sequence[Value], arguments: Sequence[Var], body: Region
+    ) -> tuple[Var, ...]:
+        """The number of turns that a loop makes, and its last carried values."""
+        results = tuple(self.variable(argument.type) for argument in arguments)
+        self.block.statements.append(
+            Loop(limit, tuple(initial), tuple(arguments), body, results, self.location)
+        )
+        return results

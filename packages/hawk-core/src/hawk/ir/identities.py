@@ -1,0 +1,104 @@
+"""Constant folding, and the algebraic identities that keep every bit of a result."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from hawk.ir.nodes import FALSE, TRUE, Attribute, Const, Op, Table, Value, is_undefined
+from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.types import Type
+
+
+class Instead(NamedTuple):
+    """A cheaper operation with the same result."""
+
+    name: str
+    operands: tuple[Value, ...]
+
+
+def simplified(
+    name: str,
+    operands: tuple[Value, ...],
+    type: Type,
+    attribute: Attribute,
+    origins: Mapping[Value, Op],
+) -> Value | Instead | None:
+    """Something simpler than the operation, if there is. `origins` says what defines a value."""
+    if name == "select":
+        return _select(*operands)
+    if isinstance(attribute, Table) and isinstance(operands[0], Const):
+        values = attribute.exact(type)
+        return Const(type, values[min(max(int(operands[0].value), 0), len(values) - 1)].item())
+    if OPERATIONS[name].kind is not Kind.PRIMITIVE:
+        return None
+    constants = [operand for operand in operands if isinstance(operand, Const)]
+    if len(constants) == len(operands):
+        return _fold(name, constants, type)
+    if len(operands) == 1:
+        return _unary(name, operands[0], type, origins.get(operands[0]))
+    if len(operands) == 2:
+        left, right = operands
+        if isinstance(left, Const) and name in ("add", "mul", "and", "or", "xor"):
+            return Instead(name, (right, left))
+        if isinstance(right, Const):
+            return _with_constant(name, left, right)
+        if left is right and name in ("and", "or"):
+            return left
+    return None
+
+
+def _fold(name: str, operands: list[Const], type: Type) -> Const | None:
+    # Until the precision is known, so is the rounding.
+    if type is Type.FLOAT or any(operand.type is Type.FLOAT for operand in operands):
+        return None
+    arrays = [np.array([operand.value], operand.type.dtype) for operand in operands]
+    with np.errstate(all="ignore"):
+        return Const(type, OPERATIONS[name].evaluate(arrays, type).item())
+
+
+def _select(condition: Value, a: Value, b: Value) -> Value | Instead | None:
+    if isinstance(condition, Const):
+        return a if condition.value else b
+    if a == b or is_undefined(b):
+        return a
+    if is_undefined(a):
+        return b
+    if a == TRUE:
+        return Instead("or", (condition, b))
+    if b == FALSE:
+        return Instead("and", (condition, a))
+    if a == FALSE and b == TRUE:
+        return Instead("not", (condition,))
+    return None
+
+
+def _unary(name: str, operand: Value, type: Type, origin: Op | None) -> Value | Instead | None:
+    if name in ("convert", "bitcast") and operand.type is type:
+        return operand
+    if origin is None or origin.name != name:
+        return None
+    if name in ("neg", "not"):
+        return origin.operands[0]
+    if name == "bitcast":
+        return Instead(name, origin.operands)
+    return None
+
+
+def _with_constant(name: str, left: Value, right: Const) -> Value | Instead | None:
+    type, value = right.type, right.value
+    if value == 1 and name in ("mul", "div", "quotient"):
+        return left
+    if type.is_float:
+        # Within these bounds the reciprocal of a power of two is exact in either precision.
+        if name == "div" and abs(math.frexp(value)[0]) == 0.5 and 1e-30 < abs(value) < 1e30:
+            return Instead("mul", (left, Const(type, 1 / value)))
+        return None
+    if value == 0 and name in ("add", "sub", "or", "xor", "shl", "shr"):
+        return left
+    if value == 0 and name in ("mul", "and"):
+        return Const(type, 0)
+    if value == type.wrap(-1) and name in ("and", "or"):
+        return left if name == "and" else right
+    return None

@@ -1,0 +1,220 @@
+"""Reads the text that `hawk.ir.printer` writes."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from hawk.errors import IRError
+from hawk.ir.nodes import (
+    Attribute,
+    Const,
+    If,
+    Location,
+    Loop,
+    Op,
+    Program,
+    Region,
+    Role,
+    Row,
+    Scratch,
+    Slot,
+    Statement,
+    Table,
+    Value,
+    Var,
+)
+from hawk.ir.operations import OPERATIONS
+from hawk.ir.types import Type
+from hawk.ir.verifier import verify
+
+_Item = TypeVar("_Item")
+_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*"|[%\w.+-]+|\S')
+_TYPES = {type.text: type for type in Type}
+_ROLES = {role.value: role for role in Role}
+_END = "the end of the text"
+
+
+def parse(text: str) -> Program:
+    """The verified program that `text` describes."""
+    parser = _Parser(text)
+    try:
+        program = parser.program()
+    except RecursionError:
+        raise parser.error("regions that nest less deeply") from None
+    verify(program)
+    return program
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        lines = text.split("\n")
+        self.tokens = [(t, n) for n, line in enumerate(lines, 1) for t in _TOKEN.findall(line)]
+        self.tokens.append((_END, len(lines)))
+        self.position = 0
+        self.variables: dict[str, Var] = {}
+
+    @property
+    def next(self) -> str:
+        return self.tokens[self.position][0]
+
+    def error(self, expected: str) -> IRError:
+        found, line = self.tokens[self.position]
+        return IRError(f"line {line} of the IR text: expected {expected}, found {found}")
+
+    def accept(self, token: str) -> bool:
+        found = self.next == token
+        self.position += found
+        return found
+
+    def expect(self, *tokens: str) -> None:
+        for token in tokens:
+            if not self.accept(token):
+                raise self.error(repr(token))
+
+    def read(self, convert: Callable[[str], _Item], expected: str) -> _Item:
+        try:
+            item = convert(self.next)
+        except (KeyError, ValueError):
+            raise self.error(expected) from None
+        self.position += 1
+        return item
+
+    def several(self, item: Callable[[], _Item], closing: str) -> tuple[_Item, ...]:
+        items: list[_Item] = []
+        while not self.accept(closing):
+            if items:
+                self.expect(",")
+            items.append(item())
+        return tuple(items)
+
+    def program(self) -> Program:
+        self.expect("program")
+        name = self.name()
+        self.expect("{")
+        slots = []
+        while self.next in _ROLES:
+            slots.append(self.slot())
+        statements, stores, values = self.statements(), [], []
+        while self.accept("store"):
+            stores.append(Row(*self.subscript()))
+            self.expect("=")
+            values.append(self.value())
+        self.expect("}")
+        if self.next is not _END:
+            raise self.error(_END)
+        return Program(name, tuple(slots), Region(statements, tuple(values)), tuple(stores))
+
+    def slot(self) -> Slot:
+        role, name = self.read(_ROLES.__getitem__, "a role"), self.name()
+        self.expect(":")
+        type = self.type()
+        return Slot(name, role, type, self.several(self.integer, "]") if self.accept("[") else ())
+
+    def statements(self) -> tuple[Statement, ...]:
+        statements = []
+        while self.next not in ("yield", "store", "}"):
+            statements.append(self.statement())
+        return tuple(statements)
+
+    def statement(self) -> Statement:
+        results = self.several(self.definition, "=") if self.next.startswith("%") else ()
+        if self.accept("if"):
+            rare, condition, location = self.accept("rarely"), self.value(), self.location()
+            then = self.region()
+            self.expect("else")
+            return If(condition, then, self.region(), results, rare, location)
+        if self.accept("loop"):
+            self.expect("(")
+            limit = self.value()
+            self.accept(",")
+            initial = self.several(self.value, ")")
+            self.expect("as", "(")
+            arguments, location = self.several(self.definition, ")"), self.location()
+            return Loop(limit, initial, arguments, self.region(), results, location)
+        operation = self.read(OPERATIONS.__getitem__, "an operation")
+        operands = self.values()
+        attribute = self.attribute(operation.attribute, results) if operation.attribute else None
+        return Op(operation.name, operands, results, attribute, self.location())
+
+    def region(self) -> Region:
+        self.expect("{")
+        region = Region(self.statements(), self.values() if self.accept("yield") else ())
+        self.expect("}")
+        return region
+
+    def attribute(self, kind: type, results: tuple[Var, ...]) -> Attribute:
+        self.expect("<")
+        if kind is Row or kind is Scratch:
+            name, number = self.subscript()
+            self.expect(">")
+            return Row(name, number) if kind is Row else Scratch(name, number)
+        if kind is not Table:
+            return self.several(self.name, ">")
+        if results and results[0].type.is_float:
+            floats = self.several(lambda: self.read(float, "a number"), ">")
+            return Table.of(np.array(floats), Type.F64)
+        return Table.of(np.array(self.several(self.integer, ">"), np.int64), Type.I64)
+
+    def location(self) -> Location | None:
+        if not self.accept("@"):
+            return None
+        file = self.name()
+        self.expect(":")
+        return Location(file, self.integer())
+
+    def definition(self) -> Var:
+        name = self.next
+        if not name.startswith("%") or name in self.variables:
+            raise self.error("a new name such as %1")
+        self.expect(name, ":")
+        self.variables[name] = Var(self.type())
+        return self.variables[name]
+
+    def values(self) -> tuple[Value, ...]:
+        self.expect("(")
+        return self.several(self.value, ")")
+
+    def value(self) -> Value:
+        if self.next not in _TYPES:
+            return self.read(self.variables.__getitem__, "a defined value")
+        type = self.type()
+        self.expect("(")
+        if self.accept("undefined"):
+            constant = Const(type, undefined=True)
+        elif type is Type.BOOL:
+            constant = Const(type, self.read({"True": 1, "False": 0}.__getitem__, "True or False"))
+        else:
+            number = self.read(float, "a number") if type.is_float else self.integer(type)
+            constant = Const(type, number)
+        self.expect(")")
+        return constant
+
+    def subscript(self) -> tuple[str, int]:
+        name = self.name()
+        self.expect("[")
+        number = self.integer()
+        self.expect("]")
+        return name, number
+
+    def type(self) -> Type:
+        return self.read(_TYPES.__getitem__, "a type")
+
+    def integer(self, type: Type = Type.I64) -> int:
+        def checked(token: str) -> int:
+            if not type.lowest <= int(token) <= type.highest:
+                raise ValueError(token)
+            return int(token)
+
+        return self.read(checked, f"an integer that fits {type}")
+
+    def name(self) -> str:
+        def unquoted(token: str) -> str:
+            name: str = token if token.isidentifier() else json.loads(token)
+            if not isinstance(name, str):
+                raise ValueError(token)
+            return name
+
+        return self.read(unquoted, "a name or a quoted string")

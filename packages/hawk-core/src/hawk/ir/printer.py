@@ -1,0 +1,98 @@
+"""Writes a program as text, which `hawk.ir.parser` reads back."""
+
+import json
+from collections.abc import Iterable
+
+from hawk.ir.nodes import (
+    Const,
+    If,
+    Loop,
+    Op,
+    Program,
+    Region,
+    Row,
+    Scratch,
+    Statement,
+    Table,
+    Value,
+    Var,
+)
+
+
+def to_text(program: Program, *, locations: bool = True) -> str:
+    """The program's text. Values are numbered in order, so equal programs print alike."""
+    printer = _Printer(locations)
+    printer.lines.append(f"program {_name(program.name)} {{")
+    for slot in program.slots:
+        shape = f"[{', '.join(map(str, slot.shape))}]" if slot.shape else ""
+        printer.lines.append(f"  {slot.role.value} {_name(slot.name)}: {slot.type}{shape}")
+    for statement in program.body.statements:
+        printer.statement(statement, "  ")
+    for row, value in zip(program.stores, program.body.yields, strict=True):
+        printer.lines.append(f"  store {_row(row)} = {printer.values([value])}")
+    return "\n".join([*printer.lines, "}", ""])
+
+
+def _name(name: str) -> str:
+    return name if name.isascii() and name.isidentifier() else json.dumps(name)
+
+
+def _row(row: Row) -> str:
+    return f"{_name(row.slot)}[{row.component}]"
+
+
+def _attribute(op: Op) -> str:
+    match op.attribute:
+        case Row() as row:
+            return f" <{_row(row)}>"
+        case Scratch(name, size):
+            return f" <{_name(name)}[{size}]>"
+        case Table() as table:
+            return f" <{', '.join(map(repr, table.exact(op.results[0].type).tolist()))}>"
+        case None:
+            return ""
+        case strings:
+            return f" <{', '.join(map(json.dumps, strings))}>"
+
+
+class _Printer:
+    def __init__(self, locations: bool) -> None:
+        self.locations = locations
+        self.lines: list[str] = []
+        self.names: dict[Var, str] = {}
+
+    def values(self, values: Iterable[Value]) -> str:
+        return ", ".join(
+            repr(value) if isinstance(value, Const) else self.names.get(value, "%unknown")
+            for value in values
+        )
+
+    def define(self, variables: Iterable[Var]) -> str:
+        names = [(self.names.setdefault(v, f"%{len(self.names)}"), v.type) for v in variables]
+        return ", ".join(f"{name}: {type}" for name, type in names)
+
+    def statement(self, statement: Statement, indent: str) -> None:
+        start = indent + (f"{self.define(statement.results)} = " if statement.results else "")
+        end = ""
+        if self.locations and statement.location:
+            end = f" @ {json.dumps(statement.location.file)}:{statement.location.line}"
+        match statement:
+            case Op(name, operands):
+                line = f"{start}{name}({self.values(operands)}){_attribute(statement)}"
+                self.lines.append(line + end)
+            case If(condition, then, otherwise, rare=rare):
+                keyword = "if rarely" if rare else "if"
+                self.lines.append(f"{start}{keyword} {self.values([condition])}{end} {{")
+                self.region(then, indent, "} else {")
+                self.region(otherwise, indent, "}")
+            case Loop(limit, initial, arguments, body):
+                header = f"loop({self.values([limit, *initial])}) as ({self.define(arguments)})"
+                self.lines.append(f"{start}{header}{end} {{")
+                self.region(body, indent, "}")
+
+    def region(self, region: Region, indent: str, closing: str) -> None:
+        for statement in region.statements:
+            self.statement(statement, indent + "  ")
+        if region.yields:
+            self.lines.append(f"{indent}  yield({self.values(region.yields)})")
+        self.lines.append(indent + closing)

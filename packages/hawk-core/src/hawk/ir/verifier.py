@@ -1,0 +1,143 @@
+"""Checks that a program is well formed, so that no backend has to."""
+
+import math
+from collections.abc import Iterable
+
+from hawk.errors import FAULTS, IRError
+from hawk.ir.nodes import (
+    Const,
+    If,
+    Location,
+    Loop,
+    Op,
+    Program,
+    Region,
+    Role,
+    Row,
+    Scratch,
+    Table,
+    Value,
+    Var,
+    operands_of,
+)
+from hawk.ir.operations import OPERATIONS
+from hawk.ir.types import Type
+
+#: The most scalars that one sample's value, or one scratch array, may hold.
+MAX_WIDTH = 1 << 16
+
+
+def verify(program: Program) -> None:
+    """Raise `IRError` unless each value is defined once, before its uses, and types agree."""
+    _Verifier(program).run()
+
+
+def _types(values: Iterable[Value]) -> list[Type]:
+    return [value.type for value in values]
+
+
+def _listed(types: Iterable[Type]) -> str:
+    return f"({', '.join(map(str, types))})"
+
+
+class _Verifier:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.slots = {slot.name: slot for slot in program.slots}
+        self.defined: set[Var] = set()
+        self.visible: set[Var] = set()
+        self.scratch: dict[str, tuple[int, Type]] = {}
+        self.location: Location | None = None
+
+    def require(self, condition: object, problem: str) -> None:
+        if not condition:
+            where = f" at {self.location}" if self.location else ""
+            raise IRError(f"program {self.program.name!r} is ill formed{where}: {problem}")
+
+    def run(self) -> None:
+        program = self.program
+        self.require(len(self.slots) == len(program.slots), "two slots have one name")
+        for name, _, _, shape in program.slots:
+            fits = min(shape, default=1) > 0 and math.prod(shape) <= MAX_WIDTH
+            self.require(fits, f"slot {name!r} has the shape {shape}")
+        masks = [(slot.type, slot.shape) for slot in program.slots_of(Role.MASK)]
+        self.require(masks in ([], [(Type.BOOL, ())]), "there may be one mask, a scalar bool")
+
+        stored = set(program.stores)
+        self.require(len(stored) == len(program.stores), "a row is stored twice")
+        types = [self.row(row) for row in program.stores]
+        for name, _ in program.stores:
+            self.require(self.slots[name].role.is_written, f"slot {name!r} is read-only")
+        for slot in program.slots_of(Role.RESULT):
+            self.require(stored.issuperset(slot.rows), f"result {slot.name!r} is not stored")
+        self.region(program.body, (), types)
+
+    def row(self, row: Row) -> Type:
+        slot = self.slots.get(row.slot)
+        exists = slot and 0 <= row.component < math.prod(slot.shape)
+        self.require(exists, f"there is no row {row.component} in a slot {row.slot!r}")
+        return self.slots[row.slot].type
+
+    def region(self, region: Region, arguments: tuple[Var, ...], yields: list[Type]) -> None:
+        own = [*arguments]
+        self.define(arguments)
+        for statement in region.statements:
+            self.location = statement.location
+            self.use(operands_of(statement))
+            if isinstance(statement, Op):
+                self.op(statement, top=region is self.program.body)
+            elif isinstance(statement, If):
+                self.require(statement.condition.type is Type.BOOL, "an if needs a bool")
+                self.region(statement.then, (), _types(statement.results))
+                self.region(statement.otherwise, (), _types(statement.results))
+            else:
+                self.loop(statement)
+            self.define(statement.results)
+            own.extend(statement.results)
+        self.use(region.yields)
+        found = _types(region.yields)
+        self.require(found == yields, f"a region yields {_listed(found)}, not {_listed(yields)}")
+        self.visible.difference_update(own)
+
+    def loop(self, loop: Loop) -> None:
+        carried = _types(loop.initial)
+        for values in (operands_of(loop), loop.arguments, loop.results):
+            self.require(_types(values) == [Type.I64, *carried], "a loop's types do not agree")
+        self.region(loop.body, loop.arguments, [Type.BOOL, *carried])
+
+    def op(self, op: Op, *, top: bool) -> None:
+        self.require(op.name in OPERATIONS, f"there is no operation {op.name!r}")
+        operation, operands, results = OPERATIONS[op.name], _types(op.operands), _types(op.results)
+        if not operation.rule.accepts(operands, results):
+            self.require(False, f"{op.name} cannot take {_listed(operands)} to {_listed(results)}")
+        expected = operation.attribute or type(None)
+        self.require(type(op.attribute) is expected, f"{op.name} has the wrong attribute")
+
+        match op.attribute:
+            case Row() as row:
+                self.require(top, "a load stands inside a region")
+                self.require(self.row(row) is results[0], f"a load mistypes {row.slot!r}")
+                self.require(self.slots[row.slot].role is not Role.RESULT, "a result is loaded")
+            case Table(data):
+                self.require(data and len(data) % 8 == 0, "a table is empty or cut short")
+            case Scratch(name, size):
+                this = size, (operands + results)[1]
+                agrees = self.scratch.setdefault(name, this) == this
+                self.require(agrees and 0 < size <= MAX_WIDTH, f"scratch {name!r} is misdeclared")
+            case tuple(strings) if op.name == "check":
+                self.require(len(strings) == 2 and strings[0] in FAULTS, "a check has no fault")
+            case tuple(strings):
+                self.require(len(strings) == 1, "a print needs one format")
+        if op.name == "bitcast":
+            sized = operands[0] not in (Type.FLOAT, Type.BOOL)
+            self.require(sized and operands[0].bits == results[0].bits, "a bitcast changes width")
+
+    def define(self, variables: Iterable[Var]) -> None:
+        for variable in variables:
+            self.require(variable not in self.defined, "a value is defined twice")
+            self.defined.add(variable)
+            self.visible.add(variable)
+
+    def use(self, values: Iterable[Value]) -> None:
+        visible = all(isinstance(value, Const) or value in self.visible for value in values)
+        self.require(visible, "a value is used where it is not defined")

@@ -1,0 +1,110 @@
+"""`@hawk.kernel`, and the kernels that it makes."""
+
+import ast
+import functools
+import sys
+import textwrap
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, overload
+
+from hawk.definition import Definition, Signature
+from hawk.errors import BadType, CompileError
+from hawk.ir.nodes import Program, Role
+from hawk.ir.parser import parse
+from hawk.ir.printer import to_text
+from hawk.running.deployment import Deployment
+
+
+class Kernel(Definition):
+    """One sample's work, frozen when it was decorated. It pickles without its source.
+
+    Calling it launches it once over all the samples. The call converts its inputs, writes the
+    `Mutable` arrays that it is given in place, and starts the others at zero. It returns what the
+    body returns, else its one `Mutable`, else a dict of them. Samples are the last axis; where no
+    plane has that axis, pass `samples=`. `first_sample=` is the number of the first.
+    """
+
+    def __init__(self, program: Program, signature: Signature) -> None:
+        super().__init__(program, signature)
+        self.__name__ = signature.name
+        self._deployment = Deployment(self)
+
+    def __call__(self, /, *args: object, **named: object) -> Any:
+        return self._deployment.call(args, named)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.__name__} slots={len(self.signature.slots)}>"
+
+    def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[object, ...]]:
+        return _restore, (to_text(self.program), self.signature.positional, self.signature.defaults)
+
+
+def _restore(text: str, positional: tuple[str, ...], defaults: dict[str, object]) -> Kernel:
+    program = parse(text)
+    slots = tuple(slot for slot in program.slots if slot.role is not Role.RESULT)
+    return Kernel(program, Signature(program.name, slots, positional, defaults))
+
+
+@overload
+def kernel(function: Callable[..., object] | str, /, *, contract: bool = True) -> Kernel: ...
+@overload
+def kernel(*, contract: bool = True) -> Callable[[Callable[..., object]], Kernel]: ...
+
+
+def kernel(
+    function: Callable[..., object] | str | None = None, /, *, contract: bool = True
+) -> Kernel | Callable[[Callable[..., object]], Kernel]:
+    """Make a `Kernel` of a function whose parameters are all declared.
+
+    Globals and closures are read now. A product and the sum around it round once, as an fma,
+    unless `contract` is false; arithmetic then equals Python's bit for bit.
+
+    Where Python keeps no source, pass the text. It is run, and its last function is the kernel.
+    It sees the caller's names, the declarations, and the functions of `hawk.math`.
+
+    >>> double = kernel("def double(x: Scalar): return 2 * x")
+    >>> double([1, 2])
+    array([2., 4.])
+    """
+    if function is None:
+        return functools.partial(kernel, contract=contract)
+    if isinstance(function, str):
+        caller = sys._getframe(1)
+        function = _last_function(function, {**caller.f_globals, **caller.f_locals})
+    if isinstance(function, Kernel):
+        return function
+    if not isinstance(function, FunctionType):
+        raise BadType(
+            f"hawk.kernel takes a Python function or its source text, not {function!r}; "
+            "write a def that calls it"
+        )
+    from hawk.frontend.translate import translate_kernel
+
+    definition = translate_kernel(function, contract=contract)
+    result = Kernel(definition.program, definition.signature)
+    result.__doc__ = function.__doc__
+    return result
+
+
+def _last_function(text: str, names: dict[str, Any]) -> Any:
+    import hawk.math
+    from hawk.frontend.source import register
+
+    text = textwrap.dedent(text)
+    file = register(text)
+    try:
+        functions = [n for n in ast.parse(text, file).body if isinstance(n, ast.FunctionDef)]
+        code = compile(text, file, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        line = (error.text or "").strip()
+        raise CompileError(f"{file}:{error.lineno}: {error.msg}\n    {line}") from None
+    if not functions:
+        raise CompileError(f"{file}:1: the text defines no function; end it with the kernel's def")
+    known = {name: getattr(module, name) for module in (hawk, hawk.math) for name in module.__all__}
+    namespace = {"hawk": hawk, **known, **names}
+    try:
+        exec(code, namespace)
+    except NameError as error:
+        raise CompileError(f"{file}: {error}; define or import it in the text") from error
+    return namespace[functions[-1].name]

@@ -1,0 +1,92 @@
+"""Turns checks into plain data flow, so that no backend needs a way to stop a sample.
+
+Each sample carries the number of its first fault, or zero. Once that is set its loops end, its
+effects are skipped and its planes keep their values. One `report` at the end tells the caller.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hawk.ir.builder import Block
+from hawk.ir.copier import Copier
+from hawk.ir.nodes import Const, If, Location, Loop, Op, Program, Region, Role, Value, ops_named
+from hawk.ir.types import Type
+
+_NONE = Const(Type.I64, 0)
+
+
+class FaultSite(NamedTuple):
+    """A check that can fail. The first site is fault number 1."""
+
+    kind: str
+    message: str
+    location: Location | None
+
+
+def thread_faults(program: Program) -> tuple[Program, list[FaultSite]]:
+    if not any(ops_named(program.body, "check")):
+        return program, []
+    threader = _Threader()
+    return threader.program(program), list(threader.sites)
+
+
+class _Threader(Copier):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fault: Value = _NONE
+        self.sites: dict[FaultSite, int] = {}
+
+    def sound(self) -> Value:
+        return self.builder.op("eq", self.fault, _NONE)
+
+    def program(self, program: Program) -> Program:
+        builder, values = self.builder, self.inline(program.body)
+        builder.effect("report", self.fault)
+        results = {slot.name for slot in program.slots_of(Role.RESULT)}
+        for i, row in enumerate(program.stores):
+            if row.slot not in results:
+                old = builder.op("load", type=values[i].type, attribute=row)
+                values[i] = builder.select(self.sound(), values[i], old)
+        return Program(program.name, program.slots, builder.block.region(values), program.stores)
+
+    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        builder = self.builder
+        if op.name == "check":
+            assert op.attribute is not None
+            site = FaultSite(str(op.attribute[0]), str(op.attribute[-1]), op.location)
+            number = Const(Type.I64, self.sites.setdefault(site, len(self.sites) + 1))
+            fails = builder.op("and", self.sound(), builder.op("not", operands[0]))
+            self.fault = builder.select(fails, number, self.fault)
+            return ()
+        if op.name == "print":
+            with builder.inside(Block()) as block:
+                super().op(op, operands)
+            return builder.branch(self.sound(), block.region(()), Region((), ()))
+        return super().op(op, operands)
+
+    def branch(self, branch: If) -> Sequence[Value]:
+        before, regions = self.fault, []
+        for region in (branch.then, branch.otherwise):
+            self.fault = before
+            copy = self.region(region)
+            regions.append(Region(copy.statements, (*copy.yields, self.fault)))
+        condition = self.value(branch.condition)
+        *results, self.fault = self.builder.branch(condition, *regions, rare=branch.rare)
+        return results
+
+    def loop(self, loop: Loop) -> Sequence[Value]:
+        builder = self.builder
+        before, limit = self.fault, builder.select(self.sound(), self.value(loop.limit), _NONE)
+        with builder.inside(Block()) as block:
+            arguments = [builder.variable(argument.type) for argument in loop.arguments]
+            self.values.update(zip(loop.arguments, arguments, strict=True))
+            self.fault = _NONE  # a sample with a fault makes no further turn
+            again, *carried = self.inline(loop.body)
+            body = block.region([builder.op("and", again, self.sound()), *carried, self.fault])
+            arguments.append(builder.variable(Type.I64))
+        checks = self.fault != _NONE
+        builder.location = loop.location
+        initial = [*(self.value(value) for value in loop.initial), before]
+        *results, after = builder.loop(limit, initial, arguments, body)
+        self.fault = after if checks else before
+        return results

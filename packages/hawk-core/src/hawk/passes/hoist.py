@@ -1,0 +1,53 @@
+"""Moves work out of loops that do not change it, and to the front where no sample does."""
+
+from dataclasses import replace
+
+from hawk.ir.nodes import If, Loop, Op, Program, Region, Role, Row, Statement, Value
+from hawk.ir.operations import OPERATIONS
+
+_SHARED = 0  # the depth of what is the same for all samples; a program's own statements are at 1
+
+
+def hoist(program: Program) -> Program:
+    hoister = _Hoister({slot.name for slot in program.slots_of(Role.PARAM)})
+    body = hoister.region(program.body, repeats=False)
+    return replace(program, body=Region((*hoister.blocks[_SHARED], *body.statements), body.yields))
+
+
+class _Hoister:
+    def __init__(self, params: set[str]) -> None:
+        self.params = params
+        self.blocks: list[list[Statement]] = [[]]
+        self.repeats = [False]
+        self.depths: dict[Value, int] = {}
+
+    def region(self, region: Region, *, repeats: bool) -> Region:
+        here = len(self.blocks)
+        self.blocks.append([])
+        self.repeats.append(repeats)
+        for statement in region.statements:
+            depth = here
+            if isinstance(statement, If):
+                then = self.region(statement.then, repeats=False)
+                otherwise = self.region(statement.otherwise, repeats=False)
+                statement = statement._replace(then=then, otherwise=otherwise)
+            elif isinstance(statement, Loop):
+                self.depths.update(dict.fromkeys(statement.arguments, here + 1))
+                statement = statement._replace(body=self.region(statement.body, repeats=True))
+            elif OPERATIONS[statement.name].is_pure:
+                depth = self.place(statement, here)
+            self.blocks[depth].append(statement)
+            self.depths.update(dict.fromkeys(statement.results, depth))
+        self.repeats.pop()
+        return Region(tuple(self.blocks.pop()), region.yields)
+
+    def place(self, op: Op, depth: int) -> int:
+        loads_plane = isinstance(op.attribute, Row) and op.attribute.slot not in self.params
+        needed = 1 if loads_plane or op.name == "sample" else _SHARED
+        needed = max([needed, *(self.depths.get(operand, _SHARED) for operand in op.operands)])
+        if needed == _SHARED:
+            return _SHARED
+        # Per-sample work stays under its `if`: most samples may never need it.
+        while depth > needed and self.repeats[depth]:
+            depth -= 1
+        return depth

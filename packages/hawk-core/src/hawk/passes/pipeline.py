@@ -1,0 +1,19 @@
+"""The passes between a scheduled program and a backend, in their order."""
+
+from hawk.ir.nodes import Program
+from hawk.ir.types import Type
+from hawk.passes.expand import expand
+from hawk.passes.faults import FaultSite, thread_faults
+from hawk.passes.hoist import hoist
+from hawk.passes.simplify import drop_dead_code
+from hawk.passes.specialize import specialize
+
+
+def lower(
+    program: Program, precision: Type, native: frozenset[str]
+) -> tuple[Program, list[FaultSite]]:
+    """The program that a backend with these `native` operations compiles, and its faults."""
+    program, sites = thread_faults(specialize(program, precision))
+    # Hoisting comes first, while a routine is still one operation that moves whole.
+    program = hoist(drop_dead_code(program))
+    return drop_dead_code(expand(program, native)), sites

@@ -1,0 +1,1 @@
+"""From a kernel and a caller's arguments to a finished launch."""

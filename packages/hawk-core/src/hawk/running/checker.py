@@ -1,0 +1,193 @@
+"""The one argument checker under every way to run. It refuses before anything is written."""
+
+import enum
+import itertools
+import operator
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from hawk.declarations import Declaration
+from hawk.definition import Signature
+from hawk.errors import BadData, BadType, BadValue
+from hawk.ir.nodes import Role, Slot
+from hawk.ir.types import Array, Type
+from hawk.running import elements, memory
+
+#: The options that every way to run takes.
+OPTIONS = ("samples", "first_sample")
+# A fault's sample shares a word with the fault's number.
+_MAX_SAMPLES = 1 << 42
+
+
+class Use(enum.Enum):
+    """What becomes of the caller's arrays."""
+
+    CALL = "inputs are converted or copied as needed, and outputs are written in place"
+    HOLD = "all are kept for later launches, so none may be converted or copied"
+    READ = "all are only read, and converted as needed"
+
+
+class Checked(NamedTuple):
+    """Arguments as `hawk.backend.Arguments` promises them."""
+
+    arrays: dict[str, Array]
+    samples: int
+    first_sample: int
+    precision: Type
+
+
+def whole_number(who: str, name: str, value: object) -> int:
+    """An option that counts something."""
+    if isinstance(value, bool | np.bool_) or not isinstance(value, int | np.integer):
+        hint = f", such as {int(value)}" if isinstance(value, float) and 0 <= value < 1e18 else ""
+        raise BadData(f"{who}: {name} is {value!r}; give an integer{hint}")
+    if value < 0:
+        raise BadValue(f"{who}: {name} is {value}; give 0 or more")
+    return operator.index(value)
+
+
+def check(
+    signature: Signature,
+    given: Mapping[str, object],
+    use: Use,
+    written: Collection[str],
+    precision: Type | None,
+    options: Mapping[str, object],
+) -> Checked:
+    """`written` names the slots that are outputs, and `precision` is the one asked for, if any."""
+    who = signature.name
+    planes = []
+    for slot in signature.slots:
+        optional = slot.role is Role.MASK or (slot.role is Role.MUTABLE and use is not Use.HOLD)
+        if slot.name not in given and not optional:
+            raise signature.missing(slot)
+        planes.append(_Plane(who, slot, given.get(slot.name, False), slot.name in written))
+
+    samples = _samples(who, planes, options.get("samples"))
+    first_sample = whole_number(who, "first_sample", options.get("first_sample", 0))
+    if first_sample + samples > Type.I64.highest:
+        raise BadValue(f"{who}: first_sample is {first_sample}; sample numbers must fit an int64")
+
+    precision, cause = (precision, "scalar_type says so") if precision else _precision(who, planes)
+    outputs = [plane for plane in planes if plane.is_output and use is not Use.READ]
+    for plane in outputs:
+        plane.prepare_output(samples, precision, cause)
+    for a, b in itertools.combinations(outputs, 2):
+        if memory.overlap(a.array, b.array):
+            raise BadValue(
+                f"{who}: the outputs {a.slot.name!r} and {b.slot.name!r} share memory; "
+                "give each its own array"
+            )
+    for plane in planes:
+        if plane not in outputs:
+            plane.prepare_input(samples, precision, use, outputs)
+    return Checked({p.slot.name: p.array for p in planes}, samples, first_sample, precision)
+
+
+class _Plane:
+    """One argument on its way to being an array that a backend can use."""
+
+    def __init__(self, who: str, slot: Slot, value: object, is_output: bool) -> None:
+        self.who, self.slot, self.value, self.is_output = who, slot, value, is_output
+        self.name = f"{who}: {slot.name!r}"
+        self.is_literal = elements.is_literal(value)
+        self.array = elements.as_array(who, slot, value)
+        shape = self.array.shape
+        self.has_samples = len(shape) == len(slot.shape) + 1 and shape[:-1] == slot.shape
+        if shape not in ((), slot.shape) and (not self.has_samples or slot.role is Role.PARAM):
+            raise BadValue(
+                f"{self.name} has the shape {shape}, but is declared {Declaration.of(slot)}; "
+                f"{self._shape_remedy()}"
+            )
+
+    def _shape_remedy(self) -> str:
+        slot, shape = self.slot, self.array.shape
+        if slot.role is Role.PARAM:
+            plane = Declaration(Role.INPUT, slot.type, slot.shape)
+            return f"pass one value for all samples, or declare it {plane} for one each"
+        wanted = f"({''.join(f'{size}, ' for size in slot.shape)}n{'' if slot.shape else ','})"
+        if slot.shape and shape[1:] == slot.shape:
+            return f"samples are the last axis, so pass np.moveaxis({slot.name}, 0, -1): it is no copy"
+        return f"pass an array of shape {wanted}, or one value for all samples"
+
+    def type(self, precision: Type) -> Type:
+        return precision if self.slot.type is Type.FLOAT else self.slot.type
+
+    def prepare_output(self, samples: int, precision: Type, cause: str) -> None:
+        type, shape, array = self.type(precision), (*self.slot.shape, samples), self.array
+        if self.is_literal and not array.ndim and not isinstance(self.value, np.ndarray):
+            self.array = np.full(shape, elements.converted(self.who, self.slot, array, type))
+            return
+        needed = f"pass an array of {type.dtype} with the shape {shape}"
+        is_copy = array is not self.value and array.flags.owndata and np.asarray(self.value) is not array
+        if self.is_literal or is_copy or not self.has_samples:
+            raise BadData(f"{self.name} is written, and this value cannot be in place; {needed}")
+        if array.dtype != type.dtype:
+            if array.dtype.kind == "f" and type.is_float and array.dtype.isnative:
+                needed += f" (the kernel computes in {type.dtype} because {cause})"
+            raise BadData(f"{self.name} is written in place, but holds {array.dtype}; {needed}")
+        if memory.overlaps_itself(array):
+            raise BadValue(f"{self.name} is written, but overlaps itself; pass a copy")
+        if not array.flags.writeable:
+            raise BadValue(f"{self.name} is written, but is read-only; pass a copy")
+
+    def prepare_input(self, samples: int, precision: Type, use: Use, outputs: list["_Plane"]) -> None:
+        type, array, shape = self.type(precision), self.array, self.slot.shape
+        if self.slot.role is Role.PARAM:
+            self.array = np.full(shape, elements.converted(self.who, self.slot, array, type))
+            return
+        held = use is Use.HOLD and array.ndim > 0
+        if held and (self.is_literal or array.dtype != type.dtype):
+            found = "is no array" if self.is_literal else f"holds {array.dtype}"
+            raise BadData(
+                f"{self.name} {found}, and bind keeps your arrays rather than converted copies; "
+                f"pass np.asarray({self.slot.name}, np.{type.dtype.type.__name__})"
+            )
+        if array.dtype != type.dtype or not array.ndim:
+            array = elements.converted(self.who, self.slot, array, type)
+        for output in outputs:
+            if memory.overlap(array, output.array) and not memory.same_view(array, output.array):
+                if held:
+                    raise BadValue(
+                        f"{self.name} partly overlaps the output {output.slot.name!r}, so samples "
+                        "would see each other's writes; bind separate arrays"
+                    )
+                array = array.copy()
+        self.array = array if self.has_samples else np.broadcast_to(array[..., None], (*shape, samples))
+
+
+def _samples(who: str, planes: list[_Plane], asked: object) -> int:
+    lengths = [(repr(p.slot.name), p.array.shape[-1]) for p in planes if p.has_samples]
+    if asked is not None:
+        lengths.insert(0, ("samples=", whole_number(who, "samples", asked)))
+    if not lengths:
+        raise BadType(f"{who}: no argument has an axis of samples; pass an array, or samples=")
+    (first, samples), *others = lengths
+    for name, length in others:
+        if length != samples:
+            raise BadValue(
+                f"{who}: {name} has {length} samples, but {first} has {samples}; "
+                "give all the same length, or a single value to share"
+            )
+    if samples > _MAX_SAMPLES:
+        raise BadValue(f"{who}: {samples} samples are too many for one launch; run them in shards")
+    return samples
+
+
+def _precision(who: str, planes: list[_Plane]) -> tuple[Type, str]:
+    """The precision that the arrays choose, and why."""
+    floats = [
+        plane
+        for plane in planes
+        if plane.array.dtype.kind == "f" and not plane.is_literal and plane.slot.role is not Role.PARAM
+    ]
+    outputs = {plane.array.itemsize: plane for plane in floats if plane.is_output}
+    if len(outputs) > 1:
+        a, b = (f"{p.slot.name!r} is {p.array.dtype}" for p in [*outputs.values()][:2])
+        raise BadData(f"{who}: the outputs are of mixed precision: {a} and {b}; convert one")
+    for plane in floats:
+        if plane.array.itemsize != 4:
+            return Type.F64, f"{plane.slot.name!r} is {plane.array.dtype}"
+    return (Type.F32, "all float arrays are") if floats else (Type.F64, "that is the default")

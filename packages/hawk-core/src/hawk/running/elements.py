@@ -1,0 +1,67 @@
+"""Reads an argument as an array, and converts its elements without losing any silently."""
+
+import numbers
+
+import numpy as np
+
+from hawk.declarations import Declaration
+from hawk.errors import BadData, BadValue
+from hawk.ir.nodes import Slot
+from hawk.ir.types import Array, Type
+
+_KINDS = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
+
+
+def is_literal(value: object) -> bool:
+    """Whether a value is a number or a Python sequence, rather than some library's array."""
+    literals = (int, float, np.generic, list, tuple, range, numbers.Number)
+    return isinstance(value, literals) or (isinstance(value, np.ndarray) and value.ndim == 0)
+
+
+def as_array(who: str, slot: Slot, value: object) -> Array:
+    """`value` as an array of real numbers. An array is viewed, not copied, if it allows that."""
+    name = f"{who}: {slot.name!r}"
+    if hasattr(value, "_mask") and isinstance(value, np.ndarray):
+        raise BadData(f"{name} is a masked array, whose mask would be lost; pass a.filled(...)")
+    try:
+        speaks_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+        array = np.from_dlpack(value) if speaks_only_dlpack else np.asarray(value)  # type: ignore[arg-type]
+    except (ValueError, TypeError, RuntimeError, BufferError) as error:
+        raise BadData(f"{name} cannot be read as an array of numbers: {error}") from None
+
+    if array.dtype.kind == "O" and all(isinstance(x, numbers.Real) for x in array.flat):
+        if slot.type.is_float or not all(isinstance(x, numbers.Integral) for x in array.flat):
+            try:
+                return array.astype(np.float64)
+            except OverflowError:
+                raise BadValue(f"{name} holds a number too large for a float; use inf") from None
+        _require_range(name, slot, array)
+        return array.astype(np.int64)
+    if array.dtype.kind not in "biuf":
+        held = _KINDS.get(array.dtype.kind, f"{array.dtype} data")
+        found = f"holds {held}" if array.ndim else f"is {value!r:.40}"
+        raise BadData(f"{name} {found}, but is declared {Declaration.of(slot)}; pass real numbers")
+    return array
+
+
+def converted(who: str, slot: Slot, array: Array, type: Type) -> Array:
+    """A copy with elements of `type`. Floats may round; nothing else may change."""
+    name = f"{who}: {slot.name!r}"
+    if not type.is_float and array.size:
+        if array.dtype.kind == "f":
+            raise BadData(
+                f"{name} holds floats, but is declared {Declaration.of(slot)}; "
+                f"convert it to {type.dtype} yourself, or declare it a float"
+            )
+        _require_range(name, slot, array)
+    with np.errstate(all="ignore"):
+        return array.astype(type.dtype)
+
+
+def _require_range(name: str, slot: Slot, array: Array) -> None:
+    low, high = (0, 1) if slot.type is Type.BOOL else (slot.type.lowest, slot.type.highest)
+    if array.size and not low <= int(array.min()) <= int(array.max()) <= high:
+        raise BadValue(
+            f"{name} holds a value outside {low} to {high}, which {Declaration.of(slot)} "
+            "cannot hold; mend the value, or declare a wider type"
+        )

@@ -1,0 +1,35 @@
+"""Exact questions about the bytes that strided arrays cover."""
+
+import numpy as np
+
+from hawk.ir.types import Array
+
+# The exact answer is NP-complete. Only contrived strides need more work than this.
+_MAX_WORK = 1_000_000
+
+
+def address(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def overlap(a: Array, b: Array) -> bool:
+    """Whether two arrays share a byte."""
+    try:
+        return np.shares_memory(a, b, max_work=_MAX_WORK)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def overlaps_itself(array: Array) -> bool:
+    """Whether two elements of an array share a byte."""
+    if array.flags.forc or not array.size:
+        return False
+    # Strides are even, so if any two slices overlap then the first overlaps a later one.
+    return overlap(array[:1], array[1:]) or (array.ndim > 1 and overlaps_itself(array[0]))
+
+
+def same_view(a: Array, b: Array) -> bool:
+    """Whether each element of one array is the same element of the other."""
+    if (a.shape, a.dtype, address(a)) != (b.shape, b.dtype, address(b)):
+        return False
+    return all(n == 1 or s == t for n, s, t in zip(a.shape, a.strides, b.strides, strict=True))
