@@ -1,0 +1,11 @@
+"""The committed coefficients are the ones that their script writes."""
+
+import runpy
+from pathlib import Path
+
+from hawk.math.routines import coefficients
+
+
+def test_the_module_is_what_the_script_writes():
+    script = runpy.run_path(str(Path(__file__).parents[1] / "tools" / "coefficients.py"))
+    assert Path(coefficients.__file__).read_text(encoding="utf-8") == script["module_text"]()
