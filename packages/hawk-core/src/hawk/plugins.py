@@ -50,7 +50,9 @@ def conflict(what: str, rivals: list[Plugin]) -> str:
     return f"{len(rivals)} {what}: {' and '.join(map(str, rivals))}; keep only one installed"
 
 
-def _load(group: str, specs: type, validate: Callable[[object], None], point: metadata.EntryPoint) -> Plugin:
+def _load(
+    group: str, specs: type, validate: Callable[[object], None], point: metadata.EntryPoint
+) -> Plugin:
     plugin = Plugin(point.name, point.value, _distribution(point))
     manager = pluggy.PluginManager(group)
     manager.add_hookspecs(specs)

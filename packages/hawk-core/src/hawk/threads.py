@@ -30,7 +30,11 @@ def get_num_threads() -> int:
 
 
 def _checked(count: object, what: str) -> int:
-    if isinstance(count, bool) or not hasattr(count, "__index__") or not 1 <= operator.index(count) <= _MOST:
+    if (
+        isinstance(count, bool)
+        or not hasattr(count, "__index__")
+        or not 1 <= operator.index(count) <= _MOST
+    ):
         raise BadValue(f"{what} is {count!r}; make it a whole number from 1 to {_MOST}")
     return operator.index(count)
 

@@ -1,0 +1,42 @@
+"""The target `"host"`: vector code for the CPU at hand, run by a team of threads."""
+
+from collections.abc import Mapping
+
+import pluggy
+
+from hawk.backend import Backend, Cache, Executable
+from hawk.ir import Program
+
+
+class HostBackend(Backend):
+    protocol = 1
+    target = "host"
+    device = "cpu"
+    priority = 10
+
+    def unavailable(self) -> str | None:
+        try:
+            import hawk_host.jit  # noqa: F401
+        except (ImportError, OSError) as error:
+            return f"llvmlite does not load ({error}); pip install 'llvmlite>=0.50,<0.51'"
+        return None
+
+    def details(self) -> Mapping[str, str]:
+        from hawk_host import jit
+
+        processor = jit.processor()
+        return {
+            "processor": f"{processor.name} ({processor.triple})",
+            "vectors": f"{processor.unit}, {processor.registers} of {processor.vector_bits} bits",
+            "compiler": jit.VERSION,
+        }
+
+    def compile(self, program: Program, cache: Cache) -> Executable:
+        from hawk_host.task import HostExecutable
+
+        return HostExecutable(program, cache)
+
+
+@pluggy.HookimplMarker("hawk")
+def hawk_backends() -> list[Backend]:
+    return [HostBackend()]

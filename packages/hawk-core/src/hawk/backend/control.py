@@ -28,6 +28,11 @@ class ControlBlock(ctypes.Structure):
     progress: int
     fault: int
 
+    @classmethod
+    def offset(cls, word: str) -> int:
+        """Where a word lies, in bytes from the block's address."""
+        return int(getattr(cls, word).offset)
+
     def reset(self) -> None:
         self.cancel, self.progress, self.fault = 0, 0, self.NO_FAULT
 

@@ -59,7 +59,9 @@ def why_not(offer: Offer) -> str | None:
     try:
         return offer.problem or offer.backend.unavailable()
     except Exception as error:
-        return f"it failed with {type(error).__name__}: {error}; reinstall {offer.plugin.distribution}"
+        return (
+            f"it failed with {type(error).__name__}: {error}; reinstall {offer.plugin.distribution}"
+        )
 
 
 def named(target: str) -> Offer:
@@ -84,7 +86,7 @@ def choose(who: str, targets: Sequence[str] | None, arrays: Mapping[str, object]
         own = [offer for offer in candidates if offer.backend.owns(array)]
         if not own:
             raise BadValue(
-                f"{who}: {name!r} is a {type(array).__name__} on a device that none of the backends "
+                f"{who}: {name!r} is a {type(array).__name__} on a device that no backend here "
                 f"({', '.join(o.backend.target for o in candidates)}) can use; copy it to main "
                 "memory, or install the backend for its device"
             )

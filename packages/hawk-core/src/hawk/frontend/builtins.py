@@ -160,7 +160,9 @@ FUNCTIONS: dict[object, Callable[..., object]] = {
 
 LIST_METHODS: dict[str, Callable[..., object]] = {
     "append": lambda scalars, items, item: sequences.changeable(scalars, items).append(item),
-    "extend": lambda scalars, items, more: sequences.changeable(scalars, items).extend(unrolled(more)),
+    "extend": lambda scalars, items, more: sequences.changeable(scalars, items).extend(
+        unrolled(more)
+    ),
     "copy": FUNCTIONS[list],
 }
 

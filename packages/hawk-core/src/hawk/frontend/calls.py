@@ -1,4 +1,4 @@
-"""Evaluates calls and attributes: helpers and kernels are inlined, and known functions spelt out."""
+"""Evaluates calls and attributes: helpers and kernels are inlined, known functions spelt out."""
 
 import ast
 import functools
@@ -50,7 +50,9 @@ def evaluate_call(frame: Frame, node: ast.Call, *, discarded: bool = False) -> o
     args, named = expressions.spread(frame, node.args), dict[str, object]()
     for keyword in node.keywords:
         value = expressions.evaluate(frame, keyword.value)
-        for name, item in [(keyword.arg, value)] if keyword.arg else expressions.mapping_items(value):
+        for name, item in (
+            [(keyword.arg, value)] if keyword.arg else expressions.mapping_items(value)
+        ):
             if name in named:
                 raise Refusal(f"the argument {name!r} is given twice; drop one")
             named[name] = item
@@ -62,7 +64,9 @@ def evaluate_call(frame: Frame, node: ast.Call, *, discarded: bool = False) -> o
     return call(frame, function, args, named)
 
 
-def call(frame: Frame, function: Any, args: Sequence[object], named: Mapping[str, object]) -> object:
+def call(
+    frame: Frame, function: Any, args: Sequence[object], named: Mapping[str, object]
+) -> object:
     if isinstance(function, Closure):
         return _inline(frame, function, args, named)
     if isinstance(function, _Method):
@@ -126,7 +130,9 @@ def _inline(
     try:
         bound = closure.signature.bind(*args, **named)
     except TypeError as error:
-        raise Refusal(f"{closure.name}{closure.signature} cannot be called like this: {error}") from None
+        raise Refusal(
+            f"{closure.name}{closure.signature} cannot be called like this: {error}"
+        ) from None
     bound.apply_defaults()
     translation = frame.translation
     if translation.depth >= MAX_DEPTH:

@@ -80,7 +80,9 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
         case ast.Set(items):
             return in_python(frozenset, as_python(spread(frame, items), "an item of a set"))
         case ast.Dict(keys, values):
-            return dict(pair for k, v in zip(keys, values, strict=True) for pair in _pairs(frame, k, v))
+            return dict(
+                pair for k, v in zip(keys, values, strict=True) for pair in _pairs(frame, k, v)
+            )
         case ast.Slice(lower, upper, step):
             bounds = [bound and evaluate(frame, bound) for bound in (lower, upper, step)]
             return slice(*as_python(bounds, "a bound of a slice"))
@@ -95,7 +97,9 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
         case ast.JoinedStr(parts):
             return text.joined([evaluate(frame, part) for part in parts])
         case ast.FormattedValue(expression, conversion, spec):
-            return text.formatted(evaluate(frame, expression), conversion, spec and evaluate(frame, spec))
+            return text.formatted(
+                evaluate(frame, expression), conversion, spec and evaluate(frame, spec)
+            )
     raise Refusal("a kernel cannot use this kind of expression; build a tuple or a list instead")
 
 
@@ -115,7 +119,9 @@ def _chain(frame: Frame, node: ast.expr) -> object:
     return value
 
 
-def _short_circuit(frame: Frame, op: ast.boolop, operands: Sequence[Callable[[], object]]) -> object:
+def _short_circuit(
+    frame: Frame, op: ast.boolop, operands: Sequence[Callable[[], object]]
+) -> object:
     value = operands[0]()
     for operand in operands[1:]:
         test = operators.truth(frame.scalars, value)
@@ -198,7 +204,8 @@ def _comprehension(frame: Frame, node: _Comprehension) -> object:
         value = condition(frame, test)
         if not isinstance(value, Const):
             raise NeedsConstant(
-                "the 'if' of a comprehension must be a constant; write 'a if test else b' in the item"
+                "the 'if' of a comprehension must be a constant; "
+                "write 'a if test else b' in the item"
             )
         return bool(value.value)
 

@@ -57,7 +57,9 @@ class Closure:
     @classmethod
     def of(cls, function: FunctionType) -> Closure:
         code = function.__code__
-        if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        if code.co_flags & (
+            inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+        ):
             raise Refusal(f"{code.co_name!r} is a generator or a coroutine; return a tuple")
         cells: dict[str, object] = {}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):

@@ -69,7 +69,9 @@ def _isclose(
     a, b = builtins.float_(scalars, a), builtins.float_(scalars, b)
     gap = size(scalars.binary("sub", a, b))
     allowed = largest(scalars.binary("mul", rel_tol, largest(size(a), size(b))), abs_tol)
-    near = scalars.binary("and", scalars.compare("le", gap, allowed), numerics.isfinite(scalars, gap))
+    near = scalars.binary(
+        "and", scalars.compare("le", gap, allowed), numerics.isfinite(scalars, gap)
+    )
     return scalars.binary("or", scalars.compare("eq", a, b), near)
 
 

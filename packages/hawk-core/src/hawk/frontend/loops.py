@@ -56,7 +56,9 @@ def while_(frame: Frame, node: ast.While) -> None:
     if entered == FALSE:
         statements.execute_all(frame, node.orelse)
         return
-    target = Target((node, "break"), (node, "continue"), _local(frame, assigned_names([node], items=True)))
+    target = Target(
+        (node, "break"), (node, "continue"), _local(frame, assigned_names([node], items=True))
+    )
     limit = frame.builder.select(entered, NO_LIMIT, Const(Type.I64, 0))
     _loop(frame, node, target, limit, lambda turn: None, test)
 
@@ -105,7 +107,9 @@ def _loop(
         start(number)
         _body(frame, node, target)
         holds = flow.guarded(lambda: scalars.flag(test()))
-        again = FALSE if holds is GONE else frame.builder.op("and", flow.alive, scalars.truth(holds))
+        again = (
+            FALSE if holds is GONE else frame.builder.op("and", flow.alive, scalars.truth(holds))
+        )
         if not node.orelse and not endless:
             flow.land(target.leave)  # cheaper here, where it needs no second copy of each variable
         return again

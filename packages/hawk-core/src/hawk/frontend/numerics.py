@@ -40,7 +40,9 @@ def to_integer(rounding: str, scalars: Scalars, x: object) -> Scalar:
     inside = scalars.compare("le", -(2.0**63), whole), scalars.compare("lt", whole, 2.0**63)
     message = "a float is NaN, infinite or too large for an integer; np.floor keeps it a float"
     scalars.check(scalars.binary("and", *inside), "value", message)
-    return Num(scalars.builder.op("convert", scalars.lift(whole, scalars.real(x).type), type=Type.I64), INT)
+    return Num(
+        scalars.builder.op("convert", scalars.lift(whole, scalars.real(x).type), type=Type.I64), INT
+    )
 
 
 def round_(scalars: Scalars, x: object, ndigits: object = None) -> Scalar:
@@ -157,7 +159,8 @@ FUNCTIONS: dict[str, tuple[Callable[..., Scalar], int]] = {
     **{
         name: (partial(real_function, name), len(operation.rule.operands or ()))
         for name, operation in OPERATIONS.items()
-        if name in _PRIMITIVES or (operation.kind is Kind.ROUTINE and Type.I64 not in operation.rule.over)
+        if name in _PRIMITIVES
+        or (operation.kind is Kind.ROUTINE and Type.I64 not in operation.rule.over)
     },
     "absolute": (absolute, 1),
     "fabs": (partial(real_function, "abs"), 1),

@@ -171,8 +171,7 @@ def _contains(scalars: Scalars, container: object, item: object) -> object:
     if isinstance(container, tuple | list) and not container:
         return False
     options = tensors.items_of(container).flat
-    tests = (scalars.compare("eq", item, option) for option in options)
-    return reduce(partial(scalars.binary, "or"), tests, False)
+    return reduce(partial(scalars.binary, "or"), [scalars.compare("eq", item, x) for x in options])
 
 
 def truth(scalars: Scalars, value: object) -> Value:

@@ -37,7 +37,9 @@ def _declaration(function: FunctionType, name: str) -> Declaration:
     if name not in function.__annotations__:
         raise Refusal(f"{name!r} has no declaration; annotate it, as {_CHOICES}")
     annotation = function.__annotations__[name]
-    for _ in range(2):  # quotes under `from __future__ import annotations` make a string of a string
+    for _ in range(
+        2
+    ):  # quotes under `from __future__ import annotations` make a string of a string
         if isinstance(annotation, str):
             annotation = in_python(eval, annotation, function.__globals__, _locals_around(function))
     if isinstance(annotation, Generic):

@@ -70,9 +70,9 @@ def merge(a: Kind, b: Kind, x: Number | None = None, y: Number | None = None) ->
     `x` and `y` are the two values, where they are known.
     """
     kind = promote(a, b)
-    if kind.type.is_integer and kind.type.bits < 64:
-        if (a.weak and not fits(x, kind.type)) or (b.weak and not fits(y, kind.type)):
-            return Kind(Type.I64, weak=True, met=kind.type)
+    wraps = kind.type.is_integer and kind.type.bits < 64
+    if wraps and ((a.weak and not fits(x, kind.type)) or (b.weak and not fits(y, kind.type))):
+        return Kind(Type.I64, weak=True, met=kind.type)
     return kind
 
 
@@ -119,7 +119,9 @@ class Scalars:
                 )
             if isinstance(x.value, Const) and x.value.type.is_integer and type is Type.FLOAT:
                 return Const(type, x.value.value)
-            return x.value if x.value.type is type else self.builder.op("convert", x.value, type=type)
+            return (
+                x.value if x.value.type is type else self.builder.op("convert", x.value, type=type)
+            )
         self.kind(x)
         assert isinstance(x, int | float)
         if type.is_integer and not fits(x, type):
@@ -162,7 +164,9 @@ class Scalars:
         kind, test = self.common(a, b), self.truth(condition)
         if isinstance(test, Const):
             return self.cast(a if test.value else b, kind)
-        return Num(self.builder.select(test, self.lift(a, kind.type), self.lift(b, kind.type)), kind)
+        return Num(
+            self.builder.select(test, self.lift(a, kind.type), self.lift(b, kind.type)), kind
+        )
 
     def negative(self, x: object) -> Scalar:
         return -x if isinstance(x, int | float) else self.apply("neg", self.numeric(x), x)

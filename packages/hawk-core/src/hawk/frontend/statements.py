@@ -132,8 +132,8 @@ def _if(frame: Frame, node: ast.If) -> None:
     flow = frame.flow
     if len(arms) <= _MAX_NESTED_ARMS:
         test, rare = _test(frame, node.test)
-        sides = (partial(execute_all, frame, body) for body in (node.body, node.orelse))
-        flow.branch(test, *sides, rare=rare)
+        then, otherwise = (partial(execute_all, frame, body) for body in (node.body, node.orelse))
+        flow.branch(test, then, otherwise, rare)
         return
 
     names = assigned_names([node], items=True)

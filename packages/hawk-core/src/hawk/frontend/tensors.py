@@ -91,7 +91,7 @@ def dot(scalars: Scalars, a: Sequence[Scalar], b: Sequence[Scalar]) -> Scalar:
 
 
 def multiply_add(scalars: Scalars, a: object, b: object, c: object) -> Scalar:
-    """`a * b + c`, in one rounding where the kernel contracts and the product is a run-time float."""
+    """`a * b + c`, rounded once if the kernel contracts and the product is a run-time float."""
     known = isinstance(a, int | float) and isinstance(b, int | float)
     if scalars.contract and not known and scalars.numeric(a, b).type.is_float:
         return scalars.apply("fma", scalars.numeric(a, b, c), a, b, c)

@@ -15,7 +15,9 @@ from hawk.ir.types import Array
 class _Group:
     """Some of the batch's samples, and the values that they have."""
 
-    def __init__(self, samples: Array, outer: _Group | None = None, picks: Array | None = None) -> None:
+    def __init__(
+        self, samples: Array, outer: _Group | None = None, picks: Array | None = None
+    ) -> None:
         self.samples, self.outer, self.picks = samples, outer, picks
         self.values: dict[Value, Array] = {}
 
@@ -69,7 +71,9 @@ class Machine:
         for region, taken in ((branch.then, condition), (branch.otherwise, ~condition)):
             picks = np.flatnonzero(taken)
             if picks.size:
-                for result, value in zip(results, self.region(region, group.subset(picks)), strict=True):
+                for result, value in zip(
+                    results, self.region(region, group.subset(picks)), strict=True
+                ):
                     result[picks] = value
         return results
 
@@ -119,8 +123,10 @@ class Machine:
                     sample = self.batch.start + int(samples[i])
                     self.arguments.control.report(sample, int(operands[0][i]))
             case "print", (str(template),):
-                for sample, *values in zip(*(a.tolist() for a in [samples, *operands]), strict=True):
-                    self.printed.append((sample, template.format(*values)))
+                for sample, *numbers in zip(
+                    *(a.tolist() for a in [samples, *operands]), strict=True
+                ):
+                    self.printed.append((sample, template.format(*numbers)))
             case _:
                 return [OPERATIONS[op.name].evaluate(operands, op.results[0].type)]
         return ()

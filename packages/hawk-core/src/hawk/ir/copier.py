@@ -73,7 +73,9 @@ class Copier:
             yields = self.inline(loop.body)
         self.builder.location = loop.location or self.builder.location
         body = block.region([yields[i] for i in kept])
-        results = self.builder.loop(limit, [start[i] for i in kept[1:]], [*arguments.values()], body)
+        results = self.builder.loop(
+            limit, [start[i] for i in kept[1:]], [*arguments.values()], body
+        )
         return _replaced(start, dict(zip(kept, results, strict=True)))
 
 

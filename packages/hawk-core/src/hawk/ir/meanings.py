@@ -80,12 +80,12 @@ def quotient(a: Array, b: Array) -> Array:
 
 def shift_left(a: Array, count: Array) -> Array:
     """The count is taken modulo the width."""
-    return a << (count & (8 * a.itemsize - 1))
+    return np.asarray(a << (count & (8 * a.itemsize - 1)))
 
 
 def shift_right(a: Array, count: Array) -> Array:
     """The count is taken modulo the width. A signed value keeps its sign."""
-    return a >> (count & (8 * a.itemsize - 1))
+    return np.asarray(a >> (count & (8 * a.itemsize - 1)))
 
 
 def convert(a: Array, type: Type) -> Array:

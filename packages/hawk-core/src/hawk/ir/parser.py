@@ -51,7 +51,7 @@ def parse(text: str) -> Program:
 class _Parser:
     def __init__(self, text: str) -> None:
         lines = text.split("\n")
-        self.tokens = [(t, n) for n, line in enumerate(lines, 1) for t in _TOKEN.findall(line)]
+        self.tokens = [(m[0], n) for n, line in enumerate(lines, 1) for m in _TOKEN.finditer(line)]
         self.tokens.append((_END, len(lines)))
         self.position = 0
         self.variables: dict[str, Var] = {}

@@ -47,7 +47,9 @@ def _function(name: str, meaning: str, plain: _Any = None) -> _Callable[..., _An
 
 
 def _fma(*operands: _Any) -> _Any:
-    arrays = _np.broadcast_arrays(*(_np.asarray(x, _np.result_type(*operands, 1.0)) for x in operands))
+    arrays = _np.broadcast_arrays(
+        *(_np.asarray(x, _np.result_type(*operands, 1.0)) for x in operands)
+    )
     return _meanings.fma(*(array.ravel() for array in arrays)).reshape(arrays[0].shape)
 
 

@@ -109,7 +109,9 @@ class _Plane:
             return f"pass one value for all samples, or declare it {plane} for one each"
         wanted = f"({''.join(f'{size}, ' for size in slot.shape)}n{'' if slot.shape else ','})"
         if slot.shape and shape[1:] == slot.shape:
-            return f"samples are the last axis, so pass np.moveaxis({slot.name}, 0, -1): it is no copy"
+            return (
+                f"samples are the last axis, so pass np.moveaxis({slot.name}, 0, -1): it is no copy"
+            )
         return f"pass an array of shape {wanted}, or one value for all samples"
 
     def type(self, precision: Type) -> Type:
@@ -121,7 +123,9 @@ class _Plane:
             self.array = np.full(shape, elements.converted(self.who, self.slot, array, type))
             return
         needed = f"pass an array of {type.dtype} with the shape {shape}"
-        is_copy = array is not self.value and array.flags.owndata and np.asarray(self.value) is not array
+        is_copy = (
+            array is not self.value and array.flags.owndata and np.asarray(self.value) is not array
+        )
         if self.is_literal or is_copy or not self.has_samples:
             raise BadData(f"{self.name} is written, and this value cannot be in place; {needed}")
         if array.dtype != type.dtype:
@@ -133,7 +137,9 @@ class _Plane:
         if not array.flags.writeable:
             raise BadValue(f"{self.name} is written, but is read-only; pass a copy")
 
-    def prepare_input(self, samples: int, precision: Type, use: Use, outputs: list["_Plane"]) -> None:
+    def prepare_input(
+        self, samples: int, precision: Type, use: Use, outputs: list["_Plane"]
+    ) -> None:
         type, array, shape = self.type(precision), self.array, self.slot.shape
         if self.slot.role is Role.PARAM:
             self.array = np.full(shape, elements.converted(self.who, self.slot, array, type))
@@ -155,11 +161,13 @@ class _Plane:
                         "would see each other's writes; bind separate arrays"
                     )
                 array = array.copy()
-        self.array = array if self.has_samples else np.broadcast_to(array[..., None], (*shape, samples))
+        self.array = (
+            array if self.has_samples else np.broadcast_to(array[..., None], (*shape, samples))
+        )
 
 
 def _samples(who: str, planes: list[_Plane], asked: object) -> int:
-    lengths = [(repr(p.slot.name), p.array.shape[-1]) for p in planes if p.has_samples]
+    lengths = [(repr(p.slot.name), int(p.array.shape[-1])) for p in planes if p.has_samples]
     if asked is not None:
         lengths.insert(0, ("samples=", whole_number(who, "samples", asked)))
     if not lengths:
@@ -181,7 +189,9 @@ def _precision(who: str, planes: list[_Plane]) -> tuple[Type, str]:
     floats = [
         plane
         for plane in planes
-        if plane.array.dtype.kind == "f" and not plane.is_literal and plane.slot.role is not Role.PARAM
+        if plane.array.dtype.kind == "f"
+        and not plane.is_literal
+        and plane.slot.role is not Role.PARAM
     ]
     outputs = {plane.array.itemsize: plane for plane in floats if plane.is_output}
     if len(outputs) > 1:

@@ -31,6 +31,7 @@ class Settings:
         self.targets = _targets(targets)
         self.cache = Cache(cache_dir)
         self.precision = _precision(scalar_type)
+        self.choices = self.targets, self.precision, cache_dir
 
     def prepare(
         self,
@@ -60,7 +61,11 @@ class Settings:
 def _targets(targets: str | Iterable[str] | None) -> tuple[str, ...] | None:
     if targets is None:
         return None
-    names = tuple(targets) if isinstance(targets, Iterable) and not isinstance(targets, str) else (targets,)
+    names = (
+        tuple(targets)
+        if isinstance(targets, Iterable) and not isinstance(targets, str)
+        else (targets,)
+    )
     if not names or not all(isinstance(name, str) for name in names):
         raise BadType(f"targets is {targets!r}; give names of backends, such as ('host',), or None")
     return names
@@ -104,7 +109,11 @@ class Deployment:
         self._compiled: dict[Hashable, Compiled] = {}
 
     def compiled(
-        self, backend: Backend, precision: Type, way: Hashable = None, program: Callable[[], Program] | None = None
+        self,
+        backend: Backend,
+        precision: Type,
+        way: Hashable = None,
+        program: Callable[[], Program] | None = None,
     ) -> Compiled:
         """The code for one launch, or for the `program` of another `way` to run the kernel."""
         key = backend, precision, way
@@ -120,7 +129,9 @@ class Deployment:
         named, options = split_options(self.kernel.signature, named, OPTIONS)
         return self.kernel.signature.match(args, named, OPTIONS), options
 
-    def launch(self, given: Mapping[str, object], options: Mapping[str, object], use: Use) -> Launch:
+    def launch(
+        self, given: Mapping[str, object], options: Mapping[str, object], use: Use
+    ) -> Launch:
         signature = self.kernel.signature
         backend, checked = self.settings.prepare(signature, given, use, self.written, options)
         return Launch(self.compiled(backend, checked.precision), checked)

@@ -9,7 +9,14 @@ from hawk.errors import BadData, BadValue
 from hawk.ir.nodes import Slot
 from hawk.ir.types import Array, Type
 
-_KINDS = {"c": "complex numbers", "U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
+_KINDS = {
+    "c": "complex numbers",
+    "U": "text",
+    "S": "text",
+    "T": "text",
+    "M": "dates",
+    "m": "durations",
+}
 
 
 def is_literal(value: object) -> bool:

@@ -32,7 +32,9 @@ class Launch:
         self.arrays = dict(checked.arrays)
         for slot in compiled.program.slots_of(Role.RESULT):
             self.arrays[slot.name] = np.empty((*slot.shape, checked.samples), slot.type.dtype)
-        self.arguments = Arguments(self.arrays, checked.samples, checked.first_sample, ControlBlock())
+        self.arguments = Arguments(
+            self.arrays, checked.samples, checked.first_sample, ControlBlock()
+        )
         self.task = compiled.executable.bind(self.arguments)
 
     def run(self, step: int = 0, watch: Callable[[int], None] | None = None) -> None:

@@ -1,0 +1,5 @@
+"""`python -m eagle`."""
+
+from eagle.cli import main
+
+raise SystemExit(main())

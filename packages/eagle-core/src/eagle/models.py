@@ -1,0 +1,95 @@
+"""A kernel, a plan or a list of them, as one step with one signature."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from eagle.plans import Plan, require_kernel
+from hawk.declarations import Declaration
+from hawk.definition import Signature
+from hawk.errors import BadType, BadValue
+from hawk.ir.nodes import Role, Slot
+from hawk.running.deployment import Deployment
+
+
+class Model:
+    """`signature` has the kernels' parameters, merged by name, and no mask."""
+
+    def __init__(self, model: object) -> None:
+        is_list = isinstance(model, list | tuple)
+        members = [
+            _deployment(member)
+            for member in (model if isinstance(model, list | tuple) else [model])
+        ]
+        if not members:
+            raise BadValue("eagle.simulate: the list of kernels is empty; give at least one")
+        # The compiled code of a list stays with its first member.
+        self.deployment = _leader(members)
+        self.programs = tuple(member.kernel.program for member in members)
+        self.masks = {s.name for program in self.programs for s in program.slots_of(Role.MASK)}
+
+        signatures = [member.kernel.signature for member in members]
+        positional = () if is_list else signatures[0].positional
+        self.signature = Signature(
+            "+".join(signature.name for signature in signatures),
+            _merged_slots(signatures),
+            tuple(name for name in positional if name not in self.masks),
+            _merged_defaults(signatures, self.masks),
+        )
+        self.state = [slot for slot in self.signature.slots if slot.role is Role.MUTABLE]
+
+
+def _deployment(member: object) -> Deployment:
+    owner = member if isinstance(member, Plan) else require_kernel("simulate", member)
+    program = owner._deployment.kernel.program
+    if program.slots_of(Role.RESULT):
+        raise BadType(
+            f"eagle.simulate: {program.name!r} returns a value, which a step has no use for; "
+            "assign it to a Mutable parameter"
+        )
+    return owner._deployment
+
+
+def _leader(members: Sequence[Deployment]) -> Deployment:
+    """The member whose choices all follow: the first that has made any."""
+    decided = [member for member in members if any(member.settings.choices)]
+    for member in decided[1:]:
+        if member.settings.choices[:2] != decided[0].settings.choices[:2]:
+            raise BadValue(
+                f"eagle.simulate: {decided[0].kernel.program.name!r} and "
+                f"{member.kernel.program.name!r} differ in their targets or scalar_type; "
+                "deploy the list in one call"
+            )
+    return (decided or members)[0]
+
+
+def _merged_slots(signatures: Sequence[Signature]) -> tuple[Slot, ...]:
+    merged: dict[str, tuple[Slot, str]] = {}
+    for signature in signatures:
+        for slot in signature.slots:
+            first, owner = merged.setdefault(slot.name, (slot, signature.name))
+            roles = {first.role, slot.role}
+            fits = len(roles) == 1 or roles == {Role.INPUT, Role.MUTABLE}
+            if not fits or (first.type, first.shape) != (slot.type, slot.shape):
+                raise BadType(
+                    f"eagle.simulate: {slot.name!r} is {Declaration.of(first)} in {owner!r} and "
+                    f"{Declaration.of(slot)} in {signature.name!r}; declare it alike, or rename one"
+                )
+            if slot.role is Role.MUTABLE:
+                merged[slot.name] = slot, signature.name
+    return tuple(slot for slot, _ in merged.values() if slot.role is not Role.MASK)
+
+
+def _merged_defaults(signatures: Sequence[Signature], masks: set[str]) -> dict[str, object]:
+    """A name whose defaults disagree has none, so it must be passed."""
+    found: dict[str, list[Any]] = {}
+    for signature in signatures:
+        for name, value in signature.defaults.items():
+            found.setdefault(name, []).append(value)
+    return {
+        name: first
+        for name, (first, *others) in found.items()
+        if name not in masks and all(map(functools.partial(np.array_equal, first), others))
+    }

@@ -1,0 +1,134 @@
+"""Kernels made ready to run: `deploy`, its plans, and plans bound to arrays."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any, overload
+
+from hawk import Kernel
+from hawk.errors import BadType
+from hawk.ir.types import Type
+from hawk.running.checker import Use
+from hawk.running.deployment import Deployment, Settings
+
+_Folder = str | os.PathLike[str] | None
+
+
+class Plan:
+    """A kernel with the choices of `deploy`. Many threads may use one at once."""
+
+    def __init__(self, kernel: Kernel, settings: Settings) -> None:
+        self.kernel = kernel
+        self._deployment = Deployment(kernel, settings)
+
+    def run(self, /, *args: object, **named: object) -> Any:
+        """One launch, just as calling the kernel is."""
+        return self._deployment.call(args, named)
+
+    def bind(self, /, *args: object, **named: object) -> "Bound":
+        """Check and pack the arguments once, for many launches.
+
+        The result holds your arrays and keeps them alive, so it refuses any that it would have to
+        convert or copy, and it needs every `Mutable`.
+        """
+        return Bound(self._deployment, *self._deployment.match(args, named))
+
+    def __repr__(self) -> str:
+        targets = self._deployment.settings.targets
+        return (
+            f"<eagle.Plan {self.kernel.__name__}{' for ' + ', '.join(targets) if targets else ''}>"
+        )
+
+    def __reduce__(self) -> tuple[type["Plan"], tuple[Kernel, Settings]]:
+        return Plan, (self.kernel, self._deployment.settings)
+
+
+class Bound:
+    """A plan and its arguments. Threads that launch the same one take turns."""
+
+    def __init__(
+        self, deployment: Deployment, given: Mapping[str, object], options: Mapping[str, object]
+    ) -> None:
+        self._deployment, self._given, self._options = deployment, given, options
+        self._launch = deployment.launch(given, options, Use.HOLD)
+        self._launches = 0
+        self._turn = threading.Lock()
+
+    def launch(self) -> Any:
+        """Run once, and return what a call would. `step_index()` counts the earlier launches."""
+        with self._turn:
+            self._launches += 1
+            self._launch.run(self._launches - 1)
+            return self._deployment.answer(self._launch)
+
+    def rebind(self, /, **named: object) -> "Bound":
+        """Replace some arguments and keep the rest. If any is refused, nothing changes."""
+        changed, options = self._deployment.match((), named)
+        with self._turn:
+            given = {**self._given, **{name: changed[name] for name in named if name in changed}}
+            options = {**self._options, **options}
+            self._launch = self._deployment.launch(given, options, Use.HOLD)
+            self._given, self._options = given, options
+        return self
+
+    def __repr__(self) -> str:
+        name, samples = self._deployment.kernel.signature.name, self._launch.arguments.samples
+        return f"<eagle.Bound {name} on {samples} samples>"
+
+
+@overload
+def deploy(
+    kernel_or_list: Kernel,
+    targets: Iterable[str] | None = None,
+    cache_dir: _Folder = None,
+    scalar_type: str | None = None,
+) -> Plan: ...
+@overload
+def deploy(
+    kernel_or_list: list[Kernel] | tuple[Kernel, ...],
+    targets: Iterable[str] | None = None,
+    cache_dir: _Folder = None,
+    scalar_type: str | None = None,
+) -> tuple[Plan, ...]: ...
+
+
+def deploy(
+    kernel_or_list: Kernel | list[Kernel] | tuple[Kernel, ...],
+    targets: Iterable[str] | None = None,
+    cache_dir: _Folder = None,
+    scalar_type: str | None = None,
+) -> Plan | tuple[Plan, ...]:
+    """A `Plan` for a kernel, or a tuple of them for a list.
+
+    `targets` names the backends that may run it, such as `("host",)` or `("numpy",)`, and they
+    compile now. By default the arrays choose, at the first run. `scalar_type` is `"float64"` or
+    `"float32"`; by default that is float32 when all the float arrays are.
+
+    >>> import hawk, numpy as np
+    >>> grow = hawk.kernel("def grow(x: Mutable[Scalar], rate: Param): x *= rate")
+    >>> bound = deploy(grow).bind(x=np.ones(2), rate=2.0)
+    >>> bound.launch()
+    array([2., 2.])
+    >>> bound.rebind(rate=10.0).launch()
+    array([20., 20.])
+    """
+    from hawk.backend import discovery
+
+    settings = Settings(targets, cache_dir, scalar_type)
+    kernels = kernel_or_list if isinstance(kernel_or_list, list | tuple) else [kernel_or_list]
+    plans = tuple(Plan(require_kernel("deploy", kernel), settings) for kernel in kernels)
+    for target in settings.targets or ():
+        backend = discovery.usable(discovery.named(target))
+        for plan in plans:
+            plan._deployment.compiled(backend, settings.precision or Type.F64)
+    return plans if kernels is kernel_or_list else plans[0]
+
+
+def require_kernel(who: str, kernel: object) -> Kernel:
+    if isinstance(kernel, Kernel):
+        return kernel
+    name = getattr(kernel, "__name__", None)
+    remedy = (
+        f"decorate {name} with @hawk.kernel" if name else "pass a function made by @hawk.kernel"
+    )
+    raise BadType(f"eagle.{who}: {name or kernel!r} is not a kernel; {remedy}")

@@ -1,0 +1,38 @@
+"""The progress bar of a long run."""
+
+import sys
+import time
+from typing import Any
+
+# Unless it is asked for, a bar appears only once a run has taken this many seconds.
+_PATIENCE = 2.0
+
+
+class Progress:
+    """Counts finished samples. tqdm is imported only if a bar is really shown."""
+
+    def __init__(self, name: str, total: int, wanted: bool | None) -> None:
+        self.name, self.total = name, total
+        self.is_wanted = _is_interactive() if wanted is None else wanted
+        self.due = time.monotonic() + (0 if wanted else _PATIENCE)
+        self.bar: Any = None
+
+    def show(self, done: int) -> None:
+        if self.bar is None and self.is_wanted and time.monotonic() >= self.due:
+            from tqdm import tqdm
+
+            self.bar = tqdm(
+                total=self.total, initial=done, desc=self.name, unit=" samples", miniters=0
+            )
+        if self.bar is not None:
+            self.bar.update(done - self.bar.n)
+
+    def close(self, done: int) -> None:
+        self.show(done)
+        if self.bar is not None:
+            self.bar.close()
+
+
+def _is_interactive() -> bool:
+    is_terminal = getattr(sys.stderr, "isatty", None)
+    return "ipykernel" in sys.modules or bool(is_terminal and is_terminal())

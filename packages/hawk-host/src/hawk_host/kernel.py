@@ -1,0 +1,66 @@
+"""Writes a program's entry function, which runs one tile of samples.
+
+    i64 @kernel(ptr job, ptr rows, ptr state, i64 first, i64 count)
+
+`rows` points to each row that is read, and then to each that is written. The runtime sees to it
+that a tile's rows are contiguous, and fills their last vector with copies of the last sample, so
+the code knows neither strides nor tails. It returns how many samples it has stored.
+"""
+
+from typing import NamedTuple
+
+from hawk.ir.nodes import Loop, Row, ops_named, walk
+from hawk_host.analysis import Analysis
+from hawk_host.emitter import Context, Emitter
+from hawk_host.job import Job
+from hawk_host.module import Module
+from hawk_host.refill import Refill
+from hawk_host.vectors import Shape
+from hawk_host.writer import Writer
+
+_HEADER = "i64 @kernel(ptr %job, ptr %rows, ptr %state, i64 %first, i64 %count)"
+
+
+class KernelText(NamedTuple):
+    """A module, the rows that its entry reads, and the bytes of state that a thread needs."""
+
+    text: str
+    reads: list[Row]
+    state_size: int
+
+
+def write_kernel(analysis: Analysis, shape: Shape, tile: int) -> KernelText:
+    program, out, module = analysis.program, Writer(), Module()
+    loaded = (op.attribute for op in ops_named(program.body, "load"))
+    reads = list(dict.fromkeys(row for row in loaded if isinstance(row, Row)))
+
+    def field(name: str, type: str = "i64") -> str:
+        return out.load(type, out.at("%job", getattr(Job, name).offset), align=8)
+
+    context = Context(field("control", "ptr"), "%state", field("first_sample"), field("step"))
+    emitter = Emitter(out, shape, module, analysis, context)
+    # One more row follows the last: where a refilling kernel says which samples it has stored.
+    count = len(reads) + len(program.stores) + 1
+    rows = [out.load("ptr", out.at("%rows", i, "ptr"), align=8) for i in range(count)]
+    emitter.rows = dict(zip(reads, rows, strict=False))
+    emitter.statements(analysis.shared, None)
+    if analysis.refilled:
+        Refill(emitter, analysis.refilled, tile, rows[len(reads) : -1], rows[-1]).write()
+    else:
+        _straight(emitter, rows[len(reads) : -1])
+    return KernelText(module.text(out.text(_HEADER)), reads, module.state_size)
+
+
+def _straight(emitter: Emitter, outputs: list[str]) -> None:
+    out, vectors, program = emitter.out, emitter.vectors, emitter.analysis.program
+    with emitter.over_tile():
+        emitter.statements(emitter.analysis.rest, None)
+        if any(isinstance(statement, Loop) for statement in walk(program.body)):
+            whole, cut_short = out.name(), out.name()
+            out.branch(emitter.goes_on(), whole, cut_short, likely=True)
+            out.enter(cut_short)
+            out.do(f"ret i64 {emitter.offset}")
+            out.enter(whole)
+        for value, row in zip(program.body.yields, outputs, strict=True):
+            vectors.store(value.type, emitter.parts(value), row, emitter.offset, plane=True)
+    out.do("ret i64 %count")

@@ -1,0 +1,112 @@
+"""A loop in vector code: it goes round while any lane does, and the others keep their values."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from hawk.ir.nodes import NO_LIMIT, TRUE, Const, Loop
+from hawk.ir.types import Type
+from hawk_host.vectors import Parts
+from hawk_host.writer import Phi, Writer
+
+if TYPE_CHECKING:
+    from hawk_host.emitter import Emitter, Mask
+
+_ZERO = Const(Type.I64, 0)
+
+
+class Carried:
+    """The phis of one value that goes round a loop."""
+
+    def __init__(self, out: Writer, type: str, first: Parts, block: str) -> None:
+        self.type, self.first = type, first
+        self.phis: list[Phi] = [out.phi(type, (part, block)) for part in first]
+        self.parts = [phi.name for phi in self.phis]
+
+    def close(self, following: Parts, block: str) -> None:
+        self.last = following
+        for phi, part in zip(self.phis, following, strict=True):
+            phi.add(part, block)
+
+
+def emit(emitter: Emitter, loop: Loop, mask: Mask) -> None:
+    out, vectors, analysis = emitter.out, emitter.vectors, emitter.analysis
+    diverges = analysis.diverges(loop)
+    gates, limit = analysis.gates(loop.limit)
+    if not diverges or not all(map(emitter.knows, [*gates, limit])):
+        gates, limit = [], loop.limit
+
+    if diverges:
+        for gate in gates:
+            mask = vectors.both(mask, emitter.parts(gate))
+        if mask is None or limit != NO_LIMIT:
+            positive = vectors.op("lt", Type.I64, emitter.parts(_ZERO), emitter.parts(limit))
+            mask = vectors.both(mask, positive)
+        enters = vectors.any(mask)
+    else:
+        enters = out.let(f"icmp sgt i64 {emitter.scalar(limit)}, 0")
+
+    body, after = out.name(), out.name()
+    before = out.branch(enters, body, after)
+    out.enter(body)
+    (turn, *arguments), (again, *following) = loop.arguments, loop.body.yields
+    counter = Carried(out, "i64", ["0"], before)
+    carried = [
+        Carried(out, emitter.type(argument), emitter.form(first, argument), before)
+        for argument, first in zip(arguments, loop.initial, strict=True)
+    ]
+    if diverges and mask:
+        active = Carried(out, vectors.type(Type.BOOL), mask, before)
+        turns = Carried(out, vectors.type(Type.I64), emitter.parts(_ZERO), before)
+        mask = active.parts
+    else:
+        turns = counter
+
+    emitter.bind_scalar(turn, counter.parts[0])
+    for argument, value in zip(arguments, carried, strict=True):
+        emitter.bind(argument, value.parts)
+    emitter.statements(loop.body.statements, mask)
+    count = out.let(f"add nuw nsw i64 {counter.parts[0]}, 1")
+    closing = {counter: [count]} | {
+        value: list(emitter.form(later, argument))
+        for value, argument, later in zip(carried, arguments, following, strict=True)
+    }
+
+    tests = [emitter.goes_on()]
+    if limit != NO_LIMIT and not emitter.varies(limit):
+        tests.append(out.let(f"icmp slt i64 {count}, {emitter.scalar(limit)}"))
+    if diverges and mask:
+        counts = vectors.splat(count, Type.I64)
+        closing[turns] = list(counts)
+        # A lane that has left must keep what is used afterwards. The rest may turn to garbage.
+        for value, result in zip([turns, *carried], loop.results, strict=True):
+            if result in analysis.used:
+                closing[value] = list(
+                    vectors.op("select", result.type, mask, closing[value], value.parts)
+                )
+        if again != TRUE:
+            mask = vectors.both(mask, emitter.parts(again))
+        if emitter.varies(limit):
+            mask = vectors.both(mask, vectors.op("lt", Type.I64, counts, emitter.parts(limit)))
+        closing[active] = list(mask)
+        tests.append(vectors.any(mask))
+    elif again != TRUE:
+        tests.append(emitter.scalar(again))
+    last = out.loop_back(tests, body, after)
+    for value, parts in closing.items():
+        value.close(parts, last)
+
+    out.enter(after)
+    finals = [
+        [
+            out.phi(value.type, (a, before), (b, last)).name
+            for a, b in zip(value.first, value.last, strict=True)
+        ]
+        for value in [turns, *carried]
+    ]
+    varied = [diverges, *map(emitter.varies, arguments)]
+    for result, parts, varies in zip(loop.results, finals, varied, strict=True):
+        if varies:
+            emitter.bind(result, parts)
+        else:
+            emitter.bind_scalar(result, parts[0])

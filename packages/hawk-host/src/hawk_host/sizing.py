@@ -1,0 +1,81 @@
+"""How many lanes, how long a tile, and how much work: the choices that change no result."""
+
+import math
+import os
+import re
+from collections.abc import Callable
+
+from hawk.errors import BadValue
+from hawk.ir.nodes import Const, If, Loop, Region, Row, walk
+from hawk.ir.operations import OPERATIONS
+from hawk.ir.types import Type
+from hawk_host.analysis import Analysis
+from hawk_host.processor import Processor
+from hawk_host.vectors import Shape
+
+_MOST_LANES = 64  # a refilling kernel keeps one bit of a word for each
+_TILE_BYTES = 1 << 16
+
+
+def choose_shape(analysis: Analysis, processor: Processor) -> Shape:
+    """`HAWK_HOST_VECTORS=4x2` asks for two vectors of four lanes."""
+    program = analysis.program
+    types = {result.type for statement in walk(program.body) for result in statement.results}
+    is_single = Type.F32 in types and all(slot.type is not Type.F64 for slot in program.slots)
+    bits = 32 if is_single else 64
+    mask_bits = 1 if processor.has_mask_registers else bits
+    if asked := os.environ.get("HAWK_HOST_VECTORS"):
+        match = re.fullmatch(r"(1|2|4|8|16|32|64)x([1-8])", asked)
+        if not match or int(match[1]) * int(match[2]) > _MOST_LANES:
+            raise BadValue(
+                f"HAWK_HOST_VECTORS is {asked!r}; write it as 4x2: a power of two of lanes, times "
+                f"1 to 8 vectors, and at most {_MOST_LANES} lanes in all"
+            )
+        return Shape(int(match[1]), int(match[2]), mask_bits)
+    return Shape(processor.vector_bits // bits, _parts(analysis, processor), mask_bits)
+
+
+def _parts(analysis: Analysis, processor: Processor) -> int:
+    return 4
+
+
+def choose_tile(analysis: Analysis, lanes: int) -> int:
+    """As many samples as keep a tile's buffers and queues near the first-level cache."""
+    rows = sum(len(slot.rows) for slot in analysis.program.slots) * (4 if analysis.refilled else 1)
+    return max(1, min(1024, _TILE_BYTES // (8 * max(rows, 1))) // lanes) * lanes
+
+
+class WorkBound:
+    """At most how many simple instructions one sample takes in a region, or infinity."""
+
+    def __init__(self, analysis: Analysis, region: Region) -> None:
+        self.straight = 1
+        self.loops: list[tuple[Row | float, WorkBound]] = []
+        pending = list(region.statements)
+        while pending:
+            statement = pending.pop()
+            if isinstance(statement, Loop):
+                self.loops.append(
+                    (_most_turns(analysis, statement), WorkBound(analysis, statement.body))
+                )
+            elif isinstance(statement, If):
+                pending += statement.then.statements + statement.otherwise.statements
+            else:
+                self.straight += OPERATIONS[statement.name].cost
+
+    def __call__(self, param: Callable[[Row], int]) -> float:
+        total = float(self.straight)
+        for limit, body in self.loops:
+            turns = param(limit) if isinstance(limit, Row) else limit
+            total += turns * body(param) if turns > 0 else 0
+        return total
+
+
+def _most_turns(analysis: Analysis, loop: Loop) -> Row | float:
+    limit = analysis.gates(loop.limit)[1]
+    if isinstance(limit, Const):
+        return limit.value
+    origin = analysis.origins.get(limit)
+    if origin and isinstance(origin.attribute, Row) and origin.attribute.slot in analysis.params:
+        return origin.attribute
+    return math.inf

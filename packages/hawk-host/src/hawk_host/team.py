@@ -1,0 +1,81 @@
+"""The lasting team of worker threads.
+
+They are native threads that never hold the GIL, made and parked with CPython's portable thread
+functions. An idle one sleeps on a lock. Each launch borrows a crew of its own, so that one that
+never ends holds up no other.
+"""
+
+import ctypes
+import os
+from typing import Any
+
+from hawk.errors import BackendError
+from hawk_host.job import Seat
+from hawk_host.runtime import Runtime
+
+
+def _python(name: str, result: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+_pointer = ctypes.c_void_p
+_new_lock = _python("PyThread_allocate_lock", _pointer)
+_free_lock = _python("PyThread_free_lock", None, _pointer)
+_acquire = _python(
+    "PyThread_acquire_lock_timed", ctypes.c_int, _pointer, ctypes.c_longlong, ctypes.c_int
+)
+_release = _python("PyThread_release_lock", None, _pointer)
+_start_thread = _python("PyThread_start_new_thread", ctypes.c_long, _pointer, _pointer)
+
+_idle: list["Worker"] = []
+# A thread reads its seat until it ends, whatever became of the launch that borrowed it.
+_living: set["Worker"] = set()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)  # a child has none of the threads
+
+
+class Worker:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        functions = (ctypes.cast(function, _pointer).value for function in (_acquire, _release))
+        self.seat = Seat(_new_lock(), _new_lock(), *functions)
+        self.address = ctypes.addressof(self.seat)
+        for lock in (self.seat.wake, self.seat.done):
+            _acquire(lock, 0, 0)
+        _living.add(self)
+        if _start_thread(runtime.serve, self.address) == -1:
+            self._free()
+            raise BackendError("the system refuses another thread; lower HAWK_NUM_THREADS")
+
+    def assign(self, job: int | None, ticket: int) -> None:
+        self.runtime.assign(self.address, job, ticket)
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it is idle, after that long at most."""
+        return bool(self.runtime.await_(self.address, int(seconds * 1e6)))
+
+    def retire(self) -> None:
+        self.assign(None, 0)
+        while not self.wait(1):
+            pass
+        self._free()
+
+    def _free(self) -> None:
+        for lock in (self.seat.wake, self.seat.done):
+            _release(lock)
+            _free_lock(lock)
+        _living.remove(self)
+
+
+def borrow(runtime: Runtime) -> Worker:
+    try:
+        return _idle.pop()
+    except IndexError:
+        return Worker(runtime)
+
+
+def give_back(worker: Worker, team_size: int) -> None:
+    """Let an idle worker sleep, and end those beyond the team's size."""
+    _idle.append(worker)
+    while len(_idle) > team_size:
+        borrow(worker.runtime).retire()
