@@ -1,0 +1,88 @@
+"""Runs the rows, prints their ratios, and writes them as JSON and as a chart."""
+
+import argparse
+import glob
+import importlib.util
+import json
+import os
+import platform
+from importlib import metadata
+from pathlib import Path
+
+import hawk
+from benchmarks import cold, measure, workloads
+from hawk_host import HostBackend
+
+
+def _options():
+    rows = (*workloads.ROWS, "cold")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
+    parser.add_argument("--samples", nargs="+", type=int, default=[1_000, 100_000, 1_000_000])
+    parser.add_argument("--peers", nargs="+", choices=measure.PEERS, default=measure.PEERS)
+    parser.add_argument("--rounds", type=int, default=3, help="turns that each tool gets at a row")
+    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
+    options = parser.parse_args()
+    if min(options.rounds, *options.samples) < 1:
+        parser.error("--rounds and --samples take numbers from 1 up")
+    return options
+
+
+def _require(peers):
+    for module in (*peers, "matplotlib"):
+        if importlib.util.find_spec(module) is None:
+            raise SystemExit(f'{module} is missing: pip install -e ".[bench]"')
+    if "drjit" in peers and platform.system() == "Linux" and "DRJIT_LIBLLVM_PATH" not in os.environ:
+        # Left to itself Dr.Jit may find LLVM 14 or 15, on which it aborts.
+        found = glob.glob("/usr/lib/*/libLLVM-19.so")
+        if not found:
+            raise SystemExit(
+                "Dr.Jit needs LLVM 19: apt-get install libllvm19, or set DRJIT_LIBLLVM_PATH, "
+                "or leave it out with --peers numba"
+            )
+        os.environ["DRJIT_LIBLLVM_PATH"] = found[0]
+
+
+def _entry(row, samples, milliseconds, steps):
+    ours = milliseconds[measure.OURS]
+    ratios = {tool: time / ours for tool, time in milliseconds.items() if tool != measure.OURS}
+    peers = "".join(f"   {p} {milliseconds[p]:9.2f} ms ({r:5.2f}x)" for p, r in ratios.items())
+    print(f"{row:8} n = {samples:<9,} eagle {ours:8.2f} ms{peers}", flush=True)
+    return {
+        "row": row,
+        "samples": samples,
+        "steps": steps,
+        "milliseconds": milliseconds,
+        "ratios": ratios,
+        "ratio_to_fastest_peer": min(ratios.values()),
+    }
+
+
+def main():
+    options = _options()
+    _require(options.peers)
+    machine = {**HostBackend().details(), "threads": hawk.get_num_threads()}
+    versions = {name: metadata.version(name) for name in ("numpy", *options.peers)}
+    versions |= {"python": platform.python_version(), "eagle": hawk.__version__}
+    print(*(f"{name}: {value}" for name, value in (machine | versions).items()), sep="\n")
+
+    rows = [
+        _entry(row, n, *measure.ensemble(row, n, options.peers, options.rounds))
+        for n in options.samples
+        for row in options.rows
+        if row in workloads.ROWS
+    ]
+    if "cold" in options.rows:
+        rows.append(_entry("cold", cold.SAMPLES, *measure.cold(options.peers, options.rounds)))
+
+    from benchmarks.chart import draw
+
+    report = {"machine": machine, "versions": versions, "rows": rows}
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "ratios.json").write_text(json.dumps(report, indent=2) + "\n")
+    draw(report, options.out / "ratios.png")
+    print(f"Wrote ratios.json and ratios.png in {options.out}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""Draws how many times faster than each peer we are."""
+
+from matplotlib.figure import Figure
+
+_NAMES = {"numba": "Numba", "drjit": "Dr.Jit"}
+
+
+def draw(report, path):
+    rows, peers = report["rows"], list(report["rows"][0]["ratios"])
+    figure = Figure(figsize=(8, 1.6 + 0.45 * len(rows)), layout="constrained")
+    axes, height = figure.subplots(), 0.8 / len(peers)
+    for i, peer in enumerate(peers):
+        places = [place + (i + 0.5) * height - 0.4 for place in range(len(rows))]
+        bars = axes.barh(places, [row["ratios"][peer] for row in rows], height, label=_NAMES[peer])
+        axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=8)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(rows)), [f"{row['row']}, n = {row['samples']:,}" for row in rows])
+    axes.invert_yaxis()
+    axes.set_xlabel("the peer's time over ours")
+    axes.set_title("{processor}, {threads} threads".format(**report["machine"]))
+    figure.legend(loc="outside lower center", ncols=len(peers))
+    figure.savefig(path, dpi=120)

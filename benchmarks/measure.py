@@ -1,0 +1,63 @@
+"""Times each row for every tool in turn, and checks that all got the same answer."""
+
+import importlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import workloads
+
+OURS = "eagle"
+PEERS = ("numba", "drjit")
+# Some thread pools spin for a while after their work, and would steal from the next tool.
+_PAUSE = 0.05
+_SECONDS_PER_TURN = 0.3
+
+
+def _compare(row, answers):
+    for peer in answers.keys() - {OURS}:
+        if problem := workloads.disagreement(answers[OURS], answers[peer]):
+            raise SystemExit(f"{row}: {OURS} and {peer} disagree: {problem}")
+
+
+def ensemble(row, n, peers, rounds):
+    """Each tool's best milliseconds, compiled and warm, and the steps that all samples make."""
+    arguments = workloads.inputs(row, n)
+    modules = {tool: importlib.import_module(f"benchmarks.with_{tool}") for tool in (OURS, *peers)}
+    runs = {tool: getattr(module, row)(**arguments) for tool, module in modules.items()}
+    answers = {tool: run() for tool, run in runs.items()}
+    _compare(row, answers)
+
+    # The tools take turns, so that a noisy spell hits them all.
+    best = dict.fromkeys(runs, np.inf)
+    for _ in range(rounds):
+        for tool, run in runs.items():
+            time.sleep(_PAUSE)
+            end = time.perf_counter() + _SECONDS_PER_TURN
+            while (start := time.perf_counter()) < end:
+                run()
+                best[tool] = min(best[tool], 1e3 * (time.perf_counter() - start))
+    return best, int(answers[OURS][1].sum())
+
+
+def cold(peers, rounds):
+    """Each tool's best milliseconds in a new process with empty caches."""
+    best, answers = dict.fromkeys((OURS, *peers), np.inf), {}
+    for _ in range(rounds):
+        for tool in best:
+            with tempfile.TemporaryDirectory() as folder:
+                # Dr.Jit keeps its cache under the home directory.
+                empty = dict.fromkeys(("HOME", "HAWK_CACHE_DIR", "NUMBA_CACHE_DIR"), folder)
+                answer = Path(folder, "answer.npz")
+                command = [sys.executable, "-m", "benchmarks.cold", tool, answer]
+                output = subprocess.check_output(command, env=os.environ | empty, text=True)
+                best[tool] = min(best[tool], float(output))
+                with np.load(answer) as saved:
+                    answers[tool] = saved["state"], saved["steps"]
+    _compare("cold", answers)
+    return best, int(answers[OURS][1].sum())

@@ -1,0 +1,101 @@
+"""The ensembles as an ordinary user of hawk and eagle would write them."""
+
+import functools
+
+import numpy as np
+
+import eagle
+import hawk
+from benchmarks.workloads import (
+    DESCENT_DT,
+    FIRST_STEP,
+    GRAVITY,
+    OSCILLATOR_DT,
+    PERIOD,
+    SCALE_HEIGHT,
+    UNIFORM_STEPS,
+)
+from hawk import Index, Mutable, Param, Scalar, Terminated, Vector
+from hawk.math import exp, norm, sqrt, step_index, vec
+
+
+def rk4(k, c, y, dt):
+    def slope(y):
+        return vec(y[1], -k * y[0] - c * y[1])
+
+    k1 = slope(y)
+    k2 = slope(y + dt / 2 * k1)
+    k3 = slope(y + dt / 2 * k2)
+    k4 = slope(y + dt * k3)
+    return y + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
+
+
+def oscillate(k: Scalar, c: Scalar, dt: Param, y: Mutable[Vector[2]]):
+    y = rk4(k, c, y, dt)
+
+
+def oscillate_for(
+    k: Scalar, c: Scalar, steps: Index, dt: Param, y: Mutable[Vector[2]], done: Terminated
+):
+    y = rk4(k, c, y, dt)
+    done = step_index() + 1 >= steps
+
+
+def fall(drag: Scalar, dt: Param, r: Mutable[Vector[2]], v: Mutable[Vector[2]], done: Terminated):
+    v += dt * (vec(0, -GRAVITY) - drag * exp(-r[1] / SCALE_HEIGHT) * norm(v) * v)
+    r += dt * v
+    done = r[1] <= 0
+
+
+def gravity(y):
+    r2 = y[0] * y[0] + y[1] * y[1]
+    pull = -1 / (r2 * sqrt(r2))
+    return vec(y[2], y[3], pull * y[0], pull * y[1])
+
+
+def orbit(
+    tol: Scalar, y: Mutable[Vector[4]], t: Mutable[Scalar], h: Mutable[Scalar], done: Terminated
+):
+    last = h >= PERIOD - t
+    h = min(h, PERIOD - t)
+    k1 = gravity(y)
+    k2 = gravity(y + 1 / 2 * h * k1)
+    k3 = gravity(y + 3 / 4 * h * k2)
+    new = y + h * (2 / 9 * k1 + 1 / 3 * k2 + 4 / 9 * k3)
+    k4 = gravity(new)
+    error = h * norm(-5 / 72 * k1 + 1 / 12 * k2 + 1 / 9 * k3 - 1 / 8 * k4) / tol
+    if error <= 1:
+        y, t, done = new, t + h, last
+    h *= min(5.0, max(0.2, 0.9 * error ** (-1 / 3)))
+
+
+def _runner(step, **arguments):
+    # Decorated here, not above, so that a cold start pays for one kernel, as the peers do.
+    simulate = functools.partial(eagle.simulate, hawk.kernel(step), progress=False, **arguments)
+
+    def run():
+        result = simulate()
+        return ((*result.r, *result.v) if step is fall else result.y), result.sample_steps
+
+    return run
+
+
+def uniform(k, c):
+    return _runner(oscillate, k=k, c=c, dt=OSCILLATOR_DT, y=[1, 0], max_steps=UNIFORM_STEPS)
+
+
+def spread(k, c, steps):
+    return _runner(
+        oscillate_for, k=k, c=c, steps=steps, dt=OSCILLATOR_DT, y=[1, 0], max_steps=10**6
+    )
+
+
+def descent(drag, height, speed):
+    zero = np.zeros_like(drag)
+    r, v = np.stack([zero, height]), np.stack([speed, zero])
+    return _runner(fall, drag=drag, dt=DESCENT_DT, r=r, v=v, max_steps=10**6)
+
+
+def kepler(x, vy, tol):
+    zero = np.zeros_like(x)
+    return _runner(orbit, tol=tol, y=np.stack([x, zero, zero, vy]), h=FIRST_STEP, max_steps=10**6)

@@ -1,0 +1,42 @@
+"""The ensembles' inputs, and what counts as the same answer.
+
+Each tool has a module with one function for each row. It takes these inputs, does whatever a user
+would do once, and returns a function that runs the ensemble and gives its final state and each
+sample's number of steps.
+"""
+
+import numpy as np
+
+ROWS = ("uniform", "spread", "descent", "kepler")
+
+OSCILLATOR_DT, UNIFORM_STEPS = 0.01, 1000
+DESCENT_DT, GRAVITY, SCALE_HEIGHT = 0.25, 9.81, 7200.0
+PERIOD, FIRST_STEP = 2 * np.pi, 1e-3
+
+
+def inputs(row, n):
+    uniform = np.random.default_rng(2026).uniform
+    if row == "descent":
+        drag, height = 10 ** uniform(-4.5, -2.5, n), 10 ** uniform(2.5, 4.5, n)
+        return {"drag": drag, "height": height, "speed": uniform(50, 500, n)}
+    if row == "kepler":
+        # At the pericentre of an orbit whose semi-major axis is 1.
+        e = uniform(0, 0.9, n)
+        return {"x": 1 - e, "vy": np.sqrt((1 + e) / (1 - e)), "tol": 10 ** uniform(-8, -5, n)}
+    springs = {"k": uniform(1, 9, n), "c": uniform(0, 0.5, n)}
+    if row == "spread":
+        springs["steps"] = np.rint(10 ** uniform(1, 3, n)).astype(np.int64)
+    return springs
+
+
+def disagreement(ours, theirs):
+    """Why two answers differ by more than the order of their roundings explains, or None."""
+    (state, steps), (other_state, other_steps) = ours, theirs
+    state, other_state = np.array([*state]), np.array([np.asarray(row) for row in other_state])
+    gaps = np.abs(steps - np.asarray(other_steps).astype(np.int64))
+    # A last bit can tip a sample over its threshold, and so change its steps by a few.
+    tipped = gaps > 0
+    if tipped.mean() > 1e-4 or gaps.max() > 3:
+        return f"{tipped.sum()} samples differ in their number of steps, by up to {gaps.max()}"
+    error = np.max((np.abs(state - other_state) / (1 + np.abs(state)))[:, ~tipped])
+    return None if error < 1e-8 else f"the final states differ by {error:.1e}"
