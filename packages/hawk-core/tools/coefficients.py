@@ -13,8 +13,9 @@ from mpmath import mp, mpf
 TARGET = Path(__file__).parents[1] / "src/hawk/math/routines/coefficients.py"
 WORKING_BITS = 320
 PRECISIONS = {"F64": 53, "F32": 24}
+MAX_EXPONENTS = {"F64": 1024, "F32": 128}
+BINADE_BITS = {"F64": 5, "F32": 3}
 GRID_POINTS_PER_TERM = 24
-TWO_OVER_PI_WORDS = 20
 
 Function = Callable[[mpf], mpf]
 
@@ -283,18 +284,32 @@ def split_lines(name: str, meaning: str, value: mpf, roundings: str) -> Iterator
     yield "}"
 
 
-def two_over_pi_lines() -> Iterator[str]:
-    bits = 64 * (TWO_OVER_PI_WORDS - 1)
-    with mp.workprec(bits + 64):
-        digits = int(mp.floor(mp.ldexp(2 / mp.pi, bits)))
-    yield "# The bits of 2/pi. The first word is its integer part."
-    yield "TWO_OVER_PI_BITS = np.array("
-    yield "    ["
-    for shift in range(bits, -1, -64):
-        yield f"        0x{(digits >> shift) % 2**64:016X},"
-    yield "    ],"
-    yield "    dtype=np.uint64,"
-    yield ")"
+def quadrant_parts(exponent: int, precision: int) -> list[mpf]:
+    """2**exponent radians in quadrants, less whole turns, as four floats with fixed last bits."""
+    with mp.workprec(WORKING_BITS + max(exponent, 0)):
+        rest = mp.ldexp(2 / mp.pi, exponent)
+        parts = []
+        for place in range(2, -4 * precision, -precision):
+            parts.append(mp.ldexp(mp.nint(mp.ldexp(rest, -place)), place))
+            rest -= parts[-1]
+    return parts[1:]
+
+
+def huge_angle_lines() -> Iterator[str]:
+    yield "# A row of QUADRANTS_PER_UNIT serves 2^BINADE_BITS binades of angles, from 2 upwards."
+    yield f"BINADE_BITS = {{Type.F64: {BINADE_BITS['F64']}, Type.F32: {BINADE_BITS['F32']}}}"
+    yield "# By part and row: the ulp of the row's lowest binade, times 2/pi, modulo 4."
+    yield "QUADRANTS_PER_UNIT = {"
+    for name, bits in PRECISIONS.items():
+        binades = range(1, MAX_EXPONENTS[name], 2 ** BINADE_BITS[name])
+        rows = [quadrant_parts(binade - (bits - 1), bits) for binade in binades]
+        yield f"    Type.{name}: ("
+        for column in zip(*rows, strict=True):
+            yield "        ("
+            yield from (f"            {float(part)!r}," for part in column)
+            yield "        ),"
+        yield "    ),"
+    yield "}"
 
 
 def sections() -> Iterator[Iterator[str]]:
@@ -306,7 +321,7 @@ def sections() -> Iterator[Iterator[str]]:
     positive = "in positive parts, so that"
     yield split_lines("LOG10_2", f"log10(2) {positive} infinity survives", mp.log10(2), "dn")
     yield split_lines("QUADRANT", f"pi/2 {positive} -0.0 survives", mp.pi / 2, "ddd")
-    yield two_over_pi_lines()
+    yield huge_angle_lines()
     yield iter(
         [
             f"ERF_LIMIT = {{Type.F64: {ERF_LIMITS[0]}, Type.F32: {ERF_LIMITS[1]}}}",
@@ -321,8 +336,6 @@ HEADER = '''"""Constants of the routines, written by tools/coefficients.py: edit
 
 A split constant is the sum of its parts. A polynomial P lists its lowest term first.
 """
-
-import numpy as np
 
 from hawk.ir.types import Type'''
 
