@@ -1,0 +1,57 @@
+"""What holds for every test. pytest finds this file from inside a package's folder too."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+
+import pytest
+
+
+def pytest_configure(config):
+    # Set before collection, when a module may already compile. Child processes inherit it.
+    folder = tempfile.TemporaryDirectory(prefix="hawk-tests-", ignore_cleanup_errors=True)
+    environment = pytest.MonkeyPatch()
+    environment.setenv("HAWK_CACHE_DIR", folder.name)
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(environment.undo)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped_in_ci((yield))
+
+
+def _failed_if_skipped_in_ci(report):
+    """CI installs all that the tests need, so a skip there would only hide a gap."""
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"no test may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def run_script(tmp_path):
+    """Runs source text as a script in a new interpreter, which must succeed. Gives its output."""
+
+    def run(source, *arguments, **environment):
+        script = tmp_path / "script.py"
+        script.write_text(textwrap.dedent(source), encoding="utf-8")
+        done = subprocess.run(
+            [sys.executable, script, *arguments],
+            cwd=tmp_path,
+            env={**os.environ, **environment},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
