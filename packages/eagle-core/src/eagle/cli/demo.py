@@ -1,0 +1,112 @@
+"""`eagle demo`: a dispersion, its speed, and a check against plain Python."""
+
+import argparse
+import functools
+import math
+import sys
+import time
+
+import numpy as np
+
+import eagle
+import hawk
+from eagle.cli.doctor import slowness
+from hawk.backend import discovery
+from hawk.ir.types import Array
+
+SUMMARY = "drop 100,000 objects through an atmosphere, and map where they land"
+
+_MAX_STEPS = 100_000
+_CHECKED = 5
+# In metres. The kernel's fused multiply-adds and its exp round differently from Python's.
+_TOLERANCE = 1e-6
+_SHADES, _ROWS, _COLUMNS = " .:-=+*#%@", 12, 64
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Drop objects through wind and thickening air, each until it lands. Print where they "
+        "land and the steps per second, and check a few against plain Python. The status is 1 "
+        "if they disagree."
+    )
+    parser.add_argument(
+        "--samples", type=_count, default=100_000, metavar="N", help="how many (default: 100000)"
+    )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 10**9:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 1000000000")
+    return int(text)
+
+
+def run(options: argparse.Namespace) -> int:
+    from eagle.cli import debris  # decorating its kernel is work that other commands are spared
+
+    planes = debris.fragments(options.samples)
+    backend = discovery.choose("fall", None, planes)
+    print(
+        f"{options.samples:,} fragments of a break-up {debris.START[2] / 1e3:.0f} km up fall "
+        "through wind and air, each until it lands."
+    )
+    if advice := slowness(backend):
+        print(f"Note: {advice}, or pass a small --samples.")
+    sys.stdout.flush()
+
+    simulate = functools.partial(eagle.simulate, debris.fall, r=debris.START, dt=debris.DT)
+    started = time.perf_counter()
+    simulate(max_steps=0, **{name: plane[..., :0] for name, plane in planes.items()})
+    compiled = time.perf_counter()
+    result = simulate(max_steps=_MAX_STEPS, **planes)
+    seconds = time.perf_counter() - compiled
+
+    east, north = result.r[:2] / 1e3
+    print("", *_map(east, north), "", sep="\n")
+    print(f"{result.finished.sum():,} landed".ljust(22), f"{'5%':>7}{'median':>8}{'95%':>8}")
+    minutes = result.sample_steps * debris.DT / 60
+    for name, values in {"km east": east, "km north": north, "minutes aloft": minutes}.items():
+        print(f"  {name:<20}", *(f"{x:8.1f}" for x in np.percentile(values, [5, 50, 95])), sep="")
+
+    steps = int(result.sample_steps.sum())
+    print(
+        f"\n{steps:,} steps ({result.sample_steps.min():,} to {result.steps:,} each) in "
+        f"{seconds:.2f} s: {steps / seconds / 1e6:,.2f} million steps per second.\n"
+        f"That is one whole call of simulate, in float64 on {backend.target!r} with "
+        f"{hawk.get_num_threads()} thread(s) allowed.\nIt counts only the steps that samples "
+        f"needed, and not the {compiled - started:.2f} s to compile or load the kernel.\n"
+    )
+    return _check(planes, result)
+
+
+def _check(planes: dict[str, Array], result: eagle.SimResult) -> int:
+    from eagle.cli.debris import fall_in_python
+
+    samples = np.unique(np.linspace(0, result.n - 1, _CHECKED, dtype=int))
+    worst = 0.0
+    for i in samples:
+        place, steps = fall_in_python(**{name: p[..., i].tolist() for name, p in planes.items()})
+        miss = math.dist(place, result.r[:, i])
+        if not miss <= _TOLERANCE or steps != result.sample_steps[i]:
+            print(
+                f"eagle demo: sample {i} landed at {result.r[:, i].tolist()} after "
+                f"{result.sample_steps[i]} steps, but plain Python gives {place} after {steps}; "
+                "please report this with the output of 'eagle doctor'",
+                file=sys.stderr,
+            )
+            return 1
+        worst = max(worst, miss)
+    print(f"Plain Python agrees on {len(samples)} samples: the same steps, within {worst:.0e} m.")
+    return 0
+
+
+def _map(east: Array, north: Array) -> list[str]:
+    """The density of the landings in ASCII shades, with north at the top."""
+    shown = np.isfinite(east + north)
+    counts, ys, xs = np.histogram2d(north[shown], east[shown], bins=(_ROWS, _COLUMNS))
+    levels = np.ceil(np.sqrt(counts / max(counts.max(), 1)) * (len(_SHADES) - 1)).astype(int)
+    rows = [
+        f"{(ys[i] + ys[i + 1]) / 2:8.1f} |{''.join(_SHADES[level] for level in levels[i])}".rstrip()
+        for i in reversed(range(_ROWS))
+    ]
+    axis = f"{xs[0]:<8.1f}{'km east':^{_COLUMNS - 16}}{xs[-1]:>8.1f}"
+    return ["km north", *rows, f"{'':9}+{'-' * _COLUMNS}", f"{'':10}{axis}"]
