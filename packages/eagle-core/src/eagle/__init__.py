@@ -10,7 +10,8 @@
 array([1, 7])
 """
 
-from eagle.plans import Bound, Plan, deploy
+from eagle.binding import Bound
+from eagle.plans import Plan, deploy
 from eagle.results import SimResult
 from eagle.simulation import simulate
 

@@ -1,6 +1,6 @@
 """A kernel, a plan or a list of them, as one step with one signature."""
 
-import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,13 +19,10 @@ class Model:
 
     def __init__(self, model: object) -> None:
         is_list = isinstance(model, list | tuple)
-        members = [
-            _deployment(member)
-            for member in (model if isinstance(model, list | tuple) else [model])
-        ]
+        members = list(map(_deployment, model if isinstance(model, list | tuple) else [model]))
         if not members:
             raise BadValue("eagle.simulate: the list of kernels is empty; give at least one")
-        # The compiled code of a list stays with its first member.
+        # The compiled code of a list stays with the member whose settings it follows.
         self.deployment = _leader(members)
         self.programs = tuple(member.kernel.program for member in members)
         self.masks = {s.name for program in self.programs for s in program.slots_of(Role.MASK)}
@@ -43,26 +40,26 @@ class Model:
 
 def _deployment(member: object) -> Deployment:
     owner = member if isinstance(member, Plan) else require_kernel("simulate", member)
-    program = owner._deployment.kernel.program
+    deployment = Deployment.of(owner)
+    program = deployment.kernel.program
     if program.slots_of(Role.RESULT):
         raise BadType(
             f"eagle.simulate: {program.name!r} returns a value, which a step has no use for; "
             "assign it to a Mutable parameter"
         )
-    return owner._deployment
+    return deployment
 
 
 def _leader(members: Sequence[Deployment]) -> Deployment:
-    """The member whose choices all follow: the first that has made any."""
-    decided = [member for member in members if any(member.settings.choices)]
-    for member in decided[1:]:
-        if member.settings.choices[:2] != decided[0].settings.choices[:2]:
+    """The member whose settings all follow: the first that has any."""
+    decided = [m for m in members if m.settings.targets or m.settings.precision]
+    for a, b in itertools.pairwise(decided):
+        if a.settings.targets != b.settings.targets or a.settings.precision != b.settings.precision:
             raise BadValue(
-                f"eagle.simulate: {decided[0].kernel.program.name!r} and "
-                f"{member.kernel.program.name!r} differ in their targets or scalar_type; "
-                "deploy the list in one call"
+                f"eagle.simulate: {a.kernel.program.name!r} and {b.kernel.program.name!r} differ "
+                "in their targets or scalar_type; deploy the list in one call"
             )
-    return (decided or members)[0]
+    return (decided or [m for m in members if m.settings.cache.chosen] or members)[0]
 
 
 def _merged_slots(signatures: Sequence[Signature]) -> tuple[Slot, ...]:
@@ -91,5 +88,5 @@ def _merged_defaults(signatures: Sequence[Signature], masks: set[str]) -> dict[s
     return {
         name: first
         for name, (first, *others) in found.items()
-        if name not in masks and all(map(functools.partial(np.array_equal, first), others))
+        if name not in masks and all(np.array_equal(first, other) for other in others)
     }

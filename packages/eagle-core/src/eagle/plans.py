@@ -1,15 +1,16 @@
-"""Kernels made ready to run: `deploy`, its plans, and plans bound to arrays."""
+"""Kernels made ready to run: `deploy`, and its plans."""
 
 import os
-import threading
-from collections.abc import Iterable, Mapping
+import reprlib
+from collections.abc import Collection
 from typing import Any, overload
 
+from eagle.binding import Bound
 from hawk import Kernel
 from hawk.errors import BadType
 from hawk.ir.types import Type
-from hawk.running.checker import Use
-from hawk.running.deployment import Deployment, Settings
+from hawk.running.deployment import Deployment
+from hawk.running.settings import Settings
 
 _Folder = str | os.PathLike[str] | None
 
@@ -25,11 +26,12 @@ class Plan:
         """One launch, just as calling the kernel is."""
         return self._deployment.call(args, named)
 
-    def bind(self, /, *args: object, **named: object) -> "Bound":
+    def bind(self, /, *args: object, **named: object) -> Bound:
         """Check and pack the arguments once, for many launches.
 
         The result holds your arrays and keeps them alive, so it refuses any that it would have to
-        convert or copy, and it needs every `Mutable`.
+        convert or copy, and it needs an array for every `Mutable`. Numbers and `Param`s are read
+        now, and change only by `rebind`.
         """
         return Bound(self._deployment, *self._deployment.match(args, named))
 
@@ -43,50 +45,17 @@ class Plan:
         return Plan, (self.kernel, self._deployment.settings)
 
 
-class Bound:
-    """A plan and its arguments. Threads that launch the same one take turns."""
-
-    def __init__(
-        self, deployment: Deployment, given: Mapping[str, object], options: Mapping[str, object]
-    ) -> None:
-        self._deployment, self._given, self._options = deployment, given, options
-        self._launch = deployment.launch(given, options, Use.HOLD)
-        self._launches = 0
-        self._turn = threading.Lock()
-
-    def launch(self) -> Any:
-        """Run once, and return what a call would. `step_index()` counts the earlier launches."""
-        with self._turn:
-            self._launches += 1
-            self._launch.run(self._launches - 1)
-            return self._deployment.answer(self._launch)
-
-    def rebind(self, /, **named: object) -> "Bound":
-        """Replace some arguments and keep the rest. If any is refused, nothing changes."""
-        changed, options = self._deployment.match((), named)
-        with self._turn:
-            given = {**self._given, **{name: changed[name] for name in named if name in changed}}
-            options = {**self._options, **options}
-            self._launch = self._deployment.launch(given, options, Use.HOLD)
-            self._given, self._options = given, options
-        return self
-
-    def __repr__(self) -> str:
-        name, samples = self._deployment.kernel.signature.name, self._launch.arguments.samples
-        return f"<eagle.Bound {name} on {samples} samples>"
-
-
 @overload
 def deploy(
     kernel_or_list: Kernel,
-    targets: Iterable[str] | None = None,
+    targets: Collection[str] | None = None,
     cache_dir: _Folder = None,
     scalar_type: str | None = None,
 ) -> Plan: ...
 @overload
 def deploy(
     kernel_or_list: list[Kernel] | tuple[Kernel, ...],
-    targets: Iterable[str] | None = None,
+    targets: Collection[str] | None = None,
     cache_dir: _Folder = None,
     scalar_type: str | None = None,
 ) -> tuple[Plan, ...]: ...
@@ -94,7 +63,7 @@ def deploy(
 
 def deploy(
     kernel_or_list: Kernel | list[Kernel] | tuple[Kernel, ...],
-    targets: Iterable[str] | None = None,
+    targets: Collection[str] | None = None,
     cache_dir: _Folder = None,
     scalar_type: str | None = None,
 ) -> Plan | tuple[Plan, ...]:
@@ -120,15 +89,17 @@ def deploy(
     for target in settings.targets or ():
         backend = discovery.usable(discovery.named(target))
         for plan in plans:
-            plan._deployment.compiled(backend, settings.precision or Type.F64)
+            Deployment.of(plan).compiled(backend, settings.precision or Type.F64)
     return plans if kernels is kernel_or_list else plans[0]
 
 
 def require_kernel(who: str, kernel: object) -> Kernel:
     if isinstance(kernel, Kernel):
         return kernel
+    if isinstance(kernel, Plan):
+        raise BadType(f"eagle.{who}: {kernel!r} is deployed already; pass its .kernel")
     name = getattr(kernel, "__name__", None)
     remedy = (
         f"decorate {name} with @hawk.kernel" if name else "pass a function made by @hawk.kernel"
     )
-    raise BadType(f"eagle.{who}: {name or kernel!r} is not a kernel; {remedy}")
+    raise BadType(f"eagle.{who}: {name or reprlib.repr(kernel)} is not a kernel; {remedy}")

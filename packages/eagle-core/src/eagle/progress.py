@@ -34,5 +34,7 @@ class Progress:
 
 
 def _is_interactive() -> bool:
-    is_terminal = getattr(sys.stderr, "isatty", None)
-    return "ipykernel" in sys.modules or bool(is_terminal and is_terminal())
+    try:
+        return "ipykernel" in sys.modules or sys.stderr.isatty()
+    except (AttributeError, ValueError):  # there is no stderr, or it is closed
+        return False

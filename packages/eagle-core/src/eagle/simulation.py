@@ -55,6 +55,11 @@ def simulate(
     inplace, progress = (_switch(who, name, options.get(name)) for name in ("inplace", "progress"))
 
     given = signature.match(args, named, _OPTIONS)
+    if "max_steps" not in given and any(slot.name == "max_steps" for slot in signature.slots):
+        raise BadType(
+            f"{who}: simulate takes max_steps= for itself; pass the kernel's 'max_steps' by "
+            "position, or rename it"
+        )
     state = {slot.name for slot in step.state}
     use = Use.CALL if inplace else Use.READ
     backend, checked = deployment.settings.prepare(signature, given, use, state, options)

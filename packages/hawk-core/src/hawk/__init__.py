@@ -46,8 +46,14 @@ __all__ = [
     "set_num_threads",
 ]
 
+_MODULES = ("backend", "ir", "math")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES, "__version__"]
+
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("backend", "ir", "math"):
+    if name in _MODULES:
         return importlib.import_module(f"hawk.{name}")
     raise AttributeError(f"module 'hawk' has no attribute {name!r}")

@@ -23,14 +23,16 @@ class Cache:
     """The cache in `folder`, else in `HAWK_CACHE_DIR`, else in the user's cache directory."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        if folder is not None and not isinstance(folder, str | os.PathLike):
+        path = os.fspath(folder) if isinstance(folder, os.PathLike) else folder
+        if path is not None and (not isinstance(path, str) or "\0" in path):
             raise BadType(f"cache_dir is {folder!r}; give the path of a folder")
-        self._folder = _absolute(folder) if folder else None
+        #: The folder that was asked for, if any.
+        self.chosen = _absolute(path) if path else None
 
     @property
     def folder(self) -> Path:
-        if self._folder:
-            return self._folder
+        if self.chosen:
+            return self.chosen
         if named := os.environ.get("HAWK_CACHE_DIR"):
             return _absolute(named)
         import platformdirs
@@ -65,12 +67,13 @@ class Cache:
     def entries(self) -> list[Path]:
         """The files of the cache. Whatever else is in its folder is not ours."""
         try:
-            return sorted(path for path in self.folder.iterdir() if _ENTRY.fullmatch(path.name))
+            paths = sorted(self.folder.iterdir())
         except (FileNotFoundError, NotADirectoryError):
             return []
+        return [path for path in paths if _ENTRY.fullmatch(path.name) and path.is_file()]
 
 
-def _absolute(folder: str | os.PathLike[str]) -> Path:
+def _absolute(folder: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(folder)))
 
 

@@ -34,6 +34,10 @@ class MissingAttribute(HawkError, AttributeError):
     """An object has no attribute of that name."""
 
 
+class OutOfMemory(HawkError, MemoryError):
+    """The arrays of a launch do not fit in memory."""
+
+
 class BackendError(HawkError, RuntimeError):
     """No backend can do the work."""
 

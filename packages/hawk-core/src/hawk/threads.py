@@ -2,8 +2,8 @@
 
 import functools
 import math
-import operator
 import os
+from numbers import Integral
 from pathlib import Path
 
 from hawk.errors import BadValue
@@ -30,13 +30,9 @@ def get_num_threads() -> int:
 
 
 def _checked(count: object, what: str) -> int:
-    if (
-        isinstance(count, bool)
-        or not hasattr(count, "__index__")
-        or not 1 <= operator.index(count) <= _MOST
-    ):
+    if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= int(count) <= _MOST:
         raise BadValue(f"{what} is {count!r}; make it a whole number from 1 to {_MOST}")
-    return operator.index(count)
+    return int(count)
 
 
 @functools.cache

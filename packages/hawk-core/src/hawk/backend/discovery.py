@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pluggy
 
 from hawk.backend.protocol import PROTOCOL, Backend
-from hawk.errors import BackendError, BadValue, suggestion
+from hawk.errors import BackendError, BadValue, HawkError, suggestion
 from hawk.plugins import Plugin, conflict, load_plugins
 
 
@@ -38,6 +38,8 @@ def _validate(backend: object) -> None:
         raise ValueError(f"it speaks protocol {backend.protocol}, and this hawk speaks {PROTOCOL}")
     if not (isinstance(backend.target, str) and isinstance(backend.device, str)):
         raise TypeError("its target and device must be strings")
+    if not isinstance(backend.priority, int):
+        raise TypeError("its priority must be an integer")
 
 
 @functools.cache
@@ -77,28 +79,52 @@ def named(target: str) -> Offer:
 
 
 def choose(who: str, targets: Sequence[str] | None, arrays: Mapping[str, object]) -> Backend:
-    """The highest-priority backend among `targets` that owns all the arrays."""
-    candidates = [o for o in offers() if targets is None or o.backend.target in targets]
+    """The highest-priority backend among `targets` that owns all the arrays and can run."""
+    candidates = offers()
+    if targets is not None:
+        candidates = sorted(map(named, targets), key=lambda offer: -offer.backend.priority)
+    best = None
+    for offer in candidates:
+        # To fall back on a backend that nobody asked for could be a thousand times slower.
+        if best and best.backend.priority > 0 >= offer.backend.priority and targets is None:
+            break
+        if all(_owns(offer, array) for array in arrays.values()):
+            if not why_not(offer):
+                return offer.backend
+            best = best or offer
+    if best is None:
+        raise _homeless(who, candidates, arrays)
+    return usable(best)
+
+
+def _owns(offer: Offer, array: object) -> bool:
+    try:
+        return offer.backend.owns(array)
+    except Exception:  # an array that cannot say where it lies, or a backend that cannot tell
+        return False
+
+
+def _homeless(who: str, candidates: list[Offer], arrays: Mapping[str, object]) -> HawkError:
+    """Why no one backend owns all the arrays."""
     if not candidates:
-        raise BackendError(f"{who}: no backend is installed; reinstall hawk-core and hawk-host")
-    owners, previous = candidates, None
+        return BackendError(f"{who}: no backend is installed; reinstall hawk-core and hawk-host")
+    owners, decider = candidates, None
     for name, array in arrays.items():
-        own = [offer for offer in candidates if offer.backend.owns(array)]
+        own = [offer for offer in candidates if _owns(offer, array)]
         if not own:
-            raise BadValue(
+            return BadValue(
                 f"{who}: {name!r} is a {type(array).__name__} on a device that no backend here "
                 f"({', '.join(o.backend.target for o in candidates)}) can use; copy it to main "
                 "memory, or install the backend for its device"
             )
         remaining = [offer for offer in owners if offer in own]
         if not remaining:
-            raise BadValue(
-                f"{who}: {previous!r} is on {owners[0].backend.device} and {name!r} is on "
-                f"{own[0].backend.device}; move them to one device"
-            )
-        previous = name if len(remaining) < len(owners) else previous
-        owners = remaining
-    return usable(owners[0])
+            break
+        owners, decider = remaining, name if len(remaining) < len(owners) else decider
+    return BadValue(
+        f"{who}: {decider!r} is on {owners[0].backend.device} and {name!r} is on "
+        f"{own[0].backend.device}; move them to one device"
+    )
 
 
 def usable(offer: Offer) -> Backend:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from hawk.backend.control import ControlBlock
 from hawk.cache import Cache
 from hawk.ir.nodes import Program
@@ -58,7 +60,8 @@ class Backend(ABC):
     device: str
     #: The labels of the ways in which it can run a stage of a graph, the usual one first.
     schedules: tuple[str, ...] = ("work_share",)
-    #: Of the backends that own the arrays, the highest runs. At 0 it runs when named, or alone.
+    #: Of the backends that own the arrays, the highest runs. At 0 or less it runs only when
+    #: it is named, or when none above 0 owns them.
     priority: int = 0
     #: The optional operations that it implements: "print", and any routine. The core expands
     #: the other routines.
@@ -83,7 +86,9 @@ class Backend(ABC):
 
 def is_in_main_memory(array: object) -> bool:
     """By DLPack's word, where the array speaks it. Its device 1 is the CPU."""
-    if device := getattr(array, "__dlpack_device__", None):
-        return bool(device()[0] == 1)
+    if isinstance(array, np.ndarray):
+        return True
+    if device := getattr(type(array), "__dlpack_device__", None):
+        return bool(device(array)[0] == 1)
     interfaces = [name for name in dir(type(array)) if name.endswith("_array_interface__")]
     return all(name == "__array_interface__" for name in interfaces)

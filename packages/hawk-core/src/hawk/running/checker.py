@@ -10,7 +10,7 @@ import numpy as np
 
 from hawk.declarations import Declaration
 from hawk.definition import Signature
-from hawk.errors import BadData, BadType, BadValue
+from hawk.errors import BadData, BadType, BadValue, OutOfMemory
 from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
 from hawk.running import elements, memory
@@ -48,6 +48,10 @@ def whole_number(who: str, name: str, value: object) -> int:
     return operator.index(value)
 
 
+def too_large(who: str, error: MemoryError) -> OutOfMemory:
+    return OutOfMemory(f"{who}: out of memory ({error}); run fewer samples at a time")
+
+
 def check(
     signature: Signature,
     given: Mapping[str, object],
@@ -60,8 +64,8 @@ def check(
     who = signature.name
     planes = []
     for slot in signature.slots:
-        optional = slot.role is Role.MASK or (slot.role is Role.MUTABLE and use is not Use.HOLD)
-        if slot.name not in given and not optional:
+        is_optional = slot.role is Role.MASK or (slot.role is Role.MUTABLE and use is not Use.HOLD)
+        if slot.name not in given and not is_optional:
             raise signature.missing(slot)
         planes.append(_Plane(who, slot, given.get(slot.name, False), slot.name in written))
 
@@ -73,7 +77,7 @@ def check(
     precision, cause = (precision, "scalar_type says so") if precision else _precision(who, planes)
     outputs = [plane for plane in planes if plane.is_output and use is not Use.READ]
     for plane in outputs:
-        plane.prepare_output(samples, precision, cause)
+        plane.prepare_output(samples, precision, use, cause)
     for a, b in itertools.combinations(outputs, 2):
         if memory.overlap(a.array, b.array):
             raise BadValue(
@@ -86,12 +90,18 @@ def check(
     return Checked({p.slot.name: p.array for p in planes}, samples, first_sample, precision)
 
 
+def check_param(who: str, slot: Slot, value: object, precision: Type) -> Array:
+    """A param's value alone, as `check` would give it."""
+    plane = _Plane(who, slot, value, is_output=False)
+    plane.prepare_input(0, precision, Use.CALL, [])
+    return plane.array
+
+
 class _Plane:
     """One argument on its way to being an array that a backend can use."""
 
     def __init__(self, who: str, slot: Slot, value: object, is_output: bool) -> None:
         self.who, self.slot, self.value, self.is_output = who, slot, value, is_output
-        self.name = f"{who}: {slot.name!r}"
         self.is_literal = elements.is_literal(value)
         self.array = elements.as_array(who, slot, value)
         shape = self.array.shape
@@ -102,51 +112,69 @@ class _Plane:
                 f"{self._shape_remedy()}"
             )
 
+    @property
+    def name(self) -> str:
+        return f"{self.who}: {self.slot.name!r}"
+
     def _shape_remedy(self) -> str:
         slot, shape = self.slot, self.array.shape
+        one = f"one value of shape {slot.shape}" if slot.shape else "one number"
         if slot.role is Role.PARAM:
             plane = Declaration(Role.INPUT, slot.type, slot.shape)
-            return f"pass one value for all samples, or declare it {plane} for one each"
-        wanted = f"({''.join(f'{size}, ' for size in slot.shape)}n{'' if slot.shape else ','})"
+            return f"pass {one} for all samples, or declare it {plane} for one each"
         if slot.shape and shape[1:] == slot.shape:
             return (
                 f"samples are the last axis, so pass np.moveaxis({slot.name}, 0, -1): it is no copy"
             )
-        return f"pass an array of shape {wanted}, or one value for all samples"
+        wanted = f"({''.join(f'{size}, ' for size in slot.shape)}n{'' if slot.shape else ','})"
+        return f"pass an array of shape {wanted}, or {one} for all samples"
 
-    def type(self, precision: Type) -> Type:
+    def _type(self, precision: Type) -> Type:
         return precision if self.slot.type is Type.FLOAT else self.slot.type
 
-    def prepare_output(self, samples: int, precision: Type, cause: str) -> None:
-        type, shape, array = self.type(precision), (*self.slot.shape, samples), self.array
-        if self.is_literal and not array.ndim and not isinstance(self.value, np.ndarray):
-            self.array = np.full(shape, elements.converted(self.who, self.slot, array, type))
-            return
-        needed = f"pass an array of {type.dtype} with the shape {shape}"
-        is_copy = (
-            array is not self.value and array.flags.owndata and np.asarray(self.value) is not array
-        )
-        if self.is_literal or is_copy or not self.has_samples:
-            raise BadData(f"{self.name} is written, and this value cannot be in place; {needed}")
-        if array.dtype != type.dtype:
-            if array.dtype.kind == "f" and type.is_float and array.dtype.isnative:
-                needed += f" (the kernel computes in {type.dtype} because {cause})"
-            raise BadData(f"{self.name} is written in place, but holds {array.dtype}; {needed}")
-        if memory.overlaps_itself(array):
+    def _is_callers_memory(self) -> bool:
+        """Whether the array lies where the value does. A copy lies elsewhere each time."""
+        if self.is_literal or self.array is self.value:
+            return not self.is_literal
+        again = elements.as_array(self.who, self.slot, self.value)
+        return not again.size or memory.same_view(again, self.array)
+
+    def prepare_output(self, samples: int, precision: Type, use: Use, cause: str) -> None:
+        type, shape, array = self._type(precision), (*self.slot.shape, samples), self.array
+        is_number = self.is_literal and not array.ndim and not isinstance(self.value, np.ndarray)
+        if is_number and (use is not Use.HOLD or self.slot.role is Role.MASK):
+            # Fresh zeros cost nothing until the threads that write them touch them.
+            self.array = np.zeros(shape, type.dtype)
+            if self.value is not False:
+                self.array[...] = elements.converted(self.who, self.slot, array, type)
+        elif not self.has_samples or not self._is_callers_memory():
+            raise BadData(
+                f"{self.name} is written in place, which this {self.value.__class__.__name__} "
+                f"cannot be; pass an array of {type.dtype} with the shape {shape}"
+            )
+        elif array.dtype != type.dtype:
+            why = f" (the kernel computes in {type.dtype} because {cause})"
+            raise BadData(
+                f"{self.name} is written in place, but holds {array.dtype}; pass an array of "
+                f"{type.dtype}{why if type.is_float and array.dtype.kind == 'f' else ''}"
+            )
+        elif memory.overlaps_itself(array):
             raise BadValue(f"{self.name} is written, but overlaps itself; pass a copy")
-        if not array.flags.writeable:
+        elif not array.flags.writeable:
             raise BadValue(f"{self.name} is written, but is read-only; pass a copy")
 
     def prepare_input(
         self, samples: int, precision: Type, use: Use, outputs: list["_Plane"]
     ) -> None:
-        type, array, shape = self.type(precision), self.array, self.slot.shape
+        type, array, shape = self._type(precision), self.array, self.slot.shape
         if self.slot.role is Role.PARAM:
-            self.array = np.full(shape, elements.converted(self.who, self.slot, array, type))
+            array = elements.converted(self.who, self.slot, array, type)
+            self.array = array if array.shape == shape else np.full(shape, array)
             return
-        held = use is Use.HOLD and array.ndim > 0
-        if held and (self.is_literal or array.dtype != type.dtype):
-            found = "is no array" if self.is_literal else f"holds {array.dtype}"
+        # A number or a sequence that all samples share is a value, as a param is.
+        is_held = use is Use.HOLD and (self.has_samples or not self.is_literal)
+        if is_held and (array.dtype != type.dtype or not self._is_callers_memory()):
+            found = f"holds {array.dtype}" if self._is_callers_memory() else "is no plain array"
             raise BadData(
                 f"{self.name} {found}, and bind keeps your arrays rather than converted copies; "
                 f"pass np.asarray({self.slot.name}, np.{type.dtype.type.__name__})"
@@ -154,16 +182,19 @@ class _Plane:
         if array.dtype != type.dtype or not array.ndim:
             array = elements.converted(self.who, self.slot, array, type)
         for output in outputs:
-            if memory.overlap(array, output.array) and not memory.same_view(array, output.array):
-                if held:
+            # A sample may read the very elements that it writes, but no others.
+            if memory.overlap(array, output.array) and not (
+                self.has_samples and memory.same_view(array, output.array)
+            ):
+                if is_held:
                     raise BadValue(
                         f"{self.name} partly overlaps the output {output.slot.name!r}, so samples "
                         "would see each other's writes; bind separate arrays"
                     )
                 array = array.copy()
-        self.array = (
-            array if self.has_samples else np.broadcast_to(array[..., None], (*shape, samples))
-        )
+        if not self.has_samples:
+            array = np.broadcast_to(array[..., None], (*shape, samples))
+        self.array = array
 
 
 def _samples(who: str, planes: list[_Plane], asked: object) -> int:

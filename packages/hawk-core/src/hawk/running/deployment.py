@@ -1,98 +1,43 @@
 """A kernel with the choices of how to compile it, and the code compiled so far."""
 
-import os
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import Any, Protocol
 
 from hawk.backend.protocol import Backend
-from hawk.cache import Cache
 from hawk.definition import Definition, Signature
-from hawk.errors import BadType, BadValue, CompileError
-from hawk.ir.nodes import Program, Role, ops_named
+from hawk.errors import BadType
+from hawk.ir.nodes import Program, Role
 from hawk.ir.types import Type
-from hawk.passes.pipeline import lower
 from hawk.passes.schedule import guard
-from hawk.running.checker import OPTIONS, Checked, Use, check
-from hawk.running.elements import is_literal
+from hawk.running.checker import OPTIONS, Use
 from hawk.running.launch import Compiled, Launch
+from hawk.running.settings import Settings
+
+_DEPLOY_OPTIONS = ("targets", "cache_dir", "scalar_type")
 
 
-class Settings:
-    """Where, and in what precision, programs are compiled."""
+class Deployed(Protocol):
+    """A kernel or a plan. Its deployment is no public attribute, for those stay for good."""
 
-    def __init__(
-        self,
-        targets: str | Iterable[str] | None = None,
-        cache_dir: str | os.PathLike[str] | None = None,
-        scalar_type: object = None,
-    ) -> None:
-        self.targets = _targets(targets)
-        self.cache = Cache(cache_dir)
-        self.precision = _precision(scalar_type)
-        self.choices = self.targets, self.precision, cache_dir
-
-    def prepare(
-        self,
-        signature: Signature,
-        given: Mapping[str, object],
-        use: Use,
-        written: Collection[str],
-        options: Mapping[str, object],
-    ) -> tuple[Backend, Checked]:
-        """The backend that the arguments choose, and the arguments as it will get them."""
-        from hawk.backend.discovery import choose
-
-        arrays = {name: value for name, value in given.items() if not is_literal(value)}
-        backend = choose(signature.name, self.targets, arrays)
-        return backend, check(signature, given, use, written, self.precision, options)
-
-    def compile(self, program: Program, backend: Backend, precision: Type) -> Compiled:
-        for op in ops_named(program.body, "print") if "print" not in backend.native else ():
-            raise CompileError(
-                f"{op.location}: the backend {backend.target!r} cannot print; remove the print, "
-                "or debug on the interpreter: eagle.deploy(kernel, targets=('numpy',))"
-            )
-        lowered, sites = lower(program, precision, backend.native)
-        return Compiled(lowered, sites, backend.compile(lowered, self.cache))
-
-
-def _targets(targets: str | Iterable[str] | None) -> tuple[str, ...] | None:
-    if targets is None:
-        return None
-    names = (
-        tuple(targets)
-        if isinstance(targets, Iterable) and not isinstance(targets, str)
-        else (targets,)
-    )
-    if not names or not all(isinstance(name, str) for name in names):
-        raise BadType(f"targets is {targets!r}; give names of backends, such as ('host',), or None")
-    return names
-
-
-def _precision(scalar_type: Any) -> Type | None:
-    if scalar_type is None:
-        return None
-    try:
-        return {type.dtype: type for type in (Type.F32, Type.F64)}[np.dtype(scalar_type)]
-    except (KeyError, TypeError):
-        raise BadValue(f"scalar_type is {scalar_type!r}; give 'float64' or 'float32'") from None
+    _deployment: "Deployment"
 
 
 def split_options(
     signature: Signature, named: Mapping[str, object], options: Collection[str]
 ) -> tuple[dict[str, object], dict[str, object]]:
     """Named arguments, and options. A parameter wins its name, so a new option breaks nobody."""
-    taken = {slot.name for slot in signature.slots}
-    for name in ("targets", "cache_dir", "scalar_type"):
-        if name in named and name not in taken:
+    arguments, found = dict(named), {}
+    for name in named:
+        is_option = name in options or name in _DEPLOY_OPTIONS
+        if not is_option or any(slot.name == name for slot in signature.slots):
+            continue
+        if name not in options:
             raise BadType(
                 f"{signature.name}: {name} is an option of eagle.deploy; "
                 f"use the plan from eagle.deploy(kernel, {name}=...)"
             )
-    found = {name: named[name] for name in options if name in named and name not in taken}
-    return {name: value for name, value in named.items() if name not in found}, found
+        found[name] = arguments.pop(name)
+    return arguments, found
 
 
 class Deployment:
@@ -108,6 +53,10 @@ class Deployment:
         }
         self._compiled: dict[Hashable, Compiled] = {}
 
+    @staticmethod
+    def of(owner: Deployed) -> "Deployment":
+        return owner._deployment
+
     def compiled(
         self,
         backend: Backend,
@@ -116,7 +65,7 @@ class Deployment:
         program: Callable[[], Program] | None = None,
     ) -> Compiled:
         """The code for one launch, or for the `program` of another `way` to run the kernel."""
-        key = backend, precision, way
+        key = backend.target, precision, way
         if key not in self._compiled:
             scheduled = program() if program else guard(self.kernel.program)
             self._compiled[key] = self.settings.compile(scheduled, backend, precision)

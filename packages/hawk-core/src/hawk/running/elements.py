@@ -1,6 +1,7 @@
 """Reads an argument as an array, and converts its elements without losing any silently."""
 
 import numbers
+from typing import Any
 
 import numpy as np
 
@@ -17,24 +18,26 @@ _KINDS = {
     "M": "dates",
     "m": "durations",
 }
+_LITERALS = (int, float, np.generic, list, tuple, range, numbers.Number)
 
 
 def is_literal(value: object) -> bool:
     """Whether a value is a number or a Python sequence, rather than some library's array."""
-    literals = (int, float, np.generic, list, tuple, range, numbers.Number)
-    return isinstance(value, literals) or (isinstance(value, np.ndarray) and value.ndim == 0)
+    return value.ndim == 0 if isinstance(value, np.ndarray) else isinstance(value, _LITERALS)
 
 
-def as_array(who: str, slot: Slot, value: object) -> Array:
+def as_array(who: str, slot: Slot, value: Any) -> Array:
     """`value` as an array of real numbers. An array is viewed, not copied, if it allows that."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
     name = f"{who}: {slot.name!r}"
-    if hasattr(value, "_mask") and isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and hasattr(value, "_mask"):
         raise BadData(f"{name} is a masked array, whose mask would be lost; pass a.filled(...)")
     try:
         speaks_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
-        array = np.from_dlpack(value) if speaks_only_dlpack else np.asarray(value)  # type: ignore[arg-type]
-    except (ValueError, TypeError, RuntimeError, BufferError) as error:
-        raise BadData(f"{name} cannot be read as an array of numbers: {error}") from None
+        array = np.from_dlpack(value) if speaks_only_dlpack else np.asarray(value)
+    except Exception as error:  # another library's conversion may raise anything
+        raise BadData(f"{name} cannot be read ({error}); pass an array of numbers") from None
 
     if array.dtype.kind == "O" and all(isinstance(x, numbers.Real) for x in array.flat):
         if slot.type.is_float or not all(isinstance(x, numbers.Integral) for x in array.flat):
@@ -53,8 +56,10 @@ def as_array(who: str, slot: Slot, value: object) -> Array:
 
 def converted(who: str, slot: Slot, array: Array, type: Type) -> Array:
     """A copy with elements of `type`. Floats may round; nothing else may change."""
-    name = f"{who}: {slot.name!r}"
+    if array.dtype == type.dtype:
+        return array.copy()
     if not type.is_float and array.size:
+        name = f"{who}: {slot.name!r}"
         if array.dtype.kind == "f":
             raise BadData(
                 f"{name} holds floats, but is declared {Declaration.of(slot)}; "

@@ -12,7 +12,7 @@ from hawk.backend.protocol import Arguments, Executable
 from hawk.errors import FAULTS, Fault
 from hawk.ir.nodes import Program, Role
 from hawk.passes.faults import FaultSite
-from hawk.running.checker import Checked
+from hawk.running.checker import Checked, too_large
 
 # Python sees no signal during a native call, so it waits in slices.
 _SLICE = 0.05
@@ -28,10 +28,13 @@ class Launch:
     """Keeps the arrays alive, and adds one for each of the program's results."""
 
     def __init__(self, compiled: Compiled, checked: Checked) -> None:
-        self.compiled = compiled
+        self.compiled, self.precision = compiled, checked.precision
         self.arrays = dict(checked.arrays)
-        for slot in compiled.program.slots_of(Role.RESULT):
-            self.arrays[slot.name] = np.empty((*slot.shape, checked.samples), slot.type.dtype)
+        try:
+            for slot in compiled.program.slots_of(Role.RESULT):
+                self.arrays[slot.name] = np.empty((*slot.shape, checked.samples), slot.type.dtype)
+        except MemoryError as error:
+            raise too_large(compiled.program.name, error) from None
         self.arguments = Arguments(
             self.arrays, checked.samples, checked.first_sample, ControlBlock()
         )

@@ -1,11 +1,14 @@
 """Exact questions about the bytes that strided arrays cover."""
 
+from typing import Any
+
 import numpy as np
 
 from hawk.ir.types import Array
 
 # The exact answer is NP-complete. Only contrived strides need more work than this.
-_MAX_WORK = 1_000_000
+# NumPy takes any number here, though its stubs allow only 0 and -1.
+_MAX_WORK: Any = 1_000_000
 
 
 def address(array: Array) -> int:
@@ -15,7 +18,7 @@ def address(array: Array) -> int:
 def overlap(a: Array, b: Array) -> bool:
     """Whether two arrays share a byte."""
     try:
-        return np.shares_memory(a, b, max_work=_MAX_WORK)  # type: ignore[arg-type]
+        return np.shares_memory(a, b, max_work=_MAX_WORK)
     except np.exceptions.TooHardError:
         return True
 
