@@ -36,8 +36,9 @@ class Kernel(Definition):
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__} slots={len(self.signature.slots)}>"
 
-    def __reduce__(self) -> tuple[Callable[..., "Kernel"], tuple[object, ...]]:
-        return _restore, (to_text(self.program), self.signature.positional, self.signature.defaults)
+    def __reduce__(self) -> tuple[object, ...]:
+        parts = to_text(self.program), self.signature.positional, self.signature.defaults
+        return _restore, parts, {"__doc__": self.__doc__}
 
 
 def _restore(text: str, positional: tuple[str, ...], defaults: dict[str, object]) -> Kernel:
@@ -88,23 +89,32 @@ def kernel(
 
 
 def _last_function(text: str, names: dict[str, Any]) -> Any:
+    import traceback
+
     import hawk.math
     from hawk.frontend.source import register
 
-    text = textwrap.dedent(text)
+    text = textwrap.dedent(text.replace("\r\n", "\n").replace("\r", "\n"))
     file = register(text)
     try:
         functions = [n for n in ast.parse(text, file).body if isinstance(n, ast.FunctionDef)]
         code = compile(text, file, "exec", dont_inherit=True)
     except SyntaxError as error:
         line = (error.text or "").strip()
-        raise CompileError(f"{file}:{error.lineno}: {error.msg}\n    {line}") from None
+        raise CompileError(f"{file}:{error.lineno or 1}: {error.msg}\n    {line}") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise CompileError(f"{file}:1: Python cannot compile this text: {error!r}") from None
     if not functions:
         raise CompileError(f"{file}:1: the text defines no function; end it with the kernel's def")
     known = {name: getattr(module, name) for module in (hawk, hawk.math) for name in module.__all__}
     namespace = {"hawk": hawk, **known, **names}
     try:
         exec(code, namespace)
-    except NameError as error:
-        raise CompileError(f"{file}: {error}; define or import it in the text") from error
-    return namespace[functions[-1].name]
+    except CompileError:
+        raise
+    except Exception as error:
+        *_, place = (at for at in traceback.extract_tb(error.__traceback__) if at.filename == file)
+        remedy = "; define or import it in the text" if isinstance(error, NameError) else ""
+        problem = f"{type(error).__name__}: {error}{remedy}"
+        raise CompileError(f"{file}:{place.lineno}: {problem}\n    {place.line}") from error
+    return namespace.get(functions[-1].name)

@@ -8,6 +8,7 @@ from functools import partial
 from hawk.declarations import Declaration
 from hawk.frontend import expressions, operators, sequences, tensors
 from hawk.frontend.frame import Frame
+from hawk.frontend.iteration import require_timely, unrolled
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.scalars import Scalars
 from hawk.frontend.values import (
@@ -32,7 +33,7 @@ def unpack(target: ast.expr, value: object, bind: Callable[[ast.expr, object], N
     if not isinstance(target, ast.Tuple | ast.List):
         bind(target, value)
         return
-    items, targets = sequences.unrolled(value), list(target.elts)
+    items, targets = unrolled(value), list(target.elts)
     for i, part in enumerate(targets):
         if isinstance(part, ast.Starred) and len(items) >= len(targets) - 1:
             end = i + len(items) - len(targets) + 1
@@ -46,6 +47,8 @@ def unpack(target: ast.expr, value: object, bind: Callable[[ast.expr, object], N
 def augment(frame: Frame, node: ast.AugAssign) -> None:
     """`target op= value`."""
     old, store = _place(frame, node.target)
+    if not (is_scalar(old) or is_array(old) or isinstance(old, tuple | list | str)):
+        raise Refusal(f"{describe(old)} cannot be changed in place; assign a new value")
     operand = expressions.term(frame, node.value)
     new = operators.settle(frame.scalars, operators.combine(frame.scalars, node.op, old, operand))
     if isinstance(old, list) and isinstance(new, list):
@@ -55,6 +58,7 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
 
 
 def _assign_one(frame: Frame, target: ast.expr, value: object) -> None:
+    require_timely(value)
     if isinstance(target, ast.Name):
         frame.borrowed.discard(target.id)
         _set_name(frame, target.id, value)
@@ -75,7 +79,7 @@ def _place(frame: Frame, target: ast.expr) -> tuple[object, Callable[[object], N
     def store(value: object) -> None:
         if isinstance(container, list):
             position = as_python(index, "the index of an item that is assigned")
-            value = sequences.unrolled(value) if isinstance(position, slice) else value
+            value = unrolled(value) if isinstance(position, slice) else value
             items = sequences.changeable(frame.scalars, container)
             in_python(operator.setitem, items, position, value)
         else:

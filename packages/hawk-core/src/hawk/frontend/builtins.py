@@ -5,14 +5,14 @@ from functools import partial, reduce
 from typing import Any
 
 from hawk.frontend import numerics, operators, sequences, tensors, text
+from hawk.frontend.iteration import Span, Stream, View, elements, is_early, unrolled
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.scalars import Scalars
-from hawk.frontend.sequences import Span, elements, unrolled
 from hawk.frontend.values import (
     INT,
     LocalList,
-    Num,
     Scalar,
+    Symbolic,
     Tensor,
     adopt,
     as_python,
@@ -31,15 +31,14 @@ def _range(scalars: Scalars, first: object, *rest: object) -> range | Span:
         return known
     start, stop, step = [*bounds, 1][:3] if rest else (0, bounds[0], 1)
     scalars.check(scalars.compare("ne", step, 0), "value", "the step of a range is zero")
-    if constant(step) in (1, -1):
-        return Span(start, step, scalars.binary("mul", scalars.binary("sub", stop, start), step))
-    floor = scalars.apply("floordiv", INT, scalars.binary("sub", start, stop), step)
-    return Span(start, step, scalars.negative(floor))
+    return Span.of(scalars, start, stop, step)
 
 
 def _len(scalars: Scalars, value: Any) -> Scalar:
     if isinstance(value, Span):
-        return numerics.maximum(scalars, value.count, 0)
+        return numerics.maximum(scalars, value.length, 0)
+    if isinstance(value, Stream):
+        raise Refusal("an iterator has no length; wrap it in list(...)")
     if is_scalar(value):
         raise Refusal(f"{describe(value)} has no length: a kernel sees one sample")
     return int(in_python(len, value.items if isinstance(value, Tensor) else value))
@@ -47,17 +46,29 @@ def _len(scalars: Scalars, value: Any) -> Scalar:
 
 def _reversed(scalars: Scalars, value: object) -> object:
     if isinstance(value, Span):
-        last = value.item(scalars, scalars.binary("sub", value.count, 1))
-        return Span(last, scalars.negative(value.step), value.count)
-    return elements(value)[::-1]
+        last = value.item(scalars, scalars.binary("sub", value.length, 1))
+        return Span(last, scalars.negative(value.step), value.length)
+    items = elements(value)
+    if isinstance(items, range):
+        return Stream(scalars, items[::-1])
+    end = len(items) - 1
+    return Stream(scalars, View(items.__len__, lambda i: items[end - i]), early=is_early(value))
 
 
 def _zip(scalars: Scalars, *values: object, strict: bool = False) -> object:
-    return in_python(tuple, zip(*map(elements, values), strict=strict))
+    columns = [elements(value) for value in values]
+    if strict and len(set(map(len, columns))) > 1:
+        raise Refusal("the arguments of this strict zip differ in length; match them")
+    rows = View(lambda: min(map(len, columns), default=0), lambda i: tuple(c[i] for c in columns))
+    return Stream(scalars, rows, early=any(map(is_early, values)))
 
 
 def _enumerate(scalars: Scalars, iterable: object, start: object = 0) -> object:
-    return tuple((scalars.binary("add", start, i), x) for i, x in enumerate(elements(iterable)))
+    if scalars.kind(start).type.is_float:
+        raise Refusal("enumerate starts at an integer; use int(x)")
+    items, first = elements(iterable), scalars.cast(start, INT)
+    pairs = View(items.__len__, lambda i: (scalars.binary("add", first, i), items[i]))
+    return Stream(scalars, pairs, early=is_early(iterable))
 
 
 def _extreme(
@@ -117,7 +128,7 @@ def float_(scalars: Scalars, x: object = 0.0) -> Scalar:
 
 
 def _isinstance(scalars: Scalars, value: object, kinds: object) -> object:
-    if isinstance(value, Num | Tensor):
+    if isinstance(value, Symbolic):
         raise Refusal("isinstance cannot test a run-time value; its declaration fixes its type")
     return in_python(isinstance, value, kinds)
 
@@ -127,6 +138,7 @@ def now(function: Callable[..., object]) -> Callable[..., object]:
 
     def handler(scalars: Scalars, *args: object, **named: object) -> object:
         purpose = f"each argument of {function.__name__}"
+        args = tuple(unrolled(arg) if isinstance(arg, Stream) else arg for arg in args)
         return adopt(in_python(function, *as_python(args, purpose), **as_python(named, purpose)))
 
     return handler

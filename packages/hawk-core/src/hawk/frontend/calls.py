@@ -15,7 +15,7 @@ from hawk.errors import suggestion
 from hawk.frontend import assignment, expressions, library, statements
 from hawk.frontend.frame import Closure, Frame
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import Num, Tensor, adopt, describe, is_array
+from hawk.frontend.values import Symbolic, Tensor, adopt, children, describe, is_array
 from hawk.ir.nodes import FALSE, Const, Role, Row, Value
 from hawk.passes.schedule import unless_finished
 
@@ -36,7 +36,7 @@ def attribute(owner: Any, name: str) -> object:
     if isinstance(owner, Tensor) and name in ("T", "shape", "size", "ndim"):
         value = getattr(owner.items, name)
         return Tensor(value.flat, value.shape) if name == "T" else value
-    if isinstance(owner, Num | Tensor):
+    if isinstance(owner, Symbolic):
         remedy = "index it, as in v[0]" if is_array(owner) else "use a function of hawk.math"
         raise Refusal(f"{describe(owner)} has no attribute {name!r} in a kernel; {remedy}")
     if not in_python(hasattr, owner, name):
@@ -61,7 +61,10 @@ def evaluate_call(frame: Frame, node: ast.Call, *, discarded: bool = False) -> o
             f"inside a kernel, {function.program.name!r} writes none of its arguments; "
             "assign what it returns"
         )
-    return call(frame, function, args, named)
+    result = call(frame, function, args, named)
+    if discarded and any(isinstance(part, Tensor) for part in [result, *(children(result) or ())]):
+        raise Refusal("a vector is a value, so a call cannot change one; assign what this returns")
+    return result
 
 
 def call(
@@ -71,16 +74,17 @@ def call(
         return _inline(frame, function, args, named)
     if isinstance(function, _Method):
         return _handle(frame, function.name, function.handler, [function.owner, *args], named)
+    if not callable(function):
+        raise Refusal(f"{describe(function)} cannot be called; is an operator missing?")
+    name = getattr(function, "__name__", type(function).__name__)
     if isinstance(function, Hashable) and (handler := library.handler(function)):
-        return _handle(frame, function.__name__, handler, args, named)  # type: ignore[attr-defined]
+        return _handle(frame, name, handler, args, named)
     if isinstance(function, Definition):
         return _inline_kernel(frame, function, args, named)
     if isinstance(function, functools.partial):
         return call(frame, function.func, [*function.args, *args], {**function.keywords, **named})
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_make"):
         return in_python(function, *args, **named)
-    if not callable(function):
-        raise Refusal(f"{describe(function)} cannot be called; is an operator missing?")
     if not _is_foreign(function):
         if isinstance(function, MethodType):
             return call(frame, function.__func__, [function.__self__, *args], named)
@@ -92,14 +96,14 @@ def call(
         if isinstance(function.__call__, MethodType):
             return call(frame, function.__call__, args, named)
     raise Refusal(
-        f"a kernel cannot call {getattr(function, '__name__', type(function).__name__)!r}; use "
+        f"a kernel cannot call {name!r}; use "
         "hawk.math or a plain Python helper, or compute the value above the kernel"
     )
 
 
 def _is_foreign(function: object) -> bool:
     """Whether a function is of a library whose source would only end in an obscure refusal."""
-    module = getattr(function, "__module__", None) or type(function).__module__
+    module = getattr(function, "__module__", type(function).__module__) or ""
     package = module.partition(".")[0]
     return package in sys.stdlib_module_names or package in (np.__name__, "scipy")
 
@@ -115,10 +119,10 @@ def _handle(
         _signature_of(handler).bind(frame.scalars, *args, **named)
     except TypeError as error:
         raise Refusal(f"in a kernel, {name}() cannot be called like this: {error}") from None
-    if "key" in named:
+    if name in ("min", "max", "sorted") and named.get("key") is not None:
         key = named["key"]
         named = {**named, "key": lambda item: call(frame, key, [item], {})}
-    return handler(frame.scalars, *map(adopt, args), **named)
+    return handler(frame.scalars, *map(adopt, args), **{k: adopt(v) for k, v in named.items()})
 
 
 _signature_of = functools.cache(inspect.signature)

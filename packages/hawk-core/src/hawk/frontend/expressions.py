@@ -6,7 +6,10 @@ from functools import partial
 from typing import Any
 
 from hawk.frontend import assignment, calls, operators, sequences, text
+from hawk.frontend.flow import Arm
 from hawk.frontend.frame import Closure, Frame, Scope
+from hawk.frontend.iteration import Stream, elements, unrolled
+from hawk.frontend.names import assigned_names
 from hawk.frontend.refusal import NeedsConstant, Refusal, in_python
 from hawk.frontend.values import (
     LocalList,
@@ -18,6 +21,7 @@ from hawk.frontend.values import (
 from hawk.ir.nodes import FALSE, TRUE, Const, Value
 
 _Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
+_MAX_NESTED_ARMS = 8
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Any:
@@ -70,9 +74,8 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
             return _comparison(frame, node)
         case ast.BoolOp(op, values):
             return _short_circuit(frame, op, [partial(evaluate, frame, v) for v in values])
-        case ast.IfExp(test, body, orelse):
-            sides = partial(evaluate, frame, body), partial(evaluate, frame, orelse)
-            return _usable(frame.flow.branch(condition(frame, test), *sides))
+        case ast.IfExp():
+            return _usable(_choice(frame, node))
         case ast.Tuple(items):
             return tuple(spread(frame, items))
         case ast.List(items):
@@ -119,6 +122,25 @@ def _chain(frame: Frame, node: ast.expr) -> object:
     return value
 
 
+def is_long_chain(tests: Sequence[ast.expr]) -> bool:
+    """Whether branches are too many to nest. One whose test assigns a name must nest."""
+    return len(tests) > _MAX_NESTED_ARMS and not assigned_names(tests)
+
+
+def _choice(frame: Frame, node: ast.IfExp) -> object:
+    links = [node]
+    while isinstance(links[-1].orelse, ast.IfExp):
+        links.append(links[-1].orelse)
+    if is_long_chain([link.test for link in links]):
+        arms = [
+            Arm(partial(condition, frame, link.test), partial(evaluate, frame, link.body))
+            for link in links
+        ]
+        return frame.flow.cascade(arms, partial(evaluate, frame, links[-1].orelse))
+    sides = partial(evaluate, frame, node.body), partial(evaluate, frame, node.orelse)
+    return frame.flow.branch(condition(frame, node.test), *sides)
+
+
 def _short_circuit(
     frame: Frame, op: ast.boolop, operands: Sequence[Callable[[], object]]
 ) -> object:
@@ -161,7 +183,7 @@ def spread(frame: Frame, nodes: Sequence[ast.expr]) -> list[object]:
     values = []
     for node in nodes:
         if isinstance(node, ast.Starred):
-            values += sequences.unrolled(evaluate(frame, node.value))
+            values += unrolled(evaluate(frame, node.value))
         else:
             values.append(evaluate(frame, node))
     return values
@@ -178,7 +200,7 @@ def _pairs(frame: Frame, key: ast.expr | None, value: ast.expr) -> list[tuple[ob
 def mapping_items(mapping: object) -> list[tuple[Any, object]]:
     if not isinstance(mapping, dict):
         raise Refusal(f"** needs a dict, not {describe(mapping)}")
-    return list(zip(mapping, sequences.elements(mapping.values()), strict=True))
+    return list(zip(mapping, elements(mapping.values()), strict=True))
 
 
 def _comprehension(frame: Frame, node: _Comprehension) -> object:
@@ -190,7 +212,7 @@ def _comprehension(frame: Frame, node: _Comprehension) -> object:
             yield
             return
         clause = node.generators[level]
-        for item in sequences.unrolled(evaluate(frame, clause.iter) if level else first):
+        for item in unrolled(evaluate(frame, clause.iter) if level else first):
             assignment.unpack(clause.target, item, bind)
             if all(holds(test) for test in clause.ifs):
                 yield from bindings(level + 1)
@@ -220,6 +242,8 @@ def _comprehension(frame: Frame, node: _Comprehension) -> object:
                 items.append(evaluate(frame, node.elt))
     finally:
         frame.scope = outer
+    if isinstance(node, ast.GeneratorExp):
+        return Stream(frame.scalars, items, early=True)
     return dict(items) if isinstance(node, ast.DictComp) else LocalList(items, frame.builder.block)
 
 
@@ -232,4 +256,5 @@ def closure(frame: Frame, node: ast.Lambda | ast.FunctionDef) -> Closure:
         *zip(args.kwonlyargs, args.kw_defaults, strict=True),
     ]
     defaults = {arg.arg: evaluate(frame, default) for arg, default in given if default}
+    frame.has_closures = True
     return Closure(frame.closure.source, node, frame.scope, defaults)

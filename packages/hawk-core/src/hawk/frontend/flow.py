@@ -6,7 +6,8 @@ rather than nested, and the target picks each variable from whichever way the sa
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from hawk.frontend.joins import GONE, Carrier, Joiner, kinds_of, widened
@@ -20,6 +21,13 @@ from hawk.ir.types import Type
 class Exit(NamedTuple):
     taken: Value
     variables: Mapping[str, object]
+
+
+class Arm(NamedTuple):
+    """One `if` or `elif` of a chain."""
+
+    test: Callable[[], Value]
+    work: Callable[[], object]
 
 
 class _Path(NamedTuple):
@@ -128,6 +136,38 @@ class Flow:
         }
         return value
 
+    def cascade(self, arms: Sequence[Arm], otherwise: Callable[[], object]) -> object:
+        """A chain of branches, as a row of tests and then a balanced tree of their work.
+
+        Passes recurse into nested regions, and a chain would join each variable at every level.
+        """
+        works: list[Callable[[], object]] = []
+        passed: list[Value] = [FALSE]  # whether any test so far has held
+        outcomes: list[Value] = []
+
+        def attempt(arm: Arm) -> object:
+            outcomes.append(arm.test())
+            return self.scalars.flag(outcomes[-1])
+
+        for arm in arms:
+            so_far = self.branch(passed[-1], lambda: True, partial(attempt, arm))
+            if outcomes[-1] == TRUE:
+                otherwise = arm.work
+                break
+            if outcomes[-1] != FALSE:
+                works.append(arm.work)
+                passed.append(self.scalars.truth(so_far))
+        works.append(otherwise)
+
+        def tree(low: int, high: int) -> object:
+            if high - low == 1:
+                return works[low]()
+            middle = (low + high) // 2
+            sides = partial(tree, low, middle), partial(tree, middle, high)
+            return self.branch(passed[middle], *sides)
+
+        return tree(0, len(works))
+
     def _follow(self, work: Callable[[], object]) -> _Path:
         """Evaluate `work` into a block of its own, and undo its assignments."""
         outer, self._overwritten = self._overwritten, {}
@@ -143,15 +183,26 @@ class Flow:
             self.alive, self.exits = TRUE, {}
 
     def loop(
-        self, names: Iterable[str], limit: Value, turn: Callable[[Num], Value], *, endless: bool
+        self,
+        names: Iterable[str],
+        limit: Value,
+        turn: Callable[[Num], Value],
+        settled: dict[str, object],
+        *,
+        endless: bool,
     ) -> None:
         """A run-time loop that assigns `names`. `turn` runs one turn and says whether to go on.
 
-        An `endless` loop has no way out but its exits.
+        An `endless` loop has no way out but its exits. `settled` holds what this loop left
+        when a loop around it last tried, for the sake of its kinds, and gets what it leaves now.
         """
         location = self.builder.location
         first = {name: self.get(name) for name in names}
         guesses = {name: kinds_of(self.scalars, value) for name, value in first.items()}
+        for name in first.keys() & settled.keys():
+            wider = widened(self.scalars, guesses[name], first[name], settled[name])
+            if wider is not None and not isinstance(wider, Unusable):
+                guesses[name] = wider
         arguments: list[Var] = []
 
         def argument(kind: object) -> object:
@@ -180,7 +231,8 @@ class Flow:
         runs = isinstance(limit, Const) and limit.value > 0
         for name, guess in guesses.items():
             if not isinstance(guess, Unusable):
-                self.assign(name, carrier.carry(guess, first[name], last[name]))
+                settled[name] = carrier.carry(guess, first[name], last[name])
+                self.assign(name, settled[name])
         for name, guess in guesses.items():
             if isinstance(guess, Unusable) and last[name] is not GONE:
                 self.assign(name, carrier.export(last[name]) if runs else _after_no_turn(guess))

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import inspect
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from types import FunctionType
 from typing import NamedTuple
 
 from hawk.errors import suggestion
 from hawk.frontend.flow import Flow
+from hawk.frontend.names import Usage, assigned_names
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.scalars import Scalars
 from hawk.frontend.source import FunctionNode, Source, definition_of
@@ -53,6 +56,7 @@ class Closure:
         self.name = node.name if isinstance(node, ast.FunctionDef) else "lambda"
         self.signature = _signature(node.args, defaults)
         self.locals = assigned_names(node.body if isinstance(node.body, list) else [node.body])
+        self.usage = Usage(node)
 
     @classmethod
     def of(cls, function: FunctionType) -> Closure:
@@ -67,7 +71,7 @@ class Closure:
                 cells[name] = cell.cell_contents
             except ValueError:
                 cells[name] = Unusable("has no value yet; assign it above the kernel")
-        scope = Scope(cells, Scope(function.__globals__, Scope(function.__builtins__)))
+        scope = Scope(cells, Scope(function.__globals__, Scope(vars(builtins))))
         names = code.co_varnames[: code.co_argcount]
         defaults = dict(zip(names[::-1], (function.__defaults__ or ())[::-1], strict=False))
         return cls(*definition_of(function), scope, defaults | (function.__kwdefaults__ or {}))
@@ -94,33 +98,29 @@ def _signature(args: ast.arguments, defaults: Mapping[str, object]) -> inspect.S
     )
 
 
-def assigned_names(nodes: Iterable[ast.AST], *, items: bool = False) -> list[str]:
-    """The names that `nodes` bind. With `items`, also those of which they assign an item."""
-    names, pending = [], list(nodes)
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Name):
-            if isinstance(node.ctx, ast.Store):
-                names.append(node.id)
-        elif isinstance(node, ast.FunctionDef):
-            names.append(node.name)
-        elif isinstance(node, ast.comprehension):
-            pending += [node.iter, *node.ifs]
-        elif not isinstance(node, ast.Lambda):
-            pending.extend(ast.iter_child_nodes(node))
-            if items and isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
-                while isinstance(node, ast.Subscript):
-                    node = node.value
-                names += [node.id] if isinstance(node, ast.Name) else []
-    return list(dict.fromkeys(reversed(names)))
-
-
 class Target(NamedTuple):
     """Where `break` and `continue` go, and the variables that they take along."""
 
     leave: Hashable
     skip: Hashable
     names: list[str]
+
+
+class Precedent:
+    """The values, and so the kinds, that a loop left, and the precedents of the loops inside it.
+
+    A loop evaluates its body again when a kind widens. If the loops inside started afresh each
+    time, the work would double with every level of nesting.
+    """
+
+    def __init__(self) -> None:
+        self.left: dict[str, object] = {}
+        self.met: Counter[ast.AST] = Counter()
+        self._inner: dict[tuple[ast.AST, int], Precedent] = {}
+
+    def inner(self, node: ast.AST) -> Precedent:
+        self.met[node] += 1
+        return self._inner.setdefault((node, self.met[node]), Precedent())
 
 
 class Translation:
@@ -132,6 +132,7 @@ class Translation:
         self.depth = 0
         #: How many copies of the code at hand the unrolled loops around it make.
         self.copies = 1
+        self.precedent = Precedent()
 
 
 class Frame:
@@ -153,6 +154,8 @@ class Frame:
         #: The parameters that still name the caller's value, and the lines that change those.
         self.borrowed = set(arguments) - set(self.slots)
         self.changed: dict[str, int] = {}
+        self.arguments = arguments
+        self.has_closures = False
         self.line = closure.node.lineno
 
     def move(self, line: int) -> None:

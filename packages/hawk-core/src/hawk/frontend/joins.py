@@ -11,15 +11,15 @@ from hawk.frontend.values import (
     INT,
     UNASSIGNED,
     Kind,
-    LocalList,
     Num,
-    Tensor,
     Unusable,
     children,
     constant,
     describe,
+    freeze,
     is_array,
     is_scalar,
+    layout,
     leaves,
     map_leaves,
     rebuilt,
@@ -48,20 +48,11 @@ def _zip(numbers: Callable[[Any, Any], object], a: Any, b: Any) -> object:
         if type(a) is type(b) and isinstance(a, str | range) and a == b:
             return a
         raise _Mismatch
-    if _layout(a) != _layout(b):
+    if layout(a) != layout(b):
         raise _Mismatch
-    for value in (a, b):
-        if isinstance(value, LocalList):
-            value.block = None  # the joined list would not see a later change to this one
+    freeze(a)
+    freeze(b)
     return rebuilt(a, [_zip(numbers, x, y) for x, y in zip(left, right, strict=True)])
-
-
-def _layout(value: Any) -> object:
-    if isinstance(value, Tensor):
-        return value.items.shape
-    if isinstance(value, dict):
-        return dict, *value
-    return list if isinstance(value, list) else type(value), len(value)
 
 
 def _zip_or_unusable(numbers: Callable[[Any, Any], object], a: object, b: object) -> object:
@@ -75,6 +66,11 @@ def _zip_or_unusable(numbers: Callable[[Any, Any], object], a: object, b: object
         one, other = describe(a), describe(b)
         other = "something else" if one == other else other
         return Unusable(f"is {one} on one path and {other} on another; make the two alike")
+
+
+def _bits(x: object) -> object:
+    """Something that tells 0.0 from -0.0, and by which a NaN equals itself."""
+    return x.hex() if isinstance(x, float) else x
 
 
 class Joiner:
@@ -100,7 +96,7 @@ class Joiner:
         return map_leaves(lambda x: export(x) if hidden(x) else x, value)
 
     def _numbers(self, a: object, b: object) -> object:
-        if not isinstance(a, Num) and type(a) is type(b) and repr(a) == repr(b):
+        if not isinstance(a, Num) and type(a) is type(b) and _bits(a) == _bits(b):
             return a
         return self._later(self.scalars.common(a, b), a, b)
 
@@ -135,6 +131,7 @@ def kinds_of(scalars: Scalars, value: object) -> object:
         value = tensors.value_of(tensors.items_of(value))
     items = children(value)
     if items is not None:
+        freeze(value)
         return rebuilt(value, [kinds_of(scalars, item) for item in items])
     return scalars.kind(value) if is_scalar(value) else value
 

@@ -130,8 +130,8 @@ def _integer(type: Type, scalars: Scalars, x: object) -> Scalar:
     return Num(scalars.lift(whole, type))
 
 
-def _convert(scalars: Scalars, x: object, type: Type) -> Num:
-    return Num(scalars.lift(x, type) if isinstance(x, Num) else Const(type, x))  # type: ignore[arg-type]
+def _convert(scalars: Scalars, x: Scalar, type: Type) -> Num:
+    return Num(scalars.lift(x, type) if isinstance(x, Num) else Const(type, x))
 
 
 def _bitcast(scalars: Scalars, x: object, type: Type) -> Num:

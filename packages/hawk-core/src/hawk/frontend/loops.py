@@ -5,22 +5,25 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from hawk.frontend import assignment, expressions, sequences, statements
-from hawk.frontend.frame import Frame, Target, assigned_names
+from hawk.frontend.frame import Frame, Target
+from hawk.frontend.iteration import Span, elements, require_timely
 from hawk.frontend.joins import GONE
-from hawk.frontend.refusal import NeedsConstant, in_python
-from hawk.frontend.sequences import Span
+from hawk.frontend.names import assigned_names
+from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import MAX_UNROLLED, Num, require_unrollable
 from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE, Const, Value
 from hawk.ir.types import Type
 
 # A loop unrolls by choice up to this many turns, and copies of its body in all.
 _SHORT, _MAX_COPIES = 16, 64
+# Carrying this many variables costs less than finding out which of them are needed.
+_FEW_NAMES = 4
 
 
 def for_(frame: Frame, node: ast.For) -> None:
     scalars, iterable = frame.scalars, expressions.evaluate(frame, node.iter)
-    names = assigned_names([node], items=True)
-    target = Target((node, "break"), (node, "continue"), _local(frame, names))
+    require_timely(iterable)
+    target = _target(frame, node)
 
     def rolled(count: object, item: Callable[[Num], object]) -> None:
         def start(turn: Num) -> None:
@@ -29,22 +32,28 @@ def for_(frame: Frame, node: ast.For) -> None:
         _loop(frame, node, target, scalars.lift(count, Type.I64), start, lambda: TRUE)
 
     if isinstance(iterable, Span):
-        rolled(iterable.count, partial(iterable.item, scalars))
+        rolled(iterable.length, partial(iterable.item, scalars))
         return
-    items = sequences.elements(iterable)
+    items = elements(iterable)
     count = in_python(len, items)
     copies = count * frame.translation.copies
     if count > 1 and (count > _SHORT or copies > _MAX_COPIES):
+        shortest, scalars.shortest_rolled = (
+            scalars.shortest_rolled,
+            min(count, scalars.shortest_rolled),
+        )
         try:
             rolled(count, partial(sequences.pick, scalars, items))
             return
-        except NeedsConstant:
+        except Refusal:
+            # Whatever stands in the way may go when the loop's variable is a constant.
             if count > MAX_UNROLLED:
                 raise
             frame.move(node.lineno)
+        finally:
+            scalars.shortest_rolled = shortest
     require_unrollable(copies, "this loop")
-    with sequences.frozen(iterable):
-        _unrolled(frame, node, target, items)
+    _unrolled(frame, node, target, items)
 
 
 def while_(frame: Frame, node: ast.While) -> None:
@@ -56,15 +65,16 @@ def while_(frame: Frame, node: ast.While) -> None:
     if entered == FALSE:
         statements.execute_all(frame, node.orelse)
         return
-    target = Target(
-        (node, "break"), (node, "continue"), _local(frame, assigned_names([node], items=True))
-    )
     limit = frame.builder.select(entered, NO_LIMIT, Const(Type.I64, 0))
-    _loop(frame, node, target, limit, lambda turn: None, test)
+    _loop(frame, node, _target(frame, node), limit, lambda turn: None, test)
 
 
-def _local(frame: Frame, names: list[str]) -> list[str]:
-    return [name for name in names if name in frame.flow.variables]
+def _target(frame: Frame, node: ast.For | ast.While) -> Target:
+    names = [name for name in assigned_names([node], items=True) if name in frame.flow.variables]
+    if len(names) > _FEW_NAMES:
+        unneeded = frame.closure.usage.temporaries(node) - set(frame.arguments)
+        names = [name for name in names if name not in unneeded]
+    return Target((node, "break"), (node, "continue"), names)
 
 
 def _body(frame: Frame, node: ast.For | ast.While, target: Target) -> None:
@@ -77,15 +87,20 @@ def _body(frame: Frame, node: ast.For | ast.While, target: Target) -> None:
 
 
 def _unrolled(frame: Frame, node: ast.For, target: Target, items: Sequence[object]) -> None:
-    def turn(item: object) -> None:
+    count = len(items)
+
+    def turn(index: int) -> None:
         frame.move(node.lineno)
-        assignment.assign(frame, node.target, item)
+        assignment.assign(frame, node.target, items[index])
         _body(frame, node, target)
+        if len(items) != count:
+            frame.move(node.lineno)
+            raise Refusal("this loop changes the length of its own list; loop over a copy")
 
     translation, copies = frame.translation, frame.translation.copies
-    translation.copies *= len(items)
+    translation.copies *= count
     try:
-        frame.flow.sequence(partial(turn, item) for item in items)
+        frame.flow.sequence(partial(turn, index) for index in range(count))
     finally:
         translation.copies = copies
     _finish(frame, node, target)
@@ -102,7 +117,11 @@ def _loop(
     flow, scalars = frame.flow, frame.scalars
     endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
 
+    outer = frame.translation.precedent
+    precedent = frame.translation.precedent = outer.inner(node)
+
     def turn(number: Num) -> Value:
+        precedent.met.clear()
         frame.move(node.lineno)
         start(number)
         _body(frame, node, target)
@@ -114,7 +133,10 @@ def _loop(
             flow.land(target.leave)  # cheaper here, where it needs no second copy of each variable
         return again
 
-    flow.loop(target.names, limit, turn, endless=endless)
+    try:
+        flow.loop(target.names, limit, turn, precedent.left, endless=endless)
+    finally:
+        frame.translation.precedent = outer
     _finish(frame, node, target)
 
 

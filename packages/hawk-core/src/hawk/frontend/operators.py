@@ -6,6 +6,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from hawk.frontend import tensors
+from hawk.frontend.iteration import unrolled
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.scalars import PYTHON, Scalars
 from hawk.frontend.values import (
@@ -23,6 +24,7 @@ from hawk.frontend.values import (
     require_unrollable,
 )
 from hawk.ir.nodes import FALSE, TRUE, Value
+from hawk.ir.types import Type
 
 _BINARY: dict[type[ast.operator], str] = {
     ast.Add: "add",
@@ -72,16 +74,21 @@ def combine(scalars: Scalars, op: ast.operator, a: object, b: object) -> object:
     name = _BINARY[type(op)]
     if not (is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b))):
         return _on_objects(scalars, name, a, b)
+    if name == "add" and not (is_scalar(a) and is_scalar(b)) and _are_bools(scalars, a, b):
+        raise Refusal("+ on arrays of bools means 'or' in NumPy; write |, or multiply each by 1")
     # A square counts as a product, so that `a*a - a**2` is zero too.
     factors = (a, b) if name == "mul" else (a, a) if name == "power" and constant(b) == 2 else None
-    if factors and scalars.contract and any(_is_real(scalars, x) for x in factors):
+    if factors and scalars.contract and any(_item_type(scalars, x).is_float for x in factors):
         return Product(*factors)
     return tensors.elementwise(partial(scalars.binary, name), a, b)
 
 
-def _is_real(scalars: Scalars, value: object) -> bool:
-    first = value if is_scalar(value) else next(tensors.items_of(value).flat, 0)
-    return scalars.kind(first).type.is_float
+def _item_type(scalars: Scalars, value: object) -> Type:
+    return scalars.kind(value if is_scalar(value) else next(tensors.items_of(value).flat, 0)).type
+
+
+def _are_bools(scalars: Scalars, a: object, b: object) -> bool:
+    return _item_type(scalars, a) is _item_type(scalars, b) is Type.BOOL
 
 
 def _fused(scalars: Scalars, a: object, b: object, *, subtract: bool) -> object:
@@ -168,10 +175,9 @@ def _contains(scalars: Scalars, container: object, item: object) -> object:
         return in_python(operator.contains, as_python(container, purpose), as_python(item, purpose))
     if isinstance(container, set | frozenset | dict):
         container = in_python(sorted, container)
-    if isinstance(container, tuple | list) and not container:
-        return False
-    options = tensors.items_of(container).flat
-    return reduce(partial(scalars.binary, "or"), [scalars.compare("eq", item, x) for x in options])
+    options = tensors.items_of(container).flat if is_array(container) else unrolled(container)
+    tests = [scalars.compare("eq", item, option) for option in options]
+    return reduce(partial(scalars.binary, "or"), tests) if tests else False
 
 
 def truth(scalars: Scalars, value: object) -> Value:

@@ -9,6 +9,7 @@ from hawk.declarations import Declaration, Generic
 from hawk.definition import Signature
 from hawk.frontend.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.source import Source
 from hawk.ir.nodes import Role
 
 _CHOICES = "Scalar, Index, Vector[3], Param, Mutable[Scalar] or Terminated"
@@ -23,7 +24,7 @@ def signature_of(function: FunctionType, frame: Frame) -> Signature:
         frame.move(lines[name])
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise Refusal(f"a kernel cannot take {parameter}; declare each parameter by name")
-        slots.append(_declaration(function, name).slot(name))
+        slots.append(_declaration(function, closure.source, name).slot(name))
         if sum(slot.role is Role.MASK for slot in slots) > 1:
             raise Refusal(f"{name!r} is a second Terminated; declare it Mutable[Bool]")
         if parameter.kind is not parameter.KEYWORD_ONLY:
@@ -33,15 +34,14 @@ def signature_of(function: FunctionType, frame: Frame) -> Signature:
     return Signature(function.__name__, tuple(slots), tuple(positional), defaults)
 
 
-def _declaration(function: FunctionType, name: str) -> Declaration:
+def _declaration(function: FunctionType, source: Source, name: str) -> Declaration:
     if name not in function.__annotations__:
         raise Refusal(f"{name!r} has no declaration; annotate it, as {_CHOICES}")
     annotation = function.__annotations__[name]
-    for _ in range(
-        2
-    ):  # quotes under `from __future__ import annotations` make a string of a string
+    # Quotes under `from __future__ import annotations` make a string of a string.
+    for _ in range(2):
         if isinstance(annotation, str):
-            annotation = in_python(eval, annotation, function.__globals__, _locals_around(function))
+            annotation = _evaluated(annotation, function, source)
     if isinstance(annotation, Generic):
         if annotation.bare is None:
             raise Refusal(f"{name!r} is a bare {annotation}; write it as {annotation.example}")
@@ -50,6 +50,20 @@ def _declaration(function: FunctionType, name: str) -> Declaration:
         written = getattr(annotation, "__name__", annotation)
         raise Refusal(f"{name!r} is annotated {written}, which is no declaration; use {_CHOICES}")
     return annotation
+
+
+def _evaluated(annotation: str, function: FunctionType, source: Source) -> object:
+    tree = in_python(ast.parse, annotation.strip(), mode="eval")
+    names = _locals_around(function)
+    if "<locals>" in function.__code__.co_qualname:
+        # A global of the same name must not stand in for a local that is gone.
+        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - names.keys()
+        for name in sorted(used & source.names_around(function.__code__)):
+            raise Refusal(
+                f"this annotation needs {name!r}, a local of a function that has returned; "
+                "apply hawk.kernel inside that function"
+            )
+    return in_python(eval, annotation, function.__globals__, names)
 
 
 def _locals_around(function: FunctionType) -> dict[str, object]:

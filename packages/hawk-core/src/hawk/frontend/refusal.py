@@ -26,6 +26,17 @@ class NeedsConstant(Refusal):
     """A value is known only at run time. Unrolling the loop around it may make it a constant."""
 
 
+def refusal_for(error: Exception) -> Refusal:
+    """Whatever stopped the evaluator, as something that can be given the user's line."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, RecursionError):
+        return Refusal("this nests too deeply to compile; split it into several statements")
+    refusal = Refusal(f"this cannot be compiled ({type(error).__name__}: {error}); reword it")
+    refusal.__cause__ = error  # it may be a fault of ours, and then its traceback is wanted
+    return refusal
+
+
 def in_python(function: Callable[..., Any], *args: object, **named: object) -> Any:
     """Evaluate something now, and refuse with whatever Python has against it."""
     try:

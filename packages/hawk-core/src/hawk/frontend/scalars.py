@@ -87,6 +87,8 @@ class Scalars:
         self.builder = builder
         self.float = Kind(real, weak=True)
         self.contract, self.checked = contract, checked
+        #: The fewest turns of the constant loops around here that are being tried rolled.
+        self.shortest_rolled = Type.I64.highest
 
     def kind(self, x: object) -> Kind:
         if isinstance(x, Num):
@@ -223,4 +225,5 @@ def _in_python(name: str, x: Number, y: Number) -> Number | None:
 
 
 def _short(x: Number) -> str:
-    return f"an integer of {x.bit_length()} bits" if isinstance(x, int) and x >> 99 > 0 else str(x)
+    is_long = isinstance(x, int) and x.bit_length() > 99
+    return f"an integer of {int(x).bit_length()} bits" if is_long else str(x)

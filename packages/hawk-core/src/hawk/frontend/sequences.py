@@ -1,14 +1,14 @@
-"""Iterating, indexing and updating sequences, by constants and by run-time integers."""
+"""Indexing and updating sequences, by constants and by run-time integers."""
 
 import math
 import operator
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from hawk.frontend import tensors
+from hawk.frontend.iteration import Span, elements
 from hawk.frontend.refusal import NeedsConstant, Refusal, in_python
 from hawk.frontend.scalars import Scalars, merge
 from hawk.frontend.values import (
@@ -24,45 +24,24 @@ from hawk.frontend.values import (
     children,
     constant,
     describe,
+    freeze,
     is_array,
     is_scalar,
+    layout,
     leaves,
     rebuilt,
-    require_unrollable,
 )
 from hawk.ir.nodes import Table
 from hawk.ir.types import Array, Type
 
+Shape = tuple[int, ...]
 
-class Span:
-    """A `range` whose length is known only at run time. A `count` below zero means none."""
-
-    def __init__(self, start: Scalar, step: Scalar, count: Scalar) -> None:
-        self.start, self.step, self.count = start, step, count
-
-    def item(self, scalars: Scalars, index: object) -> Scalar:
-        return scalars.binary("add", scalars.binary("mul", index, self.step), self.start)
+#: The most constants that a loop or a run-time index may gather from a list.
+_MAX_GATHERED = 1 << 20
 
 
-def elements(value: object) -> Sequence[Any]:
-    """The items that iterating over `value` gives. A range stays one: it may be long."""
-    if isinstance(value, range):
-        return value
-    if isinstance(value, Span):
-        raise NeedsConstant("only a for statement can go over a run-time range; write one")
-    if isinstance(value, Tensor):
-        return [tensors.value_of(item) for item in value.items]
-    if isinstance(value, Iterator | set | frozenset):
-        raise Refusal(f"{describe(value)} has no fixed order or length; use a tuple or a list")
-    if not isinstance(value, Iterable):
-        raise Refusal(f"{describe(value)} has no items; use range(...), a tuple or a vector")
-    return [adopt(item) for item in value]
-
-
-def unrolled(value: object) -> list[Any]:
-    items = elements(value)
-    require_unrollable(in_python(len, items), "this sequence")
-    return list(items)
+def _is_constant(index: object) -> bool:
+    return not any(isinstance(part, Num) and constant(part) is None for part in leaves(index))
 
 
 def get_item(scalars: Scalars, container: Any, index: object) -> object:
@@ -70,7 +49,7 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
         raise Refusal(
             f"{describe(container)} cannot be indexed: a kernel sees one sample, so use it as it is"
         )
-    if any(isinstance(part, Num) and constant(part) is None for part in leaves(index)):
+    if not _is_constant(index):
         return _get_at_run_time(scalars, container, index)
     index = as_python(index, "an index")
     if isinstance(container, Tensor):
@@ -95,7 +74,9 @@ def with_item(scalars: Scalars, container: object, index: object, value: object)
         return scalars.cast(x, kind)
 
     new = tensors.elementwise(stored, value)
-    index = as_python(index, "the index of an item that is assigned")
+    if not _is_constant(index):
+        return _set_at_run_time(scalars, items, index, new)
+    index = as_python(index, "an index")
     if is_array(new) and not isinstance(in_python(operator.getitem, items, index), np.ndarray):
         raise Refusal(f"one item cannot hold {describe(new)}; assign a number, or to a slice")
     in_python(operator.setitem, items, index, new.items if isinstance(new, Tensor) else new)
@@ -111,61 +92,90 @@ def changeable(scalars: Scalars, items: list[object]) -> list[object]:
     return items
 
 
-@contextmanager
-def frozen(value: object) -> Iterator[None]:
-    """Keep a list from changing while a loop goes over it."""
-    if not isinstance(value, LocalList):
-        yield
-        return
-    block, value.block = value.block, None
-    try:
-        yield
-    finally:
-        value.block = block
-
-
 def _get_at_run_time(scalars: Scalars, container: object, index: object) -> object:
+    if isinstance(container, Tensor) and _is_constant(container):
+        container = as_python(container, "a vector")
+    if isinstance(container, np.ndarray):
+        return _gather_array(scalars, container, _place(scalars, container.shape, index))
+    if isinstance(container, Tensor):
+        position, shape = _place(scalars, container.items.shape, index)
+        columns = container.items.reshape(-1, math.prod(shape)).T
+        items = Tensor([_select(scalars, list(column), position) for column in columns], shape)
+        return tensors.value_of(items.items)
+    if not isinstance(container, tuple | list | range) or not is_scalar(index) or not container:
+        raise NeedsConstant(f"{describe(container)} needs a constant index")
+    return pick(scalars, elements(container), _position(scalars, index, len(container)))
+
+
+def _set_at_run_time(scalars: Scalars, items: Array, index: object, new: object) -> Tensor:
+    position, shape = _place(scalars, items.shape, index)
+    rows, row = items.reshape(-1, *shape), tensors.items_of(new)
+    _prefer_unrolling(scalars, len(rows))
+    pairs = np.broadcast(rows, in_python(np.broadcast_to, row, shape))
+    size = math.prod(shape)
+    return Tensor(
+        (
+            scalars.select(scalars.compare("eq", position, k // size), fresh, old)
+            for k, (old, fresh) in enumerate(pairs)
+        ),
+        items.shape,
+    )
+
+
+def _place(scalars: Scalars, shape: Shape, index: object) -> tuple[Scalar, Shape]:
+    """The flat position that indices pick on an array's first axes, and the shape of the rest."""
     indices = list(index) if isinstance(index, tuple) else [index]
     if not all(map(is_scalar, indices)):
         raise NeedsConstant("a run-time index must be one integer for each axis; index one by one")
-    types = [scalars.kind(i).type for i in indices]
-    if any(type.is_float or (type is Type.BOOL and is_array(container)) for type in types):
-        raise Refusal("an index must be an integer; use int(x), or // in place of /")
-    if isinstance(container, Tensor):
-        container = as_python(container, "a vector with a run-time index")
-    if isinstance(container, np.ndarray):
-        return _gather_array(scalars, container, indices)
-    if not isinstance(container, tuple | list | range) or len(indices) > 1 or not container:
-        raise NeedsConstant(f"{describe(container)} needs a constant index")
-    position = scalars.cast(indices[0], INT)
-    if scalars.checked:
-        wrapped = scalars.binary("add", position, len(container))
-        position = scalars.select(scalars.compare("lt", position, 0), wrapped, position)
-    _check_bounds(scalars, position, len(container))
-    return pick(scalars, elements(container), position)
-
-
-def _check_bounds(scalars: Scalars, index: Scalar, length: int) -> None:
-    inside = scalars.compare("le", 0, index), scalars.compare("lt", index, length)
-    scalars.check(scalars.binary("and", *inside), "index", f"an index is outside 0 to {length - 1}")
-
-
-def _gather_array(scalars: Scalars, array: Array, indices: list[object]) -> object:
-    tensors.require_numbers(array)
-    if len(indices) > array.ndim or not array.size:
-        raise Refusal(f"{describe(array)} cannot take {len(indices)} indices")
+    if len(indices) > len(shape) or 0 in shape:
+        raise Refusal(f"an array of shape {shape} cannot take {len(indices)} indices")
     position: Scalar = 0
-    for given, length in zip(indices, array.shape, strict=False):
-        index = scalars.cast(given, INT)
-        if isinstance(index, int):
-            index = in_python(range(length).__getitem__, index)
-        _check_bounds(scalars, index, length)
-        position = scalars.binary("add", scalars.binary("mul", position, length), index)
-    shape = array.shape[len(indices) :]
-    kind = scalars.kind(adopt(array.flat[0]))
+    for given, length in zip(indices, shape, strict=False):
+        if scalars.kind(given) == BOOL:
+            raise Refusal("NumPy takes a bool for a mask, not for an index; use int(x)")
+        before = scalars.binary("mul", position, length)
+        position = scalars.binary("add", before, _position(scalars, given, length))
+    return position, shape[len(indices) :]
+
+
+def _position(scalars: Scalars, index: object, length: int) -> Scalar:
+    """An index counted from the front, and checked."""
+    if scalars.kind(index).type.is_float:
+        raise Refusal("an index must be an integer; use int(x), or // in place of /")
+    position = scalars.cast(index, INT)
+    if isinstance(position, int):
+        return int(in_python(range(length).__getitem__, position))
+    if not scalars.checked:
+        return position
+    wrapped = scalars.binary("add", position, length)
+    position = scalars.select(scalars.compare("lt", position, 0), wrapped, position)
+    inside = scalars.compare("le", 0, position), scalars.compare("lt", position, length)
+    message = f"an index is out of range for {length} items"
+    scalars.check(scalars.binary("and", *inside), "index", message)
+    return position
+
+
+def _gather_array(scalars: Scalars, array: Array, place: tuple[Scalar, Shape]) -> object:
+    tensors.require_numbers(array)
+    (position, shape), kind = place, scalars.kind(adopt(array.flat[0]))
     columns = array.reshape(-1, math.prod(shape)).T
     items = Tensor([_gather(scalars, column, kind, position) for column in columns], shape)
     return tensors.value_of(items.items)
+
+
+def _select(scalars: Scalars, items: Sequence[object], index: object) -> object:
+    """One of some run-time numbers, by a selection for each."""
+    _prefer_unrolling(scalars, len(items))
+    result = items[0]
+    for position, item in enumerate(items[1:], 1):
+        result = scalars.select(scalars.compare("eq", index, position), item, result)
+    return result
+
+
+def _prefer_unrolling(scalars: Scalars, count: int) -> None:
+    """A constant loop of no more turns than there are items is cheaper unrolled than selecting."""
+    if scalars.shortest_rolled <= count:
+        raise NeedsConstant("an index into run-time values must be a constant here")
 
 
 def _gather(scalars: Scalars, values: Array, kind: Kind, index: object) -> Num:
@@ -174,9 +184,12 @@ def _gather(scalars: Scalars, values: Array, kind: Kind, index: object) -> Num:
 
 
 def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
-    """`items[index]` for a run-time index that is in bounds. The items must be constants."""
+    """`items[index]` for a run-time index that is in bounds."""
     if isinstance(items, range):
         return Span(items.start, items.step, len(items)).item(scalars, index)
+    if len(items) > _MAX_GATHERED:
+        raise Refusal(f"{len(items):,} items are too many for a table; loop over a plain range")
+    items = list(items)
     first = items[0]
     if all(item is first for item in items):
         return first
@@ -186,11 +199,14 @@ def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
             kind = merge(kind, scalars.kind(item))
         values = [constant(Num(scalars.lift(item, kind.type))) for item in items]
         return _gather(scalars, np.array(values, kind.type.dtype), kind, index)
-    if all(is_array(item) for item in items):
-        array = as_python(tensors.array(scalars, items), "a list with a run-time index")
-        return _gather_array(scalars, array, [index])
-    rows = [children(item) or [] for item in items if type(item) is type(first)]
-    alike = len(rows) == len(items) and len({len(row) for row in rows}) == 1
-    if alike and rows[0] and isinstance(first, tuple | list):
-        return rebuilt(first, [pick(scalars, column, index) for column in zip(*rows, strict=True)])
-    raise NeedsConstant("only a sequence of constant numbers can take a run-time index")
+    if all(map(is_scalar, items)):
+        return _select(scalars, items, index)
+    if all(map(is_array, items)):
+        items = [tensors.value_of(tensors.items_of(item)) for item in items]
+        first = items[0]
+    if isinstance(first, tuple | list | Tensor) and len(set(map(layout, items))) == 1:
+        for item in items:
+            freeze(item)
+        columns = zip(*(children(item) or () for item in items), strict=True)
+        return rebuilt(first, [pick(scalars, column, index) for column in columns])
+    raise NeedsConstant("a sequence with a run-time index must hold numbers, or alike rows of them")

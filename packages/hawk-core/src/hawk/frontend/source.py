@@ -3,20 +3,19 @@
 import __future__
 
 import ast
+import bisect
 import dis
 import functools
-import itertools
 import linecache
 import sys
 import warnings
+import zlib
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
 from hawk.frontend.refusal import Refusal
 
 FunctionNode = ast.FunctionDef | ast.Lambda
-
-_numbers = itertools.count(1)
 
 
 class Source:
@@ -29,13 +28,25 @@ class Source:
         with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the text
             self.tree = ast.parse(text)
             self.code: CodeType = compile(text, file, "exec", flags, dont_inherit=True)
+        self._starting: dict[int, list[CodeType]] = {}
+        for code in _functions_in(self.code):
+            self._starting.setdefault(code.co_firstlineno, []).append(code)
 
     def line(self, number: int) -> str:
         return self.lines[number - 1].strip()
 
+    def names_around(self, code: CodeType) -> set[str]:
+        """The locals of the functions that enclose a definition."""
+        return {
+            name
+            for outer in _functions_in(self.code)
+            if any(_same(code, inner) for inner in _functions_in(outer))
+            for name in outer.co_varnames + outer.co_cellvars
+        }
+
     def find(self, code: CodeType) -> FunctionNode | None:
         """The definition that compiles to `code`."""
-        if not any(_same(code, other) for other in _functions_in(self.code)):
+        if not any(_same(code, other) for other in self._starting.get(code.co_firstlineno, ())):
             return None
         nodes = [
             node
@@ -71,8 +82,9 @@ def definition_of(function: FunctionType) -> tuple[Source, FunctionNode]:
 
 def register(text: str) -> str:
     """A file name under which `text` can be found again, by us and by tracebacks."""
-    file = f"<kernel text {next(_numbers)}>"
-    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    # Named by its content, so that a kernel from another process never shows some other text.
+    file = f"<kernel text {zlib.crc32(text.encode(errors='replace')):08x}>"
+    linecache.cache[file] = len(text), None, [f"{line}\n" for line in text.split("\n")], file
     return file
 
 
@@ -118,18 +130,27 @@ def _same(loaded: CodeType, compiled: CodeType) -> bool:
 
 def _outline(code: CodeType) -> list[object]:
     """The instructions, less what depends on how the text around the function was compiled."""
-    outline: list[object] = []
+    steps: list[dis.Instruction] = []
+    places = {}
     for step in dis.get_instructions(code):
+        places[step.offset] = len(steps)
+        if step.opname not in ("PUSH_NULL", "EXTENDED_ARG"):
+            steps.append(step)
+    counts = code.co_posonlyargcount, code.co_argcount, code.co_kwonlyargcount
+    outline: list[object] = [counts, code.co_varnames]
+    for step in steps:
         if isinstance(step.argval, CodeType):
             outline.append(_outline(step.argval))
-        elif step.opname not in ("PUSH_NULL", "EXTENDED_ARG"):
-            operand = None if step.opcode in dis.hasjrel else step.argval
+        else:
+            operand = places[step.argval] if step.opcode in dis.hasjrel else step.argval
             outline.append((step.opname.replace("METHOD", "ATTR"), repr(operand)))
     return outline
 
 
-def _definitions_at(tree: ast.AST, line: int) -> Iterator[FunctionNode]:
-    pending = [tree]
+def _definitions_at(tree: ast.Module, line: int) -> Iterator[FunctionNode]:
+    start = bisect.bisect_left(tree.body, line, key=lambda node: node.end_lineno or 0)
+    end = bisect.bisect_right(tree.body, line, key=lambda node: node.lineno)
+    pending: list[ast.AST] = [*tree.body[start : end + 1]]  # a decorator stands above its def
     while pending:
         node = pending.pop()
         starts = [node, *getattr(node, "decorator_list", ())]

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from hawk.frontend import assignment, calls, expressions, intrinsics, loops
-from hawk.frontend.frame import RESULT, Frame, assigned_names
-from hawk.frontend.refusal import Refusal
+from hawk.frontend.flow import Arm
+from hawk.frontend.frame import RESULT, Frame
+from hawk.frontend.refusal import Refusal, refusal_for
 from hawk.frontend.values import Unusable, children
 from hawk.ir.nodes import Value
 
 _RETURN = "return"
-# A longer chain of `elif`s becomes a row of branches, since passes recurse into nested ones.
-_MAX_NESTED_ARMS = 8
 
 _REMEDIES: dict[tuple[type[ast.stmt], ...], str] = {
     (ast.Raise,): "'raise'; write 'assert condition, \"message\"'",
@@ -41,13 +40,10 @@ def run_function(frame: Frame) -> object:
             frame.move(frame.closure.node.lineno)
             raise Refusal(f"what {frame.closure.name!r} returns {result.reason}")
         return result
-    except RecursionError:
-        refusal = Refusal("this nests too deeply to compile; split it into several statements")
+    except Exception as error:
+        refusal = refusal_for(error)
         refusal.trace.append(frame.place())
-        raise refusal from None
-    except Refusal as refusal:
-        refusal.trace.append(frame.place())
-        raise
+        raise refusal from refusal.__cause__
 
 
 def execute_all(frame: Frame, body: Sequence[ast.stmt]) -> None:
@@ -109,7 +105,8 @@ def _said(frame: Frame, message: ast.expr | None) -> str:
 
 def _return(frame: Frame, value: object) -> None:
     for name, line in frame.changed.items():
-        if not _holds(value, frame.flow.get(name)):
+        now = frame.flow.get(name)
+        if now is not frame.arguments[name] and not _holds(value, now):
             frame.move(line)
             raise Refusal(
                 f"{frame.closure.name!r} changes its parameter {name!r} and does not return it, "
@@ -118,7 +115,9 @@ def _return(frame: Frame, value: object) -> None:
             )
     frame.flow.assign(RESULT, value)
     written = (name for name, slot in frame.slots.items() if slot.role.is_written)
-    frame.flow.exit(_RETURN, [RESULT, *written])
+    captured = frame.closure.usage.captured if frame.has_closures else ()
+    kept = (name for name in captured if name in frame.flow.variables)
+    frame.flow.exit(_RETURN, [RESULT, *written, *kept])
 
 
 def _holds(value: object, part: object) -> bool:
@@ -129,26 +128,19 @@ def _if(frame: Frame, node: ast.If) -> None:
     arms = [node]
     while len(arms[-1].orelse) == 1 and isinstance(arms[-1].orelse[0], ast.If):
         arms.append(arms[-1].orelse[0])
-    flow = frame.flow
-    if len(arms) <= _MAX_NESTED_ARMS:
-        test, rare = _test(frame, node.test)
-        then, otherwise = (partial(execute_all, frame, body) for body in (node.body, node.orelse))
-        flow.branch(test, then, otherwise, rare)
+    if expressions.is_long_chain([arm.test for arm in arms]):
+        chain = [
+            Arm(
+                partial(expressions.condition, frame, arm.test),
+                partial(execute_all, frame, arm.body),
+            )
+            for arm in arms
+        ]
+        frame.flow.cascade(chain, partial(execute_all, frame, arms[-1].orelse))
         return
-
-    names = assigned_names([node], items=True)
-
-    def take(arm: ast.If) -> None:
-        execute_all(frame, arm.body)
-        flow.guarded(partial(flow.exit, node, names))
-
-    def attempt(arm: ast.If) -> None:
-        frame.move(arm.lineno)
-        flow.branch(expressions.condition(frame, arm.test), partial(take, arm), lambda: None)
-
-    last = partial(execute_all, frame, arms[-1].orelse)
-    flow.sequence([*(partial(attempt, arm) for arm in arms), last])
-    flow.land(node)
+    test, rare = _test(frame, node.test)
+    then, otherwise = (partial(execute_all, frame, body) for body in (node.body, node.orelse))
+    frame.flow.branch(test, then, otherwise, rare)
 
 
 def _test(frame: Frame, test: ast.expr) -> tuple[Value, bool]:

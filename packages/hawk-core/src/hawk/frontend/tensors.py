@@ -9,6 +9,7 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.scalars import Scalars, promote
 from hawk.frontend.values import (
     BOOL,
+    Kind,
     Scalar,
     Tensor,
     adopt,
@@ -55,7 +56,8 @@ def array(scalars: Scalars, value: object) -> Any:
     """As `np.array`: all the items get one kind."""
     items, kind = items_of(value), BOOL
     for item in items.flat:
-        kind = promote(kind, scalars.kind(item))
+        own = scalars.kind(item)
+        kind = promote(kind, Kind(own.type) if own.type.is_integer else own)  # no array is weak
     return elementwise(lambda item: scalars.cast(item, kind), value_of(items))
 
 

@@ -1,5 +1,6 @@
 """The front end's entrances: a Python function in, a verified program out."""
 
+import linecache
 from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 
@@ -8,7 +9,7 @@ from hawk.errors import CompileError
 from hawk.frontend import assignment, statements, tensors
 from hawk.frontend.frame import Closure, Frame, Translation
 from hawk.frontend.parameters import signature_of
-from hawk.frontend.refusal import Refusal
+from hawk.frontend.refusal import Refusal, refusal_for
 from hawk.frontend.scalars import Scalars
 from hawk.frontend.values import adopt, describe, is_array, is_scalar
 from hawk.ir.builder import Builder
@@ -22,18 +23,20 @@ from hawk.passes.simplify import simplify
 def translate_kernel(function: FunctionType, *, contract: bool) -> Definition:
     try:
         closure = Closure.of(function)
-    except Refusal as refusal:
-        code = function.__code__
-        raise CompileError(f"{code.co_filename}:{code.co_firstlineno}: {refusal}") from None
+    except (Refusal, RecursionError) as error:
+        file, line = function.__code__.co_filename, function.__code__.co_firstlineno
+        text = f"{file}:{line}: {refusal_for(error)}\n    {linecache.getline(file, line).strip()}"
+        raise CompileError(text.rstrip()) from None
     translation = Translation(Scalars(Builder(), Type.FLOAT, contract=contract, checked=True))
     header = Frame(translation, closure, {})
     try:
         signature = signature_of(function, header)
         header.move(closure.node.lineno)
         program = _program(translation, closure, signature.slots, declared=True)
-    except Refusal as refusal:
+    except Exception as error:
+        refusal = refusal_for(error)
         refusal.trace = refusal.trace or [header.place()]
-        raise refusal.located() from None
+        raise refusal.located() from refusal.__cause__
     return Definition(program, signature)
 
 

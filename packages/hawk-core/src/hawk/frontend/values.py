@@ -15,6 +15,7 @@ from hawk.ir.types import Array, Number, Type
 #: The most items that a loop, a comprehension or an array may dissolve into.
 MAX_UNROLLED = 20_000
 
+_WORDS = {"Span": "a range", "Stream": "an iterator", "Text": "a string", "str": "a string"}
 _INTEGERS = {type.dtype: type for type in Type if type.is_integer}
 
 
@@ -38,7 +39,20 @@ class Kind:
 INT, BOOL = Kind(Type.I64, weak=True), Kind(Type.BOOL)
 
 
-class Num:
+class Symbolic:
+    """What stands for a value at run time. Python's own answers about it would be wrong."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> bool:
+        raise NeedsConstant(f"Python cannot test {describe(self)} that is known only at run time")
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self)
+
+
+class Num(Symbolic):
     """A number that has an IR type, and as a rule is known only at run time."""
 
     __slots__ = ("kind", "value")
@@ -50,7 +64,7 @@ class Num:
 Scalar = Num | Number
 
 
-class Tensor:
+class Tensor(Symbolic):
     """A vector or a matrix of scalars, held in an array of objects. It is never changed."""
 
     __slots__ = ("items",)
@@ -74,7 +88,7 @@ class Unusable:
         self.reason = reason
 
 
-class Text:
+class Text(Symbolic):
     """A string with run-time numbers in it, fit only to be printed."""
 
     def __init__(self, template: str, numbers: list[Num]) -> None:
@@ -125,6 +139,15 @@ def children(value: object) -> list[object] | None:
     return None
 
 
+def layout(value: object) -> object:
+    """What two containers must share for their items to pair up."""
+    if isinstance(value, Tensor):
+        return value.items.shape
+    if isinstance(value, dict):
+        return dict, *value
+    return list if isinstance(value, list) else type(value), len(children(value) or ())
+
+
 def rebuilt(like: object, items: list[object]) -> object:
     """A container like `like`, with other items. A list comes back frozen."""
     if isinstance(like, Tensor):
@@ -134,6 +157,12 @@ def rebuilt(like: object, items: list[object]) -> object:
     if isinstance(like, list):
         return LocalList(items, None)
     return getattr(like, "_make", tuple)(items)
+
+
+def freeze(value: object) -> None:
+    """Keep a list from changing, because a copy now stands for it and would not see the change."""
+    if isinstance(value, LocalList):
+        value.block = None
 
 
 def leaves(value: object) -> Iterator[object]:
@@ -148,16 +177,17 @@ def map_leaves(function: Callable[[Any], object], value: object) -> Any:
     items = children(value)
     if items is None:
         return function(value)
+    freeze(value)
     return rebuilt(value, [map_leaves(function, item) for item in items])
 
 
 def as_python(value: object, purpose: str) -> Any:
     """`value` with no trace of the evaluator in it, for Python to work on now."""
-    if isinstance(value, Num):
-        if constant(value) is None:
-            raise NeedsConstant(f"{purpose} must be a constant, but is known only at run time")
+    if isinstance(value, Num) and constant(value) is not None:
         return constant(value)
     items = children(value)
+    if items is None and isinstance(value, Symbolic):
+        raise NeedsConstant(f"{purpose} must be a constant, but is known only at run time")
     if items is None:
         return value
     items = [as_python(item, purpose) for item in items]
@@ -181,7 +211,10 @@ def describe(value: object) -> str:
         return f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}"
     if value is None:
         return "None"
-    return "a function" if callable(value) else f"a {type(value).__name__}"
+    if callable(value):
+        return "a function"
+    name = type(value).__name__
+    return _WORDS.get(name) or f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
 
 
 def require_unrollable(count: int, what: str) -> None:

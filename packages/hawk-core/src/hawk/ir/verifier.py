@@ -40,6 +40,14 @@ def _listed(types: Iterable[Type]) -> str:
     return f"({', '.join(map(str, types))})"
 
 
+def _formats(template: str, types: Iterable[Type]) -> bool:
+    try:
+        template.format(*(type.wrap(0) for type in types))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return False
+    return True
+
+
 class _Verifier:
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -127,7 +135,8 @@ class _Verifier:
             case tuple(strings) if op.name == "check":
                 self.require(len(strings) == 2 and strings[0] in FAULTS, "a check has no fault")
             case tuple(strings):
-                self.require(len(strings) == 1, "a print needs one format")
+                fits = len(strings) == 1 and _formats(strings[0], operands)
+                self.require(fits, "a print needs one format, which fits its operands")
         if op.name == "bitcast":
             sized = operands[0] not in (Type.FLOAT, Type.BOOL)
             self.require(sized and operands[0].bits == results[0].bits, "a bitcast changes width")

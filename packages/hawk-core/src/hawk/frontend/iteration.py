@@ -1,0 +1,112 @@
+"""What can be iterated over: sequences, run-time ranges and iterators."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from hawk.frontend import tensors
+from hawk.frontend.refusal import NeedsConstant, Refusal, in_python
+from hawk.frontend.scalars import Scalars
+from hawk.frontend.values import (
+    INT,
+    Kind,
+    Scalar,
+    Symbolic,
+    Tensor,
+    adopt,
+    constant,
+    describe,
+    require_unrollable,
+)
+from hawk.ir.types import Type
+
+
+class Span(Symbolic):
+    """A `range` whose length is known only at run time. A `length` below zero means none."""
+
+    def __init__(self, start: Scalar, step: Scalar, length: Scalar) -> None:
+        self.start, self.step, self.length = start, step, length
+
+    @classmethod
+    def of(cls, scalars: Scalars, start: Scalar, stop: Scalar, step: Scalar) -> "Span":
+        if constant(start) == 0 and constant(step) == 1:
+            return cls(start, step, stop)
+        # The distance between two int64s may fit only a uint64.
+        unsigned, rising = Kind(Type.U64), scalars.compare("lt", 0, step)
+        low, high = scalars.select(rising, start, stop), scalars.select(rising, stop, start)
+        gap = scalars.apply("sub", INT, scalars.apply("sub", INT, high, low), 1)
+        stride = scalars.select(rising, step, scalars.negative(step))
+        steps = scalars.cast(scalars.apply("quotient", unsigned, gap, stride), INT)
+        length = scalars.binary("add", steps, 1)
+        length = scalars.select(scalars.compare("lt", 0, length), length, Type.I64.highest)
+        return cls(start, step, scalars.select(scalars.compare("lt", low, high), length, 0))
+
+    def item(self, scalars: Scalars, index: object) -> Scalar:
+        return scalars.binary("add", scalars.binary("mul", index, self.step), self.start)
+
+
+class View(Sequence[Any]):
+    """Items that are read when they are needed, so that a loop sees changes to its list."""
+
+    def __init__(self, length: Callable[[], int], item: Callable[[int], object]) -> None:
+        self._length, self._item = length, item
+
+    def __len__(self) -> int:
+        return self._length()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._item(index)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._item, range(len(self)))
+
+
+class Stream(Symbolic):
+    """An iterator. Python would find it empty the second time, so a second time is refused.
+
+    An `early` one comes of a generator expression, whose items have been evaluated already.
+    """
+
+    def __init__(self, scalars: Scalars, items: Sequence[Any], *, early: bool = False) -> None:
+        self._builder, self._items, self.early = scalars.builder, items, early
+        self._block: object = scalars.builder.block
+
+    def take(self) -> Sequence[Any]:
+        if self._block is not self._builder.block:
+            raise Refusal("an iterator can be used once, where it is made; wrap it in list(...)")
+        self._block = None
+        return self._items
+
+
+def is_early(value: object) -> bool:
+    return isinstance(value, Stream) and value.early
+
+
+def require_timely(value: object) -> None:
+    """Refuse a generator where the names that it reads could change before Python runs it."""
+    if is_early(value):
+        raise Refusal("a generator must go straight into a call such as sum(...); write a list")
+
+
+def elements(value: object) -> Sequence[Any]:
+    """The items that iterating over `value` gives. A range stays one: it may be long."""
+    if isinstance(value, range):
+        return value
+    if isinstance(value, Stream):
+        return value.take()
+    if isinstance(value, Span):
+        raise NeedsConstant("only a for statement can go over a run-time range; write one")
+    if isinstance(value, Tensor):
+        return [tensors.value_of(item) for item in value.items]
+    if isinstance(value, list):
+        return View(value.__len__, lambda index: adopt(value[index]))
+    if isinstance(value, Iterator | set | frozenset):
+        raise Refusal(f"{describe(value)} has no fixed order or length; use a tuple or a list")
+    if not isinstance(value, Iterable):
+        raise Refusal(f"{describe(value)} has no items; use range(...), a tuple or a vector")
+    return [adopt(item) for item in value]
+
+
+def unrolled(value: object) -> list[Any]:
+    items = elements(value)
+    require_unrollable(in_python(len, items), "this sequence")
+    return list(items)

@@ -1,0 +1,65 @@
+"""What the syntax alone says about names: which are bound, and which cannot be read again."""
+
+import ast
+import functools
+from collections import Counter
+from collections.abc import Iterable
+
+from hawk.frontend.source import FunctionNode
+
+
+def assigned_names(nodes: Iterable[ast.AST], *, items: bool = False) -> list[str]:
+    """The names that `nodes` bind. With `items`, also those of which they assign an item."""
+    names, pending = [], list(nodes)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Name):
+            if isinstance(node.ctx, ast.Store):
+                names.append(node.id)
+        elif isinstance(node, ast.FunctionDef):
+            names.append(node.name)
+        elif isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif not isinstance(node, ast.Lambda):
+            pending.extend(ast.iter_child_nodes(node))
+            if items and isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+                while isinstance(node, ast.Subscript):
+                    node = node.value
+                names += [node.id] if isinstance(node, ast.Name) else []
+    return list(dict.fromkeys(reversed(names)))
+
+
+def _mentions(node: ast.AST) -> Counter[str]:
+    return Counter(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+
+
+class Usage:
+    """How one function uses its names."""
+
+    def __init__(self, function: FunctionNode) -> None:
+        self._function = function
+
+    @functools.cached_property
+    def _everywhere(self) -> Counter[str]:
+        return _mentions(self._function)
+
+    @functools.cached_property
+    def captured(self) -> dict[str, int]:
+        """The names that inner functions mention, and so may read at any time."""
+        parts = (part for part in ast.walk(self._function) if part is not self._function)
+        inner = (part for part in parts if isinstance(part, FunctionNode))
+        return {name: count for part in inner for name, count in _mentions(part).items()}
+
+    def temporaries(self, loop: ast.For | ast.While) -> set[str]:
+        """Names that each turn assigns before it reads them, and that nothing else mentions.
+
+        If every `break` took these along, a long body would cost the square of its length.
+        """
+        seen, fresh = Counter[str](), set()
+        for statement in loop.body:
+            here = _mentions(statement)
+            if isinstance(statement, ast.Assign):
+                bound = assigned_names(statement.targets)
+                fresh |= {name for name in bound if here[name] == 1 and name not in seen}
+            seen.update(here)
+        return {name for name in fresh if seen[name] == self._everywhere[name]} - set(self.captured)
