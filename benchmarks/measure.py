@@ -1,5 +1,6 @@
 """Times each row for every tool in turn, and checks that all got the same answer."""
 
+import compileall
 import importlib
 import os
 import subprocess
@@ -47,6 +48,9 @@ def ensemble(row, n, peers, rounds):
 
 def cold(peers, rounds):
     """Each tool's best milliseconds in a new process with empty caches."""
+    # pip compiles an installed package to bytecode. An editable one may never have been.
+    for package in ("hawk", "hawk_host", "eagle", "benchmarks"):
+        compileall.compile_dir(importlib.import_module(package).__path__[0], quiet=2)
     best, answers = dict.fromkeys((OURS, *peers), np.inf), {}
     for _ in range(rounds):
         for tool in best:

@@ -16,6 +16,8 @@ from hawk_host.writer import Writer
 
 #: The lanes that are at work, or None for all. The others compute garbage, harmlessly.
 Mask = Parts | None
+# LLVM's time for a block grows faster than its length.
+_LONGEST_BLOCK = 1000
 
 
 class Context(NamedTuple):
@@ -61,10 +63,21 @@ class Emitter:
         return value in self.analysis.varying
 
     def scalar(self, value: Value) -> str:
-        return literal(value) if isinstance(value, Const) else self._scalars[value]
+        if not isinstance(value, Const):
+            return self._scalars[value]
+        index = self.module.spilled(value)
+        if index is None:
+            return literal(value)
+        # Volatile, or LLVM would hoist all these out of the loop and onto the stack.
+        base = self.out.let("load volatile ptr, ptr @constants.address")
+        return self.out.load(spelling(value.type), self.out.at(base, index, "i64"))
 
     def parts(self, value: Value) -> Parts:
-        return self.vectors.constant(value) if isinstance(value, Const) else self._parts[value]
+        if not isinstance(value, Const):
+            return self._parts[value]
+        if self.module.spilled(value) is None:
+            return self.vectors.constant(value)
+        return self.vectors.splat(self.scalar(value), value.type)
 
     def form(self, value: Value, like: Value) -> Parts:
         """A value in the form that `like` has: its vectors, or its one scalar."""
@@ -110,6 +123,10 @@ class Emitter:
 
     def statements(self, statements: Sequence[Statement], mask: Mask) -> None:
         for statement in statements:
+            if self.out.block_length > _LONGEST_BLOCK:
+                # The test is one that LLVM cannot see through, or it would join the blocks again.
+                with self.out.when(self.goes_on()):
+                    self.out.do('call void asm sideeffect "", ""()')
             if isinstance(statement, Op):
                 self._op(statement, mask)
             elif isinstance(statement, If):

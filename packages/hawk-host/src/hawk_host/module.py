@@ -1,5 +1,7 @@
 """The parts of a kernel's LLVM module that lie outside its entry function."""
 
+import numpy as np
+
 from hawk.backend.llvm import literal, spelling
 from hawk.ir.nodes import Const, Table
 from hawk.ir.types import Type
@@ -8,12 +10,15 @@ from hawk_host.writer import METADATA
 ATTRIBUTES = 'attributes #0 = { nounwind "min-legal-vector-width"="512" "no-jump-tables"="true" }'
 #: Memory is handed out in whole cache lines, so that no vector straddles two.
 LINE = 64
+# LLVM searches its pool of constants from the start for each new one.
+_MOST_POOLED = 256
 
 
 class Module:
     def __init__(self) -> None:
         self._functions: dict[str, str] = {}
         self._tables: dict[tuple[Table, Type], str] = {}
+        self._constants: dict[Const, int] = {}
         self._places: dict[object, int] = {}
         #: The bytes that each thread needs. The runtime zeroes the first line before a run.
         self.state_size = LINE
@@ -24,6 +29,13 @@ class Module:
 
     def table(self, table: Table, type: Type) -> str:
         return self._tables.setdefault((table, type), f"@table{len(self._tables)}")
+
+    def spilled(self, constant: Const) -> int | None:
+        """A constant's word in `@constants`, if there are too many for it to be a literal."""
+        if constant.type is Type.BOOL:
+            return None
+        index = self._constants.setdefault(constant, len(self._constants)) - _MOST_POOLED
+        return index if index >= 0 else None
 
     def reserve(self, key: object, size: int) -> int:
         """The offset of `size` bytes in each thread's state: the same for the same key."""
@@ -39,4 +51,10 @@ class Module:
             element = "i8" if type is Type.BOOL else spelling(type)
             items = ", ".join(f"{element} {literal(Const(type, value))}" for value in values)
             lines.append(f"{name} = private constant [{len(values)} x {element}] [{items}]")
+        if spilled := list(self._constants)[_MOST_POOLED:]:
+            words = (np.array(c.value, c.type.dtype).tobytes().ljust(8, b"\0") for c in spilled)
+            data = b"".join(words)
+            escaped = "\\" + data.hex("\\")
+            lines.append(f'@constants = private constant [{len(data)} x i8] c"{escaped}", align 8')
+            lines.append("@constants.address = private constant ptr @constants")
         return "\n".join([*lines, ATTRIBUTES, METADATA, ""])

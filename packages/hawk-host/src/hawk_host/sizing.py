@@ -6,14 +6,17 @@ import re
 from collections.abc import Callable
 
 from hawk.errors import BadValue
-from hawk.ir.nodes import Const, If, Loop, Region, Row, walk
+from hawk.ir.nodes import Const, If, Loop, Op, Region, Row, Value, operands_of, regions_of, walk
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Type
-from hawk_host.analysis import Analysis
+from hawk_host.analysis import Analysis, cost, region_of
 from hawk_host.processor import Processor
 from hawk_host.vectors import Shape
 
 _MOST_LANES = 64  # a refilling kernel keeps one bit of a word for each
+_MOST_PARTS = 4  # more would spill more than they hide
+_MOST_COMPILED = 4000  # a larger kernel gets fewer vectors, since each is compiled anew
+_ISSUED_PER_CYCLE = 3
 _TILE_BYTES = 1 << 16
 
 
@@ -32,11 +35,38 @@ def choose_shape(analysis: Analysis, processor: Processor) -> Shape:
                 f"1 to 8 vectors, and at most {_MOST_LANES} lanes in all"
             )
         return Shape(int(match[1]), int(match[2]), mask_bits)
-    return Shape(processor.vector_bits // bits, _parts(analysis, processor), mask_bits)
+    return Shape(processor.vector_bits // bits, _parts(analysis), mask_bits)
 
 
-def _parts(analysis: Analysis, processor: Processor) -> int:
-    return 4
+def _parts(analysis: Analysis) -> int:
+    """As many vectors as keep the units busy while each waits on its own longest chain."""
+    whole = region_of(analysis.rest)
+    bodies = [statement.body for statement in walk(whole) if isinstance(statement, Loop)]
+    hot = max(bodies, key=cost, default=whole)
+    work = max(cost(hot), 1)
+    wanted = math.ceil(_ISSUED_PER_CYCLE * _latency(hot, {}) / work)
+    if not bodies:  # the processor overlaps short passes by itself
+        wanted = min(wanted, 1 + work // 16)
+    return max(1, min(wanted, _MOST_PARTS, _MOST_COMPILED // max(cost(whole), 1)))
+
+
+def _latency(region: Region, ready: dict[Value, int]) -> int:
+    """Roughly the cycles that a region's longest chain of dependent operations takes."""
+    longest = 0
+    for statement in region.statements:
+        cycles = max((ready.get(value, 0) for value in operands_of(statement)), default=0)
+        if isinstance(statement, Op):
+            steps = OPERATIONS[statement.name].cost
+            is_float = any(result.type.is_float for result in statement.results)
+            cycles += steps + 3 * bool(steps and is_float)
+        else:
+            is_rare = isinstance(statement, If) and statement.rare
+            usual = regions_of(statement)[is_rare:]
+            yielded = (ready.get(value, 0) for inner in usual for value in inner.yields)
+            cycles = max(cycles, *(_latency(inner, ready) for inner in usual), *yielded)
+        ready.update(dict.fromkeys(statement.results, cycles))
+        longest = max(longest, cycles)
+    return longest
 
 
 def choose_tile(analysis: Analysis, lanes: int) -> int:

@@ -38,8 +38,12 @@ class Writer(Function):
         return "\n".join([f"define {header} #0 {{", *self.lines, "}"])
 
     def enter(self, block: str) -> None:
-        self.block = block
+        self.block, self._block_start = block, len(self.lines)
         self.lines.append(f"{block[1:]}:")
+
+    @property
+    def block_length(self) -> int:
+        return len(self.lines) - self._block_start
 
     def jump(self, block: str) -> str:
         """End the block, and return its label."""

@@ -129,12 +129,12 @@ def primitive(
 
 
 def _conversion(source: Type, result: Type) -> str:
+    if (source.bits, source.is_float) == (result.bits, result.is_float):
+        return "bitcast"
     if source.is_float and result.is_float:
         return "fpext" if source.bits < result.bits else "fptrunc"
     if source.is_float:
         return "fptosi" if result.is_signed else "fptoui"
     if result.is_float:
         return "sitofp" if source.is_signed else "uitofp"
-    if source.bits == result.bits:
-        return "bitcast"
     return "trunc" if source.bits > result.bits else "sext" if source.is_signed else "zext"

@@ -1,0 +1,58 @@
+"""Which loops get their lanes refilled, and that refilling keeps the lanes at work."""
+
+import ctypes
+
+import numpy as np
+
+import hawk
+from hawk import Index, Mutable, Param, Scalar
+from hawk.backend import Arguments, Cache, ControlBlock
+from hawk.ir import Type
+from hawk.passes.pipeline import lower
+from hawk_host.analysis import Analysis
+from hawk_host.task import HostExecutable
+
+
+def lowered(function):
+    return lower(hawk.kernel(function).program, Type.F64, frozenset())[0]
+
+
+def own_count(x: Mutable[Scalar], count: Index):
+    for _ in range(count):
+        x += 1
+
+
+def test_only_a_loop_whose_length_differs_between_samples_is_refilled():
+    def shared_count(x: Mutable[Scalar], count: Param[Index]):
+        for _ in range(count):
+            x += 1
+
+    assert Analysis(lowered(own_count)).refilled
+    assert not Analysis(lowered(shared_count)).refilled
+
+
+def test_what_depends_only_on_params_is_computed_once_as_a_scalar():
+    def step(x: Mutable[Scalar], a: Param):
+        while x < 10:
+            x += hawk.math.sqrt(a)
+
+    analysis = Analysis(lowered(step))
+    assert [op.name for op in analysis.shared] == ["load", "sqrt"]
+    assert not analysis.varying & {op.results[0] for op in analysis.shared}
+
+
+def test_no_lane_waits_for_a_slow_sample(monkeypatch):
+    """The loop's clock counts its turns, each of which steps all the lanes."""
+    monkeypatch.setenv("HAWK_HOST_VECTORS", "4x2")
+    monkeypatch.setenv("HAWK_NUM_THREADS", "1")
+    count = np.where(np.arange(40_000) % 2000 == 0, 5000, 10)
+    x, control = np.zeros(len(count)), ControlBlock()
+    control.reset()
+    executable = HostExecutable(lowered(own_count), Cache())
+    task = executable.bind(Arguments({"x": x, "count": count}, len(x), 0, control))
+    task.start(0)
+    while not task.wait(1):
+        pass
+    assert np.array_equal(x, count)
+    turns = ctypes.c_int64.from_address(task.job.memory + task.job.state + 8).value
+    assert count.sum() / 8 <= turns <= count.sum() / 8 + count.max()
