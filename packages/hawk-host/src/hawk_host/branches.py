@@ -8,7 +8,6 @@ from hawk.ir.nodes import If, Region, free_variables, is_undefined, ops_named
 from hawk.ir.types import Type
 from hawk_host.analysis import cost, is_speculative
 from hawk_host.vectors import Parts
-from hawk_host.writer import Writer
 
 if TYPE_CHECKING:
     from hawk_host.emitter import Emitter, Mask
@@ -102,7 +101,7 @@ def _called(emitter: Emitter, region: Region, mask: Parts) -> list[Parts]:
     types = [emitter.vectors.type(value.type) for value in region.yields]
     record = f"{{{', '.join(types)}}}"
 
-    inner = emitter.aside(Writer(), "%control")
+    inner = emitter.aside()
     for i, value in enumerate(captured):
         inner.bind(value, [f"%a{i}"])
     inner.statements(region.statements, ["%mask"])
@@ -113,12 +112,14 @@ def _called(emitter: Emitter, region: Region, mask: Parts) -> list[Parts]:
         )
     inner.out.do(f"ret {record} {packed}")
     parameters = "".join(f", {emitter.type(value)} %a{i}" for i, value in enumerate(captured))
-    header = f"internal fastcc {record} @(ptr %control, {mask_type} %mask{parameters})"
+    header = f"internal fastcc {record} @(ptr %control, ptr %state, {mask_type} %mask{parameters})"
     function = emitter.module.function(inner.out.text(header))
 
     records = []
     for part, lanes in enumerate(mask):
-        arguments = f"ptr {emitter.context.control}, {mask_type} {lanes}"
+        arguments = (
+            f"ptr {emitter.context.control}, ptr {emitter.context.state}, {mask_type} {lanes}"
+        )
         for value in captured:
             given = emitter.parts(value)[part] if emitter.varies(value) else emitter.scalar(value)
             arguments += f", {emitter.type(value)} {given}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hawk.backend import ControlBlock
 from hawk.backend.llvm import literal, primitive, spelling
-from hawk.ir.nodes import Const, If, Op, Region, Row, Scratch, Statement, Table, Value
+from hawk.ir.nodes import Const, If, Op, Region, Row, Scratch, Statement, Table, Value, operands_of
 from hawk.ir.types import Type
 from hawk_host import branches, lookups, loops
 from hawk_host.analysis import Analysis
@@ -51,10 +51,10 @@ class Emitter:
         other._parts = {value: [self._parts[value][0]] * shape.parts for value in self._scalars}
         return other
 
-    def aside(self, out: Writer, control: str) -> "Emitter":
-        """An emitter for a function of one vector, which sees only the control block."""
-        shape, context = self.shape._replace(parts=1), Context(control, "null", "0", "0")
-        return Emitter(out, shape, self.module, self.analysis, context)
+    def aside(self) -> "Emitter":
+        """An emitter for a new function of one vector, which takes `%control` and `%state`."""
+        shape, context = self.shape._replace(parts=1), Context("%control", "%state", "0", "0")
+        return Emitter(Writer(), shape, self.module, self.analysis, context)
 
     def knows(self, value: Value) -> bool:
         return isinstance(value, Const) or value in self._parts
@@ -122,17 +122,31 @@ class Emitter:
         return [self.form(value, result) for value, result in zip(region.yields, like, strict=True)]
 
     def statements(self, statements: Sequence[Statement], mask: Mask) -> None:
-        for statement in statements:
+        start = 0
+        for i, statement in enumerate(statements):
             if self.out.block_length > _LONGEST_BLOCK:
-                # The test is one that LLVM cannot see through, or it would join the blocks again.
-                with self.out.when(self.goes_on()):
-                    self.out.do('call void asm sideeffect "", ""()')
+                self._end_block(statements[start:i])
+                start = i
             if isinstance(statement, Op):
                 self._op(statement, mask)
             elif isinstance(statement, If):
                 branches.emit(self, statement, mask)
             else:
                 loops.emit(self, statement, mask)
+
+    def _end_block(self, done: Sequence[Statement]) -> None:
+        """Branch on a test that LLVM cannot see through, or it would join the blocks again.
+
+        What `done` left unused is stored there, or its work would all sink to the last block.
+        """
+        out, used = self.out, {operand for s in done for operand in operands_of(s)}
+        loose = [v for s in done for v in s.results if self.varies(v) and v not in used]
+        with out.when(out.let(f"xor i1 {self.goes_on()}, true"), likely=False):
+            nowhere = out.at(self.context.state, self.module.reserve("nowhere", 8 * 64))
+            out.do(f"store volatile i8 0, ptr {nowhere}")
+            for value in loose:
+                for part in self.parts(value):
+                    out.do(f"store volatile {self.type(value)} {part}, ptr {nowhere}, align 1")
 
     def _op(self, op: Op, mask: Mask) -> None:
         vectors, operands = self.vectors, op.operands
