@@ -1,0 +1,120 @@
+"""What a renderer is given, and how one is found.
+
+A plugin names a module in the entry-point group `eagle`. That module has a pluggy hook,
+`eagle_renderers()`, which returns its `Renderer`s. It leaves heavy imports to `draw`.
+"""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hawk.errors import BackendError, suggestion
+from hawk.ir.types import Array
+
+if TYPE_CHECKING:
+    from hawk.plugins import Plugin
+
+__all__ = ["Arrow", "Box", "Diagram", "Frame", "Renderer", "Scatter"]
+
+
+class Box(NamedTuple):
+    """A kernel or a callable. Those of one branch of one stage run in their order."""
+
+    name: str
+    stage: int
+    branch: int
+    opaque: bool
+    #: The frames around it, the outermost first. A frame's boxes are consecutive in one branch.
+    frames: tuple[int, ...] = ()
+
+
+class Frame(NamedTuple):
+    """A conditional or a loop."""
+
+    label: str
+
+
+class Arrow(NamedTuple):
+    """An edge from one box to a later one. `kind` is "RAW", "WAR" or "WAW"."""
+
+    src: int
+    dst: int
+    plane: str
+    kind: str
+
+
+class Diagram(NamedTuple):
+    """A graph as it stands. Names are the user's text, and may hold any character."""
+
+    boxes: tuple[Box, ...]
+    frames: tuple[Frame, ...]
+    arrows: tuple[Arrow, ...]
+    #: How many nodes there are. A conditional is one, however many boxes it holds.
+    nodes: int
+    #: The stages that are groups.
+    groups: tuple[int, ...]
+    #: The device, and how each stage runs on it: None and () until the graph is built.
+    backend: str | None
+    schedule: tuple[str, ...]
+
+
+class Scatter(NamedTuple):
+    """One point for each sample."""
+
+    x: Array
+    y: Array
+    title: str
+    x_label: str
+    y_label: str
+
+
+class Renderer(NamedTuple):
+    """A way to draw. `unavailable` says why it cannot work here and what to install, if so."""
+
+    name: str
+    draw: Callable[[Any], Any]
+    unavailable: Callable[[], str | None] = lambda: None
+
+
+@functools.cache
+def plugins() -> list["Plugin"]:
+    import pluggy
+
+    from hawk.plugins import load_plugins
+
+    class Hooks:
+        @pluggy.HookspecMarker("eagle")
+        def eagle_renderers(self) -> Iterable[Renderer]:
+            """The renderers that a plugin offers."""
+            return ()
+
+    return load_plugins("eagle", Hooks, _validate)
+
+
+def _validate(renderer: object) -> None:
+    if not isinstance(renderer, Renderer):
+        raise TypeError(f"{renderer!r} is not an eagle.drawing.Renderer")
+
+
+def renderers() -> list[tuple[Renderer, "Plugin"]]:
+    return [(r, plugin) for plugin in plugins() for r in plugin.answers.get("eagle_renderers", ())]
+
+
+def why_not(name: str) -> str | None:
+    """Why the renderer of that name cannot draw, and the remedy; None if it can."""
+    from hawk.plugins import conflict
+
+    found = [(renderer, plugin) for renderer, plugin in renderers() if renderer.name == name]
+    if len(found) > 1:
+        return conflict(f"renderers are named {name!r}", [plugin for _, plugin in found])
+    for renderer, plugin in found:
+        return plugin.problem or renderer.unavailable()
+    hint = suggestion(name, (renderer.name for renderer, _ in renderers()))
+    broken = "".join(f". Also, {plugin.problem}" for plugin in plugins() if plugin.problem)
+    return f"it is not installed{hint or '; install eagle-viz, or the plugin that has it'}{broken}"
+
+
+def render(name: str, subject: object) -> Any:
+    if problem := why_not(name):
+        raise BackendError(f"the renderer {name!r} is unavailable: {problem}")
+    return next(renderer for renderer, _ in renderers() if renderer.name == name).draw(subject)
