@@ -1,7 +1,9 @@
 """A plan bound to its arrays, for many launches."""
 
 import copy
+import os
 import threading
+import weakref
 from collections.abc import Mapping
 from typing import Any, NoReturn, Self
 
@@ -25,6 +27,7 @@ class Bound:
         self._given, self._options = self._frozen(given), options
         self._launches = 0
         self._turn = threading.Lock()
+        _living.add(self)
 
     def launch(self) -> Any:
         """Run once, and return what a call would: the same arrays each time.
@@ -84,3 +87,16 @@ class Bound:
             f"{self!r} holds this process's memory, so it cannot be pickled or copied; "
             "send the plan, and bind it there"
         )
+
+
+def _end_turns() -> None:
+    """A child of `fork` has none of the threads that were launching, so it waits for none."""
+    for bound in _living:
+        if bound._turn.locked():
+            bound._turn = threading.Lock()
+            bound._launch.abandon()
+
+
+_living: weakref.WeakSet[Bound] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_end_turns)

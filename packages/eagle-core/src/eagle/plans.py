@@ -102,4 +102,4 @@ def require_kernel(who: str, kernel: object) -> Kernel:
     remedy = (
         f"decorate {name} with @hawk.kernel" if name else "pass a function made by @hawk.kernel"
     )
-    raise BadType(f"eagle.{who}: {name or reprlib.repr(kernel)} is not a kernel; {remedy}")
+    raise BadType(f"eagle.{who}: {reprlib.repr(name or kernel)} is not a kernel; {remedy}")

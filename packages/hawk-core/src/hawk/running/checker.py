@@ -230,5 +230,6 @@ def _precision(who: str, planes: list[_Plane]) -> tuple[Type, str]:
         raise BadData(f"{who}: the outputs are of mixed precision: {a} and {b}; convert one")
     for plane in floats:
         if plane.array.itemsize != 4:
-            return Type.F64, f"{plane.slot.name!r} is {plane.array.dtype}"
+            # Printing a dtype itself takes microseconds, and every launch comes this way.
+            return Type.F64, f"{plane.slot.name!r} is {plane.array.dtype.type.__name__}"
     return (Type.F32, "all float arrays are") if floats else (Type.F64, "that is the default")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawk.backend.control import ControlBlock
-from hawk.backend.protocol import Arguments, Executable
+from hawk.backend.protocol import Arguments, Executable, Task
 from hawk.errors import FAULTS, Fault
 from hawk.ir.nodes import Program, Role
 from hawk.passes.faults import FaultSite
@@ -38,11 +38,17 @@ class Launch:
         self.arguments = Arguments(
             self.arrays, checked.samples, checked.first_sample, ControlBlock()
         )
-        self.task = compiled.executable.bind(self.arguments)
+        self._task: Task | None = compiled.executable.bind(self.arguments)
+
+    def abandon(self) -> None:
+        """Forget a run that will never end, as after a `fork`. The next gets a task of its own."""
+        self._task = None
 
     def run(self, step: int = 0, watch: Callable[[int], None] | None = None) -> None:
         """Run to the end. Now and then `watch` is told how many samples are done."""
-        control, task = self.arguments.control, self.task
+        if self._task is None:
+            self._task = self.compiled.executable.bind(self.arguments)
+        control, task = self.arguments.control, self._task
         control.reset()
         try:
             task.start(step)
