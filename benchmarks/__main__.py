@@ -15,7 +15,7 @@ from hawk_host import HostBackend
 
 
 def _options():
-    rows = (*workloads.ROWS, "cold")
+    rows = (*workloads.ENSEMBLES, *workloads.GRAPHS, "cold")
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
     parser.add_argument("--samples", nargs="+", type=int, default=[1_000, 100_000, 1_000_000])
@@ -46,8 +46,8 @@ def _require(peers):
 def _entry(row, samples, milliseconds, steps):
     ours = milliseconds[measure.OURS]
     ratios = {tool: time / ours for tool, time in milliseconds.items() if tool != measure.OURS}
-    peers = "".join(f"   {p} {milliseconds[p]:9.2f} ms ({r:5.2f}x)" for p, r in ratios.items())
-    print(f"{row:8} n = {samples:<9,} eagle {ours:8.2f} ms{peers}", flush=True)
+    peers = "".join(f"   {p} {milliseconds[p]:9.4g} ms ({r:5.2f}x)" for p, r in ratios.items())
+    print(f"{row:8} n = {samples:<9,} eagle {ours:8.4g} ms{peers}", flush=True)
     return {
         "row": row,
         "samples": samples,
@@ -67,11 +67,14 @@ def main():
     print(*(f"{name}: {value}" for name, value in (machine | versions).items()), sep="\n")
 
     rows = [
-        _entry(row, n, *measure.ensemble(row, n, options.peers, options.rounds))
+        _entry(row, n, *measure.warm(row, n, options.peers, options.rounds))
         for n in options.samples
         for row in options.rows
-        if row in workloads.ROWS
+        if row in workloads.ENSEMBLES
     ]
+    for row, n in workloads.GRAPHS.items():
+        if row in options.rows and "numba" in options.peers:
+            rows.append(_entry(row, n, *measure.warm(row, n, ["numba"], options.rounds)))
     if "cold" in options.rows:
         rows.append(_entry("cold", cold.SAMPLES, *measure.cold(options.peers, options.rounds)))
 

@@ -10,8 +10,9 @@ def draw(report, path):
     figure = Figure(figsize=(8, 1.6 + 0.45 * len(rows)), layout="constrained")
     axes, height = figure.subplots(), 0.8 / len(peers)
     for i, peer in enumerate(peers):
-        places = [place + (i + 0.5) * height - 0.4 for place in range(len(rows))]
-        bars = axes.barh(places, [row["ratios"][peer] for row in rows], height, label=_NAMES[peer])
+        ratios = {j: row["ratios"][peer] for j, row in enumerate(rows) if peer in row["ratios"]}
+        places = [j + (i + 0.5) * height - 0.4 for j in ratios]
+        bars = axes.barh(places, [*ratios.values()], height, label=_NAMES[peer])
         axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=8)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(range(len(rows)), [f"{row['row']}, n = {row['samples']:,}" for row in rows])

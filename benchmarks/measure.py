@@ -26,7 +26,7 @@ def _compare(row, answers):
             raise SystemExit(f"{row}: {OURS} and {peer} disagree: {problem}")
 
 
-def ensemble(row, n, peers, rounds):
+def warm(row, n, peers, rounds):
     """Each tool's best milliseconds, compiled and warm, and the steps that all samples make."""
     arguments = workloads.inputs(row, n)
     modules = {tool: importlib.import_module(f"benchmarks.with_{tool}") for tool in (OURS, *peers)}
@@ -34,6 +34,8 @@ def ensemble(row, n, peers, rounds):
     answers = {tool: run() for tool, run in runs.items()}
     _compare(row, answers)
 
+    # A run of microseconds is timed in batches, so that the clock's own cost does not count.
+    batch = 200 if row == "replay" else 1
     # The tools take turns, so that a noisy spell hits them all.
     best = dict.fromkeys(runs, np.inf)
     for _ in range(rounds):
@@ -41,9 +43,10 @@ def ensemble(row, n, peers, rounds):
             time.sleep(_PAUSE)
             end = time.perf_counter() + _SECONDS_PER_TURN
             while (start := time.perf_counter()) < end:
-                run()
-                best[tool] = min(best[tool], 1e3 * (time.perf_counter() - start))
-    return best, int(answers[OURS][1].sum())
+                for _ in range(batch):
+                    run()
+                best[tool] = min(best[tool], 1e3 * (time.perf_counter() - start) / batch)
+    return best, int(np.sum(answers[OURS][1]))
 
 
 def cold(peers, rounds):

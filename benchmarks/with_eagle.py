@@ -1,15 +1,19 @@
-"""The ensembles as an ordinary user of hawk and eagle would write them."""
+"""The rows as an ordinary user of hawk and eagle would write them."""
 
 import functools
+import itertools
 
 import numpy as np
 
 import eagle
 import hawk
 from benchmarks.workloads import (
+    CHAIN,
     DESCENT_DT,
     FIRST_STEP,
+    GAIN,
     GRAVITY,
+    OFFSET,
     OSCILLATOR_DT,
     PERIOD,
     SCALE_HEIGHT,
@@ -99,3 +103,43 @@ def descent(drag, height, speed):
 def kepler(x, vy, tol):
     zero = np.zeros_like(x)
     return _runner(orbit, tol=tol, y=np.stack([x, zero, zero, vy]), h=FIRST_STEP, max_steps=10**6)
+
+
+def square(x: Scalar, k: Param, a: Mutable[Scalar]):
+    a = x * x + k
+
+
+def triple(x: Scalar, k: Param, b: Mutable[Scalar]):
+    b = 3.0 * x - k
+
+
+def halve(x: Scalar, c: Mutable[Scalar]):
+    c = 0.5 * x + 1.0
+
+
+def join(a: Scalar, b: Scalar, c: Scalar, s: Mutable[Scalar]):
+    s = a * b + c
+
+
+def link(x: Scalar, gain: Param, y: Mutable[Scalar]):
+    y = gain * x + 1.0
+
+
+def _launcher(graph, planes):
+    answer, launch = (planes, 0), graph.build().launch
+    return lambda: launch() and answer
+
+
+def forkjoin(x):
+    plans = eagle.deploy([hawk.kernel(step) for step in (square, triple, halve, join)])
+    a, b, c, s = planes = [np.zeros_like(x) for _ in range(4)]
+    fork = [plans[0].bind(x, OFFSET, a), plans[1].bind(x, OFFSET, b), plans[2].bind(x, c)]
+    return _launcher(eagle.Graph().add_group(fork).add(plans[3].bind(a, b, c, s)), planes)
+
+
+def replay(x):
+    plan, graph = eagle.deploy(hawk.kernel(link)), eagle.Graph()
+    planes = [x, *(np.zeros_like(x) for _ in range(CHAIN))]
+    for source, target in itertools.pairwise(planes):
+        graph.add(plan.bind(source, GAIN, target))
+    return _launcher(graph, planes)

@@ -1,14 +1,18 @@
-"""The ensembles in Numba: `prange` over samples, state in locals, and fma contraction on."""
+"""The rows in Numba: `prange` over samples, state in locals, and fma contraction on."""
 
+import itertools
 import math
 
 import numba
 import numpy as np
 
 from benchmarks.workloads import (
+    CHAIN,
     DESCENT_DT,
     FIRST_STEP,
+    GAIN,
     GRAVITY,
+    OFFSET,
     OSCILLATOR_DT,
     PERIOD,
     SCALE_HEIGHT,
@@ -116,3 +120,34 @@ def descent(drag, height, speed):
 
 def kepler(x, vy, tol):
     return lambda: orbit(x, vy, tol)
+
+
+@parallel
+def fused(x, k, a, b, c, s):
+    for i in numba.prange(len(x)):
+        left, middle, right = x[i] * x[i] + k, 3.0 * x[i] - k, 0.5 * x[i] + 1.0
+        a[i], b[i], c[i], s[i] = left, middle, right, left * middle + right
+
+
+def forkjoin(x):
+    """One loop, fused by hand, that leaves the same four arrays as the graph does."""
+    planes = [np.zeros_like(x) for _ in range(4)]
+    return lambda: fused(x, OFFSET, *planes) or (planes, 0)
+
+
+@serial
+def link(x, gain, y):
+    for i in range(len(x)):
+        y[i] = gain * x[i] + 1.0
+
+
+def replay(x):
+    planes = [x, *(np.zeros_like(x) for _ in range(CHAIN))]
+    pairs, answer = list(itertools.pairwise(planes)), (planes, 0)
+
+    def run():
+        for source, target in pairs:
+            link(source, GAIN, target)
+        return answer
+
+    return run

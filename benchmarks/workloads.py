@@ -1,21 +1,26 @@
-"""The ensembles' inputs, and what counts as the same answer.
+"""The rows' inputs, and what counts as the same answer.
 
 Each tool has a module with one function for each row. It takes these inputs, does whatever a user
-would do once, and returns a function that runs the ensemble and gives its final state and each
-sample's number of steps.
+would do once, and returns a function that runs the row and gives its final state and, for an
+ensemble, each sample's number of steps.
 """
 
 import numpy as np
 
-ROWS = ("uniform", "spread", "descent", "kepler")
+ENSEMBLES = ("uniform", "spread", "descent", "kepler")
+#: The graph rows and their sizes. Numba is their only peer.
+GRAPHS = {"forkjoin": 4_000_000, "replay": 256}
 
 OSCILLATOR_DT, UNIFORM_STEPS = 0.01, 1000
 DESCENT_DT, GRAVITY, SCALE_HEIGHT = 0.25, 9.81, 7200.0
+OFFSET, CHAIN, GAIN = 0.5, 20, 0.999
 PERIOD, FIRST_STEP = 2 * np.pi, 1e-3
 
 
 def inputs(row, n):
     uniform = np.random.default_rng(2026).uniform
+    if row in GRAPHS:
+        return {"x": uniform(-1, 1, n)}
     if row == "descent":
         drag, height = 10 ** uniform(-4.5, -2.5, n), 10 ** uniform(2.5, 4.5, n)
         return {"drag": drag, "height": height, "speed": uniform(50, 500, n)}
@@ -33,7 +38,7 @@ def disagreement(ours, theirs):
     """Why two answers differ by more than the order of their roundings explains, or None."""
     (state, steps), (other_state, other_steps) = ours, theirs
     state, other_state = np.array([*state]), np.array([np.asarray(row) for row in other_state])
-    gaps = np.abs(steps - np.asarray(other_steps).astype(np.int64))
+    gaps = np.abs(steps - np.asarray(other_steps).astype(np.int64)) + np.zeros(state.shape[1])
     # A last bit can tip a sample over its threshold, and so change its steps by a few.
     tipped = gaps > 0
     if tipped.mean() > 1e-4 or gaps.max() > 3:

@@ -15,10 +15,15 @@ import hawk_host
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = {
-    "eagle": "Bound Plan SimResult deploy simulate",
+    "eagle": "Bound Busy Graph GraphPipeline Plan SimResult SkipGuard deploy repeat_while simulate "
+    "skippable",
+    "eagle.drawing": "Arrow Box Diagram Frame Renderer Scatter",
+    "eagle.graph": "Edge Node opaque",
+    "eagle.nodes": "copy fill",
+    "hawk.backend.commands": "Command Foreign If Launch While",
     "hawk": "Bool Fault HawkError Index Int32 Kernel Mutable Param Scalar Terminated UInt32 Vector "
     "get_num_threads kernel set_num_threads",
-    "hawk.backend": "PROTOCOL Arguments Backend Cache ControlBlock Executable Task",
+    "hawk.backend": "PROTOCOL Arguments Backend Cache ControlBlock Executable Replay Task commands",
 }
 MATH = """sqrt cbrt exp exp2 expm1 log log2 log10 log1p power pow sin cos tan arcsin arccos arctan
     asin acos atan sinh cosh tanh arcsinh arccosh arctanh asinh acosh atanh arctan2 atan2 hypot erf
@@ -51,6 +56,7 @@ def test_importing_is_light_and_modules_load_on_first_use(run_script):
         import sys
         import eagle, hawk
         heavy = "llvmlite tqdm matplotlib pluggy platformdirs hawk_host hawk.math hawk.frontend"
+        heavy += " eagle.graph eagle_viz"
         print([name for name in heavy.split() if name in sys.modules])
         print(hawk.math.__name__, hawk.ir.__name__, hawk.backend.__name__, hasattr(hawk, "maths"))
     """)

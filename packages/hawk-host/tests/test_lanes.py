@@ -10,7 +10,7 @@ from hawk.backend import Arguments, Cache, ControlBlock
 from hawk.ir import Type
 from hawk.passes.pipeline import lower
 from hawk_host.analysis import Analysis
-from hawk_host.task import HostExecutable
+from hawk_host.executable import HostExecutable
 
 
 def lowered(function):
@@ -54,5 +54,5 @@ def test_no_lane_waits_for_a_slow_sample(monkeypatch):
     while not task.wait(1):
         pass
     assert np.array_equal(x, count)
-    turns = ctypes.c_int64.from_address(task.job.memory + task.job.state + 8).value
+    turns = ctypes.c_int64.from_address(task.sweep.record.memory + executable.job.state + 8).value
     assert count.sum() / 8 <= turns <= count.sum() / 8 + count.max()

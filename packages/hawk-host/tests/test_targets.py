@@ -15,7 +15,7 @@ from hawk_host import jit
 from hawk_host.analysis import Analysis
 from hawk_host.kernel import write_kernel
 from hawk_host.processor import Processor
-from hawk_host.runtime import runtime_text
+from hawk_host.runtime import native_text
 from hawk_host.sizing import choose_shape
 
 AVX2 = Processor("x86_64-unknown-linux-gnu", "haswell", "+avx2,+fma")
@@ -83,7 +83,9 @@ def test_avx512_keeps_masks_in_mask_registers():
 @pytest.mark.parametrize("processor", [AVX2, AVX512, ARM, *OTHERS], ids=lambda p: p.name)
 def test_kernels_and_the_runtime_compile_and_need_no_more_than_libm(processor):
     code = assembly(busy, processor) + assembly(busy, processor, Type.F32)
-    code += jit.translate(runtime_text(processor), processor, assembly=True).decode()
+    code += jit.translate(
+        native_text(processor, "sweep", "tile", "worker", "replay"), processor, assembly=True
+    ).decode()
     # A helper from a compiler's support library would be missing at load time.
     assert not re.findall(r"\b__(?:u?(?:mul|div|mod)[dt]i3|atomic\w+|float\w+|fix\w+)\b", code)
     assert "kernel" in code and "serve" in code

@@ -10,11 +10,52 @@
 array([1, 7])
 """
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from eagle.binding import Bound
 from eagle.plans import Plan, deploy
 from eagle.results import SimResult
 from eagle.simulation import simulate
+from hawk.errors import Busy
+
+if TYPE_CHECKING:
+    from eagle.graph.conditionals import SkipGuard, repeat_while, skippable
+    from eagle.graph.graph import Graph
+    from eagle.graph.pipeline import GraphPipeline
 
 __version__ = "0.1.0+src"
 
-__all__ = ["Bound", "Plan", "SimResult", "deploy", "simulate"]
+__all__ = [
+    "Bound",
+    "Busy",
+    "Graph",
+    "GraphPipeline",
+    "Plan",
+    "SimResult",
+    "SkipGuard",
+    "deploy",
+    "repeat_while",
+    "simulate",
+    "skippable",
+]
+
+# These load on first use, so that a plain simulation does not pay for them.
+_MODULES = ("drawing", "graph", "nodes")
+_HOMES = {
+    "Graph": "graph",
+    "GraphPipeline": "pipeline",
+    **dict.fromkeys(("SkipGuard", "repeat_while", "skippable"), "conditionals"),
+}
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES, "__version__"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"eagle.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"eagle.graph.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'eagle' has no attribute {name!r}")

@@ -7,8 +7,11 @@ import weakref
 from collections.abc import Mapping
 from typing import Any, NoReturn, Self
 
-from hawk.errors import BadType
+import numpy as np
+
+from hawk.errors import BadType, BadValue
 from hawk.ir.nodes import Role
+from hawk.ir.types import Array
 from hawk.running.checker import Use, check_param
 from hawk.running.deployment import Deployment
 from hawk.running.elements import as_array, is_literal
@@ -25,7 +28,8 @@ class Bound:
         self._params = {slot.name: slot for slot in signature.slots if slot.role is Role.PARAM}
         self._launch = deployment.launch(given, options, Use.HOLD)
         self._given, self._options = self._frozen(given), options
-        self._launches = 0
+        self._launches = np.zeros(1, np.int64)  # graphs count here too
+        self._pins: weakref.WeakSet[Pinned] = weakref.WeakSet()
         self._turn = threading.Lock()
         _living.add(self)
 
@@ -35,16 +39,25 @@ class Bound:
         `step_index()` counts the earlier launches.
         """
         with self._turn:
-            self._launches += 1
-            self._launch.run(self._launches - 1)
+            self._launches[0] = (step := self._launches.item()) + 1
+            self._launch.run(step)
             return self._deployment.answer(self._launch)
 
     def rebind(self, /, **named: object) -> Self:
-        """Replace some arguments and keep the rest. If any is refused, nothing changes."""
+        """Replace some arguments and keep the rest. If any is refused, nothing changes.
+
+        While it is part of a graph, only `Param`s may change. They act from its next launch.
+        """
         matched, options = self._deployment.match((), named)
         changed = {name: matched[name] for name in named if name not in options}
         with self._turn:
-            if options or changed.keys() - self._params.keys():
+            if others := [*options, *(name for name in changed if name not in self._params)]:
+                if self._pins:
+                    raise BadValue(
+                        f"{self._name}: {others[0]!r} cannot change, because this is a node of a "
+                        "graph, whose edges come from its arrays; rebind only Params, write new "
+                        "values into the array, or bind again for a new graph"
+                    )
                 self._replace_launch(changed, {**self._options, **options})
             else:
                 self._set_params(changed)
@@ -58,6 +71,8 @@ class Bound:
         }
         for name, value in values.items():
             self._launch.arrays[name][...] = value
+        for pinned in self._pins:
+            pinned.outdate()
 
     def _replace_launch(self, changed: Mapping[str, object], options: Mapping[str, object]) -> None:
         given, old = {**self._given, **changed}, self._launch
@@ -87,6 +102,43 @@ class Bound:
             f"{self!r} holds this process's memory, so it cannot be pickled or copied; "
             "send the plan, and bind it there"
         )
+
+
+class Pinned:
+    """A node's hold on a bound kernel, whose planes stay as they are while this lives."""
+
+    def __init__(self, bound: Bound) -> None:
+        with bound._turn:
+            bound._pins.add(self)
+        self._bound, self.launch, self.launches = bound, bound._launch, bound._launches
+        self.kernel, self.cache = bound._deployment.kernel.program, bound._deployment.settings.cache
+        self._copies: weakref.WeakKeyDictionary[Stale, dict[str, Array]] = (
+            weakref.WeakKeyDictionary()
+        )
+
+    def arrays_for(self, graph: "Stale") -> dict[str, Array]:
+        """Its arrays, with a graph's own copies of the params: none may change in mid-launch."""
+        with self._bound._turn:
+            copies = {name: self.launch.arrays[name].copy() for name in self._bound._params}
+            return self.launch.arrays | self._copies.setdefault(graph, copies)
+
+    def outdate(self) -> None:
+        for graph, copies in self._copies.items():
+            graph.copies[self] = [
+                (old, self.launch.arrays[name].copy()) for name, old in copies.items()
+            ]
+
+
+class Stale:
+    """The copies of params in one graph that `rebind` has outdated, with their new values."""
+
+    def __init__(self) -> None:
+        self.copies: dict[Pinned, list[tuple[Array, Array]]] = {}
+
+    def refresh(self) -> None:
+        while self.copies:
+            for old, new in self.copies.popitem()[1]:
+                old[...] = new
 
 
 def _end_turns() -> None:

@@ -42,6 +42,39 @@ class BackendError(HawkError, RuntimeError):
     """No backend can do the work."""
 
 
+class Busy(HawkError, RuntimeError):
+    """Another call is still running on a graph."""
+
+
+class NodeError(HawkError, RuntimeError):
+    """An opaque node raised. This is also the nearest builtin of that error, which is its cause."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _node_error, (type(self).__bases__[-1], *self.args)
+
+    __str__ = RuntimeError.__str__
+
+
+def node_error(node: str, error: Exception) -> NodeError:
+    # The Unicode errors and the groups need more than a message, and StopIteration ends loops.
+    unfit = UnicodeError, ExceptionGroup, StopIteration, StopAsyncIteration
+    builtins = (kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+    return _node_error(
+        next(
+            kind for kind in builtins if not issubclass(kind, unfit) and issubclass(kind, Exception)
+        ),
+        f"node {node!r} raised {type(error).__name__}: {error}; the nodes after it did not run. "
+        "Mend it and launch again",
+    )
+
+
+def _node_error(builtin: type, message: str) -> NodeError:
+    if issubclass(NodeError, builtin):
+        return NodeError(message)
+    error: NodeError = type("NodeError", (NodeError, builtin), {})(message)
+    return error
+
+
 class Fault(HawkError, RuntimeError):
     """A sample could not go on. `sample` is the lowest that did not."""
 

@@ -1,10 +1,11 @@
 """The target `"host"`: vector code for the CPU at hand, run by a team of threads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pluggy
 
-from hawk.backend import Backend, Cache, Executable
+from hawk.backend import Backend, Cache, ControlBlock, Executable, Replay
+from hawk.backend.commands import Command
 from hawk.ir import Program
 
 
@@ -32,9 +33,14 @@ class HostBackend(Backend):
         }
 
     def compile(self, program: Program, cache: Cache) -> Executable:
-        from hawk_host.task import HostExecutable
+        from hawk_host.executable import HostExecutable
 
         return HostExecutable(program, cache)
+
+    def replay(self, commands: Sequence[Command], control: ControlBlock, cache: Cache) -> Replay:
+        from hawk_host.replay import HostReplay
+
+        return HostReplay(commands, control, cache)
 
 
 @pluggy.HookimplMarker("hawk")

@@ -1,6 +1,7 @@
 """The records that Python and the native runtime share."""
 
 import ctypes
+import enum
 
 
 def _words(names: str) -> list[tuple[str, type[ctypes.c_int64]]]:
@@ -14,18 +15,31 @@ class RowPlace(ctypes.Structure):
 
 
 class Job(ctypes.Structure):
-    """One run of a kernel. Only `cursor` changes while threads work on it."""
+    """A kernel and its arguments."""
 
     _fields_ = (
-        *_words("entry control first_sample step samples"),
+        # In a graph, `launches` points to the counter that `step` is taken from.
+        *_words("entry control first_sample step launches"),
         # `rows` points to a RowPlace for each row that is read, and then each that is written.
         *_words("rows reads writes"),
-        # Threads claim a chunk at a time, and call the entry for each tile of it.
-        *_words("lanes tile chunk"),
-        # Whether the entry refills lanes, and whether a fault makes later samples pointless.
-        *_words("refills stops_at_fault"),
-        # Each thread has `memory_size` bytes: row pointers, row buffers, the entry's state.
-        *_words("memory memory_size buffers buffer_size state"),
+        # The entry takes a tile at most, and `refills` says whether it keeps samples in its lanes.
+        *_words("lanes tile refills"),
+        # A thread's memory holds row pointers, then row buffers, then the entry's state.
+        *_words("buffers buffer_size state"),
+    )
+
+
+class Sweep(ctypes.Structure):
+    """One pass over the samples, by one job or several. Only `cursor` changes while it runs."""
+
+    _fields_ = (
+        *_words("jobs count control samples"),
+        # Threads claim a chunk at a time, and take each tile of it through all the jobs.
+        *_words("chunk tile"),
+        # Whether a fault makes the samples after it pointless.
+        *_words("stops_at_fault"),
+        # `cost` bounds the work of each of its threads, and each has `memory_size` bytes.
+        *_words("threads cost memory memory_size"),
         ("_apart", ctypes.c_int64 * 7),
         *_words("cursor"),
         ("_end", ctypes.c_int64 * 7),
@@ -33,6 +47,33 @@ class Job(ctypes.Structure):
 
 
 class Seat(ctypes.Structure):
-    """A worker's mailbox: two of CPython's locks, its functions for them, and the job at hand."""
+    """A worker's mailbox: two of CPython's locks, its functions for them, and the call at hand."""
 
-    _fields_ = _words("wake done acquire release busy job ticket")
+    _fields_ = _words("wake done acquire release busy function record ticket")
+
+
+Code = enum.IntEnum("Code", "SWEEP FOREIGN JUMP TEST ENTER PASS END")
+
+
+class Status(enum.IntEnum):
+    """Why `play` returned."""
+
+    OVER = 0  # the run has ended, by itself, by a fault or by cancellation
+    WANTS_PYTHON = 1
+    SPENT = 2  # the next instruction is beyond its budget
+
+
+class Instruction(ctypes.Structure):
+    """One step of a replay. `replay.ll` says what each code does with the other fields."""
+
+    _fields_ = _words("code address number target")
+
+
+class Player(ctypes.Structure):
+    """Where a replay stands, so that any thread can take it further."""
+
+    _fields_ = (
+        *_words("instructions next times status control"),
+        # `crew` points to the addresses of seats. The last three are the runtime's functions.
+        *_words("crew crew_size work assign await_"),
+    )

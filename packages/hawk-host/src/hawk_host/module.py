@@ -14,6 +14,10 @@ LINE = 64
 _MOST_POOLED = 256
 
 
+def whole_lines(size: int) -> int:
+    return -(-size // LINE) * LINE
+
+
 class Module:
     def __init__(self) -> None:
         self._functions: dict[str, str] = {}
@@ -41,7 +45,7 @@ class Module:
         """The offset of `size` bytes in each thread's state: the same for the same key."""
         if key not in self._places:
             self._places[key] = self.state_size
-            self.state_size += -(-size // LINE) * LINE
+            self.state_size += whole_lines(size)
         return self._places[key]
 
     def text(self, entry: str) -> str:

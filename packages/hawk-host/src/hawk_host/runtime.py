@@ -1,12 +1,13 @@
-"""Compiles `runtime.ll` for this platform, once for each process."""
+"""Compiles the runtime in `native/` for this platform, once for each process."""
 
 import ctypes
+from collections.abc import Callable
 from pathlib import Path
 from string import Template
 
 from hawk.backend import Cache, ControlBlock
 from hawk_host import jit
-from hawk_host.job import Job, Seat
+from hawk_host.job import Code, Instruction, Job, Player, Seat, Status, Sweep
 from hawk_host.module import ATTRIBUTES
 from hawk_host.processor import Processor
 
@@ -69,42 +70,62 @@ define internal void @restore_mode(i64 %mode) #0 {
 }"""
 
 
-def runtime_text(processor: Processor) -> str:
-    records = {"job": Job, "seat": Seat, "control": ControlBlock}
-    offsets = {
-        f"{prefix}_{field[0]}": getattr(record, field[0]).offset
-        for prefix, record in records.items()
-        for field in record._fields_
-    }
+def native_text(processor: Processor, *files: str) -> str:
+    """Files of `native/` as one module."""
+    records = Job, Sweep, Seat, Instruction, Player
+    names = {record.__name__.lower(): record for record in records} | {"control": ControlBlock}
+    facts: dict[str, object] = {code.name: code.value for code in (*Code, *Status)}
+    for name, record in names.items():
+        facts[f"{name}_size"] = ctypes.sizeof(record)
+        facts |= {f"{name}_{field}": getattr(record, field).offset for field, *_ in record._fields_}
+    folder = Path(__file__).with_name("native")
+    text = "\n".join((folder / f"{file}.ll").read_text(encoding="utf-8") for file in files)
     mode = _X86_MODE if processor.is_x86 else _ARM_MODE if processor.is_arm else _OTHER_MODE
-    text = Template(Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")).substitute(
-        offsets,
+    return Template(f"{text}\n{ATTRIBUTES}\n").substitute(
+        facts,
         fault_bits=ControlBlock.FAULT_BITS,
+        no_fault=ControlBlock.NO_FAULT,
         copy_element=_COPY_ELEMENT,
         floating_point_mode=mode,
     )
-    return f"{text}\n{ATTRIBUTES}\n"
+
+
+# Workers sleep inside this code, so it is never freed.
+_libraries: list[jit.Library] = []
+_pointer, _word, _flag = ctypes.c_void_p, ctypes.c_int64, ctypes.c_int32
+
+
+def _library(cache: Cache, *files: str) -> jit.Library:
+    processor = jit.processor()
+    library = jit.Library(native_text(processor, *files), processor, cache)
+    _libraries.append(library)
+    return library
 
 
 class Runtime:
     """The runtime's functions. Calls release the GIL."""
 
     def __init__(self, cache: Cache) -> None:
-        processor = jit.processor()
-        self._library = library = jit.Library(runtime_text(processor), processor, cache)
-        pointer, word, flag = ctypes.c_void_p, ctypes.c_int64, ctypes.c_int32
-        self.work = ctypes.CFUNCTYPE(flag, pointer, word, word)(library.address("work"))
-        self.await_ = ctypes.CFUNCTYPE(flag, pointer, word)(library.address("await"))
+        library = _library(cache, "sweep", "tile", "worker")
+        self.addresses = {f: library.address(f) for f in ("work", "serve", "assign", "await")}
+        self.work = ctypes.CFUNCTYPE(_flag, _pointer, _word, _word)(self.addresses["work"])
+        self.await_ = ctypes.CFUNCTYPE(_flag, _pointer, _word)(self.addresses["await"])
         # This one returns at once, so it keeps the GIL rather than queue for it again.
-        self.assign = ctypes.PYFUNCTYPE(None, pointer, pointer, word)(library.address("assign"))
-        self.serve = library.address("serve")
+        prototype = ctypes.PYFUNCTYPE(None, _pointer, _pointer, _pointer, _word)
+        self.assign = prototype(self.addresses["assign"])
+
+    def player(self, cache: Cache) -> Callable[[int, int, int], int]:
+        """The function `play`. Only graphs need it, so it is compiled apart."""
+        if "play" not in self.addresses:
+            self.addresses["play"] = _library(cache, "replay").address("play")
+        return ctypes.CFUNCTYPE(_flag, _pointer, _word, _word)(self.addresses["play"])
 
 
 _instances: list[Runtime] = []
 
 
 def runtime(cache: Cache) -> Runtime:
-    """The process's runtime. It is never freed, since workers sleep inside it."""
+    """The process's runtime."""
     if not _instances:
         _instances.append(Runtime(cache))
     return _instances[0]

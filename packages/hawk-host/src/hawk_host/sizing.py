@@ -93,6 +93,11 @@ class WorkBound:
             else:
                 self.straight += OPERATIONS[statement.name].cost
 
+    @property
+    def varies(self) -> bool:
+        """Whether it depends on a param."""
+        return any(isinstance(limit, Row) or body.varies for limit, body in self.loops)
+
     def __call__(self, param: Callable[[Row], int]) -> float:
         total = float(self.straight)
         for limit, body in self.loops:

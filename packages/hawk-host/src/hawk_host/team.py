@@ -9,6 +9,7 @@ import ctypes
 import os
 from typing import Any
 
+from hawk import get_num_threads
 from hawk.errors import BackendError
 from hawk_host.job import Seat
 from hawk_host.runtime import Runtime
@@ -43,19 +44,21 @@ class Worker:
         for lock in (self.seat.wake, self.seat.done):
             _acquire(lock, 0, 0)
         _living.add(self)
-        if _start_thread(runtime.serve, self.address) == -1:
+        if _start_thread(runtime.addresses["serve"], self.address) == -1:
             self._free()
             raise BackendError("the system refuses another thread; lower HAWK_NUM_THREADS")
 
-    def assign(self, job: int | None, ticket: int) -> None:
-        self.runtime.assign(self.address, job, ticket)
+    def assign(self, function: str, record: ctypes.Structure, ticket: int = 0) -> None:
+        """Have it call a function of the runtime, with no bound on the work."""
+        address = self.runtime.addresses[function]
+        self.runtime.assign(self.address, address, ctypes.addressof(record), ticket)
 
     def wait(self, seconds: float) -> bool:
         """Whether it is idle, after that long at most."""
         return bool(self.runtime.await_(self.address, int(seconds * 1e6)))
 
     def retire(self) -> None:
-        self.assign(None, 0)
+        self.runtime.assign(self.address, None, None, 0)
         while not self.wait(1):
             pass
         self._free()
@@ -74,8 +77,8 @@ def borrow(runtime: Runtime) -> Worker:
         return Worker(runtime)
 
 
-def give_back(worker: Worker, team_size: int) -> None:
+def give_back(worker: Worker) -> None:
     """Let an idle worker sleep, and end those beyond the team's size."""
     _idle.append(worker)
-    while len(_idle) > team_size:
+    while len(_idle) > 1 and len(_idle) > get_num_threads():
         borrow(worker.runtime).retire()

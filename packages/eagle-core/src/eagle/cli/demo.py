@@ -5,11 +5,13 @@ import functools
 import math
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
 import eagle
 import hawk
+from eagle import drawing
 from eagle.cli.doctor import slowness
 from hawk.backend import discovery
 from hawk.ir.types import Array
@@ -31,6 +33,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--samples", type=_count, default=100_000, metavar="N", help="how many (default: 100000)"
+    )
+    parser.add_argument(
+        "--picture",
+        type=Path,
+        default=Path("eagle-demo.png"),
+        metavar="FILE",
+        help="where to save a picture, if matplotlib is installed (default: eagle-demo.png)",
     )
 
 
@@ -75,7 +84,23 @@ def run(options: argparse.Namespace) -> int:
         f"{hawk.get_num_threads()} thread(s) allowed.\nIt counts only the steps that samples "
         f"needed, and not the {compiled - started:.2f} s to compile or load the kernel.\n"
     )
-    return _check(planes, result)
+    status = _check(planes, result)
+    _save_picture(east, north, options.picture)
+    return status
+
+
+def _save_picture(east: Array, north: Array, path: Path) -> None:
+    if problem := drawing.why_not("scatter"):
+        print(f"No picture was saved: {problem}.")
+        return
+    title = f"Where {len(east):,} fragments land"
+    figure = drawing.render("scatter", drawing.Scatter(east, north, title, "km east", "km north"))
+    try:
+        figure.savefig(path)
+    except (OSError, ValueError) as error:
+        print(f"No picture was saved: {error}; choose another file with --picture.")
+    else:
+        print(f"Saved a picture as {path}.")
 
 
 def _check(planes: dict[str, Array], result: eagle.SimResult) -> int:

@@ -9,17 +9,20 @@ import numpy as np
 
 import eagle
 import hawk
+from eagle import drawing
 from eagle.cli.cache import describe
 from hawk.backend import Backend, discovery
 from hawk.cache import Cache
 
-SUMMARY = "list the plugins, backends, CPU, threads and cache, and what is wrong with any"
+SUMMARY = (
+    "list the plugins, backends, renderers, CPU, threads and cache, and what is wrong with any"
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.description = (
-        "List the plugins, backends, CPU, threads and cache. For anything unavailable, say why "
-        "and what to install. The status is 1 if a plugin is broken or a kernel cannot run."
+        "List the plugins, backends, renderers, CPU, threads and cache. For anything unavailable, "
+        "say why and what to install. The status is 1 if a plugin is broken or a kernel cannot run."
     )
 
 
@@ -28,7 +31,13 @@ def run(options: argparse.Namespace) -> int:
         f"eagle {eagle.__version__}, hawk {hawk.__version__}, NumPy {np.__version__}, "
         f"Python {platform.python_version()}"
     )
-    sections = {"Plugins": _plugins, "Backends": _backends, "Machine": _machine, "Check": _check}
+    sections = {
+        "Plugins": _plugins,
+        "Backends": _backends,
+        "Renderers": _renderers,
+        "Machine": _machine,
+        "Check": _check,
+    }
     is_well = True
     for title, section in sections.items():
         print(f"\n{title}")
@@ -52,7 +61,7 @@ def slowness(backend: Backend) -> str | None:
 
 def _plugins() -> bool:
     with warnings.catch_warnings(action="ignore"):  # the rows say the same
-        plugins = discovery.plugins()
+        plugins = discovery.plugins() + drawing.plugins()
     for plugin in plugins:
         _row(plugin.name, f"broken: {plugin.problem}" if plugin.problem else str(plugin))
     return not any(plugin.problem for plugin in plugins)
@@ -71,6 +80,14 @@ def _backends() -> bool:
         for name, fact in details.items():
             _row("", f"{name}: {fact}")
     return not any(offer.problem for offer in discovery.offers())
+
+
+def _renderers() -> bool:
+    """A missing one is no fault: pictures are optional."""
+    for name in dict.fromkeys(["text", *(renderer.name for renderer, _ in drawing.renderers())]):
+        problem = drawing.why_not(name)
+        _row(name, f"unavailable: {problem}" if problem else "ready")
+    return True
 
 
 def _machine() -> bool:

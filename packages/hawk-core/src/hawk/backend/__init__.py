@@ -5,8 +5,19 @@ A plugin names a module in the entry-point group `hawk`. That module has a plugg
 leaves heavy imports to `compile`.
 """
 
+from hawk.backend import commands
 from hawk.backend.control import ControlBlock
-from hawk.backend.protocol import PROTOCOL, Arguments, Backend, Executable, Task
+from hawk.backend.protocol import PROTOCOL, Arguments, Backend, Executable, Replay, Task
 from hawk.cache import Cache
 
-__all__ = ["PROTOCOL", "Arguments", "Backend", "Cache", "ControlBlock", "Executable", "Task"]
+__all__ = [
+    "PROTOCOL",
+    "Arguments",
+    "Backend",
+    "Cache",
+    "ControlBlock",
+    "Executable",
+    "Replay",
+    "Task",
+    "commands",
+]

@@ -1,12 +1,14 @@
 """The backend protocol: compile a program, bind it to arrays, and run it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from hawk.backend.commands import Command, Launch
 from hawk.backend.control import ControlBlock
+from hawk.backend.walker import Walker
 from hawk.cache import Cache
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array
@@ -41,6 +43,19 @@ class Task(Protocol):
 
         The caller sees signals only in between. To stop a run it sets `cancel`, and waits on.
         """
+
+
+class Replay(Protocol):
+    """Commands made ready to run. It runs any number of times, one run at a time."""
+
+    def start(self, times: int) -> None:
+        """Begin a run that goes through the commands `times` times, which is at least once."""
+
+    def wait(self, seconds: float) -> bool:
+        """As `Task.wait`. It makes the foreign calls, and lets through whatever they raise."""
+
+    def culprit(self) -> Launch | None:
+        """The launch that reported the fault which ended the latest run."""
 
 
 class Executable(Protocol):
@@ -82,6 +97,10 @@ class Backend(ABC):
     @abstractmethod
     def compile(self, program: Program, cache: Cache) -> Executable:
         """Compile a verified program that has no `FLOAT`, no `check`, and no routine it lacks."""
+
+    def replay(self, commands: Sequence[Command], control: ControlBlock, cache: Cache) -> Replay:
+        """Prepare commands whose launches all share `control`. By default Python walks them."""
+        return Walker(commands, control)
 
 
 def is_in_main_memory(array: object) -> bool:

@@ -1,5 +1,6 @@
 """Reads an argument as an array, and converts its elements without losing any silently."""
 
+import contextlib
 import numbers
 from typing import Any
 
@@ -9,6 +10,7 @@ from hawk.declarations import Declaration
 from hawk.errors import BadData, BadValue
 from hawk.ir.nodes import Slot
 from hawk.ir.types import Array, Type
+from hawk.running.memory import address
 
 _KINDS = {
     "c": "complex numbers",
@@ -52,6 +54,18 @@ def as_array(who: str, slot: Slot, value: Any) -> Array:
         found = f"holds {held}" if array.ndim else f"is {value!r:.40}"
         raise BadData(f"{name} {found}, but is declared {Declaration.of(slot)}; pass real numbers")
     return array
+
+
+def in_place(what: str, value: Any, remedy: str = "pass a NumPy array") -> Array:
+    """A view of the very memory that `value` has, whatever its elements are."""
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    with contextlib.suppress(Exception):  # another library's conversion may raise anything
+        view = np.from_dlpack if hasattr(value, "__dlpack__") else np.asarray
+        array: Array = view(value)
+        if not isinstance(value, _LITERALS) and address(array) == address(view(value)):
+            return array
+    raise BadData(f"{what} is a {type(value).__name__}, not an array in main memory; {remedy}")
 
 
 def converted(who: str, slot: Slot, array: Array, type: Type) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawk.backend.control import ControlBlock
-from hawk.backend.protocol import Arguments, Executable, Task
+from hawk.backend.protocol import Arguments, Backend, Executable, Replay, Task
 from hawk.errors import FAULTS, Fault
 from hawk.ir.nodes import Program, Role
 from hawk.passes.faults import FaultSite
@@ -19,9 +19,21 @@ _SLICE = 0.05
 
 
 class Compiled(NamedTuple):
+    backend: Backend
     program: Program
     sites: Sequence[FaultSite]
     executable: Executable
+
+    def fault(self, sample: int, number: int, first_sample: int, prefix: str = "") -> Fault:
+        """The error for what a launch left in its control block."""
+        kind, message, location = self.sites[number - 1]
+        sample += first_sample
+        text = f"in sample {sample} of {self.program.name!r}, {message}"
+        if location:
+            text = f"{location}: {text}\n    {linecache.getline(*location).strip()}".rstrip()
+        error = FAULTS[kind](prefix + text)
+        error.sample = sample
+        return error
 
 
 class Launch:
@@ -48,30 +60,30 @@ class Launch:
         """Run to the end. Now and then `watch` is told how many samples are done."""
         if self._task is None:
             self._task = self.compiled.executable.bind(self.arguments)
-        control, task = self.arguments.control, self._task
-        control.reset()
-        try:
-            task.start(step)
-            while not task.wait(_SLICE):
-                if watch:
-                    watch(control.progress)
-        except BaseException:
-            # The arrays may be freed once this returns, so nothing may cut the wait short.
-            while True:
-                with contextlib.suppress(KeyboardInterrupt):
-                    control.cancel = 1
-                    if task.wait(_SLICE):
-                        break
-            raise
+        control = self.arguments.control
+        drive(self._task, step, control, watch)
         if fault := control.first_fault():
-            raise self._error(*fault)
+            raise self.compiled.fault(*fault, self.arguments.first_sample)
 
-    def _error(self, sample: int, number: int) -> Fault:
-        kind, message, location = self.compiled.sites[number - 1]
-        sample += self.arguments.first_sample
-        text = f"in sample {sample} of {self.compiled.program.name!r}, {message}"
-        if location:
-            text = f"{location}: {text}\n    {linecache.getline(*location).strip()}".rstrip()
-        error = FAULTS[kind](text)
-        error.sample = sample
-        return error
+
+def drive(
+    work: Task | Replay,
+    start: int,
+    control: ControlBlock,
+    watch: Callable[[int], None] | None = None,
+) -> None:
+    """Start a task or a replay, and wait for its end. On Ctrl-C or any error, stop it first."""
+    control.reset()
+    try:
+        work.start(start)
+        while not work.wait(_SLICE):
+            if watch:
+                watch(control.progress)
+    except BaseException:
+        # The arrays may be freed once this returns, so nothing may cut the wait short.
+        while True:
+            with contextlib.suppress(KeyboardInterrupt):
+                control.cancel = 1
+                if work.wait(_SLICE):
+                    break
+        raise

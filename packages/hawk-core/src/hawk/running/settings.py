@@ -56,7 +56,7 @@ class Settings:
                 "or debug on the interpreter: eagle.deploy(kernel, targets=('numpy',))"
             )
         lowered, sites = lower(program, precision, backend.native)
-        return Compiled(lowered, sites, backend.compile(lowered, self.cache))
+        return Compiled(backend, lowered, sites, backend.compile(lowered, self.cache))
 
 
 def _targets(targets: Collection[str]) -> tuple[str, ...]:

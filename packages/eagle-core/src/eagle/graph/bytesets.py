@@ -1,0 +1,126 @@
+"""Splits the memory under strided views into atoms: bytes that each view has all or none of.
+
+Two views overlap exactly when they share an atom, and one is covered by others exactly when they
+have all its atoms. A view of a million elements must not cost a million of anything, so memory is
+folded into rows of the strides' common period. There a view is a few rectangles.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hawk.ir.types import Array
+from hawk.running.memory import address
+
+
+class View(NamedTuple):
+    """Runs of `run` bytes, from `start` on, along axes of (positive stride, count)."""
+
+    start: int
+    run: int
+    axes: tuple[tuple[int, int], ...]
+
+    @classmethod
+    def of(cls, array: Array) -> "View":
+        """The same for all arrays with these bytes in any simple order. It must not be empty."""
+        start, run = address(array), array.itemsize
+        pairs = [pair for pair in zip(array.strides, array.shape, strict=True) if pair[1] > 1]
+        start += sum(stride * (count - 1) for stride, count in pairs if stride < 0)
+        axes: list[tuple[int, int]] = []
+        for stride, count in sorted((abs(stride), count) for stride, count in pairs):
+            if not axes and stride <= run:
+                run += stride * (count - 1)
+            elif axes and stride == math.prod(axes[-1]):
+                axes[-1] = axes[-1][0], axes[-1][1] * count
+            else:
+                axes.append((stride, count))
+        return cls(start, run, tuple(sorted(axes, key=lambda axis: axis[1])))
+
+    @property
+    def end(self) -> int:
+        return self.start + self.run + sum(stride * (count - 1) for stride, count in self.axes)
+
+
+def atoms(views: Sequence[View]) -> dict[View, list[int]]:
+    """The numbers of each view's atoms."""
+    found: dict[View, list[int]] = {}
+    count = 0
+    for cluster in _clusters(views):
+        labels = _refined(_cells(cluster)) if len(cluster) > 1 else [[0]]
+        for view, own in zip(cluster, labels, strict=True):
+            found[view] = [count + label for label in own]
+        count += 1 + max(own[-1] for own in labels)
+    return found
+
+
+def _clusters(views: Sequence[View]) -> Iterator[list[View]]:
+    """The distinct views, gathered where their extents overlap."""
+    cluster: list[View] = []
+    end = 0
+    for view in sorted(set(views)):
+        if cluster and view.start >= end:
+            yield cluster
+            cluster = []
+        cluster.append(view)
+        end = max(end, view.end)
+    if cluster:
+        yield cluster
+
+
+def _cells(views: list[View]) -> list[Array]:
+    """Each view's cells, in the grid that the sides of all the rectangles make."""
+    origin = views[0].start
+    span = max(view.end for view in views) - origin
+    period = min(span, math.lcm(*(view.axes[-1][0] for view in views if view.axes)))
+    rectangles = [_rectangles(view._replace(start=view.start - origin), period) for view in views]
+    every = np.concatenate(rectangles, axis=1)
+    rows, columns = np.unique(every[:2]), np.unique(every[2:])
+    cells = []
+    for own in rectangles:
+        (top, bottom), (left, right) = rows.searchsorted(own[:2]), columns.searchsorted(own[2:])
+        row = _ranges(top, bottom) * len(columns)
+        left, right = left.repeat(bottom - top), right.repeat(bottom - top)
+        cells.append(_ranges(row + left, row + right))
+    return cells
+
+
+def _rectangles(view: View, period: int) -> Array:
+    """The rows top, bottom, left and right, with a column for each rectangle."""
+    *others, (stride, count) = view.axes or [(period, 1)]
+    # The longest axis repeats every `period`; only the runs within one period are listed.
+    phases = np.arange(min(count, period // stride) if period % stride == 0 else count)
+    starts, heights = view.start + stride * phases, -(-(count - phases) // len(phases))
+    for stride, count in others:
+        starts = np.add.outer(starts, stride * np.arange(count)).ravel()
+        heights = heights.repeat(count)
+
+    # A run is the end of one row, some whole rows, and the beginning of another.
+    top, left = np.divmod(starts, period)
+    wraps, right = np.divmod(left + view.run, period)
+    zero = np.zeros_like(top)
+    head = top, top + heights, left, np.minimum(left + view.run, period)
+    body = top + 1, np.where(wraps > 1, top + wraps + heights - 1, 0), zero, zero + period
+    tail = top + wraps, top + wraps + heights, zero, np.where(wraps > 0, right, 0)
+    every = np.concatenate([head, body, tail], axis=1)
+    return every[:, (every[0] < every[1]) & (every[2] < every[3])]
+
+
+def _ranges(starts: Array, ends: Array) -> Array:
+    """All the ranges, end to end."""
+    lengths = ends - starts
+    offsets: Array = (starts - lengths.cumsum() + lengths).repeat(lengths)
+    return offsets + np.arange(len(offsets))
+
+
+def _refined(cells: list[Array]) -> list[list[int]]:
+    """Each view's atoms, in order. Cells that the very same views hold are one atom."""
+    known, dense = np.unique(np.concatenate(cells), return_inverse=True)
+    cells = np.split(dense, np.cumsum([len(own) for own in cells[:-1]]))
+    labels, count = np.zeros(len(known), np.int64), 1
+    for own in cells:
+        met, inverse = np.unique(labels[own], return_inverse=True)
+        labels[own] = count + inverse
+        count += len(met)
+    return [np.unique(labels[own]).tolist() for own in cells]

@@ -1,0 +1,95 @@
+"""Nodes that run other nodes while, or if, a cell is not zero."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eagle.graph.node import Node
+from eagle.graph.steps import as_node
+from hawk.errors import BadData, BadValue
+from hawk.ir.types import Array, Type
+from hawk.running.checker import whole_number
+from hawk.running.elements import in_place
+
+
+class SkipGuard(NamedTuple):
+    """A condition that is read at each launch, so one build serves every outcome."""
+
+    cell: object
+
+    @classmethod
+    def nonzero(cls, cell: object) -> "SkipGuard":
+        """Holds while `cell[0]` is not zero. A cell is a `(1,)` array of integers or bools."""
+        return cls(cell)
+
+
+class Conditional(Node):
+    """`limit` is the most passes of a loop, or None for a step that may be skipped."""
+
+    def __init__(self, who: str, step: object, guard: object, limit: int | None) -> None:
+        self._body = sequence(who, step)
+        first, is_single = self._body[0], len(self._body) == 1
+        name = first._name if is_single else who.rpartition(".")[2]
+        super().__init__(name, is_single and first._is_named)
+        self._guard = _cell(f"{who}: the guard of node {first._name!r}", guard)
+        self._limit = limit
+        self._tally = np.zeros(2, np.int64)
+
+
+class Loop(Conditional):
+    """What `repeat_while` returns."""
+
+    def iterations(self) -> int:
+        """How many passes its latest launch made."""
+        return int(self._tally[0])
+
+    def capped(self) -> bool:
+        """Whether its latest launch stopped at `max_iters` with the guard still holding."""
+        return bool(self._tally[1])
+
+
+def skippable(step: object, guard: SkipGuard) -> Node:
+    """A node that runs `step` only if `guard` holds when its turn comes.
+
+    `step` is a node, a bound kernel, a callable, or a list of them to run in order.
+
+    >>> flag = np.array([0])
+    >>> node = skippable(lambda: print("ran"), SkipGuard.nonzero(flag))
+    >>> _ = node.launch()
+    >>> flag[0] = 1
+    >>> _ = node.launch()
+    ran
+    """
+    return Conditional("eagle.skippable", step, guard, None)
+
+
+def repeat_while(step: object, guard: SkipGuard, max_iters: int) -> Loop:
+    """A node that repeats `step` while `guard` holds before a pass, `max_iters` times at most.
+
+    >>> left = np.array([3])
+    >>> loop = repeat_while(lambda: np.subtract(left, 1, out=left), SkipGuard.nonzero(left), 10)
+    >>> loop.launch().iterations(), loop.capped()
+    (3, False)
+    """
+    limit = min(whole_number("eagle.repeat_while", "max_iters", max_iters), Type.I64.highest)
+    return Loop("eagle.repeat_while", step, guard, limit)
+
+
+def sequence(who: str, step: object) -> list[Node]:
+    """The nodes of a step, or of a list of steps."""
+    steps = step if isinstance(step, list | tuple) else [step]
+    if not steps:
+        raise BadValue(f"{who}: the list of steps is empty; give at least one")
+    return [as_node(who, one) for one in steps]
+
+
+def _cell(what: str, guard: object) -> Array:
+    remedy = "use eagle.SkipGuard.nonzero(cell) with a cell such as np.ones(1, np.int64)"
+    if not isinstance(guard, SkipGuard):
+        raise BadData(f"{what} is a {type(guard).__name__}; {remedy}")
+    cell = in_place(what, guard.cell, remedy)
+    if cell.dtype.kind not in "biu" or cell.shape != (1,):
+        raise BadData(
+            f"{what} is {cell.dtype} of shape {cell.shape}, not one integer or bool; {remedy}"
+        )
+    return cell

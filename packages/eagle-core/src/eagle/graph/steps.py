@@ -1,0 +1,140 @@
+"""The nodes that users' own things become: bound kernels, and Python callables."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import reprlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from eagle.binding import Bound, Pinned
+from eagle.graph.hazards import Access
+from eagle.graph.node import Leaf, Node, checked_name
+from eagle.plans import Plan
+from hawk import Kernel
+from hawk.backend.commands import Command, Foreign
+from hawk.errors import BadType, node_error
+from hawk.ir.nodes import Role, Row, ops_named
+from hawk.running.elements import in_place
+
+if TYPE_CHECKING:
+    from eagle.graph.lowering import Lowering
+
+
+class KernelNode(Leaf):
+    def __init__(self, bound: Bound) -> None:
+        self.pinned = Pinned(bound)
+        super().__init__(self.pinned.kernel.name)
+
+    def accesses(self) -> Sequence[Access]:
+        """By the body: a row is read if its first value is used, and written if it is assigned."""
+        kernel, arrays = self.pinned.kernel, self.pinned.launch.arrays
+        loaded = {op.attribute for op in ops_named(kernel.body, "load")}
+        loaded |= {Row(mask.name, 0) for mask in kernel.slots_of(Role.MASK)}
+        accesses = []
+        for writes, touched in ((False, loaded), (True, set(kernel.stores))):
+            for slot in kernel.slots:
+                rows = [row.component for row in slot.rows if row in touched]
+                if slot.role is Role.PARAM or not rows:
+                    continue
+                parts = [arrays[slot.name]]
+                if len(rows) < len(slot.rows):
+                    parts = [parts[0][np.unravel_index(row, slot.shape)] for row in rows]
+                accesses += [Access(slot.name, part, writes) for part in parts]
+        return accesses
+
+    def commands(self, name: str, lowering: Lowering) -> Sequence[Command]:
+        launch, arrays = self.pinned.launch, self.pinned.arrays_for(lowering.stale)
+        arguments = launch.arguments._replace(arrays=arrays, control=lowering.control)
+        return [lowering.launch(name, launch.compiled, arguments, self.pinned.launches)]
+
+
+class Opaque(Leaf):
+    is_opaque = True
+
+    def __init__(
+        self, call: Callable[[], object], declared: list[Access] | None, name: str | None
+    ) -> None:
+        super().__init__(name or _name_of(call), is_named=name is not None)
+        self.call, self.declared, self.is_barrier = call, declared or [], declared is None
+
+    def accesses(self) -> Sequence[Access]:
+        return self.declared
+
+    def commands(self, name: str, lowering: Lowering) -> Sequence[Command]:
+        return [Foreign(functools.partial(_named_call, name, self.call))]
+
+
+def _named_call(name: str, call: Callable[[], object]) -> None:
+    try:
+        call()
+    except Exception as error:
+        raise node_error(name, error) from error
+
+
+def opaque(
+    function: Callable[[], object],
+    reads: Mapping[str, object] | None = None,
+    writes: Mapping[str, object] | None = None,
+    *,
+    name: str | None = None,
+) -> Node:
+    """A node that calls `function()`, which reads and writes the arrays declared by name.
+
+    The declarations are all that the graph knows of it. With none at all it is a barrier.
+
+    >>> x = np.arange(3.0)
+    >>> opaque(lambda: x.fill(1), writes={"x": x}, name="reset").launch()
+    <eagle.graph.Node 'reset'>
+    >>> x
+    array([1., 1., 1.])
+    """
+    name = checked_name("eagle.graph.opaque", name)
+    who = f"eagle.graph.opaque: node {name or _name_of(function)!r}"
+    _require_callable(who, function)
+    declared = []
+    for is_write, planes in ((False, reads), (True, writes)):
+        word = "writes" if is_write else "reads"
+        if planes is None:
+            continue
+        if not isinstance(planes, Mapping) or not all(isinstance(key, str) for key in planes):
+            raise BadType(f"{who}: {word} must name each array, as in {word}={{'x': x}}")
+        for plane, array in planes.items():
+            declared.append(Access(plane, in_place(f"{who}: {word}[{plane!r}]", array), is_write))
+    return Opaque(function, None if reads is None and writes is None else declared, name)
+
+
+def as_node(who: str, step: object) -> Node:
+    """The node for a node, a bound kernel, the `launch` of either, or any other callable."""
+    owner = getattr(step, "__self__", None)
+    if isinstance(owner, Bound | Node) and step == owner.launch:
+        step = owner
+    if isinstance(step, Node):
+        return step
+    if isinstance(step, Bound):
+        return KernelNode(step)
+    return Opaque(_require_callable(who, step), None, None)
+
+
+def _require_callable(who: str, step: object) -> Callable[[], object]:
+    if isinstance(step, Kernel | Plan):
+        plan = "eagle.deploy(kernel)" if isinstance(step, Kernel) else "plan"
+        raise BadType(f"{who}: {step!r} has no arrays yet; pass {plan}.bind(...)")
+    if isinstance(step, list | tuple):
+        raise BadType(f"{who}: a list is not one node; add its items one by one, or as a group")
+    if not callable(step):
+        raise BadType(
+            f"{who}: {reprlib.repr(step)} is no step; pass a node, a bound kernel or a callable"
+        )
+    if inspect.iscoroutinefunction(step) or inspect.isgeneratorfunction(step):
+        raise BadType(f"{who}: calling {_name_of(step)!r} would not run it; pass a plain function")
+    return step
+
+
+def _name_of(call: object) -> str:
+    while isinstance(call, functools.partial):
+        call = call.func
+    return str(getattr(call, "__name__", type(call).__name__))

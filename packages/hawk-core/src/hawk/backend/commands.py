@@ -1,0 +1,107 @@
+"""Commands: all that eagle asks of a backend when it runs a graph.
+
+A list of commands is correct in its own order. It is also correct in any order, or overlap, that
+keeps each command behind those in its `after`, which are indices into the same list. A command
+is built once; what changes between runs (params, guards, counters) lies in memory that it names.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from hawk.ir.types import Array
+
+if TYPE_CHECKING:
+    from hawk.backend.protocol import Arguments, Executable
+
+__all__ = ["Command", "Foreign", "If", "Launch", "While"]
+
+
+class Launch(NamedTuple):
+    """One run of a program. Its step is `launches[0]`, an int64, which then grows by one.
+
+    If it reports a fault, no later command runs.
+    """
+
+    executable: Executable
+    arguments: Arguments
+    launches: Array
+    after: tuple[int, ...] = ()
+
+
+class Foreign(NamedTuple):
+    """Python code, for the thread that started the run. If it raises, no later command runs."""
+
+    call: Callable[[], object]
+    after: tuple[int, ...] = ()
+
+
+class If(NamedTuple):
+    """Runs `body`, which is never empty, unless `guard[0]` is zero by then."""
+
+    guard: Array
+    body: Sequence[Command]
+    after: tuple[int, ...] = ()
+
+
+class While(NamedTuple):
+    """Runs `body` while `guard[0]` is not zero, `limit` times at most.
+
+    `tally` is two int64s: the passes begun, and whether the limit ended the loop.
+    """
+
+    guard: Array
+    body: Sequence[Command]
+    limit: int
+    tally: Array
+    after: tuple[int, ...] = ()
+
+
+Command = Launch | Foreign | If | While
+
+
+class Jump(NamedTuple):
+    """Go on at `target`: always, or if there is a guard, only when it is zero."""
+
+    target: int
+    guard: Array | None = None
+
+
+class Enter(NamedTuple):
+    """Clear a loop's tally."""
+
+    loop: While
+
+
+class Pass(NamedTuple):
+    """Count a pass of a loop. At its limit, note that and go on at `target`."""
+
+    target: int
+    loop: While
+
+
+Step = Launch | Foreign | Jump | Enter | Pass
+
+
+def linear(commands: Sequence[Command]) -> list[Step]:
+    """The commands in order, with jumps in place of nesting, for a backend that runs them so."""
+    steps: list[Step] = []
+    stack: list[tuple[Iterator[Command], If | While | None, int]] = [(iter(commands), None, 0)]
+    while stack:
+        rest, owner, test = stack[-1]
+        command = next(rest, None)
+        if isinstance(command, Launch | Foreign):
+            steps.append(command)
+        elif command is not None:
+            steps += [Enter(command)] if isinstance(command, While) else []
+            stack.append((iter(command.body), command, len(steps)))
+            steps += [Jump(0)] * (2 if isinstance(command, While) else 1)  # set at the body's end
+        else:
+            stack.pop()
+            if isinstance(owner, While):
+                steps.append(Jump(test))
+                steps[test + 1] = Pass(len(steps), owner)
+            if owner is not None:
+                steps[test] = Jump(len(steps), owner.guard)
+    return steps

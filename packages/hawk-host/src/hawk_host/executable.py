@@ -1,0 +1,60 @@
+"""A program compiled for the host."""
+
+from hawk.backend import Arguments, Cache, Task
+from hawk.ir.nodes import Program, Role, Row, ops_named
+from hawk_host import jit
+from hawk_host.analysis import Analysis
+from hawk_host.job import Job, RowPlace
+from hawk_host.kernel import write_kernel
+from hawk_host.module import whole_lines
+from hawk_host.runtime import runtime
+from hawk_host.sizing import WorkBound, choose_shape, choose_tile
+from hawk_host.sweep import Member
+from hawk_host.task import HostTask
+
+
+class HostExecutable:
+    def __init__(self, program: Program, cache: Cache) -> None:
+        processor, analysis = jit.processor(), Analysis(program)
+        self.slots = {slot.name: slot for slot in program.slots}
+        shape = choose_shape(analysis, processor)
+        tile = choose_tile(analysis, shape.lanes)
+        text, reads, state_size = write_kernel(analysis, shape, tile)
+        self.library, self.runtime = jit.Library(text, processor, cache), runtime(cache)
+        self.rows = [*reads, *program.stores]
+        self.bound = WorkBound(analysis, program.body)
+        self.may_fault = any(ops_named(program.body, "report"))
+        self.only_makes_results = all(self.slots[s].role is Role.RESULT for s, _ in program.stores)
+
+        # A refilling kernel may finish a whole tile and all its lanes, and stores whole vectors.
+        buffer_size = whole_lines(8 * (tile + 2 * shape.lanes))
+        buffers = whole_lines(8 * (len(self.rows) + 1))
+        self.job = Job(
+            entry=self.library.address("kernel"),
+            reads=len(reads),
+            writes=len(program.stores),
+            lanes=shape.lanes,
+            tile=tile,
+            refills=analysis.refilled is not None,
+            buffers=buffers,
+            buffer_size=buffer_size,
+            state=buffers + buffer_size * (len(self.rows) + 1),
+        )
+        self.memory_size: int = self.job.state + state_size
+
+    def bind(self, arguments: Arguments) -> Task:
+        return HostTask(self.member(arguments))
+
+    def member(self, arguments: Arguments) -> Member:
+        places = (RowPlace * len(self.rows))(*(self._place(arguments, row) for row in self.rows))
+        return Member(self, arguments, places)
+
+    def _place(self, arguments: Arguments, row: Row) -> RowPlace:
+        array, slot = arguments.arrays[row.slot], self.slots[row.slot]
+        address, rest = array.ctypes.data, row.component
+        for axis in reversed(range(len(slot.shape))):
+            rest, index = divmod(rest, slot.shape[axis])
+            address += index * array.strides[axis]
+        if slot.role is Role.PARAM:
+            return RowPlace(address, 0, 0)
+        return RowPlace(address, array.strides[-1], array.itemsize)

@@ -1,0 +1,142 @@
+; A tile: its rows are made contiguous for a kernel, and what it stores is put in place.
+
+; Call the entry on one tile. A row that is contiguous is used where it lies, and any other goes
+; through a buffer. A refilling entry finishes samples out of order, so it always writes buffers.
+define internal i64 @run_tile(ptr %job, ptr %pointers, i64 %first, i64 %count, i1 %is.tail) #0 {
+entry:
+  %rows.field = getelementptr i8, ptr %job, i64 $job_rows
+  %rows = load ptr, ptr %rows.field
+  %reads.field = getelementptr i8, ptr %job, i64 $job_reads
+  %reads = load i64, ptr %reads.field
+  %writes.field = getelementptr i8, ptr %job, i64 $job_writes
+  %writes = load i64, ptr %writes.field
+  %lanes.field = getelementptr i8, ptr %job, i64 $job_lanes
+  %lanes = load i64, ptr %lanes.field
+  %refills.word.field = getelementptr i8, ptr %job, i64 $job_refills
+  %refills.word = load i64, ptr %refills.word.field
+  %buffers.offset.field = getelementptr i8, ptr %job, i64 $job_buffers
+  %buffers.offset = load i64, ptr %buffers.offset.field
+  %buffer.size.field = getelementptr i8, ptr %job, i64 $job_buffer_size
+  %buffer.size = load i64, ptr %buffer.size.field
+  %refills = icmp ne i64 %refills.word, 0
+  %buffers = getelementptr i8, ptr %pointers, i64 %buffers.offset
+  %total = add i64 %reads, %writes
+  br label %stage
+stage:
+  %i = phi i64 [0, %entry], [%i.after, %staged]
+  %buffer = phi ptr [%buffers, %entry], [%buffer.after, %staged]
+  %pointer = getelementptr ptr, ptr %pointers, i64 %i
+  store ptr %buffer, ptr %pointer
+  %is.row = icmp slt i64 %i, %total
+  br i1 %is.row, label %place, label %call
+place:
+  %row = getelementptr {ptr, i64, i64}, ptr %rows, i64 %i
+  %where = load {ptr, i64, i64}, ptr %row
+  %address = extractvalue {ptr, i64, i64} %where, 0
+  %stride = extractvalue {ptr, i64, i64} %where, 1
+  %size = extractvalue {ptr, i64, i64} %where, 2
+  %skip = mul i64 %first, %stride
+  %start = getelementptr i8, ptr %address, i64 %skip
+  %is.read = icmp slt i64 %i, %reads
+  %is.param = icmp eq i64 %size, 0
+  %is.apart = icmp ne i64 %stride, %size
+  %scatters = select i1 %is.read, i1 false, i1 %refills
+  %is.awkward = or i1 %is.apart, %is.tail
+  %needs.buffer = or i1 %is.awkward, %scatters
+  %buffered = select i1 %is.param, i1 false, i1 %needs.buffer
+  br i1 %buffered, label %through.buffer, label %direct
+direct:
+  store ptr %start, ptr %pointer
+  br label %staged
+through.buffer:
+  %has.samples = icmp sgt i64 %count, 0
+  %fills = and i1 %is.read, %has.samples
+  br i1 %fills, label %fill, label %staged
+fill:
+  %padded = call i64 @llvm.smax(i64 %count, i64 %lanes)
+  call void @gather(ptr %buffer, ptr %start, i64 %stride, i64 %size, i64 %count, i64 %padded)
+  br label %staged
+staged:
+  %i.after = add i64 %i, 1
+  %buffer.after = getelementptr i8, ptr %buffer, i64 %buffer.size
+  br label %stage
+call:
+  %state.offset.field = getelementptr i8, ptr %job, i64 $job_state
+  %state.offset = load i64, ptr %state.offset.field
+  %state = getelementptr i8, ptr %pointers, i64 %state.offset
+  %kernel.field = getelementptr i8, ptr %job, i64 $job_entry
+  %kernel = load ptr, ptr %kernel.field
+  %stored = call i64 %kernel(ptr %job, ptr %pointers, ptr %state, i64 %first, i64 %count)
+  %any = icmp sgt i64 %stored, 0
+  br i1 %any, label %unstage, label %leave
+unstage:
+  %j = phi i64 [%reads, %call], [%j.after, %write.row], [%j.after, %scatter]
+  %is.written = icmp slt i64 %j, %total
+  br i1 %is.written, label %write.row, label %leave
+write.row:
+  %j.after = add i64 %j, 1
+  %out.row = getelementptr {ptr, i64, i64}, ptr %rows, i64 %j
+  %out.where = load {ptr, i64, i64}, ptr %out.row
+  %out.address = extractvalue {ptr, i64, i64} %out.where, 0
+  %out.stride = extractvalue {ptr, i64, i64} %out.where, 1
+  %out.size = extractvalue {ptr, i64, i64} %out.where, 2
+  %out.pointer = getelementptr ptr, ptr %pointers, i64 %j
+  %values = load ptr, ptr %out.pointer
+  %out.offset = mul i64 %j, %buffer.size
+  %out.buffer = getelementptr i8, ptr %buffers, i64 %out.offset
+  %was.buffered = icmp eq ptr %values, %out.buffer
+  br i1 %was.buffered, label %scatter, label %unstage
+scatter:
+  %indices = select i1 %refills, ptr %buffer, ptr null
+  call void @scatter(ptr %out.address, i64 %out.stride, i64 %out.size, ptr %values, ptr %indices, i64 %first, i64 %stored)
+  br label %unstage
+leave:
+  ret i64 %stored
+}
+
+; Copy `%count` strided elements together, and repeat the last up to `%padded`.
+define internal void @gather(ptr %to, ptr %from, i64 %stride, i64 %size, i64 %count, i64 %padded) #0 {
+entry:
+  %last = sub i64 %count, 1
+  br label %loop
+loop:
+  %i = phi i64 [0, %entry], [%i.after, %copied]
+  %sample = call i64 @llvm.smin(i64 %i, i64 %last)
+  %source.offset = mul i64 %sample, %stride
+  %target.offset = mul i64 %i, %size
+  %source = getelementptr i8, ptr %from, i64 %source.offset
+  %target = getelementptr i8, ptr %to, i64 %target.offset
+$copy_element
+  %i.after = add i64 %i, 1
+  %more = icmp slt i64 %i.after, %padded
+  br i1 %more, label %loop, label %leave
+leave:
+  ret void
+}
+
+; Copy `%count` elements to the samples in `%indices`, or if that is null to those from `%first` on.
+define internal void @scatter(ptr %to, i64 %stride, i64 %size, ptr %from, ptr %indices, i64 %first, i64 %count) #0 {
+entry:
+  %in.order = icmp eq ptr %indices, null
+  br label %loop
+loop:
+  %i = phi i64 [0, %entry], [%i.after, %copied]
+  %counted = add i64 %first, %i
+  br i1 %in.order, label %copy, label %look.up
+look.up:
+  %index = getelementptr i64, ptr %indices, i64 %i
+  %listed = load i64, ptr %index
+  br label %copy
+copy:
+  %sample = phi i64 [%counted, %loop], [%listed, %look.up]
+  %source.offset = mul i64 %i, %size
+  %target.offset = mul i64 %sample, %stride
+  %source = getelementptr i8, ptr %from, i64 %source.offset
+  %target = getelementptr i8, ptr %to, i64 %target.offset
+$copy_element
+  %i.after = add i64 %i, 1
+  %more = icmp slt i64 %i.after, %count
+  br i1 %more, label %loop, label %leave
+leave:
+  ret void
+}

@@ -1,0 +1,100 @@
+"""Lays out one pass over the samples: its jobs, its threads, its chunks and their memory."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from hawk import get_num_threads
+from hawk.backend import Arguments
+from hawk.ir import Row
+from hawk_host import job
+from hawk_host.module import LINE, whole_lines
+
+if TYPE_CHECKING:
+    from hawk_host.executable import HostExecutable
+
+# Work is counted in simple instructions of one sample, of which a thread does some 10^10 a second.
+#: What the calling thread may take on while it sees no signal.
+SLICE = 200_000_000
+CHUNKS_PER_THREAD = 16
+_WORTH_A_THREAD = 400_000
+_CHUNK = 200_000
+_CALL = 500  # of a kernel, however few its samples
+# What several jobs pass between them stays in the first-level cache.
+_SHARED_TILE = 256
+
+
+class Member(NamedTuple):
+    """A kernel with its arguments, and where its rows lie."""
+
+    executable: HostExecutable
+    arguments: Arguments
+    places: ctypes.Array[job.RowPlace]
+
+    def work(self) -> float:
+        """A bound for one sample, by the params as they are now."""
+
+        def param(row: Row) -> int:
+            return int(self.arguments.arrays[row.slot].flat[row.component])
+
+        return self.executable.bound(param)
+
+
+class Sweep:
+    """Members with the same samples, each of which needs of the others only the sample at hand."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self.members = members
+        self.jobs = (job.Job * len(members))(*(member.executable.job for member in members))
+        for one, (_, arguments, places) in zip(self.jobs, members, strict=True):
+            one.rows, one.first_sample = ctypes.addressof(places), arguments.first_sample
+            one.control = ctypes.addressof(arguments.control)
+        first = self.jobs[0]
+        self.lanes = math.lcm(*(one.lanes for one in self.jobs))
+        self.record = job.Sweep(
+            jobs=ctypes.addressof(self.jobs),
+            count=len(members),
+            control=first.control,
+            samples=members[0].arguments.samples,
+            tile=first.tile if len(members) == 1 else -(-_SHARED_TILE // self.lanes) * self.lanes,
+            memory_size=max(member.executable.memory_size for member in members),
+        )
+        #: Whether more threads would help, if there were any.
+        self.is_large = False
+
+    def plan(self) -> float:
+        """Choose the threads and the chunks. Returns a bound for the work of one chunk."""
+        record, each = self.record, sum(member.work() for member in self.members)
+        vectors = max(1, -(-record.samples // self.lanes))
+        work = each * vectors * self.lanes
+        self.is_large = work >= 2 * _WORTH_A_THREAD
+        threads = (
+            int(min(work / _WORTH_A_THREAD, get_num_threads(), vectors)) if self.is_large else 1
+        )
+
+        # Chunks are long enough to hide their claiming, and many enough to even out the threads.
+        length = max(_CHUNK / each, record.tile if self.jobs[0].refills else 0) / self.lanes
+        length = min(length, vectors / (threads * CHUNKS_PER_THREAD) if threads > 1 else vectors)
+        record.threads, record.chunk = threads, max(1, int(length)) * self.lanes
+        record.cost = int(min(work / threads + _CALL * record.count, 2 * SLICE))
+        return float(each * record.chunk)
+
+
+class Memory:
+    """What the threads of some sweeps work in. Sweeps that never overlap share it."""
+
+    def __init__(self) -> None:
+        self._bytes = np.empty(0, np.uint8)
+
+    def provide(self, sweeps: Sequence[Sweep]) -> None:
+        records = [sweep.record for sweep in sweeps]
+        size = LINE + max((record.threads * record.memory_size for record in records), default=0)
+        if self._bytes.size < size:
+            self._bytes = np.empty(size, np.uint8)
+            for record in records:
+                record.memory = whole_lines(self._bytes.ctypes.data)
