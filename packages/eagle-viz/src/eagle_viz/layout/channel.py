@@ -1,0 +1,130 @@
+"""Routes the lines in the rows between two layers."""
+
+import bisect
+import itertools
+from dataclasses import dataclass, field
+
+from eagle_viz.layout.marks import Drop, Mark, Track
+
+
+@dataclass(eq=False)
+class Net:
+    """Lines that join. Everything that comes in from above goes to everything below."""
+
+    #: The row at which each column's line began.
+    above: dict[int, int]
+    #: The columns that it leaves by.
+    below: list[int]
+    #: The row at which the lines below begin. `route` sets it.
+    row: int = 0
+    left: int = field(init=False)
+    right: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.left, self.right = min(*self.above, *self.below), max(*self.above, *self.below)
+
+
+def route(nets: list[Net], top: int) -> tuple[list[Mark], int]:
+    """Gives each net that bends a row from `top` on. Returns the marks and the rows used."""
+    bent = []
+    for net in nets:
+        if net.left == net.right:
+            net.row = net.above[net.left]
+        else:
+            bent.append(net)
+    straight = [net.left for net in nets if net.left == net.right]
+    detours = _break_cycles(bent, straight)
+    bent += detours.values()
+
+    near = _overlaps(bent)
+    placed: set[Net] = set()
+    for net in _ordered(bent, near, _forced(bent, detours)):
+        net.row = top
+        for other in placed.intersection(near[net]):
+            # Two lines that end in one column keep a row between them, or they would look joined.
+            shared = any(x in other.above for x in net.below)
+            net.row = max(net.row, other.row + 1 + shared)
+        placed.add(net)
+    for net, upper in detours.items():
+        net.above = {upper.below[0]: upper.row}
+
+    marks: list[Mark] = []
+    straight.sort()
+    for net in bent:
+        passing = straight[bisect.bisect(straight, net.left) : bisect.bisect(straight, net.right)]
+        for other in near[net]:
+            passing += other.above if other.row > net.row else other.below
+        crossings = {x for x in passing if net.left < x < net.right} - {*net.above, *net.below}
+        above, below, crossed = (
+            tuple(sorted(x - net.left for x in xs)) for xs in (net.above, net.below, crossings)
+        )
+        marks += [Drop(x, y, net.row - y) for x, y in net.above.items()]
+        marks.append(Track(net.left, net.row, above, below, crossed))
+    return marks, max((net.row for net in bent), default=top) - top + 1
+
+
+def _forced(nets: list[Net], detours: dict[Net, Net]) -> dict[Net, set[Net]]:
+    """The nets that must lie above each: those that come in by a column that it leaves by."""
+    entering = {x: net for net in nets if net not in detours for x in net.above}
+    forced = {net: {entering[x] for x in net.below if x in entering} - {net} for net in nets}
+    for lower, upper in detours.items():
+        forced[lower].add(upper)
+    return forced
+
+
+def _break_cycles(nets: list[Net], straight: list[int]) -> dict[Net, Net]:
+    """Splits nets until an order exists. Each keeps its lower half, and maps to its upper one."""
+    used = {*straight, *(x for net in nets for x in (*net.above, *net.below))}
+    waiting = {net: above for net, above in _forced(nets, {}).items() if above}
+    detours = {}
+    while waiting:
+        free = [net for net, above in waiting.items() if not any(n in waiting for n in above)]
+        if not free:
+            net = next(iter(waiting))
+            middle = (net.left + net.right) // 2
+            around = (middle + side * step for step in itertools.count() for side in (1, -1))
+            column = next(x for x in around if used.isdisjoint((x - 1, x, x + 1)))
+            used.add(column)
+            detours[net] = Net(net.above, [column])
+            net.above = {column: 0}
+            net.left, net.right = min(column, *net.below), max(column, *net.below)
+            free = [net]
+        for net in free:
+            del waiting[net]
+    return detours
+
+
+def _overlaps(nets: list[Net]) -> dict[Net, list[Net]]:
+    """For each net, those too near to share its row."""
+    near: dict[Net, list[Net]] = {net: [] for net in nets}
+    passing: list[Net] = []
+    for net in sorted(nets, key=lambda net: net.left):
+        passing = [other for other in passing if other.right + 1 >= net.left]
+        for other in passing:
+            near[net].append(other)
+            near[other].append(net)
+        passing.append(net)
+    return near
+
+
+def _ordered(nets: list[Net], near: dict[Net, list[Net]], forced: dict[Net, set[Net]]) -> list[Net]:
+    """From top to bottom, always taking the net that adds the fewest avoidable crossings."""
+
+    def crossings(upper: Net, lower: Net) -> int:
+        down = sum(lower.left < x < lower.right for x in upper.below)
+        return down + sum(upper.left < x < upper.right for x in lower.above)
+
+    def regret(upper: Net, lower: Net) -> int:
+        return max(0, crossings(upper, lower) - crossings(lower, upper))
+
+    regrets = {net: sum(regret(net, other) for other in near[net]) for net in nets}
+    order = []
+    while regrets:
+        net = min((net for net in regrets if not forced[net]), key=regrets.__getitem__)
+        order.append(net)
+        del regrets[net]
+        for other in near[net]:
+            if other in regrets:
+                regrets[other] -= regret(other, net)
+                forced[other].discard(net)
+    return order
