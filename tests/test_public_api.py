@@ -93,3 +93,8 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_of_a_page_runs(page, run_script):
     run_script(python_of(page), PYTHONWARNINGS="error")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_an_example_runs(path, run_script):
+    assert run_script(path.read_text("utf-8"), PYTHONWARNINGS="error")

@@ -39,9 +39,10 @@ def command(*arguments, stdout=subprocess.PIPE, **environment):
 
 
 @pytest.fixture
-def short_fall(monkeypatch):
+def short_fall(monkeypatch, tmp_path):
     """Few enough steps for the interpreter."""
     monkeypatch.setattr(debris, "START", (0.0, 0.0, 300.0))
+    monkeypatch.chdir(tmp_path)
 
 
 def test_version_and_help(capsys):

@@ -210,6 +210,15 @@ def test_an_inner_loop_starts_afresh_in_each_outer_pass():
     assert repr(graph) == "<eagle.Graph 1 nodes, 1 stages, cpu>"
 
 
+def test_a_guard_is_a_read_of_its_node():
+    left, x = np.array([1]), np.zeros(1)
+    guard = SkipGuard.nonzero(left)
+    graph = Graph().add(skippable(shift.bind(x, x), guard))
+    graph.add(repeat_while([nothing, count_down.bind(left)], guard, 5))
+    assert graph.edges() == [Edge(0, 1, "guard", "WAR")]
+    assert [edge[:2] for edge in graph._current().hazards] == [(0, 2)]
+
+
 def test_nesting_is_not_bound_by_pythons_stack():
     x, flag = np.zeros(1), np.ones(1, bool)
     node = shift.bind(x, x)

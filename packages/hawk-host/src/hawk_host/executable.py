@@ -1,7 +1,7 @@
 """A program compiled for the host."""
 
 from hawk.backend import Arguments, Cache, Task
-from hawk.ir.nodes import Program, Role, Row, ops_named
+from hawk.ir.nodes import Program, Role, ops_named
 from hawk_host import jit
 from hawk_host.analysis import Analysis
 from hawk_host.job import Job, RowPlace
@@ -46,15 +46,14 @@ class HostExecutable:
         return HostTask(self.member(arguments))
 
     def member(self, arguments: Arguments) -> Member:
-        places = (RowPlace * len(self.rows))(*(self._place(arguments, row) for row in self.rows))
+        addresses = {name: array.ctypes.data for name, array in arguments.arrays.items()}
+        places = (RowPlace * len(self.rows))()
+        for place, row in zip(places, self.rows, strict=True):
+            array, slot = arguments.arrays[row.slot], self.slots[row.slot]
+            place.address, rest = addresses[row.slot], row.component
+            for axis in reversed(range(len(slot.shape))):
+                rest, index = divmod(rest, slot.shape[axis])
+                place.address += index * array.strides[axis]
+            if slot.role is not Role.PARAM:
+                place.stride, place.size = array.strides[-1], array.itemsize
         return Member(self, arguments, places)
-
-    def _place(self, arguments: Arguments, row: Row) -> RowPlace:
-        array, slot = arguments.arrays[row.slot], self.slots[row.slot]
-        address, rest = array.ctypes.data, row.component
-        for axis in reversed(range(len(slot.shape))):
-            rest, index = divmod(rest, slot.shape[axis])
-            address += index * array.strides[axis]
-        if slot.role is Role.PARAM:
-            return RowPlace(address, 0, 0)
-        return RowPlace(address, array.strides[-1], array.itemsize)

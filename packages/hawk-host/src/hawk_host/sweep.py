@@ -25,8 +25,9 @@ CHUNKS_PER_THREAD = 16
 _WORTH_A_THREAD = 400_000
 _CHUNK = 200_000
 _CALL = 500  # of a kernel, however few its samples
-# What several jobs pass between them stays in the first-level cache.
-_SHARED_TILE = 256
+# Short tiles keep all the planes streaming from memory at once. Few samples are in the cache
+# already, and are better off with fewer calls.
+_SHARED_TILE, _FEW_SAMPLES = 128, 1024
 
 
 class Member(NamedTuple):
@@ -56,12 +57,14 @@ class Sweep:
             one.control = ctypes.addressof(arguments.control)
         first = self.jobs[0]
         self.lanes = math.lcm(*(one.lanes for one in self.jobs))
+        samples = members[0].arguments.samples
+        shared = _FEW_SAMPLES if samples <= _FEW_SAMPLES else _SHARED_TILE
         self.record = job.Sweep(
             jobs=ctypes.addressof(self.jobs),
             count=len(members),
             control=first.control,
-            samples=members[0].arguments.samples,
-            tile=first.tile if len(members) == 1 else -(-_SHARED_TILE // self.lanes) * self.lanes,
+            samples=samples,
+            tile=first.tile if len(members) == 1 else -(-shared // self.lanes) * self.lanes,
             memory_size=max(member.executable.memory_size for member in members),
         )
         #: Whether more threads would help, if there were any.

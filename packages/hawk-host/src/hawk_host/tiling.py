@@ -5,18 +5,67 @@ bits of separate launches as long as no sample touches the bytes of another.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from hawk.backend.commands import Jump, Launch, Pass, Step
 from hawk_host.executable import HostExecutable
 from hawk_host.sweep import Member
 
-# Beyond this many rows a tile would leave the cache, and comparing them would slow the build.
-_MOST_ROWS = 64
-
-_Row = tuple[int, int, int]  # its address, its stride and the size of an element
+# Beyond this many rows a tile would leave the second-level cache, and comparing them is slow.
+_MOST_ROWS = 128
 
 
-def grouped(steps: Sequence[Step]) -> dict[int, "Group | None"]:
+class _Row(NamedTuple):
+    """The bytes that a row spans, its stride, and the size of an element."""
+
+    start: int
+    end: int
+    stride: int
+    size: int
+
+    def may_overlap(self, other: "_Row") -> bool:
+        if self.end <= other.start or other.end <= self.start:
+            return False
+        if self.stride == 0 or self.stride != other.stride:
+            return True
+        # Rows that interleave, as the columns of an (n, 3) array do.
+        period = abs(self.stride)
+        return not self.size <= (other.start - self.start) % period <= period - other.size
+
+
+class Group:
+    """Consecutive launches that share a sweep."""
+
+    def __init__(self) -> None:
+        self.launches: list[Launch] = []
+        self.members: list[Member] = []
+        self._is_written: dict[_Row, bool] = {}
+
+    def take(self, launch: Launch, member: Member) -> bool:
+        """Add the next launch, unless a result or an error could show that."""
+        rows = _rows(member)
+        if self.members and not self._admits(member, rows):
+            return False
+        self.launches.append(launch)
+        self.members.append(member)
+        self._is_written |= {row: w or self._is_written.get(row, False) for row, w in rows.items()}
+        return True
+
+    def _admits(self, member: Member, rows: dict[_Row, bool]) -> bool:
+        latest = self.members[-1]
+        # After a fault nothing later may have run, and refilled lanes finish out of order.
+        if latest.executable.may_fault or any(m.executable.job.refills for m in (latest, member)):
+            return False
+        if member.arguments.samples != latest.arguments.samples:
+            return False
+        return len(self._is_written) + len(rows) <= _MOST_ROWS and not any(
+            (writes or other_writes) and row.may_overlap(other) and row != other
+            for row, writes in rows.items()
+            for other, other_writes in self._is_written.items()
+        )
+
+
+def grouped(steps: Sequence[Step]) -> dict[int, Group | None]:
     """The steps that begin an instruction, by index. A launch begins its group."""
     targets = {step.target for step in steps if isinstance(step, Jump | Pass)}
     starts: dict[int, Group | None] = {}
@@ -27,62 +76,18 @@ def grouped(steps: Sequence[Step]) -> dict[int, "Group | None"]:
             continue
         assert isinstance(step.executable, HostExecutable)
         member = step.executable.member(step.arguments)
-        if group is None or i in targets or not group.admits(member):
-            starts[i] = group = Group(member.arguments.samples)
-        group.add(step, member)
+        if group is None or i in targets or not group.take(step, member):
+            starts[i] = group = Group()
+            group.take(step, member)
     return starts
-
-
-class Group:
-    """Consecutive launches that share a sweep."""
-
-    def __init__(self, samples: int) -> None:
-        self.samples = samples
-        self.launches: list[Launch] = []
-        self.members: list[Member] = []
-        self._written: dict[_Row, bool] = {}
-
-    def add(self, launch: Launch, member: Member) -> None:
-        self.launches.append(launch)
-        self.members.append(member)
-        for row, writes in _rows(member).items():
-            self._written[row] = writes or self._written.get(row, False)
-
-    def admits(self, member: Member) -> bool:
-        """Whether the next launch can join with no result or error showing it."""
-        latest, rows = self.members[-1].executable, _rows(member)
-        # After a fault nothing later may have run, and refilled lanes finish out of order.
-        if latest.may_fault or latest.job.refills or member.executable.job.refills:
-            return False
-        if member.arguments.samples != self.samples or len(self._written | rows) > _MOST_ROWS:
-            return False
-        for row, writes in rows.items():
-            for other, other_writes in self._written.items():
-                if (writes or other_writes) and row != other and self._may_overlap(row, other):
-                    return False
-        return True
-
-    def _may_overlap(self, a: _Row, b: _Row) -> bool:
-        (a_start, a_end), (b_start, b_end) = self._extent(a), self._extent(b)
-        if a_end <= b_start or b_end <= a_start:
-            return False
-        (_, stride, a_size), (_, b_stride, b_size) = a, b
-        if stride == 0 or stride != b_stride:
-            return True
-        # Rows that interleave, as the columns of an (n, 3) array do.
-        return not a_size <= (b_start - a_start) % abs(stride) <= abs(stride) - b_size
-
-    def _extent(self, row: _Row) -> tuple[int, int]:
-        address, stride, size = row
-        last = address + stride * max(self.samples - 1, 0)
-        return min(address, last), max(address, last) + size
 
 
 def _rows(member: Member) -> dict[_Row, bool]:
     """Whether each row of its planes is written. The written ones come last, and so prevail."""
-    reads = member.executable.job.reads
-    return {
-        (place.address, place.stride, place.size): i >= reads
-        for i, place in enumerate(member.places)
-        if place.size
-    }
+    rows, reads = {}, member.executable.job.reads
+    for i, place in enumerate(member.places):
+        if place.size:
+            reach = place.stride * max(member.arguments.samples - 1, 0)
+            start, end = place.address + min(reach, 0), place.address + max(reach, 0) + place.size
+            rows[_Row(start, end, place.stride, place.size)] = i >= reads
+    return rows

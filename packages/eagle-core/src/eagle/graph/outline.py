@@ -28,8 +28,6 @@ class Place(NamedTuple):
     leaf: Leaf
     path: tuple[int, ...]
     frames: tuple[int, ...]
-    #: The guards that are read just before it.
-    guards: tuple[Access, ...]
 
 
 class Outline:
@@ -42,15 +40,12 @@ class Outline:
     def _flatten(self) -> Iterator[Place]:
         pending: list[tuple[Node, tuple[int, ...], tuple[int, ...]]]
         pending = [(entry.node, (i,), ()) for i, entry in [*enumerate(self.entries)][::-1]]
-        guards: list[Access] = []
         while pending:
             node, path, frames = pending.pop()
             if isinstance(node, Leaf):
-                yield Place(node, path, frames, tuple(guards))
-                guards.clear()
+                yield Place(node, path, frames)
                 continue
             assert isinstance(node, Conditional)
-            guards.append(Access("guard", node._guard, writes=False))
             frames += (len(self.frames),)
             self.frames.append(node)
             pending += [(inner, (*path, i), frames) for i, inner in enumerate(node._body)][::-1]
@@ -71,8 +66,26 @@ class Outline:
 
     @cached_property
     def hazards(self) -> dict[Edge, str]:
-        """The edges between leaves. Edges, commands and pictures all come from these."""
-        return hazards([[*place.guards, *place.leaf.accesses()] for place in self.places])
+        """The edges between leaves. Edges, commands and pictures all come from these.
+
+        A guard counts as read by the first leaf of its frame, and has no edge into that frame.
+        """
+        accesses: list[Sequence[Access]] = []
+        owners: list[tuple[int, int | None]] = []  # a leaf, and the frame if this is its guard
+        opened = 0
+        for i, place in enumerate(self.places):
+            while opened in place.frames:
+                accesses.append([Access("guard", self.frames[opened]._guard, writes=False)])
+                owners.append((i, opened))
+                opened += 1
+            accesses.append(place.leaf.accesses())
+            owners.append((i, None))
+        edges = {}
+        for edge, other_plane in hazards(accesses).items():
+            (src, frame), (dst, _) = owners[edge.src], owners[edge.dst]
+            if frame not in self.places[dst].frames:
+                edges[edge._replace(src=src, dst=dst)] = other_plane
+        return edges
 
     def edges(self) -> list[Edge]:
         nodes = [place.path[0] for place in self.places]
