@@ -91,6 +91,12 @@ def test_a_notebook_gets_a_picture(chain):
     assert bundle["text/plain"] == render("text", chain(["a"]))
 
 
+def test_a_notebook_gets_a_large_graph_as_text(chain):
+    bundle = render("notebook", chain([f"n{i}" for i in range(300)]))
+    assert set(bundle) == {"text/html", "text/plain"}
+    assert " n299 " in bundle["text/html"]
+
+
 @pytest.mark.parametrize("n", [0, 1, 100_000])
 def test_a_scatter_counts_every_finite_sample(n):
     x, y = np.random.default_rng(0).normal(size=(2, n + 2))

@@ -11,7 +11,8 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 # Its scanner refuses a string of more than 16,384 bytes, but joins shorter ones.
 _PIECE = 2000
 _GROUP = 'style=filled; color="#eef2f7"; labeljust=l;'
-_FRAME = 'style=rounded; color="#b4690e"; labeljust=l;'
+# Graphviz lets edges cross a title. A small one in a wide margin is mostly out of their way.
+_FRAME = 'style=rounded; color="#b4690e"; labeljust=l; fontsize=9; margin=26;'
 
 
 def draw(diagram: Diagram) -> str:

@@ -27,6 +27,17 @@ def style(text: str, size: float) -> dict[str, Any]:
 
 def width(text: str, size: float) -> float:
     """The width of shown text, in points."""
+    # Adding up letters ignores only kerning, and spares a large graph thousands of measurements.
+    return sum(_width(piece, size) for piece in (text if text.isascii() else [text]))
+
+
+@functools.lru_cache(maxsize=1024)
+def _width(text: str, size: float) -> float:
+    # Between two bars, the blank on either side of the text counts as well.
+    return _ink(f"|{text}|", size) - _ink("||", size)
+
+
+def _ink(text: str, size: float) -> float:
     return float(text_to_path.get_text_width_height_descent(text, _font(text, size), False)[0])
 
 

@@ -7,10 +7,13 @@ import io
 from eagle.drawing import Diagram
 from eagle_viz import matplotlib_problem, text
 
+# A larger figure takes many seconds to draw, and is illegible once shrunk to a cell's width.
+_MOST_BOXES = 300
+
 
 def draw(diagram: Diagram) -> dict[str, str]:
     picture = text.draw(diagram)
-    if matplotlib_problem():
+    if len(diagram.boxes) > _MOST_BOXES or matplotlib_problem():
         # At a notebook's usual line height, the strokes of one row would not meet the next's.
         page = f'<pre style="line-height: 1.15; white-space: pre">{html.escape(picture)}</pre>'
         return {"text/plain": picture, "text/html": page}

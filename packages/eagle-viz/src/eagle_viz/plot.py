@@ -1,7 +1,6 @@
 """Draws a diagram as a matplotlib figure."""
 
 import bisect
-import functools
 import itertools
 import math
 from collections import defaultdict
@@ -56,7 +55,6 @@ class _Lettering:
         return _measured(wording.each_once(planes), _SMALL_SIZE, _LONGEST_LABEL, _LABEL_OFFSET)
 
 
-@functools.lru_cache(maxsize=1024)
 def _measured(text: str, size: float, longest: int, offset: float) -> Words:
     text = wording.shorten(fonts.shown(text), longest, "…")
     return Words(text, math.ceil((fonts.width(text, size) * _HINTING + offset) / COLUMN))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from eagle_viz.layout.marks import Border, Label, Mark, Tile, Words
 
-_INLET_SPACING = 3
+# Wide enough that one of two inlets can move to the middle, under a line from the box above.
+_INLET_SPACING = 4
 
 
 class Inlet(NamedTuple):
