@@ -86,8 +86,8 @@ FAULTS = (
     "assert <bool> or <bool> or <bool>",
     "<i32> // nonzero(np.int32(<count> * <count> - 4))",
     "<i64> % nonzero(<i64>)",
-    "LIST[<count> + <count>]",
-    "ARRAY[1 - <count> * <count>]",
+    "LIST[<count> + sample_index() % 3]",
+    "ARRAY[sample_index() % 3 - <count> * <count>]",
     "np.int64(int(<float>))",
 )
 

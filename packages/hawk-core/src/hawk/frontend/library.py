@@ -25,6 +25,8 @@ def handler(function: Hashable) -> Handler | None:
 
 def method(owner: object, name: str) -> Handler | None:
     if is_array(owner):
+        if name in ("reshape", "ravel", "flatten", "astype", "tolist"):
+            return builtins.now(getattr(np.ndarray, name))
         return _ARRAY_METHODS.get(name)
     if isinstance(owner, list):
         return builtins.LIST_METHODS.get(name)
@@ -83,7 +85,7 @@ def _vec(scalars: Scalars, first: object, *rest: object) -> Tensor:
 
 
 def _array(scalars: Scalars, value: object, dtype: object = None) -> object:
-    if dtype not in (None, float, np.float64, np.float32):
+    if not any(dtype is known for known in (None, float, np.float64, np.float32)):
         raise Refusal("an array in a kernel takes its type from its items; leave dtype out")
     result = tensors.array(scalars, value)
     return tensors.elementwise(partial(builtins.float_, scalars), result) if dtype else result
@@ -118,7 +120,10 @@ def _over_items(function: Handler) -> Handler:
 
 
 def _reduction(function: Callable[[Scalars, object, object], Scalar]) -> Handler:
-    return _over_items(lambda scalars, items: reduce(partial(function, scalars), items))
+    def reduced(scalars: Scalars, items: list[Scalar]) -> Scalar:
+        return reduce(partial(function, scalars), tensors.vector(items, "min or max"))
+
+    return _over_items(reduced)
 
 
 def _mean(scalars: Scalars, items: list[Scalar]) -> Scalar:
@@ -126,8 +131,8 @@ def _mean(scalars: Scalars, items: list[Scalar]) -> Scalar:
 
 
 def _integer(type: Type, scalars: Scalars, x: object) -> Scalar:
-    whole = numerics.to_integer("trunc", scalars, x)
-    return Num(scalars.lift(whole, type))
+    is_whole = not scalars.kind(x).type.is_float
+    return Num(scalars.lift(x if is_whole else numerics.to_integer("trunc", scalars, x), type))
 
 
 def _convert(scalars: Scalars, x: Scalar, type: Type) -> Num:

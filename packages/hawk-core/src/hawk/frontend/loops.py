@@ -8,52 +8,61 @@ from hawk.frontend import assignment, expressions, sequences, statements
 from hawk.frontend.frame import Frame, Target
 from hawk.frontend.iteration import Span, elements, require_timely
 from hawk.frontend.joins import GONE
-from hawk.frontend.names import assigned_names
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import MAX_UNROLLED, Num, require_unrollable
+from hawk.frontend.values import MAX_UNROLLED, Num, lists_in, require_unrollable
 from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE, Const, Value
 from hawk.ir.types import Type
 
 # A loop unrolls by choice up to this many turns, and copies of its body in all.
 _SHORT, _MAX_COPIES = 16, 64
-# Carrying this many variables costs less than finding out which of them are needed.
-_FEW_NAMES = 4
 
 
 def for_(frame: Frame, node: ast.For) -> None:
-    scalars, iterable = frame.scalars, expressions.evaluate(frame, node.iter)
+    iterable = expressions.evaluate(frame, node.iter)
     require_timely(iterable)
     target = _target(frame, node)
 
-    def rolled(count: object, item: Callable[[Num], object]) -> None:
-        def start(turn: Num) -> None:
-            assignment.assign(frame, node.target, item(turn))
-
-        _loop(frame, node, target, scalars.lift(count, Type.I64), start, lambda: TRUE)
-
     if isinstance(iterable, Span):
-        rolled(iterable.length, partial(iterable.item, scalars))
+        _rolled(frame, node, target, iterable.length, partial(iterable.item, frame.scalars))
         return
     items = elements(iterable)
     count = in_python(len, items)
     copies = count * frame.translation.copies
-    if count > 1 and (count > _SHORT or copies > _MAX_COPIES):
-        shortest, scalars.shortest_rolled = (
-            scalars.shortest_rolled,
-            min(count, scalars.shortest_rolled),
-        )
-        try:
-            rolled(count, partial(sequences.pick, scalars, items))
-            return
-        except Refusal:
-            # Whatever stands in the way may go when the loop's variable is a constant.
-            if count > MAX_UNROLLED:
-                raise
-            frame.move(node.lineno)
-        finally:
-            scalars.shortest_rolled = shortest
-    require_unrollable(copies, "this loop")
-    _unrolled(frame, node, target, items)
+    is_long = count > 1 and (count > _SHORT or copies > _MAX_COPIES)
+    if not (is_long and _try_rolled(frame, node, target, items)):
+        require_unrollable(copies, "this loop")
+        _unrolled(frame, node, target, items)
+
+
+def _try_rolled(frame: Frame, node: ast.For, target: Target, items: Sequence[object]) -> bool:
+    """Whatever stands in the way may go when the loop unrolls, and its variable is a constant."""
+    scalars, count, shortest = frame.scalars, len(items), frame.scalars.shortest_rolled
+    values = [frame.flow.get(name) for name in target.names]
+    if count <= MAX_UNROLLED and not isinstance(items, range):
+        values += items
+    lists = [(found, found.block) for found in lists_in(values)]
+    scalars.shortest_rolled = min(count, shortest)
+    try:
+        _rolled(frame, node, target, count, partial(sequences.pick, scalars, items))
+    except Refusal:
+        if count > MAX_UNROLLED:
+            raise
+        for found, block in lists:
+            found.block = block  # the copies for which it was frozen are gone
+        frame.move(node.lineno)
+        return False
+    finally:
+        scalars.shortest_rolled = shortest
+    return True
+
+
+def _rolled(
+    frame: Frame, node: ast.For, target: Target, count: object, item: Callable[[Num], object]
+) -> None:
+    def start(turn: Num) -> None:
+        assignment.assign(frame, node.target, item(turn))
+
+    _loop(frame, node, target, frame.scalars.lift(count, Type.I64), start, lambda: TRUE)
 
 
 def while_(frame: Frame, node: ast.While) -> None:
@@ -70,10 +79,7 @@ def while_(frame: Frame, node: ast.While) -> None:
 
 
 def _target(frame: Frame, node: ast.For | ast.While) -> Target:
-    names = [name for name in assigned_names([node], items=True) if name in frame.flow.variables]
-    if len(names) > _FEW_NAMES:
-        unneeded = frame.closure.usage.temporaries(node) - set(frame.arguments)
-        names = [name for name in names if name not in unneeded]
+    names = [name for name in frame.closure.usage.carried_by(node) if name in frame.flow.variables]
     return Target((node, "break"), (node, "continue"), names)
 
 

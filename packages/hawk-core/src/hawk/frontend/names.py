@@ -7,6 +7,9 @@ from collections.abc import Iterable
 
 from hawk.frontend.source import FunctionNode
 
+# Carrying this many variables costs less than finding out which of them are needed.
+_FEW_NAMES = 4
+
 
 def assigned_names(nodes: Iterable[ast.AST], *, items: bool = False) -> list[str]:
     """The names that `nodes` bind. With `items`, also those of which they assign an item."""
@@ -38,6 +41,7 @@ class Usage:
 
     def __init__(self, function: FunctionNode) -> None:
         self._function = function
+        self._assigned: dict[ast.AST, list[str]] = {}
 
     @functools.cached_property
     def _everywhere(self) -> Counter[str]:
@@ -50,7 +54,15 @@ class Usage:
         inner = (part for part in parts if isinstance(part, FunctionNode))
         return {name: count for part in inner for name, count in _mentions(part).items()}
 
-    def temporaries(self, loop: ast.For | ast.While) -> set[str]:
+    def carried_by(self, loop: ast.For | ast.While) -> list[str]:
+        """The names that a loop changes, and that a later turn or the code after it may read."""
+        if loop not in self._assigned:
+            names = assigned_names([loop], items=True)
+            unneeded = self._temporaries(loop) if len(names) > _FEW_NAMES else set()
+            self._assigned[loop] = [name for name in names if name not in unneeded]
+        return self._assigned[loop]
+
+    def _temporaries(self, loop: ast.For | ast.While) -> set[str]:
         """Names that each turn assigns before it reads them, and that nothing else mentions.
 
         If every `break` took these along, a long body would cost the square of its length.
@@ -62,4 +74,9 @@ class Usage:
                 bound = assigned_names(statement.targets)
                 fresh |= {name for name in bound if here[name] == 1 and name not in seen}
             seen.update(here)
-        return {name for name in fresh if seen[name] == self._everywhere[name]} - set(self.captured)
+        private = {name for name in fresh if seen[name] == self._everywhere[name]}
+        # A Mutable is stored at the end, though nothing mentions it there.
+        parameters = (
+            part.arg for part in ast.walk(self._function.args) if isinstance(part, ast.arg)
+        )
+        return private.difference(self.captured, parameters)

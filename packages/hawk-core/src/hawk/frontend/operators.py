@@ -12,8 +12,8 @@ from hawk.frontend.scalars import PYTHON, Scalars
 from hawk.frontend.values import (
     BOOL,
     LocalList,
-    Num,
     Scalar,
+    Symbolic,
     Text,
     adopt,
     as_python,
@@ -120,7 +120,7 @@ def _on_objects(scalars: Scalars, name: str, a: object, b: object) -> object:
             raise Refusal(f"{describe(a)} has no arithmetic; make it a vector with vec(...)")
         result = in_python(PYTHON[name], a, b)
         return LocalList(result, scalars.builder.block) if isinstance(result, list) else result
-    if isinstance(a, Num) or isinstance(b, Num):
+    if isinstance(a, Symbolic) or isinstance(b, Symbolic):
         scalars.numeric(a, b)
     return adopt(in_python(PYTHON[name], a, as_python(b, "this operand")))
 
@@ -155,8 +155,8 @@ def compare(scalars: Scalars, op: ast.cmpop, a: Any, b: Any) -> object:
         opposite = ast.Is() if isinstance(op, ast.IsNot) else ast.In()
         return invert(scalars, compare(scalars, opposite, a, b))
     if isinstance(op, ast.Is):
-        if a is not None and b is not None and (isinstance(a, Num) or isinstance(b, Num)):
-            raise Refusal("'is' cannot compare run-time numbers; use ==")
+        if a is not None and b is not None and any(isinstance(x, Symbolic) for x in (a, b)):
+            raise Refusal("'is' cannot compare run-time values; use ==")
         return a is b
     if isinstance(op, ast.In):
         return _contains(scalars, b, a)

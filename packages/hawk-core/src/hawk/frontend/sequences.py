@@ -18,6 +18,7 @@ from hawk.frontend.values import (
     LocalList,
     Num,
     Scalar,
+    Symbolic,
     Tensor,
     adopt,
     as_python,
@@ -54,6 +55,8 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
     index = as_python(index, "an index")
     if isinstance(container, Tensor):
         return tensors.value_of(in_python(operator.getitem, container.items, index))
+    if isinstance(container, Symbolic):
+        raise Refusal(f"{describe(container)} cannot be indexed here; loop over it")
     item = adopt(in_python(operator.getitem, container, index))
     is_copy = isinstance(index, slice) and isinstance(container, list)
     return LocalList(item, scalars.builder.block) if is_copy else item
@@ -64,7 +67,7 @@ def with_item(scalars: Scalars, container: object, index: object, value: object)
     if not is_array(container):
         raise Refusal(f"the items of {describe(container)} cannot be assigned; use vec(...)")
     items = tensors.items_of(container).copy()
-    kind = scalars.kind(items.flat[0])
+    kind = scalars.kind(next(items.flat, 0.0))
 
     def stored(x: object) -> Scalar:
         if kind == BOOL:

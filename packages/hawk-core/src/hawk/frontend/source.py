@@ -169,4 +169,7 @@ def _spans(node: FunctionNode, code: CodeType) -> bool:
         for line, end_line, column, end_column in code.co_positions()
         if line and end_line and column is not None and end_column
     ]
-    return bool(places) and all(start <= first and last <= end for first, last in places)
+    if not places and isinstance(node, ast.Lambda):  # as in 3.12, where it returns a constant
+        alone = compile(ast.Expression(node), code.co_filename, "eval", dont_inherit=True)
+        return any(_outline(other) == _outline(code) for other in _functions_in(alone))
+    return all(start <= first and last <= end for first, last in places)

@@ -74,7 +74,7 @@ def elementwise(function: Callable[..., object], *operands: object) -> Any:
 
 def vector(value: object, purpose: str) -> list[Scalar]:
     items = items_of(value)
-    if items.ndim != 1:
+    if items.ndim != 1 or not items.size:
         raise Refusal(f"{purpose} needs a vector, not {describe(value)}; make one with vec(...)")
     return list(items)
 

@@ -165,6 +165,13 @@ def freeze(value: object) -> None:
         value.block = None
 
 
+def lists_in(value: object) -> Iterator[LocalList]:
+    if isinstance(value, LocalList):
+        yield value
+    for item in children(value) or ():
+        yield from lists_in(item)
+
+
 def leaves(value: object) -> Iterator[object]:
     items = children(value)
     if items is None:
