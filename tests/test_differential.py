@@ -62,6 +62,7 @@ FORMS = {
         *("<vector>[1]", "<vector>[<count> % 3]", "<pair>[0]", "LIST[<count> % 5 - 2]"),
         *("ARRAY[<count> % 4, <count> % 3]", "(<T>, <T>, 1.5)[<count> % 3]", "sum(<vector>)"),
         *("(lambda q: q * <T>)(<T>)", "max(q * <T> for q in (1.5, -2.0))"),
+        "(np.arange(18.0) * <T>)[<count> % 18]",  # a long constant loop around this must unroll
     ],
     "i64": [*INTEGER_FORMS, "(<i32> + <u32>)", "(<T> * <i32>)", "<pair>[1]", "(<u32> ^ <T>)"],
     "i32": INTEGER_FORMS,
@@ -88,7 +89,7 @@ FAULTS = (
     "<i64> % nonzero(<i64>)",
     "LIST[<count> + sample_index() % 3]",
     "ARRAY[sample_index() % 3 - <count> * <count>]",
-    "np.int64(int(<float>))",
+    "np.int64(int(<float> + sample_index()))",
 )
 
 

@@ -347,6 +347,21 @@ for i in range(20):
 for row in rows: row[1] += y
 return a, c, rows
 
+# an else that needs unrolling does not make its loop run twice
+s, a = x, []
+for i in range(20): s += y
+else:
+    for k in range(30): a.append(s + k)
+    s += (np.ones(25) * x)[n]
+return s, a
+
+# a loop that turns out to need unrolling starts afresh
+s, big = x, 2**70
+for i in range(20):
+    s += y
+    big //= 2
+return s, big
+
 # a tuple grown in a long constant loop
 a = ()
 for i in range(20): a += (x * i,)

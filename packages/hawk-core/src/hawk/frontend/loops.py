@@ -21,11 +21,14 @@ def for_(frame: Frame, node: ast.For) -> None:
     iterable = expressions.evaluate(frame, node.iter)
     require_timely(iterable)
     target = _target(frame, node)
-
     if isinstance(iterable, Span):
         _rolled(frame, node, target, iterable.length, partial(iterable.item, frame.scalars))
-        return
-    items = elements(iterable)
+    else:
+        _constant(frame, node, target, elements(iterable))
+    _finish(frame, node, target)
+
+
+def _constant(frame: Frame, node: ast.For, target: Target, items: Sequence[object]) -> None:
     count = in_python(len, items)
     copies = count * frame.translation.copies
     is_long = count > 1 and (count > _SHORT or copies > _MAX_COPIES)
@@ -37,7 +40,8 @@ def for_(frame: Frame, node: ast.For) -> None:
 def _try_rolled(frame: Frame, node: ast.For, target: Target, items: Sequence[object]) -> bool:
     """Whatever stands in the way may go when the loop unrolls, and its variable is a constant."""
     scalars, count, shortest = frame.scalars, len(items), frame.scalars.shortest_rolled
-    values = [frame.flow.get(name) for name in target.names]
+    before = {name: frame.flow.get(name) for name in target.names}
+    values = [*before.values()]
     if count <= MAX_UNROLLED and not isinstance(items, range):
         values += items
     lists = [(found, found.block) for found in lists_in(values)]
@@ -47,6 +51,8 @@ def _try_rolled(frame: Frame, node: ast.For, target: Target, items: Sequence[obj
     except Refusal:
         if count > MAX_UNROLLED:
             raise
+        for name, value in before.items():
+            frame.flow.assign(name, value)
         for found, block in lists:
             found.block = block  # the copies for which it was frozen are gone
         frame.move(node.lineno)
@@ -75,7 +81,9 @@ def while_(frame: Frame, node: ast.While) -> None:
         statements.execute_all(frame, node.orelse)
         return
     limit = frame.builder.select(entered, NO_LIMIT, Const(Type.I64, 0))
-    _loop(frame, node, _target(frame, node), limit, lambda turn: None, test)
+    target = _target(frame, node)
+    _loop(frame, node, target, limit, lambda turn: None, test)
+    _finish(frame, node, target)
 
 
 def _target(frame: Frame, node: ast.For | ast.While) -> Target:
@@ -109,7 +117,6 @@ def _unrolled(frame: Frame, node: ast.For, target: Target, items: Sequence[objec
         frame.flow.sequence(partial(turn, index) for index in range(count))
     finally:
         translation.copies = copies
-    _finish(frame, node, target)
 
 
 def _loop(
@@ -143,7 +150,6 @@ def _loop(
         flow.loop(target.names, limit, turn, precedent.left, endless=endless)
     finally:
         frame.translation.precedent = outer
-    _finish(frame, node, target)
 
 
 def _finish(frame: Frame, node: ast.For | ast.While, target: Target) -> None:
