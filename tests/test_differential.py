@@ -17,7 +17,7 @@ import hawk
 import hawk.math
 
 SEEDS = range(*map(int, os.environ.get("HAWK_DIFFERENTIAL", "40").split(":")))
-SHAPES = ("1x1", "2x3", "4x1", "4x2", "8x1", "8x2", "16x4", "")
+SHAPES = ("", "1x1", "2x3", "4x1", "4x2", "8x1", "8x2", "16x4")
 MAX_STEPS = 5
 
 CASTS = {"i64": "np.int64", "i32": "np.int32", "u32": "np.uint32"}
@@ -369,7 +369,10 @@ def hosts(monkeypatch, tmp_path):
     threads = hawk.get_num_threads()
 
     def host(kernel, choices, **options):
-        settings = choices.choice(SHAPES), choices.choice(["generic", "", ""])
+        # LLVM can take minutes over a large kernel that is forced far wider than the registers.
+        is_small = len(list(hawk.ir.walk(kernel.program.body))) < 120
+        shapes = SHAPES if is_small else SHAPES[:-2]
+        settings = choices.choice(shapes), choices.choice(["generic", "", ""])
         for name, value in zip(("HAWK_HOST_VECTORS", "HAWK_HOST_CPU"), settings, strict=True):
             monkeypatch.delenv(name, raising=False)
             if value:
