@@ -17,7 +17,7 @@ import hawk
 import hawk.math
 
 SEEDS = range(*map(int, os.environ.get("HAWK_DIFFERENTIAL", "40").split(":")))
-SHAPES = ("1x1", "2x3", "4x1", "4x2", "8x1", "8x2", "16x4", "")
+SHAPES = ("", "1x1", "2x3", "4x1", "4x2", "8x1", "8x2", "16x4")
 MAX_STEPS = 5
 
 CASTS = {"i64": "np.int64", "i32": "np.int32", "u32": "np.uint32"}
@@ -62,6 +62,7 @@ FORMS = {
         *("<vector>[1]", "<vector>[<count> % 3]", "<pair>[0]", "LIST[<count> % 5 - 2]"),
         *("ARRAY[<count> % 4, <count> % 3]", "(<T>, <T>, 1.5)[<count> % 3]", "sum(<vector>)"),
         *("(lambda q: q * <T>)(<T>)", "max(q * <T> for q in (1.5, -2.0))"),
+        "(np.arange(18.0) * <T>)[<count> % 18]",  # a long constant loop around this must unroll
     ],
     "i64": [*INTEGER_FORMS, "(<i32> + <u32>)", "(<T> * <i32>)", "<pair>[1]", "(<u32> ^ <T>)"],
     "i32": INTEGER_FORMS,
@@ -86,9 +87,9 @@ FAULTS = (
     "assert <bool> or <bool> or <bool>",
     "<i32> // nonzero(np.int32(<count> * <count> - 4))",
     "<i64> % nonzero(<i64>)",
-    "LIST[<count> + <count>]",
-    "ARRAY[1 - <count> * <count>]",
-    "np.int64(int(<float>))",
+    "LIST[<count> + sample_index() % 3]",
+    "ARRAY[sample_index() % 3 - <count> * <count>]",
+    "np.int64(int(<float> + sample_index()))",
 )
 
 
@@ -368,7 +369,10 @@ def hosts(monkeypatch, tmp_path):
     threads = hawk.get_num_threads()
 
     def host(kernel, choices, **options):
-        settings = choices.choice(SHAPES), choices.choice(["generic", "", ""])
+        # LLVM can take minutes over a large kernel that is forced far wider than the registers.
+        is_small = len(list(hawk.ir.walk(kernel.program.body))) < 120
+        shapes = SHAPES if is_small else SHAPES[:-2]
+        settings = choices.choice(shapes), choices.choice(["generic", "", ""])
         for name, value in zip(("HAWK_HOST_VECTORS", "HAWK_HOST_CPU"), settings, strict=True):
             monkeypatch.delenv(name, raising=False)
             if value:

@@ -8,52 +8,67 @@ from hawk.frontend import assignment, expressions, sequences, statements
 from hawk.frontend.frame import Frame, Target
 from hawk.frontend.iteration import Span, elements, require_timely
 from hawk.frontend.joins import GONE
-from hawk.frontend.names import assigned_names
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import MAX_UNROLLED, Num, require_unrollable
+from hawk.frontend.values import MAX_UNROLLED, Num, lists_in, require_unrollable
 from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE, Const, Value
 from hawk.ir.types import Type
 
 # A loop unrolls by choice up to this many turns, and copies of its body in all.
 _SHORT, _MAX_COPIES = 16, 64
-# Carrying this many variables costs less than finding out which of them are needed.
-_FEW_NAMES = 4
 
 
 def for_(frame: Frame, node: ast.For) -> None:
-    scalars, iterable = frame.scalars, expressions.evaluate(frame, node.iter)
+    iterable = expressions.evaluate(frame, node.iter)
     require_timely(iterable)
     target = _target(frame, node)
-
-    def rolled(count: object, item: Callable[[Num], object]) -> None:
-        def start(turn: Num) -> None:
-            assignment.assign(frame, node.target, item(turn))
-
-        _loop(frame, node, target, scalars.lift(count, Type.I64), start, lambda: TRUE)
-
     if isinstance(iterable, Span):
-        rolled(iterable.length, partial(iterable.item, scalars))
-        return
-    items = elements(iterable)
+        _rolled(frame, node, target, iterable.length, partial(iterable.item, frame.scalars))
+    else:
+        _constant(frame, node, target, elements(iterable))
+    _finish(frame, node, target)
+
+
+def _constant(frame: Frame, node: ast.For, target: Target, items: Sequence[object]) -> None:
     count = in_python(len, items)
     copies = count * frame.translation.copies
-    if count > 1 and (count > _SHORT or copies > _MAX_COPIES):
-        shortest, scalars.shortest_rolled = (
-            scalars.shortest_rolled,
-            min(count, scalars.shortest_rolled),
-        )
-        try:
-            rolled(count, partial(sequences.pick, scalars, items))
-            return
-        except Refusal:
-            # Whatever stands in the way may go when the loop's variable is a constant.
-            if count > MAX_UNROLLED:
-                raise
-            frame.move(node.lineno)
-        finally:
-            scalars.shortest_rolled = shortest
-    require_unrollable(copies, "this loop")
-    _unrolled(frame, node, target, items)
+    is_long = count > 1 and (count > _SHORT or copies > _MAX_COPIES)
+    if not (is_long and _try_rolled(frame, node, target, items)):
+        require_unrollable(copies, "this loop")
+        _unrolled(frame, node, target, items)
+
+
+def _try_rolled(frame: Frame, node: ast.For, target: Target, items: Sequence[object]) -> bool:
+    """Whatever stands in the way may go when the loop unrolls, and its variable is a constant."""
+    scalars, count, shortest = frame.scalars, len(items), frame.scalars.shortest_rolled
+    before = {name: frame.flow.get(name) for name in target.names}
+    values = [*before.values()]
+    if count <= MAX_UNROLLED and not isinstance(items, range):
+        values += items
+    lists = [(found, found.block) for found in lists_in(values)]
+    scalars.shortest_rolled = min(count, shortest)
+    try:
+        _rolled(frame, node, target, count, partial(sequences.pick, scalars, items))
+    except Refusal:
+        if count > MAX_UNROLLED:
+            raise
+        for name, value in before.items():
+            frame.flow.assign(name, value)
+        for found, block in lists:
+            found.block = block  # the copies for which it was frozen are gone
+        frame.move(node.lineno)
+        return False
+    finally:
+        scalars.shortest_rolled = shortest
+    return True
+
+
+def _rolled(
+    frame: Frame, node: ast.For, target: Target, count: object, item: Callable[[Num], object]
+) -> None:
+    def start(turn: Num) -> None:
+        assignment.assign(frame, node.target, item(turn))
+
+    _loop(frame, node, target, frame.scalars.lift(count, Type.I64), start, lambda: TRUE)
 
 
 def while_(frame: Frame, node: ast.While) -> None:
@@ -66,14 +81,13 @@ def while_(frame: Frame, node: ast.While) -> None:
         statements.execute_all(frame, node.orelse)
         return
     limit = frame.builder.select(entered, NO_LIMIT, Const(Type.I64, 0))
-    _loop(frame, node, _target(frame, node), limit, lambda turn: None, test)
+    target = _target(frame, node)
+    _loop(frame, node, target, limit, lambda turn: None, test)
+    _finish(frame, node, target)
 
 
 def _target(frame: Frame, node: ast.For | ast.While) -> Target:
-    names = [name for name in assigned_names([node], items=True) if name in frame.flow.variables]
-    if len(names) > _FEW_NAMES:
-        unneeded = frame.closure.usage.temporaries(node) - set(frame.arguments)
-        names = [name for name in names if name not in unneeded]
+    names = [name for name in frame.closure.usage.carried_by(node) if name in frame.flow.variables]
     return Target((node, "break"), (node, "continue"), names)
 
 
@@ -103,7 +117,6 @@ def _unrolled(frame: Frame, node: ast.For, target: Target, items: Sequence[objec
         frame.flow.sequence(partial(turn, index) for index in range(count))
     finally:
         translation.copies = copies
-    _finish(frame, node, target)
 
 
 def _loop(
@@ -137,7 +150,6 @@ def _loop(
         flow.loop(target.names, limit, turn, precedent.left, endless=endless)
     finally:
         frame.translation.precedent = outer
-    _finish(frame, node, target)
 
 
 def _finish(frame: Frame, node: ast.For | ast.While, target: Target) -> None:
