@@ -1,6 +1,7 @@
 """Executes `for` and `while`: short constant loops unroll, and the rest stay loops."""
 
 import ast
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -9,7 +10,7 @@ from hawk.frontend.frame import Frame, Target
 from hawk.frontend.iteration import Span, elements, require_timely
 from hawk.frontend.joins import GONE
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import MAX_UNROLLED, Num, lists_in, require_unrollable
+from hawk.frontend.values import MAX_UNROLLED, Num, leaves, lists_in, require_unrollable
 from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE, Const, Value
 from hawk.ir.types import Type
 
@@ -45,9 +46,20 @@ def _try_rolled(frame: Frame, node: ast.For, target: Target, items: Sequence[obj
     if count <= MAX_UNROLLED and not isinstance(items, range):
         values += items
     lists = [(found, found.block) for found in lists_in(values)]
+    magnitudes, copies = scalars.magnitudes, scalars.magnitudes.copies
+
+    def item(turn: Num) -> object:
+        magnitudes.note(turn, count)
+        for name, value in before.items():
+            for first, carried in zip(leaves(value), leaves(frame.flow.get(name)), strict=False):
+                if magnitudes.of(first) is not None:
+                    magnitudes.note(carried, math.inf)
+        return sequences.pick(scalars, items, turn)
+
     scalars.shortest_rolled = min(count, shortest)
+    magnitudes.copies = count * (copies or frame.translation.copies)
     try:
-        _rolled(frame, node, target, count, partial(sequences.pick, scalars, items))
+        _rolled(frame, node, target, count, item)
     except Refusal:
         if count > MAX_UNROLLED:
             raise
@@ -58,7 +70,7 @@ def _try_rolled(frame: Frame, node: ast.For, target: Target, items: Sequence[obj
         frame.move(node.lineno)
         return False
     finally:
-        scalars.shortest_rolled = shortest
+        scalars.shortest_rolled, magnitudes.copies = shortest, copies
     return True
 
 

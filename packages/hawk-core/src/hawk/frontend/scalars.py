@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hawk.frontend.magnitudes import Magnitudes
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import (
     BOOL,
@@ -89,6 +90,7 @@ class Scalars:
         self.contract, self.checked = contract, checked
         #: The fewest turns of the constant loops around here that are being tried rolled.
         self.shortest_rolled = Type.I64.highest
+        self.magnitudes = Magnitudes()
 
     def kind(self, x: object) -> Kind:
         if isinstance(x, Num):
@@ -171,7 +173,11 @@ class Scalars:
         )
 
     def negative(self, x: object) -> Scalar:
-        return -x if isinstance(x, int | float) else self.apply("neg", self.numeric(x), x)
+        if isinstance(x, int | float):
+            return -x
+        result = self.apply("neg", self.numeric(x), x)
+        self.magnitudes.follow("sub", 0, x, result)
+        return result
 
     def binary(self, name: str, a: object, b: object) -> Scalar:
         kind, x, y = self.numeric(a, b), constant(a), constant(b)
@@ -188,10 +194,14 @@ class Scalars:
             if kind.type.is_integer:
                 return Num(Const(kind.type, known))
         if name in ("shl", "shr"):
-            return self._shift(name, kind, a, b)
-        if kind.type.is_integer and name in ("floordiv", "mod", "power"):
-            return self.partial(name, kind, a, b)
-        return self.apply(name, kind, a, b)
+            result = self._shift(name, kind, a, b)
+        elif kind.type.is_integer and name in ("floordiv", "mod", "power"):
+            result = self.partial(name, kind, a, b)
+        else:
+            result = self.apply(name, kind, a, b)
+        if kind == INT:
+            self.magnitudes.follow(name, a, b, result)
+        return result
 
     def partial(self, name: str, kind: Kind, a: object, b: object) -> Scalar:
         """An operation on integers that has no answer for some of them."""

@@ -183,7 +183,10 @@ def _prefer_unrolling(scalars: Scalars, count: int) -> None:
 
 def _gather(scalars: Scalars, values: Array, kind: Kind, index: object) -> Num:
     table, position = Table.of(values, kind.type), scalars.lift(index, Type.I64)
-    return Num(scalars.builder.op("gather", position, type=kind.type, attribute=table), kind)
+    result = Num(scalars.builder.op("gather", position, type=kind.type, attribute=table), kind)
+    if kind == INT and scalars.magnitudes.of(index) is not None:
+        scalars.magnitudes.note(result, float(np.abs(values.astype(float)).max()))
+    return result
 
 
 def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:

@@ -41,6 +41,8 @@ def items_of(value: object) -> Array:
 
 
 def require_numbers(array: Array) -> None:
+    if isinstance(array, np.matrix):
+        raise Refusal("np.matrix gives * another meaning; use np.array, and @ for its products")
     if array.dtype.kind not in "biuf" or hasattr(array, "mask"):
         raise Refusal(f"a kernel cannot use this array of {array.dtype}; use plain real numbers")
 
