@@ -192,7 +192,7 @@ def test_a_run_of_native_nodes_is_one_call_on_the_calling_thread(monkeypatch):
     graph = Graph().add(skippable(repeat_while(step, guard, 10**9), guard)).add(step[0]).build()
     replay, calls = graph._built._replay, []
     monkeypatch.setattr(replay, "play", lambda *a, play=replay.play: calls.append(a) or play(*a))
-    monkeypatch.setattr(team, "borrow", lambda runtime: pytest.fail("it woke a worker"))
+    monkeypatch.setattr(team, "borrow", lambda *_: pytest.fail("it woke a worker"))
     graph.launch(times=4)
     assert (len(calls), x[0]) == (1, 54)
 

@@ -1,6 +1,9 @@
 """Edges from bytes, against a comparison of the bytes one by one."""
 
+from unittest import mock
+
 import numpy as np
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -53,16 +56,18 @@ def brute_force(nodes):
 WHOLE, EVEN, ODD = (0, 8, [(14, 8)]), (0, 8, [(7, 16)]), (8, 8, [(7, 16)])
 
 
-@settings(max_examples=400, deadline=None, derandomize=True, database=None)
-@given(st.lists(st.tuples(planes, planes), min_size=2, max_size=7))
-@example([({}, {"a": WHOLE}), ({}, {"b": EVEN}), ({}, {"c": ODD}), ({"a": WHOLE}, {})])
-def test_edges_are_those_of_the_bytes(nodes):
+@pytest.mark.parametrize("sorting_cost", [0, 10**9], ids=["folded", "labelled"])
+@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@given(nodes=st.lists(st.tuples(planes, planes), min_size=2, max_size=7))
+@example(nodes=[({}, {"a": WHOLE}), ({}, {"b": EVEN}), ({}, {"c": ODD}), ({"a": WHOLE}, {})])
+def test_edges_are_those_of_the_bytes(sorting_cost, nodes):
     nodes = [[{p: view(*spec) for p, spec in side.items()} for side in node] for node in nodes]
     graph = eagle.Graph()
     for node in nodes:
         graph.add(opaque(print, *({p: array for p, (array, _) in side.items()} for side in node)))
     wanted = brute_force([[{p: own for p, (_, own) in side.items()} for side in n] for n in nodes])
-    assert set(graph.edges()) == wanted
+    with mock.patch.object(bytesets, "_SORTING_COST", sorting_cost):
+        assert set(graph.edges()) == wanted
     assert len(graph.edges()) == len(wanted)
 
 
@@ -85,10 +90,14 @@ def test_siblings_are_refused_exactly_when_their_bytes_conflict(siblings):
 
 
 def test_the_work_does_not_grow_with_the_arrays(monkeypatch):
-    cells = []
-    refine = bytesets._refined
-    monkeypatch.setattr(bytesets, "_refined", lambda c: cells.append(sum(map(len, c))) or refine(c))
-    for n in (600, 6_000_000):
+    cells, refine = [], bytesets._refined
+
+    def counted(places):
+        cells.append(sum(labels[index].size for labels, index in places))
+        return refine(places)
+
+    monkeypatch.setattr(bytesets, "_refined", counted)
+    for n in (6_000, 6_000_000):
         block = np.empty((n, 3))
         parts = [block, block[:, 0], block[::2, 1], block[n // 2 :, ::2], block[::-3]]
         graph = eagle.Graph()

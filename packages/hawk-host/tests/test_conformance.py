@@ -11,11 +11,11 @@ from hawk.backend import Arguments, Cache, ControlBlock
 from hawk.interpreter import NumPyBackend
 from hawk.ir import Role, Type, parse
 from hawk.ir.operations import OPERATIONS, REQUIRED, Kind
-from hawk_host import HostBackend, jit
+from hawk_host import HostBackend, jit, module, writer
 from hawk_host.processor import Processor
 
 CONCRETE = [type for type in Type if type is not Type.FLOAT]
-SHAPES = ["", "1x1", "2x3", "4x2", "8x4", "16x4", "generic", "mask registers"]
+SHAPES = ["", "1x1", "2x3", "4x2", "8x4", "16x4", "generic", "mask registers", "as if huge"]
 
 
 @pytest.fixture(params=SHAPES, ids=lambda shape: shape or "default")
@@ -25,6 +25,9 @@ def shape(request, monkeypatch):
     elif request.param == "mask registers":
         # The text written for AVX-512, which LLVM then fits to whatever CPU this is.
         monkeypatch.setattr(Processor, "unit", "AVX-512")
+    elif request.param == "as if huge":
+        monkeypatch.setattr(module, "_MOST_POOLED", 0)
+        monkeypatch.setattr(writer, "LONGEST_BLOCK", 8)
     else:
         monkeypatch.setenv("HAWK_HOST_VECTORS", request.param)
 

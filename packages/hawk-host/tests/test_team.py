@@ -62,7 +62,7 @@ def test_an_idle_team_uses_no_cpu():
 
 
 def test_small_bounded_work_stays_on_the_calling_thread(monkeypatch):
-    monkeypatch.setattr(team, "borrow", lambda runtime: pytest.fail("it woke a worker"))
+    monkeypatch.setattr(team, "borrow", lambda *_: pytest.fail("it woke a worker"))
     double = hawk.kernel("def double(x: Scalar): return 2 * x")
     assert double(np.ones(256)).sum() == 512
 

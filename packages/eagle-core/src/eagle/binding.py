@@ -136,9 +136,12 @@ class Stale:
         self.copies: dict[Pinned, list[tuple[Array, Array]]] = {}
 
     def refresh(self) -> None:
-        while self.copies:
-            for old, new in self.copies.popitem()[1]:
+        for pinned, updates in list(self.copies.items()):
+            for old, new in updates:
                 old[...] = new
+            # Only now, and only if no newer one came: an update must not get lost.
+            if self.copies[pinned] is updates:
+                del self.copies[pinned]
 
 
 def _end_turns() -> None:

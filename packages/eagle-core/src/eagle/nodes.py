@@ -118,13 +118,11 @@ def _rows(source: Array, target: Array) -> list[tuple[Array, Array]]:
     if not target.size:
         return [(source.reshape(0), target.reshape(0))]
     # A few rows along the samples stay so, and can then be tiled with the kernels around them.
-    if target.ndim and target.size <= _FEW_ROWS * target.shape[-1]:
-        return [(source[index], target[index]) for index in np.ndindex(target.shape[:-1])]
-    for order in ("C", "F"):
-        if target.flags[order] and (source.flags[order] or not any(source.strides)):
-            return [(source.reshape(-1, order=order), target.reshape(-1, order=order))]
-    longest = int(np.argmax(target.shape))
-    source, target = np.moveaxis(source, longest, -1), np.moveaxis(target, longest, -1)
+    if not target.ndim or target.size > _FEW_ROWS * target.shape[-1]:
+        # NumPy's iterator merges the axes that it can.
+        views = np.nditer([source, target], op_flags=[["readonly"], ["readwrite"]]).itviews
+        longest = int(np.argmax(np.atleast_1d(views[1]).shape))
+        source, target = (np.moveaxis(np.atleast_1d(view), longest, -1) for view in views)
     return [(source[index], target[index]) for index in np.ndindex(target.shape[:-1])]
 
 

@@ -112,14 +112,12 @@ def _called(emitter: Emitter, region: Region, mask: Parts) -> list[Parts]:
         )
     inner.out.do(f"ret {record} {packed}")
     parameters = "".join(f", {emitter.type(value)} %a{i}" for i, value in enumerate(captured))
-    header = f"internal fastcc {record} @(ptr %control, ptr %state, {mask_type} %mask{parameters})"
+    header = f"internal fastcc {record} @(ptr %control, {mask_type} %mask{parameters})"
     function = emitter.module.function(inner.out.text(header))
 
     records = []
     for part, lanes in enumerate(mask):
-        arguments = (
-            f"ptr {emitter.context.control}, ptr {emitter.context.state}, {mask_type} {lanes}"
-        )
+        arguments = f"ptr {emitter.context.control}, {mask_type} {lanes}"
         for value in captured:
             given = emitter.parts(value)[part] if emitter.varies(value) else emitter.scalar(value)
             arguments += f", {emitter.type(value)} {given}"

@@ -8,7 +8,7 @@ from hawk.backend import ControlBlock
 from hawk.backend.llvm import literal, primitive, spelling
 from hawk.ir.nodes import Const, If, Op, Region, Row, Scratch, Statement, Table, Value, operands_of
 from hawk.ir.types import Type
-from hawk_host import branches, lookups, loops
+from hawk_host import branches, lookups, loops, writer
 from hawk_host.analysis import Analysis
 from hawk_host.module import Module
 from hawk_host.vectors import Parts, Shape, Vectors
@@ -16,8 +16,6 @@ from hawk_host.writer import Writer
 
 #: The lanes that are at work, or None for all. The others compute garbage, harmlessly.
 Mask = Parts | None
-# LLVM's time for a block grows faster than its length.
-_LONGEST_BLOCK = 1000
 
 
 class Context(NamedTuple):
@@ -52,8 +50,8 @@ class Emitter:
         return other
 
     def aside(self) -> "Emitter":
-        """An emitter for a new function of one vector, which takes `%control` and `%state`."""
-        shape, context = self.shape._replace(parts=1), Context("%control", "%state", "0", "0")
+        """An emitter for a new function of one vector, which takes `%control`."""
+        shape, context = self.shape._replace(parts=1), Context("%control", "null", "0", "0")
         return Emitter(Writer(), shape, self.module, self.analysis, context)
 
     def knows(self, value: Value) -> bool:
@@ -124,7 +122,7 @@ class Emitter:
     def statements(self, statements: Sequence[Statement], mask: Mask) -> None:
         start = 0
         for i, statement in enumerate(statements):
-            if self.out.block_length > _LONGEST_BLOCK:
+            if self.out.block_length > writer.LONGEST_BLOCK:
                 self._end_block(statements[start:i])
                 start = i
             if isinstance(statement, Op):
@@ -135,18 +133,9 @@ class Emitter:
                 loops.emit(self, statement, mask)
 
     def _end_block(self, done: Sequence[Statement]) -> None:
-        """Branch on a test that LLVM cannot see through, or it would join the blocks again.
-
-        What `done` left unused is stored there, or its work would all sink to the last block.
-        """
-        out, used = self.out, {operand for s in done for operand in operands_of(s)}
+        used = {operand for statement in done for operand in operands_of(statement)}
         loose = [v for s in done for v in s.results if self.varies(v) and v not in used]
-        with out.when(out.let(f"xor i1 {self.goes_on()}, true"), likely=False):
-            nowhere = out.at(self.context.state, self.module.reserve("nowhere", 8 * 64))
-            out.do(f"store volatile i8 0, ptr {nowhere}")
-            for value in loose:
-                for part in self.parts(value):
-                    out.do(f"store volatile {self.type(value)} {part}, ptr {nowhere}, align 1")
+        self.out.split([f"{self.type(v)} {part}" for v in loose for part in self.parts(v)])
 
     def _op(self, op: Op, mask: Mask) -> None:
         vectors, operands = self.vectors, op.operands

@@ -40,24 +40,25 @@ def emit(emitter: Emitter, loop: Loop, mask: Mask) -> None:
         for gate in gates:
             mask = vectors.both(mask, emitter.parts(gate))
         if mask is None or limit != NO_LIMIT:
-            positive = vectors.op("lt", Type.I64, emitter.parts(_ZERO), emitter.parts(limit))
+            positive = vectors.op("lt", Type.I64, vectors.constant(_ZERO), emitter.parts(limit))
             mask = vectors.both(mask, positive)
         enters = vectors.any(mask)
     else:
         enters = out.let(f"icmp sgt i64 {emitter.scalar(limit)}, 0")
 
+    (turn, *arguments), (again, *following) = loop.arguments, loop.body.yields
+    firsts = [emitter.form(*pair) for pair in zip(loop.initial, arguments, strict=True)]
     body, after = out.name(), out.name()
     before = out.branch(enters, body, after)
     out.enter(body)
-    (turn, *arguments), (again, *following) = loop.arguments, loop.body.yields
     counter = Carried(out, "i64", ["0"], before)
     carried = [
-        Carried(out, emitter.type(argument), emitter.form(first, argument), before)
-        for argument, first in zip(arguments, loop.initial, strict=True)
+        Carried(out, emitter.type(argument), first, before)
+        for argument, first in zip(arguments, firsts, strict=True)
     ]
     if diverges and mask:
         active = Carried(out, vectors.type(Type.BOOL), mask, before)
-        turns = Carried(out, vectors.type(Type.I64), emitter.parts(_ZERO), before)
+        turns = Carried(out, vectors.type(Type.I64), vectors.constant(_ZERO), before)
         mask = active.parts
     else:
         turns = counter

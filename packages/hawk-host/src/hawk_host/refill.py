@@ -246,6 +246,7 @@ class Refill:
         )
         emitter.statements(loop.body.statements, None)
 
+        nexts = [emitter.parts(value) for value in following]
         tick = out.let(f"add i64 {clock}, 1")
         tests = [vectors.all(emitter.parts(again)), emitter.goes_on()]
         if self.is_limited:
@@ -253,8 +254,8 @@ class Refill:
         last = out.loop_back(tests, body, after)
         clock.add(tick, last)
         out.enter(after)
-        for argument, value, later in zip(arguments, carried, following, strict=True):
-            value.close(emitter.parts(later), last)
+        for argument, value, later in zip(arguments, carried, nexts, strict=True):
+            value.close(later, last)
             vectors.store(argument.type, value.last, self.lanes[argument].base, 0)
         due = vectors.bits(vectors.op("not", Type.BOOL, emitter.parts(again)))
         if not self.is_limited:

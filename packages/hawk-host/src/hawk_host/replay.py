@@ -19,12 +19,12 @@ from hawk_host.sweep import SLICE, Memory, Sweep
 from hawk_host.tiling import grouped
 
 # Plain integers, which compare faster than an enum's members.
-_OVER, _WANTS_PYTHON, _SPENT = map(int, Status)
+_OVER, _SPENT = int(Status.OVER), int(Status.SPENT)
 
 
 class HostReplay:
     def __init__(self, commands: Sequence[Command], control: ControlBlock, cache: Cache) -> None:
-        self.runtime = runtime(cache)
+        self.runtime, self.control = runtime(cache), control
         self.play = self.runtime.player(cache)
         self.steps = linear(commands)
         self.sweeps: list[Sweep] = []
@@ -42,7 +42,7 @@ class HostReplay:
         self.address = ctypes.addressof(self.player)
         self.memory = Memory()
         self.crew: list[team.Worker] = []
-        self.leader: team.Worker | None = None
+        self.leader: list[team.Worker] = []  # one at most
         self.times, self.is_running = 0, False
         # The work of these depends on a param, so they are planned at each run.
         self.unsteady = [
@@ -79,6 +79,7 @@ class HostReplay:
         return (Instruction * (len(instructions) + 1))(*instructions, Instruction(Code.END))
 
     def _plan(self, sweeps: Sequence[Sweep]) -> None:
+        self.team_size = -1  # if this is interrupted, the next start plans all again
         for sweep in sweeps:
             sweep.plan()
         self.memory.provide(self.sweeps)
@@ -100,29 +101,29 @@ class HostReplay:
 
     def wait(self, seconds: float) -> bool:
         while self.is_running:
-            if self.leader is None:
+            if not self.leader:
                 if self.helpers:
                     self._borrow_crew()
                 status = self.play(self.address, self.times, SLICE)
                 self.times = 0
                 if status == _SPENT:
-                    self.leader = team.borrow(self.runtime)
-                    self.leader.assign("play", self.player)
-            if self.leader is not None:
-                if not self.leader.wait(seconds):
+                    team.borrow(self.runtime, self.leader)
+                    self.leader[0].assign("play", self.player)
+            if self.leader:
+                if not self.leader[0].wait(seconds):
                     return False
-                status, leader, self.leader = self.player.status, self.leader, None
-                team.give_back(leader)
+                status = self.player.status
+                team.give_back(self.leader)
             while self.crew:
-                team.give_back(self.crew.pop())
-            if status == _OVER:
+                team.give_back(self.crew)
+            if status == _OVER or self.control.cancel:
                 self.is_running = False
-            elif status == _WANTS_PYTHON:
+            else:
                 self.player.next += 1
                 self.calls[self.player.next - 1]()
         return True
 
     def _borrow_crew(self) -> None:
         while len(self.crew) < self.helpers:
-            self.crew.append(team.borrow(self.runtime))
+            team.borrow(self.runtime, self.crew)
         self.seats[:] = [worker.address for worker in self.crew]

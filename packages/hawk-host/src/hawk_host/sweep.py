@@ -99,5 +99,6 @@ class Memory:
         size = LINE + max((record.threads * record.memory_size for record in records), default=0)
         if self._bytes.size < size:
             self._bytes = np.empty(size, np.uint8)
-            for record in records:
-                record.memory = whole_lines(self._bytes.ctypes.data)
+        address = whole_lines(self._bytes.ctypes.data)
+        for record in records:
+            record.memory = address

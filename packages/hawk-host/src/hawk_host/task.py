@@ -27,7 +27,7 @@ class HostTask:
         enough = min(CHUNKS_PER_THREAD, record.samples / record.chunk) if job.refills else 1
         self.share = int(share) if share >= enough else 0
         for ticket in range(bool(self.share), record.threads):
-            self.crew.append(team.borrow(self.runtime))
+            team.borrow(self.runtime, self.crew)
             self.crew[-1].assign("work", record, ticket)
 
     def wait(self, seconds: float) -> bool:
@@ -38,5 +38,5 @@ class HostTask:
         while self.crew:
             if not self.crew[-1].wait(seconds):
                 return False
-            team.give_back(self.crew.pop())
+            team.give_back(self.crew)
         return True

@@ -70,15 +70,25 @@ class Worker:
         _living.remove(self)
 
 
-def borrow(runtime: Runtime) -> Worker:
-    try:
-        return _idle.pop()
-    except IndexError:
-        return Worker(runtime)
+# Python switches threads and raises KeyboardInterrupt only at calls and loops. These move a worker
+# from list to list with neither, so that it is never in both, and never lost.
 
 
-def give_back(worker: Worker) -> None:
-    """Let an idle worker sleep, and end those beyond the team's size."""
-    _idle.append(worker)
-    while len(_idle) > 1 and len(_idle) > get_num_threads():
-        borrow(worker.runtime).retire()
+def borrow(runtime: Runtime, crew: list[Worker]) -> None:
+    """Add a worker to the end of `crew`."""
+    if _idle:
+        crew += _idle[-1:]
+        del _idle[-1]
+    else:
+        crew.append(Worker(runtime))
+
+
+def give_back(crew: list[Worker]) -> None:
+    """Let the last of `crew`, which is idle, sleep. Those beyond the team's size end."""
+    _idle[:0] = crew[-1:]
+    del crew[-1]
+    while len(_idle) > 1 and _idle[get_num_threads() :]:
+        surplus = _idle[-1:]
+        del _idle[-1:]
+        for worker in surplus:
+            worker.retire()

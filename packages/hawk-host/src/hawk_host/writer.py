@@ -1,11 +1,13 @@
 """Writes the blocks, branches and memory accesses of one LLVM function."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 
 from hawk.backend.llvm import Function
 
+#: LLVM's time for a block grows faster than its lines.
+LONGEST_BLOCK = 800
 _WEIGHTS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 #: What a module needs for the weights of its branches.
 METADATA = '!0 = !{!"branch_weights", i32 2000, i32 1}\n!1 = !{!"branch_weights", i32 1, i32 2000}'
@@ -90,12 +92,26 @@ class Writer(Function):
         )
         self.enter(after)
 
+    def split(self, pinned: Iterable[str] = ()) -> None:
+        """End the block, by a branch that is never taken but that LLVM cannot see through.
+
+        The branch uses the `pinned` typed values, or their work could all sink to a later block.
+        """
+        never = self.let('call i32 asm sideeffect "", "=r,0"(i32 0)')
+        with self.when(self.let(f"icmp ne i32 {never}, 0"), likely=False):
+            for value in ("i8 0", *pinned):
+                self.do(f"store volatile {value}, ptr null")
+
     def at(self, base: str, index: object, element: str = "i8") -> str:
         """The address of an element. An index of bytes, by default."""
         return self.let(f"getelementptr inbounds {element}, ptr {base}, i64 {index}")
 
     def load(self, type: str, address: str, align: int = 1) -> str:
+        if self.block_length > 1.25 * LONGEST_BLOCK:
+            self.split()
         return self.let(f"load {type}, ptr {address}, align {align}")
 
     def store(self, type: str, value: object, address: str) -> None:
+        if self.block_length > 1.25 * LONGEST_BLOCK:
+            self.split()
         self.do(f"store {type} {value}, ptr {address}, align 1")

@@ -7,12 +7,16 @@ folded into rows of the strides' common period. There a view is a few rectangles
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from hawk.ir.types import Array
 from hawk.running.memory import address
+
+# How many cells can be labelled in the time that one rectangle takes.
+_SORTING_COST = 100
 
 
 class View(NamedTuple):
@@ -39,6 +43,10 @@ class View(NamedTuple):
         return cls(start, run, tuple(sorted(axes, key=lambda axis: axis[1])))
 
     @property
+    def runs(self) -> int:
+        return math.prod(count for _, count in self.axes)
+
+    @property
     def end(self) -> int:
         return self.start + self.run + sum(stride * (count - 1) for stride, count in self.axes)
 
@@ -48,7 +56,7 @@ def atoms(views: Sequence[View]) -> dict[View, list[int]]:
     found: dict[View, list[int]] = {}
     count = 0
     for cluster in _clusters(views):
-        labels = _refined(_cells(cluster)) if len(cluster) > 1 else [[0]]
+        labels = _atoms_of_cluster(cluster) if len(cluster) > 1 else [[0]]
         for view, own in zip(cluster, labels, strict=True):
             found[view] = [count + label for label in own]
         count += 1 + max(own[-1] for own in labels)
@@ -69,12 +77,35 @@ def _clusters(views: Sequence[View]) -> Iterator[list[View]]:
         yield cluster
 
 
-def _cells(views: list[View]) -> list[Array]:
-    """Each view's cells, in the grid that the sides of all the rectangles make."""
+def _atoms_of_cluster(views: list[View]) -> list[list[int]]:
     origin = views[0].start
-    span = max(view.end for view in views) - origin
+    views = [view._replace(start=view.start - origin) for view in views]
+    span = max(view.end for view in views)
     period = min(span, math.lcm(*(view.axes[-1][0] for view in views if view.axes)))
-    rectangles = [_rectangles(view._replace(start=view.start - origin), period) for view in views]
+    unit = math.gcd(*(n for v in views for n in (v.start, v.run, *(s for s, _ in v.axes))))
+    listed = sum(view.runs * min(1, period / (view.end - view.start)) for view in views)
+    covered = sum(view.runs * view.run for view in views)
+    if (span + covered) // unit >= _SORTING_COST * listed:
+        cells = _cells(views, period)
+        known, dense = np.unique(np.concatenate(cells), return_inverse=True)
+        labels = np.zeros(len(known), np.int32)
+        return _refined(
+            [(labels, own) for own in np.split(dense, np.cumsum([*map(len, cells[:-1])]))]
+        )
+
+    # The strides have no short period, so folding would save nothing: label the memory itself.
+    labels = np.zeros(span // unit, np.int32)
+    places = []
+    for start, run, axes in views:
+        strides, shape = zip(*axes, (unit, run // unit), strict=True)
+        strides = tuple(stride // unit * labels.itemsize for stride in strides)
+        places.append((as_strided(labels[start // unit :], shape, strides), ...))
+    return _refined(places)
+
+
+def _cells(views: list[View], period: int) -> list[Array]:
+    """Each view's cells, in the grid that the sides of all the rectangles make."""
+    rectangles = [_rectangles(view, period) for view in views]
     every = np.concatenate(rectangles, axis=1)
     rows, columns = np.unique(every[:2]), np.unique(every[2:])
     cells = []
@@ -114,13 +145,24 @@ def _ranges(starts: Array, ends: Array) -> Array:
     return offsets + np.arange(len(offsets))
 
 
-def _refined(cells: list[Array]) -> list[list[int]]:
-    """Each view's atoms, in order. Cells that the very same views hold are one atom."""
-    known, dense = np.unique(np.concatenate(cells), return_inverse=True)
-    cells = np.split(dense, np.cumsum([len(own) for own in cells[:-1]]))
-    labels, count = np.zeros(len(known), np.int64), 1
-    for own in cells:
-        met, inverse = np.unique(labels[own], return_inverse=True)
-        labels[own] = count + inverse
+def _refined(places: Sequence[tuple[Array, Any]]) -> list[list[int]]:
+    """Each view's atoms, in order. Its cells' labels, all 0 at first, are `labels[index]`.
+
+    Each view in turn gives a new label to its part of every old one.
+    """
+    count = 1
+    for labels, index in places:
+        old = labels[index]
+        renamed, met = np.empty(count, np.int32), _distinct(old, count)
+        renamed[met] = np.arange(count, count + len(met))
+        labels[index] = renamed[old]
         count += len(met)
-    return [np.unique(labels[own]).tolist() for own in cells]
+    return [_distinct(labels[index], count).tolist() for labels, index in places]
+
+
+def _distinct(labels: Array, count: int) -> Array:
+    if labels.size < count:
+        return np.unique(labels)
+    is_met = np.zeros(count, bool)
+    is_met[labels] = True
+    return np.flatnonzero(is_met)

@@ -33,7 +33,7 @@ class Conditional(Node):
         super().__init__(name, is_single and first._is_named)
         self._guard = _cell(f"{who}: the guard of node {first._name!r}", guard)
         self._limit = limit
-        self._tally = np.zeros(2, np.int64)
+        self._tally: Array = np.zeros(2, np.int64)
 
 
 class Loop(Conditional):

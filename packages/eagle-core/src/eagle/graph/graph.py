@@ -82,7 +82,7 @@ class Graph:
         self, method: str, branches: list[list[tuple[Node, str | None]]], *, in_group: bool
     ) -> None:
         def add() -> None:
-            stage = self._entries[-1].stage + 1 if self._entries else 0
+            stage = self._stages()
             entries = [
                 Entry(node, name or (node._name if node._is_named else None), stage, i, in_group)
                 for i, branch in enumerate(branches)
@@ -152,7 +152,10 @@ class Graph:
     @property
     def schedule(self) -> tuple[str, ...]:
         """How each stage runs, or () until it is built."""
-        return self._built.backend.schedules[:1] * self._current().stages if self._built else ()
+        return self._built.backend.schedules[:1] * self._stages() if self._built else ()
+
+    def _stages(self) -> int:
+        return self._entries[-1].stage + 1 if self._entries else 0
 
     def _current(self) -> Outline:
         outline = self._outline
@@ -189,9 +192,8 @@ class Graph:
         return None if drawing.why_not("notebook") else self.render("notebook")
 
     def __repr__(self) -> str:
-        entries = self._entries[:]
-        stages = entries[-1].stage + 1 if entries else 0
-        return f"<eagle.Graph {len(entries)} nodes, {stages} stages, {self.backend or 'unbuilt'}>"
+        nodes, state = len(self._entries), self.backend or "unbuilt"
+        return f"<eagle.Graph {nodes} nodes, {self._stages()} stages, {state}>"
 
     def __reduce__(self) -> NoReturn:
         raise BadType(

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
 from eagle.binding import Stale
+from eagle.graph.conditionals import Conditional
 from eagle.graph.outline import Outline
 from eagle.graph.steps import KernelNode
 from hawk.backend import Arguments, Backend, Cache, ControlBlock
@@ -24,6 +27,8 @@ class Lowering:
         self.control = ControlBlock()
         self.stale = Stale()
         self._origins: dict[int, tuple[str, Compiled]] = {}
+        # A loop may be in several graphs that run at once, so each counts for itself.
+        self._tallies: dict[Conditional, Array] = {}
         self.commands = self._commands(outline)
         self.prepare()
 
@@ -33,6 +38,8 @@ class Lowering:
     def run(self, times: int) -> None:
         if self.stale.copies:
             self.stale.refresh()
+        for loop in self._tallies:
+            loop._tally = self._tallies[loop]
         drive(self._replay, times, self.control)
         if self.control.fault != _NO_FAULT:
             culprit, fault = self._replay.culprit(), self.control.first_fault()
@@ -70,7 +77,8 @@ class Lowering:
                     if node._limit is None:
                         append(path, [If(node._guard, body)])
                     else:
-                        append(path, [While(node._guard, body, node._limit, node._tally)])
+                        tally = self._tallies.setdefault(node, np.zeros(2, np.int64))
+                        append(path, [While(node._guard, body, node._limit, tally)])
             append(place.path, [*place.leaf.commands(name, self)])
         return lists[()]
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from eagle.drawing import Arrow, Box, Diagram, Frame
@@ -35,7 +34,10 @@ class Outline:
         self.entries = entries
         self.frames: list[Conditional] = []
         self.places = list(self._flatten())
-        self.stages = entries[-1].stage + 1 if entries else 0
+        self.node_names = _unique([(e.name or e.node._name, e.name is not None) for e in entries])
+        self.leaf_names = self._leaf_names()
+        #: The edges between leaves. Edges, commands and pictures all come from these.
+        self.hazards = self._hazards()
 
     def _flatten(self) -> Iterator[Place]:
         pending: list[tuple[Node, tuple[int, ...], tuple[int, ...]]]
@@ -50,12 +52,7 @@ class Outline:
             self.frames.append(node)
             pending += [(inner, (*path, i), frames) for i, inner in enumerate(node._body)][::-1]
 
-    @cached_property
-    def node_names(self) -> list[str]:
-        return _unique([(e.name or e.node._name, e.name is not None) for e in self.entries])
-
-    @cached_property
-    def leaf_names(self) -> list[str]:
+    def _leaf_names(self) -> list[str]:
         """A node's only leaf has the node's name. Any other leaf has its own."""
         counts = Counter(place.path[0] for place in self.places)
         wishes = [(name, True) for name in self.node_names]
@@ -64,12 +61,8 @@ class Outline:
         nodes = (place.path[0] for place in self.places)
         return [self.node_names[node] if counts[node] == 1 else next(others) for node in nodes]
 
-    @cached_property
-    def hazards(self) -> dict[Edge, str]:
-        """The edges between leaves. Edges, commands and pictures all come from these.
-
-        A guard counts as read by the first leaf of its frame, and has no edge into that frame.
-        """
+    def _hazards(self) -> dict[Edge, str]:
+        """A guard counts as read by the first leaf of its frame, and has no edge into the frame."""
         accesses: list[Sequence[Access]] = []
         owners: list[tuple[int, int | None]] = []  # a leaf, and the frame if this is its guard
         opened = 0

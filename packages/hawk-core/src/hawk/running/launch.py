@@ -16,6 +16,8 @@ from hawk.running.checker import Checked, too_large
 
 # Python sees no signal during a native call, so it waits in slices.
 _SLICE = 0.05
+# A second signal can cut any wait short. Threads may then still be at work, so their memory stays.
+_unfinished: dict[int, Task | Replay] = {}
 
 
 class Compiled(NamedTuple):
@@ -73,17 +75,25 @@ def drive(
     watch: Callable[[int], None] | None = None,
 ) -> None:
     """Start a task or a replay, and wait for its end. On Ctrl-C or any error, stop it first."""
+    if id(work) in _unfinished:
+        _stop(work, control)
     control.reset()
+    _unfinished[id(work)] = work
     try:
         work.start(start)
         while not work.wait(_SLICE):
             if watch:
                 watch(control.progress)
     except BaseException:
-        # The arrays may be freed once this returns, so nothing may cut the wait short.
-        while True:
-            with contextlib.suppress(KeyboardInterrupt):
-                control.cancel = 1
-                if work.wait(_SLICE):
-                    break
+        control.cancel = 1  # before any call, at which Python could raise again
+        _stop(work, control)
         raise
+    del _unfinished[id(work)]
+
+
+def _stop(work: Task | Replay, control: ControlBlock) -> None:
+    control.cancel = 1
+    while id(work) in _unfinished:
+        with contextlib.suppress(KeyboardInterrupt):
+            if work.wait(_SLICE):
+                del _unfinished[id(work)]
