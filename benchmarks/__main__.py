@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 import hawk
-from benchmarks import cold, measure, workloads
+from benchmarks import cold, measure, peak, workloads
 from hawk_host import HostBackend
 
 
@@ -77,6 +77,15 @@ def main():
             rows.append(_entry(row, n, *measure.warm(row, n, ["numba"], options.rounds)))
     if "cold" in options.rows:
         rows.append(_entry("cold", cold.SAMPLES, *measure.cold(options.peers, options.rounds)))
+
+    for row in rows:
+        if row["row"] == "uniform" and row["samples"] == max(options.samples):
+            limit = machine["fmas_per_second"] = peak.fmas_per_second(options.rounds)
+            operations = row["steps"] * peak.operations_per_uniform_step()
+            row["share_of_peak"] = operations / (row["milliseconds"][measure.OURS] / 1e3) / limit
+            print(
+                f"uniform does {row['share_of_peak']:.0%} of the peak of {limit:.3g} fmas a second"
+            )
 
     from benchmarks.chart import draw
 

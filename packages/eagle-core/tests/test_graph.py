@@ -349,3 +349,43 @@ def test_with_no_renderer_the_text_is_the_repr_and_a_third_party_can_add_one(mon
     assert frames == (("settle: repeat ≤ 7",),)
     assert arrows == ((0, 1, "y", "RAW"), (0, 1, "y", "WAW"))
     assert rest == [2, (0,), None, ()]
+
+
+def test_names_inside_a_conditional_are_kept_and_errors_name_both():
+    guard = SkipGuard.nonzero(np.ones(1, int))
+    with pytest.raises(ValueError, match="the name 'a' is given twice"):
+        Graph().add(skippable([opaque(nothing, name="a"), opaque(print, name="a")], guard))
+    graph = Graph().add(nothing)
+    graph.add(skippable([opaque(lambda: 1 / 0, name="nothing"), print], guard), name="settle")
+    with pytest.raises(ZeroDivisionError, match=r"^node 'settle > nothing' raised"):
+        graph.launch()
+
+
+def test_a_loop_in_two_graphs_counts_for_each():
+    passes, guard = [], SkipGuard.nonzero(np.ones(1, int))
+
+    def body():
+        passes.append(1)
+        if len(passes) == 2:
+            other.launch()
+
+    loop = repeat_while(body, guard, 5)
+    other = Graph().add(loop)
+    Graph().add(loop).launch()
+    assert len(passes) == 10
+
+
+def test_a_0d_array_is_a_plane_with_edges():
+    cell, y = np.zeros(1), np.zeros(3)
+    graph = Graph().add(eagle.nodes.fill(cell, 5)).add(scale.bind(cell.reshape(()), 2, y)).launch()
+    assert (graph.edges(), y[0]) == ([Edge(0, 1, "out", "RAW")], 10)
+
+
+def test_a_node_that_ran_alone_lets_go_at_once():
+    bound, z = shift.bind(np.zeros(2), np.zeros(2)), np.zeros(2)
+    gc.disable()
+    try:
+        skippable(bound, SkipGuard.nonzero(np.ones(1, int))).launch()
+        assert bound.rebind(y=z).launch() is z
+    finally:
+        gc.enable()

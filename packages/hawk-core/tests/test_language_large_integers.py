@@ -44,7 +44,22 @@ def listed(x: Scalar):
     return total
 
 
-@pytest.mark.parametrize("function", [taylor, halves, zeta, fibonacci, listed])
+def fractions(x: Scalar):
+    total = 0.0
+    for k in range(20):
+        total += x * 2**-k
+    return total
+
+
+def nested(x: Scalar):
+    total = 0.0
+    for _ in range(10):
+        for k in range(10):
+            total += x * 200**k
+    return total
+
+
+@pytest.mark.parametrize("function", [taylor, halves, zeta, fibonacci, listed, fractions, nested])
 def test_integers_beyond_int64_keep_their_value(function):
     assert hawk.kernel(function, contract=False)([9.25])[0] == function(9.25)
 

@@ -318,3 +318,25 @@ def test_a_qualifier_needs_a_plain_declaration(inner):
 def test_declarations_print_as_they_are_written():
     for text in ("Scalar", "Param", "Param[UInt32]", "Mutable[Vector[3]]", "Terminated", "Bool"):
         assert repr(eval(text)) == text
+
+
+def test_changing_the_vector_that_a_for_gave_is_refused():
+    with pytest.raises(hawk.HawkError, match=r"changing 'b' would not change the sequence"):
+        hawk.kernel("""
+            def push(x: Scalar):
+                bodies = [vec(x, x), vec(1, x)]
+                for b in bodies:
+                    b += 1
+                return bodies[0]
+        """)
+
+
+def test_tuples_of_run_time_numbers_compare_for_equality():
+    same = hawk.kernel("def same(x: Scalar): return (x, 1) == (2.0, 1), (x, 1) != (2.0, 1)")
+    assert [part.tolist() for part in same([2, 3])] == [[True, False], [False, True]]
+
+
+@pytest.mark.parametrize("option", [{"scalar_type": "float32"}, {"contract": "no"}])
+def test_a_bad_option_of_the_decorator_is_refused_by_name(option):
+    with pytest.raises(hawk.HawkError, match=next(iter(option))):
+        hawk.kernel(**option)

@@ -5,12 +5,14 @@ import ctypes
 import numpy as np
 
 import hawk
-from hawk import Index, Mutable, Param, Scalar
+from hawk import Index, Mutable, Param, Scalar, Terminated
 from hawk.backend import Arguments, Cache, ControlBlock
 from hawk.ir import Type
 from hawk.passes.pipeline import lower
+from hawk.passes.schedule import guard
 from hawk_host.analysis import Analysis
 from hawk_host.executable import HostExecutable
+from hawk_host.unguard import analysed
 
 
 def lowered(function):
@@ -29,6 +31,22 @@ def test_only_a_loop_whose_length_differs_between_samples_is_refilled():
 
     assert Analysis(lowered(own_count)).refilled
     assert not Analysis(lowered(shared_count)).refilled
+
+
+def test_a_loop_behind_guards_is_refilled_and_runs_only_for_those_who_pass():
+    def guarded(x: Mutable[Scalar], done: Terminated):
+        if x <= 0:
+            return -1
+        turns = 0
+        while x < 100:  # endless for a sample that should not be here
+            x, turns = 2 * x, turns + 1
+        return turns
+
+    program = lower(guard(hawk.kernel(guarded).program), Type.F64, frozenset())[0]
+    assert analysed(program).refilled
+    x = np.array([1.0, -1.0, 30.0, 0.0, 1.0])
+    assert hawk.kernel(guarded)(x, np.arange(5) == 4).tolist() == [7, -1, 2, -1, 0]
+    assert x.tolist() == [128, -1, 120, 0, 1]
 
 
 def test_what_depends_only_on_params_is_computed_once_as_a_scalar():

@@ -69,10 +69,12 @@ class Bound:
             name: check_param(self._name, self._params[name], value, self._launch.precision)
             for name, value in changed.items()
         }
-        for name, value in values.items():
-            self._launch.arrays[name][...] = value
-        for pinned in self._pins:
-            pinned.outdate()
+        try:
+            for name, value in values.items():
+                self._launch.arrays[name][...] = value
+        finally:
+            for pinned in self._pins:
+                pinned.outdate()
 
     def _replace_launch(self, changed: Mapping[str, object], options: Mapping[str, object]) -> None:
         given, old = {**self._given, **changed}, self._launch

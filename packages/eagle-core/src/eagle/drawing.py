@@ -109,7 +109,7 @@ def why_not(name: str) -> str | None:
         return conflict(f"renderers are named {name!r}", [plugin for _, plugin in found])
     for renderer, plugin in found:
         return plugin.problem or renderer.unavailable()
-    hint = suggestion(name, (renderer.name for renderer, _ in renderers()))
+    hint = suggestion(str(name), (renderer.name for renderer, _ in renderers()))
     broken = "".join(f". Also, {plugin.problem}" for plugin in plugins() if plugin.problem)
     return f"it is not installed{hint or '; install eagle-viz, or the plugin that has it'}{broken}"
 

@@ -69,7 +69,7 @@ def fill(out: object, value: object) -> Node:
     """
     who = "eagle.nodes.fill"
     target = _output(who, out)
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
         raise BadValue(f"{who}: 'value' has an axis; pass one value, or use eagle.nodes.copy")
     type = _TYPES[target.dtype]
     slot = Slot("value", Role.PARAM, Type.FLOAT if type.is_float else type)

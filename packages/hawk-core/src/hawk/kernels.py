@@ -54,7 +54,11 @@ def kernel(*, contract: bool = True) -> Callable[[Callable[..., object]], Kernel
 
 
 def kernel(
-    function: Callable[..., object] | str | None = None, /, *, contract: bool = True
+    function: Callable[..., object] | str | None = None,
+    /,
+    *,
+    contract: bool = True,
+    **unknown: object,
 ) -> Kernel | Callable[[Callable[..., object]], Kernel]:
     """Make a `Kernel` of a function whose parameters are all declared.
 
@@ -68,6 +72,13 @@ def kernel(
     >>> double([1, 2])
     array([2., 4.])
     """
+    for name in unknown:
+        raise BadType(
+            f"hawk.kernel has no option {name!r}, only contract; "
+            "targets, cache_dir and scalar_type are options of eagle.deploy"
+        )
+    if not isinstance(contract, bool):
+        raise BadType(f"hawk.kernel: contract is {contract!r}; give True or False")
     if function is None:
         return functools.partial(kernel, contract=contract)
     if isinstance(function, str):

@@ -3,7 +3,6 @@
 from hawk.backend import Arguments, Cache, Task
 from hawk.ir.nodes import Program, Role, ops_named
 from hawk_host import jit
-from hawk_host.analysis import Analysis
 from hawk_host.job import Job, RowPlace
 from hawk_host.kernel import write_kernel
 from hawk_host.module import whole_lines
@@ -11,18 +10,21 @@ from hawk_host.runtime import runtime
 from hawk_host.sizing import WorkBound, choose_shape, choose_tile
 from hawk_host.sweep import Member
 from hawk_host.task import HostTask
+from hawk_host.unguard import analysed
 
 
 class HostExecutable:
     def __init__(self, program: Program, cache: Cache) -> None:
-        processor, analysis = jit.processor(), Analysis(program)
+        processor, analysis = jit.processor(), analysed(program)
         self.slots = {slot.name: slot for slot in program.slots}
         shape = choose_shape(analysis, processor)
         tile = choose_tile(analysis, shape.lanes)
         text, reads, state_size = write_kernel(analysis, shape, tile)
         self.library, self.runtime = jit.Library(text, processor, cache), runtime(cache)
         self.rows = [*reads, *program.stores]
-        self.bound = WorkBound(analysis, program.body)
+        self.bound = WorkBound(analysis, analysis.program.body)
+        # Without the instruction, an fma is a call for each lane.
+        self.slowness = 1 if processor.has("fma") or not processor.is_x86 else 10
         self.may_fault = any(ops_named(program.body, "report"))
         self.only_makes_results = all(self.slots[s].role is Role.RESULT for s, _ in program.stores)
 

@@ -1,5 +1,7 @@
 """Every use of llvmlite: LLVM text to an object file, and an object file to addresses."""
 
+from __future__ import annotations
+
 import functools
 import os
 import threading
@@ -72,6 +74,11 @@ class Library:
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(processor))
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
+
+    def __del__(self, lock: threading.RLock = _lock) -> None:
+        # llvmlite would free it by itself, but outside our lock, and so perhaps during a fork.
+        with lock:
+            self.__dict__.pop("_engine", None)
 
     def address(self, function: str) -> int:
         with _lock:

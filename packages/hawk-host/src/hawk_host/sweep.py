@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Work is counted in simple instructions of one sample, of which a thread does some 10^10 a second.
 #: What the calling thread may take on while it sees no signal.
-SLICE = 200_000_000
+SLICE = 100_000_000
 CHUNKS_PER_THREAD = 16
 _WORTH_A_THREAD = 400_000
 _CHUNK = 200_000
@@ -43,7 +43,7 @@ class Member(NamedTuple):
         def param(row: Row) -> int:
             return int(self.arguments.arrays[row.slot].flat[row.component])
 
-        return self.executable.bound(param)
+        return self.executable.bound(param) * self.executable.slowness
 
 
 class Sweep:

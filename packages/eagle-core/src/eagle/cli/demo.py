@@ -81,7 +81,7 @@ def run(options: argparse.Namespace) -> int:
         f"\n{steps:,} steps ({result.sample_steps.min():,} to {result.steps:,} each) in "
         f"{seconds:.2f} s: {steps / seconds / 1e6:,.2f} million steps per second.\n"
         f"That is one whole call of simulate, in float64 on {backend.target!r} with "
-        f"{hawk.get_num_threads()} thread(s) allowed.\nIt counts only the steps that samples "
+        f"a team of {hawk.get_num_threads()}.\nIt counts only the steps that samples "
         f"needed, and not the {compiled - started:.2f} s to compile or load the kernel.\n"
     )
     status = _check(planes, result)
@@ -120,7 +120,8 @@ def _check(planes: dict[str, Array], result: eagle.SimResult) -> int:
             )
             return 1
         worst = max(worst, miss)
-    print(f"Plain Python agrees on {len(samples)} samples: the same steps, within {worst:.0e} m.")
+    checked = f"{len(samples)} sample{'s' * (len(samples) > 1)}"
+    print(f"Plain Python agrees on {checked}: the same steps, within {worst:.0e} m.")
     return 0
 
 

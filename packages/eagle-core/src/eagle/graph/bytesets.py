@@ -2,7 +2,8 @@
 
 Two views overlap exactly when they share an atom, and one is covered by others exactly when they
 have all its atoms. A view of a million elements must not cost a million of anything, so memory is
-folded into rows of the strides' common period. There a view is a few rectangles.
+folded into rows of the strides' common period. There a view is a few rectangles. Only where the
+strides have no short period is memory labelled element by element.
 """
 
 import math
@@ -51,16 +52,16 @@ class View(NamedTuple):
         return self.start + self.run + sum(stride * (count - 1) for stride, count in self.axes)
 
 
-def atoms(views: Sequence[View]) -> dict[View, list[int]]:
-    """The numbers of each view's atoms."""
-    found: dict[View, list[int]] = {}
+def atoms(views: Sequence[View]) -> tuple[dict[View, Array], int]:
+    """The numbers of each view's atoms, and a bound for them all."""
+    found: dict[View, Array] = {}
     count = 0
     for cluster in _clusters(views):
-        labels = _atoms_of_cluster(cluster) if len(cluster) > 1 else [[0]]
+        labels = _atoms_of_cluster(cluster) if len(cluster) > 1 else [np.zeros(1, np.int64)]
         for view, own in zip(cluster, labels, strict=True):
-            found[view] = [count + label for label in own]
-        count += 1 + max(own[-1] for own in labels)
-    return found
+            found[view] = count + own.astype(np.int64)
+        count += 1 + max(int(own[-1]) for own in labels)
+    return found, count
 
 
 def _clusters(views: Sequence[View]) -> Iterator[list[View]]:
@@ -77,7 +78,7 @@ def _clusters(views: Sequence[View]) -> Iterator[list[View]]:
         yield cluster
 
 
-def _atoms_of_cluster(views: list[View]) -> list[list[int]]:
+def _atoms_of_cluster(views: list[View]) -> list[Array]:
     origin = views[0].start
     views = [view._replace(start=view.start - origin) for view in views]
     span = max(view.end for view in views)
@@ -145,7 +146,7 @@ def _ranges(starts: Array, ends: Array) -> Array:
     return offsets + np.arange(len(offsets))
 
 
-def _refined(places: Sequence[tuple[Array, Any]]) -> list[list[int]]:
+def _refined(places: Sequence[tuple[Array, Any]]) -> list[Array]:
     """Each view's atoms, in order. Its cells' labels, all 0 at first, are `labels[index]`.
 
     Each view in turn gives a new label to its part of every old one.
@@ -157,7 +158,7 @@ def _refined(places: Sequence[tuple[Array, Any]]) -> list[list[int]]:
         renamed[met] = np.arange(count, count + len(met))
         labels[index] = renamed[old]
         count += len(met)
-    return [_distinct(labels[index], count).tolist() for labels, index in places]
+    return [_distinct(labels[index], count) for labels, index in places]
 
 
 def _distinct(labels: Array, count: int) -> Array:

@@ -1,5 +1,6 @@
 """Nodes that run other nodes while, or if, a cell is not zero."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -30,10 +31,12 @@ class Conditional(Node):
         self._body = sequence(who, step)
         first, is_single = self._body[0], len(self._body) == 1
         name = first._name if is_single else who.rpartition(".")[2]
-        super().__init__(name, is_single and first._is_named)
+        self._is_one_box: bool = is_single and getattr(first, "_is_one_box", True)
+        super().__init__(name, self._is_one_box and first._is_named)
         self._guard = _cell(f"{who}: the guard of node {first._name!r}", guard)
         self._limit = limit
-        self._tally: Array = np.zeros(2, np.int64)
+        #: The tally of the graph that launched it last.
+        self._latest: list[Array] = [np.zeros(2, np.int64)]
 
 
 class Loop(Conditional):
@@ -41,11 +44,11 @@ class Loop(Conditional):
 
     def iterations(self) -> int:
         """How many passes its latest launch made."""
-        return int(self._tally[0])
+        return int(self._latest[0][0])
 
     def capped(self) -> bool:
         """Whether its latest launch stopped at `max_iters` with the guard still holding."""
-        return bool(self._tally[1])
+        return bool(self._latest[0][1])
 
 
 def skippable(step: object, guard: SkipGuard) -> Node:
@@ -73,6 +76,17 @@ def repeat_while(step: object, guard: SkipGuard, max_iters: int) -> Loop:
     """
     limit = min(whole_number("eagle.repeat_while", "max_iters", max_iters), Type.I64.highest)
     return Loop("eagle.repeat_while", step, guard, limit)
+
+
+def inner_names(node: Node) -> Iterator[str]:
+    """The names that the user gave to the leaves of a node that has several."""
+    pending = [node] if isinstance(node, Conditional) and not node._is_one_box else []
+    while pending:
+        for inner in pending.pop()._body:
+            if isinstance(inner, Conditional):
+                pending.append(inner)
+            elif inner._is_named:
+                yield inner._name
 
 
 def sequence(who: str, step: object) -> list[Node]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self
 
 from eagle import drawing
-from eagle.graph.conditionals import sequence
+from eagle.graph.conditionals import inner_names, sequence
 from eagle.graph.hazards import Edge
 from eagle.graph.lowering import Lowering
 from eagle.graph.node import Node, checked_name
@@ -94,6 +94,7 @@ class Graph:
                     "after the graph was built; add every node first, or make a new Graph"
                 )
             names = [entry.name for entry in entries if entry.name]
+            names += [name for entry in entries for name in inner_names(entry.node)]
             for name, count in Counter(names).items():
                 if count > 1 or name in self._names:
                     raise BadValue(
@@ -125,8 +126,9 @@ class Graph:
         """Run it `times` times, and wait. It is built first if need be."""
         if type(times) is not int or not 0 < times < _MANY:
             times = min(whole_number("eagle.Graph.launch", "times", times), _MANY)
+        built = self._built or self.build()._build()
         if times:
-            self._exclusively("launch", (self._built or self.build()._build()).run, times)
+            self._exclusively("launch", built.run, times)
         return self
 
     def _exclusively(self, method: str, work: Callable[..., object], *args: object) -> None:

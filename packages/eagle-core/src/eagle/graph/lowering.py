@@ -1,13 +1,13 @@
 """Turns an outline into a backend's commands, and runs them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from eagle.binding import Stale
 from eagle.graph.conditionals import Conditional
-from eagle.graph.outline import Outline
+from eagle.graph.outline import Outline, Spot
 from eagle.graph.steps import KernelNode
 from hawk.backend import Arguments, Backend, Cache, ControlBlock
 from hawk.backend.commands import Command, If, Launch, While
@@ -15,7 +15,6 @@ from hawk.errors import BadValue
 from hawk.ir.types import Array
 from hawk.running.launch import Compiled, drive
 
-_Path = tuple[int, ...]
 _NO_FAULT = ControlBlock.NO_FAULT
 
 
@@ -39,7 +38,7 @@ class Lowering:
         if self.stale.copies:
             self.stale.refresh()
         for loop in self._tallies:
-            loop._tally = self._tallies[loop]
+            loop._latest[0] = self._tallies[loop]
         drive(self._replay, times, self.control)
         if self.control.fault != _NO_FAULT:
             culprit, fault = self._replay.culprit(), self.control.first_fault()
@@ -54,37 +53,37 @@ class Lowering:
         return Launch(compiled.executable, arguments, launches)
 
     def _commands(self, outline: Outline) -> list[Command]:
-        waits: dict[_Path, set[_Path]] = defaultdict(set)
+        waits: dict[Spot, set[Spot]] = defaultdict(set)
         for src, dst in _orderings(outline):
-            # Two leaves are ordered by the nodes that hold them in the innermost list they share.
-            a, b = outline.places[src].path, outline.places[dst].path
-            depth = 1 + next(i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-            waits[b[:depth]].add(a[:depth])
+            earlier, later = outline.places[src].apart_from(outline.places[dst])
+            waits[later].add(earlier)
 
-        lists: dict[_Path, list[Command]] = {(): []}
-        spans: dict[_Path, range] = {}
+        bodies: dict[int | None, list[Command]] = {None: []}
+        spans: dict[Spot, range] = {}
 
-        def append(path: _Path, commands: list[Command]) -> None:
-            after = tuple(sorted(index for other in waits.get(path, ()) for index in spans[other]))
-            siblings = lists[path[:-1]]
-            spans[path] = range(len(siblings), len(siblings) + len(commands))
+        def append(spot: Spot, commands: Sequence[Command]) -> None:
+            after = tuple(sorted(index for other in waits.get(spot, ()) for index in spans[other]))
+            siblings = bodies[spot.frame]
+            spans[spot] = range(len(siblings), len(siblings) + len(commands))
             siblings += [command._replace(after=after) for command in commands]
 
-        for place, name in zip(outline.places, outline.leaf_names, strict=True):
-            for depth, frame in enumerate(place.frames, 1):
-                if (path := place.path[:depth]) not in lists:
-                    node, body = outline.frames[frame], lists.setdefault(path, [])
-                    if node._limit is None:
-                        append(path, [If(node._guard, body)])
-                    else:
-                        tally = self._tallies.setdefault(node, np.zeros(2, np.int64))
-                        append(path, [While(node._guard, body, node._limit, tally)])
-            append(place.path, [*place.leaf.commands(name, self)])
-        return lists[()]
+        for i, place in enumerate(outline.places):
+            for depth in range(place.opens, len(place.frames)):
+                node, body = outline.frames[place.frames[depth]], list[Command]()
+                bodies[place.frames[depth]] = body
+                append(place.spot(depth), [self._conditional(node, body)])
+            append(place.spot(len(place.frames)), place.leaf.commands(outline.full_name(i), self))
+        return bodies[None]
+
+    def _conditional(self, node: Conditional, body: list[Command]) -> Command:
+        if node._limit is None:
+            return If(node._guard, body)
+        tally = self._tallies.setdefault(node, np.zeros(2, np.int64))
+        return While(node._guard, body, node._limit, tally)
 
 
 def _orderings(outline: Outline) -> Iterator[tuple[int, int]]:
-    """Pairs of leaves that must keep their order: by edges, and around opaque ones."""
+    """Pairs of leaves that must keep their order: by edges, among opaque ones, and at barriers."""
     yield from ((edge.src, edge.dst) for edge in outline.hazards)
     barrier = opaque = None
     for i, place in enumerate(outline.places):

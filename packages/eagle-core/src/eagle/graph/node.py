@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from hawk.errors import BadType
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Node:
-    """A piece of work for a graph. It also runs alone."""
+    """A piece of work for a graph, as `opaque` and the like make it. It also runs alone."""
 
     def __init__(self, name: str, is_named: bool = False) -> None:
         #: A name that the user did not choose gets a suffix where it would clash.
@@ -28,12 +28,21 @@ class Node:
         from eagle.graph.graph import Graph
 
         if self._alone is None:
-            self._alone = Graph().add(self)
+            # A twin goes into the graph, or a cycle would keep the arrays alive after `del`.
+            twin = object.__new__(type(self))
+            vars(twin).update(vars(self))
+            self._alone = Graph().add(twin)
         self._alone.launch(times)
         return self
 
     def __repr__(self) -> str:
         return f"<eagle.graph.Node {self._name!r}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise BadType(
+            f"{self!r} holds this process's memory, so it cannot be pickled or copied; "
+            "make it anew where it is needed"
+        )
 
 
 class Leaf(Node, ABC):
@@ -41,7 +50,7 @@ class Leaf(Node, ABC):
 
     #: Whether it is Python code. That keeps its order, since it may do more than it declares.
     is_opaque = False
-    #: Whether it declares nothing, so that no other work may pass it.
+    #: Whether no other work may pass it: it declares nothing, or its fault must stop the rest.
     is_barrier = False
 
     @abstractmethod

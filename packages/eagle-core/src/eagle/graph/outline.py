@@ -1,5 +1,6 @@
 """A graph laid flat: its leaves in order, their names, and the edges between them."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -21,12 +22,30 @@ class Entry(NamedTuple):
     in_group: bool
 
 
+class Spot(NamedTuple):
+    """An index into the body of a frame, or into the graph itself."""
+
+    frame: int | None
+    position: int
+
+
 class Place(NamedTuple):
     """A leaf, and its way from the top: an index into the graph, and then into each body."""
 
     leaf: Leaf
     path: tuple[int, ...]
     frames: tuple[int, ...]
+    #: The depth from which on it is the first leaf of its frames.
+    opens: int
+
+    def spot(self, depth: int) -> Spot:
+        return Spot(self.frames[depth - 1] if depth else None, self.path[depth])
+
+    def apart_from(self, other: "Place") -> tuple[Spot, Spot]:
+        """Where the two lie in the innermost body that holds both."""
+        depths = range(min(len(self.path), len(other.path)))
+        depth = bisect_left(depths, True, key=lambda d: self.spot(d) != other.spot(d))
+        return self.spot(depth), other.spot(depth)
 
 
 class Outline:
@@ -34,49 +53,55 @@ class Outline:
         self.entries = entries
         self.frames: list[Conditional] = []
         self.places = list(self._flatten())
-        self.node_names = _unique([(e.name or e.node._name, e.name is not None) for e in entries])
-        self.leaf_names = self._leaf_names()
+        self.node_names, self.leaf_names = self._names()
         #: The edges between leaves. Edges, commands and pictures all come from these.
         self.hazards = self._hazards()
 
     def _flatten(self) -> Iterator[Place]:
         pending: list[tuple[Node, tuple[int, ...], tuple[int, ...]]]
         pending = [(entry.node, (i,), ()) for i, entry in [*enumerate(self.entries)][::-1]]
+        opened = 0  # since the last leaf
         while pending:
             node, path, frames = pending.pop()
             if isinstance(node, Leaf):
-                yield Place(node, path, frames)
+                yield Place(node, path, frames, len(frames) - opened)
+                opened = 0
                 continue
             assert isinstance(node, Conditional)
             frames += (len(self.frames),)
             self.frames.append(node)
+            opened += 1
             pending += [(inner, (*path, i), frames) for i, inner in enumerate(node._body)][::-1]
 
-    def _leaf_names(self) -> list[str]:
-        """A node's only leaf has the node's name. Any other leaf has its own."""
+    def _names(self) -> tuple[list[str], list[str]]:
+        """Of nodes, and of leaves. A node's only leaf has its name; any other has its own."""
         counts = Counter(place.path[0] for place in self.places)
-        wishes = [(name, True) for name in self.node_names]
-        inner = [place.leaf._name for place in self.places if counts[place.path[0]] > 1]
-        others = iter(_unique(wishes + [(name, False) for name in inner])[len(wishes) :])
+        inner = [place.leaf for place in self.places if counts[place.path[0]] > 1]
+        wishes = [(entry.name or entry.node._name, bool(entry.name)) for entry in self.entries]
+        names = _unique(wishes + [(leaf._name, leaf._is_named) for leaf in inner])
+        of_nodes, others = names[: len(wishes)], iter(names[len(wishes) :])
         nodes = (place.path[0] for place in self.places)
-        return [self.node_names[node] if counts[node] == 1 else next(others) for node in nodes]
+        return of_nodes, [of_nodes[node] if counts[node] == 1 else next(others) for node in nodes]
+
+    def full_name(self, leaf: int) -> str:
+        """For errors: a leaf's name, behind that of its node if that differs."""
+        node, name = self.node_names[self.places[leaf].path[0]], self.leaf_names[leaf]
+        return name if node == name else f"{node} > {name}"
 
     def _hazards(self) -> dict[Edge, str]:
         """A guard counts as read by the first leaf of its frame, and has no edge into the frame."""
         accesses: list[Sequence[Access]] = []
         owners: list[tuple[int, int | None]] = []  # a leaf, and the frame if this is its guard
-        opened = 0
         for i, place in enumerate(self.places):
-            while opened in place.frames:
-                accesses.append([Access("guard", self.frames[opened]._guard, writes=False)])
-                owners.append((i, opened))
-                opened += 1
+            for frame in place.frames[place.opens :]:
+                accesses.append([Access("guard", self.frames[frame]._guard, writes=False)])
+                owners.append((i, frame))
             accesses.append(place.leaf.accesses())
             owners.append((i, None))
         edges = {}
         for edge, other_plane in hazards(accesses).items():
-            (src, frame), (dst, _) = owners[edge.src], owners[edge.dst]
-            if frame not in self.places[dst].frames:
+            (src, guarded), (dst, _) = owners[edge.src], owners[edge.dst]
+            if guarded is None or guarded not in self.places[dst].frames:
                 edges[edge._replace(src=src, dst=dst)] = other_plane
         return edges
 

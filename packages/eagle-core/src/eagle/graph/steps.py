@@ -28,6 +28,7 @@ class KernelNode(Leaf):
     def __init__(self, bound: Bound) -> None:
         self.pinned = Pinned(bound)
         super().__init__(self.pinned.kernel.name)
+        self.is_barrier = bool(self.pinned.launch.compiled.sites)
 
     def accesses(self) -> Sequence[Access]:
         """By the body: a row is read if its first value is used, and written if it is assigned."""
@@ -112,7 +113,7 @@ def as_node(who: str, step: object) -> Node:
     owner = getattr(step, "__self__", None)
     if isinstance(owner, Bound | Node) and step == owner.launch:
         step = owner
-    if isinstance(step, Node):
+    if isinstance(step, Node) and type(step) is not Node:
         return step
     if isinstance(step, Bound):
         return KernelNode(step)
@@ -126,9 +127,12 @@ def _require_callable(who: str, step: object) -> Callable[[], object]:
     if isinstance(step, list | tuple):
         raise BadType(f"{who}: a list is not one node; add its items one by one, or as a group")
     if not callable(step):
-        raise BadType(
-            f"{who}: {reprlib.repr(step)} is no step; pass a node, a bound kernel or a callable"
+        remedy = (
+            "its launch method"
+            if hasattr(step, "launch")
+            else "a node, a bound kernel or a callable"
         )
+        raise BadType(f"{who}: {reprlib.repr(step)} is no step; pass {remedy}")
     if inspect.iscoroutinefunction(step) or inspect.isgeneratorfunction(step):
         raise BadType(f"{who}: calling {_name_of(step)!r} would not run it; pass a plain function")
     return step

@@ -21,7 +21,7 @@ __all__ = ["Command", "Foreign", "If", "Launch", "While"]
 class Launch(NamedTuple):
     """One run of a program. Its step is `launches[0]`, an int64, which then grows by one.
 
-    If it reports a fault, no later command runs.
+    If it reports a fault, no command that waits for it may run.
     """
 
     executable: Executable
@@ -31,7 +31,7 @@ class Launch(NamedTuple):
 
 
 class Foreign(NamedTuple):
-    """Python code, for the thread that started the run. If it raises, no later command runs."""
+    """Python code, for the thread that started the run. If it raises, what waits does not run."""
 
     call: Callable[[], object]
     after: tuple[int, ...] = ()

@@ -29,6 +29,12 @@ def assign(frame: Frame, target: ast.expr, value: object) -> None:
     unpack(target, value, partial(_assign_one, frame))
 
 
+def assign_item(frame: Frame, target: ast.expr, value: object) -> None:
+    """Assign the target of a `for`."""
+    assign(frame, target, value)
+    frame.loop_items.update(node.id for node in ast.walk(target) if isinstance(node, ast.Name))
+
+
 def unpack(target: ast.expr, value: object, bind: Callable[[ast.expr, object], None]) -> None:
     if not isinstance(target, ast.Tuple | ast.List):
         bind(target, value)
@@ -61,6 +67,7 @@ def _assign_one(frame: Frame, target: ast.expr, value: object) -> None:
     require_timely(value)
     if isinstance(target, ast.Name):
         frame.borrowed.discard(target.id)
+        frame.loop_items.discard(target.id)
         _set_name(frame, target.id, value)
     else:
         _place(frame, target)[1](value)
@@ -91,6 +98,11 @@ def _place(frame: Frame, target: ast.expr) -> tuple[object, Callable[[object], N
 def _change_name(frame: Frame, name: str, old: object, value: object) -> None:
     if name not in frame.flow.variables:
         raise Refusal(f"{name!r} belongs to the code around this function; change a local copy")
+    if is_array(old) and name in frame.loop_items:
+        raise Refusal(
+            f"a vector is a value, so changing {name!r} would not change the sequence that it "
+            f"came from; assign to sequence[i], or start with {name} = {name}.copy()"
+        )
     if is_array(old) and name in frame.borrowed:
         frame.changed.setdefault(name, frame.line)
     _set_name(frame, name, value)

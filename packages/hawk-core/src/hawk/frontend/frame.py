@@ -154,6 +154,8 @@ class Frame:
         #: The parameters that still name the caller's value, and the lines that change those.
         self.borrowed = set(arguments) - set(self.slots)
         self.changed: dict[str, int] = {}
+        #: The names that still hold an item which a `for` gave them.
+        self.loop_items: set[str] = set()
         self.arguments = arguments
         self.has_closures = False
         self.line = closure.node.lineno

@@ -11,7 +11,7 @@ import hawk.math
 from hawk.frontend import builtins, intrinsics, numerics, tensors
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.scalars import Scalars
-from hawk.frontend.values import Kind, Num, Scalar, Tensor, describe, is_array, is_scalar
+from hawk.frontend.values import Kind, Num, Scalar, Tensor, constant, describe, is_array, is_scalar
 from hawk.ir.nodes import Const
 from hawk.ir.types import Type
 
@@ -48,6 +48,12 @@ def _clip(scalars: Scalars, a: object, a_min: object = None, a_max: object = Non
     for name, bound in (("maximum", a_min), ("minimum", a_max)):
         a = a if bound is None else _elementwise(name)(scalars, a, bound)
     return a
+
+
+def _round(scalars: Scalars, a: object, decimals: object = 0) -> object:
+    if constant(decimals) != 0:
+        raise Refusal("in a kernel, np.round takes no digits; use round(x, digits)")
+    return _elementwise("rint")(scalars, a)
 
 
 def _log(scalars: Scalars, x: object, base: object = None) -> object:
@@ -188,7 +194,7 @@ def _handlers() -> dict[object, Handler]:
         math.dist: _dist,
         math.isclose: _isclose,
         math.prod: builtins.product,
-        np.round: _elementwise("rint"),
+        np.round: _round,
         np.array: _array,
         np.asarray: _array,
         np.zeros_like: partial(_filled_like, 0),

@@ -1,7 +1,6 @@
 """Executes `for` and `while`: short constant loops unroll, and the rest stay loops."""
 
 import ast
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -9,6 +8,7 @@ from hawk.frontend import assignment, expressions, sequences, statements
 from hawk.frontend.frame import Frame, Target
 from hawk.frontend.iteration import Span, elements, require_timely
 from hawk.frontend.joins import GONE
+from hawk.frontend.magnitudes import CARRIED
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import MAX_UNROLLED, Num, leaves, lists_in, require_unrollable
 from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE, Const, Value
@@ -49,11 +49,11 @@ def _try_rolled(frame: Frame, node: ast.For, target: Target, items: Sequence[obj
     magnitudes, copies = scalars.magnitudes, scalars.magnitudes.copies
 
     def item(turn: Num) -> object:
-        magnitudes.note(turn, count)
+        magnitudes.note(turn, (0, count - 1))
         for name, value in before.items():
             for first, carried in zip(leaves(value), leaves(frame.flow.get(name)), strict=False):
                 if magnitudes.of(first) is not None:
-                    magnitudes.note(carried, math.inf)
+                    magnitudes.note(carried, CARRIED)
         return sequences.pick(scalars, items, turn)
 
     scalars.shortest_rolled = min(count, shortest)
@@ -78,7 +78,7 @@ def _rolled(
     frame: Frame, node: ast.For, target: Target, count: object, item: Callable[[Num], object]
 ) -> None:
     def start(turn: Num) -> None:
-        assignment.assign(frame, node.target, item(turn))
+        assignment.assign_item(frame, node.target, item(turn))
 
     _loop(frame, node, target, frame.scalars.lift(count, Type.I64), start, lambda: TRUE)
 
@@ -117,7 +117,7 @@ def _unrolled(frame: Frame, node: ast.For, target: Target, items: Sequence[objec
 
     def turn(index: int) -> None:
         frame.move(node.lineno)
-        assignment.assign(frame, node.target, items[index])
+        assignment.assign_item(frame, node.target, items[index])
         _body(frame, node, target)
         if len(items) != count:
             frame.move(node.lineno)

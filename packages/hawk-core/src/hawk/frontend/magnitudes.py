@@ -1,7 +1,8 @@
-"""Notices where a constant loop, if it stayed rolled, could wrap an integer that Python would not.
+"""Notices where a constant loop, if it stayed rolled, could not give Python's integers.
 
-Unrolled, `2**k` or a factorial is a Python integer of any size. So while such a loop is being tried
-rolled, each integer that would be a constant has a bound, and one beyond int64 ends the trial.
+Unrolled, `2**k` or a factorial is a Python integer of any size, and `2**-k` is a float. So while
+such a loop is being tried rolled, each integer that would be a constant has an interval, and one
+that int64 may not hold ends the trial.
 """
 
 import math
@@ -10,6 +11,9 @@ from hawk.frontend.refusal import NeedsConstant
 from hawk.frontend.values import INT, MAX_UNROLLED, Num, constant
 from hawk.ir.nodes import Value
 
+_Interval = tuple[float, float]
+#: Of an integer that one turn hands to the next.
+CARRIED = -math.inf, math.inf
 # A product carried through more turns than this is a hash or a residue, and is meant to wrap:
 # as a true number it would be too large even for a float.
 _MAX_GROWING_TURNS = 1024
@@ -19,17 +23,17 @@ class Magnitudes:
     def __init__(self) -> None:
         #: The copies that unrolling all the loops on trial would make, or 0 outside any.
         self.copies = 0
-        self._bounds: dict[Value, float] = {}
+        self._intervals: dict[Value, _Interval] = {}
 
-    def of(self, x: object) -> float | None:
-        """A bound on `abs(x)` if unrolling would make it a Python integer: inf if it is carried."""
+    def of(self, x: object) -> _Interval | None:
+        """Where `x` lies, if unrolling would make it a Python integer."""
         if isinstance(x, Num) and constant(x) is None:
-            return self._bounds.get(x.value) if x.kind == INT else None
-        return float(min(abs(x), 2**64)) if isinstance(x, int) else None
+            return self._intervals.get(x.value) if x.kind == INT else None
+        return (x, x) if isinstance(x, int) and abs(x) < 2**64 else None
 
-    def note(self, x: object, bound: float) -> None:
+    def note(self, x: object, interval: _Interval) -> None:
         if isinstance(x, Num):
-            self._bounds[x.value] = bound
+            self._intervals[x.value] = interval
 
     def follow(self, name: str, a: object, b: object, result: object) -> None:
         """Note the result of a binary operation, or refuse it so that the loop unrolls."""
@@ -38,22 +42,34 @@ class Magnitudes:
         x, y = self.of(a), self.of(b)
         if x is None or y is None:
             return
-        if name in ("add", "sub"):
-            bound, grows = x + y, min(x, y) == math.inf  # a plain count is safe
-        elif name in ("mul", "power", "shl"):
-            bound, grows = _product(name, x, y), True
+        if CARRIED in (x, y) and name != "mod":
+            grows = name in ("mul", "power", "shl") or (name in ("add", "sub") and x == y)
+            interval, fails = CARRIED, grows and self.copies <= _MAX_GROWING_TURNS
         else:
-            bound, grows = y if name == "mod" else 2 * max(x, y), False
-        is_carried = math.inf in (x, y)
-        if (grows and self.copies <= _MAX_GROWING_TURNS) if is_carried else bound >= 2**63:
-            raise NeedsConstant("this integer may outgrow int64; make it a float")
-        self.note(result, bound)
+            interval = _interval(name, x, y)
+            fails = y != CARRIED and (_size(interval) >= 2**63 or (name == "power" and y[0] < 0))
+        if fails:
+            raise NeedsConstant("this integer may be more than an int64 holds; make it a float")
+        self.note(result, interval)
 
 
-def _product(name: str, x: float, y: float) -> float:
-    if name == "mul":
-        return x * y if x and y else 0.0
-    try:
-        return math.pow(max(x, 1), y) if name == "power" else max(x, 1) * math.pow(2, y)
-    except OverflowError:
-        return math.inf
+def _size(interval: _Interval) -> float:
+    return max(-interval[0], interval[1])
+
+
+def _interval(name: str, x: _Interval, y: _Interval) -> _Interval:
+    if name in ("add", "sub", "mul"):
+        corners = [
+            a + b if name == "add" else a - b if name == "sub" else a * b for a in x for b in y
+        ]
+        return min(corners), max(corners)
+    if name == "mod":
+        return min(y[0], 0), max(y[1], 0)
+    turns = min(_size(y), 64)  # any more overflow all the same
+    if name == "power":
+        size = max(_size(x), 1) ** turns
+    elif name == "shl":
+        size = _size(x) * 2**turns
+    else:
+        size = max(_size(x), _size(y)) * (1 if name in ("floordiv", "shr") else 2)
+    return 0 if x[0] >= 0 and y[0] >= 0 else -size, size

@@ -165,6 +165,9 @@ def compare(scalars: Scalars, op: ast.cmpop, a: Any, b: Any) -> object:
     name = _COMPARISONS[type(op)]
     if is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b)):
         return tensors.elementwise(partial(scalars.compare, name), a, b)
+    if name in ("eq", "ne") and type(a) is type(b) is tuple and len(a) == len(b) > 0:
+        tests = [compare(scalars, op, adopt(x), adopt(y)) for x, y in zip(a, b, strict=True)]
+        return reduce(partial(scalars.binary, "and" if name == "eq" else "or"), tests)
     purpose = f"each side of a comparison of {describe(a)} with {describe(b)}"
     return adopt(in_python(PYTHON[name], as_python(a, purpose), as_python(b, purpose)))
 

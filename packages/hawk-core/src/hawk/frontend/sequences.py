@@ -185,7 +185,7 @@ def _gather(scalars: Scalars, values: Array, kind: Kind, index: object) -> Num:
     table, position = Table.of(values, kind.type), scalars.lift(index, Type.I64)
     result = Num(scalars.builder.op("gather", position, type=kind.type, attribute=table), kind)
     if kind == INT and scalars.magnitudes.of(index) is not None:
-        scalars.magnitudes.note(result, float(np.abs(values.astype(float)).max()))
+        scalars.magnitudes.note(result, (int(values.min()), int(values.max())))
     return result
 
 

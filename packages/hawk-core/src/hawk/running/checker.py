@@ -135,7 +135,7 @@ class _Plane:
     def _is_callers_memory(self) -> bool:
         """Whether the array lies where the value does. A copy lies elsewhere each time."""
         if self.is_literal or self.array is self.value:
-            return not self.is_literal
+            return isinstance(self.value, np.ndarray)
         again = elements.as_array(self.who, self.slot, self.value)
         return not again.size or memory.same_view(again, self.array)
 
@@ -172,14 +172,16 @@ class _Plane:
             self.array = array if array.shape == shape else np.full(shape, array)
             return
         # A number or a sequence that all samples share is a value, as a param is.
-        is_held = use is Use.HOLD and (self.has_samples or not self.is_literal)
+        is_held = use is Use.HOLD and (
+            self.has_samples or not self.is_literal or isinstance(self.value, np.ndarray)
+        )
         if is_held and (array.dtype != type.dtype or not self._is_callers_memory()):
             found = f"holds {array.dtype}" if self._is_callers_memory() else "is no plain array"
             raise BadData(
                 f"{self.name} {found}, and bind keeps your arrays rather than converted copies; "
                 f"pass np.asarray({self.slot.name}, np.{type.dtype.type.__name__})"
             )
-        if array.dtype != type.dtype or not array.ndim:
+        if array.dtype != type.dtype or not (array.ndim or is_held):
             array = elements.converted(self.who, self.slot, array, type)
         for output in outputs:
             # A sample may read the very elements that it writes, but no others.

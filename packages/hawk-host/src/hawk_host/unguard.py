@@ -1,0 +1,63 @@
+"""Lifts uneven loops out of their branches, so that their lanes can be refilled.
+
+`if c: loop(limit)` becomes `loop(limit if c else 0)`. The rest of the branch then runs for every
+sample, which is harmless: it has no effect, and its operations are total.
+"""
+
+from collections.abc import Sequence
+
+from hawk.ir.copier import Copier
+from hawk.ir.nodes import TRUE, Const, If, Loop, Op, Program, Value, Var, walk
+from hawk.ir.operations import OPERATIONS
+from hawk.ir.types import Type
+from hawk.passes.simplify import drop_dead_code
+from hawk_host.analysis import Analysis, region_of
+
+
+def analysed(program: Program) -> Analysis:
+    """The analysis of a program, or of an equal one in which a loop can be refilled."""
+    analysis = Analysis(program)
+    if analysis.refilled or not any(_hides_loop(analysis, s) for s in analysis.rest):
+        return analysis
+    lifted = Analysis(drop_dead_code(_Lifter(analysis).program(program)))
+    return lifted if lifted.refilled else analysis
+
+
+def _hides_loop(analysis: Analysis, statement: object) -> bool:
+    if not isinstance(statement, If) or statement.rare:
+        return False
+    inside = list(walk(region_of([statement])))
+    if not all(OPERATIONS[op.name].is_pure for op in inside if isinstance(op, Op)):
+        return False
+    own = statement.then.statements + statement.otherwise.statements
+    return any(
+        (isinstance(s, Loop) and analysis.diverges(s)) or _hides_loop(analysis, s) for s in own
+    )
+
+
+class _Lifter(Copier):
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__()
+        self.analysis, self.top = analysis, self.builder.block
+        #: Whether a sample really gets to the code at hand.
+        self.gate: Value = TRUE
+
+    def branch(self, branch: If) -> Sequence[Value]:
+        builder = self.builder
+        if builder.block is not self.top or not _hides_loop(self.analysis, branch):
+            return super().branch(branch)
+        outer, condition = self.gate, self.value(branch.condition)
+        self.gate = builder.op("and", outer, condition)
+        then = self.inline(branch.then)
+        self.gate = builder.op("and", outer, builder.op("not", condition))
+        otherwise = self.inline(branch.otherwise)
+        self.gate = outer
+        return [builder.select(condition, *pair) for pair in zip(then, otherwise, strict=True)]
+
+    def loop(self, loop: Loop) -> Sequence[Value]:
+        limit, outer = Var(Type.I64), self.gate
+        self.values[limit] = self.builder.select(outer, self.value(loop.limit), Const(Type.I64, 0))
+        self.gate = TRUE  # only samples that really get here make a turn
+        results = super().loop(loop._replace(limit=limit))
+        self.gate = outer
+        return results

@@ -1,0 +1,96 @@
+"""An exception from a signal at any point of a launch leaves everything usable."""
+
+import itertools
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import eagle
+import hawk
+from hawk import Index, Mutable, Param, Scalar
+from hawk_host import team
+
+
+@hawk.kernel
+def spin(count: Param[Index], gain: Param, x: Mutable[Scalar]):
+    x = gain
+    for _ in range(count):
+        x = 0.5 * x + 0.5 * gain
+
+
+def interrupted(call, *moments):
+    """Raise KeyboardInterrupt at these calls and returns, where Python looks for signals."""
+    events, hits = itertools.count(), []
+
+    def hook(frame, event, _):
+        if event in ("call", "c_return") and next(events) in moments:
+            hits.append(event)
+            raise KeyboardInterrupt
+
+    def rearm(frame, event, _):  # Python drops a profile hook that raises
+        sys.setprofile(hook)
+        return rearm
+
+    previous = sys.gettrace()
+    try:
+        sys.settrace(rearm)
+        call()
+    except KeyboardInterrupt:
+        pass
+    finally:
+        moments = ()
+        sys.settrace(previous)
+        sys.setprofile(None)
+    return bool(hits)
+
+
+@pytest.fixture(autouse=True)
+def default_threads():
+    yield
+    hawk.set_num_threads(None)
+
+
+# An interrupt inside a generator that is being closed is only reported.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("second", [None, 1, 2, 3])
+@pytest.mark.parametrize("count", [50, 2000], ids=["the caller works", "a worker leads"])
+@pytest.mark.parametrize("in_graph", [False, True], ids=["alone", "in a graph"])
+def test_the_next_launch_is_right_and_no_worker_is_lost(in_graph, count, second):
+    x = np.zeros(60_000)
+    bound = eagle.deploy(spin).bind(count, 0.0, x)
+    launch = eagle.Graph().add(bound).add(int).build().launch if in_graph else bound.launch
+    hawk.set_num_threads(2)
+    launch()
+    missing = len(team._living) - len(team._idle)
+    for moment in itertools.count(0, 1 if second is None else 4):
+        bound.rebind(gain=moment)
+        was_hit = interrupted(launch, moment, moment + (second or 0))
+        launch()
+        assert (x == moment).all()
+        if not was_hit:
+            break
+    assert moment > 10
+    assert len(team._living) - len(team._idle) == missing
+
+
+def test_no_opaque_node_starts_once_a_launch_is_cancelled():
+    x, ran = np.zeros(60_000), []
+    graph = eagle.Graph().add(eagle.deploy(spin).bind(2000, 1.0, x)).add(lambda: ran.append(1))
+    wait = team.Worker.wait
+
+    def wait_then_interrupt(worker, seconds):
+        team.Worker.wait = wait
+        while not x[-1]:
+            time.sleep(0.01)
+        time.sleep(0.05)
+        raise KeyboardInterrupt
+
+    team.Worker.wait = wait_then_interrupt
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            graph.launch()
+    finally:
+        team.Worker.wait = wait
+    assert not ran
