@@ -46,8 +46,8 @@ def _require(peers):
 def _entry(row, samples, milliseconds, steps):
     ours = milliseconds[measure.OURS]
     ratios = {tool: time / ours for tool, time in milliseconds.items() if tool != measure.OURS}
-    peers = "".join(f"   {p} {milliseconds[p]:9.4g} ms ({r:5.2f}x)" for p, r in ratios.items())
-    print(f"{row:8} n = {samples:<9,} eagle {ours:8.4g} ms{peers}", flush=True)
+    peers = "".join(f"   {p} {milliseconds[p]:9.5g} ms ({r:5.2f}x)" for p, r in ratios.items())
+    print(f"{row:8} n = {samples:<9,} eagle {ours:9.5g} ms{peers}", flush=True)
     return {
         "row": row,
         "samples": samples,

@@ -52,12 +52,12 @@ def default_threads():
     hawk.set_num_threads(None)
 
 
-# An interrupt inside a generator that is being closed is only reported.
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("second", [None, 1, 2, 3])
 @pytest.mark.parametrize("count", [50, 2000], ids=["the caller works", "a worker leads"])
 @pytest.mark.parametrize("in_graph", [False, True], ids=["alone", "in a graph"])
-def test_the_next_launch_is_right_and_no_worker_is_lost(in_graph, count, second):
+def test_the_next_launch_is_right_and_no_worker_is_lost(monkeypatch, in_graph, count, second):
+    # An interrupt inside a generator that is being closed is only reported.
+    monkeypatch.setattr(sys, "unraisablehook", id)
     x = np.zeros(60_000)
     bound = eagle.deploy(spin).bind(count, 0.0, x)
     launch = eagle.Graph().add(bound).add(int).build().launch if in_graph else bound.launch

@@ -1,5 +1,6 @@
 """Signals, threads, child processes, and the cache that processes share."""
 
+import gc
 import json
 import os
 import subprocess
@@ -229,3 +230,19 @@ def test_cache_dir_takes_the_kernels_code(tmp_path):
     deployed = len(Cache(tmp_path).entries())
     assert eagle.simulate(plan, [0], max_steps=2).x.tolist() == [1.625]
     assert 0 < deployed < len(Cache(tmp_path).entries())
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+def test_machine_code_is_freed_only_under_the_lock_that_fork_takes(monkeypatch):
+    import llvmlite.binding as llvm
+
+    from hawk_host import jit
+
+    held, dispose = [], llvm.ExecutionEngine._dispose
+    monkeypatch.setattr(
+        llvm.ExecutionEngine, "_dispose", lambda e: held.append(jit._lock._is_owned()) or dispose(e)
+    )
+    for i in range(3):
+        assert hawk.kernel(f"def f(x: Scalar): return x + {i}")([1.0])[0] == 1 + i
+        gc.collect()
+    assert len(held) >= 2 and all(held)

@@ -1,10 +1,9 @@
 """Every use of llvmlite: LLVM text to an object file, and an object file to addresses."""
 
-from __future__ import annotations
-
 import functools
 import os
 import threading
+from collections.abc import Callable
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -21,6 +20,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
+# So an engine too is freed only under that lock: at the next load, for a finaliser must not wait.
+_retired: list[object] = []
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -71,14 +72,13 @@ class Library:
         key = "\n".join([VERSION, *processor, text])
         code = cache.fetch(key, lambda: translate(text, processor))
         with _lock:
+            _retired.clear()
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(processor))
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
 
-    def __del__(self, lock: threading.RLock = _lock) -> None:
-        # llvmlite would free it by itself, but outside our lock, and so perhaps during a fork.
-        with lock:
-            self.__dict__.pop("_engine", None)
+    def __del__(self, retire: Callable[[object], None] = _retired.append) -> None:
+        retire(self.__dict__.get("_engine"))
 
     def address(self, function: str) -> int:
         with _lock:

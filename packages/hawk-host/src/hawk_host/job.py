@@ -21,7 +21,8 @@ class Job(ctypes.Structure):
         # In a graph, `launches` points to the counter that `step` is taken from.
         *_words("entry control first_sample step launches"),
         # `rows` points to a RowPlace for each row that is read, and then each that is written.
-        *_words("rows reads writes"),
+        # `is_direct` says that there are some, and that none needs a buffer but for a tail.
+        *_words("rows reads writes is_direct"),
         # The entry takes a tile at most, and `refills` says whether it keeps samples in its lanes.
         *_words("lanes tile refills"),
         # A thread's memory holds row pointers, then row buffers, then the entry's state.
@@ -35,7 +36,8 @@ class Sweep(ctypes.Structure):
     _fields_ = (
         *_words("jobs count control samples"),
         # Threads claim a chunk at a time, and take each tile of it through all the jobs.
-        *_words("chunk tile"),
+        # The first chunk is `skew` samples short, so that the others begin on a cache line.
+        *_words("chunk tile skew"),
         # Whether a fault makes the samples after it pointless.
         *_words("stops_at_fault"),
         # `cost` bounds the work of each of its threads, and each has `memory_size` bytes.

@@ -10,7 +10,7 @@ the code knows neither strides nor tails. It returns how many samples it has sto
 from typing import NamedTuple
 
 from hawk.ir.nodes import Loop, Row, ops_named, walk
-from hawk_host.analysis import Analysis
+from hawk_host.analysis import Analysis, cost
 from hawk_host.emitter import Context, Emitter
 from hawk_host.job import Job
 from hawk_host.module import Module
@@ -19,6 +19,8 @@ from hawk_host.vectors import Shape
 from hawk_host.writer import Writer
 
 _HEADER = "i64 @kernel(ptr %job, ptr %rows, ptr %state, i64 %first, i64 %count)"
+# A kernel that costs less than this waits on memory, and fetches this many bytes ahead.
+_MEMORY_BOUND, _AHEAD = 100, 512
 
 
 class KernelText(NamedTuple):
@@ -51,9 +53,24 @@ def write_kernel(analysis: Analysis, shape: Shape, tile: int) -> KernelText:
     return KernelText(module.text(out.text(_HEADER)), reads, module.state_size)
 
 
+def _prefetch(emitter: Emitter, outputs: list[str]) -> None:
+    """In a tiled sweep this reaches into the next tile, which the processor would not foresee."""
+    out, program = emitter.out, emitter.analysis.program
+    slots = {slot.name: slot for slot in program.slots}
+    for row, base in (emitter.rows | dict(zip(program.stores, outputs, strict=True))).items():
+        if row.slot not in emitter.analysis.params:
+            here = out.at(base, emitter.offset, f"i{slots[row.slot].type.bits}")
+            ahead = out.let(f"getelementptr i8, ptr {here}, i64 {_AHEAD}")
+            out.do(
+                f"call void @llvm.prefetch(ptr {ahead}, i32 {int(base in outputs)}, i32 3, i32 1)"
+            )
+
+
 def _straight(emitter: Emitter, outputs: list[str]) -> None:
     out, vectors, program = emitter.out, emitter.vectors, emitter.analysis.program
     with emitter.over_tile():
+        if cost(program.body) < _MEMORY_BOUND:
+            _prefetch(emitter, outputs)
         emitter.statements(emitter.analysis.rest, None)
         if any(isinstance(statement, Loop) for statement in walk(program.body)):
             whole, cut_short = out.name(), out.name()

@@ -10,6 +10,7 @@ from hawk.ir.nodes import Const, If, Loop, Op, Region, Row, Value, operands_of, 
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Type
 from hawk_host.analysis import Analysis, cost, region_of
+from hawk_host.module import LINE
 from hawk_host.processor import Processor
 from hawk_host.vectors import Shape
 
@@ -35,10 +36,10 @@ def choose_shape(analysis: Analysis, processor: Processor) -> Shape:
                 f"1 to 8 vectors, and at most {_MOST_LANES} lanes in all"
             )
         return Shape(int(match[1]), int(match[2]), mask_bits)
-    return Shape(processor.vector_bits // bits, _parts(analysis), mask_bits)
+    return Shape(processor.vector_bits // bits, _parts(analysis, processor), mask_bits)
 
 
-def _parts(analysis: Analysis) -> int:
+def _parts(analysis: Analysis, processor: Processor) -> int:
     """As many vectors as keep the units busy while each waits on its own longest chain."""
     whole = region_of(analysis.rest)
     bodies = [statement.body for statement in walk(whole) if isinstance(statement, Loop)]
@@ -46,7 +47,8 @@ def _parts(analysis: Analysis) -> int:
     work = max(cost(hot), 1)
     wanted = math.ceil(_ISSUED_PER_CYCLE * _latency(hot, {}) / work)
     if not bodies:  # the processor overlaps short passes by itself
-        wanted = min(wanted, 1 + work // 16)
+        fill_a_line = 8 * LINE // processor.vector_bits
+        wanted = max(min(wanted, 1 + work // 16), fill_a_line)
     return max(1, min(wanted, _MOST_PARTS, _MOST_COMPILED // max(cost(whole), 1)))
 
 

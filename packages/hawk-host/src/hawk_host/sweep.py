@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 SLICE = 100_000_000
 CHUNKS_PER_THREAD = 16
 _WORTH_A_THREAD = 400_000
-_CHUNK = 200_000
+_CHUNK = 3_000_000
 _CALL = 500  # of a kernel, however few its samples
 # Short tiles keep all the planes streaming from memory at once. Few samples are in the cache
 # already, and are better off with fewer calls.
-_SHARED_TILE, _FEW_SAMPLES = 128, 1024
+_SHARED_TILE, _FEW_SAMPLES = 64, 1024
 
 
 class Member(NamedTuple):
@@ -54,6 +54,8 @@ class Sweep:
         self.jobs = (job.Job * len(members))(*(member.executable.job for member in members))
         for one, (_, arguments, places) in zip(self.jobs, members, strict=True):
             one.rows, one.first_sample = ctypes.addressof(places), arguments.first_sample
+            is_contiguous = all(place.stride == place.size for place in places)
+            one.is_direct = len(places) > 0 and not one.refills and is_contiguous
             one.control = ctypes.addressof(arguments.control)
         first = self.jobs[0]
         self.lanes = math.lcm(*(one.lanes for one in self.jobs))
@@ -67,6 +69,8 @@ class Sweep:
             tile=first.tile if len(members) == 1 else -(-shared // self.lanes) * self.lanes,
             memory_size=max(member.executable.memory_size for member in members),
         )
+        # By the last row, which is written. Large arrays mostly begin alike within their line.
+        self._skew = sum(p.address % LINE // p.size for p in members[-1].places[-1:] if p.size)
         #: Whether more threads would help, if there were any.
         self.is_large = False
 
@@ -84,6 +88,7 @@ class Sweep:
         length = max(_CHUNK / each, record.tile if self.jobs[0].refills else 0) / self.lanes
         length = min(length, vectors / (threads * CHUNKS_PER_THREAD) if threads > 1 else vectors)
         record.threads, record.chunk = threads, max(1, int(length)) * self.lanes
+        record.skew = self._skew if record.chunk > LINE and record.samples > 2 * record.chunk else 0
         record.cost = int(min(work / threads + _CALL * record.count, 2 * SLICE))
         return float(each * record.chunk)
 

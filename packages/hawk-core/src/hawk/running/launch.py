@@ -75,10 +75,10 @@ def drive(
     watch: Callable[[int], None] | None = None,
 ) -> None:
     """Start a task or a replay, and wait for its end. On Ctrl-C or any error, stop it first."""
-    if id(work) in _unfinished:
+    if (key := id(work)) in _unfinished:
         _stop(work, control)
     control.reset()
-    _unfinished[id(work)] = work
+    _unfinished[key] = work
     try:
         work.start(start)
         while not work.wait(_SLICE):
@@ -88,7 +88,7 @@ def drive(
         control.cancel = 1  # before any call, at which Python could raise again
         _stop(work, control)
         raise
-    del _unfinished[id(work)]
+    del _unfinished[key]
 
 
 def _stop(work: Task | Replay, control: ControlBlock) -> None:

@@ -15,6 +15,8 @@ entry:
   %chunk = load i64, ptr %chunk.field
   %tile.field = getelementptr i8, ptr %sweep, i64 $sweep_tile
   %tile = load i64, ptr %tile.field
+  %skew.field = getelementptr i8, ptr %sweep, i64 $sweep_skew
+  %skew = load i64, ptr %skew.field
   %stops.field = getelementptr i8, ptr %sweep, i64 $sweep_stops_at_fault
   %stops = load i64, ptr %stops.field
   %all.memory.field = getelementptr i8, ptr %sweep, i64 $sweep_memory
@@ -36,8 +38,10 @@ next:
   br i1 %may.claim, label %claim, label %drain
 claim:
   %cursor = getelementptr i8, ptr %sweep, i64 $sweep_cursor
-  %first = atomicrmw add ptr %cursor, i64 %chunk monotonic
-  %chunk.end = add i64 %first, %chunk
+  %claimed.from = atomicrmw add ptr %cursor, i64 %chunk monotonic
+  %chunk.start = sub i64 %claimed.from, %skew
+  %first = call i64 @llvm.smax(i64 %chunk.start, i64 0)
+  %chunk.end = add i64 %chunk.start, %chunk
   %end = call i64 @llvm.smin(i64 %chunk.end, i64 %samples)
   %fault.place = getelementptr i8, ptr %control, i64 $control_fault
   %fault = load atomic i64, ptr %fault.place monotonic, align 8
@@ -102,10 +106,13 @@ begin:
   %lanes = load i64, ptr %lanes.field
   %tile.field = getelementptr i8, ptr %job, i64 $job_tile
   %tile = load i64, ptr %tile.field
+  %direct.field = getelementptr i8, ptr %job, i64 $job_is_direct
+  %direct = load i64, ptr %direct.field
+  %is.direct = icmp ne i64 %direct, 0
   br label %run
 run:
-  %at = phi i64 [%first, %begin], [%at.after, %run]
-  %done = phi i64 [0, %begin], [%done.after, %run]
+  %at = phi i64 [%first, %begin], [%at.after, %ran]
+  %done = phi i64 [0, %begin], [%done.after, %ran]
   ; Whole vectors go apart from a tail, which alone must be copied.
   %rest = sub i64 %end, %at
   %most = call i64 @llvm.smin(i64 %rest, i64 %tile)
@@ -113,7 +120,16 @@ run:
   %whole = sub i64 %most, %tail
   %is.tail = icmp eq i64 %whole, 0
   %count = select i1 %is.tail, i64 %tail, i64 %whole
-  %stored = call i64 @run_tile(ptr %job, ptr %memory, i64 %at, i64 %count, i1 %is.tail)
+  %needs.no.buffer = select i1 %is.tail, i1 false, i1 %is.direct
+  br i1 %needs.no.buffer, label %in.place, label %staged
+in.place:
+  %stored.in.place = call i64 @run_in_place(ptr %job, ptr %memory, i64 %at, i64 %count)
+  br label %ran
+staged:
+  %stored.staged = call i64 @run_tile(ptr %job, ptr %memory, i64 %at, i64 %count, i1 %is.tail)
+  br label %ran
+ran:
+  %stored = phi i64 [%stored.in.place, %in.place], [%stored.staged, %staged]
   %done.after = add i64 %done, %stored
   %at.after = add i64 %at, %count
   %more = icmp slt i64 %at.after, %end

@@ -1,6 +1,40 @@
 ; A tile: its rows are made contiguous for a kernel, and what it stores is put in place.
 
-; Call the entry on one tile. A row that is contiguous is used where it lies, and any other goes
+; Call the entry on whole vectors of a job whose rows are all contiguous: the usual case, kept short.
+define internal i64 @run_in_place(ptr %job, ptr %pointers, i64 %first, i64 %count) #0 {
+entry:
+  %rows.field = getelementptr i8, ptr %job, i64 $job_rows
+  %rows = load ptr, ptr %rows.field
+  %reads.field = getelementptr i8, ptr %job, i64 $job_reads
+  %reads = load i64, ptr %reads.field
+  %writes.field = getelementptr i8, ptr %job, i64 $job_writes
+  %writes = load i64, ptr %writes.field
+  %total = add i64 %reads, %writes
+  br label %point
+point:
+  %i = phi i64 [0, %entry], [%i.after, %point]
+  %row = getelementptr {ptr, i64, i64}, ptr %rows, i64 %i
+  %where = load {ptr, i64}, ptr %row
+  %address = extractvalue {ptr, i64} %where, 0
+  %stride = extractvalue {ptr, i64} %where, 1
+  %skip = mul i64 %first, %stride
+  %start = getelementptr i8, ptr %address, i64 %skip
+  %pointer = getelementptr ptr, ptr %pointers, i64 %i
+  store ptr %start, ptr %pointer
+  %i.after = add i64 %i, 1
+  %more = icmp slt i64 %i.after, %total
+  br i1 %more, label %point, label %call
+call:
+  %state.field = getelementptr i8, ptr %job, i64 $job_state
+  %state.offset = load i64, ptr %state.field
+  %state = getelementptr i8, ptr %pointers, i64 %state.offset
+  %kernel.field = getelementptr i8, ptr %job, i64 $job_entry
+  %kernel = load ptr, ptr %kernel.field
+  %stored = tail call i64 %kernel(ptr %job, ptr %pointers, ptr %state, i64 %first, i64 %count)
+  ret i64 %stored
+}
+
+; Call the entry on any tile. A row that is contiguous is used where it lies, and any other goes
 ; through a buffer. A refilling entry finishes samples out of order, so it always writes buffers.
 define internal i64 @run_tile(ptr %job, ptr %pointers, i64 %first, i64 %count, i1 %is.tail) #0 {
 entry:
