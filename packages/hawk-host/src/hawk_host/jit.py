@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Callable
+import weakref
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -21,7 +21,7 @@ if hasattr(os, "register_at_fork"):
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
 # So an engine too is freed only under that lock: at the next load, for a finaliser must not wait.
-_retired: list[object] = []
+_retired: list[llvm.ExecutionEngine] = []
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -72,13 +72,12 @@ class Library:
         key = "\n".join([VERSION, *processor, text])
         code = cache.fetch(key, lambda: translate(text, processor))
         with _lock:
-            _retired.clear()
+            while _retired:
+                _retired.pop().close()
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(processor))
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
-
-    def __del__(self, retire: Callable[[object], None] = _retired.append) -> None:
-        retire(self.__dict__.get("_engine"))
+            weakref.finalize(self, _retired.append, self._engine).atexit = False
 
     def address(self, function: str) -> int:
         with _lock:
