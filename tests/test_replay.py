@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -20,12 +21,17 @@ from hawk import Index, Mutable, Param, Scalar, Terminated
 from hawk.backend import commands
 from hawk.backend.walker import Walker
 from hawk.math import sample_index, sin, step_index
-from hawk_host import team
+from hawk_host import fusion, team
 
 
 @hawk.kernel
 def blend(a: Scalar, b: Scalar, k: Param, out: Mutable[Scalar]):
     out = k * a + b / 3 + step_index()
+
+
+@hawk.kernel
+def mix(a: Scalar, b: Scalar, k: Param, out: Mutable[Scalar]):
+    out = k * a + (b if a > 0 else out)
 
 
 @hawk.kernel
@@ -100,6 +106,9 @@ class World:
         if kind == "kernel":
             bound = self.plans[rest[0]].bind(a, b, 0.5, out)
             return bound, bound.launch
+        if kind == "plain":
+            bound = eagle.deploy(mix).bind(a, b, rest[0] - 0.5, out)
+            return bound, bound.launch
         if kind == "copy":
             return eagle.nodes.copy(a, out), lambda: np.copyto(out, a)
 
@@ -145,6 +154,33 @@ def assert_same_as_one_by_one(specs, n, target, prepare=lambda graph: None):
 def test_a_graph_gives_the_bits_of_its_nodes_launched_one_by_one(specs, n, threads):
     hawk.set_num_threads(threads)
     assert_same_as_one_by_one(specs, n, "host")
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["plain"] * 4 + ["copy"]), three, plane, plane, plane),
+        min_size=2,
+        max_size=6,
+    )
+)
+def test_fused_kernels_give_those_bits_too(specs):
+    with mock.patch.object(fusion, "_FEWEST_SAMPLES", 1):
+        assert_same_as_one_by_one(specs, 101, "host")
+
+
+def test_many_samples_of_cheap_kernels_are_fused_and_keep_their_params_and_counts():
+    x, a, s = np.ones((3, 200_000))
+    plan = eagle.deploy(mix)
+    first, second = plan.bind(x, x, 2, a), plan.bind(a, x, 3, s)
+    graph = Graph().add(first).add(second).build()
+    assert [len(sweep.members) for sweep in graph._built._replay.sweeps] == [1]
+    first.rebind(k=5)
+    graph.launch(times=2)
+    assert (a == 6).all() and (s == 19).all()
+    assert first._launches == second._launches == 2
+    bits = eagle.nodes.copy(a.view(np.int64), s.view(np.int64))
+    assert sweeps(first, bits) == [2]
 
 
 def shuffled(body, rng):

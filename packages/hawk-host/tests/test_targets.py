@@ -76,6 +76,13 @@ def test_arithmetic_fills_the_vectors_and_fuses_only_what_the_ir_does(processor,
     assert not re.search("fn?m(add|sub|l[as])", assembly(unfused, processor, precision))
 
 
+def test_spilled_vectors_lie_within_cache_lines():
+    code = assembly(busy, AVX2)
+    offsets = re.findall(r"%ymm\d+, (-?\d+)\(%rsp", code)
+    assert re.search(r"andq\s+\$-64, %rsp", code)
+    assert offsets and all(int(offset) % 32 == 0 for offset in offsets)
+
+
 def test_avx512_keeps_masks_in_mask_registers():
     assert re.search(r"\{%k\d\}", assembly(busy, AVX512))
 

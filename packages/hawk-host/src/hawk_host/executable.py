@@ -16,6 +16,7 @@ from hawk_host.unguard import analysed
 class HostExecutable:
     def __init__(self, program: Program, cache: Cache) -> None:
         processor, analysis = jit.processor(), analysed(program)
+        self.program = program
         self.slots = {slot.name: slot for slot in program.slots}
         shape = choose_shape(analysis, processor)
         tile = choose_tile(analysis, shape.lanes)

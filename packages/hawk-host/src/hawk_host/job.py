@@ -35,6 +35,8 @@ class Sweep(ctypes.Structure):
 
     _fields_ = (
         *_words("jobs count control samples"),
+        # In a graph, the jobs whose launches it counts: its own, or those fused into its own.
+        *_words("counted counted_size"),
         # Threads claim a chunk at a time, and take each tile of it through all the jobs.
         # The first chunk is `skew` samples short, so that the others begin on a cache line.
         *_words("chunk tile skew"),

@@ -7,7 +7,11 @@ from hawk.ir.nodes import Const, Table
 from hawk.ir.types import Type
 from hawk_host.writer import METADATA
 
-ATTRIBUTES = 'attributes #0 = { nounwind "min-legal-vector-width"="512" "no-jump-tables"="true" }'
+# Left to itself, LLVM spills vectors wherever the stack happens to lie, across cache lines.
+ATTRIBUTES = (
+    'attributes #0 = { nounwind alignstack=64 "stackrealign" '
+    '"min-legal-vector-width"="512" "no-jump-tables"="true" }'
+)
 #: Memory is handed out in whole cache lines, so that no vector straddles two.
 LINE = 64
 # LLVM searches its pool of constants from the start for each new one.

@@ -13,10 +13,11 @@ from hawk import get_num_threads
 from hawk.backend import Cache, ControlBlock
 from hawk.backend.commands import Command, Enter, Foreign, Jump, Launch, Pass, linear
 from hawk_host import team
+from hawk_host.fusion import fused
 from hawk_host.job import Code, Instruction, Player, Status
 from hawk_host.runtime import runtime
 from hawk_host.sweep import SLICE, Memory, Sweep
-from hawk_host.tiling import grouped
+from hawk_host.tiling import Group, grouped
 
 # Plain integers, which compare faster than an enum's members.
 _OVER, _SPENT = int(Status.OVER), int(Status.SPENT)
@@ -30,7 +31,7 @@ class HostReplay:
         self.sweeps: list[Sweep] = []
         self.calls: dict[int, Callable[[], object]] = {}
         self.last_launches: dict[int, Launch] = {}
-        self.instructions = self._assemble()
+        self.instructions = self._assemble(cache)
         addresses = self.runtime.addresses
         self.player = Player(
             instructions=ctypes.addressof(self.instructions),
@@ -50,7 +51,7 @@ class HostReplay:
         ]
         self._plan(self.sweeps)
 
-    def _assemble(self) -> ctypes.Array[Instruction]:
+    def _assemble(self, cache: Cache) -> ctypes.Array[Instruction]:
         runs = grouped(self.steps)
         places = {start: place for place, start in enumerate([*runs, len(self.steps)])}
         instructions: list[Instruction] = []
@@ -70,13 +71,20 @@ class HostReplay:
                     tally = loop.tally.ctypes.data
                     instructions.append(Instruction(Code.PASS, tally, loop.limit, places[target]))
                 case _ if group:
-                    sweep = Sweep(group.members)
-                    for job, launch in zip(sweep.jobs, group.launches, strict=True):
-                        job.launches = launch.launches.ctypes.data
-                    self.sweeps.append(sweep)
+                    sweep = self._sweep(group, cache)
                     self.last_launches[len(instructions)] = group.launches[-1]
                     instructions.append(Instruction(Code.SWEEP, ctypes.addressof(sweep.record)))
         return (Instruction * (len(instructions) + 1))(*instructions, Instruction(Code.END))
+
+    def _sweep(self, group: Group, cache: Cache) -> Sweep:
+        tiled = Sweep(group.members)
+        for job, launch in zip(tiled.jobs, group.launches, strict=True):
+            job.launches = launch.launches.ctypes.data
+        whole = fused(group.members, cache)
+        sweep = Sweep([whole]) if whole else tiled
+        sweep.count_launches_of(tiled.jobs)
+        self.sweeps.append(sweep)
+        return sweep
 
     def _plan(self, sweeps: Sequence[Sweep]) -> None:
         self.team_size = -1  # if this is interrupted, the next start plans all again

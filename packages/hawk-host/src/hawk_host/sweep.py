@@ -74,6 +74,10 @@ class Sweep:
         #: Whether more threads would help, if there were any.
         self.is_large = False
 
+    def count_launches_of(self, jobs: ctypes.Array[job.Job]) -> None:
+        self._counted = jobs
+        self.record.counted, self.record.counted_size = ctypes.addressof(jobs), len(jobs)
+
     def plan(self) -> float:
         """Choose the threads and the chunks. Returns a bound for the work of one chunk."""
         record, each = self.record, sum(member.work() for member in self.members)

@@ -108,9 +108,9 @@ leave:
 ; Give each job its step, and share the sweep with as many of the crew as it is worth.
 define internal void @run_sweep(ptr %player, ptr %sweep) #0 {
 entry:
-  %jobs.field = getelementptr i8, ptr %sweep, i64 $sweep_jobs
+  %jobs.field = getelementptr i8, ptr %sweep, i64 $sweep_counted
   %jobs = load ptr, ptr %jobs.field
-  %count.field = getelementptr i8, ptr %sweep, i64 $sweep_count
+  %count.field = getelementptr i8, ptr %sweep, i64 $sweep_counted_size
   %count = load i64, ptr %count.field
   %threads.field = getelementptr i8, ptr %sweep, i64 $sweep_threads
   %threads = load i64, ptr %threads.field
