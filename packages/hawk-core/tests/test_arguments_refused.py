@@ -199,3 +199,10 @@ def test_more_samples_than_memory(source):
     assert isinstance(caught.value, MemoryError)
     with pytest.raises(hawk.HawkError, match="too many for one launch"):
         big(samples=2**70)
+
+
+def test_masked_rows_in_a_list_are_refused_too():
+    total = hawk.kernel("def total(v: Vector[2]): return v[0] + v[1]")
+    row = np.ma.array([1.0, 2.0], mask=[False, True])
+    with pytest.raises(hawk.HawkError, match="'v' is a masked array"):
+        total([row, row])

@@ -33,7 +33,8 @@ def as_array(who: str, slot: Slot, value: Any) -> Array:
     if type(value) is np.ndarray and value.dtype.kind in "biuf":
         return value
     name = f"{who}: {slot.name!r}"
-    if isinstance(value, np.ndarray) and hasattr(value, "_mask"):
+    rows = value if slot.shape and isinstance(value, list | tuple) else [value]
+    if any(isinstance(row, np.ndarray) and hasattr(row, "_mask") for row in rows):
         raise BadData(f"{name} is a masked array, whose mask would be lost; pass a.filled(...)")
     try:
         speaks_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
