@@ -9,6 +9,8 @@ import textwrap
 
 import pytest
 
+pytest_plugins = ["global_state"]
+
 # test_libraries.py gives each of these a process. Named on the command line, one runs here.
 collect_ignore_glob = ["tests/libraries/test_with_*.py"]
 
@@ -20,6 +22,7 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory(prefix="hawk-tests-", ignore_cleanup_errors=True)
     warp_folder = tempfile.TemporaryDirectory(prefix="warp-tests-", ignore_cleanup_errors=True)
     environment = pytest.MonkeyPatch()
+    environment.delenv("HAWK_CACHE_SIZE", raising=False)
     environment.setenv("HAWK_CACHE_DIR", folder.name)
     environment.setenv("WARP_CACHE_PATH", warp_folder.name)
     environment.setenv("JAX_PLATFORMS", "cpu")
@@ -28,9 +31,17 @@ def pytest_configure(config):
     config.add_cleanup(environment.undo)
 
 
-def pytest_xdist_auto_num_workers(config):
-    """The whole suite is worth a process for each core. Chosen tests run in this one."""
-    return 0 if config.option.file_or_dir or config.option.keyword else None
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """Sets xdist's defaults, which pytest would refuse in `addopts` where there is no xdist."""
+    option = config.option
+    if config.pluginmanager.hasplugin("xdist") and not hasattr(config, "workerinput"):
+        # The whole suite is worth a process for each core. Chosen tests run in this one.
+        if option.numprocesses is None and not (option.file_or_dir or option.keyword):
+            option.numprocesses, option.maxprocesses = "auto", option.maxprocesses or 4
+        if option.numprocesses and option.dist == "no":
+            option.dist = "loadfile"  # the tests of a file share its compiled kernels
+    return (yield)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 import rig
 
-import hawk
+from hawk import threads
 from hawk.backend import discovery
 from hawk_host import brief, executable
 
@@ -54,17 +54,13 @@ class Host:
 
     @contextlib.contextmanager
     def entered(self):
-        threads = hawk.get_num_threads()
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("HAWK_HOST_VECTORS", self.vectors)
             patch.setenv("HAWK_HOST_CPU", self.cpu)
             if self.brief:
                 patch.setattr(executable, "Brief", _EagerBrief)
-            hawk.set_num_threads(self.threads)
-            try:
-                yield
-            finally:
-                hawk.set_num_threads(threads)
+            patch.setattr(threads, "_chosen", self.threads)
+            yield
 
     def device(self):
         return None

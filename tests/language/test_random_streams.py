@@ -115,13 +115,9 @@ def test_draws_depend_on_neither_n_nor_shards_nor_threads():
     whole = three(SEED, samples=1_000_000)
     assert np.array_equal(three(SEED, samples=32)[:, 17], whole[:, 17])
     assert np.array_equal(three(SEED, samples=1001, first_sample=4321), whole[:, 4321:5322])
-    before = hawk.get_num_threads()
-    try:
-        for count in (1, 3):
-            hawk.set_num_threads(count)
-            assert np.array_equal(three(SEED, samples=1_000_000), whole)
-    finally:
-        hawk.set_num_threads(before)
+    for count in (1, 3):
+        hawk.set_num_threads(count)
+        assert np.array_equal(three(SEED, samples=1_000_000), whole)
 
 
 def wander(seed: Param[Index], x: Mutable[Scalar], done: Terminated):

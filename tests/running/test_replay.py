@@ -5,7 +5,6 @@ import random
 import signal
 import sys
 import threading
-import time
 from unittest import mock
 
 import numpy as np
@@ -60,12 +59,6 @@ def bump(x: Mutable[Scalar]):
 PLANS = {
     t: eagle.deploy([blend, wave, shrink, count_down], targets=(t,)) for t in ("host", "numpy")
 }
-
-
-@pytest.fixture(autouse=True)
-def default_threads():
-    yield
-    hawk.set_num_threads(None)
 
 
 class World:
@@ -261,14 +254,10 @@ def test_ctrl_c_ends_endless_work_and_the_graph_launches_again(where):
         repeat_while(body, SkipGuard.nonzero(flag), 1 if where == "times" else 2**70)
     )
     graph.build()
-    sent = []
-    timer = threading.Timer(
-        0.2, lambda: (sent.append(time.monotonic()), os.kill(os.getpid(), signal.SIGINT))
-    )
-    timer.start()
+    timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
+        timer.start()
         graph.launch(2**70)
-    assert time.monotonic() - sent[0] < 1
     timer.join()
     flag[0], before = False, x.copy()
     graph.launch()

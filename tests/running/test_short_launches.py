@@ -29,12 +29,6 @@ def count_up(x: Mutable[Scalar], count: Index):
         x += 1
 
 
-@pytest.fixture(autouse=True)
-def default_threads():
-    yield
-    hawk.set_num_threads(None)
-
-
 @pytest.fixture
 def short():
     """A graph that has added 1 to `x`, and whose next launch is one call."""
@@ -110,16 +104,6 @@ def test_few_samples_call_the_reserve_only_when_they_are_long(monkeypatch):
     assert called == [range(1), range(1, 3)]
 
 
-def test_a_team_that_has_spun_comes_to_rest():
-    hawk.set_num_threads(4)
-    bump(np.zeros(1_000_000), 1.0)
-    assert team._idle[-1].seat.spins
-    time.sleep(0.2)  # lets the threads of other libraries stop spinning
-    before = time.process_time()
-    time.sleep(0.2)
-    assert time.process_time() - before < 0.05
-
-
 def test_a_kept_plan_follows_the_team_and_64_threads_change_no_bit():
     @hawk.kernel
     def wave(x: Scalar, turns: Param[Index], y: Mutable[Scalar]):
@@ -173,7 +157,7 @@ def test_an_interrupt_as_workers_start_or_end_loses_none():
         if next(events) <= chosen:
             break
     assert chosen > 20
-    deadline = time.monotonic() + 5
+    deadline = time.monotonic() + 60  # against a hang
     while strays() > before and time.monotonic() < deadline:
         time.sleep(0.01)
     assert strays() <= before

@@ -1,5 +1,6 @@
 """Finding backends by real entry points, and choosing among them."""
 
+import functools
 import importlib
 import itertools
 import sys
@@ -43,9 +44,11 @@ def install(tmp_path, monkeypatch):
     numbers, modules = itertools.count(1), []
 
     def forget():
+        """New registries, for other tests' plans hold the backends of the usual ones."""
         importlib.invalidate_caches()
-        discovery.plugins.cache_clear()
-        discovery.offers.cache_clear()
+        for name in ("plugins", "offers"):
+            unfilled = functools.cache(getattr(discovery, name).__wrapped__)
+            monkeypatch.setattr(discovery, name, unfilled)
 
     def install(name, source):
         modules.append(module := f"plugin_{next(numbers)}")
@@ -59,7 +62,6 @@ def install(tmp_path, monkeypatch):
     yield install
     for module in modules:
         sys.modules.pop(module, None)
-    forget()
 
 
 def chosen(targets=None, arrays=X):

@@ -12,8 +12,6 @@ from hawk import threads
 @pytest.fixture(autouse=True)
 def defaults(monkeypatch):
     monkeypatch.delenv("HAWK_NUM_THREADS", raising=False)
-    yield
-    hawk.set_num_threads(None)
 
 
 @pytest.mark.parametrize(("cpus", "quota", "expected"), [(6, 100, 6), (6, 2, 2), (1, 2, 1)])

@@ -3,8 +3,8 @@
 import ctypes
 import ctypes.util
 import platform
+import sys
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -18,12 +18,6 @@ from hawk_host import team
 def count_up(x: Mutable[Scalar], count: Index):
     for _ in range(count):
         x += 1
-
-
-@pytest.fixture(autouse=True)
-def default_threads():
-    yield
-    hawk.set_num_threads(None)
 
 
 def launch():
@@ -52,13 +46,42 @@ def test_workers_beyond_the_teams_size_end():
     assert len(team._living) == 2
 
 
-def test_an_idle_team_uses_no_cpu():
-    hawk.set_num_threads(4)
-    launch()
-    time.sleep(0.2)  # lets the threads of other libraries stop spinning
-    before = time.process_time()
-    time.sleep(0.3)
-    assert time.process_time() - before < 0.05
+IDLE = """
+    import os, re, sys, time
+    import numpy as np
+    import hawk
+    from hawk_host import team
+
+    def threads():
+        return set(os.listdir("/proc/self/task"))
+
+    def activity(thread):
+        "Its state, and how many times it has given up a core."
+        status = open(f"/proc/self/task/{thread}/status").read()
+        return re.search(r"State:\\s+(.)", status)[1], re.findall(r"ctxt_switches:.*", status)
+
+    others = threads()
+    hawk.kernel(sys.argv[1])(np.full(1_000_000, 3.0))
+    print(len(team._idle), any(worker.seat.spins for worker in team._idle))
+    before = None
+    for _ in range(300):  # against a hang
+        time.sleep(0.2)
+        now = [activity(thread) for thread in sorted(threads() - others)]
+        if now == before and {state for state, _ in now} == {"S"}:
+            print(len(now), "at rest")
+            break
+        before = now
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="watches threads in /proc")
+@pytest.mark.parametrize(
+    ("body", "workers", "spins"), [("x += 1", 3, True), ("while x < 9: x += 1", 4, False)]
+)
+def test_an_idle_team_sleeps_and_never_wakes(run_script, body, workers, spins):
+    """A thread that spins is never asleep, however busy the machine, and one that polls wakes."""
+    output = run_script(IDLE, f"def f(x: Mutable[Scalar]):\n    {body}", HAWK_NUM_THREADS="4")
+    assert output.splitlines() == [f"{workers} {spins}", f"{workers} at rest"]
 
 
 def test_small_bounded_work_stays_on_the_calling_thread(monkeypatch):
