@@ -42,6 +42,13 @@ def test_sums_scans_and_indices_of_any_length(cp, n):
     assert np.array_equal(out[: count[0]], np.flatnonzero(mask))
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_scan_of_weights_never_steps_back_and_stands_still_at_a_zero(cp, dtype):
+    weights = abs(rough(4099, dtype)) * (np.random.default_rng(0).random(4099) < 0.5)
+    rises = np.diff(assert_same_bits(cp, scan, weights, 0 * weights)[1], prepend=0)
+    assert (rises >= 0).all() and not rises[weights == 0].any()
+
+
 @pytest.mark.parametrize("n", [7, 64, 65, 505, 512, 513, 4096, 4097])
 def test_a_sum_is_pairwise_however_much_the_last_kernel_takes(cp, n):
     items = np.append(rough(n), np.zeros(2**13 - n))

@@ -115,6 +115,67 @@ def test_a_scan_is_more_accurate_than_cumsum():
     assert error <= 4 * np.finfo(float).eps < numpys
 
 
+def weights(n, dtype):
+    """Of many sizes, with zeros alone and in long runs, where roundings could part."""
+    rng = np.random.default_rng(n)
+    x = rng.lognormal(0, 12, n) * (rng.random(n) < 0.6)
+    for start in rng.integers(n, size=4):
+        x[start : start + n // 20] = 0
+    return x.astype(dtype)
+
+
+def assert_moves_with_its_items(x, sums):
+    moves, signs = np.sign(np.diff(sums, prepend=0)), np.sign(x)
+    assert ((moves == signs) | (moves == 0)).all()
+    scale = np.finfo(sums.dtype).eps * abs(x).cumsum(-1, dtype=float)
+    assert (abs(sums - x.cumsum(-1, dtype=np.longdouble)) <= 100 * scale).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_scan_never_steps_back_and_stands_still_at_a_zero(target, dtype, sign):
+    for n in (1, 8, 9, 64, 65, 513, 4096, 4097, 100_000):
+        x, sums = sign * weights(n, dtype), np.empty(n, dtype)
+        graph_on(target, scan(x, sums)).launch()
+        assert_moves_with_its_items(x, sums)
+
+
+def test_with_both_signs_each_sum_moves_as_its_own_item_says(target):
+    x = weights(40_000, float) * np.random.default_rng(6).choice([-1, 1], 40_000)
+    graph_on(target, scan(x, sums := np.empty_like(x))).launch()
+    assert_moves_with_its_items(x, sums)
+
+
+def test_rows_scanned_in_place_under_a_limit_never_step_back(target):
+    x, limit = weights(3 * 9000, float).reshape(9000, 3).T, cell()
+    graph = graph_on(target, scan(sums := x.copy(order="F"), sums).limit(limit))
+    for m in (9000, 4097, 70, 8):
+        limit[0], sums[:] = m, x
+        graph.launch()
+        assert_moves_with_its_items(x[:, :m], sums[:, :m])
+        assert np.array_equal(sums[:, m:], x[:, m:])
+
+
+def test_a_search_of_a_scan_never_picks_an_item_of_no_weight(target):
+    rng = np.random.default_rng(7)
+    x = rng.random(100_000) * (rng.random(100_000) < 0.5)
+    graph_on(target, scan(x, cdf := np.empty_like(x))).launch()
+    pick = hawk.kernel(
+        "def pick(u: Scalar, cdf: Table[Scalar]): return searchsorted(cdf, u, 'right')"
+    )
+    edges = np.concatenate([cdf, np.nextafter(cdf, 0)])  # where a slip of one rounding would show
+    picked = eagle.deploy(pick, targets=(target,)).run(edges[edges < cdf[-1]], cdf)
+    assert np.array_equal(np.unique(picked), np.flatnonzero(x))
+
+
+def test_a_scan_carries_special_values_forward_only(target):
+    x = np.ones((3, 700))
+    x[0, 300], x[1, 300], x[2] = np.inf, np.nan, -0.0
+    graph_on(target, scan(x, sums := np.empty_like(x))).launch()
+    np.testing.assert_array_equal(sums, x.cumsum(-1))
+    assert np.signbit(sums[2]).all()
+
+
 def in_pairs(x):
     while len(x) > 1:
         x = np.append(x, [0.0] * (len(x) % 2))

@@ -1,4 +1,4 @@
-"""Reduce, scan and compact: their arguments, and their ways up and down `eagle.nodes.tree`."""
+"""Reduce, scan and compact: their arguments, and their launches on `eagle.nodes.tree`."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def reduce(x: object, out: object, op: str = "sum") -> Node:
 
     def work(levels: _Levels, row: tuple[int, ...]) -> Iterator[Launch]:
         yield from levels.climb(op, source[row], levels.crown + 1)
-        yield levels.finish(op, cells[row])
+        yield levels.finish(op, levels.crown, cells[row])
 
     type = _accumulator(target) if op == "sum" else type
     node = _Sum("reduce", {"x": source}, {"out": target}, type, work)
@@ -73,6 +73,9 @@ def reduce(x: object, out: object, op: str = "sum") -> Node:
 
 def scan(x: object, out: object) -> Node:
     """A node that writes the running sums of `x` along the samples to `out`, as `np.cumsum` does.
+
+    No sum moves against its item's sign, and an item of 0 leaves it as it is. So the sums of
+    weights are in order, and can be searched.
 
     >>> x = np.array([1, 2, 3])
     >>> _ = scan(x, x).launch()
@@ -91,9 +94,9 @@ def scan(x: object, out: object) -> Node:
     type = _accumulator(target)
 
     def work(levels: _Levels, row: tuple[int, ...]) -> Iterator[Launch]:
-        yield from levels.climb("sum", source[row])
-        recipe = tree.descend, TYPES[source.dtype], type, TYPES[target.dtype]
-        yield from levels.descend(recipe, source[row], target[row])
+        yield from levels.accumulate("sum", source[row])
+        recipe = tree.scan, TYPES[source.dtype], type, TYPES[target.dtype]
+        yield levels.distribute(recipe, source[row], target[row])
 
     return _Sum("scan", {"x": source}, {"out": target}, type, work)
 
@@ -124,10 +127,10 @@ def compact(mask: object, out: object, count: object) -> Node:
     _require_apart(who, {"mask": source, "out": target, "count": cell})
 
     def work(levels: _Levels, row: tuple[int, ...]) -> Iterator[Launch]:
-        yield from levels.climb("count", source)
-        yield levels.finish("count", cell)
+        yield from levels.accumulate("count", source)
+        yield levels.finish("count", levels.top, cell)
         recipe = tree.gather, TYPES[source.dtype], TYPES[target.dtype]
-        yield from levels.descend(recipe, source, target)
+        yield levels.distribute(recipe, source, target)
 
     return _Sum("compact", {"mask": source}, {"out": target, "count": cell}, Type.I64, work)
 
@@ -164,6 +167,8 @@ class _Levels:
         while room[-1] > 1:
             room.append(-(-room[-1] // tree.FAN))
         self.levels = [empty(lowering.device, (size,), type.dtype) for size in room]
+        #: The last of `levels`, whose one item is the whole sum. A scan leaves offsets in the rest.
+        self.top = len(room) - 1
         self.sizes = placed(lowering.device, np.array([samples, *room], np.int64))
         #: The first of `levels` that one sample can finish.
         self.crown = next(level for level, size in enumerate(room) if size <= tree.CROWN)
@@ -180,21 +185,26 @@ class _Levels:
         recipe = tree.measure, TYPES[limit.dtype], TYPES[items.dtype]
         return self._launch(recipe, None, limit=limit, room=items, sizes=self.sizes)
 
-    def climb(self, op: str, items: Array, height: int | None = None) -> Iterator[Launch]:
-        for level, x in enumerate([items, *self.levels[:-1]][:height]):
-            step = "sum" if op == "mean" or (level and op == "count") else op
+    def climb(self, op: str, items: Array, height: int) -> Iterator[Launch]:
+        step = "sum" if op == "mean" else op
+        for level, x in enumerate([items, *self.levels][:height]):
             yield self._launch((tree.climb, step, TYPES[x.dtype], self.type), level, x=x)
 
-    def finish(self, op: str, out: Array) -> Launch:
+    def finish(self, op: str, level: int, out: Array) -> Launch:
         recipe = tree.finish, op, self.type, TYPES[out.dtype]
-        x, size = self.levels[self.crown], self.sizes[self.crown + 1 : self.crown + 2]
+        x, size = self.levels[level], self.sizes[level + 1 : level + 2]
         return self._launch(recipe, None, x=x, size=size, total=self.sizes[:1], out=out)
 
-    def descend(self, last: Recipe, items: Array, out: Array) -> Iterator[Launch]:
-        for level in reversed(range(1, len(self.levels))):
-            x = self.levels[level - 1]
-            yield self._launch((tree.descend, *[self.type] * 3), level, x=x, out=x)
-        yield self._launch(last, 0, x=items, out=out)
+    def accumulate(self, op: str, items: Array) -> Iterator[Launch]:
+        """Climb to the top, and leave offsets in the levels below it."""
+        yield from self.climb(op, items, 1)
+        for level, x in enumerate(self.levels[: self.top], 1):
+            yield self._launch((tree.accumulate, self.type), level, x=x)
+
+    def distribute(self, recipe: Recipe, items: Array, out: Array) -> Launch:
+        """Hand the offsets to a program with a sample for each group of the input."""
+        offsets = {tree.offsets(level): self.levels[level] for level in range(self.top)}
+        return self._launch((*recipe, self.top), 0, x=items, out=out, **offsets)
 
 
 class _Sum(ReadyMade):

@@ -4,8 +4,13 @@ Level 0 is the input. Each item of the next level combines `FAN` neighbours of t
 pairs, and the top has one item. So a sum is the pairwise sum, in an order that depends on nothing
 but the items' places: not on threads, devices, or the room beyond a limit.
 
-A scan then comes back down: a sample takes the sum of all before its neighbours from the level
-above, and adds them one by one. Each level's size lies in a cell, since a limit sets it.
+Each level's size lies in a cell, since a limit sets it.
+
+A scan leaves an offset in place of each item above the input: the sum of the earlier items of its
+group. An item's running sum starts within its own group, and takes each ancestor's offset in turn,
+from the lowest up. So where a group ends, the sum is rounded just as the next group's offset was,
+and the next item adds to that very number. Rounding is monotone, and so the sums never move
+against an item's sign, and an item of 0 changes nothing.
 """
 
 import math
@@ -20,6 +25,7 @@ from hawk.ir.types import Type
 FAN = 8
 #: The most items that `finish` combines by itself, to save the launches of the last two levels.
 CROWN = FAN * FAN
+_SHIFT = FAN.bit_length() - 1
 
 
 def _index(number: int) -> Const:
@@ -32,6 +38,11 @@ def identity(op: str, type: Type) -> Const:
         return Const(type, high if op == "min" else low)
     # Unlike 0.0, -0.0 leaves every float as it is.
     return Const(type, True if op == "all" else -0.0)
+
+
+def offsets(level: int) -> str:
+    """The name under which `scan` and `gather` take a level's offsets."""
+    return f"offsets{level}"
 
 
 class _Tables(Builder):
@@ -83,6 +94,14 @@ class _Tables(Builder):
             items = [*map(partial(self.combined, op), items[::2], items[1::2])]
         return items[0]
 
+    def running(self, items: Sequence[Value]) -> list[Value]:
+        """The running sums of a group's items, added in pairs so that the last is its `parent`."""
+        if len(items) == 1:
+            return [*items]
+        half = len(items) // 2
+        left, right = self.running(items[:half]), self.running(items[half:])
+        return left + [self.op("add", left[-1], value) for value in right]
+
     def parent(self, op: str, type: Type, group: Value | None = None) -> Value:
         """The item of the level above `x` that belongs to a group, or to the sample."""
         items = [
@@ -91,14 +110,28 @@ class _Tables(Builder):
         ]
         return self.paired(op, items)
 
-    def before(self, type: Type) -> Value:
-        """The sum of all the items before a sample's, from the scan of the level above."""
-        earlier = self.op("sub", self.op("sample"), _index(1))
-        is_first = self.op("lt", earlier, _index(0))
-        return self.select(is_first, identity("sum", type), self.get("above", earlier))
+    def own_items(self, type: Type) -> list[Value]:
+        """The sample's items of an `x` that is also written, where it must not read another's."""
+        return [
+            self.when(inside, partial(lambda i: [self.get("x", i, type)], index))[0]
+            for index, inside in self.neighbours()
+        ]
+
+    def offset(self, sums: Sequence[Value], depth: int) -> Sequence[Value]:
+        """Sums within the sample's group, with its offsets from `depth` levels added."""
+        for level in range(depth):
+            ancestor = self.op("shr", self.op("sample"), _index(level * _SHIFT))
+            before = self.get(offsets(level), ancestor)
+            sums = [self.op("add", before, value) for value in sums]
+        return sums
 
     def program(self, name: str) -> Program:
         return Program(name, tuple(self.slots.values()), self.block.region(()), ())
+
+    def program_above(self, name: str, item: Value) -> Program:
+        """A program whose samples each store an `item` of the level `above`."""
+        above = Slot("above", Role.MUTABLE, item.type)
+        return Program(name, (*self.slots.values(), above), self.block.region([item]), (*above.rows,))
 
 
 def measure(limit: Type, source: Type) -> Program:
@@ -111,7 +144,7 @@ def measure(limit: Type, source: Type) -> Program:
     with out.inside(Block()) as block:
         level, size = out.variable(Type.I64), out.variable(Type.I64)
         out.put("sizes", level, size)
-        above = out.op("shr", out.op("add", size, _index(FAN - 1)), _index(FAN.bit_length() - 1))
+        above = out.op("shr", out.op("add", size, _index(FAN - 1)), _index(_SHIFT))
     out.loop(levels, [first], [level, size], block.region([TRUE, above]))
     return out.program("measure")
 
@@ -119,9 +152,7 @@ def measure(limit: Type, source: Type) -> Program:
 def climb(op: str, source: Type, type: Type) -> Program:
     """A sample makes one item of the level `above` from its items of `x`."""
     out = _Tables(x=source, size=Type.I64)
-    items = [out.parent(op, type)]
-    above = Slot("above", Role.MUTABLE, type)
-    return Program(op, (*out.slots.values(), above), out.block.region(items), (*above.rows,))
+    return out.program_above(op, out.parent(op, type))
 
 
 def finish(op: str, type: Type, target: Type) -> Program:
@@ -144,25 +175,34 @@ def finish(op: str, type: Type, target: Type) -> Program:
     return out.program(op)
 
 
-def descend(source: Type, type: Type, target: Type) -> Program:
+def accumulate(type: Type) -> Program:
+    """A sample turns its items of the level `x` into offsets, and puts their sum in `above`."""
+    out = _Tables(x=type, size=Type.I64)
+    out.writes("x")
+    total: Value = identity("sum", type)
+    for item, (index, inside) in zip(out.own_items(type), out.neighbours(), strict=True):
+        out.when(inside, partial(out.put, "x", index, total))
+        total = out.op("add", total, item)
+    return out.program_above("accumulate", total)
+
+
+def scan(source: Type, type: Type, target: Type, depth: int) -> Program:
     """A sample writes the running sums of its items of `x` to `out`, which may be `x` itself."""
-    out = _Tables(x=source, size=Type.I64, above=type, out=target)
+    levels = {offsets(level): type for level in range(depth)}
+    out = _Tables(x=source, size=Type.I64, out=target, **levels)
     out.writes("x", "out")
-    # Its own items are summed apart from the rest, which may be far larger.
-    before = out.before(type)
-    own: Value = identity("sum", type)
-    for index, inside in out.neighbours():
-        item = out.when(inside, partial(lambda i: [out.get("x", i, type)], index))[0]
-        own = out.op("add", own, item)
-        out.when(inside, partial(out.put, "out", index, out.op("add", before, own)))
+    sums = out.offset(out.running(out.own_items(type)), depth)
+    for value, (index, inside) in zip(sums, out.neighbours(), strict=True):
+        out.when(inside, partial(out.put, "out", index, value))
     return out.program("scan")
 
 
-def gather(source: Type, target: Type) -> Program:
+def gather(source: Type, target: Type, depth: int) -> Program:
     """A sample writes to `out` the indices of those of its items of `x` that are not zero."""
-    out = _Tables(x=source, size=Type.I64, above=Type.I64, out=target)
+    levels = {offsets(level): Type.I64 for level in range(depth)}
+    out = _Tables(x=source, size=Type.I64, out=target, **levels)
     out.writes("out")
-    place = out.before(Type.I64)
+    (place,) = out.offset([_index(0)], depth)
     for index, inside in out.neighbours():
         is_kept = out.op("and", inside, out.get("x", index, Type.BOOL))
         out.when(is_kept, partial(out.put, "out", place, index))
