@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytest
 
-from hawk import cache, threads
+from hawk import cache, eviction, threads
 from hawk.backend import discovery
 
 
@@ -68,6 +68,7 @@ def _of_hawk():
     yield Setting(lambda: threads._chosen, threads.set_num_threads)
     yield Setting(threads.within_task.get, threads.within_task.set)
     yield _items_of(cache._unwritten)
+    yield _items_of(eviction._allowances)
 
 
 def _of_python():

@@ -173,9 +173,9 @@ def test_cache_shows_and_clears_only_our_entries(tmp_path, monkeypatch, capsys):
         path.write_text("not ours")
     assert [main(["cache"]), main(["cache", "clear"]), main(["cache"])] == [0] * 3
     assert capsys.readouterr().out.splitlines() == [
-        f"{tmp_path}: 2 entries (4 kB)",
+        f"{tmp_path}: 2 entries (4 kB), of at most 1,000 MB",
         f"Removed 2 entries (4 kB) from {tmp_path}",
-        f"{tmp_path}: 0 entries (0 kB)",
+        f"{tmp_path}: 0 entries (0 kB), of at most 1,000 MB",
     ]
     assert set(tmp_path.iterdir()) == others
 

@@ -8,15 +8,14 @@ the same form, and while a kernel from it lives they answer before any folder do
 import contextlib
 import hashlib
 import os
-import re
 import weakref
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from hawk import eviction
 from hawk.errors import BadType
 from hawk.files import write_whole
 
-_ENTRY = re.compile(r"[0-9a-f]{64}\.hawk")
 _CHECKSUM = hashlib.sha256().digest_size
 _MOST_IN_MEMORY = 256
 _unwritten: dict[Path, bytes] = {}
@@ -68,28 +67,35 @@ class Cache:
         for reference in _offered.valuerefs():  # a copy, for other threads may be loading
             if (binaries := reference()) and digest in binaries.payloads:
                 return binaries.payloads[digest]
-        path = self.folder / f"{digest}.hawk"
+        path, bound = self.folder / f"{digest}.hawk", eviction.size_bound()
         with contextlib.suppress(OSError):
             if (stored := unsealed(digest, path.read_bytes())) is not None:
+                eviction.note_use(path)
                 return stored
         payload = _unwritten.get(path) or build()
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # entries are code
-            # The checksum tells if the power failed, so there is no need to wait for the disk.
-            write_whole(path, lambda file: file.write(sealed(digest, payload)), durable=False)
-        except OSError:
+        if not _store(path, sealed(digest, payload), bound):
             if len(_unwritten) >= _MOST_IN_MEMORY:
                 _unwritten.clear()
             _unwritten[path] = payload
         return payload
 
     def entries(self) -> list[Path]:
-        """The files of the cache. Whatever else is in its folder is not ours."""
-        try:
-            paths = sorted(self.folder.iterdir())
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        return [path for path in paths if _ENTRY.fullmatch(path.name) and path.is_file()]
+        """The files of the cache, the least recently used first."""
+        return [Path(entry.path) for entry in eviction.entries_in(self.folder)]
+
+
+def _store(path: Path, entry: bytes, bound: int) -> bool:
+    """Write an entry, and tell whether the cache and its disk could take it."""
+    if len(entry) > bound:
+        return False
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # entries are code
+        # The checksum tells if the power failed, so there is no need to wait for the disk.
+        write_whole(path, lambda file: file.write(entry), durable=False)
+        eviction.note_write(path, len(entry), bound)
+    except OSError:
+        return False
+    return True
 
 
 def digest_of(key: str) -> str:

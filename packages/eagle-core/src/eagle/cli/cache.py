@@ -1,9 +1,9 @@
 """`eagle cache`: shows and clears the compiled code on disk."""
 
 import argparse
-import contextlib
 import os
 
+from hawk import eviction
 from hawk.cache import Cache
 from hawk.files import clear_drafts
 
@@ -13,7 +13,7 @@ SUMMARY = "show or clear the cache of compiled kernels"
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.description = (
         "Show where compiled kernels are kept and how much room they take. "
-        "HAWK_CACHE_DIR chooses the folder."
+        "HAWK_CACHE_DIR chooses the folder, and HAWK_CACHE_SIZE bounds its size."
     )
     parser.add_argument(
         "action",
@@ -40,7 +40,7 @@ def describe(cache: Cache) -> str:
     """One line: the folder, what is in it, and whether it can take more."""
     nearest = next(path for path in (cache.folder, *cache.folder.parents) if os.path.exists(path))
     if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
-        return f"{cache.folder}: {_contents(cache)}"
+        return f"{cache.folder}: {_contents(cache)}, of at most {eviction.size_bound() / 1e6:,g} MB"
     return (
         f"{cache.folder}: {_contents(cache)}; it cannot be written, so each process compiles "
         "anew; set HAWK_CACHE_DIR to a folder that can"
@@ -48,10 +48,7 @@ def describe(cache: Cache) -> str:
 
 
 def _contents(cache: Cache) -> str:
-    sizes = []
-    for path in cache.entries():
-        with contextlib.suppress(FileNotFoundError):  # another process may be at work
-            sizes.append(path.stat().st_size)
+    sizes = [entry.size for entry in eviction.entries_in(cache.folder)]
     return (
         f"{len(sizes):,} {'entry' if len(sizes) == 1 else 'entries'} ({sum(sizes) / 1e3:,.0f} kB)"
     )

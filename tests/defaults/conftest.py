@@ -1,0 +1,56 @@
+"""`backend` runs a test on the host, the interpreter and the pretended GPU."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import rig
+
+import eagle
+
+
+class Backend(NamedTuple):
+    """`array` puts a copy where the backend binds it, and `get` brings one back."""
+
+    target: str
+    array: Callable
+    get: Callable
+
+    def deploy(self, kernels, **options):
+        return eagle.deploy(kernels, targets=(self.target,), **options)
+
+    def run(self, kernel, /, *args, **named):
+        return self.deploy(kernel).run(*args, **named)
+
+    def simulate(self, kernels, /, *args, **named):
+        return eagle.simulate(self.deploy(kernels), *args, **named)
+
+
+@contextlib.contextmanager
+def _cuda(monkeypatch):
+    if rig.UNAVAILABLE:
+        pytest.skip(rig.UNAVAILABLE)
+    with rig.machine(devices=1):
+        from rig import cupy
+
+        cupy.reset()
+        monkeypatch.setitem(sys.modules, "cupy", cupy)
+        yield Backend("cuda", cupy.asarray, cupy.asnumpy)
+
+
+@pytest.fixture(params=["host", "numpy", "cuda"])
+def backend(request, monkeypatch):
+    if request.param == "cuda":
+        with _cuda(monkeypatch) as cuda:
+            yield cuda
+    else:
+        yield Backend(request.param, np.array, np.array)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    with _cuda(monkeypatch) as cuda:
+        yield cuda
