@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from hawk.backend.device import Device, device_of
+from hawk.backend.device import Device, device_of, on_host
 from hawk.backend.protocol import Backend
 from hawk.errors import BadData, BadType, BadValue
 from hawk.ir.nodes import Role
-from hawk.ir.types import Type
+from hawk.ir.types import Array, Type
+from hawk.passes.schedule import EARLIER
 from hawk.running.planes import Plane, Use
 
 # A fault's sample shares a word with the fault's number.
 _MAX_SAMPLES = 1 << 42
+_KINDS = {"f": "float", "i": "int", "u": "uint"}
 
 
 def common_device(
@@ -56,22 +58,50 @@ def common_samples(who: str, planes: list[Plane], asked: int | None) -> int:
     return samples
 
 
-def common_precision(who: str, planes: list[Plane]) -> tuple[Type, str]:
-    """The precision that the arrays choose, and why. One number has no say, whoever holds it."""
-    floats = [
+def common_precision(who: str, planes: list[Plane], use: Use) -> tuple[Type, str]:
+    """The precision that the arrays for float declarations choose, and why.
+
+    Integers promote float32 as they do in NumPy. One number has no say, whoever holds it.
+    """
+    arrays = [
         plane
         for plane in planes
-        if plane.array.dtype.kind == "f"
+        if plane.slot.type.is_float
         and plane.array.ndim
         and not plane.is_literal
         and plane.slot.role is not Role.PARAM
     ]
+    floats = [plane for plane in arrays if plane.array.dtype.kind == "f"]
+    if not floats:
+        return Type.F64, "that is the default"
     outputs = {plane.array.itemsize: plane for plane in floats if plane.is_output}
     if len(outputs) > 1:
         a, b = (f"{p.slot.name!r} is {p.array.dtype}" for p in [*outputs.values()][:2])
         raise BadData(f"{who}: the outputs are of mixed precision: {a} and {b}; convert one")
     for plane in floats:
         if plane.array.itemsize != 4:
-            # Printing a dtype itself takes microseconds, and every launch comes this way.
-            return Type.F64, f"{plane.slot.name!r} is {plane.array.dtype.type.__name__}"
-    return (Type.F32, "all float arrays are") if floats else (Type.F64, "that is the default")
+            return Type.F64, _holding(plane)
+    # float32 holds every integer of 8 or 16 bits.
+    wide = [p for p in arrays if p.array.dtype.kind in "iu" and p.array.itemsize > 2]
+    if outputs and any(plane.slot in EARLIER for plane in planes):
+        wide = []  # a resumed run keeps the precision of its state
+    elif outputs and use is not Use.READ:
+        # Outputs in place cannot widen, so they are refused only if an integer would be rounded.
+        wide = [plane for plane in wide if not _fits_float32(on_host(plane.array))]
+    if wide:
+        names = " and ".join(repr(plane.slot.name) for plane in wide)
+        return Type.F64, (
+            f"{_holding(wide[0])}, which float32 would round; "
+            f"to compute in float32, convert {names} to float32 yourself"
+        )
+    return Type.F32, "all float arrays are"
+
+
+def _fits_float32(integers: Array) -> bool:
+    return max(-int(integers.min(initial=0)), int(integers.max(initial=0))) <= 1 << 24
+
+
+def _holding(plane: Plane) -> str:
+    # Printing a dtype itself takes microseconds, and every launch comes this way.
+    dtype = plane.array.dtype
+    return f"{plane.slot.name!r} is {_KINDS[dtype.kind]}{8 * dtype.itemsize}"

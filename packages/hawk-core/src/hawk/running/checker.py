@@ -74,7 +74,7 @@ def check(
 
     cause = "scalar_type says so"
     if precision is None:
-        precision, cause = common_precision(who, planes)
+        precision, cause = common_precision(who, planes, use)
     outputs = [plane for plane in planes if plane.is_output and use is not Use.READ]
     for plane in outputs:
         plane.prepare_output(samples, precision, use, cause, device, like)
