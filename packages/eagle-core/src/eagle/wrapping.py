@@ -18,6 +18,7 @@ from hawk.definition import Like
 from hawk.errors import BackendError, BadType
 from hawk.ir.nodes import Slot
 from hawk.running.elements import shape_of
+from hawk.running.labels import Argument, Labelled, labels_of, require_agreement
 
 if TYPE_CHECKING:
     from eagle.diff.records import Record
@@ -72,6 +73,15 @@ class Call(ABC):
             return False
         return len(self.shape(name)) == slot.axes + len(slot.shape) + 1
 
+    def labels(self) -> list[Labelled]:
+        """The axes of those arguments that have labels, as the arrays of pandas and xarray do."""
+        arguments = (
+            Argument(name, value, self.has_samples(name), bool(self.slots[name].axes))
+            for name, value in self.arguments.items()
+            if type(value) is not np.ndarray
+        )
+        return labels_of(self.name, arguments)
+
     @abstractmethod
     def check(self) -> None:
         """Raise what `run` would for bad arguments, and write nothing."""
@@ -113,6 +123,7 @@ def answered(call: Call) -> Any:
     for wrapper in found:
         if problem := wrapper.unavailable():
             raise BackendError(f"{call.name}: cannot use {wrapper.module}: {problem}")
+        require_agreement(call.name, call.labels())  # now, for a wrapper may keep the numbers alone
         return wrapper.wrap(call)
     return call.answer(call.run())
 

@@ -1,4 +1,4 @@
-"""torch, Warp and JAX as hawk sees them: their memory, streams, captures and graphs.
+"""torch, Warp, JAX and Dask as hawk sees them: their memory, streams, captures and graphs.
 
 Nothing here imports any of them, or starts a GPU that its owner has not started.
 """
@@ -85,6 +85,12 @@ def _torch_refusal(tensor: Any) -> str | None:
     return transformed(tensor)
 
 
+def _torch_place(tensor: Any) -> object:
+    if not isinstance(tensor, _torch().Tensor):
+        return None
+    return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
+
+
 TORCH = ArrayLibrary(
     "torch",
     "cuda",
@@ -93,7 +99,9 @@ TORCH = ArrayLibrary(
     recording=_torch_recording,
     graph=_torch_graph,
     refusal=_torch_refusal,
-    plain=lambda value: value.detach() if getattr(value, "requires_grad", False) else value,
+    # The twin keeps the storage alive, whatever is assigned to the tensor's `data`.
+    plain=lambda value: value.detach() if isinstance(value, _torch().Tensor) else value,
+    place=_torch_place,
     # Autograd then refuses a backward() that needs the values which were overwritten.
     written=lambda tensor: _torch().autograd.graph.increment_version(tensor),
 )
@@ -189,6 +197,7 @@ WARP = ArrayLibrary(
     refusal=_warp_refusal,
     plain=_warp_plain,
     inner_axes=lambda array: len(getattr(getattr(array, "dtype", None), "_shape_", ())),
+    moves=False,
 )
 
 
@@ -198,9 +207,16 @@ def _jax_refusal(value: object) -> str | None:
     return None
 
 
-JAX = ArrayLibrary("jax", "cuda", refusal=_jax_refusal)
+def _jax_place(value: object) -> object:
+    """An array stays where it is until it is deleted, or donated to a computation."""
+    return isinstance(value, sys.modules["jax"].Array) and value.is_deleted()
+
+
+JAX = ArrayLibrary("jax", "cuda", refusal=_jax_refusal, place=_jax_place)
+# Its own conversion to NumPy drops a mask.
+DASK = ArrayLibrary("dask.array", "cpu", plain=lambda array: array.compute())
 
 
 @pluggy.HookimplMarker("hawk")
 def hawk_array_libraries() -> list[ArrayLibrary]:
-    return [JAX, TORCH, WARP]
+    return [DASK, JAX, TORCH, WARP]

@@ -10,7 +10,8 @@ from eagle.wrapping import Call
 from hawk.definition import Like
 from hawk.errors import BadData, BadType, BadValue
 from hawk.running.checker import whole_number
-from hawk.running.elements import as_array, is_literal
+from hawk.running.elements import as_array
+from hawk.running.reading import is_literal
 
 
 class Output(NamedTuple):

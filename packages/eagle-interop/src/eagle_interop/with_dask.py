@@ -19,7 +19,8 @@ from eagle_interop.writing import require_pure
 from hawk import threads
 from hawk.errors import BadValue
 from hawk.ir import Role
-from hawk.running.elements import as_array, is_literal
+from hawk.running.elements import as_array
+from hawk.running.reading import is_literal, require_bare
 
 # In `blockwise` each axis has a label. Only this one is cut into chunks.
 _SAMPLES = "samples"
@@ -72,6 +73,7 @@ def _require_shardable(call: Call, lazy: Mapping[str, da.Array]) -> None:
                 "write a plane, and reduce that with Dask"
             )
     for name, array in lazy.items():
+        require_bare(f"{call.name}: {name!r}", da.utils.meta_from_array(array))
         if np.isnan(array.shape).any():
             raise BadValue(
                 f"{call.name}: {name!r} has chunks of unknown size; call its compute_chunk_sizes()"

@@ -33,6 +33,7 @@ class LaunchRecord(Record):
 
     def __init__(self, call: Launching, compiled: Compiled, checked: Checked) -> None:
         self._call, self._backend = call.replace(arguments={}), compiled.backend
+        self._labelled = call.labels()
         self._slots = {
             slot.name: slot for slot in (*compiled.program.slots, *call.signature.slots, KNOWN)
         }

@@ -13,6 +13,7 @@ from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
 from hawk.running.checker import too_large
 from hawk.running.elements import as_array
+from hawk.running.labels import Argument, Labelled, labels_of, require_agreement
 
 WHO = "eagle.diff.reverse"
 
@@ -48,6 +49,8 @@ class Record(ABC):
 
     #: The names of the nodes that may need a rule.
     _opaque: Collection[str] = ()
+    #: The labels of the arguments, with which those of the seeds must agree.
+    _labelled: Sequence[Labelled] = ()
 
     def __init__(self, name: str, labels: Iterable[Label]) -> None:
         self._name, self._labels = name, list(labels)
@@ -176,11 +179,14 @@ def reverse(
         raise BadType(f"{WHO}: {reprlib.repr(record)} is no record; {remedy}")
     if not isinstance(seeds, Mapping):
         raise BadType(f"{WHO}: seeds must name each array, as in {{'x': np.ones(n)}}")
-    known, given = _Names(record._labels), []
+    known, given, labelled = _Names(record._labels), [], [*record._labelled]
     for name, seed in seeds.items():
         quantity = known.find("the seed", name, _takes_seed)
         array = shaped(f"{WHO}: the seeds", name, seed, quantity.seed_shape, quantity.slot)
         given.append((quantity, array))
+        is_table = bool(quantity.slot and quantity.slot.role.is_shared)
+        labelled += labels_of(WHO, [Argument(name, seed, not is_table, is_table)])
+    require_agreement(WHO, labelled)
     keys = (
         known.listed(lambda quantity: _has_gradient(quantity) and not quantity.is_minor)
         if wrt is None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,8 +18,8 @@ from hawk.backend.device import device_of
 from hawk.errors import BadValue, Fault
 from hawk.ir.types import Array
 from hawk.running.driving import drive
-from hawk.running.elements import notices
 from hawk.running.launch import Compiled, note_fault
+from hawk.running.loans import movable, notices, require_unmoved
 
 if TYPE_CHECKING:
     from eagle.diff.records import Record
@@ -44,6 +45,11 @@ class Lowering:
         # A loop may be in several graphs that run at once, so each counts for itself.
         self._tallies: dict[Conditional, Array] = {}
         self._labels: dict[int, set[str]] = defaultdict(set)
+        self._loans = movable(_arrays(outline))
+        #: Refuses to go on if another library has moved one of the arrays.
+        self.require_unmoved = partial(
+            require_unmoved, self._loans, "bind it again, and make a new graph"
+        )
         self.commands = self._commands(outline)
         accesses = (access for place in outline.places for access in place.leaf.accesses())
         self._notices = notices(access.array for access in accesses if access.writes)
@@ -59,6 +65,7 @@ class Lowering:
 
     def run(self, times: int) -> None:
         self.at_once = None  # an interrupted run leaves the control block cancelled
+        self.require_unmoved()
         if self.stale.copies:
             self.stale.refresh()
         for loop in self._tallies:
@@ -68,7 +75,7 @@ class Lowering:
         finally:
             for notice in self._notices:
                 notice()
-        if not self._notices:
+        if not self._notices and not self._loans:
             self.at_once = getattr(self._replay, "at_once", None)
 
     def _play(self, replay: Replay, times: int) -> None:
@@ -134,6 +141,14 @@ class Lowering:
             return If(node._guard, body)
         tally = self._tallies.setdefault(node, np.zeros(2, np.int64))
         return While(node._guard, body, node._limit, tally)
+
+
+def _arrays(outline: Outline) -> Iterator[Array]:
+    yield from (frame._guard for frame in outline.frames)
+    for place in outline.places:
+        yield from (access.array for access in place.leaf.accesses())
+        if isinstance(place.leaf, KernelNode):
+            yield from place.leaf.pinned.launch.arrays.values()
 
 
 def _orderings(outline: Outline) -> Iterator[tuple[int, int]]:

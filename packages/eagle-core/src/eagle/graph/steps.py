@@ -19,7 +19,7 @@ from hawk import Kernel
 from hawk.backend.commands import Command, Foreign
 from hawk.errors import BadType, node_error
 from hawk.ir.nodes import Element, Op, Role, Row, ops_named, walk
-from hawk.running.elements import in_place
+from hawk.running.reading import in_place
 
 if TYPE_CHECKING:
     from eagle.graph.lowering import Lowering
@@ -83,16 +83,17 @@ class Opaque(Leaf):
         return self.declared
 
     def commands(self, name: str, lowering: Lowering) -> Sequence[Command]:
-        call = functools.partial(_named_call, name, self.work.call)
+        call = functools.partial(_named_call, name, self.work.call, lowering.require_unmoved)
         arrays = [access.array for access in self.declared]
         return [self.work._replace(call=call, name=name, arrays=arrays)]
 
 
-def _named_call(name: str, call: Callable[[], object]) -> None:
+def _named_call(name: str, call: Callable[[], object], check: Callable[[], None]) -> None:
     try:
         call()
     except Exception as error:
         raise node_error(name, error) from error
+    check()  # it may have moved an array that later nodes use
 
 
 def opaque(

@@ -19,8 +19,8 @@ from hawk.ir.nodes import Program
 from hawk.ir.types import Array, Type
 from hawk.passes.pipeline import lower
 from hawk.running import memory
-from hawk.running.elements import in_place
 from hawk.running.launch import Compiled
+from hawk.running.reading import in_place
 from hawk.running.transfers import TYPES
 
 if TYPE_CHECKING:

@@ -16,6 +16,7 @@ from hawk.backend.commands import Command, Launch
 from hawk.errors import BadData, BadValue, suggestion
 from hawk.ir.types import Array, Type
 from hawk.running import memory
+from hawk.running.labels import Argument, require_aligned
 from hawk.running.transfers import TYPES, empty, placed
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def reduce(x: object, out: object, op: str = "sum") -> Node:
         hint = suggestion(str(op), _OPS) or f"; give one of {', '.join(map(repr, _OPS))}"
         raise BadValue(f"{who}: op is {op!r}{hint}")
     source, target = _samples(who, "x", x), output(f"{who}: 'out'", out)
+    require_aligned(who, [Argument("x", x, True), Argument("out", out, False)])
     rows = source.shape[:-1]
     if target.shape != (*rows, 1) and (target.shape != rows or not rows):
         raise BadValue(
@@ -88,6 +90,7 @@ def scan(x: object, out: object) -> Node:
         raise BadValue(
             f"{who}: 'x' has the shape {source.shape} and 'out' {target.shape}; make them alike"
         )
+    require_aligned(who, [Argument("x", x, True), Argument("out", out, True)])
     _require_sums(who, source, target)
     if not memory.same_view(source, target):
         _require_apart(who, {"x": source, "out": target})

@@ -16,6 +16,7 @@ from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
 from hawk.running import memory
 from hawk.running.checker import check_param
+from hawk.running.labels import Argument, require_aligned
 from hawk.running.transfers import TYPES, rows, transfer
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ def copy(x: object, out: object) -> Node:
     """
     who = "eagle.nodes.copy"
     source, target = plane(f"{who}: 'x'", x), output(f"{who}: 'out'", out)
+    require_aligned(who, [Argument("x", x, True), Argument("out", out, True)])
     require_room(who, source, target)
     try:
         spread = np.broadcast_to(source, target.shape)

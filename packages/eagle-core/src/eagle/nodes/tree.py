@@ -131,7 +131,9 @@ class _Tables(Builder):
     def program_above(self, name: str, item: Value) -> Program:
         """A program whose samples each store an `item` of the level `above`."""
         above = Slot("above", Role.MUTABLE, item.type)
-        return Program(name, (*self.slots.values(), above), self.block.region([item]), (*above.rows,))
+        return Program(
+            name, (*self.slots.values(), above), self.block.region([item]), (*above.rows,)
+        )
 
 
 def measure(limit: Type, source: Type) -> Program:

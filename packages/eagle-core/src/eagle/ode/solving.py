@@ -163,4 +163,6 @@ def _width(y0: object, method: object) -> int:
 
 def _shared(value: object) -> object:
     """As a list, times and tolerances have no say in the precision."""
-    return value.tolist() if type(value) is np.ndarray and value.ndim == 1 else value
+    if type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind in "biuf":
+        return value.tolist()
+    return value

@@ -16,8 +16,10 @@ from hawk.ir.nodes import Role
 from hawk.ir.types import Array
 from hawk.running.checker import Use, check_param
 from hawk.running.deployment import Deployment
-from hawk.running.elements import as_array, is_literal
+from hawk.running.elements import as_array
 from hawk.running.launch import Launch
+from hawk.running.loans import movable, require_unmoved
+from hawk.running.reading import is_literal
 from hawk.running.transfers import assign
 
 if TYPE_CHECKING:
@@ -29,12 +31,14 @@ class Bound:
 
     def __init__(self, binding: "Binding", limit: Array | None = None) -> None:
         self._binding, self._limit = binding, limit
+        self._loans = movable([] if limit is None else [limit])
 
     def launch(self) -> Any:
         """Run once, and return what a call would: the same arrays each time.
 
         `step_index()` counts the earlier launches.
         """
+        require_unmoved(self._loans, "call limit again")
         return self._binding.run(self._limit)
 
     def rebind(self, /, **named: object) -> Self:
@@ -79,6 +83,7 @@ class Binding:
         self.deployment, self.name = deployment, signature.name
         self.params = {slot.name: slot for slot in signature.slots if slot.role is Role.PARAM}
         self.launch = self._launch_for(given, options)
+        self._loans = movable(self.launch.arrays.values())
         self.given, self._options = self._frozen(given), options
         self.launches = np.zeros(1, np.int64)  # graphs count here too
         self.pins: weakref.WeakSet[Pinned] = weakref.WeakSet()
@@ -93,6 +98,7 @@ class Binding:
 
     def run(self, limit: Array | None) -> Any:
         with self.turn:
+            require_unmoved(self._loans, "pass it to rebind, or bind again")
             self.launches[0] = (step := self.launches.item()) + 1
             self.launch.run(step, limit)
             return self.deployment.answer(self.launch)
@@ -134,7 +140,7 @@ class Binding:
             is_ours = is_literal(given.get(name, False))
             if is_ours and new.arguments.samples == old.arguments.samples:
                 assign(new.arrays[name], old.arrays[name] if is_near else on_host(old.arrays[name]))
-        self.launch, self._options = new, options
+        self.launch, self._options, self._loans = new, options, movable(new.arrays.values())
 
     def _frozen(self, given: Mapping[str, object]) -> dict[str, object]:
         """Copies of what is read only once, so that a later `rebind` sees no change in it."""

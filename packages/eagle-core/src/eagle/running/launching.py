@@ -66,6 +66,9 @@ class Launching(Call):
         for name in () if self.inplace else self.written:
             copy_argument(checked, name)
 
+    def starting(self, launch: Launch) -> None:
+        """Is told when all has been checked and compiled, and nothing is written yet."""
+
     def _prepared(self) -> tuple[Backend, Checked]:
         use = Use.CALL if self.inplace else Use.READ
         return self.deployment.settings.prepare(
@@ -102,6 +105,7 @@ class Launching(Call):
         bar = Progress(self.name, launch.arguments.samples, self.progress)
         try:
             bar.show(0)
+            self.starting(launch)
             launch.run(watch=bar.show)
         finally:
             bar.close(launch.arguments.control.progress)

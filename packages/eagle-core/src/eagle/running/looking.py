@@ -7,7 +7,7 @@ import numpy as np
 from hawk.backend.device import on_host
 from hawk.errors import BadType
 from hawk.ir.types import Array
-from hawk.running.elements import in_place, is_on_device
+from hawk.running.reading import in_place, is_on_device
 
 
 def near(array: Any) -> Array:

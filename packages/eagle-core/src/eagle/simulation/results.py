@@ -1,14 +1,15 @@
 """What `simulate` returns."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
 from eagle.running.looking import counted, is_lazy, is_traced, near
-from hawk.errors import MissingAttribute, suggestion
+from eagle.simulation import overwrites
+from hawk.errors import BadValue, MissingAttribute, suggestion
 
 if TYPE_CHECKING:
     from eagle.diff.records import Record
@@ -40,6 +41,23 @@ class SimResult:
     _indexed: frozenset[str] = frozenset()
     #: If it was resumed: an array of the steps made before, which may not be computed yet.
     _earlier: Any = None
+    #: Whether a later run has written in place to its state, which no longer fits the rest.
+    _is_overwritten: bool = False
+
+    def __post_init__(self) -> None:
+        overwrites.track(self)
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
+        overwrites.track(self)  # a shallow copy shares the arrays
+
+    def _require_intact(self, who: str) -> None:
+        if self._is_overwritten:
+            raise BadValue(
+                f"{who}: a later run with inplace=True has written to this result's state, which "
+                "no longer fits its steps; use the result of that run or, if that was stopped, "
+                "load a saved one or start again"
+            )
 
     @property
     def n(self) -> int:
@@ -67,6 +85,7 @@ class SimResult:
         """Write all but the record to an `.npz` file. An earlier one stays whole until then."""
         from eagle.simulation import saving
 
+        self._require_intact("SimResult.save")
         saving.save(self, path)
 
     @staticmethod
@@ -80,6 +99,7 @@ class SimResult:
         """A matplotlib Figure of the planes named, such as "r" or "r[2]", or else of all."""
         from eagle.simulation import pictures
 
+        self._require_intact("SimResult.plot")
         return pictures.of_simulation(self, names)
 
     def __getattr__(self, name: str) -> Any:
@@ -105,3 +125,9 @@ class SimResult:
             f"<eagle.SimResult {self.status}: {np.count_nonzero(near(self.finished)):,} of "
             f"{samples} finished within {counted(self.steps, 'step')}; {held}>"
         )
+
+
+def note_overwritten(arrays: Iterable[Any]) -> None:
+    """Marks the results whose state shares memory with arrays that a run writes in place."""
+    for result in overwrites.holders_of(arrays):
+        vars(result)["_is_overwritten"] = True

@@ -17,7 +17,8 @@ from hawk.ir.nodes import Role
 from hawk.passes.schedule import EARLIER
 from hawk.running import transfers
 from hawk.running.checker import Checked, whole_number
-from hawk.running.elements import as_array, is_literal, is_on_device, shape_of
+from hawk.running.elements import as_array, shape_of
+from hawk.running.reading import is_literal, is_on_device
 
 _SAME_MODEL = "resume it with the model that made it"
 _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools"}
@@ -33,6 +34,7 @@ def resumed(
             f"{who}: resume is a {type(earlier).__name__}; "
             "pass what simulate or eagle.SimResult.load(path) gives"
         )
+    earlier._require_intact(f"{who}: cannot resume")
     _require_same_state(model, earlier)
     first = whole_number(who, "first_sample", options.get("first_sample", earlier.first_sample))
     if first != earlier.first_sample:

@@ -9,7 +9,7 @@ from eagle.running.launching import Launching, copy_argument, require_memory
 from eagle.running.looking import counted
 from eagle.simulation import resuming
 from eagle.simulation.models import Model
-from eagle.simulation.results import SimResult
+from eagle.simulation.results import SimResult, note_overwritten
 from eagle.wrapping import Outcome, answered
 from hawk.backend import Backend
 from hawk.errors import BadType, BadValue, suggestion
@@ -19,6 +19,7 @@ from hawk.passes import schedule
 from hawk.running import transfers
 from hawk.running.checker import OPTIONS, Checked, switch, whole_number
 from hawk.running.deployment import split_options
+from hawk.running.launch import Launch
 from hawk.running.repeats import form_of
 
 _OPTIONS = (*OPTIONS, "inplace", "progress", "record", "resume", "save", "save_every")
@@ -158,8 +159,14 @@ class Simulation(Launching):
                 checked.device, (count, *plane.shape), plane.dtype, checked.like
             )
 
+    def starting(self, launch: Launch) -> None:
+        if self.inplace:
+            note_overwritten(launch.written)
+
     def answer(self, outcome: Outcome) -> SimResult:
         outputs = outcome.outputs
+        if self.inplace:  # a wrapper may have run on copies, and written back
+            note_overwritten(outputs[name] for name in self.written)
         return SimResult(
             {slot.name: outputs[slot.name] for slot in self.model.state},
             outputs[schedule.FINISHED.name],

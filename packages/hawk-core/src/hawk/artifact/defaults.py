@@ -8,7 +8,8 @@ import numpy as np
 
 from hawk.definition import NEEDED, Like
 from hawk.ir.nodes import Slot
-from hawk.running.elements import as_array, is_literal
+from hawk.running.elements import as_array
+from hawk.running.reading import is_literal
 
 _DTYPES = {
     "bool",

@@ -145,5 +145,6 @@ def is_in_main_memory(array: object) -> bool:
         return not isinstance(array, DeviceArray)
     if device := getattr(type(array), "__dlpack_device__", None):
         return bool(device(array)[0] in (1, 3))
-    interfaces = [name for name in dir(array) if name.endswith("_array_interface__")]
+    # An object's own `__dir__` may compute, and fail, as that of a pandas column does.
+    interfaces = [name for name in object.__dir__(array) if name.endswith("_array_interface__")]
     return all(name == "__array_interface__" for name in interfaces)

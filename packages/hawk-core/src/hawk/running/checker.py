@@ -15,6 +15,7 @@ from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
 from hawk.running import memory
 from hawk.running.agreement import common_device, common_precision, common_samples
+from hawk.running.labels import Argument, require_aligned
 from hawk.running.planes import Plane, Use
 
 __all__ = ["OPTIONS", "Checked", "Use", "check", "check_param", "too_large", "whole_number"]
@@ -39,7 +40,9 @@ class Checked(NamedTuple):
 
 def whole_number(who: str, name: str, value: object) -> int:
     """An option that counts something."""
-    if isinstance(value, bool | np.bool_) or not isinstance(value, int | np.integer):
+    if isinstance(value, bool | np.bool_ | np.timedelta64) or not isinstance(
+        value, int | np.integer
+    ):
         hint = f", such as {int(value)}" if isinstance(value, float) and 1 <= value < 1e18 else ""
         raise BadData(f"{who}: {name} is {value!r}; give an integer{hint}")
     if value < 0:
@@ -63,6 +66,14 @@ def check(
     """`written` names the slots that are outputs, and `precision` is the one asked for, if any."""
     who = signature.name
     planes = _planes(signature, given, use, written)
+    require_aligned(
+        who,
+        (
+            Argument(plane.slot.name, plane.value, plane.has_samples, bool(plane.slot.axes))
+            for plane in planes
+            if plane.array is not plane.value and plane.array.ndim
+        ),
+    )
 
     device, like = common_device(who, planes, use, backend)
     asked = options.get("samples")

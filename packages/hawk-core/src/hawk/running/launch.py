@@ -17,7 +17,7 @@ from hawk.passes.workspaces import workspaces
 from hawk.running import transfers
 from hawk.running.checker import Checked, too_large
 from hawk.running.driving import drive
-from hawk.running.elements import notices
+from hawk.running.loans import notices
 
 
 class Compiled(NamedTuple):
@@ -72,7 +72,9 @@ class Launch:
                 self.arrays[slot.name] = transfers.empty(checked.device, shape, slot.type.dtype)
         except MemoryError as error:
             raise too_large(compiled.program.name, error) from None
-        self._notices = notices(checked.arrays[name] for name in checked.in_place)
+        #: The caller's arrays that a run writes.
+        self.written = [checked.arrays[name] for name in checked.in_place]
+        self._notices = notices(self.written)
         self.arguments = Arguments(
             self.arrays, checked.samples, checked.first_sample, ControlBlock(), checked.device
         )

@@ -10,6 +10,7 @@ from hawk.errors import BadData, BadValue
 from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Type
 from hawk.running import elements, memory, transfers
+from hawk.running.reading import is_literal
 
 
 class Use(enum.Enum):
@@ -35,7 +36,7 @@ class Plane:
         lengths: tuple[int, ...] | None = None,
     ) -> None:
         self.who, self.slot, self.value, self.is_output = who, slot, value, is_output
-        self.is_literal = elements.is_literal(value)
+        self.is_literal = is_literal(value)
         self.array = elements.as_array(who, slot, value)
         shape = self.array.shape
         #: Of what one sample sees.

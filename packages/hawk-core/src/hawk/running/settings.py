@@ -14,8 +14,8 @@ from hawk.ir.nodes import Program, Role, Slot, ops_named
 from hawk.ir.types import Type
 from hawk.passes.pipeline import lower
 from hawk.running.checker import Checked, Use, check, too_large
-from hawk.running.elements import is_literal
 from hawk.running.launch import Compiled
+from hawk.running.reading import is_literal
 
 
 class Settings:

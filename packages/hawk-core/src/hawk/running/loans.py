@@ -1,0 +1,86 @@
+"""Memory that another library lends us. Its owner is told of writes, and may move it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hawk.backend.device import DeviceArray, layout_of
+from hawk.errors import BadValue
+from hawk.ir.types import Array
+
+
+@dataclass(eq=False, slots=True)
+class Loan:
+    """The base of every view of a lent array, so that any of those leads to the `owner`."""
+
+    #: The argument, as an error names it.
+    what: str
+    owner: object
+    #: Tells the owner of a write.
+    written: Callable[[Any], object] | None
+    #: Tells where the owner has its elements now, unless it never moves them.
+    locate: Callable[[Any], object] | None = None
+    #: What that told when the memory was lent.
+    place: object = None
+    _array: Array = field(init=False)
+
+    def lent(self, array: Array) -> Array:
+        """Gives a view of the owner's `array` that knows of this loan."""
+        self._array = array
+        if isinstance(array, DeviceArray):
+            return type(array)(layout_of(array), array._device, self, array.source)
+        return np.asarray(self)
+
+    @property
+    def __array_interface__(self) -> Any:
+        return self._array.__array_interface__
+
+    def has_moved(self) -> bool:
+        try:
+            return self.locate is not None and self.locate(self.owner) != self.place
+        except Exception:  # what is left of it cannot even be read
+            return True
+
+
+def notices(arrays: Iterable[Array]) -> list[Callable[[], object]]:
+    """What to call after writing to these arrays, for the libraries whose memory they view."""
+    return [partial(loan.written, loan.owner) for loan in _loans(arrays) if loan.written]
+
+
+def movable(arrays: Iterable[Array]) -> list[Loan]:
+    """The loans behind these arrays that a launch must check with `require_unmoved`."""
+    return [loan for loan in _loans(arrays) if loan.locate]
+
+
+def require_unmoved(loans: Iterable[Loan], remedy: str) -> None:
+    for loan in loans:
+        if loan.has_moved():
+            raise BadValue(
+                f"{loan.what} has been moved, resized or given other memory by its owner since it "
+                f"was bound; {remedy}"
+            )
+
+
+def _loans(arrays: Iterable[Array]) -> Iterable[Loan]:
+    found: dict[Loan, None] = {}
+    for array in arrays:
+        base: object = array.keeper if isinstance(array, DeviceArray) else array.base
+        while isinstance(base, np.ndarray):
+            base = base.base
+        if base is not None and (loan := base if isinstance(base, Loan) else _implied(base)):
+            found[loan] = None
+    return found
+
+
+def _implied(base: object) -> Loan | None:
+    """The loan behind a NumPy array that the user made of another library's, as by `numpy()`."""
+    from hawk.backend.discovery import library_of
+
+    library = library_of(base)
+    if library is None:
+        return None
+    what = f"an array that views the memory of {library.module}"
+    return Loan(what, base, library.written, library.place, library.place and library.place(base))
