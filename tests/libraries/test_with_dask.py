@@ -9,6 +9,7 @@ from pathlib import Path
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
@@ -275,3 +276,25 @@ def test_a_killed_worker_changes_no_bit(client, tmp_path):
     assert_same(lazy, expected, partial(on, client))
     client.wait_for_workers(2, timeout=DEADLINE)
     assert int((tmp_path / "killed").read_text()) not in client.run(os.getpid).values()
+
+
+@pytest.mark.parametrize("chunks", [1, 3])
+def test_a_masked_array_is_refused(chunks):
+    masked = da.from_array(np.ma.masked_equal([1.0, -999.0, 3.0], -999), chunks)
+    # Its chunks are masked, though it does not say so.
+    unannounced = masked.map_blocks(lambda block: block, meta=np.empty(0))
+    for attempt in (
+        lambda: SCALE.run(masked, 1.0),
+        lambda: SCALE.run(unannounced, 1.0).compute(),
+        lambda: SCALE.kernel(masked, 1.0),
+        lambda: BLEND.run(1.0, [masked, masked], 1.0, [1.0], np.ones((2, 3)), 0),
+        lambda: BLEND.run(np.ones(3), 1.0, 1.0, unannounced, np.ones((2, 3)), 0)[0].compute(),
+    ):
+        with pytest.raises(ValueError, match="is a masked array"):
+            attempt()
+
+
+def test_labels_are_checked_before_the_arrays_are_cut():
+    rows = pd.Series([1.0, 2.0], index=[0, 1])
+    with pytest.raises(ValueError, match="different labels"):
+        BLEND.run(da.ones(2), [rows, rows[::-1]], 1.0, [1.0], np.ones((2, 2)), 0)

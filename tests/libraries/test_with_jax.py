@@ -229,3 +229,12 @@ def test_two_libraries_in_one_call_are_refused_by_name():
 
     with pytest.raises(TypeError, match="'x' is an array of torch and 'y' of jax; use one"):
         SCALE.run(torch.ones(2), 1.0, jnp.ones(2))
+
+
+def test_a_bound_array_that_is_deleted_is_refused():
+    x = jnp.ones(2, jnp.float32)
+    bound = SCALE.bind(x, 2.0, np.zeros(2, np.float32))
+    assert bound.launch().tolist() == [2, 2]
+    x.delete()
+    with pytest.raises(ValueError, match="'x' has been moved"):
+        bound.launch()

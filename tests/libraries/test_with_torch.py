@@ -268,3 +268,31 @@ def test_one_number_has_no_say_in_the_precision():
     y.sum().backward()
     assert (y.dtype, wide.grad.dtype, wide.grad.item()) == (torch.float32, torch.float64, 6)
     assert SCALE.run(torch.tensor(1.0), 0.1, samples=1).tolist() == [0.1]
+
+
+MOVES = {
+    "shared": lambda y: y.share_memory_(),
+    "resized": lambda y: y.resize_(10),
+    "replaced": lambda y: setattr(y, "data", torch.zeros(1 << 18, dtype=torch.float64)),
+    "set": lambda y: y.set_(),
+}
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_a_bound_tensor_that_has_moved_is_refused(move):
+    y = torch.zeros(1 << 18, dtype=torch.float64)
+    bound = SCALE.bind(1.0, 2.0, y)
+    graphs = [eagle.Graph().add(step).launch() for step in (eagle.nodes.fill(y, 1), bound)]
+    MOVES[move](y)
+    for launched in (bound, *graphs):
+        with pytest.raises(ValueError, match=r"'(y|out)' has been moved"):
+            launched.launch()
+
+
+def test_a_run_in_place_with_gradients_spends_the_earlier_result():
+    a = torch.tensor(2.0, requires_grad=True)
+    first = eagle.simulate(SCALE, torch.ones(2), a, max_steps=1)
+    second = eagle.simulate(SCALE, torch.ones(2), a, resume=first, max_steps=1, inplace=True)
+    with pytest.raises(ValueError, match="inplace=True has written"):
+        eagle.simulate(SCALE, torch.ones(2), a, resume=first, max_steps=1)
+    assert eagle.simulate(SCALE, torch.ones(2), a, resume=second, max_steps=1).y.tolist() == [6, 6]

@@ -5,7 +5,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, MethodWrapperType
 from typing import Any
 
 import numpy as np
@@ -117,10 +117,18 @@ def call(
         return call(frame, written, args, named)
     if function is hawk.math.rng:
         return _handle(frame, name, library.generator, [frame.translation.stream(), *args], named)
+    if function is super:
+        return in_python(super, *(args or _own_class_and_object(frame)))
+    if _overrides_call(function):
+        return call(frame, function.__call__, args, named)
+    if isinstance(function, MethodWrapperType) and name == "__call__":  # as super() gives it
+        return call(frame, function.__objclass__.__call__, [function.__self__, *args], named)
     if isinstance(function, Primitive):
         return inline_primitive(frame, call, function, args, named)
     if isinstance(function, Definition):
         return inline_kernel(frame, function, args, named)
+    if function is functools.partial.__call__ and args:
+        function, *args = args
     if isinstance(function, functools.partial):
         return call(frame, function.func, [*function.args, *args], {**function.keywords, **named})
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_make"):
@@ -140,6 +148,19 @@ def call(
         if isinstance(function.__call__, MethodType):
             return call(frame, function.__call__, args, named)
     raise Refusal(f"a kernel cannot call {name!r}; {remedies.for_function(function, name)}")
+
+
+def _overrides_call(function: object) -> bool:
+    """Whether it is of a user's subclass, with a `__call__` of its own, of a class that we know."""
+    if not isinstance(function, functools.partial | Definition | Primitive):
+        return False
+    method = type(function).__call__
+    return isinstance(method, FunctionType) and not method.__module__.startswith("hawk.")
+
+
+def _own_class_and_object(frame: Frame) -> list[object]:
+    """What `super()` with no arguments stands for."""
+    return [frame.scope.lookup("__class__"), next(iter(frame.arguments.values()), None)]
 
 
 def _is_foreign(function: object) -> bool:

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -121,6 +122,11 @@ def _get_at_run_time(scalars: Scalars, container: object, index: object) -> obje
     if not isinstance(container, tuple | list | range) or not is_scalar(index) or not container:
         remedy = "use np.column_stack" if container is np.c_ else "keep the choices in a tuple"
         raise NeedsConstant(f"{describe(container)} needs a constant index; {remedy}")
+    if isinstance(type(container).__getitem__, FunctionType):
+        raise NeedsConstant(
+            f"{describe(container)} has a __getitem__ of its own, and so needs a constant index; "
+            "keep the choices in a plain tuple"
+        )
     return pick(scalars, elements(container), _position(scalars, index, len(container)))
 
 

@@ -17,6 +17,7 @@ from types import CodeType, FunctionType
 from typing import cast
 
 from hawk.frontend.histories import typed_texts
+from hawk.frontend.mangling import mangled
 from hawk.frontend.refusal import Refusal
 
 FunctionNode = ast.FunctionDef | ast.Lambda
@@ -43,7 +44,7 @@ class Source:
         self.lines = text.split("\n")
         flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         with _silenced():
-            self.tree = ast.parse(text)
+            self.tree = mangled(ast.parse(text), text)
             self.code: CodeType = compile(text, file, "exec", flags, dont_inherit=True)
         self._starting: dict[int, list[CodeType]] = {}
         for code in _functions_in(self.code):
@@ -70,7 +71,7 @@ class Source:
         nodes = [
             node
             for node in _definitions_at(self.tree, code.co_firstlineno)
-            if getattr(node, "name", "<lambda>") == code.co_name
+            if getattr(node, "name", "<lambda>").endswith(code.co_name)  # it may be mangled
         ]
         if len(nodes) > 1:  # lambdas on one line: the innermost that spans all the instructions
             nodes = [node for node in nodes if _spans(node, code)]

@@ -21,6 +21,7 @@ from hawk.frontend.values import (
     require_unrollable,
 )
 from hawk.ir.types import Array
+from hawk.running.reading import require_bare
 
 
 def items_of(value: object) -> Array:
@@ -51,6 +52,7 @@ def require_numbers(array: Array) -> None:
         raise Refusal("np.matrix gives * another meaning; use np.array, and @ for its products")
     if array.dtype.kind not in "biuf" or hasattr(array, "mask"):
         raise Refusal(f"a kernel cannot use this array of {array.dtype}; use plain real numbers")
+    in_python(require_bare, "this array", array)
 
 
 def value_of(items: object) -> Any:

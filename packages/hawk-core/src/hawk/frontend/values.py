@@ -113,7 +113,7 @@ def adopt(value: Any) -> Any:
     """A Python object as the evaluator holds it: NumPy's scalars become ours."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    if isinstance(value, np.integer):
+    if isinstance(value, np.integer) and not isinstance(value, np.timedelta64):
         return Num(Const(integer_type(value.dtype), int(value)))
     if isinstance(value, np.floating):
         return float(value)

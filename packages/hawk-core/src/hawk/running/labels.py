@@ -79,7 +79,7 @@ def require_agreement(who: str, labelled: Sequence[Labelled]) -> None:
 
 
 def _is_square_frame(value: Any) -> bool:
-    shape = getattr(value, "shape", ()) if hasattr(type(value), "columns") else ()
+    shape: Any = getattr(value, "shape", ()) if hasattr(type(value), "columns") else ()
     return len(shape) == 2 and bool(shape[0] == shape[1] > 1)
 
 

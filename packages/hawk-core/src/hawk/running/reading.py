@@ -120,28 +120,29 @@ def _plain(what: str, value: Any) -> Any:
 
 
 def _stacked(what: str, items: list[Any] | tuple[Any, ...]) -> Array:
-    module = None
-    for part in parts(items):
-        require_bare(what, part)
-        if library := None if isinstance(part, (np.ndarray, *LITERALS)) else _library_of(part):
-            module = library.module
-    try:
-        array = np.asarray(items if module is None else _read_items(what, items))
-    except Exception as error:  # another library's conversion may raise anything
-        if module is None:
-            raise _unreadable(what, error) from None
-        # Its own advice would be to detach each item, which loses the gradient.
+    others = {id(part): part for part in parts(items) if type(part) is not np.ndarray}
+    plain = {key: _plain_part(what, items, part) for key, part in others.items()}
+    if any(plain[key] is not part for key, part in others.items()):
+        items = _replaced(items, plain)
+    return _host_array(what, items)
+
+
+def _plain_part(what: str, items: object, part: object) -> object:
+    library = None if isinstance(part, (np.ndarray, *LITERALS)) else _library_of(part)
+    # Its own advice would be to detach each item, which loses the gradient.
+    if library and (library.refusal(part) or is_on_device(part)):
         raise BadData(
-            f"{what} is a {type(items).__name__} that holds arrays of {module}, and cannot be "
-            f"read as numbers; stack them into one array of {module}, with the samples last"
-        ) from error
-    return _without_durations(what, array)
+            f"{what} is a {type(items).__name__} that holds arrays of {library.module}, and cannot "
+            f"be read as numbers; stack them into one array of {library.module}, with the samples "
+            "last"
+        )
+    return _plain(what, part)
 
 
-def _read_items(what: str, item: Any) -> Any:
+def _replaced(item: Any, by_id: dict[int, object]) -> Any:
     if isinstance(item, list | tuple):
-        return [_read_items(what, part) for part in item]
-    return _array_of(what, item)
+        return [_replaced(part, by_id) for part in item]
+    return by_id.get(id(item), item)
 
 
 def _host_array(what: str, value: Any) -> Array:
