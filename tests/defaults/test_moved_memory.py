@@ -50,7 +50,7 @@ def test_a_graph_refuses_before_it_writes(backend, use):
     last = {
         "kernel": lambda: plan.bind(held),
         "node": lambda: nodes.fill(held, 1),
-        "guard": lambda: eagle.graph.when(held, nodes.fill(backend.array(np.zeros(1)), 1)),
+        "guard": lambda: eagle.skippable(nodes.fill(x, 2), eagle.SkipGuard.nonzero(held)),
         "limit": lambda: plan.bind(backend.array(np.zeros(1))).limit(held),
     }[use]()
     graph = eagle.Graph().add(plan.bind(x)).add(last).launch().launch()

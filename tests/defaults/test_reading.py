@@ -83,7 +83,7 @@ def test_durations_are_refused_in_lists_times_counts_and_constants():
             hawk.kernel("def late(x: Scalar): return x + nanoseconds[0]") if nanoseconds.size else 0
         ),
     ):
-        with pytest.raises(hawk.HawkError, match="durations|timedelta64"):
+        with pytest.raises(hawk.HawkError, match=r"durations|timedelta64"):
             attempt()
     assert double(np.array([HOUR, SECOND]) / SECOND).tolist() == [7200, 2]
 

@@ -18,6 +18,7 @@ from hawk.ir.nodes import (
     ops_named,
 )
 from hawk.ir.types import Type
+from hawk.passes.orders import expand_orders
 
 #: The sample that each place of a `reordered` launch works on, and the number of the first.
 ORDER = Slot(".order", Role.INPUT, Type.I64)
@@ -36,7 +37,8 @@ def reordered(program: Program) -> Program:
 
     The samples' axis moves from the end to just before those of one value.
     """
-    return _Reorderer(program).program(program)
+    program = expand_orders(program)  # while its series are series
+    return replace(_Reorderer(program).program(program), keeps_samples_apart=True)
 
 
 class _Reorderer(Copier):

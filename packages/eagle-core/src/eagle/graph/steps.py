@@ -63,11 +63,14 @@ class KernelNode(Leaf):
     def commands(self, name: str, lowering: Lowering) -> Sequence[Command]:
         launch, arrays = self.pinned.launch, self.pinned.arrays_for(lowering.stale)
         arguments = launch.arguments._replace(arrays=arrays, control=lowering.control)
-        return [
-            lowering.launch(
-                name, launch.compiled, arguments, self.pinned.launches, self.pinned.limit
-            )
+        surveys = [
+            command._replace(arguments=command.arguments._replace(control=lowering.control))
+            for command in (survey.command for survey in launch.surveys)
         ]
+        own = lowering.launch(
+            name, launch.compiled, arguments, self.pinned.launches, self.pinned.limit
+        )
+        return [*surveys, own._replace(after=tuple(range(len(surveys))))]
 
 
 class Opaque(Leaf):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -86,5 +87,6 @@ def launch(
 
 @functools.lru_cache(maxsize=128)
 def _compiled(backend: Backend, folder: Path, recipe: Recipe) -> Compiled:
-    program, _ = lower(recipe[0](*recipe[1:]), Type.F64, backend.native)
+    program = replace(recipe[0](*recipe[1:]), keeps_samples_apart=True)
+    program, _ = lower(program, Type.F64, backend.native)
     return Compiled(backend, program, [], backend.compile(program, Cache(folder)))

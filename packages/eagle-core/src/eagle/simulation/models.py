@@ -12,6 +12,7 @@ from hawk.declarations import Declaration
 from hawk.definition import Signature
 from hawk.errors import BadType, BadValue
 from hawk.ir.nodes import MUTABLE_ROLES, Element, Role, Slot, ops_named
+from hawk.passes.sharing.accumulations import accumulated
 from hawk.running.deployment import Deployment
 
 
@@ -62,7 +63,9 @@ def _deployment(member: object) -> Deployment:
             "assign it to a Mutable parameter"
         )
     scattered = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
-    for op in ops_named(program.body, "peek") if scattered else ():
+    # A read that only serves to add to its item sees nothing of the other samples.
+    adding = accumulated(program, scattered, is_exact=False) if scattered else program
+    for op in ops_named(adding.body, "peek") if scattered else ():
         if isinstance(op.attribute, Element) and op.attribute.slot in scattered:
             raise _coupled(program.name, op.attribute.slot)
     return deployment

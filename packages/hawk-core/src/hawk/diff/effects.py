@@ -1,9 +1,10 @@
 """A derivative recomputes its original, but must repeat none of its effects."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from hawk.diff.arrays import Arrays, each
+from hawk.diff.meetings import claimed
 from hawk.diff.refusals import missing, unordered
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
@@ -26,6 +27,7 @@ from hawk.ir.nodes import (
 from hawk.ir.operations import OPERATIONS, Kind
 from hawk.ir.types import Type
 from hawk.passes.hoist import hoist
+from hawk.passes.sharing.accumulations import accumulated
 
 
 def changes(region: Region) -> Iterator[tuple[str, str]]:
@@ -68,13 +70,16 @@ def raced(program: Program) -> set[Value]:
     return {value for value, item in looks.items() if item in sums}
 
 
-def isolated(program: Program) -> Program:
+def isolated(program: Program, inputs: Collection[str]) -> Program:
     """The program with no look at what it has written itself, but at tables that samples share.
 
     A `peek` before any write becomes a `read` of the slot as it was. A series that is read later
     than that is copied to scratch, and back at the end. What a loop does not change is hoisted, so
-    that its derivative too is made once.
+    that its derivative too is made once. `inputs` are the slots to differentiate by.
     """
+    tables = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
+    if tables:
+        program = claimed(accumulated(program, tables, is_exact=False), inputs)
     late: dict[Value, str] = {}
     _find_late(program.body, set(), late)
     series = [s for s in program.slots if s.name in late.values() and not s.role.is_shared]

@@ -20,7 +20,7 @@ def push_forward(program: Program, request: Request) -> Program:
 
     A table or a series that it writes must be among both, unless nothing varied reaches it.
     """
-    program = isolated(program)
+    program = isolated(program, request.inputs)
     forward = _Forward(program, request)
     builder, slots = forward.builder, forward.slots
     check_lengths(builder, slots)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from hawk.diff.meetings import without_needless_claims
 from hawk.diff.refusals import refuse_missing
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import MUTABLE_ROLES, Axis, Program, Role, Row, Slot, Value
@@ -68,5 +69,6 @@ def assembled(
     body = builder.block.region([*stores.values()])
     program = Program(name, (*own, *slots.values()), body, tuple(stores))
     program = drop_dead_code(settle_flags(drop_dead_code(program)))
+    program = without_needless_claims(program, original, slots)
     refuse_missing(program)
     return program

@@ -39,7 +39,7 @@ def pull_back(program: Program, request: Request) -> Program:
 
     The cotangent of a table is added to. That of any other input is overwritten.
     """
-    program = isolated(program)
+    program = isolated(program, request.inputs)
     reverse = _Reverse(program, request)
     builder, arithmetic, slots = reverse.builder, reverse.arithmetic, reverse.memory.slots
     if request.checks:

@@ -55,7 +55,7 @@ def unpack(target: ast.expr, value: object, bind: Callable[[ast.expr, object], N
 def augment(frame: Frame, node: ast.AugAssign) -> None:
     """`target op= value`."""
     old, store = _place(frame, node.target)
-    if isinstance(old, TableView) and is_scattered(old):
+    if isinstance(old, TableView) and is_scattered(old) and isinstance(node.op, ast.Add | ast.Sub):
         old.accumulate(frame.scalars, node.op, expressions.evaluate(frame, node.value))
         return
     if isinstance(old, TableView):

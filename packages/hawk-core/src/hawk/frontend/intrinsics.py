@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from hawk.errors import BadType, BadValue
 from hawk.ir.types import Type
+from hawk.passes.orders import order_of
 
 
 def only_in_kernels(name: str) -> NoReturn:
@@ -57,3 +58,8 @@ def require(condition: object, problem: str) -> None:
 def draw(seed: int, stream: object) -> int:
     """A stream's next 64 random bits."""
     only_in_kernels("draw")
+
+
+def order(points: Any) -> Any:
+    """Whether a row of numbers rises, falls, or both: the bits of `hawk.passes.orders`."""
+    return int(order_of(points))

@@ -1,6 +1,7 @@
 """Which functions of `math`, NumPy and `hawk.math` a kernel may call, and what stands for each."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -10,15 +11,35 @@ from typing import Any
 import numpy as np
 
 import hawk.math
-from hawk.frontend import arrays, builtins, elementary, intrinsics, primitives, reductions, tables
+from hawk.frontend import (
+    arrays,
+    builtins,
+    elementary,
+    intrinsics,
+    primitives,
+    reductions,
+    tables,
+    tensors,
+)
 from hawk.frontend.elementary import Handler
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.scalars import Scalars
 from hawk.frontend.streams import Candidates, RandomStream
-from hawk.frontend.values import Kind, Num, Scalar, as_python, describe, is_array, is_scalar
+from hawk.frontend.values import (
+    Kind,
+    Num,
+    Scalar,
+    as_python,
+    constant,
+    describe,
+    is_array,
+    is_scalar,
+    leaves,
+)
 from hawk.ir.nodes import FALSE, Const
 from hawk.ir.types import Type
 from hawk.math import draws, linear, summaries
+from hawk.passes.orders import order_of_pair
 
 _CONSTANT_ONLY: tuple[Callable[..., object], ...] = (
     *(math.comb, math.perm, math.factorial, math.gcd, math.lcm, math.isqrt, math.fsum),
@@ -73,6 +94,17 @@ def _require(scalars: Scalars, condition: object, problem: object) -> None:
     scalars.builder.effect("check", holds, attribute=("value", problem))
 
 
+def _order(scalars: Scalars, points: object) -> object:
+    if isinstance(points, tables.TableView):
+        return Num(points.order(scalars))
+    if not any(isinstance(point, Num) and constant(point) is None for point in leaves(points)):
+        return intrinsics.order(as_python(points, "the points"))
+    items = tensors.items_of(points)
+    values = [scalars.lift(point, scalars.kind(items[0]).type) for point in items]
+    pairs = (order_of_pair(scalars.builder, *pair) for pair in itertools.pairwise(values))
+    return Num(functools.reduce(partial(scalars.builder.op, "or"), pairs, Const(Type.I64, 0)))
+
+
 def _convert(scalars: Scalars, x: Scalar, type: Type) -> Num:
     return Num(scalars.lift(x, type) if isinstance(x, Num) else Const(type, x))
 
@@ -125,6 +157,7 @@ def _handlers() -> dict[object, Handler]:
         intrinsics.known: lambda scalars, value, what: as_python(value, what),
         intrinsics.require: _require,
         intrinsics.draw: _draw,
+        intrinsics.order: _order,
         intrinsics.bitcast: _bitcast,
         intrinsics.convert: _convert,
         intrinsics.mulhi: partial(_primitive, "mulhi"),

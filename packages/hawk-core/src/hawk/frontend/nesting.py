@@ -11,11 +11,13 @@ from hawk.frontend import assignment
 from hawk.frontend.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.tables import TableView
-from hawk.frontend.values import adopt, as_python, describe
+from hawk.frontend.values import Num, adopt, as_python, describe
 from hawk.ir.nodes import Axis, Const, Constants, Element, Op, Row, Scratch, Slot, Value
 from hawk.ir.types import Array, Type
 from hawk.passes.inline import Inliner
+from hawk.passes.orders import FALLS, RISES, order_of
 from hawk.passes.schedule import unless_finished
+from hawk.passes.sharing.claims import Claim
 from hawk.running import elements
 
 
@@ -98,6 +100,8 @@ class _Nested(Inliner):
             if not isinstance(series, TableView) or series.indices:
                 raise Refusal(f"{op.attribute.per!r} must be a whole series here; pass one")
             op = op._replace(attribute=op.attribute._replace(per=series.slot.name))
+        if op.name == "claim":
+            return self.claim(op, operands)
         if not isinstance(op.attribute, Axis | Element):
             return super().op(op, operands)
         table, number = self.tables[op.attribute.slot], op.attribute[1]
@@ -105,14 +109,34 @@ class _Nested(Inliner):
             return [self.constant(op, table, number, operands)]
         if op.name == "length":
             return [table.length(self.frame.scalars, number).value]
+        if op.name == "order":
+            row = TableView(table.slot, [*table.indices, *map(Num, operands)])
+            return [row.order(self.frame.scalars)]
         name = "peek" if op.name == "read" and table.slot.role.is_written else op.name
         first = [self.frame.scalars.lift(index, Type.I64) for index in table.indices]
         op = op._replace(name=name, attribute=Element(table.slot.name, number))
         return super().op(op, [*first, *operands])
 
+    def claim(self, op: Op, indices: list[Value]) -> Sequence[Value]:
+        """No other sample has a part in a series, and a constant does not change."""
+        claim = Claim.of(op)
+        table = self.tables[claim.table]
+        if isinstance(table, TableView) and table.slot.role.is_shared:
+            first = [self.frame.scalars.lift(index, Type.I64) for index in table.indices]
+            self.builder.effect("claim", *first, *indices, attribute=(table.slot.name, *claim[1:]))
+        return ()
+
     def constant(self, op: Op, array: Array, number: int, indices: list[Value]) -> Value:
         if op.name == "length":
             return Const(Type.I64, array.shape[number])
+        if op.name == "order":
+            array, number = order_of(array), 0
+            if not indices and array == RISES | FALLS:
+                raise Refusal(
+                    "the kernel searches a table here whose points are in no order; sort it"
+                )
+            if not indices:
+                return Const(Type.I64, int(array))
         builder, position, type = self.builder, indices[0], op.results[0].type
         for index, length in zip(indices[1:], array.shape[1:], strict=False):
             position = builder.op(

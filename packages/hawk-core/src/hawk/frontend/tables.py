@@ -30,6 +30,7 @@ from hawk.frontend.values import (
 )
 from hawk.ir.nodes import MUTABLE_ROLES, TRUE, Axis, Element, Role, Slot, Value
 from hawk.ir.types import Array, Type
+from hawk.passes.orders import order_of_row
 
 
 def sliced(array: Array, index: object) -> tuple[Array, tuple[Scalar, ...]]:
@@ -215,13 +216,15 @@ class TableView(Symbolic):
             raise Refusal(f"{self.declared} and cannot hold {describe(x)}; {remedy}")
         return scalars.lift(x, self.slot.type)
 
-    def accumulate(self, scalars: Scalars, op: ast.operator, value: object) -> None:
-        """`self op= value` on a table, which other samples may be changing too."""
-        if not isinstance(op, ast.Add | ast.Sub):
-            raise Refusal(
-                "samples share a table, and only += and -= change an item in one step; use "
-                "hawk.math.atomic_*, or write t[i] = t[i] * x if no two samples meet"
-            )
+    def order(self, scalars: Scalars) -> Value:
+        """That of a row of numbers, as `hawk.passes.orders` has it."""
+        indices = [scalars.lift(index, Type.I64) for index in self.indices]
+        if self.slot.role.is_written:
+            return order_of_row(scalars.builder, self.slot, indices)
+        return scalars.builder.op("order", *indices, attribute=Axis(self.slot.name, len(indices)))
+
+    def accumulate(self, scalars: Scalars, op: ast.Add | ast.Sub, value: object) -> None:
+        """`self += value` or `self -= value` on a table, which other samples may be changing too."""
         if isinstance(op, ast.Sub) and self.slot.type is not Type.BOOL:
             # In the item's type: an unsigned one wraps, and an integer 0 must become -0.0.
             value = tensors.elementwise(

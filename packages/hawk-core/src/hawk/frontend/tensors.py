@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hawk.frontend.budget import require_room
-from hawk.frontend.refusal import Refusal
+from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.scalars import Scalars, promote
 from hawk.frontend.values import (
     BOOL,

@@ -9,7 +9,7 @@ from hawk.backend import Arguments, Task
 from hawk.interpreter.machine import Machine
 from hawk.ir.nodes import Program, Scratch, ops_named
 
-_BATCH = 16_384
+_BATCH, _CONTENDING = 16_384, 128
 _SCRATCH_ITEMS = 1 << 24
 
 
@@ -20,6 +20,9 @@ class Interpreted:
         arrays = {op.attribute for op in stores if isinstance(op.attribute, Scratch)}
         items = sum(array.size for array in arrays)
         self.batch = max(1, min(_BATCH, _SCRATCH_ITEMS // max(items, 1)))
+        # Samples that retry a swap of one item take as many rounds as they are.
+        if any(ops_named(program.body, "atomic_cas", "atomic_exchange")):
+            self.batch = min(self.batch, _CONTENDING)
 
     def bind(self, arguments: Arguments) -> Task:
         return _Task(self, arguments)

@@ -242,6 +242,8 @@ class Program:
     slots: tuple[Slot, ...]
     body: Region
     stores: tuple[Row, ...]
+    #: Its author's word that no two samples meet in a table. Only `passes.pipeline` reads it.
+    keeps_samples_apart: bool = False
 
     def slots_of(self, *roles: Role) -> list[Slot]:
         return [slot for slot in self.slots if slot.role in roles]

@@ -207,6 +207,10 @@ _RECORDS = [
     Operation("read", Kind.SOURCE, Rule((), T), cost=12, attribute=Element),
     Operation("peek", Kind.MEMORY, Rule((), T), cost=12, attribute=Element),
     Operation("write", Kind.EFFECT, Rule((T,), None), cost=20, attribute=Element),
+    # Whether a read-only row rises or falls, by the indices of the other axes: `passes.orders`.
+    Operation("order", Kind.SOURCE, Rule(None, I64), attribute=Axis),
+    # Faults if another sample has used an item in another way: `passes.sharing.claims`.
+    Operation("claim", Kind.EFFECT, Rule(None, None), attribute=tuple),
     # Each is one indivisible change of a table's item, and gives what that held before.
     _atomic("add", 1, NUMBERS),
     _atomic("min", 1),  # of floats, a NaN wins, and -0.0 is below 0.0
@@ -216,6 +220,8 @@ _RECORDS = [
     # The next 64 random bits for a seed. The attribute is the stream's number.
     # `passes.draws` removes it, so no backend sees one.
     Operation("draw", Kind.EFFECT, _closed(1, frozenset({Type.U64})), attribute=tuple),
+    # How often the sample has come here before in this step. It counts as a stream does.
+    Operation("calls", Kind.EFFECT, Rule((), Type.U64), attribute=tuple),
     # Stops the sample unless the operand holds. The attribute is (kind of fault, message).
     # `passes.faults` removes it, so no backend sees one.
     Operation("check", Kind.EFFECT, Rule((BOOL,), None), attribute=tuple),
@@ -240,9 +246,12 @@ _RECORDS = [
 
 OPERATIONS = {operation.name: operation for operation in _RECORDS}
 
+#: The ways in which a `claim` uses an item. Any number of samples may share each, but for the last.
+USES = "read", "atomic", "store", "own"
+
 #: What every backend implements.
 REQUIRED = frozenset(
     name
     for name, operation in OPERATIONS.items()
     if operation.kind not in (Kind.ROUTINE, Kind.HINT, Kind.MARK)
-) - {"check", "contribute", "derivative", "draw", "print"}
+) - {"calls", "check", "claim", "contribute", "derivative", "draw", "order", "print"}

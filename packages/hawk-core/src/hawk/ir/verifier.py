@@ -25,7 +25,7 @@ from hawk.ir.nodes import (
     Var,
     operands_of,
 )
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, USES, Kind
 from hawk.ir.types import Type
 
 #: The most scalars that one sample's value, or one scratch array, may hold.
@@ -164,6 +164,10 @@ class _Verifier:
             case Axis(name, number):
                 exists = name in self.slots and 0 <= number < self.slots[name].axes
                 self.require(exists, f"there is no axis {number} in a slot {name!r}")
+                if op.name == "order":
+                    _, role, _, shape, axes = self.slots[name]
+                    fits = operands == [Type.I64] * number and axes == number + 1 and not shape
+                    self.require(fits and not role.is_written, f"{name!r} has no such order")
             case Constants(data):
                 self.require(data and len(data) % 8 == 0, "a table is empty or cut short")
             case Scratch(name, size, per) as array:
@@ -173,7 +177,9 @@ class _Verifier:
                 self.require(fits, f"scratch {name!r} is misdeclared")
             case tuple(strings) if op.name == "check":
                 self.require(len(strings) == 2 and strings[0] in FAULTS, "a check has no fault")
-            case tuple(strings) if op.name == "draw":
+            case tuple(strings) if op.name == "claim":
+                self.require(self.is_claim(strings, operands), "a claim names no item, or no use")
+            case tuple(strings) if op.name in ("draw", "calls"):
                 fits = len(strings) == 1 and bool(re.fullmatch("[0-9]{1,9}", strings[0]))
                 self.require(fits, "a draw needs the number of its stream")
             case tuple(strings) if operation.kind is Kind.MARK:
@@ -193,6 +199,15 @@ class _Verifier:
         if op.name == "bitcast":
             sized = operands[0] not in (Type.FLOAT, Type.BOOL)
             self.require(sized and operands[0].bits == results[0].bits, "a bitcast changes width")
+
+    def is_claim(self, strings: tuple[str, ...], indices: list[Type]) -> bool:
+        if len(strings) != 4 or strings[0] not in self.slots or strings[2] not in USES:
+            return False
+        slot, component = self.slots[strings[0]], strings[1]
+        exists = re.fullmatch("[0-9]{1,9}", component) and int(component) < math.prod(slot.shape)
+        return (
+            bool(exists and indices) and slot.role.is_shared and indices == [Type.I64] * slot.axes
+        )
 
     def access(self, op: Op, element: Element) -> list[Type]:
         """The types of the operands that follow the indices."""

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.intrinsics import require
+from hawk.frontend.intrinsics import order, require
+from hawk.passes.orders import FALLS, RISES
 
 # No array has more items than this many halvings take.
 _MOST_HALVINGS = 62
+_SORT = ", with any NaN last; sort them, and their values with them, as by np.argsort"
 
 
 def _last(count: Any, holds: Callable[[Any], Any]) -> Any:
@@ -41,8 +43,14 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     """The index at which `v` would go into the sorted `a`: before equal items, or after them."""
     require(side in ("left", "right"), f"side is {side!r}; give 'left' or 'right'")
     a = _axis(a, "searchsorted")
+    require(order(a) < FALLS, f"searchsorted needs its points to rise{_SORT}")
+    return insertion_point(a, v, side)
+
+
+def insertion_point(a: Any, v: Any, side: str) -> Any:
+    """As `searchsorted`, for points that are known to be in order."""
     if np.ndim(v):
-        return np.array([searchsorted(a, item, side) for item in v])
+        return np.array([insertion_point(a, item, side) for item in v])
 
     def precedes(i: Any) -> Any:
         return _below(a[i], v) if side == "left" else np.logical_not(_below(v, a[i]))
@@ -53,25 +61,42 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     return last + precedes(last)
 
 
-def _interval(x: Any, points: Any) -> tuple[Any, Any]:
-    """The indices of the two points around `x`, or of the nearest two. One point serves as both."""
-    low = _last(len(points) - 1, lambda i: points[i] <= x)
-    return low, low + (len(points) > 1)
+def _falls(points: Any, name: str) -> Any:
+    """Whether points that are in order descend."""
+    found = order(points)
+    require(found < RISES | FALLS, f"{name} needs its points to rise or to fall{_SORT}")
+    return found == FALLS
+
+
+def _interval(x: Any, points: Any, falls: Any) -> tuple[Any, Any]:
+    """The indices of the points below and above `x`, or of the nearest two. One serves as both."""
+
+    def precedes(i: Any) -> Any:
+        point = points[i]
+        return np.where(falls, point > x, point <= x)
+
+    first = _last(len(points) - 1, precedes)
+    second = first + (len(points) > 1)
+    return np.where(falls, second, first), np.where(falls, first, second)
 
 
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     """The line through the points (xp, fp) at `x`, as `np.interp`. `fp` may hold vectors.
 
-    Outside `xp`, which must be increasing, it is `left` and `right`, or else the nearest `fp`.
+    `xp` must rise or fall. Below it the answer is `left`, and above it `right`, or else the
+    nearest `fp`.
     """
     xp, fp = _axis(xp, "interp"), np.asarray(fp)
-    if np.ndim(x):
-        return np.array([interp(item, xp, fp, left, right) for item in x])
     require(np.ndim(fp) > 0, "interp needs a value in fp for each point in xp")
     fits = (len(xp) == len(fp)) & (len(xp) > 0)
     require(fits, "interp needs xp and fp of one length, at least 1")
+    return _line(x, xp, fp, _falls(xp, "interp"), left, right)
 
-    i, j = _interval(x, xp)
+
+def _line(x: Any, xp: Any, fp: Any, falls: Any, left: Any, right: Any) -> Any:
+    if np.ndim(x):
+        return np.array([_line(item, xp, fp, falls, left, right) for item in x])
+    i, j = _interval(x, xp, falls)
     x0, x1, f0, f1 = xp[i] * 1.0, xp[j] * 1.0, fp[i] * 1.0, fp[j] * 1.0
     slope = (f1 - f0) / (x1 - x0)
     rise, fall = slope * (x - x0), slope * (x - x1)  # apart from the sums, to round as NumPy does
@@ -81,7 +106,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     y = np.where(x == x1, f1, y)
     y = np.where(x < x0, f0 if left is None else left, y)
     y = np.where(x > x1, f1 if right is None else right, y)
-    return np.where(np.isnan(x) & (j > 0), x, y)
+    return np.where(np.isnan(x) & (len(xp) > 1), x, y)
 
 
 def _blend(x: Any, x0: Any, x1: Any, f0: Any, f1: Any) -> Any:
@@ -95,7 +120,7 @@ def _blend(x: Any, x0: Any, x1: Any, f0: Any, f1: Any) -> Any:
 def interp2(x: Any, y: Any, xp: Any, yp: Any, fp: Any) -> Any:
     """The bilinear surface with the value `fp[i, j]` at `(xp[i], yp[j])`.
 
-    `xp` and `yp` must be increasing. Outside them it has the value at the nearest edge.
+    `xp` and `yp` must each rise or fall. Outside them it has the value at the nearest edge.
     """
     xp, yp, fp = _axis(xp, "interp2"), _axis(yp, "interp2"), np.asarray(fp)
     require(np.ndim(x) == np.ndim(y) == 0, "interp2 takes one x and one y; call it for each point")
@@ -103,6 +128,7 @@ def interp2(x: Any, y: Any, xp: Any, yp: Any, fp: Any) -> Any:
     fits = (fp.shape[0] == len(xp)) & (fp.shape[1] == len(yp)) & (len(xp) > 0) & (len(yp) > 0)
     require(fits, "interp2 needs fp of the shape (len(xp), len(yp)), both at least 1")
 
-    (i, k), (j, m) = _interval(x, xp), _interval(y, yp)
+    i, k = _interval(x, xp, _falls(xp, "interp2"))
+    j, m = _interval(y, yp, _falls(yp, "interp2"))
     near, far = [_blend(y, yp[j], yp[m], fp[row, j], fp[row, m]) for row in (i, k)]
     return _blend(x, xp[i], xp[k], near, far)

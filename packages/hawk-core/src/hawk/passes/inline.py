@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Element, Op, Program, Row, Slot, Value
+from hawk.ir.nodes import Axis, Element, Op, Program, Row, Slot, Value
+from hawk.passes.orders import order_of_row
 
 
 class Inliner(Copier):
@@ -22,7 +23,7 @@ class Inliner(Copier):
     ) -> None:
         super().__init__(builder)
         self.rows, self.step = dict(rows), step
-        self.written = {slot.name for slot in slots if slot.role.is_written}
+        self.written = {slot.name: slot for slot in slots if slot.role.is_written}
 
     def stores(self, program: Program) -> dict[Row, Value]:
         location = self.builder.location
@@ -38,6 +39,8 @@ class Inliner(Copier):
                 return [self.step]
             case "read", Element(slot) if slot in self.written:
                 op = op._replace(name="peek")
+            case "order", Axis(slot) if slot in self.written:
+                return [order_of_row(self.builder, self.written[slot], operands)]
         return super().op(op, operands)
 
 

@@ -6,6 +6,9 @@ from hawk.ir.types import Type
 from hawk.passes.expand import expand
 from hawk.passes.faults import FaultSite, thread_faults
 from hawk.passes.hoist import hoist
+from hawk.passes.orders import expand_orders
+from hawk.passes.sharing import protect_updates
+from hawk.passes.sharing.claims import expand_claims
 from hawk.passes.simplify import drop_dead_code
 from hawk.passes.specialize import specialize
 from hawk.passes.workspaces import add_workspaces
@@ -16,7 +19,10 @@ def lower(
 ) -> tuple[Program, list[FaultSite]]:
     """The program that a backend with these `native` operations compiles, and its faults."""
     require_within_limits(program)  # a list of kernels, or a reverse, may outgrow its parts
-    program, sites = thread_faults(specialize(program, precision))
+    are_apart, program = program.keeps_samples_apart, specialize(program, precision)
+    if not are_apart:
+        program = protect_updates(program)
+    program, sites = thread_faults(expand_orders(expand_claims(program)))
     # Before it is expanded a routine moves whole, branches and all. Afterwards its parts can.
     program = hoist(add_workspaces(drop_dead_code(program)))
     return hoist(drop_dead_code(expand(program, native))), sites

@@ -30,7 +30,8 @@ def as_array(who: str, slot: Slot, value: Any) -> Array:
     name = f"{who}: {slot.name!r}"
     array = read(name, value)
     if inner := inner_axes(value):
-        array = _samples_last(name, slot, array, inner)
+        _require_elements(name, slot, array.shape[-inner:])
+        array = _samples_last(slot, array, inner)
 
     if array.dtype.kind == "O" and all(isinstance(x, numbers.Real) for x in array.flat):
         if slot.type.is_float or not all(isinstance(x, numbers.Integral) for x in array.flat):
@@ -51,17 +52,22 @@ def shape_of(who: str, slot: Slot, value: Any) -> tuple[int, ...]:
     """That of `as_array`, but without looking into an array, which may be lazy."""
     if not hasattr(value, "shape"):
         return as_array(who, slot, value).shape
-    return as_array(who, slot, value).shape if inner_axes(value) else tuple(value.shape)
+    if inner := inner_axes(value):
+        return _samples_last(slot, read(f"{who}: {slot.name!r}", value), inner).shape
+    return tuple(value.shape)
 
 
-def _samples_last(what: str, slot: Slot, array: Array, inner: int) -> Array:
-    """Moves the samples behind the `inner` axes of elements that are vectors or matrices."""
-    # With some number of samples, the axes of the wrong elements would fit too.
-    if (slot.shape or slot.axes) and array.shape[-inner:] != slot.shape:
+def _require_elements(what: str, slot: Slot, shape: tuple[int, ...]) -> None:
+    """With some number of samples, the axes of the wrong elements would fit too."""
+    if (slot.shape or slot.axes) and shape != slot.shape:
         raise BadValue(
-            f"{what} has elements of the shape {array.shape[-inner:]}, but is declared "
+            f"{what} has elements of the shape {shape}, but is declared "
             f"{Declaration.of(slot)}; make them alike"
         )
+
+
+def _samples_last(slot: Slot, array: Array, inner: int) -> Array:
+    """Moves the samples behind the `inner` axes of elements that are vectors or matrices."""
     has_samples = array.ndim == slot.axes + 1 + inner and not slot.role.is_shared
     return np.moveaxis(array, slot.axes, -1) if has_samples else array
 

@@ -10,14 +10,16 @@ from hawk.backend.device import Device, DeviceArray, device_of, on_host
 from hawk.backend.protocol import Arguments, Backend, Executable, Task
 from hawk.errors import FAULTS, BadValue, Fault
 from hawk.ir.nodes import Program, Role
-from hawk.ir.types import Array
+from hawk.ir.types import Array, Type
 from hawk.passes import draws
+from hawk.passes.companions import companion_shapes
 from hawk.passes.faults import FaultSite
 from hawk.passes.workspaces import workspaces
 from hawk.running import transfers
 from hawk.running.checker import Checked, too_large
 from hawk.running.driving import drive
 from hawk.running.loans import notices
+from hawk.running.surveys import Survey, Surveying
 
 
 class Compiled(NamedTuple):
@@ -26,6 +28,7 @@ class Compiled(NamedTuple):
     sites: Sequence[FaultSite]
     executable: Executable
     draws: bool = False
+    surveys: Sequence[Survey] = ()
 
     def fault(self, sample: int, number: int, first_sample: int, prefix: str = "") -> Fault:
         """The error for what a launch left in its control block."""
@@ -70,6 +73,8 @@ class Launch:
             for slot, size, series in workspaces(compiled.program):
                 shape = size * len(self.arrays[series]), checked.samples
                 self.arrays[slot.name] = transfers.empty(checked.device, shape, slot.type.dtype)
+            for name, shape in companion_shapes(compiled.program, self.arrays).items():
+                self.arrays[name] = transfers.zeros(checked.device, shape, Type.I64.dtype)
         except MemoryError as error:
             raise too_large(compiled.program.name, error) from None
         #: The caller's arrays that a run writes.
@@ -78,6 +83,7 @@ class Launch:
         self.arguments = Arguments(
             self.arrays, checked.samples, checked.first_sample, ControlBlock(), checked.device
         )
+        self.surveys = [Surveying(one, self.arrays, checked.device) for one in compiled.surveys]
         self._task: Task | None = compiled.executable.bind(self.arguments)
 
     def _move_to(self, device: Device) -> None:
@@ -105,6 +111,8 @@ class Launch:
     def abandon(self) -> None:
         """Forget a run that will never end, as after a `fork`. The next gets a task of its own."""
         self._task = None
+        for survey in self.surveys:
+            survey.abandon()
 
     def run(
         self, step: int = 0, limit: Array | None = None, watch: Callable[[int], None] | None = None
@@ -112,6 +120,8 @@ class Launch:
         """Run to the end. Now and then `watch` is told how many samples are done."""
         if self._task is None:
             self._task = self.compiled.executable.bind(self.arguments)
+        for survey in self.surveys:
+            survey.run()
         control = self.arguments.control
         try:
             drive(self._task, (step, covered(self.arguments.samples, limit)), control, watch)

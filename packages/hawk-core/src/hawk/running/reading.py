@@ -136,7 +136,8 @@ def _plain_part(what: str, items: object, part: object) -> object:
             f"be read as numbers; stack them into one array of {library.module}, with the samples "
             "last"
         )
-    return _plain(what, part)
+    is_bare = isinstance(part, (np.ndarray, *LITERALS)) or not hasattr(part, "__array__")
+    return _plain(what, part) if is_bare else _array_of(what, part)
 
 
 def _replaced(item: Any, by_id: dict[int, object]) -> Any:

@@ -16,6 +16,7 @@ from hawk.passes.pipeline import lower
 from hawk.running.checker import Checked, Use, check, too_large
 from hawk.running.launch import Compiled
 from hawk.running.reading import is_literal
+from hawk.running.surveys import surveys_for
 
 
 class Settings:
@@ -61,7 +62,9 @@ class Settings:
             )
         lowered, sites = lower(program, precision, backend.native)
         draws = any(ops_named(program.body, "philox_low"))
-        return Compiled(backend, lowered, sites, backend.compile(lowered, self.cache), draws)
+        executable = backend.compile(lowered, self.cache)
+        surveys = surveys_for(lowered, backend, self.cache)
+        return Compiled(backend, lowered, sites, executable, draws, surveys)
 
 
 def _has_a_say(slot: Slot, value: object) -> bool:

@@ -25,6 +25,13 @@ def empty(
     return device.empty(shape, dtype, like) if device else np.empty(shape, dtype)
 
 
+def zeros(device: Device | None, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    if device is None:
+        return np.zeros(shape, dtype)  # it costs nothing until it is touched
+    assign(array := device.empty(shape, dtype), np.zeros((), dtype))
+    return array
+
+
 def placed(device: Device | None, array: Array) -> Array:
     """The array on a device: a copy, unless it is there. What is broadcast stays so."""
     if device is None or device_of(array):

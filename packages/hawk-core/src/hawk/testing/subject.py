@@ -12,9 +12,11 @@ from hawk.backend.device import on_host
 from hawk.ir import Program, Role, Slot, Type
 from hawk.ir.types import Array
 from hawk.passes import schedule
+from hawk.passes.companions import CLAIMS, ORDERS, companion_shapes, companions
 from hawk.passes.pipeline import lower
 from hawk.passes.workspaces import workspaces
 from hawk.running.driving import drive
+from hawk.running.surveys import Surveying, surveys_for
 from hawk.testing.fences import Fenced
 
 #: Neither is 0, and the first sample needs more than 32 bits.
@@ -98,11 +100,15 @@ class Subject:
             slot.name: np.zeros((size * len(given[series]), samples))
             for slot, size, series in workspaces(program)
         }
+        tables = {name: np.asarray(given[name]) for _, name in companions(program, CLAIMS, ORDERS)}
+        spaces |= {name: np.zeros(size) for name, size in companion_shapes(program, tables).items()}
         given = {**given, **spaces}
         for slot in program.slots:
             array = layout(slot, _array(slot, samples, given))
             is_param = slot.role is Role.PARAM
             arrays[slot.name] = array if is_param else self.put(array, f"{who} {slot.name!r}")
+        for survey in surveys_for(program, self.backend, Cache()):
+            Surveying(survey, arrays, self.device).run()
         control = ControlBlock()
         arguments = Arguments(arrays, samples, FIRST_SAMPLE, control, self.device)
         task = self.compiled(program).bind(arguments)

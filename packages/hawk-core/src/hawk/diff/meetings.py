@@ -1,0 +1,66 @@
+"""A derivative is right only if samples do not meet in a table, but to add to it. So it checks."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from hawk.diff.variation import varied
+from hawk.ir.copier import Copier
+from hawk.ir.nodes import Op, Program, Role, Value, ops_named
+from hawk.passes.sharing.claims import Claim, use_of, with_claims
+from hawk.passes.sharing.items import accesses, item_of, uniform_values
+from hawk.passes.simplify import drop_dead_code
+
+_MET = (
+    "another sample uses the same item of {table!r}, which one of them changes, so the derivative "
+    "would depend on their order; give each sample its own items, only add to the table, or read "
+    "it in a later kernel"
+)
+
+
+def claimed(program: Program, inputs: Collection[str]) -> Program:
+    """Gives the program with claims on each table in which a meeting of samples could show."""
+    tables = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
+    if not tables:
+        return program
+    # Which of two stores stays makes no difference if they have the same derivative.
+    telling = varied(program, inputs) - uniform_values(program)
+    samples = {op.results[0] for op in ops_named(program.body, "sample")}
+    uses: dict[str, set[str]] = defaultdict(set)
+    visited = set()
+    for op in accesses(program.body, tables):
+        element, indices = item_of(op)
+        uses[element.slot].add(use_of(op, "own" if op.operands[-1] in telling else "store"))
+        if indices[0] not in samples:
+            visited.add(element.slot)
+    stores = {
+        table: "own" if "own" in uses[table] else "store"
+        for table in visited
+        if "own" in uses[table] or len(uses[table]) > 1
+    }
+    return with_claims(program, stores, _MET)
+
+
+def without_needless_claims(
+    derivative: Program, original: Program, twins: Collection[str]
+) -> Program:
+    """Keeps the claims on the tables that it reads, or of whose stores it takes the derivative."""
+    claims = [Claim.of(op) for op in ops_named(derivative.body, "claim")]
+    tables = {claim.table for claim in claims}
+    tables &= {slot.name for slot in original.slots_of(Role.MUTABLE_TABLE)}
+    if not tables:
+        return derivative
+    bare = drop_dead_code(_Unclaimer(tables).program(derivative))
+    needed = {item_of(op).element.slot for op in accesses(bare.body, tables)}
+    needed |= {c.table for c in claims if c.table in twins and c.use in ("store", "own")}
+    return drop_dead_code(_Unclaimer(tables - needed).program(derivative))
+
+
+class _Unclaimer(Copier):
+    def __init__(self, tables: Collection[str]) -> None:
+        super().__init__()
+        self.tables = tables
+
+    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        if op.name == "claim" and Claim.of(op).table in self.tables:
+            return ()
+        return super().op(op, operands)

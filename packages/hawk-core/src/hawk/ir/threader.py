@@ -1,0 +1,41 @@
+"""A copier that keeps variables of its own, which follow the program's branches and loops."""
+
+from collections.abc import Hashable, Mapping, Sequence
+
+from hawk.ir.builder import Block, Builder
+from hawk.ir.copier import Copier
+from hawk.ir.nodes import If, Loop, Region, Value
+
+
+class Threader(Copier):
+    """A subclass reads and assigns the items of `state` as it copies. It adds no key."""
+
+    def __init__(self, builder: Builder, state: Mapping[Hashable, Value]) -> None:
+        super().__init__(builder)
+        self.state = dict(state)
+
+    def _assign(self, values: Sequence[Value]) -> None:
+        self.state = dict(zip(self.state, values, strict=True))
+
+    def branch(self, branch: If) -> Sequence[Value]:
+        before, regions, own = [*self.state.values()], [], len(branch.results)
+        for region in (branch.then, branch.otherwise):
+            self._assign(before)
+            copy = self.region(region)
+            regions.append(Region(copy.statements, (*copy.yields, *self.state.values())))
+        results = self.builder.branch(self.value(branch.condition), *regions, rare=branch.rare)
+        self._assign(results[own:])
+        return results[:own]
+
+    def loop(self, loop: Loop) -> Sequence[Value]:
+        builder, own = self.builder, len(loop.arguments)
+        initial = [*map(self.value, loop.initial), *self.state.values()]
+        with builder.inside(Block()) as block:
+            arguments = [builder.variable(value.type) for value in (loop.limit, *initial)]
+            self.values.update(zip(loop.arguments, arguments, strict=False))
+            self._assign(arguments[own:])
+            body = block.region([*self.inline(loop.body), *self.state.values()])
+        builder.location = loop.location
+        results = builder.loop(self.value(loop.limit), initial, arguments, body)
+        self._assign(results[own:])
+        return results[:own]

@@ -1,0 +1,43 @@
+"""Makes a sample's updates of a shared table right where samples meet, or a fault.
+
+A store that depends on a read of its item becomes the first of these that fits:
+
+1. `accumulations`: an atomic addition, where it only adds to the item.
+2. `retries`: a loop that computes the new value and swaps it in, until no other sample came between.
+3. `claims`: the code as it stands, with a fault if another sample uses the same item. That is for
+   updates of several items together, which no backend can make in one step.
+
+`items` has the words that they share, `dependences` what depends on which read, and `updates` the
+choice between the last two.
+"""
+
+from hawk.ir.nodes import Program, ops_named
+from hawk.passes.sharing.accumulations import accumulated, forwarded
+from hawk.passes.sharing.claims import with_claims
+from hawk.passes.sharing.items import contended_tables, item_of
+from hawk.passes.sharing.retries import with_retries
+from hawk.passes.sharing.updates import Updates
+from hawk.passes.simplify import simplify
+
+_MET = (
+    "another sample uses the same item of {table!r}, while one of them updates it together with "
+    "other items; give each sample its own items, or change each item on its own, as with += or "
+    "the atomic functions of hawk.math"
+)
+
+
+def protect_updates(program: Program) -> Program:
+    """Gives the program with its updates indivisible or claimed. Its precision must be fixed."""
+    tables = contended_tables(program)
+
+    def has(name: str) -> bool:
+        return any(item_of(op).element.slot in tables for op in ops_named(program.body, name))
+
+    if not (tables and has("peek") and has("write")):
+        return program
+    program = accumulated(forwarded(program, tables), tables)
+    # A claim is an effect, which may stand in the way of another table's retry.
+    while unprotected := (updates := Updates(program, tables)).unprotected:
+        program = with_claims(program, dict.fromkeys(unprotected, "own"), _MET)
+        tables -= unprotected
+    return simplify(with_retries(program, updates.spans))

@@ -1,0 +1,118 @@
+"""What depends on what in a region. A set of sources is a bit mask."""
+
+import enum
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+
+from hawk.ir.nodes import Element, If, Loop, Op, Region, Scratch, Value, walk
+from hawk.ir.operations import OPERATIONS
+
+
+class Through(enum.Flag):
+    """The ways in which one value can depend on another, besides being computed from it."""
+
+    DATA = 0
+    #: A condition, an index or the length of a loop.
+    CHOICES = enum.auto()
+    #: An earlier turn of a loop.
+    TURNS = enum.auto()
+
+
+class Dependences:
+    """Tells which of some operations, the `sources`, a value or an effect depends on.
+
+    Each source has a second bit, `earlier` places higher, for its run in an earlier turn of a loop
+    around it. What a sample stores in its own memory counts, and in the `shared` tables does not.
+    """
+
+    def __init__(
+        self, region: Region, sources: list[Op], through: Through, shared: set[str]
+    ) -> None:
+        self.earlier = len(sources)
+        self._through, self._shared = through, shared
+        self._bits = {id(op): 1 << place for place, op in enumerate(sources)}
+        #: For each node its users, each with the sources that become earlier ones on the way.
+        self._users: dict[Hashable, list[tuple[Hashable, int]]] = defaultdict(list)
+        self._trace(region, ())
+        self._masks = self._spread({op.results[0]: self._bits[id(op)] for op in sources})
+
+    def bit(self, source: Op) -> int:
+        return self._bits[id(source)]
+
+    def of(self, *values: Value) -> int:
+        mask = 0
+        for value in values:
+            mask |= self._masks.get(value, 0)
+        return mask
+
+    def of_running(self, statement: Op | Loop) -> int:
+        """What decides whether, and how often, a loop or an impure operation runs."""
+        return self._masks.get(id(statement), 0)
+
+    def _link(self, user: Hashable, *used: Hashable, aging: int = 0) -> None:
+        for node in used:
+            self._users[node].append((user, aging))
+
+    def _choices(self, *values: Value) -> tuple[Value, ...]:
+        return values if Through.CHOICES in self._through else ()
+
+    def _trace(self, region: Region, control: tuple[Value, ...]) -> None:
+        for statement in region.statements:
+            match statement:
+                case Op():
+                    self._trace_op(statement, control)
+                case If(condition, then, otherwise, results):
+                    for result, a, b in zip(results, then.yields, otherwise.yields, strict=True):
+                        self._link(result, a, b, *self._choices(condition))
+                    self._trace(then, control + self._choices(condition))
+                    self._trace(otherwise, control + self._choices(condition))
+                case Loop():
+                    self._trace_loop(statement, control)
+
+    def _trace_op(self, op: Op, control: tuple[Value, ...]) -> None:
+        place, used = op.attribute, op.operands
+        if op.name == "select":
+            used = used[1:] + self._choices(used[0])
+        elif op.name in ("read", "peek", "gather", "scratch_load"):
+            used = self._choices(*used)
+        if not OPERATIONS[op.name].is_pure:
+            self._link(id(op), *control)
+            used += control
+        for result in op.results:
+            self._link(result, *used)
+        is_series = isinstance(place, Element) and place.slot not in self._shared
+        if (is_series or isinstance(place, Scratch)) and op.results:
+            self._link(op.results[0], place)
+        elif is_series or isinstance(place, Scratch):
+            self._link(place, *used)
+
+    def _trace_loop(self, loop: Loop, control: tuple[Value, ...]) -> None:
+        (turn, *carried), (again, *following) = loop.arguments, loop.body.yields
+        self._link(id(loop), *control)
+        self._link(turn, *self._choices(loop.limit))
+        for argument, first in zip(carried, loop.initial, strict=True):
+            self._link(argument, first)
+        if Through.TURNS in self._through:
+            inside = sum(self._bits.get(id(statement), 0) for statement in walk(loop.body))
+            self._link(turn, *self._choices(again), aging=inside)
+            for argument, later in zip(carried, following, strict=True):
+                self._link(argument, later, aging=inside)
+            for result, argument, last in zip(loop.results[1:], carried, following, strict=True):
+                self._link(result, argument, last, turn)
+            self._link(loop.results[0], turn)
+        else:  # with no way round, any result may have come of anything in the loop
+            self._link(loop.results[0], *loop.arguments, *loop.body.yields)
+            for result in loop.results[1:]:
+                self._link(result, loop.results[0])
+        self._trace(loop.body, control + self._choices(turn))
+
+    def _spread(self, seeds: Mapping[Hashable, int]) -> dict[Hashable, int]:
+        masks, pending = dict(seeds), list(seeds)
+        while pending:
+            node = pending.pop()
+            for user, aging in self._users.get(node, ()):
+                mask = masks[node] & ~aging | (masks[node] & aging) << self.earlier
+                if mask & ~masks.get(user, 0):
+                    masks[user] = mask | masks.get(user, 0)
+                    pending.append(user)
+        return masks

@@ -1,0 +1,167 @@
+"""Finds the updates of shared items, and decides which of them a retry can make indivisible."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hawk.ir.nodes import Const, If, Op, Program, Region, Role, regions_of
+from hawk.passes.sharing.dependences import Dependences, Through
+from hawk.passes.sharing.items import Item, accesses, is_effect, item_of, uniform_values
+from hawk.passes.sharing.spans import Span
+
+#: A statement's place: its index in a region, and before that the same for each statement around
+#: it, with the number of that one's region. Their order is the program's.
+_Path = tuple[int, ...]
+
+
+class _Update(NamedTuple):
+    """A store, and the reads that must be one step with it."""
+
+    store: Op
+    reads: list[Op]
+    #: Whether a read that may be of its item does no more than decide that it happens.
+    is_doubtful: bool = False
+
+
+class Updates:
+    """`spans` are the retries to make. They are complete only if no table is `unprotected`."""
+
+    def __init__(self, program: Program, tables: set[str]) -> None:
+        self._program, self._tables = program, tables
+        self._shared = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
+        self._reads = [op for op in accesses(program.body, tables) if op.name == "peek"]
+        self._stores = [op for op in accesses(program.body, tables) if op.name == "write"]
+        self._any, self._data = (
+            Dependences(program.body, self._reads, through, self._shared)
+            for through in (Through.CHOICES, Through.TURNS)
+        )
+        self._paths: dict[int, _Path] = {}
+        self._regions: dict[_Path, Region] = {}
+        #: By the `id` of a store, the read of its item that it follows in the same turn.
+        self._latest: dict[int, Op] = {}
+        self._survey(program.body, (), {})
+
+        updates = [update for update in map(self._update, self._stores) if update.reads]
+        self.spans: list[Span] = []
+        self.unprotected = set(self._coupled(updates))
+        for group in () if self.unprotected else self._overlapping(updates):
+            if span := self._span(group):
+                self.spans.append(span)
+            elif not all(update.is_doubtful for update in group):
+                self.unprotected.update(item_of(update.store).element.slot for update in group)
+
+    def _survey(self, region: Region, path: _Path, latest: dict[Item, Op]) -> None:
+        self._regions[path] = region
+        for index, statement in enumerate(region.statements):
+            self._paths[id(statement)] = (*path, index)
+            for number, inner in enumerate(regions_of(statement)):
+                visible = dict(latest) if isinstance(statement, If) else {}
+                self._survey(inner, (*path, index, number), visible)
+            for op in accesses(Region((statement,), ()), self._tables):
+                if op is statement and op.name == "peek":
+                    latest[item_of(op)] = op
+                elif is_effect(op) and (read := latest.pop(item_of(op), None)):
+                    self._latest.setdefault(id(op), read)
+
+    def _among(self, mask: int) -> list[Op]:
+        return [read for place, read in enumerate(self._reads) if mask >> place & 1]
+
+    def _update(self, store: Op) -> _Update:
+        item, value, here = item_of(store), store.operands[-1], self._paths[id(store)]
+        causes = self._among(self._any.of(value) | self._any.of_running(store))
+        causes = [read for read in causes if self._paths[id(read)] < here]
+        reads = [read for read in causes if item_of(read) == item]
+        if id(store) in self._latest:
+            reads.append(self._latest[id(store)])
+        if reads:
+            return _Update(store, reads)
+        reads = [read for read in causes if item_of(read).may_be(item)]
+        return _Update(
+            store, reads, not any(self._data.of(value) & self._data.bit(r) for r in reads)
+        )
+
+    def _coupled(self, updates: list[_Update]) -> Iterator[str]:
+        """Yields the table of each store that depends on the update of another item."""
+        updated = {id(update.store) for update in updates}
+        readers: dict[int, list[Op]] = {}
+        for store, reads, is_doubtful in updates:
+            for read in () if is_doubtful else reads:
+                readers.setdefault(id(read), []).append(store)
+        flags = self._flags()
+        for store in self._stores:
+            item, is_update = item_of(store), id(store) in updated
+            others = (
+                other
+                for read in self._among(self._any.of(*store.operands) | self._any.of_running(store))
+                for other in readers.get(id(read), ())
+                if item_of(other) != item and not self._are_exclusive(store, other)
+            )
+            is_chained = any(
+                self._share_a_turn(read, store)
+                and (id(read) in readers or (not is_update and item_of(read).may_be(item)))
+                for read in self._among(self._data.of(store.operands[-1]) >> self._data.earlier)
+            )
+            if (any(others) or is_chained) and (is_update or item.element.slot not in flags):
+                yield item.element.slot
+
+    def _share_a_turn(self, read: Op, store: Op) -> bool:
+        """Whether the innermost loop around a read is also around a store."""
+        path = self._paths[id(read)]
+        loops = [end for end in range(2, len(path), 2) if not self._is_branch(path[:end])]
+        return bool(loops) and self._paths[id(store)][: loops[-1]] == path[: loops[-1]]
+
+    def _flags(self) -> set[str]:
+        """Gives the tables to which all samples store one value, so that no order shows."""
+        uniform, stored = uniform_values(self._program), dict[str, set[object]]()
+        for store in self._stores:
+            value = store.operands[-1]
+            is_uniform = isinstance(value, Const) or value in uniform
+            stored.setdefault(item_of(store).element.slot, set()).add(value if is_uniform else None)
+        return {
+            table for table, values in stored.items() if len(values) == 1 and None not in values
+        }
+
+    def _is_branch(self, region: _Path) -> bool:
+        return isinstance(self._regions[region[:-2]].statements[region[-2]], If)
+
+    def _are_exclusive(self, a: Op, b: Op) -> bool:
+        """Whether they are on the two sides of one branch."""
+        return _common(self._paths[id(a)], self._paths[id(b)]) % 2 == 1
+
+    def _extent(self, update: _Update) -> tuple[_Path, _Path]:
+        """The first and the last statement of the innermost region that holds all of an update."""
+        first, last = min(self._paths[id(op)] for op in update.reads), self._paths[id(update.store)]
+        depth = _common(first, last) // 2 * 2 + 1
+        return first[:depth], last[:depth]
+
+    def _overlapping(self, updates: list[_Update]) -> list[list[_Update]]:
+        groups: list[list[_Update]] = []
+        end: _Path = ()
+        for update in sorted(updates, key=self._extent):
+            first, last = self._extent(update)
+            if not groups or first[: len(end)] > end:
+                groups.append([])
+                end = last
+            groups[-1].append(update)
+            end = max(end, last[: len(end)])
+        return groups
+
+    def _span(self, group: list[_Update]) -> Span | None:
+        """Gives the retry for updates that overlap, if a run changes at most one of their items."""
+        first = self._extent(group[0])[0]
+        stop = max(self._paths[id(update.store)][len(first) - 1] for update in group) + 1
+        for (a, *_), (b, *_) in itertools.combinations(group, 2):
+            if item_of(a) != item_of(b) and not self._are_exclusive(a, b):
+                return None
+        if len({item_of(update.store) for update in group}) > 1:
+            for update in group:  # a loop could take both sides of a branch
+                path = self._paths[id(update.store)]
+                if not all(self._is_branch(path[:n]) for n in range(len(first) + 1, len(path), 2)):
+                    return None
+        items = [*dict.fromkeys(item_of(update.store) for update in group)]
+        return Span.of(self._regions[first[:-1]], range(first[-1], stop), items, self._shared)
+
+
+def _common(a: _Path, b: _Path) -> int:
+    """The length of the start that two paths share."""
+    return next((n for n, (i, j) in enumerate(zip(a, b, strict=False)) if i != j), len(a))
