@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hawk.math import nan, searchsorted, stop_gradient, where
+from hawk.math import nan, stop_gradient, where
+from hawk.math.lookup import insertion_point
 
 
 class Clock(NamedTuple):
@@ -47,7 +48,7 @@ def leg_from(t: Any, t1: Any, stops: Any, clock: Clock) -> Leg:
     """`stops` rise, or are None."""
     if stops is None:
         return Leg(t, t, t1, t1)
-    below, above = searchsorted(stops, t), searchsorted(stops, t, "right")
+    below, above = insertion_point(stops, t, "left"), insertion_point(stops, t, "right")
     stop = stop_gradient(_item(stops, above if clock.way > 0 else below - 1))
     goal = stop if clock.is_by(stop, t1) and stop != t1 else t1
     first = t + clock.way * clock.ulps(3, t) if below < above else t

@@ -100,7 +100,8 @@ def _order(scalars: Scalars, points: object) -> object:
     if not any(isinstance(point, Num) and constant(point) is None for point in leaves(points)):
         return intrinsics.order(as_python(points, "the points"))
     items = tensors.items_of(points)
-    values = [scalars.lift(point, scalars.kind(items[0]).type) for point in items]
+    type = scalars.kind(items.flat[0]).type
+    values = [scalars.lift(point, type) for point in items]
     pairs = (order_of_pair(scalars.builder, *pair) for pair in itertools.pairwise(values))
     return Num(functools.reduce(partial(scalars.builder.op, "or"), pairs, Const(Type.I64, 0)))
 

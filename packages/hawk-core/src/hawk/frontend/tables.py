@@ -224,7 +224,7 @@ class TableView(Symbolic):
         return scalars.builder.op("order", *indices, attribute=Axis(self.slot.name, len(indices)))
 
     def accumulate(self, scalars: Scalars, op: ast.Add | ast.Sub, value: object) -> None:
-        """`self += value` or `self -= value` on a table, which other samples may be changing too."""
+        """`self += value` or `self -= value` on a table, which other samples may change too."""
         if isinstance(op, ast.Sub) and self.slot.type is not Type.BOOL:
             # In the item's type: an unsigned one wraps, and an integer 0 must become -0.0.
             value = tensors.elementwise(

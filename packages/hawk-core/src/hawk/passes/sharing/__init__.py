@@ -3,7 +3,7 @@
 A store that depends on a read of its item becomes the first of these that fits:
 
 1. `accumulations`: an atomic addition, where it only adds to the item.
-2. `retries`: a loop that computes the new value and swaps it in, until no other sample came between.
+2. `retries`: a loop that computes the new value and swaps it in, until no other sample interferes.
 3. `claims`: the code as it stands, with a fault if another sample uses the same item. That is for
    updates of several items together, which no backend can make in one step.
 

@@ -66,7 +66,8 @@ class _Retrier(Copier):
 
         def attempt(_: Value, *carried: Value) -> list[Value]:
             olds = _Held(self, held, carried)
-            state = {**olds.state, **dict(zip(settled, blanks, strict=True))}
+            state = dict(olds.state)
+            state.update(zip(settled, blanks, strict=True))
             trial = _Try(self, span, held, state)
             trial.inline(span.body)
             failed: Value = FALSE

@@ -89,7 +89,7 @@ def _untried(body: Region, others: list[Op], items: Sequence[Item], shared: set[
         if isinstance(op, Op) and op.results and op.attribute in changed
         if not (op.name == "peek" and item_of(op) in items)
     }
-    # A loop with effects runs again after the try, when other samples may have changed what it read.
+    # A loop with effects runs again after the try, when others may have changed what it read.
     for loop in _outside_loops(body):
         if isinstance(loop, Loop) and _has_effects(loop):
             reads = (op for op in accesses(loop.body, shared) if op.name == "peek")
