@@ -6,6 +6,7 @@ import pytest
 import eagle
 import hawk
 from hawk import Index, Mutable, Scalar, Series, Table, Vector
+from hawk.errors import CompileError
 from hawk.math import interp, interp2, searchsorted
 
 NAN = np.nan
@@ -88,7 +89,7 @@ def test_constants_are_refused_at_decoration():
     def constant(x: Scalar):
         return interp(x, [1, 3, 2], [1, 2, 3])
 
-    with pytest.raises(hawk.CompileError, match="rise or to fall"):
+    with pytest.raises(CompileError, match="rise or to fall"):
         hawk.kernel(constant)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import eagle
 import hawk
-from hawk import Index, Mutable, Param, Scalar, Table, Vector
+from hawk import Bool, Index, Mutable, Param, Scalar, Table, Vector
 from hawk.diff import jvp, vjp
 from hawk.math import sample_index
 
@@ -111,7 +111,7 @@ def test_a_list_gets_every_item_once(backend):
 
 def test_one_sample_claims_each_place(backend):
     @hawk.kernel
-    def visit(seen: Mutable[Table[bool]], count: Mutable[Table[Index]], place: Index):
+    def visit(seen: Mutable[Table[Bool]], count: Mutable[Table[Index]], place: Index):
         if not seen[place]:
             seen[place] = True
             count[0] += 1
@@ -205,7 +205,7 @@ def test_the_claims_of_one_launch_do_not_outlast_it(backend):
     graph = eagle.Graph()
     for j in ([1, 3], [3, 1]):
         graph.add(backend.deploy(swap).bind(t, i, backend.array(np.array(j))))
-    graph.launch(2)
+    graph.launch(3)
     assert backend.get(t).tolist() == [2, 3, 0, 1]
 
 
@@ -233,7 +233,7 @@ def test_a_sum_that_is_written_out_has_the_derivatives_of_a_sum(backend):
     tangent = backend.run(jvp(deposit, "x"), np.zeros(2), i, x, dot_x=1.0)
     assert tangent.tolist() == [2 * x[::2].sum(), 2 * x[1::2].sum()]
     slopes = backend.run(vjp(deposit, "x"), np.zeros(2), i, x, bar_t=np.array([1.0, 10.0]))
-    assert slopes.tolist() == (2 * x * np.where(i, 10, 1)).tolist()
+    assert slopes["bar_x"].tolist() == (2 * x * np.where(i, 10, 1)).tolist()
 
 
 def test_the_derivative_of_another_update_is_right_or_faults(backend):

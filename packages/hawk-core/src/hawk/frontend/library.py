@@ -36,7 +36,7 @@ from hawk.frontend.values import (
     is_scalar,
     leaves,
 )
-from hawk.ir.nodes import FALSE, Const
+from hawk.ir.nodes import FALSE, Const, Value
 from hawk.ir.types import Type
 from hawk.math import draws, linear, summaries
 from hawk.passes.orders import order_of_pair
@@ -102,8 +102,10 @@ def _order(scalars: Scalars, points: object) -> object:
     items = tensors.items_of(points)
     type = scalars.kind(items.flat[0]).type
     values = [scalars.lift(point, type) for point in items]
-    pairs = (order_of_pair(scalars.builder, *pair) for pair in itertools.pairwise(values))
-    return Num(functools.reduce(partial(scalars.builder.op, "or"), pairs, Const(Type.I64, 0)))
+    order: Value = Const(Type.I64, 0)
+    for pair in itertools.pairwise(values):
+        order = scalars.builder.op("or", order, order_of_pair(scalars.builder, *pair))
+    return Num(order)
 
 
 def _convert(scalars: Scalars, x: Scalar, type: Type) -> Num:

@@ -82,7 +82,7 @@ class _Retrier(Copier):
             return [failed, *olds.state.values(), *(trial.state[value] for value in settled)]
 
         _, *ends = builder.repeat(NO_LIMIT, [*first, *blanks], attempt)
-        results = dict(zip(settled, ends[len(held) :], strict=True))
+        results = dict[Value, Value](zip(settled, ends[len(held) :], strict=True))
         _Replay(self, held, ends, results).inline(span.body)
 
 
