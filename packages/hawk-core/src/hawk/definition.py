@@ -31,7 +31,7 @@ class Signature(NamedTuple):
 
     @staticmethod
     def of(kernel: "Definition") -> "Signature":
-        """It is no public attribute of a kernel, for those stay for good."""
+        """Gives a kernel's signature, which is no part of its public face."""
         return kernel._signature
 
     @property
@@ -68,12 +68,36 @@ class Signature(NamedTuple):
         )
 
 
+class Differentiation(NamedTuple):
+    """One use of `jvp` or `vjp`. `inputs` are the slots that it differentiates by."""
+
+    mode: str
+    prefix: str
+    inputs: tuple[str, ...]
+
+
+class Lineage(NamedTuple):
+    """The kernel that another is a derivative of, and how. With no `steps` it is that one itself.
+
+    `original` is None for a derivative from an artifact that does not hold it.
+    """
+
+    original: Program | None
+    steps: tuple[Differentiation, ...] = ()
+
+    @staticmethod
+    def of(kernel: "Definition") -> "Lineage":
+        return kernel._lineage
+
+
 class Definition:
     """A kernel as the front end leaves it: its IR and its signature."""
 
-    def __init__(self, program: Program, signature: Signature) -> None:
+    def __init__(
+        self, program: Program, signature: Signature, lineage: Lineage | None = None
+    ) -> None:
         self.program = program
-        self._signature = signature
+        self._signature, self._lineage = signature, lineage or Lineage(program)
 
 
 def answer(kernel: Program, value_of: Callable[[Slot], object]) -> Any:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from hawk.cache import Binaries
 from hawk.declarations import Declaration
-from hawk.definition import Definition, Signature
+from hawk.definition import Definition, Differentiation, Lineage, Signature
 from hawk.errors import BadType, missing_attribute
 from hawk.ir.nodes import Program, Role
 from hawk.ir.parser import parse
@@ -33,9 +33,13 @@ class Kernel(Definition):
     """
 
     def __init__(
-        self, program: Program, signature: Signature, binaries: Binaries | None = None
+        self,
+        program: Program,
+        signature: Signature,
+        binaries: Binaries | None = None,
+        lineage: Lineage | None = None,
     ) -> None:
-        super().__init__(program, signature)
+        super().__init__(program, signature, lineage)
         self.__name__ = signature.name
         self._deployment = Deployment(self)
         self._binaries = binaries
@@ -53,15 +57,23 @@ class Kernel(Definition):
         return f"<Kernel {self.__name__} slots={len(self._signature.slots)}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        parts = to_text(self.program), self._signature.positional, self._signature.defaults
+        (original, steps), (_, _, positional, defaults) = self._lineage, self._signature
+        source = to_text(original) if original and steps else None
         state = {"__doc__": self.__doc__, "__name__": self.__name__, "_binaries": self._binaries}
-        return _restore, parts, state
+        return _restore, (to_text(self.program), positional, defaults, source, steps), state
 
 
-def _restore(text: str, positional: tuple[str, ...], defaults: dict[str, object]) -> Kernel:
+def _restore(
+    text: str,
+    positional: tuple[str, ...],
+    defaults: dict[str, object],
+    original: str | None = None,
+    steps: tuple[Differentiation, ...] = (),
+) -> Kernel:
     program = parse(text)
     slots = tuple(slot for slot in program.slots if slot.role is not Role.RESULT)
-    return Kernel(program, Signature(program.name, slots, positional, defaults))
+    lineage = Lineage(parse(original) if original else None, steps) if steps else None
+    return Kernel(program, Signature(program.name, slots, positional, defaults), lineage=lineage)
 
 
 @overload

@@ -19,6 +19,7 @@ from hawk.diff.reverse import pull_back
 from hawk.errors import NotDifferentiable
 from hawk.ir.nodes import Element, Program, Role, Row, Slot, ops_named
 from hawk.ir.types import Array
+from hawk.passes.draws import POSITION
 from hawk.passes.schedule import guard
 from hawk.running import memory
 from hawk.running.checker import Checked
@@ -40,8 +41,10 @@ class KernelReversal(Reversal[_Noted]):
         self._pinned: Pinned = weakref.proxy(pinned)
         self._backend = launch.compiled.backend
         _, samples, first_sample, _, device = launch.arguments
-        self._checked = Checked(arrays, samples, first_sample, launch.precision, device)
         self._slots = {slot.name: slot for slot in pinned.kernel.slots}
+        own = {name: arrays[name] for name in self._slots}
+        self._checked = Checked(own, samples, first_sample, launch.precision, device)
+        self._position = arrays.get(POSITION.name, np.zeros((), np.int64))
         # Not cached_property: in Python 3.11 it has a lock, which a fork could inherit held.
         kernel = pinned.kernel
         self._with_cells = functools.cache(lambda: with_cells(guard(kernel)))
@@ -69,7 +72,8 @@ class KernelReversal(Reversal[_Noted]):
             else:
                 arrays[name] = keep(given)
         samples = covered(self._checked.samples, self._pinned.limit)
-        return _Noted(self._cut(arrays, samples), int(self._pinned.launches[0]), samples)
+        arrays = self._cut(arrays, samples) | {POSITION.name: self._position.copy()}
+        return _Noted(arrays, int(self._pinned.launches[0]), samples)
 
     def undo(
         self, noted: _Noted, varied: Collection[str], shadows: Shadows, vjps: Mapping[str, Rule]

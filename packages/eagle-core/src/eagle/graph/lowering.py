@@ -11,6 +11,7 @@ from eagle.graph.conditionals import Conditional
 from eagle.graph.hazards import Access
 from eagle.graph.outline import Outline, Spot
 from eagle.graph.pins import Stale
+from eagle.graph.positions import Positions
 from eagle.graph.steps import KernelNode
 from hawk.backend import Arguments, Backend, Cache, ControlBlock, Device, Replay
 from hawk.backend.commands import Command, If, Launch, While
@@ -50,6 +51,7 @@ class Lowering:
         self.require_unmoved = partial(
             require_unmoved, self._loans, "bind it again, and make a new graph"
         )
+        self._positions = Positions(outline, self.stale)
         self.commands = self._commands(outline)
         accesses = (access for place in outline.places for access in place.leaf.accesses())
         self._notices = notices(access.array for access in accesses if access.writes)
@@ -67,7 +69,9 @@ class Lowering:
         self.at_once = None  # an interrupted run leaves the control block cancelled
         self.require_unmoved()
         if self.stale.copies:
+            self._positions.outdate()
             self.stale.refresh()
+        self._positions.prepare()
         for loop in self._tallies:
             loop._latest[0] = self._tallies[loop]
         try:
@@ -75,7 +79,7 @@ class Lowering:
         finally:
             for notice in self._notices:
                 notice()
-        if not self._notices and not self._loans:
+        if not (self._notices or self._loans or self._positions.need_checking):
             self.at_once = getattr(self._replay, "at_once", None)
 
     def _play(self, replay: Replay, times: int) -> None:

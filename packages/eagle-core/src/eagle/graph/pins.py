@@ -4,7 +4,7 @@ import weakref
 
 from eagle.running.binding import Bound
 from hawk.definition import Like
-from hawk.ir.nodes import Slot
+from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array
 from hawk.running.elements import as_array
 
@@ -13,8 +13,8 @@ class Pinned:
     """A node's hold on a bound kernel, whose planes stay as they are while this lives."""
 
     def __init__(self, bound: Bound) -> None:
-        self._binding = binding = bound._binding
-        self.limit = bound._limit
+        self.binding = binding = bound._binding
+        self.limit, self.draws_in_common = bound._limit, bound._draws_in_common
         with binding.turn:
             binding.pins.add(self)
         self.launch, self.launches = binding.launch, binding.launches
@@ -26,15 +26,16 @@ class Pinned:
 
     def given(self, slot: Slot) -> Array:
         """An argument as it was given, or if it was omitted, as it was made."""
-        value = self._binding.given.get(slot.name)
+        value = self.binding.given.get(slot.name)
         if value is None or isinstance(value, Like):
             return self.launch.arrays[slot.name]
-        return as_array(self._binding.name, slot, value)
+        return as_array(self.binding.name, slot, value)
 
     def arrays_for(self, graph: "Stale") -> dict[str, Array]:
         """Its arrays, with a graph's own copies of the params: none may change in mid-launch."""
-        with self._binding.turn:
-            copies = {name: self.launch.arrays[name].copy() for name in self._binding.params}
+        with self.binding.turn:
+            params = self.launch.compiled.program.slots_of(Role.PARAM)
+            copies = {slot.name: self.launch.arrays[slot.name].copy() for slot in params}
             return self.launch.arrays | self._copies.setdefault(graph, copies)
 
     def outdate(self) -> None:

@@ -29,8 +29,10 @@ if TYPE_CHECKING:
 class Bound:
     """A plan and its arguments. Threads that launch the same one take turns."""
 
-    def __init__(self, binding: "Binding", limit: Array | None = None) -> None:
-        self._binding, self._limit = binding, limit
+    def __init__(
+        self, binding: "Binding", limit: Array | None = None, *, draws_in_common: bool = False
+    ) -> None:
+        self._binding, self._limit, self._draws_in_common = binding, limit, draws_in_common
         self._loans = movable([] if limit is None else [limit])
 
     def launch(self) -> Any:
@@ -54,7 +56,23 @@ class Bound:
 
         The two share their arguments and their count of launches.
         """
-        return Bound(self._binding, limit_cell(self._binding.name, cell))
+        limit = limit_cell(self._binding.name, cell)
+        return Bound(self._binding, limit, draws_in_common=self._draws_in_common)
+
+    def common_draws(self) -> "Bound":
+        """Gives a view of it that draws in a graph what it would draw alone.
+
+        So nodes with one seed see the same random numbers, as when two scenarios are compared.
+        Otherwise a graph gives each its own. The view shares the arguments and the launches.
+
+        >>> import eagle, hawk
+        >>> noise = eagle.deploy(hawk.kernel("def f(u: Mutable[Scalar]): u = rng(1).random()"))
+        >>> a, b = np.zeros(3), np.zeros(3)
+        >>> _ = eagle.Graph().add(noise.bind(a)).add(noise.bind(b).common_draws()).launch()
+        >>> np.array_equal(a, b)
+        True
+        """
+        return Bound(self._binding, self._limit, draws_in_common=True)
 
     if not TYPE_CHECKING:  # a checker would then take any name
 

@@ -9,9 +9,11 @@ import numpy as np
 from eagle.running.plans import Plan, require_kernel
 from hawk import Kernel
 from hawk.declarations import Declaration
-from hawk.definition import Signature
+from hawk.definition import Definition, Lineage, Signature
 from hawk.errors import BadType, BadValue
 from hawk.ir.nodes import MUTABLE_ROLES, Element, Role, Slot, ops_named
+from hawk.passes.draws import sources
+from hawk.passes.kinship import Kinship, are_apart, kinship
 from hawk.passes.sharing.accumulations import accumulated
 from hawk.running.deployment import Deployment
 
@@ -27,10 +29,11 @@ class Model:
             raise BadValue("eagle.simulate: the list of kernels is empty; give at least one")
         # The compiled code of a list stays with the member whose settings it follows.
         self.deployment = _leader(members)
-        self.programs = tuple(member.kernel.program for member in members)
+        kernels = _steps(self.deployment, tuple(member.kernel for member in members))
+        self.programs = tuple(kernel.program for kernel in kernels)
         self.masks = {program.mask.name for program in self.programs if program.mask}
 
-        signatures = [member.signature for member in members]
+        signatures = [*map(Signature.of, kernels)]
         positional = () if is_list else signatures[0].positional
         self.signature = Signature(
             "+".join(signature.name for signature in signatures),
@@ -54,9 +57,26 @@ class Model:
 
 
 def _deployment(member: object) -> Deployment:
-    owner = member if isinstance(member, Plan) else require_kernel("simulate", member)
-    deployment = Deployment.of(owner)
-    program = deployment.kernel.program
+    return Deployment.of(member if isinstance(member, Plan) else require_kernel("simulate", member))
+
+
+def _steps(leader: Deployment, kernels: tuple[Definition, ...]) -> Sequence[Definition]:
+    """Gives the kernels as they run in a simulation. They are made and checked once."""
+    if kernels not in leader.derived:
+        steps: Sequence[Definition] = kernels
+        if any(Lineage.of(kernel).steps for kernel in kernels):
+            from hawk.diff.stepping import is_stepped, stepping
+
+            steps = stepping(kernels) if is_stepped(kernels) else kernels
+        for step in steps:
+            _require_step(step.program)
+        _require_own_noise(kernels, steps)
+        leader.derived[kernels] = steps
+    found: Sequence[Definition] = leader.derived[kernels]
+    return found
+
+
+def _require_step(program: Program) -> None:
     if program.slots_of(Role.RESULT):
         raise BadType(
             f"eagle.simulate: {program.name!r} returns a value, which a step has no use for; "
@@ -68,7 +88,25 @@ def _deployment(member: object) -> Deployment:
     for op in ops_named(adding.body, "peek") if scattered else ():
         if isinstance(op.attribute, Element) and op.attribute.slot in scattered:
             raise _coupled(program.name, op.attribute.slot)
-    return deployment
+
+
+def _require_own_noise(kernels: Sequence[Definition], steps: Sequence[Definition]) -> None:
+    """Each place in a list has its own streams, so no derivative can repeat another's draws."""
+    values = []
+    for kernel, step in zip(kernels, steps, strict=True):
+        original = Lineage.of(kernel).original
+        if original and step is not kernel:  # it holds its value as well
+            kernel = Definition(original, Signature.of(kernel))
+        values.append(kernel)
+    seeds = [[op.operands[-1] for op in sources(value.program.body)] for value in values]
+    drawing = [place for place, own in enumerate(seeds) if own]
+    for i, j in itertools.permutations(drawing, 2):
+        if kinship(values[i], values[j]) is not Kinship.NONE and not are_apart(seeds[i], seeds[j]):
+            raise BadValue(
+                f"eagle.simulate: {values[i].program.name!r} holds a derivative of the draws of "
+                f"{values[j].program.name!r}, but each kernel of a list draws its own numbers; call "
+                "the original kernel and its derivative from one kernel"
+            )
 
 
 def _leader(members: Sequence[Deployment]) -> Deployment:

@@ -1,6 +1,6 @@
 """Compiles a kernel ahead of time, and collects what the backends make."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 
 from hawk.backend import discovery
 from hawk.backend.discovery import Offer
@@ -37,9 +37,13 @@ def offers_for(targets: Collection[str] | None) -> list[Offer]:
     return offers
 
 
-def compile_ahead(kernel: Program, offer: Offer) -> dict[str, bytes]:
+def compile_ahead(kernel: Program, offer: Offer, *, is_derivative: bool) -> dict[str, bytes]:
     """The binaries of a kernel for one backend, by their file names."""
-    settings, backend, programs = Settings(), offer.backend, [*_ways_to_run(kernel)]
+    settings, backend, programs = Settings(), offer.backend, [guard(kernel)]
+    if kernel.mask and not kernel.slots_of(Role.RESULT) and not is_derivative:
+        # It can finish its samples, so it may be given to `eagle.simulate` alone.
+        slots = [slot for slot in kernel.slots if not slot.role.is_mask]
+        programs.append(advance([kernel], slots, inplace=False))
     try:
         # A backend may compile its own runtime along with a process's first kernel. That goes
         # unrecorded, so that an artifact does not depend on what ran before its build.
@@ -57,11 +61,3 @@ def compile_ahead(kernel: Program, offer: Offer) -> dict[str, bytes]:
             f"here: {reason}. Without it in targets=, the artifact compiles where it runs"
         ) from error
     return recorder.files
-
-
-def _ways_to_run(kernel: Program) -> Iterator[Program]:
-    """One launch, and for a kernel that can finish its samples, `eagle.simulate` of it alone."""
-    yield guard(kernel)
-    if kernel.mask and not kernel.slots_of(Role.RESULT):
-        slots = [slot for slot in kernel.slots if not slot.role.is_mask]
-        yield advance([kernel], slots, inplace=False)

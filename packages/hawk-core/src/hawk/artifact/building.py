@@ -7,15 +7,16 @@ import reprlib
 from collections.abc import Collection, Mapping, Sequence
 
 import hawk
-from hawk.artifact import defaults, manifest
+from hawk.artifact import defaults, lineages, manifest
 from hawk.artifact.admission import admitted
 from hawk.artifact.binaries import compile_ahead, offers_for
 from hawk.artifact.folder import MANIFEST, Folder
 from hawk.artifact.loading import signature_of
 from hawk.artifact.manifest import Record
 from hawk.backend.discovery import Offer
-from hawk.definition import Signature
+from hawk.definition import Lineage, Signature
 from hawk.errors import BadType, BadValue, MissingFile
+from hawk.ir.nodes import Program
 from hawk.ir.printer import to_text
 from hawk.kernels import Kernel
 
@@ -70,22 +71,28 @@ def _record(
     folder: Folder, name: str, kernel: Kernel, offers: Sequence[Offer], files: dict[str, bytes]
 ) -> dict[str, object]:
     """A kernel's sealed record. The files that it names are added to `files`."""
-    signature, text = Signature.of(kernel), to_text(kernel.program)
+    signature = Signature.of(kernel)
     who, slots = f"{_WHO}: a default of {name}", {slot.name: slot for slot in signature.slots}
     values = {key: defaults.encoded(who, slots[key], v) for key, v in signature.defaults.items()}
-    checksum = manifest.ir_checksum(text)
-    # The label only helps a reader. The checksum keeps names apart, and old files from new.
-    label = re.sub("[^a-z0-9]+", "_", name.lower())[:40].strip("_") or "kernel"
-    ir = f"{label}-{checksum[:32]}.hawk-ir"
-    files[ir] = text.encode()
 
-    program, binaries = admitted(text), {}  # the very program that a load will compile
+    def store(program: Program, name: str | None = None) -> tuple[str, str]:
+        text = to_text(program)
+        checksum = manifest.ir_checksum(text)
+        # The label only helps a reader. The checksum keeps names apart, and old files from new.
+        label = re.sub("[^a-z0-9]+", "_", (name or program.name).lower())[:40].strip("_")
+        file = f"{label or 'kernel'}-{checksum[:32]}.hawk-ir"
+        files[file] = text.encode()
+        return file, checksum
+
+    ir, checksum = store(kernel.program, name)
+    program, binaries = admitted(files[ir].decode()), {}  # the very one that a load will compile
     for offer in offers:
-        compiled = compile_ahead(program, offer)
+        compiled = compile_ahead(program, offer, is_derivative=bool(Lineage.of(kernel).steps))
         binaries[offer.backend.target] = sorted(compiled)
         files.update(compiled)
     doc = None if kernel.__doc__ is None else str(kernel.__doc__)
-    record = Record(hawk.__version__, doc, [*signature.positional], values, ir, checksum, binaries)
+    positional, lineage = [*signature.positional], lineages.encoded(Lineage.of(kernel), store)
+    record = Record(hawk.__version__, doc, positional, values, ir, checksum, binaries, lineage)
     signature_of(folder, name, record, program)  # what no load would take is refused now
     return record.sealed(name)
 

@@ -3,15 +3,24 @@
 import contextlib
 import reprlib
 import unicodedata
+from functools import partial
 
 import hawk
-from hawk.artifact import defaults, manifest
+from hawk.artifact import defaults, lineages, manifest
 from hawk.artifact.admission import admitted
-from hawk.artifact.folder import MANIFEST, Folder
+from hawk.artifact.folder import IR_FILE, MANIFEST, Folder
 from hawk.artifact.manifest import Record
 from hawk.cache import Binaries, unsealed
-from hawk.definition import Signature
-from hawk.errors import ArtifactError, BadType, IRError, MissingFile, MissingKernel, suggestion
+from hawk.definition import Lineage, Signature
+from hawk.errors import (
+    ArtifactError,
+    BadType,
+    HawkError,
+    IRError,
+    MissingFile,
+    MissingKernel,
+    suggestion,
+)
 from hawk.files import is_at
 from hawk.ir.nodes import Program, Role
 from hawk.kernels import Kernel
@@ -54,22 +63,37 @@ def _kernel(folder: Folder, records: dict[str, object], name: str) -> Kernel:
         hint = suggestion(name, records) or f"; it has {', '.join(map(repr, records)) or 'none'}"
         raise MissingKernel(f"{folder.path}: the artifact has no kernel {name!r}{hint}")
     record = manifest.opened(folder, name, records[name])
-    program = _program(folder, record)
-    kernel = Kernel(program, signature_of(folder, name, record, program), _binaries(folder, record))
+    program = _program(folder, record, record.ir, record.ir_sha256)
+    signature = signature_of(folder, name, record, program)
+    kernel = Kernel(
+        program, signature, _binaries(folder, record), _lineage(folder, record, program)
+    )
     kernel.__doc__ = record.doc
     return kernel
 
 
-def _program(folder: Folder, record: Record) -> Program:
-    content, text = folder.read(record.ir), ""
+def _program(folder: Folder, record: Record, file: str, checksum: str) -> Program:
+    if not IR_FILE.fullmatch(file):
+        raise folder.damaged(f"{MANIFEST} names a file that is none of an artifact's")
+    content, text = folder.read(file), ""
     with contextlib.suppress(UnicodeError):
         text = manifest.decoded(content)
-    if manifest.ir_checksum(text) != record.ir_sha256:
-        raise folder.damaged(f"{record.ir} does not match its checksum")
+    if manifest.ir_checksum(text) != checksum:
+        raise folder.damaged(f"{file} does not match its checksum")
     try:
         return admitted(text)
     except IRError as error:
-        raise _unreadable(folder, record, f"{record.ir} cannot be read ({error})") from None
+        raise _unreadable(folder, record, f"{file} cannot be read ({error})") from None
+
+
+def _lineage(folder: Folder, record: Record, program: Program) -> Lineage:
+    try:
+        return lineages.decoded(record.lineage, program, partial(_program, folder, record))
+    except HawkError:
+        raise
+    except ValueError:
+        problem = f'the "lineage" of {program.name!r} in {MANIFEST} is not valid'
+        raise _unreadable(folder, record, problem) from None
 
 
 def _unreadable(folder: Folder, record: Record, problem: str) -> ArtifactError:

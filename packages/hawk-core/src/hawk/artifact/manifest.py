@@ -23,6 +23,8 @@ class Record(NamedTuple):
     ir: str
     ir_sha256: str
     binaries: dict[str, list[str]]
+    #: What `hawk.artifact.lineages` writes. The first release wrote none.
+    lineage: object = None
 
     def sealed(self, name: str) -> dict[str, object]:
         fields = self._asdict()
@@ -63,7 +65,7 @@ def opened(folder: Folder, name: str, sealed: object) -> Record:
     if not isinstance(sealed, dict):
         raise folder.damaged(f"{what} is not a table")
     fields = {key: value for key, value in sealed.items() if key != "sha256"}
-    for field in Record._fields:
+    for field in (field for field in Record._fields if field not in Record._field_defaults):
         if field not in fields or not _is_sound(field, fields[field]):
             raise folder.damaged(f'{what} has no valid "{field}"')
     try:
@@ -72,7 +74,7 @@ def opened(folder: Folder, name: str, sealed: object) -> Record:
         is_whole = False
     if not is_whole:
         raise folder.damaged(f"{what} does not match its checksum")
-    return Record(*(fields[field] for field in Record._fields))
+    return Record(*map(fields.get, Record._fields))
 
 
 def _is_sound(field: str, value: object) -> bool:

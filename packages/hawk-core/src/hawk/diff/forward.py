@@ -6,11 +6,13 @@ from functools import partial, reduce
 from hawk.diff.arrays import Arrays
 from hawk.diff.derivatives import Arithmetic, Derivative
 from hawk.diff.effects import Recomputer, isolated, raced
-from hawk.diff.refusals import CONTESTS, missing, no_rule, refuse, unordered
-from hawk.diff.request import Request, assembled, check_lengths, derivative_slots
+from hawk.diff.meetings import claimed
+from hawk.diff.refusals import CONTESTS, missing, no_rule, refuse, refuse_missing, unordered
+from hawk.diff.request import Request, assembled, check_lengths, derivative_slots, tidied
 from hawk.diff.rules import contributions, rule_modes
 from hawk.diff.variation import varied
 from hawk.ir.builder import Block, Builder
+from hawk.ir.copier import Copier
 from hawk.ir.nodes import Element, If, Loop, Op, Program, Region, Row, Scratch, Value
 from hawk.ir.operations import OPERATIONS, Kind
 
@@ -21,23 +23,27 @@ def push_forward(program: Program, request: Request) -> Program:
     A table or a series that it writes must be among both, unless nothing varied reaches it.
     """
     program = isolated(program, request.inputs)
-    forward = _Forward(program, request)
-    builder, slots = forward.builder, forward.slots
-    check_lengths(builder, slots)
-    forward.inline(program.body)
-    ends, stores = dict(zip(program.stores, program.body.yields, strict=True)), {}
-    for name in request.outputs:
-        for row in slots[name].rows:
-            own = row._replace(slot=name)
-            if own in ends or name not in request.inputs:
-                tangent = forward.tangents.get(ends[own]) if own in ends else None
-                stores[row] = forward.arithmetic.stored(tangent, slots[name].type, is_signed=False)
-    return assembled(request.name, program, slots, builder, stores)
+    forward = _Forward(program, request, has_effects=False)
+    stores = forward.stores(program, request)
+    return assembled(request.name, program, forward.slots, forward.builder, stores)
+
+
+def with_tangents(program: Program, request: Request) -> Program:
+    """Gives the program with all that it does, which also makes the tangents of its outputs."""
+    program = claimed(program, request.inputs)
+    forward = _Forward(program, request, has_effects=True)
+    stores = forward.stores(program, request)
+    stores |= zip(program.stores, map(forward.value, program.body.yields), strict=True)
+    slots, body = forward.slots.values(), forward.builder.block.region([*stores.values()])
+    joint = tidied(Program(request.name, (*program.slots, *slots), body, (*stores,)))
+    refuse_missing(joint)
+    return joint
 
 
 class _Forward(Recomputer):
-    def __init__(self, program: Program, request: Request) -> None:
+    def __init__(self, program: Program, request: Request, *, has_effects: bool) -> None:
         super().__init__(Builder(), {}, checks=request.checks)
+        self.has_effects = has_effects
         self.arithmetic, self.modes = Arithmetic(self.builder), rule_modes(program)
         self.varied, self.raced = varied(program, request.inputs), raced(program)
         self.slots = derivative_slots(program, request.names, request.outputs)
@@ -45,8 +51,22 @@ class _Forward(Recomputer):
         #: By the original's values.
         self.tangents: dict[Value, Derivative | None] = {}
 
+    def stores(self, program: Program, request: Request) -> dict[Row, Value]:
+        """Copies the program, and gives the tangents to store."""
+        check_lengths(self.builder, self.slots)
+        self.inline(program.body)
+        ends, stores = dict(zip(program.stores, program.body.yields, strict=True)), {}
+        for name in request.outputs:
+            slot = self.slots[name]
+            for row in slot.rows:
+                own = row._replace(slot=name)
+                if own in ends or name not in request.inputs:
+                    tangent = self.tangents.get(ends[own]) if own in ends else None
+                    stores[row] = self.arithmetic.stored(tangent, slot.type, is_signed=False)
+        return stores
+
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        results = super().op(op, operands)
+        results = Copier.op(self, op, operands) if self.has_effects else super().op(op, operands)
         if OPERATIONS[op.name].kind is Kind.EFFECT:
             self._change(op, operands)
         elif op.results[0] in self.varied:

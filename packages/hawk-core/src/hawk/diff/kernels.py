@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
 from hawk.declarations import Declaration
-from hawk.definition import NEEDED, Like, Signature
+from hawk.definition import NEEDED, Differentiation, Like, Lineage, Signature
 from hawk.diff.effects import changes, overwritten
 from hawk.diff.forward import push_forward
 from hawk.diff.refusals import CONTESTS
@@ -148,7 +148,10 @@ class _Planes:
         seeds = [new[name] for name in taken]
         if len(seeds) == 1 and first[positional.index(seeds[0])].role is Role.MUTABLE:
             defaults[seeds[0]] = NEEDED
-        return Kernel(program, Signature(program.name, program.slots, (*positional,), defaults))
+        signature = Signature(program.name, program.slots, (*positional,), defaults)
+        original, steps = Lineage.of(self.original)
+        steps += (Differentiation(mode, self.prefix, (*self.inputs,)),)
+        return Kernel(program, signature, lineage=Lineage(original, steps))
 
     def _defaults(self, new: Mapping[str, str], made: Iterable[str]) -> dict[str, object]:
         """What the original writes, and what the derivative makes, start at zero."""

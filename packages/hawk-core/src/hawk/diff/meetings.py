@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from hawk.diff.variation import varied
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Op, Program, Role, Value, ops_named
+from hawk.passes.sharing.accumulations import accumulated
 from hawk.passes.sharing.claims import Claim, use_of, with_claims
 from hawk.passes.sharing.items import accesses, item_of, uniform_values
 from hawk.passes.simplify import drop_dead_code
@@ -22,12 +23,13 @@ def claimed(program: Program, inputs: Collection[str]) -> Program:
     tables = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
     if not tables:
         return program
+    adding = accumulated(program, tables, is_exact=False)
     # Which of two stores stays makes no difference if they have the same derivative.
-    telling = varied(program, inputs) - uniform_values(program)
-    samples = {op.results[0] for op in ops_named(program.body, "sample")}
+    telling = varied(adding, inputs) - uniform_values(adding)
+    samples = {op.results[0] for op in ops_named(adding.body, "sample")}
     uses: dict[str, set[str]] = defaultdict(set)
     visited = set()
-    for op in accesses(program.body, tables):
+    for op in accesses(adding.body, tables):
         element, indices = item_of(op)
         uses[element.slot].add(use_of(op, "own" if op.operands[-1] in telling else "store"))
         if indices[0] not in samples:

@@ -68,7 +68,10 @@ def assembled(
     )
     body = builder.block.region([*stores.values()])
     program = Program(name, (*own, *slots.values()), body, tuple(stores))
-    program = drop_dead_code(settle_flags(drop_dead_code(program)))
-    program = without_needless_claims(program, original, slots)
+    program = without_needless_claims(tidied(program), original, slots)
     refuse_missing(program)
     return program
+
+
+def tidied(derivative: Program) -> Program:
+    return drop_dead_code(settle_flags(drop_dead_code(derivative)))

@@ -116,7 +116,8 @@ def call(
     if isinstance(function, Hashable) and (written := library.written(function)):
         return call(frame, written, args, named)
     if function is hawk.math.rng:
-        return _handle(frame, name, library.generator, [frame.translation.stream(), *args], named)
+        stream = frame.translation.streams.at(frame.translation.calls)
+        return _handle(frame, name, library.generator, [stream, *args], named)
     if function is super:
         return in_python(super, *(args or _own_class_and_object(frame)))
     if _overrides_call(function):

@@ -8,7 +8,7 @@ import inspect
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import hawk.math
 from hawk.errors import suggestion
@@ -17,7 +17,7 @@ from hawk.frontend.names import Usage, assigned_names
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.scalars import Scalars
 from hawk.frontend.source import FunctionNode, Source, definition_of
-from hawk.frontend.streams import RandomStream, Streams
+from hawk.frontend.streams import Streams
 from hawk.frontend.values import UNASSIGNED, Unusable, adopt
 from hawk.ir.nodes import Location, Slot
 
@@ -144,10 +144,6 @@ class Translation:
         self.streams = Streams()
         #: The primitives whose rules are being evaluated.
         self.ruling: list[object] = []
-
-    def stream(self, inner: Any = ()) -> RandomStream:
-        """The stream of the call at hand. For a call of a kernel, give a draw's stream in that."""
-        return self.streams.at(self.calls, inner)
 
 
 class Frame:

@@ -12,13 +12,18 @@ from hawk.frontend.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.tables import TableView
 from hawk.frontend.values import Num, adopt, as_python, describe
-from hawk.ir.nodes import Axis, Const, Constants, Element, Op, Row, Scratch, Slot, Value
+from hawk.ir.nodes import Axis, Const, Constants, Element, Op, Program, Row, Scratch, Slot, Value
+from hawk.ir.terms import Term
 from hawk.ir.types import Array, Type
+from hawk.passes.draws import count_draws, is_key, keys, sources, stream_of
 from hawk.passes.inline import Inliner
 from hawk.passes.orders import FALLS, RISES, order_of
 from hawk.passes.schedule import unless_finished
 from hawk.passes.sharing.claims import Claim
 from hawk.running import elements
+
+# Spreads the counts of calls within calls over 64 bits: 2**64 over the golden ratio.
+_ODD = 0x9E3779B97F4A7C15
 
 
 def inline_kernel(
@@ -35,7 +40,7 @@ def inline_kernel(
             raise Refusal(str(signature.missing(slot)))
         if slot.axes:
             tables[slot.name] = _table(signature.name, slot, given[slot.name])
-        elif slot.name in given:
+        elif given.get(slot.name, False) is not False:  # a derivative's default of zeros
             value = assignment.storable(scalars, slot, adopt(given[slot.name]))
             rows |= assignment.rows_of(scalars, slot, value)
         else:
@@ -46,10 +51,16 @@ def inline_kernel(
             f"{signature.name!r} assigns its Terminated, which a call from another kernel would "
             "lose; pass both kernels to simulate as a list, or return the condition"
         )
-    rows |= unless_finished(_Nested(frame, rows, tables), program)
+    rows |= unless_finished(_Nested(frame, kernel, rows, tables), _callable(program))
     return answer(
         program, lambda slot: tables[slot.name] if slot.axes else assignment.local_of(slot, rows)
     )
+
+
+def _callable(kernel: Program) -> Program:
+    """Where a value and its derivative share a stream, each call must count that from 0."""
+    drawn = {*map(stream_of, ops_named(kernel.body, "draw"))}
+    return kernel if drawn.isdisjoint(map(stream_of, keys(kernel.body))) else count_draws(kernel)
 
 
 def _require_apart(signature: Signature, tables: Mapping[str, TableView | Array]) -> None:
@@ -86,15 +97,24 @@ class _Nested(Inliner):
     def __init__(
         self,
         frame: Frame,
+        kernel: Definition,
         rows: Mapping[Row, Value],
         tables: Mapping[str, TableView | Array],
     ) -> None:
         super().__init__(frame.builder, rows)
         self.frame, self.tables = frame, tables
+        if any(sources(kernel.program.body)):
+            self.streams = frame.translation.streams
+            self.site = self.streams.site(frame.translation.calls, kernel)
+            self.earlier_calls = self.builder.op("calls", attribute=(str(self.site.counter),))
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if op.name == "draw":
-            op = op._replace(attribute=self.frame.translation.stream(op.attribute).attribute)
+        if op.name in ("draw", "calls"):
+            op = op._replace(attribute=(str(self.streams.tag_within(self.site, op)),))
+        if is_key(op):
+            # Its counts start from 0 at each call, so each call has a key of its own.
+            call = Term(self.builder, operands[1]) * _ODD + Term(self.builder, self.earlier_calls)
+            operands[:2] = Const(Type.U64, self.streams.tag_within(self.site, op)), call.value
         if isinstance(op.attribute, Scratch) and op.attribute.per:
             series = self.tables[op.attribute.per]
             if not isinstance(series, TableView) or series.indices:

@@ -131,7 +131,7 @@ class _Use:
             for target, found in list(contributions):
                 builder.effect("contribute", target, lift(found, target.type))
         for op in walk(region := block.region(())):
-            if isinstance(op, Op) and op.name.startswith(("atomic", "draw", "write")):
+            if isinstance(op, Op) and op.name.startswith(("atomic", "calls", "draw", "write")):
                 raise Refusal(
                     f"the {mode} of {self.who} draws, or changes a table; do that outside it"
                 )

@@ -23,13 +23,14 @@ class Threader(Copier):
             self._assign(before)
             copy = self.region(region)
             regions.append(Region(copy.statements, (*copy.yields, *self.state.values())))
+        self.builder.location = branch.location or self.builder.location
         results = self.builder.branch(self.value(branch.condition), *regions, rare=branch.rare)
         self._assign(results[own:])
         return results[:own]
 
     def loop(self, loop: Loop) -> Sequence[Value]:
-        builder, own = self.builder, len(loop.arguments)
-        initial = [*map(self.value, loop.initial), *self.state.values()]
+        builder, own, before = self.builder, len(loop.arguments), [*self.state.values()]
+        initial = [*map(self.value, loop.initial), *before]
         with builder.inside(Block()) as block:
             arguments = [builder.variable(value.type) for value in (loop.limit, *initial)]
             self.values.update(zip(loop.arguments, arguments, strict=False))
@@ -37,5 +38,7 @@ class Threader(Copier):
             body = block.region([*self.inline(loop.body), *self.state.values()])
         builder.location = loop.location
         results = builder.loop(self.value(loop.limit), initial, arguments, body)
-        self._assign(results[own:])
+        # What the loop leaves alone stays the value that it was, which may be a constant.
+        ends = zip(before, arguments[own:], body.yields[own:], results[own:], strict=True)
+        self._assign([old if last is first else new for old, first, last, new in ends])
         return results[:own]

@@ -4,51 +4,81 @@
     counter = count // 2 + 2**40 * step + 2**80 * sample
     bits    = the low half of philox(counter, key) for an even count, and the high for an odd
 
-Users' results depend on this layout, so it never changes.
+Stored runs resume on this layout, so it stays. A derivative is made of a kernel that is counted
+already. Its streams are found again by their keys, which are the blocks of a constant counter.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
-from hawk.ir.builder import Block
+from hawk.ir.builder import Block, Builder
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Const, If, Loop, Op, Program, Region, Value, ops_named, walk
+from hawk.ir.nodes import Const, Op, Program, Region, Role, Slot, Value, ops_named, walk
 from hawk.ir.operations import OPERATIONS
+from hawk.ir.threader import Threader
 from hawk.ir.types import Type
 from hawk.passes.simplify import simplify
 
 #: The counter has room for the samples below this.
 MAX_SAMPLES = 1 << 48
+#: The position that a graph gives a node. No parameter can have that name.
+POSITION = Slot(".position", Role.PARAM, Type.I64)
 
 
-class _Stream(NamedTuple):
-    """How many draws it has made, and after an odd number, the unused half of the last block."""
-
-    drawn: Value
-    spare: Value
+def is_key(op: Op) -> bool:
+    return op.name == "philox_low" and isinstance(op.operands[0], Const)
 
 
-def count_draws(kernel: Program, position: int = 0) -> Program:
-    """`position` is the kernel's place in a list, where each has streams of its own."""
-    draws = list(ops_named(kernel.body, "draw"))
-    if not draws:
+def keys(region: Region) -> Iterator[Op]:
+    return filter(is_key, ops_named(region, "philox_low"))
+
+
+def sources(region: Region) -> Iterator[Op]:
+    """Yields the draws and the keys. The last operand of each is its seed."""
+    return (op for op in ops_named(region, "draw", "philox_low") if op.name == "draw" or is_key(op))
+
+
+def stream_of(op: Op) -> int:
+    """The number of the stream of a `draw`, a `calls` or a key."""
+    if op.attribute is not None:
+        return int(op.attribute[0])
+    assert isinstance(op.operands[0], Const)
+    return int(op.operands[0].value)
+
+
+def count_draws(kernel: Program) -> Program:
+    """Gives the kernel with no `draw` and no `calls`."""
+    numbers = [*map(stream_of, ops_named(kernel.body, "draw", "calls"))]
+    if not numbers:
         return kernel
-    fixed, seeds = _fixed(kernel.body), defaultdict[int, set[Value | None]](set)
-    for op in draws:
+    fixed, seeds = fixed_values(kernel.body), defaultdict[int, set[Value | None]](set)
+    for op in ops_named(kernel.body, "draw"):
         seed = op.operands[0]
-        seeds[_number(op)].add(seed if isinstance(seed, Const) else fixed.get(seed))
+        seeds[stream_of(op)].add(seed if isinstance(seed, Const) else fixed.get(seed))
     steady = {number for number, found in seeds.items() if len(found) == 1 and None not in found}
-    return simplify(_Counter(position, [*seeds], steady).program(kernel))
+    return simplify(_Counter(numbers, steady).program(kernel))
 
 
-def _number(draw: Op) -> int:
-    assert draw.attribute is not None
-    return int(draw.attribute[0])
+def at_position(counted: Program, position: int) -> Program:
+    """Gives a kernel the streams of its place in a list."""
+    if not position or not any(keys(counted.body)):
+        return counted
+    return _Positioner(Builder(), _word(position)).program(counted)
 
 
-def _fixed(body: Region) -> dict[Value, Value]:
-    """The values that no loop changes, each with one that stands for all its equals."""
+def with_position(counted: Program) -> Program:
+    """Gives a program that draws the param `POSITION`, so that one binary serves any node."""
+    if not any(keys(counted.body)):
+        return counted
+    builder = Builder()
+    position = builder.op("load", type=POSITION.type, attribute=POSITION.rows[0])
+    moved = _Positioner(builder, builder.op("bitcast", position, type=Type.U64)).program(counted)
+    return replace(counted, slots=(*counted.slots, POSITION), body=moved.body)
+
+
+def fixed_values(body: Region) -> dict[Value, Value]:
+    """Gives the values that no loop changes, each with one that stands for all its equals."""
     fixed: dict[Value, Value] = {}
     first: dict[Hashable, Value] = {}
     outermost = {result for statement in body.statements for result in statement.results}
@@ -67,68 +97,54 @@ def _word(value: int) -> Const:
     return Const(Type.U64, value)
 
 
-class _Counter(Copier):
-    """`steady` are the streams whose seed cannot change from one draw to the next."""
-
-    def __init__(self, position: int, numbers: list[int], steady: set[int]) -> None:
-        super().__init__()
-        self.position, self.steady = position, steady
-        self.streams = {number: _Stream(_word(0), _word(0)) for number in numbers}
+class _Positioner(Copier):
+    def __init__(self, builder: Builder, position: Value) -> None:
+        super().__init__(builder)
+        self.offset = builder.op("shl", position, _word(32))
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if op.name != "draw":
+        if is_key(op):
+            operands[0] = self.builder.op("add", self.offset, operands[0])
+        return super().op(op, operands)
+
+
+class _Counter(Threader):
+    """Keeps each stream's count, and after an odd count the spare half of its last block.
+
+    `steady` are the streams whose seed cannot change from one draw to the next.
+    """
+
+    def __init__(self, numbers: list[int], steady: set[int]) -> None:
+        parts = ((number, part) for number in sorted(numbers) for part in ("count", "spare"))
+        super().__init__(Builder(), dict.fromkeys(parts, _word(0)))
+        self.steady = steady
+
+    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        if op.name not in ("draw", "calls"):
             return super().op(op, operands)
-        builder, number = self.builder, _number(op)
-        count, spare = self.streams[number]
+        number = stream_of(op)
+        count = self.state[number, "count"]
+        result = self._bits(number, operands[0], count) if op.name == "draw" else count
+        self.state[number, "count"] = self.builder.op("add", count, _word(1))
+        return [result]
+
+    def _bits(self, number: int, seed: Value, count: Value) -> Value:
+        builder, spare = self.builder, self.state[number, "spare"]
         is_odd = builder.op("ne", builder.op("and", count, _word(1)), _word(0))
         if number in self.steady and not isinstance(is_odd, Const):
             with builder.inside(Block()) as block:
-                fresh = block.region(self.block(number, operands[0], count))
+                fresh = block.region(self._block(number, seed, count))
             bits, spare = builder.branch(is_odd, Region((), (spare, spare)), fresh)
         else:
-            low, spare = self.block(number, operands[0], count)
+            low, spare = self._block(number, seed, count)
             bits = builder.select(is_odd, spare, low)
-        self.streams[number] = _Stream(builder.op("add", count, _word(1)), spare)
-        return [bits]
+        self.state[number, "spare"] = spare
+        return bits
 
-    def block(self, number: int, seed: Value, count: Value) -> list[Value]:
+    def _block(self, number: int, seed: Value, count: Value) -> list[Value]:
         op = self.builder.op
-        key = op("philox_low", _word(number + (self.position << 32)), _word(0), seed)
+        key = op("philox_low", _word(number), _word(0), seed)
         step, sample = (op("bitcast", op(name), type=Type.U64) for name in ("step", "sample"))
         low = op("or", op("shl", step, _word(40)), op("shr", count, _word(1)))
         high = op("or", op("shl", sample, _word(16)), op("shr", step, _word(24)))
         return [op(half, low, high, key) for half in ("philox_low", "philox_high")]
-
-    def state(self, numbers: list[int]) -> list[Value]:
-        return [value for number in numbers for value in self.streams[number]]
-
-    def restore(self, numbers: list[int], state: Sequence[Value]) -> None:
-        self.streams.update(zip(numbers, map(_Stream, state[::2], state[1::2]), strict=True))
-
-    def branch(self, branch: If) -> Sequence[Value]:
-        numbers, regions = _drawn_in(branch.then, branch.otherwise), []
-        before = self.state(numbers)
-        for region in (branch.then, branch.otherwise):
-            self.restore(numbers, before)
-            copy = self.region(region)
-            regions.append(Region(copy.statements, (*copy.yields, *self.state(numbers))))
-        results = self.builder.branch(self.value(branch.condition), *regions, rare=branch.rare)
-        self.restore(numbers, results[len(branch.results) :])
-        return results[: len(branch.results)]
-
-    def loop(self, loop: Loop) -> Sequence[Value]:
-        builder, numbers, own = self.builder, _drawn_in(loop.body), len(loop.arguments)
-        initial = [*map(self.value, loop.initial), *self.state(numbers)]
-        with builder.inside(Block()) as block:
-            arguments = [builder.variable(value.type) for value in (loop.limit, *initial)]
-            self.values.update(zip(loop.arguments, arguments, strict=False))
-            self.restore(numbers, arguments[own:])
-            body = block.region([*self.inline(loop.body), *self.state(numbers)])
-        builder.location = loop.location
-        results = builder.loop(self.value(loop.limit), initial, arguments, body)
-        self.restore(numbers, results[own:])
-        return results[:own]
-
-
-def _drawn_in(*regions: Region) -> list[int]:
-    return sorted({_number(op) for region in regions for op in ops_named(region, "draw")})

@@ -7,7 +7,7 @@ from functools import partial
 from hawk.ir.builder import Block, Builder
 from hawk.ir.nodes import FALSE, TRUE, Axis, Const, Element, Program, Region, Role, Row, Slot, Value
 from hawk.ir.types import Type
-from hawk.passes.draws import count_draws
+from hawk.passes.draws import at_position, count_draws
 from hawk.passes.inline import Inliner
 
 # The slots that `advance` adds. No parameter can have these names.
@@ -81,7 +81,7 @@ def advance(
         for position, kernel in enumerate(kernels):
             mask = dict.fromkeys(kernel.mask.rows if kernel.mask else (), finished)
             inliner = Inliner(builder, rows | mask, builder.op("add", turn, made), slots)
-            stored = unless_finished(inliner, count_draws(kernel, position))
+            stored = unless_finished(inliner, at_position(count_draws(kernel), position))
             for row in mask:
                 finished = stored.pop(row, finished)
             rows.update(stored)

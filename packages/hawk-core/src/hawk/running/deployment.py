@@ -19,7 +19,7 @@ _DEPLOY_OPTIONS = ("targets", "cache_dir", "scalar_type")
 
 
 class Deployed(Protocol):
-    """A kernel or a plan. Its deployment is no public attribute, for those stay for good."""
+    """A kernel or a plan. Its deployment is no part of its public face."""
 
     _deployment: "Deployment"
 

@@ -4,6 +4,8 @@ import linecache
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hawk.backend.commands import covered
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device, DeviceArray, device_of, on_host
@@ -27,7 +29,6 @@ class Compiled(NamedTuple):
     program: Program
     sites: Sequence[FaultSite]
     executable: Executable
-    draws: bool = False
     surveys: Sequence[Survey] = ()
 
     def fault(self, sample: int, number: int, first_sample: int, prefix: str = "") -> Fault:
@@ -55,12 +56,14 @@ class Launch:
 
     def __init__(self, compiled: Compiled, checked: Checked) -> None:
         self.compiled, self.precision = compiled, checked.precision
-        if compiled.draws and checked.first_sample + checked.samples > draws.MAX_SAMPLES:
-            raise BadValue(
-                f"{compiled.program.name}: first_sample is {checked.first_sample}, but random "
-                "numbers are distinct only for samples below 2**48; use another seed instead"
-            )
         self.arrays, self._like = dict(checked.arrays), checked.like
+        if draws.POSITION in compiled.program.slots:
+            if checked.first_sample + checked.samples > draws.MAX_SAMPLES:
+                raise BadValue(
+                    f"{compiled.program.name}: first_sample is {checked.first_sample}, but random "
+                    "numbers are distinct only for samples below 2**48; use another seed instead"
+                )
+            self.arrays.setdefault(draws.POSITION.name, np.zeros((), np.int64))
         #: What the caller gets for each array, and which of those each run must copy back.
         self._outputs: dict[str, Any] = {}
         self._staged: list[str] = []

@@ -1,0 +1,144 @@
+"""What derivatives mean as the steps of a simulation: the state and its tangents advance together.
+
+Alone, a `jvp` only reads the state, so a loop over it would stay at the first step.
+"""
+
+from collections.abc import Collection, Sequence
+
+from hawk.definition import Definition, Like, Lineage, Signature
+from hawk.diff.effects import changes
+from hawk.diff.forward import with_tangents
+from hawk.diff.refusals import CONTESTS
+from hawk.diff.request import Request
+from hawk.errors import BadType, BadValue
+from hawk.ir.nodes import Element, Program, Role, Row, ops_named
+from hawk.passes.draws import count_draws
+
+_WHO = "eagle.simulate"
+
+
+def is_stepped(kernels: Sequence[Definition]) -> bool:
+    """Whether the derivatives among them are of steps, and no mere functions of the state.
+
+    The gradient of a potential, which another kernel of the list uses as a force, is of no step.
+    """
+    lineages = [*map(Lineage.of, kernels)]
+    originals = [original for original, steps in lineages if steps]
+    if not originals or len(originals) == len(kernels) or None in originals:
+        return bool(originals)
+    read = {name for original, _ in lineages if original for name in _read(original)}
+    return any(
+        name in read or (original.mask and name == original.mask.name)
+        for original in originals
+        if original
+        for name in _written(original)
+    )
+
+
+def stepping(kernels: Sequence[Definition]) -> list[Definition]:
+    """Gives the kernels that advance the state of these, and its tangents.
+
+    A kernel that is no derivative gets tangents too, unless it names one and so sees to them itself.
+    """
+    programs = [*map(_original, kernels)]
+    derived = {place: steps for place, (_, steps) in enumerate(map(Lineage.of, kernels)) if steps}
+    (prefixes, *others) = {tuple(step.prefix for step in steps) for steps in derived.values()}
+    if others:
+        raise BadValue(
+            f"{_WHO}: the derivatives in the list differ in their order or their prefix; make each "
+            "by the same calls of jvp"
+        )
+    tangents = {s.name for i in derived for s in kernels[i].program.slots}
+    tangents -= {s.name for i in derived for s in programs[i].slots}
+    tangents |= {prefixes[0] + name for i in derived for name in _floats(programs[i])}
+    plain = [place for place in range(len(kernels)) if place not in derived]
+    for place in plain:
+        _require_own_step(programs[place], [programs[i] for i in derived], tangents, prefixes[0])
+    followers = [i for i in plain if tangents.isdisjoint(s.name for s in programs[i].slots)]
+
+    for order, prefix in enumerate(prefixes):
+        varied = {name for steps in derived.values() for name in steps[order].inputs}
+        varied |= {name for i in (*derived, *followers) for name in _state(programs[i])}
+        for place in (*derived, *followers):
+            programs[place] = _advancing(programs[place], varied, prefix)
+    return [*map(_defined, kernels, programs)]
+
+
+def _original(kernel: Definition) -> Program:
+    (original, steps), name = Lineage.of(kernel), kernel.program.name
+    if any(step.mode == "vjp" for step in steps):
+        raise BadType(
+            f"{_WHO}: {name!r} is a vjp, which takes the steps from the last to the first; simulate "
+            "its original with record=True, and pass result.record to eagle.diff.reverse"
+        )
+    if original is None:
+        raise BadType(
+            f"{_WHO}: {name!r} is a derivative from an artifact that lacks its original, so it "
+            "cannot advance the state; build the artifact again, or take jvp of the original"
+        )
+    return original
+
+
+def _require_own_step(
+    plain: Program, originals: Sequence[Program], tangents: Collection[str], prefix: str
+) -> None:
+    """Refuses a kernel that would advance the state a second time, or without its tangents."""
+    written = _written(plain)
+    is_aware = any(slot.name in tangents for slot in plain.slots)
+    for name in _state(plain):
+        if is_aware and prefix + name in tangents and prefix + name not in written:
+            raise BadValue(
+                f"{_WHO}: {plain.name!r} uses tangents and changes {name!r}, but not "
+                f"{prefix + name!r}; change that too, or split the kernel in two"
+            )
+        for original in originals:
+            if not is_aware and name in _state(original) and _read(plain) & {*_floats(plain)}:
+                raise BadValue(
+                    f"{_WHO}: the jvp of {original.name!r} advances {name!r} itself, and so does "
+                    f"{plain.name!r}; leave {plain.name!r} out of the list, or if it is a further "
+                    "step, pass its jvp"
+                )
+
+
+def _floats(program: Program) -> list[str]:
+    return [s.name for s in program.slots if s.type.is_float and s.role is not Role.RESULT]
+
+
+def _read(program: Program) -> set[str]:
+    places = (op.attribute for op in ops_named(program.body, "load", "read", "peek"))
+    return {place.slot for place in places if isinstance(place, Row | Element)}
+
+
+def _written(program: Program) -> set[str]:
+    return {row.slot for row in program.stores} | {slot for slot, _ in changes(program.body)}
+
+
+def _state(program: Program) -> list[str]:
+    """Gives the floats that it may write, but for tables of extremes, which have no tangents."""
+    contested = {slot for slot, name in changes(program.body) if name in CONTESTS}
+    mutable = {slot.name for slot in program.slots if slot.role.is_mutable} - contested
+    return [name for name in _floats(program) if name in mutable]
+
+
+def _advancing(program: Program, varied: Collection[str], prefix: str) -> Program:
+    inputs = {name: prefix + name for name in _floats(program) if name in varied}
+    outputs = {name: prefix + name for name in _state(program)}
+    if not outputs:
+        return program
+    return with_tangents(count_draws(program), Request(f"{program.name}_jvp", inputs, outputs))
+
+
+def _defined(kernel: Definition, program: Program) -> Definition:
+    """Gives the program the kernel's own way to be called. A new table starts as zeros."""
+    if program is kernel.program:
+        return kernel
+    signature = Signature.of(kernel)
+    tables = [slot.name for slot in program.slots if slot.axes and slot.role.is_written]
+    zeros = {
+        name: Like(model)
+        for name in tables
+        for model in tables
+        if name not in signature.names and model in signature.names and name.endswith(model)
+    }
+    defaults = {**zeros, **signature.defaults}
+    return Definition(program, signature._replace(slots=program.slots, defaults=defaults))

@@ -1,0 +1,61 @@
+"""Tells whether one kernel's random numbers are meant to be another's, as a derivative's are."""
+
+import enum
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from hawk.definition import Definition, Lineage
+from hawk.ir.nodes import Const, Location, Program, Value, ops_named
+from hawk.ir.printer import to_text
+from hawk.passes.draws import keys
+
+
+class Kinship(enum.Enum):
+    NONE = "they draw apart"
+    DERIVED = "the first is a derivative of the second"
+    UNCLEAR = "the first holds a derivative of code that draws in the second, but is none of it"
+
+
+class _Lines(NamedTuple):
+    """The lines at which a kernel draws, and those at which only a derivative in it does."""
+
+    drawn: frozenset[Location | None]
+    derived: frozenset[Location | None]
+
+
+def kinship(derivative: Definition, value: Definition) -> Kinship:
+    own, other = Lineage.of(derivative), Lineage.of(value)
+    depth = len(other.steps)
+    if own.original and other.original and len(own.steps) > depth:
+        if own.steps[:depth] == other.steps and _is_same(own.original, other.original):
+            return Kinship.DERIVED
+    lines = _lines(derivative.program).derived & _lines(value.program).drawn
+    return Kinship.UNCLEAR if lines else Kinship.NONE
+
+
+def furthest_back(values: Sequence[Definition]) -> list[int]:
+    """Gives the places of those that are derivatives the fewest times. The rest follow those."""
+    depths = [len(Lineage.of(value).steps) for value in values]
+    return [place for place, depth in enumerate(depths) if depth == min(depths)]
+
+
+def are_apart(a: Collection[Value | None], b: Collection[Value | None]) -> bool:
+    """Whether two kernels' seeds are constants, and none is in both."""
+    return all(isinstance(seed, Const) for seed in (*a, *b)) and {*a}.isdisjoint(b)
+
+
+def _is_same(a: Program, b: Program) -> bool:
+    """A kernel that was pickled or loaded is the same by its text alone."""
+    return a is b or to_text(a, locations=False) == to_text(b, locations=False)
+
+
+_known: WeakKeyDictionary[Program, _Lines] = WeakKeyDictionary()
+
+
+def _lines(program: Program) -> _Lines:
+    if program not in _known:
+        drawn = frozenset(op.location for op in ops_named(program.body, "draw"))
+        derived = frozenset(op.location for op in keys(program.body)) - drawn - {None}
+        _known[program] = _Lines(drawn, derived)
+    return _known[program]
