@@ -11,7 +11,7 @@ from hawk import Kernel
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Lineage, Signature
 from hawk.errors import BadType, BadValue
-from hawk.ir.nodes import MUTABLE_ROLES, Element, Role, Slot, ops_named
+from hawk.ir.nodes import MUTABLE_ROLES, Element, Program, Role, Slot, ops_named
 from hawk.passes.draws import sources
 from hawk.passes.kinship import Kinship, are_apart, kinship
 from hawk.passes.sharing.accumulations import accumulated
@@ -104,8 +104,8 @@ def _require_own_noise(kernels: Sequence[Definition], steps: Sequence[Definition
         if kinship(values[i], values[j]) is not Kinship.NONE and not are_apart(seeds[i], seeds[j]):
             raise BadValue(
                 f"eagle.simulate: {values[i].program.name!r} holds a derivative of the draws of "
-                f"{values[j].program.name!r}, but each kernel of a list draws its own numbers; call "
-                "the original kernel and its derivative from one kernel"
+                f"{values[j].program.name!r}, but each kernel of a list draws its own numbers; "
+                "call the original kernel and its derivative from one kernel"
             )
 
 

@@ -74,7 +74,7 @@ def opened(folder: Folder, name: str, sealed: object) -> Record:
         is_whole = False
     if not is_whole:
         raise folder.damaged(f"{what} does not match its checksum")
-    return Record(*map(fields.get, Record._fields))
+    return Record(**{field: fields[field] for field in Record._fields if field in fields})
 
 
 def _is_sound(field: str, value: object) -> bool:

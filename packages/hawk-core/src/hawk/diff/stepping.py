@@ -38,7 +38,7 @@ def is_stepped(kernels: Sequence[Definition]) -> bool:
 def stepping(kernels: Sequence[Definition]) -> list[Definition]:
     """Gives the kernels that advance the state of these, and its tangents.
 
-    A kernel that is no derivative gets tangents too, unless it names one and so sees to them itself.
+    A kernel that is no derivative gets tangents too, unless it names one and so manages them.
     """
     programs = [*map(_original, kernels)]
     derived = {place: steps for place, (_, steps) in enumerate(map(Lineage.of, kernels)) if steps}
@@ -68,8 +68,8 @@ def _original(kernel: Definition) -> Program:
     (original, steps), name = Lineage.of(kernel), kernel.program.name
     if any(step.mode == "vjp" for step in steps):
         raise BadType(
-            f"{_WHO}: {name!r} is a vjp, which takes the steps from the last to the first; simulate "
-            "its original with record=True, and pass result.record to eagle.diff.reverse"
+            f"{_WHO}: {name!r} is a vjp, which takes the steps from the last to the first; "
+            "simulate its original with record=True, and pass result.record to eagle.diff.reverse"
         )
     if original is None:
         raise BadType(

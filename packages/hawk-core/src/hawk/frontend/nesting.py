@@ -12,7 +12,19 @@ from hawk.frontend.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.tables import TableView
 from hawk.frontend.values import Num, adopt, as_python, describe
-from hawk.ir.nodes import Axis, Const, Constants, Element, Op, Program, Row, Scratch, Slot, Value
+from hawk.ir.nodes import (
+    Axis,
+    Const,
+    Constants,
+    Element,
+    Op,
+    Program,
+    Row,
+    Scratch,
+    Slot,
+    Value,
+    ops_named,
+)
 from hawk.ir.terms import Term
 from hawk.ir.types import Array, Type
 from hawk.passes.draws import count_draws, is_key, keys, sources, stream_of

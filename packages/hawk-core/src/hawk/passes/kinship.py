@@ -27,9 +27,9 @@ class _Lines(NamedTuple):
 def kinship(derivative: Definition, value: Definition) -> Kinship:
     own, other = Lineage.of(derivative), Lineage.of(value)
     depth = len(other.steps)
-    if own.original and other.original and len(own.steps) > depth:
-        if own.steps[:depth] == other.steps and _is_same(own.original, other.original):
-            return Kinship.DERIVED
+    goes_further = len(own.steps) > depth and own.steps[:depth] == other.steps
+    if goes_further and own.original and other.original and _is_same(own.original, other.original):
+        return Kinship.DERIVED
     lines = _lines(derivative.program).derived & _lines(value.program).drawn
     return Kinship.UNCLEAR if lines else Kinship.NONE
 
