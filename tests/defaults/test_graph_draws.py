@@ -104,7 +104,7 @@ def test_seeds_in_arrays_are_compared_at_each_launch(backend, function):
     seeds = [backend.array(np.arange(N) + first) for first in (0, 100)]
     arrays = [backend.array(np.zeros(N)) for _ in seeds]
     graph = graph_of(map(plan.bind, seeds, arrays)).launch()
-    assert backend.get(arrays[1]).tolist() == plan.run(np.arange(N) + 100).tolist()
+    assert backend.get(arrays[1]).tolist() == plan.run(np.arange(N) + 100, samples=N).tolist()
     eagle.nodes.copy(*seeds).launch()
     graph.launch().launch()
     assert not np.any(backend.get(arrays[0]) == backend.get(arrays[1]))

@@ -7,6 +7,7 @@ from hawk.diff.arrays import Arrays
 from hawk.diff.derivatives import Arithmetic, Derivative
 from hawk.diff.effects import Recomputer, isolated, raced
 from hawk.diff.meetings import claimed
+from hawk.diff.plateaus import with_plateaus
 from hawk.diff.refusals import CONTESTS, missing, no_rule, refuse, refuse_missing, unordered
 from hawk.diff.request import Request, assembled, check_lengths, derivative_slots, tidied
 from hawk.diff.rules import contributions, rule_modes
@@ -22,7 +23,7 @@ def push_forward(program: Program, request: Request) -> Program:
 
     A table or a series that it writes must be among both, unless nothing varied reaches it.
     """
-    program = isolated(program, request.inputs)
+    program = with_plateaus(isolated(program, request.inputs), request.inputs)
     forward = _Forward(program, request, has_effects=False)
     stores = forward.stores(program, request)
     return assembled(request.name, program, forward.slots, forward.builder, stores)
@@ -30,7 +31,7 @@ def push_forward(program: Program, request: Request) -> Program:
 
 def with_tangents(program: Program, request: Request) -> Program:
     """Gives the program with all that it does, which also makes the tangents of its outputs."""
-    program = claimed(program, request.inputs)
+    program = with_plateaus(claimed(program, request.inputs), request.inputs)
     forward = _Forward(program, request, has_effects=True)
     stores = forward.stores(program, request)
     stores |= zip(program.stores, map(forward.value, program.body.yields), strict=True)
@@ -66,7 +67,8 @@ class _Forward(Recomputer):
         return stores
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        results = Copier.op(self, op, operands) if self.has_effects else super().op(op, operands)
+        is_kept = self.has_effects and op.name != "level"
+        results = Copier.op(self, op, operands) if is_kept else super().op(op, operands)
         if OPERATIONS[op.name].kind is Kind.EFFECT:
             self._change(op, operands)
         elif op.results[0] in self.varied:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from hawk.diff.derivatives import Arithmetic, Derivative
 from hawk.diff.effects import isolated
 from hawk.diff.memory import Memory
+from hawk.diff.plateaus import with_plateaus
 from hawk.diff.recorder import Recorder
 from hawk.diff.request import Request, assembled, check_lengths
 from hawk.diff.rules import contributions, rule_modes
@@ -39,7 +40,7 @@ def pull_back(program: Program, request: Request) -> Program:
 
     The cotangent of a table is added to. That of any other input is overwritten.
     """
-    program = isolated(program, request.inputs)
+    program = with_plateaus(isolated(program, request.inputs), request.inputs)
     reverse = _Reverse(program, request)
     builder, arithmetic, slots = reverse.builder, reverse.arithmetic, reverse.memory.slots
     if request.checks:

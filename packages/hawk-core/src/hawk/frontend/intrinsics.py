@@ -63,3 +63,8 @@ def draw(seed: int, stream: object) -> int:
 def order(points: Any) -> Any:
     """Whether a row of numbers rises, falls, or both: the bits of `hawk.passes.orders`."""
     return int(order_of(points))
+
+
+def limited(x: object, orders: int, is_sound: object) -> Any:
+    """0, as are its first `orders` derivatives by `x`. A further one faults unless `is_sound`."""
+    return 0.0

@@ -108,6 +108,11 @@ def _order(scalars: Scalars, points: object) -> object:
     return Num(order)
 
 
+def _limited(scalars: Scalars, x: object, orders: int, is_sound: object) -> Num:
+    operands = scalars.lift(x, Type.FLOAT), Const(Type.FLOAT, orders), scalars.truth(is_sound)
+    return Num(scalars.builder.op("limited", *operands))
+
+
 def _convert(scalars: Scalars, x: Scalar, type: Type) -> Num:
     return Num(scalars.lift(x, type) if isinstance(x, Num) else Const(type, x))
 
@@ -160,6 +165,7 @@ def _handlers() -> dict[object, Handler]:
         intrinsics.known: lambda scalars, value, what: as_python(value, what),
         intrinsics.require: _require,
         intrinsics.draw: _draw,
+        intrinsics.limited: _limited,
         intrinsics.order: _order,
         intrinsics.bitcast: _bitcast,
         intrinsics.convert: _convert,

@@ -235,6 +235,12 @@ _RECORDS = [
     Operation("root", Kind.MARK, _closed(1, FLOATS), slopes=(lambda d, x, y: d * over(0.5, y),)),
     # Its first operand, with no derivative. A rule may give it one from the other operands.
     Operation("detach", Kind.MARK, Rule(None, T, FLOATS)),
+    # Its second operand, a root of the first that is 0 and cannot change: `diff.plateaus`.
+    Operation(
+        "level", Kind.MARK, _closed(2, FLOATS), slopes=(lambda d, x, root, y: d * root, None)
+    ),
+    # 0, and so are as many derivatives as the second operand says. Later ones need the third.
+    Operation("limited", Kind.MARK, Rule((T, T, BOOL), T, FLOATS), slopes=slopes.LIMITED),
     # False in a run. An `if` on it holds a user's rule for the mode "jvp" or "vjp", which reads
     # the `derivative` of some values, and may `contribute` to that of others.
     Operation("mode", Kind.MARK, Rule((), BOOL), attribute=tuple),

@@ -64,3 +64,17 @@ def of_tanh(d: Any, x: Any, _: Any) -> Any:
 
 def of_erf(d: Any, x: Any, _: Any) -> Any:
     return d * (_ERF_AT_ZERO * (-x * x).exp())
+
+
+def _of_limited(d: Any, x: Any, orders: Any, is_sound: Any, _: Any) -> Any:
+    if orders.constant:
+        return d * x.limited(orders.constant - 1, is_sound)
+    message = (
+        "a third derivative of det is not available for a matrix above 4 x 4 that is three or more "
+        "ranks short; write the determinant out as a sum of products"
+    )
+    d.builder.effect("check", is_sound.value, attribute=("value", message))
+    return None
+
+
+LIMITED = _of_limited, None, None

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.intrinsics import known, require
+from hawk.frontend.intrinsics import known, limited, require
 from hawk.ir.types import Array
+
+# A larger determinant has too many products to write out.
+_MOST_EXPANDED = 4
 
 
 def normalize(v: Any) -> Any:
@@ -41,8 +44,8 @@ def _swapped(row: Array, i: int, j: int, condition: Any) -> Array:
 def _eliminate(a: Array, *, for_det: bool = False) -> tuple[list[Array], Any]:
     """The rows of `a` made upper triangular with partial pivoting, and the sign of their order.
 
-    Rows are swapped by selection, so every sample does the same work. What is left of the
-    diagonal is garbage, and is never computed.
+    Rows are swapped by selection, so every sample does the same work. What is left below
+    a pivot that is not 0 is garbage, and is never computed.
     """
     rows = list(a)
     sign: Any = 1.0
@@ -50,7 +53,7 @@ def _eliminate(a: Array, *, for_det: bool = False) -> tuple[list[Array], Any]:
         # Columns of zeros go to the last two places, where their derivatives come out right.
         for end in [end for end in (len(rows) - 1, len(rows) - 2) if for_det and end > k]:
             is_empty = np.all([row[k] == 0 for row in rows[k:]])
-            rows[k:] = [_swapped(row, k, end, is_empty) for row in rows[k:]]
+            rows = [_swapped(row, k, end, is_empty) for row in rows]
             sign = np.where(is_empty, -sign, sign)
         for i in range(k + 1, len(rows)):
             swap = abs(rows[i][k]) > abs(rows[k][k])
@@ -74,7 +77,26 @@ def det(a: Any) -> Any:
         return diagonal[0]
     # A zero pivot has cleared nothing below it, which a second derivative can tell.
     corner = diagonal[-2] * diagonal[-1] - rows[-2][-1] * rows[-1][-2]
-    return sign * np.where(diagonal[-2] == 0, np.prod([*diagonal[:-2], corner]), np.prod(diagonal))
+    value = np.where(diagonal[-2] == 0, np.prod([*diagonal[:-2], corner]), np.prod(diagonal))
+    if len(rows) == 2:
+        return sign * value
+    # An earlier one shows in the third derivative. It takes a matrix that is three ranks short.
+    is_sound = np.all([pivot != 0 for pivot in diagonal[:-2]])
+    if len(rows) > _MOST_EXPANDED:
+        return sign * np.where(is_sound, value, value - limited(np.sum(a), 2, is_sound))
+    cleared = [
+        [np.where(diagonal[k] == 0, x, 0.0) if k < i else x for k, x in enumerate(row)]
+        for i, row in enumerate(rows)
+    ]
+    return sign * np.where(is_sound, value, _expanded(cleared))
+
+
+def _expanded(rows: list[list[Any]]) -> Any:
+    """The determinant as a sum of products, which has all its derivatives."""
+    if len(rows) == 1:
+        return rows[0][0]
+    minors = [_expanded([row[:k] + row[k + 1 :] for row in rows[1:]]) for k in range(len(rows))]
+    return sum((-1) ** k * rows[0][k] * minor for k, minor in enumerate(minors))
 
 
 def solve(a: Any, b: Any) -> Any:

@@ -1,0 +1,131 @@
+"""Copies a program with a bool beside some of its floats, through branches and loops."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial, reduce
+
+from hawk.diff.rules import rule_modes
+from hawk.diff.variation import varied
+from hawk.ir.builder import Block
+from hawk.ir.copier import Copier
+from hawk.ir.nodes import FALSE, If, Loop, Op, Program, Region, Value, walk
+from hawk.ir.terms import Term
+
+#: The operands whose infinity each operation hands on.
+HANDED_ON = {
+    **dict.fromkeys(["add", "sub", "mul", "hypot", "power"], (0, 1)),
+    **dict.fromkeys(["neg", "abs", "copysign", "convert", "div", "sqrt", "root", "cbrt"], (0,)),
+    **dict.fromkeys(["log", "log2", "log10", "log1p", "arcsinh", "arccosh"], (0,)),
+    **dict.fromkeys(["exp", "exp2", "expm1", "sinh", "cosh"], (0,)),
+    "fma": (0, 1, 2),
+    "select": (1, 2),
+}
+
+
+def _flows(program: Program, places: dict[str, tuple[int, ...]]) -> Iterator[tuple[Value, Value]]:
+    """Yields each value with one that it leads to, by these places of operands or by control."""
+    for statement in walk(program.body):
+        match statement:
+            case Op(name, operands, (result,)):
+                yield from ((operands[place], result) for place in places.get(name, ()))
+            case If(_, then, otherwise, results):
+                yield from zip(then.yields + otherwise.yields, results * 2, strict=True)
+            case Loop(_, initial, (_, *carried), body, (_, *finals)):
+                yield from zip(initial + body.yields[1:], carried * 2, strict=True)
+                yield from zip(carried, finals, strict=True)
+
+
+def reached(starts: Iterable[Value], steps: Iterable[tuple[Value, Value]]) -> set[Value]:
+    following = defaultdict(list)
+    for source, target in steps:
+        following[source].append(target)
+    found, pending = set(), [*starts]
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            pending += following[value]
+    return found
+
+
+class Flagger(Copier, ABC):
+    """A subclass says what the flag of each `flagged` value is, and marks results by those."""
+
+    def __init__(self, program: Program, inputs: Collection[str]) -> None:
+        super().__init__()
+        self.varied, self.modes = varied(program, inputs), rule_modes(program)
+        self.flows = [flow for flow in _flows(program, HANDED_ON) if flow[0] in self.varied]
+        self.flagged: set[Value] = set()
+        #: The flagged values whose flags a loop carries.
+        self.carried: set[Value] = set()
+        self.flags: dict[Value, Value] = {}
+
+    def leading_to(self, values: Iterable[Value]) -> set[Value]:
+        return reached(values, (flow[::-1] for flow in self.flows))
+
+    @abstractmethod
+    def flag_of_op(self, op: Op, operands: list[Term], result: Term) -> Value | None:
+        """Gives None where nothing is known of the operation."""
+
+    @abstractmethod
+    def flag_of_unknown(self, value: Value) -> Value: ...
+
+    @abstractmethod
+    def marked(self, op: Op, operands: list[Term], result: Term) -> Term: ...
+
+    def flag(self, value: Value) -> Value:
+        return self.flags.get(value) or self.flag_of_unknown(value)
+
+    def any_of(self, flags: Iterable[Value]) -> Value:
+        return reduce(partial(self.builder.op, "or"), flags, FALSE)
+
+    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        results = super().op(op, operands)
+        if not op.results or op.results[0] not in self.varied:
+            return results
+        result, *terms = (Term(self.builder, v, results[0].type) for v in (*results, *operands))
+        if op.results[0] in self.flagged:
+            if op.name == "select":
+                flag = self.builder.select(operands[0], *map(self.flag, op.operands[1:]))
+                self.flags[op.results[0]] = flag
+            elif found := self.flag_of_op(op, terms, result):
+                self.flags[op.results[0]] = found
+        return [self.marked(op, terms, result).value]
+
+    def branch(self, branch: If) -> Sequence[Value]:
+        if branch.condition in self.modes:  # a user's rule stays as it is
+            plain = Copier(self.builder)
+            plain.values = self.values
+            return plain.branch(branch)
+        places = [i for i, result in enumerate(branch.results) if result in self.flagged]
+
+        def side(region: Region) -> Region:
+            with self.builder.inside(Block()) as block:
+                values = self.inline(region)
+                return block.region([*values, *(self.flag(region.yields[i]) for i in places)])
+
+        sides, own = (side(branch.then), side(branch.otherwise)), len(branch.results)
+        results = self.builder.branch(self.value(branch.condition), *sides, rare=branch.rare)
+        self.flags.update(zip((branch.results[i] for i in places), results[own:], strict=True))
+        return results[:own]
+
+    def loop(self, loop: Loop) -> Sequence[Value]:
+        places = [i for i, argument in enumerate(loop.arguments) if argument in self.carried]
+        own = len(loop.arguments)
+
+        def turn(*arguments: Value) -> list[Value]:
+            self.values.update(zip(loop.arguments, arguments, strict=False))
+            self.flags.update(
+                zip((loop.arguments[i] for i in places), arguments[own:], strict=True)
+            )
+            values = [*self.inline(loop.body), *(self.flag(loop.body.yields[i]) for i in places)]
+            self.builder.location = loop.location
+            return values
+
+        initial = [
+            *map(self.value, loop.initial),
+            *(self.flag(loop.initial[i - 1]) for i in places),
+        ]
+        results = self.builder.repeat(self.value(loop.limit), initial, turn)
+        self.flags.update(zip((loop.results[i] for i in places), results[own:], strict=True))
+        return results[:own]

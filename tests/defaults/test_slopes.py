@@ -1,0 +1,187 @@
+"""Slopes where the chain rule meets 0 times inf, and those of a singular determinant."""
+
+import numpy as np
+import pytest
+
+import eagle
+import hawk
+from hawk import Matrix, Mutable, Param, Scalar
+from hawk.diff import jvp, vjp
+from hawk.math import arctan, cbrt, cosh, erf, exp, expm1, log, sqrt, tanh
+
+
+def slopes(backend, function, x, dtype=np.float64):
+    """In both modes."""
+
+    @hawk.kernel
+    def f(x: Scalar):
+        return function(x)
+
+    x = np.array([x], dtype)
+    return [backend.run(mode(f), x, 1.0).item() for mode in (jvp, vjp)]
+
+
+def sigmoid(x):
+    return 1 / (1 + exp(-x))
+
+
+def branched(x):
+    if x < 0:
+        x = exp(-x)
+    return 1 / x
+
+
+def softmax(x):
+    total = 1.0
+    for i in range(int(x) // 200):
+        total += exp(x - i)
+    return 1 / total
+
+
+SURVIVED = [
+    (sigmoid, -800, 0),
+    (lambda x: x * sigmoid(x), -800, 0),
+    (lambda x: 3 * x + 1 / cosh(x), 800, 3),
+    (lambda x: 1 / (1 + exp(-(x - 2) / (0.5 * x + 401))), -800, 0),
+    (lambda x: x**3 / expm1(x), 800, 0),
+    (lambda x: exp(-exp(x)), 800, 0),
+    (lambda x: x * tanh(log(1 + exp(x))), 800, 1),
+    (lambda x: arctan(exp(x)) + erf(exp(x)), 800, 0),
+    (lambda x: (1 + exp(x)) ** -0.5, 800, 0),
+    (lambda x: 1 / (1 + (x / 2) ** 400.5), 1e3, 0),
+    (lambda x: 1 / (1 + x * x * x), 1e200, 0),
+    (branched, -800, 0),
+    (softmax, 800, 0),
+]
+
+
+@pytest.mark.parametrize(("function", "x", "right"), SURVIVED)
+def test_an_overflow_that_the_result_survives_spoils_no_slope(backend, function, x, right):
+    assert slopes(backend, function, x) == [right, right]
+
+
+def test_so_in_single_precision_and_in_second_derivatives(backend):
+    assert slopes(backend, sigmoid, -133, np.float32) == [0, 0]
+    assert slopes(backend, sigmoid, 0.0) == [0.25, 0.25]
+
+    @hawk.kernel
+    def f(x: Scalar):
+        return sigmoid(x)
+
+    for first in (jvp(f), vjp(f)):
+        for second in (jvp, vjp):
+            assert backend.run(second(first, "x", "d_"), [-800.0], 1.0, 1.0).tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: sqrt(x) ** 2,
+        lambda x: sqrt(x * x),
+        lambda x: cbrt(x * x * x),
+        lambda x: 1 / (1 + 1 / x),
+        lambda x: 1 / (1 + exp(-log(x))),
+        lambda x: 1 / (exp(x) + x**-1.0),
+        lambda x: arctan(exp(x) / x),
+        lambda x: log(1 + exp(x + 800)),
+    ],
+)
+def test_a_true_singularity_gives_no_finite_slope(backend, function):
+    assert not np.isfinite(slopes(backend, function, 0.0)).any()
+
+
+def by_max(v, dt):
+    return sqrt(max(v, 0) * dt)
+
+
+def by_branch(v, dt):
+    rate = 0.0
+    if v > 0:
+        rate = v * exp(0 * dt)
+    return sqrt(2 * rate * dt / 2)
+
+
+def by_power(v, dt):
+    return (np.maximum(v, 0) * dt) ** 0.25 * cbrt(np.clip(v, 0, 9) / dt) ** 0.75 * dt**0.5
+
+
+def by_loop(v, dt):
+    total = 0.0
+    for _ in range(int(v * 0 + 2)):
+        total += 0.5 * dt * max(v, 0)
+    return sqrt(total)
+
+
+@pytest.mark.parametrize("spread", [by_max, by_branch, by_power, by_loop])
+@pytest.mark.parametrize("wrt", [None, "dt"])
+def test_a_root_of_a_constant_zero_has_the_slope_zero(backend, spread, wrt):
+    @hawk.kernel
+    def f(v: Scalar, dt: Scalar, y: Mutable[Scalar]):
+        y = spread(v, dt)
+
+    v, dots = np.array([-1.0, 4.0]), {} if wrt else {"dot_v": 0.0}
+    bars = backend.run(vjp(f, wrt), v, 0.25, bar_y=1.0)
+    assert backend.run(jvp(f, wrt), v, 0.25, dot_dt=1.0, **dots) == pytest.approx([0, 2])
+    assert (bars if wrt else bars["bar_dt"]) == pytest.approx([0, 2])
+
+
+def test_a_zero_that_only_this_derivative_holds_is_singular_in_the_next(backend):
+    @hawk.kernel
+    def f(v: Scalar, dt: Scalar):
+        return sqrt(v * dt)
+
+    assert backend.run(jvp(f, "dt"), [0.0], 1.0, 1.0).tolist() == [0]
+    assert not np.isfinite(backend.run(jvp(jvp(f, "dt"), "v", "d_"), [0.0], 1.0, 1.0, 1.0))
+
+
+def test_a_simulation_that_truncates_its_variance_has_gradients(backend):
+    @hawk.kernel
+    def step(dt: Param, v: Mutable[Scalar], x: Mutable[Scalar]):
+        x += sqrt(max(v, 0) * dt)
+        v += 5
+
+    result = backend.simulate(step, 0.25, [-1.0], max_steps=2, record=True)
+    assert eagle.diff.reverse(result.record, {"x": np.ones(1)})["dt"] == 2
+    assert backend.simulate(jvp(step, "dt"), 0.25, [-1.0], dot_dt=1.0, max_steps=2).dot_x == 2
+
+
+def derivative_of_det(size, order, mode=jvp):
+    @hawk.kernel
+    def f(t: Scalar, a: Matrix[size, size], b: Matrix[size, size]):
+        return np.linalg.det(a + t * b)
+
+    for level in range(order):
+        f = mode(f, "t", f"d{level}_")
+    return f
+
+
+def at_zero(backend, kernel, a, b):
+    names = [slot.name for slot in kernel.program.slots if slot.name.startswith("d")]
+    return backend.run(kernel, [0.0], a, b, **dict.fromkeys(names[:-1], 1.0)).item()
+
+
+@pytest.mark.parametrize("mode", [jvp, vjp])
+def test_the_third_derivative_of_a_determinant_at_zero(backend, mode):
+    assert at_zero(backend, derivative_of_det(3, 3, mode), np.zeros((3, 3)), np.eye(3)) == 6
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+def test_a_determinant_has_every_derivative_at_every_rank(order):
+    kernel, random = derivative_of_det(4, order), np.random.default_rng(order)
+    for rank in [0, 1, 1, 1, 2, 2, 3, 4]:
+        a = np.diag(np.arange(4) < rank)[random.permutation(4)][:, random.permutation(4)] * 2.0
+        b = random.integers(-3, 4, (4, 4)) * 1.0
+        times = np.arange(-2, 3)
+        exact = np.polynomial.Polynomial.fit(times, [np.linalg.det(a + t * b) for t in times], 4)
+        names = [f"d{level}_t" for level in range(order)]
+        found = kernel([0.0], a, b, **dict.fromkeys(names, 1.0)).item()
+        assert found == pytest.approx(exact.deriv(order)(0), abs=1e-7)
+
+
+def test_a_large_determinant_refuses_what_it_cannot_give(backend):
+    second, third = (derivative_of_det(5, order) for order in (2, 3))
+    b = np.eye(5)
+    assert at_zero(backend, third, np.diag([1.0, 1, 1, 0, 0]), b) == 18
+    assert at_zero(backend, second, np.diag([1.0, 1, 0, 0, 0]), b) == 0
+    with pytest.raises(ValueError, match="a third derivative of det"):
+        at_zero(backend, third, np.diag([1.0, 1, 0, 0, 0]), b)
