@@ -77,7 +77,7 @@ class Flagger(Copier, ABC):
         return self.flags.get(value) or self.flag_of_unknown(value)
 
     def any_of(self, flags: Iterable[Value]) -> Value:
-        return reduce(partial(self.builder.op, "or"), flags, FALSE)
+        return reduce(partial(self.builder.op, "or"), [FALSE, *flags])
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         results = super().op(op, operands)
