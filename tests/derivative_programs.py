@@ -23,6 +23,7 @@ FLOATS = (
 STATEMENTS = (
     *("V = F", "V = F", "V = (V + F) / 2", "V *= F", "a, b = b, F", "c, a = F, c"),
     *("v[I % 2] = F", "v = vec(F, v[0])", "sums[I] += F", "log_[I] = F"),
+    "j = I; sums[j] = F + sums[j]",
 )
 
 

@@ -232,11 +232,15 @@ def test_a_call_of_the_driver_that_fails_once_leaks_nothing_and_harms_no_retry(d
     assert driver.live() == {"allocations": 1}
 
 
-def test_a_failure_on_the_device_ends_the_wait_and_says_to_restart(driver, violations):
+def test_a_failure_on_the_device_ends_the_wait_and_says_to_restart(driver, violations, monkeypatch):
     x = to_device(X)
     bound = PLAN.bind(x, x)
     bound.launch()
     driver.addresses.remove(driver.addresses.find(x.ptr))
+    with pytest.raises(ValueError, match="'x' has been moved"):
+        bound.launch()
+    # As if another thread had freed it just after that check.
+    monkeypatch.setattr("hawk.running.loans.Loan.has_moved", lambda loan: False)
     for _ in range(2):
         with pytest.raises(RuntimeError, match=r"ILLEGAL_ADDRESS: was an array freed.*restart"):
             bound.launch()

@@ -128,11 +128,16 @@ def test_a_vjp_is_refused(model):
         eagle.simulate(model, a=1.0, x=[0.9], bar_x=1.0, max_steps=3)
 
 
-@pytest.mark.parametrize("step", [square, noisy])
-@pytest.mark.parametrize("way", [1, -1])
-def test_a_jvp_beside_its_original_is_refused(step, way):
-    with pytest.raises(ValueError, match=f"leave '{step.__name__}' out of the list"):
-        eagle.simulate([jvp(step), step][::way], x=[0.9], max_steps=3)
+def test_a_jvp_and_then_its_original_are_one_step(backend):
+    result = backend.simulate([jvp(square), square], a=1.0, x=[0.9], dot_a=0, dot_x=1, max_steps=3)
+    assert (result.x, result.dot_x) == (pytest.approx([0.9**8]), pytest.approx([3.8263752]))
+    result = backend.simulate([jvp(noisy, "s"), noisy], s=0.3, x=np.ones(9), dot_s=1, max_steps=5)
+    assert result.dot_x == pytest.approx(result.x * np.log(result.x) / 0.3)
+
+
+def test_any_other_kernel_that_advances_its_state_is_refused():
+    with pytest.raises(ValueError, match="leave 'square' out of the list"):
+        eagle.simulate([square, jvp(square)], x=[0.9], max_steps=3)
 
 
 def test_lists_that_would_lose_a_tangent_are_refused():

@@ -249,3 +249,22 @@ def test_the_derivative_of_another_update_is_right_or_faults(backend):
         backend.run(jvp(scale, "x"), t, [0, 0], x, 1.0, dot_x=1.0)
     with pytest.raises(ValueError, match=MET):
         backend.run(vjp(scale, "x"), t, [0, 0], x, 1.0, bar_t=np.ones(2))
+
+
+@hawk.kernel
+def place(t: Mutable[Table[Vector[40]]], i: Index, x: Scalar):
+    t[i] = np.ones(40) * -1
+    t[i] = np.ones(40) * x
+
+
+def test_a_stored_vector_is_one_samples(backend):
+    n = 400_000 if backend.target == "host" else 300
+    hawk.set_num_threads(4)
+    t, i, x = (
+        backend.array(a) for a in (np.zeros((50, 40)), np.arange(n) % 50, np.arange(n) * 1.0)
+    )
+    bound = backend.deploy(place).bind(t, i, x)
+    for _ in range(5):
+        eagle.nodes.fill(t, 0.5).launch()
+        found = backend.get(bound.launch())
+        assert (found == found[:, :1]).all() and (found[:, 0] % 50).tolist() == [*range(50)]

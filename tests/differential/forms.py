@@ -32,6 +32,7 @@ ARRAYS = {
     "mass": "Mutable[Table[Scalar]]",
     "least": "Mutable[Table[Int32]]",
     "peak": "Mutable[Table[Scalar]]",
+    "flips": "Mutable[Table[UInt32]]",
     "own": "Mutable[Table[UInt32]]",  # an item for each sample
 }
 #: A kernel declares those that it uses.
@@ -158,7 +159,12 @@ BEYOND_PYTHON = {
     "interp": "interp(<float>, knots, table)",
     "random": "rng(7).random()",
     "normal": "rng(turns).normal()",
+    "NOISE_JVP": "NOISE_JVP(turns, <float>, <float>)",
+    "NOISE_VJP": "NOISE_VJP(3, <float>, 1.0)",
+    # It faults unless a value and its derivative share their draws.
+    "NOISE_PAIR": "NOISE_PAIR(turns, <float>)",
 }
+DERIVATIVES = [form for name, form in BEYOND_PYTHON.items() if name.startswith("NOISE")]
 
 #: No result of these depends on the order of the samples.
 EFFECTS = (
@@ -168,10 +174,21 @@ EFFECTS = (
     "atomic_min(least, <count> % 3, <i32>)",
     "atomic_max(peak, <i64> % len(peak), abs(<float>))",
     "own[sample_index()] = <u32>",
+    "k = <count> % 3; tally[k] = tally[k] + <i64>",
+    "k = <count> % 3; old = tally[k]; tally[k] = <i64> - (3 - old)",
+    "k = <i64> % len(mass); mass[k] = 0.25 * <count> + mass[k]",
     "notes[<count> % 3] = <i64>",
     "notes[<i64> % len(notes)] ^= <i64>",
     "trail[<count> % 3] = <vector>",
     "trail[<count> % 3][<count> % 3] *= <float>",
+)
+#: Nor of these, which read what they change.
+UPDATES = (
+    "own[sample_index()] = own[sample_index()] * 3 + <u32>",
+    "k = <count> % 3; least[k] = min(least[k], <i32>)",
+    "if (new := <i32>) < least[(k := <count> % 3)]: least[k] = new",
+    "flips[<count> % 3] ^= <u32>",
+    "k = <i64> % len(flips); flips[k] = (lambda a, b: a ^ b)(flips[k], <u32>)",
 )
 # Each has a run-time part, since a fault among constants is refused at decoration.
 FAULTS = (

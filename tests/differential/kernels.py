@@ -22,6 +22,15 @@ LIST, ARRAY, LONG = CONSTANTS.values()
 _MOST_ON_RIG = 170
 
 
+NOISE = hawk.kernel("def noise(seed: Index, a: Scalar): return a * a * rng(seed).normal()")
+NOISE_JVP, NOISE_VJP = hawk.diff.jvp(NOISE), hawk.diff.vjp(NOISE)
+NOISE_PAIR = hawk.kernel("""
+def pair(seed: Index, a: Scalar):
+    assert NOISE_JVP(seed, 1.0, 0.5) == NOISE(seed, 1.0)
+    return a + NOISE_VJP(seed, a, 1.0)
+""")
+
+
 def nonzero(divisor):
     """In a kernel the division itself faults."""
     return divisor
@@ -78,6 +87,10 @@ class Trial:
             precision = self.contracted or "float64"
             self._round(hawk.kernel(self.text), precision, distinct, picked[-1:], None)
             labels.add(f"contracted {precision}")
+        if "NOISE_" in self.text:
+            labels.add("with a derivative that draws")
+        if re.search(r"\[k\] = |flips", self.text):
+            labels.add("with an update of a shared item")
         return labels
 
     def _round(self, kernel, precision, distinct, picked, python):
@@ -107,6 +120,7 @@ class Trial:
                 return {**end.state, "done": end.finished, "steps": end.sample_steps}
             result = plan.run(**arguments, samples=samples)
         except hawk.Fault as fault:
+            assert "NOISE_JVP(seed" not in str(fault) and "another sample" not in str(fault), fault
             return Failure.of_fault(fault)
         written = {name: a for name, a in arguments.items() if ensembles.is_written(name)}
         returns = re.search(r"def generated.*return \S", self.text, re.DOTALL)

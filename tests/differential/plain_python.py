@@ -117,6 +117,10 @@ class PlainPython:
             if name in ("tally", "mass"):
                 start = self._distinct[name]
                 outcome[name] = start + ((ends - start[:, None]) * counts).sum(-1)
+            elif name == "flips":
+                start = self._distinct[name]
+                odd = (ends ^ start[:, None])[:, counts % 2 == 1]
+                outcome[name] = start ^ np.bitwise_xor.reduce(odd, axis=-1)
             elif name in ("least", "peak"):
                 outcome[name] = ends.min(-1) if name == "least" else ends.max(-1)
             else:

@@ -25,6 +25,7 @@ def test_random_kernels_give_the_same_bits_by_every_route():
     labels = counted(kernels, 160)
     assert labels["plain Python"] > 120
     assert labels.keys() > {"CUDA rig", "simulated", "contracted float32", "with a faulty sample"}
+    assert labels.keys() > {"with a derivative that draws", "with an update of a shared item"}
 
 
 def test_random_graphs_do_what_their_nodes_do_one_by_one():

@@ -19,7 +19,7 @@ class Writer:
         self.choices, self.left, self.way = choices, size, way
         self.has_faults = choices.chance(0.2)
         self.rare = choices.pick(
-            [()] * 7 + [forms.ELEMENTARY] * 2 + [[*forms.BEYOND_PYTHON.values()]]
+            [()] * 7 + [forms.ELEMENTARY] * 2 + [[*forms.BEYOND_PYTHON.values()], forms.DERIVATIVES]
         )
         self.lines, self.helpers, self.serial = [], [], 0
         self.readable, self.writable, self.result = {}, {}, None
@@ -103,7 +103,9 @@ class Writer:
         self.write(level, self.choices.pick(options))
 
     def effect(self, level, in_loop):
-        self.write(level, self.choices.pick(forms.EFFECTS), depth=1)
+        # A simulation may not read a table that it writes, but to add to it.
+        effects = forms.EFFECTS + (() if self.way == "simulate" else forms.UPDATES * 2)
+        self.write(level, self.choices.pick(effects), depth=1)
 
     def define(self, level, type):
         name = self.name("t")

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_public_names_and_signatures_are_those_promised():
-    """A line of that file may gain an optional argument. None may go, or change otherwise."""
+    """A line of that file that goes, or changes but by an optional argument, needs a changelog."""
     promised = Path(__file__).with_name("public_names.txt").read_text("utf-8")
     assert [*public_names.lines()] == promised.splitlines()
 
@@ -28,7 +28,8 @@ def test_the_environment_variables_are_those_promised_and_the_manual_has_them():
         texts = (path.read_text("utf-8") for pattern in patterns for path in ROOT.glob(pattern))
         return {name for text in texts for name in re.findall(r"\b(?:HAWK|EAGLE)_[A-Z_]+", text)}
 
-    promised = {"HAWK_CACHE_DIR", "HAWK_HOST_CPU", "HAWK_HOST_VECTORS", "HAWK_NUM_THREADS"}
+    promised = {"HAWK_CACHE_DIR", "HAWK_CACHE_SIZE", "HAWK_NUM_THREADS"}
+    promised |= {"HAWK_HOST_CPU", "HAWK_HOST_VECTORS"}
     assert named_in("packages/*/src/**/*.py") == promised <= named_in("docs/*.md")
 
 

@@ -78,10 +78,10 @@ def test_gradients_of_one_part_seed_the_part_before():
 def test_in_place_it_goes_on_in_the_same_arrays():
     x = np.ones(1)
     first = eagle.simulate(decay, 2.0, x, max_steps=2, inplace=True)
-    assert eagle.simulate(decay, 2.0, x, max_steps=2, inplace=True, resume=first).x is x
-    assert x.tolist() == [16]
     with pytest.raises(ValueError, match="the 'x' that was passed would not change"):
         eagle.simulate(decay, 2.0, x.copy(), max_steps=2, inplace=True, resume=first)
+    assert eagle.simulate(decay, 2.0, x, max_steps=2, inplace=True, resume=first).x is x
+    assert x.tolist() == [16]
 
 
 def test_precision_never_changes_silently():

@@ -46,7 +46,7 @@ def shift(i: Index, source: Table[hawk.Int32], target: Mutable[Table[hawk.Int32]
         ("g[i][0] += x", "declare it Mutable[Table[Scalar, 2]]"),
         ("h = 0", "assign to an item"),
         ("h += 1", "item by item"),
-        ("h[i] *= 2", "only += and -="),
+        ("h[i] /= 2", "cannot hold a float"),
         ("h[i] += x", "cannot hold a float"),
         ("h[i] = 2**40", "does not fit int32"),
         ("v[i] = (1, 2)", "cannot hold a tuple of 2"),

@@ -94,7 +94,8 @@ def test_every_operation_that_a_backend_may_see_is_in_some_case():
         elif case.name.startswith(("primitives/", "memory/", "flow/", "gradients/second/f64")):
             case.work(Subject(Watching()))
     marks = {name for name, operation in OPERATIONS.items() if operation.kind is Kind.MARK}
-    assert set(OPERATIONS) - seen - marks == {"check", "contribute", "derivative", "draw", "print"}
+    expanded = {"calls", "check", "claim", "contribute", "derivative", "draw", "order", "print"}
+    assert set(OPERATIONS) - seen - marks == expanded
 
 
 def test_the_report_names_each_case_and_goes_on_after_a_failure(capsys):

@@ -79,6 +79,7 @@ class Lowering:
         finally:
             for notice in self._notices:
                 notice()
+        self._positions.require_distinct_steps()
         if not (self._notices or self._loans or self._positions.need_checking):
             self.at_once = getattr(self._replay, "at_once", None)
 

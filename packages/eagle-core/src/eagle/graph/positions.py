@@ -9,7 +9,7 @@ from eagle.graph.seeds import SeedRecipe, Seeds
 from eagle.graph.steps import KernelNode
 from hawk.errors import BadValue
 from hawk.ir.types import Array
-from hawk.passes.draws import POSITION, keys
+from hawk.passes.draws import POSITION, keys, require_distinct_steps
 from hawk.passes.kinship import Kinship, furthest_back, kinship
 from hawk.running import memory
 
@@ -44,9 +44,8 @@ class Positions:
     """A node whose seed is an earlier node's gets the position that it would have in a list."""
 
     def __init__(self, outline: Outline, stale: Stale) -> None:
-        self._drawers = _drawers(outline, stale)
-        if len(self._drawers) < 2:
-            self._drawers = []
+        self._all = _drawers(outline, stale)
+        self._drawers = self._all if len(self._all) > 1 else []
         #: Each derivative that repeats the draws of a node, and that node.
         self._pairs: list[tuple[_Drawer, _Drawer]] = []
         self._derivatives = [d for d in self._drawers if any(keys(d.kernel.program.body))]
@@ -74,6 +73,10 @@ class Positions:
                     f"{_WHO}: {derivative.name!r} must draw what {value.name!r} does, but one has "
                     "been launched more often than the other; bind both again, for a new graph"
                 )
+
+    def require_distinct_steps(self) -> None:
+        for drawer in self._all:
+            require_distinct_steps(f"node {drawer.name!r}", drawer.launches.item())
 
     def _assign(self) -> None:
         for drawer in self._drawers:
@@ -130,7 +133,7 @@ def _drawers(outline: Outline, stale: Stale) -> list[_Drawer]:
     for (leaf, _, frames, _), name in zip(outline.places, outline.leaf_names, strict=True):
         if not isinstance(leaf, KernelNode):
             continue
-        if POSITION.name in (pinned := leaf.pinned).launch.arrays:
+        if (pinned := leaf.pinned).launch.draws:
             key = pinned.binding, pinned.draws_in_common
             if key not in found:
                 found[key] = _Drawer(name, number, pinned, stale, writes)

@@ -69,6 +69,9 @@ class Launching(Call):
     def starting(self, launch: Launch) -> None:
         """Is told when all has been checked and compiled, and nothing is written yet."""
 
+    def ended(self, launch: Launch) -> None:
+        """Is told when the launch has run, and may refuse what that gave."""
+
     def _prepared(self) -> tuple[Backend, Checked]:
         use = Use.CALL if self.inplace else Use.READ
         return self.deployment.settings.prepare(
@@ -109,6 +112,7 @@ class Launching(Call):
             launch.run(watch=bar.show)
         finally:
             bar.close(launch.arguments.control.progress)
+        self.ended(launch)
         if record and self.lengths:
             record.note_lengths(launch.arrays[self.lengths])
         outputs = {}

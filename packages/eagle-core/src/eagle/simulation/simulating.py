@@ -12,10 +12,11 @@ from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult, note_overwritten
 from eagle.wrapping import Outcome, answered
 from hawk.backend import Backend
+from hawk.backend.device import on_host
 from hawk.errors import BadType, BadValue, suggestion
 from hawk.ir.nodes import Program, Role, Slot
 from hawk.ir.types import Type
-from hawk.passes import schedule
+from hawk.passes import draws, schedule
 from hawk.running import transfers
 from hawk.running.checker import OPTIONS, Checked, switch, whole_number
 from hawk.running.deployment import split_options
@@ -162,6 +163,11 @@ class Simulation(Launching):
     def starting(self, launch: Launch) -> None:
         if self.inplace:
             note_overwritten(launch.written)
+
+    def ended(self, launch: Launch) -> None:
+        if launch.draws and (self.resumed or self.max_steps > draws.MAX_STEPS):
+            steps = on_host(launch.arrays[schedule.STEPS.name]).max(initial=0)
+            draws.require_distinct_steps(self.name, int(steps))
 
     def answer(self, outcome: Outcome) -> SimResult:
         outputs = outcome.outputs

@@ -28,6 +28,9 @@ class ControlBlock(ctypes.Structure):
     progress: int
     fault: int
 
+    def __init__(self) -> None:
+        super().__init__(fault=self.NO_FAULT)
+
     @classmethod
     def offset(cls, word: str) -> int:
         """Where a word lies, in bytes from the block's address."""

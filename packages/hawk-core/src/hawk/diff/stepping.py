@@ -11,8 +11,9 @@ from hawk.diff.forward import with_tangents
 from hawk.diff.refusals import CONTESTS
 from hawk.diff.request import Request
 from hawk.errors import BadType, BadValue
-from hawk.ir.nodes import Element, Program, Role, Row, ops_named
+from hawk.ir.nodes import Element, Program, Region, Role, Row, ops_named
 from hawk.passes.draws import count_draws
+from hawk.passes.kinship import Kinship, kinship
 
 _WHO = "eagle.simulate"
 
@@ -40,6 +41,7 @@ def stepping(kernels: Sequence[Definition]) -> list[Definition]:
 
     A kernel that is no derivative gets tangents too, unless it names one and so manages them.
     """
+    kernels = _without_repeats(kernels)
     programs = [*map(_original, kernels)]
     derived = {place: steps for place, (_, steps) in enumerate(map(Lineage.of, kernels)) if steps}
     (prefixes, *others) = {tuple(step.prefix for step in steps) for steps in derived.values()}
@@ -62,6 +64,17 @@ def stepping(kernels: Sequence[Definition]) -> list[Definition]:
         for place in (*derived, *followers):
             programs[place] = _advancing(programs[place], varied, prefix)
     return [*map(_defined, kernels, programs)]
+
+
+def _without_repeats(kernels: Sequence[Definition]) -> list[Definition]:
+    """A derivative and then its original are one step. It has the original's place and draws."""
+    kernels = [*kernels]
+    for place in range(len(kernels) - 1):
+        first, second = kernels[place : place + 2]
+        if kinship(first, second) is Kinship.DERIVED:
+            idle = Program(first.program.name, (), Region((), ()), ())
+            kernels[place : place + 2] = Definition(idle, Signature(idle.name, (), (), {})), first
+    return kernels
 
 
 def _original(kernel: Definition) -> Program:

@@ -30,20 +30,21 @@ def quat_conj(q: Any) -> Any:
 
 
 def quat_rotate(q: Any, v: Any) -> Any:
-    """The vector `v`, rotated by the unit quaternion `q`."""
+    """The vector `v`, rotated by the quaternion `q`, whose length has no say."""
     q, v = _shaped(q, (4,), "quat_rotate"), _shaped(v, (3,), "quat_rotate")
-    twist = 2 * np.cross(q[1:], v)
+    twist = 2 / (q @ q) * np.cross(q[1:], v)
     return v + q[0] * twist + np.cross(q[1:], twist)
 
 
 def quat_to_matrix(q: Any) -> Any:
-    """The rotation matrix of the unit quaternion `q`."""
-    w, x, y, z = _shaped(q, (4,), "quat_to_matrix")
+    """The rotation matrix of the quaternion `q`, whose length has no say."""
+    q = _shaped(q, (4,), "quat_to_matrix")
+    (w, x, y, z), s = q, 2 / (q @ q)
     return np.array(
         [
-            [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
-            [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
-            [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
+            [1 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y)],
+            [s * (x * y + w * z), 1 - s * (x * x + z * z), s * (y * z - w * x)],
+            [s * (x * z - w * y), s * (y * z + w * x), 1 - s * (x * x + y * y)],
         ]
     )
 

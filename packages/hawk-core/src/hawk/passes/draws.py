@@ -8,20 +8,33 @@ Stored runs resume on this layout, so it stays. A derivative is made of a kernel
 already. Its streams are found again by their keys, which are the blocks of a constant counter.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from hawk.errors import BadValue
 from hawk.ir.builder import Block, Builder
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Const, Op, Program, Region, Role, Slot, Value, ops_named, walk
+from hawk.ir.nodes import (
+    Const,
+    Loop,
+    Op,
+    Program,
+    Region,
+    Role,
+    Slot,
+    Value,
+    ops_named,
+    regions_of,
+    walk,
+)
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.threader import Threader
 from hawk.ir.types import Type
 from hawk.passes.simplify import simplify
 
-#: The counter has room for the samples below this.
-MAX_SAMPLES = 1 << 48
+#: The counter has room for so many samples, steps of each, and draws of a stream in one step.
+MAX_SAMPLES, MAX_STEPS, MAX_COUNT = 1 << 48, 1 << 40, 1 << 41
 #: The position that a graph gives a node. No parameter can have that name.
 POSITION = Slot(".position", Role.PARAM, Type.I64)
 
@@ -57,7 +70,33 @@ def count_draws(kernel: Program) -> Program:
         seed = op.operands[0]
         seeds[stream_of(op)].add(seed if isinstance(seed, Const) else fixed.get(seed))
     steady = {number for number, found in seeds.items() if len(found) == 1 and None not in found}
-    return simplify(_Counter(numbers, steady).program(kernel))
+    counter = _Counter(numbers, steady)
+    stored = counter.inline(kernel.body)
+    for number, most in _most_counts(kernel.body).items():
+        if most > MAX_COUNT:
+            counter.check(number)
+    return simplify(replace(kernel, body=counter.builder.block.region(stored)))
+
+
+def require_distinct_steps(who: str, steps: int) -> None:
+    if steps > MAX_STEPS:
+        raise BadValue(
+            f"{who}: random numbers are distinct only for 2**40 steps or launches; start a new run "
+            "from the state, with another seed"
+        )
+
+
+def _most_counts(region: Region) -> Counter[int]:
+    """Gives the most draws that each stream can make, by the limits of the loops."""
+    counts = Counter[int]()
+    for statement in region.statements:
+        if isinstance(statement, Op) and statement.name == "draw":
+            counts[stream_of(statement)] += 1
+        limit = statement.limit if isinstance(statement, Loop) else _word(1)
+        turns = int(limit.value) if isinstance(limit, Const) else Type.I64.highest
+        for inner in regions_of(statement):
+            counts.update({number: turns * most for number, most in _most_counts(inner).items()})
+    return counts
 
 
 def at_position(counted: Program, position: int) -> Program:
@@ -127,6 +166,11 @@ class _Counter(Threader):
         result = self._bits(number, operands[0], count) if op.name == "draw" else count
         self.state[number, "count"] = self.builder.op("add", count, _word(1))
         return [result]
+
+    def check(self, number: int) -> None:
+        fits = self.builder.op("le", self.state[number, "count"], _word(MAX_COUNT))
+        message = "a generator has made over 2**41 draws in one step; spread them over more steps"
+        self.builder.effect("check", fits, attribute=("value", message))
 
     def _bits(self, number: int, seed: Value, count: Value) -> Value:
         builder, spare = self.builder, self.state[number, "spare"]

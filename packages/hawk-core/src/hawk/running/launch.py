@@ -57,7 +57,8 @@ class Launch:
     def __init__(self, compiled: Compiled, checked: Checked) -> None:
         self.compiled, self.precision = compiled, checked.precision
         self.arrays, self._like = dict(checked.arrays), checked.like
-        if draws.POSITION in compiled.program.slots:
+        self.draws = draws.POSITION in compiled.program.slots
+        if self.draws:
             if checked.first_sample + checked.samples > draws.MAX_SAMPLES:
                 raise BadValue(
                     f"{compiled.program.name}: first_sample is {checked.first_sample}, but random "
@@ -121,6 +122,8 @@ class Launch:
         self, step: int = 0, limit: Array | None = None, watch: Callable[[int], None] | None = None
     ) -> None:
         """Run to the end. Now and then `watch` is told how many samples are done."""
+        if self.draws:
+            draws.require_distinct_steps(self.compiled.program.name, step + 1)
         if self._task is None:
             self._task = self.compiled.executable.bind(self.arguments)
         for survey in self.surveys:

@@ -32,7 +32,9 @@ class Loan:
         self._array = array
         if isinstance(array, DeviceArray):
             return type(array)(layout_of(array), array._device, self, array.source)
-        return np.asarray(self)
+        view = np.asarray(self)
+        # The interface has no name for a type such as bfloat16.
+        return view if view.dtype == array.dtype else view.view(array.dtype)
 
     @property
     def __array_interface__(self) -> Any:

@@ -8,14 +8,15 @@ A store that depends on a read of its item becomes the first of these that fits:
    updates of several items together, which no backend can make in one step.
 
 `items` has the words that they share, `dependences` what depends on which read, and `updates` the
-choice between the last two.
+choice between the last two. `stores` keeps a vector whole that samples store without reading it.
 """
 
 from hawk.ir.nodes import Program, ops_named
 from hawk.passes.sharing.accumulations import accumulated, forwarded
 from hawk.passes.sharing.claims import with_claims
-from hawk.passes.sharing.items import contended_tables, item_of
+from hawk.passes.sharing.items import accesses, contended_tables, item_of
 from hawk.passes.sharing.retries import with_retries
+from hawk.passes.sharing.stores import whole_stores, with_whole_stores, written_only
 from hawk.passes.sharing.updates import Updates
 from hawk.passes.simplify import simplify
 
@@ -29,15 +30,16 @@ _MET = (
 def protect_updates(program: Program) -> Program:
     """Gives the program with its updates indivisible or claimed. Its precision must be fixed."""
     tables = contended_tables(program)
-
-    def has(name: str) -> bool:
-        return any(item_of(op).element.slot in tables for op in ops_named(program.body, name))
-
-    if not (tables and has("peek") and has("write")):
+    if not tables:
+        return program
+    unread = written_only(program, tables)
+    program, tables = with_whole_stores(program, unread), tables - unread
+    if not any(op.name == "write" for op in accesses(program.body, tables)):
         return program
     program = accumulated(forwarded(program, tables), tables)
+    torn = {item_of(writes[0]).element.slot for writes in whole_stores(program, tables)}
     # A claim is an effect, which may stand in the way of another table's retry.
-    while unprotected := (updates := Updates(program, tables)).unprotected:
+    while unprotected := torn & tables or (updates := Updates(program, tables)).unprotected:
         program = with_claims(program, dict.fromkeys(unprotected, "own"), _MET)
         tables -= unprotected
     return simplify(with_retries(program, updates.spans))

@@ -1,0 +1,91 @@
+"""Keeps a vector or a matrix whole where samples store to the same item of a table.
+
+The first sample to come takes the item for the launch. The others leave their stores out, as if
+they had come earlier. Two words of the table's claims tell the launch and that sample.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from hawk.ir.copier import Copier
+from hawk.ir.nodes import Element, Op, Program, Region, Role, Slot, Value, regions_of, walk
+from hawk.ir.terms import Term
+from hawk.ir.types import Type
+from hawk.passes.companions import CLAIMS, companion_name
+from hawk.passes.sharing.items import accesses, item_of
+
+# Spreads the launches over the bits, so that no sample finds its own mark from an earlier one.
+_ODD = 0x4F1BBCDCBFA53E0B
+
+
+def whole_stores(program: Program, tables: Collection[str]) -> Iterator[list[Op]]:
+    """Yields the writes of each store of all the components of an item."""
+    sizes = {slot.name: math.prod(slot.shape) for slot in program.slots if slot.name in tables}
+    for region in (program.body, *(r for s in walk(program.body) for r in regions_of(s))):
+        begun: dict[object, list[Op]] = defaultdict(list)
+        for op in region.statements:
+            if isinstance(op, Op) and op.name == "write":
+                (table, component), indices = item_of(op)
+                writes = begun[table, indices]
+                writes[:] = [*writes, op] if component == len(writes) else [op][component:]
+                if len(writes) == sizes.get(table, 0) > 1:
+                    yield begun.pop((table, indices))
+
+
+def written_only(program: Program, tables: Collection[str]) -> set[str]:
+    others = (op for op in accesses(program.body, tables) if op.name != "write")
+    return {*tables} - {item_of(op).element.slot for op in others}
+
+
+def with_whole_stores(program: Program, tables: Collection[str]) -> Program:
+    """Nothing may read these tables, or a sample would miss a store that it has left out."""
+    stores = [*whole_stores(program, tables)]
+    used = {item_of(writes[0]).element.slot for writes in stores}
+    words = [
+        Slot(companion_name(CLAIMS, slot.name), Role.MUTABLE_TABLE, Type.I64, slot.shape, slot.axes)
+        for slot in program.slots
+        if slot.name in used
+    ]
+    if not words:
+        return program
+    return replace(_Storer(stores).program(program), slots=(*program.slots, *words))
+
+
+class _Storer(Copier):
+    def __init__(self, stores: Sequence[Sequence[Op]]) -> None:
+        super().__init__()
+        #: By the `id` of each write: those to make in its place. The last makes them all.
+        self.due = {
+            id(op): writes if op is writes[-1] else () for writes in stores for op in writes
+        }
+
+    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        if id(op) not in self.due:
+            return super().op(op, operands)
+        if writes := self.due.pop(id(op)):
+            for write in writes:
+                self.due.pop(id(write), None)
+            is_mine = self._take(item_of(op).element.slot, operands[:-1])
+            self.builder.when(is_mine, lambda: self.inline(Region((*writes,), ())))
+        return ()
+
+    def _take(self, table: str, indices: Sequence[Value]) -> Value:
+        """Gives whether the item is this sample's, now or from before."""
+        builder = self.builder
+        launches, marks = (Element(companion_name(CLAIMS, table), word) for word in (0, 1))
+        now = Term(builder, builder.op("step")) + 1
+        mark = now * _ODD + Term(builder, builder.op("sample"))
+        before = builder.op(
+            "atomic_exchange", *indices, now.value, attribute=launches, type=Type.I64
+        )
+        is_first = now.ne(Term(builder, before))
+
+        def sign() -> list[Value]:
+            builder.effect("write", *indices, mark.value, attribute=marks)
+            return []
+
+        builder.when(is_first.value, sign)
+        found = builder.op("peek", *indices, type=Type.I64, attribute=marks)
+        return mark.eq(Term(builder, found)).value
