@@ -3,7 +3,7 @@ site_description: Write one sample's step in Python; run a million of them, each
 use_directory_urls: false
 exclude_docs: /hooks/
 hooks: [docs/hooks/repository.py]
-watch: [CONTRIBUTING.md, examples, packages]
+watch: [CHANGELOG.md, CONTRIBUTING.md, examples, packages]
 
 # With --strict, each of these fails the build.
 validation:
@@ -76,6 +76,7 @@ nav:
       - api/hawk.md
       - api/eagle.md
       - api/plugins.md
+      - repository/CHANGELOG.md
   - Extending:
       - plugins.md
       - testing.md

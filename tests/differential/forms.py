@@ -175,7 +175,6 @@ EFFECTS = (
     "atomic_max(peak, <i64> % len(peak), abs(<float>))",
     "own[sample_index()] = <u32>",
     "k = <count> % 3; tally[k] = tally[k] + <i64>",
-    "k = <count> % 3; old = tally[k]; tally[k] = <i64> - (3 - old)",
     "k = <i64> % len(mass); mass[k] = 0.25 * <count> + mass[k]",
     "notes[<count> % 3] = <i64>",
     "notes[<i64> % len(notes)] ^= <i64>",
@@ -184,6 +183,7 @@ EFFECTS = (
 )
 #: Nor of these, which read what they change.
 UPDATES = (
+    "k = <count> % 3; old = tally[k]; tally[k] = <i64> - (3 - old)",
     "own[sample_index()] = own[sample_index()] * 3 + <u32>",
     "k = <count> % 3; least[k] = min(least[k], <i32>)",
     "if (new := <i32>) < least[(k := <count> % 3)]: least[k] = new",

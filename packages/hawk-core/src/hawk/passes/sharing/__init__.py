@@ -11,7 +11,7 @@ A store that depends on a read of its item becomes the first of these that fits:
 choice between the last two. `stores` keeps a vector whole that samples store without reading it.
 """
 
-from hawk.ir.nodes import Program, ops_named
+from hawk.ir.nodes import Program
 from hawk.passes.sharing.accumulations import accumulated, forwarded
 from hawk.passes.sharing.claims import with_claims
 from hawk.passes.sharing.items import accesses, contended_tables, item_of
@@ -30,16 +30,17 @@ _MET = (
 def protect_updates(program: Program) -> Program:
     """Gives the program with its updates indivisible or claimed. Its precision must be fixed."""
     tables = contended_tables(program)
-    if not tables:
-        return program
-    unread = written_only(program, tables)
-    program, tables = with_whole_stores(program, unread), tables - unread
     if not any(op.name == "write" for op in accesses(program.body, tables)):
         return program
-    program = accumulated(forwarded(program, tables), tables)
-    torn = {item_of(writes[0]).element.slot for writes in whole_stores(program, tables)}
-    # A claim is an effect, which may stand in the way of another table's retry.
-    while unprotected := torn & tables or (updates := Updates(program, tables)).unprotected:
-        program = with_claims(program, dict.fromkeys(unprotected, "own"), _MET)
-        tables -= unprotected
-    return simplify(with_retries(program, updates.spans))
+    unread = written_only(program, tables)
+    if unread != tables:
+        program = accumulated(forwarded(program, tables), tables)
+        torn = {
+            item_of(writes[0]).element.slot for writes in whole_stores(program, tables - unread)
+        }
+        # A claim is an effect, which may stand in the way of another table's retry.
+        while unprotected := torn & tables or (updates := Updates(program, tables)).unprotected:
+            program = with_claims(program, dict.fromkeys(unprotected, "own"), _MET)
+            tables -= unprotected
+        program = simplify(with_retries(program, updates.spans))
+    return with_whole_stores(program, unread & tables)
