@@ -1,5 +1,7 @@
 """Slopes where the chain rule meets 0 times inf, and those of a singular determinant."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -50,13 +52,14 @@ SURVIVED = [
     (lambda x: (1 + exp(x)) ** -0.5, 800, 0),
     (lambda x: 1 / (1 + (x / 2) ** 400.5), 1e3, 0),
     (lambda x: 1 / (1 + x * x * x), 1e200, 0),
+    (lambda x: sqrt(tanh(max(x, 0)) * x * x) + sqrt((x > 0) * x), -1.0, 0),
     (branched, -800, 0),
     (softmax, 800, 0),
 ]
 
 
 @pytest.mark.parametrize(("function", "x", "right"), SURVIVED)
-def test_an_overflow_that_the_result_survives_spoils_no_slope(backend, function, x, right):
+def test_a_result_that_is_level_has_no_slope(backend, function, x, right):
     assert slopes(backend, function, x) == [right, right]
 
 
@@ -78,6 +81,11 @@ def test_so_in_single_precision_and_in_second_derivatives(backend):
     [
         lambda x: sqrt(x) ** 2,
         lambda x: sqrt(x * x),
+        lambda x: np.sign(x) * sqrt(np.sign(x) * x),
+        lambda x: cbrt(np.sign(x) * abs(x)),
+        lambda x: sqrt((x > 0) * x),
+        lambda x: sqrt(np.ceil(x) * x),
+        lambda x: sqrt((1.0 if x > 0 else 0.0) * x),
         lambda x: cbrt(x * x * x),
         lambda x: 1 / (1 + 1 / x),
         lambda x: 1 / (1 + exp(-log(x))),
@@ -178,10 +186,33 @@ def test_a_determinant_has_every_derivative_at_every_rank(order):
         assert found == pytest.approx(exact.deriv(order)(0), abs=1e-7)
 
 
-def test_a_large_determinant_refuses_what_it_cannot_give(backend):
-    second, third = (derivative_of_det(5, order) for order in (2, 3))
-    b = np.eye(5)
-    assert at_zero(backend, third, np.diag([1.0, 1, 1, 0, 0]), b) == 18
-    assert at_zero(backend, second, np.diag([1.0, 1, 0, 0, 0]), b) == 0
-    with pytest.raises(ValueError, match="a third derivative of det"):
-        at_zero(backend, third, np.diag([1.0, 1, 0, 0, 0]), b)
+@pytest.mark.parametrize(("size", "rank", "order"), [(3, 1, 3), (4, 3, 2), (4, 1, 4), (6, 3, 3)])
+def test_a_pivot_that_is_rounding_error_spoils_none(size, rank, order):
+    left, right = np.random.default_rng(size).normal(size=(2, 200, size, rank))
+    a = left @ right.transpose(0, 2, 1)
+    exact = [np.poly(-one)[size - order] * math.factorial(order) for one in a]
+    seeds = {f"d{level}_t": 1.0 for level in range(order)}
+    found = derivative_of_det(size, order)(0.0, np.moveaxis(a, 0, -1), np.eye(size), **seeds)
+    assert found == pytest.approx(exact, rel=1e-9, abs=1e-9)
+
+
+def test_the_gradient_of_a_tiny_determinant_keeps_its_digits():
+    a = 1 / np.add.outer(np.arange(1.0, 7), np.arange(6))
+    found = vjp(hawk.kernel("def f(a: Matrix[6, 6]): return log(det(a))"))(a[..., None], 1.0)
+    assert found[..., 0] == pytest.approx(np.linalg.inv(a), rel=1e-7)
+
+
+def test_a_large_determinant_refuses_what_it_cannot_give():
+    def at(order, a):
+        seeds = {f"d{level}_t": 1.0 for level in range(order)}
+        return eagle.deploy(derivative_of_det(9, order), ("numpy",)).run(
+            [0.0], a, np.eye(9), **seeds
+        )
+
+    short, rounded = np.diag([1.0] * 6 + [0] * 3), np.eye(9)
+    rounded[:3, :3] = np.outer([0.1, 0.7, 0.3], [0.9, 0.2, 0.6])
+    assert at(3, np.diag([1.0] * 7 + [0] * 2)) == 42 and at(2, short) == 0
+    assert at(1, rounded) == pytest.approx([0], abs=1e-14)
+    for order, a in [(3, short), (2, rounded)]:
+        with pytest.raises(ValueError, match="this derivative of det"):
+            at(order, a)

@@ -164,3 +164,12 @@ def test_a_run_with_tangents_resumes():
     part = eagle.simulate(jvp(noisy, "s"), x=np.ones(4), max_steps=2, **given)
     rest = eagle.simulate(jvp(noisy, "s"), resume=part, max_steps=3, **given)
     assert rest.dot_x.tolist() == whole.dot_x.tolist()
+
+
+def test_the_tangent_of_an_observer_needs_that_of_the_step():
+    step = hawk.kernel("def step(s: Param, x: Mutable[Scalar]): x = s * x")
+    look = hawk.kernel("def look(s: Param, x: Scalar, y: Mutable[Scalar]): y = s * x")
+    given = {"s": 2.0, "x": [1.0], "dot_s": 1.0, "max_steps": 3}
+    with pytest.raises(ValueError, match="pass the jvp of 'step' too"):
+        eagle.simulate([step, jvp(look, "s")], **given)
+    assert eagle.simulate([jvp(step, "s"), jvp(look, "s")], **given).dot_y == 32

@@ -8,6 +8,7 @@ import hawk
 from hawk import Bool, Index, Mutable, Param, Scalar, Table, Vector
 from hawk.diff import jvp, vjp
 from hawk.math import sample_index
+from hawk.passes.sharing import protect_updates
 
 N = 1000
 MET = "another sample uses the same item"
@@ -268,3 +269,97 @@ def test_a_stored_vector_is_one_samples(backend):
         eagle.nodes.fill(t, 0.5).launch()
         found = backend.get(bound.launch())
         assert (found == found[:, :1]).all() and (found[:, 0] % 50).tolist() == [*range(50)]
+
+
+def take_stock(t: Mutable[Table[Scalar]], i: Index):
+    if t[i] > 0:
+        t[i] -= 1
+
+
+def fill_up(t: Mutable[Table[Scalar]], i: Index):
+    while t[i] < 150:
+        t[i] += 1
+
+
+def relax_to_one(t: Mutable[Table[Scalar]], i: Index):
+    t[i] += 0.5 * (1 - t[i])
+
+
+def wrap_round(t: Mutable[Table[Scalar]], i: Index):
+    t[i] += 1
+    if t[i] >= 107:
+        t[i] = 0
+
+
+@pytest.mark.parametrize("function", [take_stock, fill_up, relax_to_one, wrap_round])
+def test_an_addition_that_depends_on_its_item_is_one_step_too(backend, function):
+    right = np.full(1, 100.0)
+    for _ in range(300):
+        function(right, 0)
+    assert backend.run(hawk.kernel(function), np.full(1, 100.0), np.zeros(300, int)) == right
+
+
+def store_then_count(n: Mutable[Table[Index]], out: Mutable[Table[Index, 2]], c: Index):
+    out[c, n[c]] = sample_index()
+    n[c] += 1
+
+
+def count_then_store(n: Mutable[Table[Index]], out: Mutable[Table[Index, 2]], c: Index):
+    n[c] += 1
+    out[c, n[c] - 1] = -1
+    out[c, n[c] - 1] = sample_index()
+
+
+def spelt_out(n: Mutable[Table[Index]], out: Mutable[Table[Index, 2]], c: Index):
+    out[c, n[c]] = sample_index()
+    n[c] = n[c] + 1
+
+
+@pytest.mark.parametrize("append", [store_then_count, count_then_store, spelt_out])
+def test_lists_of_cells_lose_no_item(backend, append):
+    n, out = np.zeros(3, np.int64), np.full((3, 100), -1)
+    backend.run(hawk.kernel(append), n, out, np.arange(300) % 3)
+    assert np.sort(out).T.ravel().tolist() == [*range(300)]
+
+
+def test_a_store_to_a_place_that_was_searched_for_faults_where_samples_meet(backend):
+    @hawk.kernel
+    def probe(t: Mutable[Table[Index]], key: Index):
+        place = key % len(t)
+        while t[place] != 0:
+            place = (place + 1) % len(t)
+        t[place] = key
+
+    assert backend.run(probe, np.zeros(4, np.int64), [5, 7]).tolist() == [0, 5, 0, 7]
+    with pytest.raises(ValueError, match=MET):
+        backend.run(probe, np.zeros(4, np.int64), [5, 9])
+
+
+def test_sums_of_vectors_and_stores_of_one_value_may_meet(backend):
+    @hawk.kernel
+    def deposit(t: Mutable[Table[Vector[2]]], u: Mutable[Table[Vector[2]]], i: Index, x: Vector[2]):
+        t[i] = t[i] + 2.0 * x
+        u[i] = (1.0, 2.0)
+        return u[i][0]
+
+    t, u = np.zeros((2, 1, 2))
+    assert backend.run(deposit, t, u, np.zeros(200, int), [1.0, 3.0]).tolist() == [1] * 200
+    assert (t.tolist(), u.tolist()) == ([[400, 1200]], [[1, 2]])
+
+
+@pytest.mark.parametrize(
+    ("index", "is_own"),
+    [
+        ("2 * k + 1, 0", True),
+        ("k // n, k % n", True),
+        ("k // n, k % 7", False),
+        ("n * k, 0", False),
+    ],
+)
+def test_an_index_that_is_the_samples_own_costs_nothing(index, is_own):
+    kernel = hawk.kernel(f"""
+def scale(t: Mutable[Table[Scalar, 2]], n: Param[Index]):
+    k = sample_index()
+    t[{index}] *= 2
+""")
+    assert (protect_updates(kernel.program) is kernel.program) == is_own

@@ -17,7 +17,17 @@ from hawk.ir.operations import OPERATIONS, Generic, Kind
 
 INF, NAN = math.inf, math.nan
 # The rules of these are no slopes. Other tests hold them to theirs.
-STRUCTURAL = {"select", "detach", "derivative", "level", "limited", "missing", "load", "gather"}
+STRUCTURAL = {
+    "select",
+    "detach",
+    "derivative",
+    "level",
+    "limited",
+    "surrogate",
+    "missing",
+    "load",
+    "gather",
+}
 OF_FLOATS = [
     name
     for name, operation in OPERATIONS.items()

@@ -32,7 +32,7 @@ APPROXIMATED = {
     "draws": {"answer/0": slice(2, None)},
 }
 #: What a load refuses, and the operations that no release has stored yet.
-NEVER_STORED, UNRELEASED = {"level", "report"}, {"calls", "claim", "limited", "order"}
+NEVER_STORED, UNRELEASED = {"level", "report"}, {"calls", "claim", "limited", "order", "surrogate"}
 PRECISIONS, TARGETS = ("float64", "float32"), ("numpy", "host")
 
 
@@ -99,7 +99,7 @@ def test_the_operations_that_no_fixture_has_are_stored_too(tmp_path):
     scale = jvp(hawk.kernel("def scale(t: Mutable[Table[Scalar]], i: Index): t[i] *= 2"))
     mixed = hawk.kernel("""
 def mixed(x: Scalar, t: Table[Scalar]):
-    return noise(x, 1.0) + interp(x, t, t) + det(x * eye(5))
+    return noise(x, 1.0) + interp(x, t, t) + det(x * eye(2)) + det(x * eye(9))
 """)
     hawk.artifact.build([mixed, scale], tmp_path, targets=("numpy",))
     loaded = [hawk.load(tmp_path, name) for name in ("mixed", scale.__name__)]

@@ -28,12 +28,31 @@ def is_stepped(kernels: Sequence[Definition]) -> bool:
     if not originals or len(originals) == len(kernels) or None in originals:
         return bool(originals)
     read = {name for original, _ in lineages if original for name in _read(original)}
-    return any(
-        name in read or (original.mask and name == original.mask.name)
-        for original in originals
-        if original
-        for name in _written(original)
-    )
+    for original in filter(None, originals):
+        if _written(original) & (read | {mask.name for mask in original.slots_of(Role.MASK)}):
+            return True
+    for kernel, (original, steps) in zip(kernels, lineages, strict=True):
+        if (
+            original
+            and steps
+            and steps[-1].mode == "jvp"
+            and read.isdisjoint(_written(kernel.program))
+        ):
+            _require_constant_inputs(
+                original, [own for own, steps in lineages if own and not steps]
+            )
+    return False
+
+
+def _require_constant_inputs(observer: Program, others: Sequence[Program]) -> None:
+    """A tangent that only observes the state could be meant with the state's own, or without."""
+    for other in others:
+        for name in _read(observer).intersection(_state(other)):
+            raise BadValue(
+                f"{_WHO}: the jvp of {observer.name!r} reads {name!r}, which {other.name!r} changes "
+                f"with no tangent; pass the jvp of {other.name!r} too, or to hold {name!r} fixed, "
+                "call the derivative on the result"
+            )
 
 
 def stepping(kernels: Sequence[Definition]) -> list[Definition]:

@@ -68,3 +68,13 @@ def order(points: Any) -> Any:
 def limited(x: object, orders: int, is_sound: object) -> Any:
     """0, as are its first `orders` derivatives by `x`. A further one faults unless `is_sound`."""
     return 0.0
+
+
+def held(x: Any) -> Any:
+    """`x`, with no derivative."""
+    return x
+
+
+def as_determinant(value: Any, rows: object) -> Any:
+    """`value`, with the derivatives of the determinant of the `rows` as a sum of products."""
+    return value

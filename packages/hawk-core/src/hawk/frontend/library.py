@@ -37,6 +37,7 @@ from hawk.frontend.values import (
     leaves,
 )
 from hawk.ir.nodes import FALSE, Const, Value
+from hawk.ir.terms import Term
 from hawk.ir.types import Type
 from hawk.math import draws, linear, summaries
 from hawk.passes.orders import order_of_pair
@@ -113,6 +114,23 @@ def _limited(scalars: Scalars, x: object, orders: int, is_sound: object) -> Num:
     return Num(scalars.builder.op("limited", *operands))
 
 
+def _as_determinant(scalars: Scalars, value: object, rows: object) -> object:
+    if not any(isinstance(item, Num) for item in leaves(rows)):
+        return value
+    builder, matrix = scalars.builder, tensors.items_of(tensors.array(scalars, rows))
+    # The minors of the last rows, by their columns. Each serves all the larger ones.
+    minors: dict[tuple[int, ...], Term] = {(): Term(builder, Const(Type.FLOAT, 1))}
+    for size, row in enumerate(matrix[::-1], 1):
+        items = [Term(builder, scalars.lift(item, Type.FLOAT)) for item in row]
+        for columns in itertools.combinations(range(len(matrix)), size):
+            terms = (
+                items[c] * minors[columns[:k] + columns[k + 1 :]] for k, c in enumerate(columns)
+            )
+            minors[columns] = functools.reduce(lambda rest, term: term - rest, [*terms][::-1])
+    whole = minors[(*range(len(matrix)),)].value
+    return Num(builder.op("surrogate", scalars.lift(value, Type.FLOAT), whole))
+
+
 def _convert(scalars: Scalars, x: Scalar, type: Type) -> Num:
     return Num(scalars.lift(x, type) if isinstance(x, Num) else Const(type, x))
 
@@ -166,6 +184,8 @@ def _handlers() -> dict[object, Handler]:
         intrinsics.require: _require,
         intrinsics.draw: _draw,
         intrinsics.limited: _limited,
+        intrinsics.held: primitives.stop_gradient,
+        intrinsics.as_determinant: _as_determinant,
         intrinsics.order: _order,
         intrinsics.bitcast: _bitcast,
         intrinsics.convert: _convert,

@@ -239,6 +239,8 @@ _RECORDS = [
     Operation(
         "level", Kind.MARK, _closed(2, FLOATS), slopes=(lambda d, x, root, y: d * root, None)
     ),
+    # Its first operand, with the derivatives of the second.
+    Operation("surrogate", Kind.MARK, _closed(2, FLOATS), slopes=(None, same)),
     # 0, and so are as many derivatives as the second operand says. Later ones need the third.
     Operation("limited", Kind.MARK, Rule((T, T, BOOL), T, FLOATS), slopes=slopes.LIMITED),
     # False in a run. An `if` on it holds a user's rule for the mode "jvp" or "vjp", which reads

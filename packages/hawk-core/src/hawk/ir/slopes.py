@@ -39,7 +39,7 @@ def of_base(d: Any, x: Any, y: Any, _: Any) -> Any:
 
 
 def of_exponent(d: Any, x: Any, y: Any, power: Any) -> Any:
-    return d * (power * (x.eq(0) & ~y.lt(0)).select(1, x).log())
+    return d * power * (x.eq(0) & ~y.lt(0)).select(1, x).log()
 
 
 def of_angle(d: Any, across: Any, along: Any) -> Any:
@@ -70,8 +70,8 @@ def _of_limited(d: Any, x: Any, orders: Any, is_sound: Any, _: Any) -> Any:
     if orders.constant:
         return d * x.limited(orders.constant - 1, is_sound)
     message = (
-        "a third derivative of det is not available for a matrix above 4 x 4 that is three or more "
-        "ranks short; write the determinant out as a sum of products"
+        "this derivative of det, beyond the first, is not available for a matrix above 8 x 8 that "
+        "is so near to singular; split the determinant into smaller ones"
     )
     d.builder.effect("check", is_sound.value, attribute=("value", message))
     return None

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.intrinsics import known, limited, require
+from hawk.frontend.intrinsics import as_determinant, held, known, limited, require
 from hawk.ir.types import Array
 
 # A larger determinant has too many products to write out.
-_MOST_EXPANDED = 4
+_MOST_EXPANDED = 8
+# A pivot that is this share of its column has lost too many digits to divide by twice.
+_TINY = 1e-5
 
 
 def normalize(v: Any) -> Any:
@@ -41,19 +43,21 @@ def _swapped(row: Array, i: int, j: int, condition: Any) -> Array:
     return other
 
 
-def _eliminate(a: Array, *, for_det: bool = False) -> tuple[list[Array], Any]:
+def _eliminate(
+    a: Array, *, moves_zeros: bool = False, holds_factors: bool = False
+) -> tuple[list[Array], Any]:
     """The rows of `a` made upper triangular with partial pivoting, and the sign of their order.
 
     Rows are swapped by selection, so every sample does the same work. What is left below
-    a pivot that is not 0 is garbage, and is never computed.
+    a pivot is rounding error, and is computed only if it is used.
     """
     rows = list(a)
     sign: Any = 1.0
     for k in range(len(rows)):
         # Columns of zeros go to the last two places, where their derivatives come out right.
-        for end in [end for end in (len(rows) - 1, len(rows) - 2) if for_det and end > k]:
+        for end in [end for end in (len(rows) - 1, len(rows) - 2) if moves_zeros and end > k]:
             is_empty = np.all([row[k] == 0 for row in rows[k:]])
-            rows = [_swapped(row, k, end, is_empty) for row in rows]
+            rows[k:] = [_swapped(row, k, end, is_empty) for row in rows[k:]]
             sign = np.where(is_empty, -sign, sign)
         for i in range(k + 1, len(rows)):
             swap = abs(rows[i][k]) > abs(rows[k][k])
@@ -62,41 +66,38 @@ def _eliminate(a: Array, *, for_det: bool = False) -> tuple[list[Array], Any]:
         # Below a zero pivot all is zero already, and the determinant must come out as 0.
         pivot = np.where(rows[k][k] == 0, 1.0, rows[k][k])
         for i in range(k + 1, len(rows)):
+            factor = rows[i][k] / pivot
             # Rounded apart from the difference: an fma would leave a residue where rows are
             # multiples of each other, and a singular matrix would get a finite answer.
-            multiple = rows[i][k] / pivot * rows[k]
+            multiple = (held(factor) if holds_factors else factor) * rows[k]
             rows[i] = rows[i] - multiple
     return rows, sign
 
 
 def det(a: Any) -> Any:
     """The determinant."""
-    rows, sign = _eliminate(_square(a, "det"), for_det=True)
+    a = _square(a, "det")
+    if len(a) > _MOST_EXPANDED:
+        return _large_det(a)
+    # With constant factors the rows have the determinant of `a` as it changes, too. So their sum
+    # of products gives every derivative, and divides by no pivot.
+    rows, sign = _eliminate(a, holds_factors=True)
+    return sign * as_determinant(np.prod([row[k] for k, row in enumerate(rows)]), rows)
+
+
+def _large_det(a: Array) -> Any:
+    """Its derivatives are those of the elimination, which fault where they would be wrong."""
+    rows, sign = _eliminate(a, moves_zeros=True)
     diagonal = [row[k] for k, row in enumerate(rows)]
-    if len(rows) == 1:
-        return diagonal[0]
     # A zero pivot has cleared nothing below it, which a second derivative can tell.
     corner = diagonal[-2] * diagonal[-1] - rows[-2][-1] * rows[-1][-2]
     value = np.where(diagonal[-2] == 0, np.prod([*diagonal[:-2], corner]), np.prod(diagonal))
-    if len(rows) == 2:
-        return sign * value
-    # An earlier one shows in the third derivative. It takes a matrix that is three ranks short.
-    is_sound = np.all([pivot != 0 for pivot in diagonal[:-2]])
-    if len(rows) > _MOST_EXPANDED:
-        return sign * np.where(is_sound, value, value - limited(np.sum(a), 2, is_sound))
-    cleared = [
-        [np.where(diagonal[k] == 0, x, 0.0) if k < i else x for k, x in enumerate(row)]
-        for i, row in enumerate(rows)
-    ]
-    return sign * np.where(is_sound, value, _expanded(cleared))
-
-
-def _expanded(rows: list[list[Any]]) -> Any:
-    """The determinant as a sum of products, which has all its derivatives."""
-    if len(rows) == 1:
-        return rows[0][0]
-    minors = [_expanded([row[:k] + row[k + 1 :] for row in rows[1:]]) for k in range(len(rows))]
-    return sum((-1) ** k * rows[0][k] * minor for k, minor in enumerate(minors))
+    # An earlier one shows in the third, and one that is mere rounding error in the second.
+    sizes = [_TINY * np.max(abs(column)) for column in a.T[:-1]]
+    is_firm = np.all([(d == 0) | (abs(d) > size) for d, size in zip(diagonal, sizes, strict=False)])
+    has_rank = np.all([pivot != 0 for pivot in diagonal[:-2]])
+    guarded = value - limited(np.sum(a), 1, is_firm) - limited(np.sum(a), 2, has_rank)
+    return sign * np.where(is_firm & has_rank, value, guarded)
 
 
 def solve(a: Any, b: Any) -> Any:

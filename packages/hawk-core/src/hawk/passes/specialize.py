@@ -27,7 +27,7 @@ class _Specializer(Copier):
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.name == "root":
             return [self.builder.op("sqrt", *operands)]
-        if op.name == "detach":
+        if op.name in ("detach", "surrogate"):
             return operands[:1]
         if OPERATIONS[op.name].kind is Kind.MARK:
             # A false `mode` takes the rule under it along.

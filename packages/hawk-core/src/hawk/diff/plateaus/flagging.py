@@ -23,14 +23,16 @@ HANDED_ON = {
 }
 
 
-def _flows(program: Program, places: dict[str, tuple[int, ...]]) -> Iterator[tuple[Value, Value]]:
-    """Yields each value with one that it leads to, by these places of operands or by control."""
+def flows_of(program: Program, *, only_infinities: bool) -> Iterator[tuple[Value, Value]]:
+    """Yields each value with one that it leads to, or that it can hand its infinity on to."""
     for statement in walk(program.body):
         match statement:
             case Op(name, operands, (result,)):
-                yield from ((operands[place], result) for place in places.get(name, ()))
-            case If(_, then, otherwise, results):
+                places = HANDED_ON.get(name, ()) if only_infinities else range(len(operands))
+                yield from ((operands[place], result) for place in places)
+            case If(condition, then, otherwise, results):
                 yield from zip(then.yields + otherwise.yields, results * 2, strict=True)
+                yield from ((condition, result) for result in results if not only_infinities)
             case Loop(_, initial, (_, *carried), body, (_, *finals)):
                 yield from zip(initial + body.yields[1:], carried * 2, strict=True)
                 yield from zip(carried, finals, strict=True)
@@ -54,7 +56,7 @@ class Flagger(Copier, ABC):
     def __init__(self, program: Program, inputs: Collection[str]) -> None:
         super().__init__()
         self.varied, self.modes = varied(program, inputs), rule_modes(program)
-        self.flows = [flow for flow in _flows(program, HANDED_ON) if flow[0] in self.varied]
+        self.flows: list[tuple[Value, Value]] = []
         self.flagged: set[Value] = set()
         #: The flagged values whose flags a loop carries.
         self.carried: set[Value] = set()
@@ -73,6 +75,10 @@ class Flagger(Copier, ABC):
     @abstractmethod
     def marked(self, op: Op, operands: list[Term], result: Term) -> Term: ...
 
+    def chosen(self, condition: Value, flag: Value) -> Value:
+        """Gives the flag of a choice, from that of the value which the condition has chosen."""
+        return flag
+
     def flag(self, value: Value) -> Value:
         return self.flags.get(value) or self.flag_of_unknown(value)
 
@@ -81,13 +87,15 @@ class Flagger(Copier, ABC):
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         results = super().op(op, operands)
-        if not op.results or op.results[0] not in self.varied:
+        if not op.results or (
+            op.results[0] not in self.varied and op.results[0] not in self.flagged
+        ):
             return results
         result, *terms = (Term(self.builder, v, results[0].type) for v in (*results, *operands))
         if op.results[0] in self.flagged:
             if op.name == "select":
                 flag = self.builder.select(operands[0], *map(self.flag, op.operands[1:]))
-                self.flags[op.results[0]] = flag
+                self.flags[op.results[0]] = self.chosen(op.operands[0], flag)
             elif found := self.flag_of_op(op, terms, result):
                 self.flags[op.results[0]] = found
         return [self.marked(op, terms, result).value]
@@ -106,7 +114,8 @@ class Flagger(Copier, ABC):
 
         sides, own = (side(branch.then), side(branch.otherwise)), len(branch.results)
         results = self.builder.branch(self.value(branch.condition), *sides, rare=branch.rare)
-        self.flags.update(zip((branch.results[i] for i in places), results[own:], strict=True))
+        for place, flag in zip(places, results[own:], strict=True):
+            self.flags[branch.results[place]] = self.chosen(branch.condition, flag)
         return results[:own]
 
     def loop(self, loop: Loop) -> Sequence[Value]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from hawk.diff.plateaus.flagging import HANDED_ON, Flagger, reached
+from hawk.diff.plateaus.flagging import HANDED_ON, Flagger, flows_of, reached
 from hawk.ir.nodes import FALSE, Const, If, Op, Program, Value, ops_named, walk
 from hawk.ir.terms import Term
 
@@ -25,6 +25,7 @@ class Overflows(Flagger):
 
     def __init__(self, program: Program, inputs: Collection[str]) -> None:
         super().__init__(program, inputs)
+        self.flows = [f for f in flows_of(program, only_infinities=True) if f[0] in self.varied]
         steep = (op.results[0] for op in ops_named(program.body, *_STEEP))
         steep_values = reached((value for value in steep if value in self.varied), self.flows)
         #: The values whose slope can overflow while the inputs do not.

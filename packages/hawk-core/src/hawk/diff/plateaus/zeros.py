@@ -3,36 +3,49 @@
 from collections.abc import Collection
 from functools import partial, reduce
 
-from hawk.diff.plateaus.flagging import HANDED_ON, Flagger
-from hawk.ir.nodes import FALSE, TRUE, Op, Program, Value, ops_named
+from hawk.diff.plateaus.flagging import Flagger, flows_of, reached
+from hawk.ir.nodes import FALSE, TRUE, Op, Program, Value, Var, ops_named
 from hawk.ir.terms import Term
 
 _ROOTS = "sqrt", "cbrt", "power"
 
 
 class Zeros(Flagger):
-    """A value's flag tells that it does not change with the inputs."""
+    """A value's flag tells that it does not change with the inputs, nor is about to jump."""
 
     def __init__(self, program: Program, inputs: Collection[str]) -> None:
         super().__init__(program, inputs)
+        flows = [*flows_of(program, only_infinities=False)]
+        self.moved = reached((value for value in self.varied if isinstance(value, Var)), flows)
+        self.flows = [flow for flow in flows if flow[0] in self.moved]
         radicands = (op.operands[0] for op in ops_named(program.body, *_ROOTS))
         self.carried = self.flagged = self.leading_to(v for v in radicands if v in self.varied)
 
     def flag_of_unknown(self, value: Value) -> Value:
-        return FALSE if value in self.varied else TRUE
+        return FALSE if value in self.moved else TRUE
+
+    def chosen(self, condition: Value, flag: Value) -> Value:
+        return self.builder.op("and", flag, self.flag(condition))
 
     def flag_of_op(self, op: Op, operands: list[Term], result: Term) -> Value | None:
-        if op.name not in HANDED_ON:
+        if op.name == "detach" and len(operands) == 1:
+            return TRUE
+        if op.results[0] in self.varied and (op.attribute or op.name == "detach"):
             return None
         flags = [self.flag(operand) for operand in op.operands]
-        factors = range({"mul": 2, "fma": 2, "div": 1}.get(op.name, 0))
-        is_zero = self.any_of(
-            (operands[i].eq(0) & Term(self.builder, flags[i])).value
-            for i in factors
-            if operands[i].constant in (None, 0)
-        )
-        every = partial(self.builder.op, "and")
-        return reduce(every, flags[2:], self.any_of([is_zero, reduce(every, flags[:2])]))
+        every = partial(reduce, partial(self.builder.op, "and"))
+        if op.name in ("mul", "fma", "div"):
+            zeros = (
+                (operands[i].eq(0) & Term(self.builder, flags[i])).value
+                for i in range(1 if op.name == "div" else 2)
+                if operands[i].constant in (None, 0)
+            )
+            return every([self.any_of([*zeros, every(flags[:2])]), *flags[2:]])
+        if op.name in ("eq", "ne", "lt", "le") and op.operands[0].type.is_float:
+            return self.any_of([operands[0].ne(operands[1]).value, every(flags)])
+        if op.name in ("floor", "ceil", "trunc"):
+            return self.any_of([operands[0].ne(result).value, *flags])
+        return every([TRUE, *flags])
 
     def marked(self, op: Op, operands: list[Term], result: Term) -> Term:
         if op.name not in _ROOTS or op.operands[0] not in self.varied:

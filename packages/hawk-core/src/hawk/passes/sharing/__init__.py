@@ -12,11 +12,11 @@ choice between the last two. `stores` keeps a vector whole that samples store wi
 """
 
 from hawk.ir.nodes import Program
-from hawk.passes.sharing.accumulations import accumulated, forwarded
+from hawk.passes.sharing.accumulations import accumulated, forwarded, unfolded
 from hawk.passes.sharing.claims import with_claims
-from hawk.passes.sharing.items import accesses, contended_tables, item_of
+from hawk.passes.sharing.items import accesses, contended_tables
 from hawk.passes.sharing.retries import with_retries
-from hawk.passes.sharing.stores import whole_stores, with_whole_stores, written_only
+from hawk.passes.sharing.stores import torn_tables, with_whole_stores, written_only
 from hawk.passes.sharing.updates import Updates
 from hawk.passes.simplify import simplify
 
@@ -30,14 +30,14 @@ _MET = (
 def protect_updates(program: Program) -> Program:
     """Gives the program with its updates indivisible or claimed. Its precision must be fixed."""
     tables = contended_tables(program)
+    program = unfolded(program, tables)
     if not any(op.name == "write" for op in accesses(program.body, tables)):
         return program
     unread = written_only(program, tables)
     if unread != tables:
-        program = accumulated(forwarded(program, tables), tables)
-        torn = {
-            item_of(writes[0]).element.slot for writes in whole_stores(program, tables - unread)
-        }
+        program = forwarded(program, tables)
+        torn = torn_tables(accumulated(program, tables, is_exact=False), tables - unread)
+        program = accumulated(program, tables)
         # A claim is an effect, which may stand in the way of another table's retry.
         while unprotected := torn & tables or (updates := Updates(program, tables)).unprotected:
             program = with_claims(program, dict.fromkeys(unprotected, "own"), _MET)

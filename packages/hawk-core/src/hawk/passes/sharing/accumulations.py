@@ -1,5 +1,6 @@
 """Rewrites that leave fewer reads of shared items. For one sample alone they change no bit."""
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -25,31 +26,76 @@ from hawk.passes.simplify import drop_dead_code
 _ADDENDS = {"add": (0, 1), "sub": (0,), "fma": (2,)}
 
 
-def forwarded(program: Program, tables: Collection[str]) -> Program:
-    """Gives a read the value that its sample has just read or stored there.
+def unfolded(program: Program, tables: Collection[str]) -> Program:
+    """Writes an addition out as a read and a store, where the program also reads that item.
 
-    So `t[i] = t[i] + 1; ticket = t[i]` is one update, with no other sample's in between.
+    So `if t[i] > 0: t[i] -= 1` is an update like any other.
     """
-    return _Forwarder(tables).program(program)
+    ops = [*accesses(program.body, tables)]
+    read = {item_of(op) for op in ops if op.name == "peek"}
+    sums = {id(op) for op in ops if op.name == "atomic_add" and item_of(op) in read}
+    return _Unfolder(sums).program(program) if sums else program
+
+
+class _Unfolder(Copier):
+    def __init__(self, sums: Collection[int]) -> None:
+        super().__init__()
+        self.sums = sums
+
+    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        if id(op) not in self.sums:
+            return super().op(op, operands)
+        builder, (*indices, change) = self.builder, operands
+        old = builder.op("peek", *indices, type=change.type, attribute=op.attribute)
+        builder.effect("write", *indices, builder.op("add", old, change), attribute=op.attribute)
+        return [old]
+
+
+def forwarded(program: Program, tables: Collection[str]) -> Program:
+    """Gives a read the value that its sample has read or stored there before.
+
+    So `out[n[0]] = x; n[0] += 1` is one update of `n`, with no other sample's in between.
+    """
+    return _Forwarder(program, tables).program(program)
 
 
 class _Forwarder(Copier):
-    def __init__(self, tables: Collection[str]) -> None:
+    def __init__(self, program: Program, tables: Collection[str]) -> None:
         super().__init__()
         self.tables = tables
         self.known: dict[Item, Value] = {}
+        #: The known items that were stored before some other item was changed.
+        self.finished: set[Item] = set()
+        self.stored: set[Item] = set()
+        pairs = itertools.pairwise(accesses(program.body, tables))
+        #: The reads that a store of their item follows at once.
+        self.renewals = {id(a) for a, b in pairs if b.name == "write" and item_of(a) == item_of(b)}
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if not isinstance(op.attribute, Element) or op.attribute.slot not in self.tables:
             return super().op(op, operands)
         item = item_of(op._replace(operands=tuple(operands)))
         if op.name == "peek":
-            if item not in self.known:
+            # A second update stays apart from the first, or both would overlap the one between.
+            if item not in self.known or (item in self.finished and id(op) in self.renewals):
                 (self.known[item],) = super().op(op, operands)
+                self.finished.discard(item)
+                self.stored.discard(item)
             return [self.known[item]]
-        # A change of another item ends the update of this one.
-        self.known = {item: operands[-1]} if op.name == "write" else {}
+        self._forget([item])
+        self.finished |= self.stored - {item}
+        if op.name == "write":
+            self.known[item] = operands[-1]
+            self.stored.add(item)
+            self.finished.discard(item)
         return super().op(op, operands)
+
+    def _forget(self, changed: Sequence[Item]) -> None:
+        kept = (pair for pair in self.known.items() if not any(map(pair[0].may_be, changed)))
+        self.known = dict(kept)
+
+    def _changed_in(self, statement: If | Loop) -> list[Item]:
+        return [*map(item_of, filter(is_effect, accesses(Region((statement,), ()), self.tables)))]
 
     def region(self, region: Region) -> Region:
         before = dict(self.known)
@@ -59,14 +105,14 @@ class _Forwarder(Copier):
 
     def branch(self, branch: If) -> Sequence[Value]:
         results = super().branch(branch)
-        if any(map(is_effect, accesses(Region((branch,), ()), self.tables))):
-            self.known = {}
+        self._forget(self._changed_in(branch))
         return results
 
     def loop(self, loop: Loop) -> Sequence[Value]:
-        self.known = {}  # a loop may be there to read an item anew
+        before, self.known = self.known, {}  # a loop may be there to read an item anew
         results = super().loop(loop)
-        self.known = {}
+        self.known = before
+        self._forget(self._changed_in(loop))
         return results
 
 

@@ -1,11 +1,12 @@
 """The items of tables that operations use, and what a compile can tell about their identity."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from hawk.ir.nodes import Const, Element, Op, Program, Region, Role, Row, Value, ops_named, walk
 from hawk.ir.operations import OPERATIONS, Kind
+from hawk.passes.draws import fixed_values
 
 
 class Item(NamedTuple):
@@ -44,12 +45,48 @@ def contended_tables(program: Program) -> set[str]:
     tables = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
     if not tables:
         return set()
-    samples = {op.results[0] for op in ops_named(program.body, "sample")}
-    own_axes: dict[str, list[set[int]]] = defaultdict(list)
+    marks = _Marks(program)
+    own: dict[str, list[set[object]]] = defaultdict(list)
     for op in filter(is_effect, accesses(program.body, tables)):
         element, indices = item_of(op)
-        own_axes[element.slot].append({axis for axis, i in enumerate(indices) if i in samples})
-    return {table for table, axes in own_axes.items() if not set.intersection(*axes)}
+        own[element.slot].append(marks.among(indices))
+    return {table for table, found in own.items() if not set.intersection(*found)}
+
+
+class _Marks:
+    """Finds the indices that no two samples share, such as `2 * sample_index() + 1`."""
+
+    def __init__(self, program: Program) -> None:
+        self._uniform, self._fixed = uniform_values(program), fixed_values(program.body)
+        self._own: set[Value] = set()
+        #: The quotients and remainders of those, each with its dividend and divisor.
+        self._parts: dict[Value, tuple[object, ...]] = {}
+        for op in ops_named(program.body, "sample", "add", "sub", "mul", "floordiv", "mod"):
+            if op.name == "sample" or self._keeps_apart(op):
+                self._own.update(op.results)
+            elif op.name in ("floordiv", "mod") and self._is_own_and_uniform(*op.operands):
+                self._parts[op.results[0]] = op.name, *map(self._made, op.operands)
+
+    def _made(self, value: Value) -> Value:
+        return self._fixed.get(value, value)
+
+    def _is_own_and_uniform(self, a: Value, b: Value) -> bool:
+        return a in self._own and (isinstance(b, Const) or b in self._uniform)
+
+    def _keeps_apart(self, op: Op) -> bool:
+        a, b = op.operands
+        if op.name == "mul":  # a small factor cannot wrap the samples of a launch onto each other
+            return a in self._own and isinstance(b, Const) and 0 < abs(b.value) < 1 << 15
+        is_shifted = self._is_own_and_uniform(a, b) or self._is_own_and_uniform(b, a)
+        return op.name in ("add", "sub") and is_shifted
+
+    def among(self, indices: Sequence[Value]) -> set[object]:
+        """Gives each way in which these indices together tell their sample."""
+        found: set[object] = {(k, self._made(i)) for k, i in enumerate(indices) if i in self._own}
+        parts = tuple(self._parts.get(index, ()) for index in indices)
+        if len(parts) == 2 and all(parts) and parts[0] != parts[1] and parts[0][1:] == parts[1][1:]:
+            found.add(parts)
+        return found
 
 
 def uniform_values(program: Program) -> set[Value]:

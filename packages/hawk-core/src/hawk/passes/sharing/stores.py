@@ -10,17 +10,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Element, Op, Program, Region, Role, Slot, Value, regions_of, walk
+from hawk.ir.nodes import Const, Element, Op, Program, Region, Role, Slot, Value, regions_of, walk
 from hawk.ir.terms import Term
 from hawk.ir.types import Type
 from hawk.passes.companions import CLAIMS, companion_name
-from hawk.passes.sharing.items import accesses, item_of
+from hawk.passes.sharing.items import accesses, item_of, uniform_values
 
 # Spreads the launches over the bits, so that no sample finds its own mark from an earlier one.
 _ODD = 0x4F1BBCDCBFA53E0B
 
 
-def whole_stores(program: Program, tables: Collection[str]) -> Iterator[list[Op]]:
+def _whole_stores(program: Program, tables: Collection[str]) -> Iterator[list[Op]]:
     """Yields the writes of each store of all the components of an item."""
     sizes = {slot.name: math.prod(slot.shape) for slot in program.slots if slot.name in tables}
     for region in (program.body, *(r for s in walk(program.body) for r in regions_of(s))):
@@ -34,6 +34,16 @@ def whole_stores(program: Program, tables: Collection[str]) -> Iterator[list[Op]
                     yield begun.pop((table, indices))
 
 
+def torn_tables(program: Program, tables: Collection[str]) -> set[str]:
+    """Gives those in which an item could come to hold parts of two different values."""
+    uniform, stored = uniform_values(program), defaultdict[str, set[object]](set)
+    for writes in _whole_stores(program, tables):
+        values = tuple(op.operands[-1] for op in writes)
+        is_uniform = all(isinstance(value, Const) or value in uniform for value in values)
+        stored[item_of(writes[0]).element.slot].add(values if is_uniform else None)
+    return {table for table, values in stored.items() if len(values) > 1 or None in values}
+
+
 def written_only(program: Program, tables: Collection[str]) -> set[str]:
     others = (op for op in accesses(program.body, tables) if op.name != "write")
     return {*tables} - {item_of(op).element.slot for op in others}
@@ -41,7 +51,7 @@ def written_only(program: Program, tables: Collection[str]) -> set[str]:
 
 def with_whole_stores(program: Program, tables: Collection[str]) -> Program:
     """Nothing may read these tables, or a sample would miss a store that it has left out."""
-    stores = [*whole_stores(program, tables)]
+    stores = [*_whole_stores(program, torn_tables(program, tables))]
     used = {item_of(writes[0]).element.slot for writes in stores}
     words = [
         Slot(companion_name(CLAIMS, slot.name), Role.MUTABLE_TABLE, Type.I64, slot.shape, slot.axes)

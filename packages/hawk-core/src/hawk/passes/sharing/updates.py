@@ -47,8 +47,10 @@ class Updates:
         for group in () if self.unprotected else self._overlapping(updates):
             if span := self._span(group):
                 self.spans.append(span)
-            elif not all(update.is_doubtful for update in group):
-                self.unprotected.update(item_of(update.store).element.slot for update in group)
+                continue
+            changed = {item_of(update.store).element.slot for update in group}
+            is_doubtful = all(update.is_doubtful for update in group)
+            self.unprotected |= changed - self._flags() if is_doubtful else changed
 
     def _survey(self, region: Region, path: _Path, latest: dict[Item, Op]) -> None:
         self._regions[path] = region
@@ -101,7 +103,11 @@ class Updates:
                 and (id(read) in readers or (not is_update and item_of(read).may_be(item)))
                 for read in self._among(self._data.of(store.operands[-1]) >> self._data.earlier)
             )
-            if (any(others) or is_chained) and (is_update or item.element.slot not in flags):
+            # Two samples may have read the same place from a table that they go on to change.
+            is_placed = not is_update and bool(self._any.of(*item.indices))
+            if (any(others) or is_chained or is_placed) and (
+                is_update or item.element.slot not in flags
+            ):
                 yield item.element.slot
 
     def _share_a_turn(self, read: Op, store: Op) -> bool:
