@@ -88,3 +88,17 @@ def test_a_tuple_with_its_own_indexing_is_not_read_as_a_plain_one():
         @hawk.kernel
         def pick(i: Index):
             return items[i]
+
+
+def test_an_operator_of_a_subclass_is_never_passed_over():
+    class Percent(float):
+        def __mul__(self, other):
+            return float(self) / 100 * other
+
+    class Newest(list):
+        def __iter__(self):
+            return iter(self[::-1])
+
+    for value, words in [(Percent(50), "own __mul__"), (Newest([1.0]), "own __iter__")]:
+        with pytest.raises(hawk.HawkError, match=words):
+            hawk.kernel(f"def f(x: Scalar): return sum([value]) * x  # {value}")

@@ -66,3 +66,9 @@ def test_a_resumed_run_keeps_its_precision(backend):
     wide = backend.simulate(tick, periods, np.zeros(1, np.float32), max_steps=1)
     later = backend.simulate(tick, periods.astype(np.float32), resume=wide, max_steps=2)
     assert (later.clock.dtype, later.clock.tolist()) == (np.float64, [6])
+
+
+def test_a_list_of_integer_arrays_promotes_too():
+    late = hawk.kernel("def late(t: Vector[2], start: Scalar): return t[0] - start")
+    times = np.array([1_700_000_001])
+    assert late([times, times], np.array([1.7e9], np.float32)).tolist() == [1]

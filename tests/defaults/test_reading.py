@@ -1,5 +1,7 @@
 """Masks and units are refused wherever an array is taken."""
 
+import collections
+
 import numpy as np
 import pytest
 
@@ -95,3 +97,9 @@ def test_a_constant_with_a_unit_is_refused():
         @hawk.kernel
         def later(t: Vector[2], unused: Table[Scalar]):
             return t + hours
+
+
+def test_a_mask_is_found_in_a_deque():
+    first = hawk.kernel("def first(v: Vector[2]): return v[0]")
+    with pytest.raises(hawk.HawkError, match="masked"):
+        first(collections.deque([np.ma.masked_equal([1.0, -999.0], -999)] * 2))

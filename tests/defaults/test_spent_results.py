@@ -80,3 +80,13 @@ def test_results_that_have_died_are_forgotten():
     for _ in range(3 * before + 500):
         result = eagle.simulate(count, resume=result, max_steps=1, inplace=True)
     assert len(overwrites._index._holders) < 2 * before + 100
+
+
+def test_a_result_that_was_given_other_arrays_is_spent_too():
+    step = hawk.kernel("def step(x: Mutable[Scalar]): x += 1")
+    result = eagle.simulate(step, np.zeros(2), max_steps=2)
+    eagle.simulate(step, np.zeros(2), max_steps=1, inplace=True)
+    result.state["x"] = result.x.copy()
+    eagle.simulate(step, max_steps=1, resume=result, inplace=True)
+    with pytest.raises(ValueError, match="inplace=True has written"):
+        eagle.simulate(step, max_steps=1, resume=result)

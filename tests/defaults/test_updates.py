@@ -335,6 +335,20 @@ def test_a_store_to_a_place_that_was_searched_for_faults_where_samples_meet(back
         backend.run(probe, np.zeros(4, np.int64), [5, 9])
 
 
+def test_so_does_an_addition_to_the_least_item(backend):
+    @hawk.kernel
+    def balance(t: Mutable[Table[Scalar]], w: Scalar):
+        best = 0
+        for k in range(len(t)):
+            if t[k] < t[best]:
+                best = k
+        t[best] += w
+
+    assert backend.run(balance, np.array([3.0, 1.0]), [5.0]).tolist() == [3, 6]
+    with pytest.raises(ValueError, match=MET):
+        backend.run(balance, np.zeros(2), np.ones(40))
+
+
 def test_sums_of_vectors_and_stores_of_one_value_may_meet(backend):
     @hawk.kernel
     def deposit(t: Mutable[Table[Vector[2]]], u: Mutable[Table[Vector[2]]], i: Index, x: Vector[2]):

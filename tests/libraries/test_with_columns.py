@@ -137,3 +137,18 @@ def test_a_bound_xarray_that_is_given_other_values_is_noticed():
     c.values = np.zeros(3)
     with pytest.raises(ValueError, match="'c' has been moved"):
         bound.launch()
+
+
+def test_other_axes_that_belong_together_must_agree():
+    less = hawk.kernel("def less(a: Series[Scalar], b: Series[Scalar]): return a[0] - b[0]")
+    a = xr.DataArray(np.ones((4, 2)), {"time": range(4)}, ("time", "id"))
+    dot = hawk.kernel("def dotted(a: Vector[3], b: Vector[3], c: Scalar): return a @ b * c")
+    u, v = (pd.Series([1.0, 2, 3], [*labels]) for labels in ("abc", "cbd"))
+    square = xr.DataArray(np.eye(3), dims=("id", "xyz"))
+    for call in (
+        lambda: less(a[1:], a[:-1]),
+        lambda: dot(u, v, [1.0]),
+        lambda: dot(square, [1, 1, 1], pd.Series([1.0, 2, 3]).rename_axis("id")),
+    ):
+        with pytest.raises(ValueError, match="by position"):
+            call()

@@ -296,3 +296,18 @@ def test_a_run_in_place_with_gradients_spends_the_earlier_result():
     with pytest.raises(ValueError, match="inplace=True has written"):
         eagle.simulate(SCALE, torch.ones(2), a, resume=first, max_steps=1)
     assert eagle.simulate(SCALE, torch.ones(2), a, resume=second, max_steps=1).y.tolist() == [6, 6]
+
+
+def test_a_wrapper_around_a_tensor_that_moves_is_noticed():
+    import xarray as xr
+
+    double = eagle.deploy(hawk.kernel("def double(x: Scalar): return 2 * x"))
+    for wrap in (torch.Tensor.numpy, xr.DataArray, lambda t: xr.DataArray(t.numpy())):
+        tensor = torch.ones(100_000, dtype=torch.float64)
+        bound = double.bind(view := wrap(tensor))
+        tensor.share_memory_()
+        for _ in range(2):
+            with pytest.raises(ValueError, match="bind the array of torch itself"):
+                bound.launch()
+            bound.rebind(x=view)
+        assert bound.rebind(x=tensor).launch()[0] == 2

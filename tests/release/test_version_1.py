@@ -224,3 +224,9 @@ def test_a_saved_result_resumes_to_the_bits_of_one_long_run(precision, target):
     part = eagle.SimResult.load(FOLDER / f"walk-{precision}.npz")
     whole = eagle.simulate(plan, resume=part, max_steps=7)
     assert bits(arrays_of(whole)) == bits(stored(precision, "walk/whole/"))
+
+
+def test_a_stored_gradient_is_still_an_ordinary_kernel_of_a_list():
+    move = hawk.kernel("def move(bar_x: Scalar, x: Mutable[Scalar]): x += bar_x")
+    model = [hawk.load(ARTIFACT, "ruled_vjp"), move]
+    assert eagle.simulate(model, x=[1.0], bar_return=1.0, max_steps=2).x == 36

@@ -197,7 +197,8 @@ WARP = ArrayLibrary(
     refusal=_warp_refusal,
     plain=_warp_plain,
     inner_axes=lambda array: len(getattr(getattr(array, "dtype", None), "_shape_", ())),
-    moves=False,
+    # Its own arrays stay, but one from `wp.from_torch` lies in the tensor that it keeps.
+    place=lambda array: _torch_place(array._tensor) if hasattr(array, "_tensor") else None,
 )
 
 

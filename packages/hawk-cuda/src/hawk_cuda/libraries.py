@@ -53,7 +53,7 @@ CUPY = ArrayLibrary(
     stream=_cupy_stream,
     recording=_cupy_recording,
     graph=lambda graph: int(graph.graph) if isinstance(graph, _cupy().cuda.Graph) else None,
-    moves=False,
+    place=lambda array: None,
 )
 
 
@@ -69,4 +69,4 @@ def _numba_empty(shape: Sequence[int], dtype: np.dtype[Any], device: int) -> obj
 
 
 # Numba has no current stream: each array tells its own, unless that is the default stream.
-NUMBA = ArrayLibrary("numba.cuda", "cuda", empty=_numba_empty, moves=False)
+NUMBA = ArrayLibrary("numba.cuda", "cuda", empty=_numba_empty, place=lambda array: None)

@@ -127,7 +127,10 @@ class SimResult:
         )
 
 
-def note_overwritten(arrays: Iterable[Any]) -> None:
-    """Marks the results whose state shares memory with arrays that a run writes in place."""
-    for result in overwrites.holders_of(arrays):
+def note_overwritten(arrays: Iterable[Any], resumed: Iterable[SimResult] = ()) -> None:
+    """Marks the results whose state shares memory with arrays that a run writes in place.
+
+    One that is `resumed` so may have been given other arrays since it was last looked at.
+    """
+    for result in [*overwrites.holders_of(arrays), *resumed]:
         vars(result)["_is_overwritten"] = True

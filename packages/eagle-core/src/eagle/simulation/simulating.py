@@ -92,6 +92,7 @@ class Simulation(Launching):
         self.every, self.saved = _saving(model, options.get("save_every"), options.get("save"))
         self.model, earlier = model, options.get("resume")
         self.resumed = earlier is not None
+        self._spent = [earlier] if earlier is not None and self.inplace else []
         options = {name: options[name] for name in (*OPTIONS, "inplace") if name in options}
         if earlier is not None:
             signature = signature._replace(slots=(*signature.slots, *schedule.EARLIER))
@@ -162,7 +163,7 @@ class Simulation(Launching):
 
     def starting(self, launch: Launch) -> None:
         if self.inplace:
-            note_overwritten(launch.written)
+            note_overwritten(launch.written, self._spent)
 
     def ended(self, launch: Launch) -> None:
         if launch.draws and (self.resumed or self.max_steps > draws.MAX_STEPS):

@@ -13,7 +13,7 @@ class ArrayLibrary(NamedTuple):
 
     None of the functions is called unless the user has imported `module`, and none may start a
     device that the library has not started. Streams and graphs are the driver's handles, as
-    integers, and a device is its number. The last six fields hold on any device.
+    integers, and a device is its number. The last five fields hold on any device.
     """
 
     #: The module that defines its arrays, or a package around that.
@@ -43,9 +43,8 @@ class ArrayLibrary(NamedTuple):
     inner_axes: Callable[[Any], int] = lambda array: 0
     #: Is told of each array that a run has written in place.
     written: Callable[[Any], object] | None = None
-    #: Whether one of its arrays can come to lie in other memory, or lose its memory.
-    moves: bool = True
-    #: What changes when an array does so, and is quick to get. With None, it is read again.
+    #: Something quick to get that changes when an array comes to lie in other memory, or None if
+    #: that one cannot. Without this, each launch of a bound kernel reads the array again.
     place: Callable[[Any], object] | None = None
 
     @property

@@ -23,25 +23,28 @@ def is_stepped(kernels: Sequence[Definition]) -> bool:
 
     The gradient of a potential, which another kernel of the list uses as a force, is of no step.
     """
-    lineages = [*map(Lineage.of, kernels)]
-    originals = [original for original, steps in lineages if steps]
-    if not originals or len(originals) == len(kernels) or None in originals:
-        return bool(originals)
-    read = {name for original, _ in lineages if original for name in _read(original)}
-    for original in filter(None, originals):
-        if _written(original) & (read | {mask.name for mask in original.slots_of(Role.MASK)}):
-            return True
-    for kernel, (original, steps) in zip(kernels, lineages, strict=True):
-        if (
-            original
-            and steps
-            and steps[-1].mode == "jvp"
-            and read.isdisjoint(_written(kernel.program))
-        ):
-            _require_constant_inputs(
-                original, [own for own, steps in lineages if own and not steps]
-            )
+    derivatives = [kernel for kernel in kernels if Lineage.of(kernel).steps]
+    plain = [kernel.program for kernel in kernels if kernel not in derivatives]
+    if not derivatives or not plain:
+        return bool(derivatives)
+    originals = [Lineage.of(kernel).original or kernel.program for kernel in kernels]
+    read = {name for original in originals for name in _read(original)}
+    read |= {original.mask.name for original in originals if original.mask}
+    if any(read & _written_by_original(kernel) for kernel in derivatives):
+        return True
+    for kernel in derivatives:
+        if Lineage.of(kernel).steps[-1].mode == "jvp" and read.isdisjoint(_written(kernel.program)):
+            _require_constant_inputs(kernel.program, plain)
     return False
+
+
+def _written_by_original(derivative: Definition) -> set[str]:
+    if original := Lineage.of(derivative).original:
+        return _written(original)
+    # What that wrote has a default of zeros here, and its state a derivative that changes in place.
+    defaults, program = Signature.of(derivative).defaults, derivative.program
+    relics = {name for name, value in defaults.items() if value is False or isinstance(value, Like)}
+    return relics - _written(program) | _written(program) & _read(program)
 
 
 def _require_constant_inputs(observer: Program, others: Sequence[Program]) -> None:
@@ -49,8 +52,8 @@ def _require_constant_inputs(observer: Program, others: Sequence[Program]) -> No
     for other in others:
         for name in _read(observer).intersection(_state(other)):
             raise BadValue(
-                f"{_WHO}: the jvp of {observer.name!r} reads {name!r}, which {other.name!r} changes "
-                f"with no tangent; pass the jvp of {other.name!r} too, or to hold {name!r} fixed, "
+                f"{_WHO}: {observer.name!r} reads {name!r}, which {other.name!r} changes with no "
+                f"tangent; pass the jvp of {other.name!r} too, or to hold {name!r} fixed, "
                 "call the derivative on the result"
             )
 

@@ -155,8 +155,8 @@ def _overrides_call(function: object) -> bool:
     """Whether it is of a user's subclass, with a `__call__` of its own, of a class that we know."""
     if not isinstance(function, functools.partial | Definition | Primitive):
         return False
-    method = type(function).__call__
-    return isinstance(method, FunctionType) and not method.__module__.startswith("hawk.")
+    owner = next(kind for kind in type(function).__mro__ if "__call__" in vars(kind))
+    return owner is not functools.partial and not owner.__module__.startswith("hawk.")
 
 
 def _own_class_and_object(frame: Frame) -> list[object]:

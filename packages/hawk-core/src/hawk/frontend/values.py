@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeGuard
 
@@ -109,6 +111,13 @@ class Text(Symbolic):
 UNASSIGNED = Unusable("is read before it is assigned; give it a value first")
 
 
+_PLAIN = bool, int, float, list
+_OPERATOR = re.compile(
+    "__([ri]?(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor)|neg|abs|lt|le|gt|ge|eq|bool"
+    "|iter|getitem|len|contains)__"
+)
+
+
 def adopt(value: Any) -> Any:
     """A Python object as the evaluator holds it: NumPy's scalars become ours."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -117,7 +126,21 @@ def adopt(value: Any) -> Any:
         return Num(Const(integer_type(value.dtype), int(value)))
     if isinstance(value, np.floating):
         return float(value)
+    if isinstance(value, _PLAIN) and type(value) not in _PLAIN:
+        _require_plain_operators(type(value))
     return bool(value) if isinstance(value, np.bool_) else value
+
+
+def _require_plain_operators(kind: type) -> None:
+    """The evaluator takes a subclass of a number or a sequence for that builtin."""
+    for owner in kind.__mro__:
+        own = [name for name in vars(owner) if _OPERATOR.fullmatch(name)]
+        if own and owner.__module__.partition(".")[0] not in sys.stdlib_module_names:
+            plain = next(base.__name__ for base in _PLAIN if issubclass(kind, base))
+            raise Refusal(
+                f"{kind.__name__} is a {plain} with its own {own[0]}, which a kernel would not "
+                f"call; make a plain {plain} of it above the kernel"
+            )
 
 
 def integer_type(dtype: np.dtype[Any]) -> Type:

@@ -9,6 +9,7 @@ from hawk.ir.nodes import Role
 from hawk.ir.types import Array, Type
 from hawk.passes.schedule import EARLIER
 from hawk.running.planes import Plane, Use
+from hawk.running.reading import parts
 
 # A fault's sample shares a word with the fault's number.
 _MAX_SAMPLES = 1 << 42
@@ -82,6 +83,7 @@ def common_precision(who: str, planes: list[Plane], use: Use) -> tuple[Type, str
         if plane.array.itemsize != 4:
             return Type.F64, _holding(plane)
     # float32 holds every integer of 8 or 16 bits.
+    arrays += [plane for plane in planes if _is_list_of_arrays(plane)]
     wide = [p for p in arrays if p.array.dtype.kind in "iu" and p.array.itemsize > 2]
     if outputs and any(plane.slot in EARLIER for plane in planes):
         wide = []  # a resumed run keeps the precision of its state
@@ -95,6 +97,11 @@ def common_precision(who: str, planes: list[Plane], use: Use) -> tuple[Type, str
             f"to compute in float32, convert {names} to float32 yourself"
         )
     return Type.F32, "all float arrays are"
+
+
+def _is_list_of_arrays(plane: Plane) -> bool:
+    is_listed = plane.is_literal and plane.has_samples and plane.slot.type.is_float
+    return is_listed and any(getattr(part, "ndim", 0) for part in parts(plane.value))
 
 
 def _fits_float32(integers: Array) -> bool:

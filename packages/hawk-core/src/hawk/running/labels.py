@@ -97,8 +97,11 @@ def _are_transposed(a: Labelled, b: Labelled) -> bool:
     ours, theirs = a.dimensions, b.dimensions
     if [name for name in ours if name in theirs] != [name for name in theirs if name in ours]:
         return True
-    if a.samples is None or not _is_named(a.samples):
+    if a.samples is None:
         return False
+    if not _is_named(a.samples):  # a pandas index may have a name, though its axis has none
+        name = getattr(a.samples.labels, "name", None)
+        return name is not None and not b.is_table and name in [axis.name for axis in b.others]
     if b.samples is not None and _is_named(b.samples) and b.samples.name != a.samples.name:
         return True
     return not b.is_table and a.samples.name in [axis.name for axis in b.others]
@@ -111,9 +114,16 @@ def _is_named(axis: _Axis) -> bool:
 def _are_reordered(a: Labelled, b: Labelled) -> bool:
     if a.samples is not None and b.samples is not None and _differ(a.samples, b.samples):
         return True
-    # Other axes need not belong together, unless they have the very same labels.
-    pairs = itertools.product(a.others, b.others)
-    return any(_differ(x, y) and set(x.labels) == set(y.labels) for x, y in pairs)
+    # Other axes need not belong together, unless they have one name, or labels in common.
+    for x, y in itertools.product(a.others, b.others):
+        if _differ(x, y):
+            common = set(x.labels) & set(y.labels)
+            is_shifted = not (a.is_table or b.is_table) and any(
+                p != q and p in common for p, q in zip(x.labels, y.labels, strict=True)
+            )
+            if (_is_named(x) and x.name == y.name) or common == set(x.labels) or is_shifted:
+                return True
+    return False
 
 
 def _differ(a: _Axis, b: _Axis) -> bool:

@@ -25,6 +25,10 @@ class Loan:
     locate: Callable[[Any], object] | None = None
     #: What that told when the memory was lent.
     place: object = None
+    #: What to do once it has moved, where binding it again would not help.
+    remedy: str | None = None
+    #: Whether the owner cannot tell its place itself, and may hold another library's array.
+    is_wrapper: bool = False
     _array: Array = field(init=False)
 
     def lent(self, array: Array) -> Array:
@@ -62,27 +66,36 @@ def require_unmoved(loans: Iterable[Loan], remedy: str) -> None:
         if loan.has_moved():
             raise BadValue(
                 f"{loan.what} has been moved, resized or given other memory by its owner since it "
-                f"was bound; {remedy}"
+                f"was bound; {loan.remedy or remedy}"
             )
 
 
 def _loans(arrays: Iterable[Array]) -> Iterable[Loan]:
+    """One library's array may wrap another's, so there may be several behind one array."""
     found: dict[Loan, None] = {}
-    for array in arrays:
+    pending = [*arrays]
+    while pending:
+        array = pending.pop()
         base: object = array.keeper if isinstance(array, DeviceArray) else array.base
         while isinstance(base, np.ndarray):
-            base = base.base
-        if base is not None and (loan := base if isinstance(base, Loan) else _implied(base)):
+            array, base = base, base.base
+        if isinstance(base, Loan):
+            found[base] = None
+            if base.is_wrapper:
+                pending.append(base._array)
+        elif base is not None and (loan := _implied(array, base)):
             found[loan] = None
     return found
 
 
-def _implied(base: object) -> Loan | None:
+def _implied(view: Array, base: object) -> Loan | None:
     """The loan behind a NumPy array that the user made of another library's, as by `numpy()`."""
     from hawk.backend.discovery import library_of
 
     library = library_of(base)
-    if library is None:
-        return None
+    if library is None or library.place is None or (place := library.place(base)) is None:
+        return library and Loan("", base, library.written)
     what = f"an array that views the memory of {library.module}"
-    return Loan(what, base, library.written, library.place, library.place and library.place(base))
+    remedy = f"bind the array of {library.module} itself, or make the view again"
+    has_left = view.size and not np.may_share_memory(view, np.asarray(library.plain(base)))
+    return Loan(what, base, library.written, library.place, None if has_left else place, remedy)

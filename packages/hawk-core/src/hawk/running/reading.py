@@ -1,7 +1,8 @@
 """Turns a user's object into an array. Calls, nodes, seeds and wrappers all come through `read`."""
 
 import numbers
-from collections.abc import Iterator
+from collections import UserList, deque
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from hawk.ir.types import Array
 from hawk.running.loans import Loan
 
 LITERALS = (int, float, np.generic, list, tuple, range, numbers.Number)
+_SEQUENCES = list, tuple, deque, UserList
 _NUMBERS = frozenset({bool, int, float, np.float64, np.float32, np.int64})
 
 
@@ -28,12 +30,13 @@ def read(what: str, value: Any) -> Array:
     if isinstance(value, (np.ndarray, DeviceArray, *LITERALS)) or array.dtype.hasobject:
         return array
     library = _library_of(value)
-    written = library.written if library else None
-    if library and not library.moves:
-        return Loan(what, value, written).lent(array)
-    if library and library.place:
-        return Loan(what, value, written, library.place, library.place(value)).lent(array)
-    return Loan(what, value, written, _place_of, _layout(array)).lent(array)
+    if library is None or library.place is None:
+        written = library.written if library else None
+        return Loan(what, value, written, _place_of, _layout(array), is_wrapper=True).lent(array)
+    place = library.place(value)
+    return Loan(what, value, library.written, None if place is None else library.place, place).lent(
+        array
+    )
 
 
 def in_place(what: str, value: Any, remedy: str = "pass a NumPy array") -> Array:
@@ -74,7 +77,7 @@ def parts(value: object) -> Iterator[object]:
     pending, seen = [value], set()
     while pending:
         item = pending.pop()
-        if not isinstance(item, list | tuple):
+        if not isinstance(item, _SEQUENCES):
             if type(item) not in _NUMBERS:
                 yield item
         elif id(item) not in seen and not _NUMBERS.issuperset(map(type, item)):
@@ -101,7 +104,7 @@ def require_bare(what: str, value: object) -> None:
 def _array_of(what: str, value: Any) -> Array:
     from hawk.backend.discovery import view
 
-    if isinstance(value, list | tuple):
+    if isinstance(value, _SEQUENCES):
         return _stacked(what, value)
     value = _plain(what, value)
     return view(what, value) if is_on_device(value) else _host_array(what, value)
@@ -119,7 +122,7 @@ def _plain(what: str, value: Any) -> Any:
     return value
 
 
-def _stacked(what: str, items: list[Any] | tuple[Any, ...]) -> Array:
+def _stacked(what: str, items: Sequence[Any]) -> Array:
     others = {id(part): part for part in parts(items) if type(part) is not np.ndarray}
     plain = {key: _plain_part(what, items, part) for key, part in others.items()}
     if any(plain[key] is not part for key, part in others.items()):
@@ -141,7 +144,7 @@ def _plain_part(what: str, items: object, part: object) -> object:
 
 
 def _replaced(item: Any, by_id: dict[int, object]) -> Any:
-    if isinstance(item, list | tuple):
+    if isinstance(item, _SEQUENCES):
         return [_replaced(part, by_id) for part in item]
     return by_id.get(id(item), item)
 

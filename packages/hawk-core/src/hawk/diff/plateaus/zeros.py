@@ -33,19 +33,21 @@ class Zeros(Flagger):
         if op.results[0] in self.varied and (op.attribute or op.name == "detach"):
             return None
         flags = [self.flag(operand) for operand in op.operands]
-        every = partial(reduce, partial(self.builder.op, "and"))
         if op.name in ("mul", "fma", "div"):
             zeros = (
                 (operands[i].eq(0) & Term(self.builder, flags[i])).value
                 for i in range(1 if op.name == "div" else 2)
                 if operands[i].constant in (None, 0)
             )
-            return every([self.any_of([*zeros, every(flags[:2])]), *flags[2:]])
+            return self._all_of([self.any_of([*zeros, self._all_of(flags[:2])]), *flags[2:]])
         if op.name in ("eq", "ne", "lt", "le") and op.operands[0].type.is_float:
-            return self.any_of([operands[0].ne(operands[1]).value, every(flags)])
+            return self.any_of([operands[0].ne(operands[1]).value, self._all_of(flags)])
         if op.name in ("floor", "ceil", "trunc"):
             return self.any_of([operands[0].ne(result).value, *flags])
-        return every([TRUE, *flags])
+        return self._all_of(flags)
+
+    def _all_of(self, flags: list[Value]) -> Value:
+        return reduce(partial(self.builder.op, "and"), [TRUE, *flags])
 
     def marked(self, op: Op, operands: list[Term], result: Term) -> Term:
         if op.name not in _ROOTS or op.operands[0] not in self.varied:

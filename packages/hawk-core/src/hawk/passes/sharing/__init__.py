@@ -31,7 +31,8 @@ def protect_updates(program: Program) -> Program:
     """Gives the program with its updates indivisible or claimed. Its precision must be fixed."""
     tables = contended_tables(program)
     program = unfolded(program, tables)
-    if not any(op.name == "write" for op in accesses(program.body, tables)):
+    names = {op.name for op in accesses(program.body, tables)}
+    if "write" not in names and not names >= {"peek", "atomic_add"}:
         return program
     unread = written_only(program, tables)
     if unread != tables:

@@ -43,7 +43,7 @@ class Updates:
 
         updates = [update for update in map(self._update, self._stores) if update.reads]
         self.spans: list[Span] = []
-        self.unprotected = set(self._coupled(updates))
+        self.unprotected = {*self._coupled(updates), *self._self_placed()}
         for group in () if self.unprotected else self._overlapping(updates):
             if span := self._span(group):
                 self.spans.append(span)
@@ -109,6 +109,14 @@ class Updates:
                 is_update or item.element.slot not in flags
             ):
                 yield item.element.slot
+
+    def _self_placed(self) -> Iterator[str]:
+        """Yields each table that is added to at a place which its own items have chosen."""
+        for op in accesses(self._program.body, self._tables):
+            element, indices = item_of(op)
+            reads = self._among(self._any.of(*indices)) if op.name == "atomic_add" else ()
+            if any(item_of(read).may_be(item_of(op)) for read in reads):
+                yield element.slot
 
     def _share_a_turn(self, read: Op, store: Op) -> bool:
         """Whether the innermost loop around a read is also around a store."""
