@@ -1,5 +1,6 @@
 """Memory that another library lends us. Its owner is told of writes, and may move it."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -73,9 +74,9 @@ def require_unmoved(loans: Iterable[Loan], remedy: str) -> None:
 def _loans(arrays: Iterable[Array]) -> Iterable[Loan]:
     """One library's array may wrap another's, so there may be several behind one array."""
     found: dict[Loan, None] = {}
-    pending = [*arrays]
+    pending = deque(arrays)  # in their order, so that an error names the first
     while pending:
-        array = pending.pop()
+        array = pending.popleft()
         base: object = array.keeper if isinstance(array, DeviceArray) else array.base
         while isinstance(base, np.ndarray):
             array, base = base, base.base
