@@ -1,5 +1,6 @@
 """What holds for every test. pytest finds this file from inside a package's folder too."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -23,12 +24,20 @@ def pytest_configure(config):
     warp_folder = tempfile.TemporaryDirectory(prefix="warp-tests-", ignore_cleanup_errors=True)
     environment = pytest.MonkeyPatch()
     environment.delenv("HAWK_CACHE_SIZE", raising=False)
+    # Tests start hundreds of interpreters, and each would compile our source again.
+    environment.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     environment.setenv("HAWK_CACHE_DIR", folder.name)
     environment.setenv("WARP_CACHE_PATH", warp_folder.name)
     environment.setenv("JAX_PLATFORMS", "cpu")
     config.add_cleanup(warp_folder.cleanup)
     config.add_cleanup(folder.cleanup)
     config.add_cleanup(environment.undo)
+
+
+def pytest_collection_finish():
+    # What the modules made lives to the end, and every full collection would go through it.
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 """Slopes where the chain rule meets 0 times inf, and those of a singular determinant."""
 
+import functools
 import math
 
 import numpy as np
@@ -153,13 +154,15 @@ def test_a_simulation_that_truncates_its_variance_has_gradients(backend):
     assert backend.simulate(jvp(step, "dt"), 0.25, [-1.0], dot_dt=1.0, max_steps=2).dot_x == 2
 
 
-def derivative_of_det(size, order, mode=jvp):
+@functools.cache
+def derivative_of_det(size, order, mode):
+    if order:
+        return mode(derivative_of_det(size, order - 1, mode), "t", f"d{order - 1}_")
+
     @hawk.kernel
     def f(t: Scalar, a: Matrix[size, size], b: Matrix[size, size]):
         return np.linalg.det(a + t * b)
 
-    for level in range(order):
-        f = mode(f, "t", f"d{level}_")
     return f
 
 
@@ -175,7 +178,7 @@ def test_the_third_derivative_of_a_determinant_at_zero(backend, mode):
 
 @pytest.mark.parametrize("order", [1, 2, 3, 4])
 def test_a_determinant_has_every_derivative_at_every_rank(order):
-    kernel, random = derivative_of_det(4, order), np.random.default_rng(order)
+    kernel, random = derivative_of_det(4, order, jvp), np.random.default_rng(order)
     for rank in [0, 1, 1, 1, 2, 2, 3, 4]:
         a = np.diag(np.arange(4) < rank)[random.permutation(4)][:, random.permutation(4)] * 2.0
         b = random.integers(-3, 4, (4, 4)) * 1.0
@@ -192,7 +195,7 @@ def test_a_pivot_that_is_rounding_error_spoils_none(size, rank, order):
     a = left @ right.transpose(0, 2, 1)
     exact = [np.poly(-one)[size - order] * math.factorial(order) for one in a]
     seeds = {f"d{level}_t": 1.0 for level in range(order)}
-    found = derivative_of_det(size, order)(0.0, np.moveaxis(a, 0, -1), np.eye(size), **seeds)
+    found = derivative_of_det(size, order, jvp)(0.0, np.moveaxis(a, 0, -1), np.eye(size), **seeds)
     assert found == pytest.approx(exact, rel=1e-9, abs=1e-9)
 
 
@@ -203,11 +206,11 @@ def test_the_gradient_of_a_tiny_determinant_keeps_its_digits():
 
 
 def test_a_large_determinant_refuses_what_it_cannot_give():
+    plans = {k: eagle.deploy(derivative_of_det(9, k, jvp), ("numpy",)) for k in (1, 2, 3)}
+
     def at(order, a):
         seeds = {f"d{level}_t": 1.0 for level in range(order)}
-        return eagle.deploy(derivative_of_det(9, order), ("numpy",)).run(
-            [0.0], a, np.eye(9), **seeds
-        )
+        return plans[order].run([0.0], a, np.eye(9), **seeds)
 
     short, rounded = np.diag([1.0] * 6 + [0] * 3), np.eye(9)
     rounded[:3, :3] = np.outer([0.1, 0.7, 0.3], [0.9, 0.2, 0.6])
