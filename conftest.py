@@ -17,6 +17,8 @@ collect_ignore_glob = ["tests/libraries/test_with_*.py"]
 
 
 def pytest_configure(config):
+    if not (_has_chosen_tests(config.option) or config.option.markexpr):
+        config.option.markexpr = "not slow"
     # A shell starts a background job with Ctrl-C ignored, and endless work would then not end.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Set before collection, when a module may already compile. Child processes inherit it.
@@ -46,11 +48,15 @@ def pytest_cmdline_main(config):
     option = config.option
     if config.pluginmanager.hasplugin("xdist") and not hasattr(config, "workerinput"):
         # The whole suite is worth a process for each core. Chosen tests run in this one.
-        if option.numprocesses is None and not (option.file_or_dir or option.keyword):
+        if option.numprocesses is None and not _has_chosen_tests(option):
             option.numprocesses, option.maxprocesses = "auto", option.maxprocesses or 4
         if option.numprocesses and option.dist == "no":
             option.dist = "loadfile"  # the tests of a file share its compiled kernels
     return (yield)
+
+
+def _has_chosen_tests(option):
+    return bool(option.file_or_dir or option.keyword)
 
 
 @pytest.hookimpl(wrapper=True)

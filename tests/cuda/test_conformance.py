@@ -47,6 +47,7 @@ def test_one_planted_wrong_instruction_is_caught(driver, name, right, wrong):
         CASES[name].judge("cuda")
 
 
+@pytest.mark.slow
 def test_the_doctor_tells_a_sound_gpu_from_one_that_is_wrong(driver, capsys):
     assert main(["doctor", "--check"]) == 0
     assert re.search(r"host +passed all.*\n +cuda +passed all", capsys.readouterr().out)

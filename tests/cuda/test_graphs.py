@@ -136,6 +136,7 @@ graphs = st.lists(st.one_of(leaves, steps), min_size=2, max_size=7)
 
 
 @pytest.mark.parametrize(("version", "examples"), [(OLD, 50), (NEW, 150)])
+@pytest.mark.slow
 def test_a_random_graph_gives_the_hosts_bits(cp, driver, version, examples):
     driver.version = version
 

@@ -205,6 +205,7 @@ def test_the_gradient_of_a_tiny_determinant_keeps_its_digits():
     assert found[..., 0] == pytest.approx(np.linalg.inv(a), rel=1e-7)
 
 
+@pytest.mark.slow
 def test_a_large_determinant_refuses_what_it_cannot_give():
     plans = {k: eagle.deploy(derivative_of_det(9, k, jvp), ("numpy",)) for k in (1, 2, 3)}
 

@@ -32,6 +32,7 @@ def test_random_graphs_do_what_their_nodes_do_one_by_one():
     assert counted(graphs, 120).keys() > {"CUDA rig", "interpreter", "stopped by a fault"}
 
 
+@pytest.mark.slow
 def test_random_views_are_right_and_in_bounds_in_a_long_run_that_can_be_resumed(tmp_path):
     def run(count):
         options = ["views", str(count), "--batch=120", f"--journal={tmp_path}"]

@@ -27,6 +27,7 @@ IS_FULL = os.environ.get("HAWK_TEST_LEAKS") == "full"
         ("compiles", 120, "compile"),
     ],
 )
+@pytest.mark.slow
 def test_the_process_gains_nothing(what, times, ways):
     times = FULL[what] if IS_FULL else times
     command = [sys.executable, Path(__file__).parents[1] / "leaks.py", what, str(times)]

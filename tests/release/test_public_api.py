@@ -94,5 +94,6 @@ def test_the_manual_names_all_of_math():
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+@pytest.mark.slow
 def test_an_example_runs(path, run_script):
     assert run_script(path.read_text("utf-8"), PYTHONWARNINGS="error")

@@ -63,6 +63,7 @@ def run_pytest(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_what_a_test_changes_is_put_back(run_pytest):
     source = f"""
         import gc, os, random, signal, sys, warnings
@@ -110,6 +111,7 @@ def test_the_suite_runs_without_xdist(run_pytest, options, environment):
 @pytest.mark.parametrize(
     ("options", "workers"), [([], "2"), (["tests"], None), (["-n0"], None), (["-n1", "tests"], "1")]
 )
+@pytest.mark.slow
 def test_only_the_whole_suite_takes_more_processes_unasked(run_pytest, options, workers):
     source = f"""
         import os
@@ -120,3 +122,24 @@ def test_only_the_whole_suite_takes_more_processes_unasked(run_pytest, options, 
     output = run_pytest(source, "-v", *options, PYTEST_XDIST_AUTO_NUM_WORKERS="2")
     assert "= 1 passed in" in output, output
     assert ("LoadFileScheduling" in output) == bool(workers)
+
+
+@pytest.mark.parametrize(
+    ("options", "summary"),
+    [
+        ([], "1 passed, 1 deselected"),
+        (["tests"], "2 passed"),
+        (["-m", "slow or not slow"], "2 passed"),
+    ],
+)
+def test_only_a_bare_run_leaves_out_slow_tests(run_pytest, options, summary):
+    source = """
+        import pytest
+
+        def test_quick(): pass
+
+        @pytest.mark.slow
+        def test_long(): pass
+    """
+    output = run_pytest(source, "-p", "no:xdist", *options)
+    assert f"= {summary} in" in output, output

@@ -31,7 +31,10 @@ def fenced_trials(script, vectors):
 
 
 @posix
-@pytest.mark.parametrize("vectors", ["", "1x1", "4x2", "2x3", "8x4", "16x4"])
+@pytest.mark.parametrize(
+    "vectors",
+    ["", "2x3", *(pytest.param(v, marks=pytest.mark.slow) for v in ("1x1", "4x2", "8x4", "16x4"))],
+)
 def test_any_layout_and_length_is_right_and_stays_in_bounds(vectors):
     assert fenced_trials("fenced_runs.py", vectors) > 1000
 

@@ -3,9 +3,12 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 from hawk.math.routines import coefficients
 
 
+@pytest.mark.slow
 def test_the_module_is_what_the_script_writes():
     script = runpy.run_path(str(Path(__file__).parents[1] / "tools" / "coefficients.py"))
     assert Path(coefficients.__file__).read_text(encoding="utf-8") == script["module_text"]()

@@ -68,6 +68,8 @@ class Kind(enum.Enum):
     MARK = "nobody: it guides `hawk.diff`, and `passes.specialize` removes it"
 
 
+_IMPURE = (Kind.MEMORY, Kind.EFFECT, Kind.MARK)
+
 #: A derivative rule for one operand, as in `hawk.ir.slopes`.
 Slope = Callable[..., Any]
 
@@ -90,7 +92,7 @@ class Operation(NamedTuple):
 
     @property
     def is_pure(self) -> bool:
-        return self.kind not in (Kind.MEMORY, Kind.EFFECT, Kind.MARK)
+        return self.kind not in _IMPURE
 
     def evaluate(self, operands: Sequence[Array], type: Type) -> Array:
         """Apply the meaning, for a result of `type`."""
