@@ -1,5 +1,6 @@
 """Long runs on a GPU: one kernel for all the steps, with progress, faults and Ctrl-C."""
 
+import itertools
 import os
 import signal
 import threading
@@ -128,6 +129,24 @@ def test_ctrl_c_ends_endless_work_and_it_runs_again(cp, driver, version, where):
     bound.rebind(goes=0).launch(), graph.launch()
     assert not x.get().any()  # a sample that is cut short stores nothing
     assert eagle.simulate(count, goal, max_steps=3).sample_steps.get().tolist() == [3, 1]
+
+
+@pytest.mark.parametrize("calls", range(12))
+def test_ctrl_c_at_any_call_of_a_loop_that_the_host_drives_leaves_no_work(cp, driver, calls):
+    driver.version = 12020
+    x, guard = cp.zeros(40), SkipGuard.nonzero(cp.asarray([1]))
+    graph = Graph().add(repeat_while(eagle.deploy(endless).bind(x, False), guard, 2**70)).build()
+    before, countdown = driver.counts["kernel"], itertools.count(calls, -1)
+
+    class Interrupting(list):
+        def append(self, name):
+            if driver.counts["kernel"] > before and next(countdown) == 0:
+                signal.raise_signal(signal.SIGINT)
+
+    driver.calls = Interrupting()
+    with pytest.raises(KeyboardInterrupt):
+        graph.launch()
+    assert not driver.primary[0].unfinished
 
 
 def test_progress_and_ctrl_c_need_no_new_stream(cp, driver, monkeypatch):

@@ -8,9 +8,11 @@ import warnings
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from hawk.backend import Cache, ControlBlock
 from hawk.backend.commands import Command, Enter, Foreign, If, Jump, Launch, Pass, While, linear
-from hawk.backend.device import on_host
+from hawk.backend.device import address
 from hawk.ir.types import Array
 from hawk_cuda import driver, foreign
 from hawk_cuda.arena import Arena
@@ -155,7 +157,7 @@ class CudaReplay(Running):
                 return target
             case Jump(target, guard) if guard is not None:
                 yield from self._look()
-                return at + 1 if on_host(guard)[0] else target
+                return at + 1 if self._holds(guard) else target
             case Enter(loop):
                 yield from self._look()
                 if not self.control.first_fault():
@@ -168,6 +170,12 @@ class CudaReplay(Running):
             case Foreign() as work:
                 yield from self._call(work)
         return at + 1
+
+    def _holds(self, guard: Array) -> bool:
+        """Read a guard on the run's own stream, the one that is waited for after Ctrl-C."""
+        value = np.empty(1, guard.dtype)
+        driver.download(value, address(guard), self.stream.handle)
+        return bool(value[0])
 
     def _call(self, work: Foreign) -> Script:
         theirs = self.streams.get(id(work))
