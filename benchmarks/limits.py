@@ -18,7 +18,7 @@ import numpy as np
 
 import eagle
 import hawk
-from hawk.backend import compiler
+from hawk.codegen import compiler
 
 #: The most that time or memory may grow when the size grows tenfold.
 _ABOUT_LINEAR = 15

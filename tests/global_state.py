@@ -21,8 +21,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytest
 
-from hawk import cache, eviction, threads
 from hawk.backend import discovery
+from hawk.system import cache, eviction, threads
 
 
 class Setting(NamedTuple):

@@ -15,9 +15,9 @@ from eagle.graph import opaque
 from hawk import Mutable, Scalar
 from hawk.backend import Arguments, Cache, ControlBlock, discovery
 from hawk.backend.commands import Launch
+from hawk.backend.driving import drive
 from hawk.ir import Program, Role, Row, Scratch, Slot, Type
 from hawk.ir.builder import Builder
-from hawk.running.driving import drive
 from hawk_cuda import gpu
 
 X = np.arange(4.0)
@@ -240,7 +240,7 @@ def test_a_failure_on_the_device_ends_the_wait_and_says_to_restart(driver, viola
     with pytest.raises(ValueError, match="'x' has been moved"):
         bound.launch()
     # As if another thread had freed it just after that check.
-    monkeypatch.setattr("hawk.running.loans.Loan.has_moved", lambda loan: False)
+    monkeypatch.setattr("hawk.arrays.loans.Loan.has_moved", lambda loan: False)
     for _ in range(2):
         with pytest.raises(RuntimeError, match=r"ILLEGAL_ADDRESS: was an array freed.*restart"):
             bound.launch()

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pytest
 import rig
 
-from hawk import threads
 from hawk.backend import discovery
+from hawk.system import threads
 from hawk_host import brief, executable
 
 # One vector is the quickest to compile, so it comes up more often.

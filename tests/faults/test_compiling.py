@@ -15,7 +15,8 @@ import pytest
 
 import eagle
 import hawk
-from hawk.backend import compiler, threaded
+from hawk.backend import threaded
+from hawk.codegen import compiler
 from hawk.frontend import source
 from hawk_cuda import ptx
 from hawk_host import codegen, jit
@@ -82,7 +83,7 @@ def test_a_long_compile_ends_with_its_caller(tmp_path, end):
     (tmp_path / "stand_in.py").write_text(STAND_IN)
     script = """if True:
         import os, signal, sys, threading, hawk, stand_in
-        from hawk.backend import compiler
+        from hawk.codegen import compiler
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         compiler._LONG_TEXT, arguments = 0, (stand_in.translate, *sys.argv[1:])

@@ -12,7 +12,7 @@ import pytest
 import eagle
 import hawk
 from eagle.cli import main
-from hawk import files
+from hawk.system import files
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="they use fork and its limits")
 
@@ -106,7 +106,7 @@ def test_a_disk_that_takes_nothing_changes_nothing(run_script, writer, folder, t
 
 def test_a_draft_stays_while_its_writer_lives_and_goes_once_that_is_killed(folder, monkeypatch):
     source = (
-        "import pathlib, sys; from hawk.files import write_whole\n"
+        "import pathlib, sys; from hawk.system.files import write_whole\n"
         "write_whole(pathlib.Path(sys.argv[1]), lambda _: input('writing\\n'), durable=False)"
     )
     monkeypatch.setenv("HAWK_CACHE_DIR", str(folder))

@@ -376,7 +376,7 @@ def test_cache_dir_takes_the_kernels_code(tmp_path):
 def test_machine_code_is_freed_only_under_the_lock_that_fork_takes(monkeypatch):
     import llvmlite.binding as llvm
 
-    from hawk.backend.compiler import lock
+    from hawk.codegen.compiler import lock
 
     held, dispose = [], llvm.ExecutionEngine._dispose
     monkeypatch.setattr(

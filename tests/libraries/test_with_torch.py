@@ -258,7 +258,7 @@ def test_torch_has_what_is_used_on_a_gpu():
     assert callable(cuda.CUDAGraph.raw_cuda_graph)
     assert callable(cuda.Stream.__cuda_stream__)
     assert issubclass(torch.OutOfMemoryError, RuntimeError)
-    for dtype in hawk.running.transfers.TYPES:
+    for dtype in hawk.arrays.transfers.TYPES:
         assert torch.empty(0, dtype=getattr(torch, dtype.name)).numpy().dtype == dtype
 
 

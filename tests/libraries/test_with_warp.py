@@ -241,7 +241,7 @@ def test_warp_has_what_is_used_on_a_gpu():
     assert wp.Graph(device).graph is None
     inspect.signature(wp.ScopedStream).bind("stream", sync_enter=False)
     inspect.signature(wp.ScopedCapture).bind(stream=1, force_module_load=False, external=True)
-    for dtype in hawk.running.transfers.TYPES:
+    for dtype in hawk.arrays.transfers.TYPES:
         assert wp.empty((2, 3), wp.dtype_from_numpy(dtype), device="cpu").numpy().dtype == dtype
     with pytest.raises(RuntimeError, match="Failed to allocate"):
         wp.empty((1 << 30, 1 << 27), wp.uint8, device="cpu")

@@ -14,9 +14,12 @@ ROOT = Path(__file__).parents[2]
 
 #: An expression, and a statement that changes its value.
 CHANGES = [
-    ("hawk.threads._chosen", "hawk.set_num_threads(hawk.get_num_threads())"),
-    ("hawk.threads.within_task.get()", "hawk.threads.within_task.set(1)"),
-    ("len(hawk.cache._unwritten)", "hawk.cache.Cache(__file__).fetch('key', lambda: b'code')"),
+    ("hawk.system.threads._chosen", "hawk.set_num_threads(hawk.get_num_threads())"),
+    ("hawk.system.threads.within_task.get()", "hawk.system.threads.within_task.set(1)"),
+    (
+        "len(hawk.system.cache._unwritten)",
+        "hawk.system.cache.Cache(__file__).fetch('key', lambda: b'code')",
+    ),
     ("solver_for.cache_info().currsize", "eagle.ode.solve(decay, (0, 1), [1], targets=('numpy',))"),
     ("os.environ.get('NEW')", "os.environ['NEW'] = '1'"),
     ("os.environ.get('HAWK_CACHE_DIR')", "del os.environ['HAWK_CACHE_DIR']"),

@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
-from hawk.backend.llvm import Function, literal, primitive, spelling
+from hawk.codegen.llvm import Function, literal, primitive, spelling
 from hawk.ir.nodes import Const
 from hawk.ir.operations import FREE, OPERATIONS, Kind, T
 from hawk.ir.types import Type

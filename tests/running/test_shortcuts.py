@@ -10,7 +10,7 @@ import eagle
 import hawk
 from hawk import Bool, Index, Int32, Mutable, Param, Scalar, Terminated, Vector
 from hawk.backend import Arguments, Cache, ControlBlock
-from hawk.backend.unguard import analysed
+from hawk.codegen.unguard import analysed
 from hawk.ir import Type
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import TRUE, Const, Program, Role, Slot

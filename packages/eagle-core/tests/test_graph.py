@@ -327,7 +327,7 @@ def test_a_second_caller_is_told_and_looking_never_waits():
 
 def test_with_no_renderer_the_text_is_the_repr_and_a_third_party_can_add_one(monkeypatch):
     from eagle import drawing
-    from hawk.plugins import Plugin
+    from hawk.system.plugins import Plugin
 
     x = np.zeros(1)
     loop = repeat_while([shift.bind(x, x), nothing], SkipGuard.nonzero(np.ones(1, int)), 7)

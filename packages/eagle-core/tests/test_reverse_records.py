@@ -15,7 +15,7 @@ from eagle.diff import reverse
 from eagle.graph import opaque
 from eagle.nodes import copy, fill
 from hawk import Index, Mutable, Param, Scalar
-from hawk.running import transfers
+from hawk.arrays import transfers
 
 
 @hawk.kernel

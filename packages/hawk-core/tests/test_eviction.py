@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import hawk
-from hawk import eviction
 from hawk.backend import Cache
+from hawk.system import eviction
 
 KILOBYTE = bytes(1000 - 32)  # with its checksum
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from hawk.backend import ControlBlock, ThreadedTask
-from hawk.running.driving import drive
+from hawk.backend.driving import drive
 
 
 def test_it_waits_in_slices_and_runs_again():

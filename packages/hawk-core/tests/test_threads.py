@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import hawk
-from hawk import threads
+from hawk.system import threads
 
 
 @pytest.fixture(autouse=True)

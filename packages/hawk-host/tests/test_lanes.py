@@ -7,8 +7,8 @@ import numpy as np
 import hawk
 from hawk import Index, Mutable, Param, Scalar, Terminated
 from hawk.backend import Arguments, Cache, ControlBlock
-from hawk.backend.analysis import Analysis
-from hawk.backend.unguard import analysed
+from hawk.codegen.analysis import Analysis
+from hawk.codegen.unguard import analysed
 from hawk.ir import Type
 from hawk.passes.pipeline import lower
 from hawk.passes.schedule import guard

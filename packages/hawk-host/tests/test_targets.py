@@ -7,7 +7,7 @@ import pytest
 
 import hawk
 from hawk import Bool, Index, Mutable, Param, Scalar, Terminated, UInt32
-from hawk.backend.analysis import Analysis
+from hawk.codegen.analysis import Analysis
 from hawk.ir import Role, Type
 from hawk.math import exp, floor, sin
 from hawk.passes.pipeline import lower

@@ -12,7 +12,7 @@ from hawk.errors import BackendError, suggestion
 from hawk.ir.types import Array
 
 if TYPE_CHECKING:
-    from hawk.plugins import Plugin
+    from hawk.system.plugins import Plugin
 
 __all__ = ["Arrow", "Box", "Diagram", "Ensemble", "Frame", "Renderer", "Scatter"]
 
@@ -101,7 +101,7 @@ def renderers() -> list[tuple[Renderer, "Plugin"]]:
 
 def why_not(name: str) -> str | None:
     """Why the renderer of that name cannot draw, and the remedy; None if it can."""
-    from hawk.plugins import conflict
+    from hawk.system.plugins import conflict
 
     found = [(renderer, plugin) for renderer, plugin in renderers() if renderer.name == name]
     if len(found) > 1:

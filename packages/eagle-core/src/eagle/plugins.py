@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hawk.plugins import Plugin
+    from hawk.system.plugins import Plugin
 
 
 @functools.cache
@@ -14,7 +14,7 @@ def plugins() -> list["Plugin"]:
 
     from eagle.drawing import Renderer
     from eagle.wrapping import Wrapper
-    from hawk.plugins import load_plugins
+    from hawk.system.plugins import load_plugins
 
     class Hooks:
         @pluggy.HookspecMarker("eagle")

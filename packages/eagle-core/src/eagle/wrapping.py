@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from eagle.plugins import offered
+from hawk.arrays.elements import shape_of
+from hawk.arrays.labels import Argument, Labelled, labels_of, require_agreement
 from hawk.definition import Like
 from hawk.errors import BackendError, BadType
 from hawk.ir.nodes import Slot
-from hawk.running.elements import shape_of
-from hawk.running.labels import Argument, Labelled, labels_of, require_agreement
 
 if TYPE_CHECKING:
     from eagle.diff.records import Record
-    from hawk.plugins import Plugin
+    from hawk.system.plugins import Plugin
 
 __all__ = ["Call", "Outcome", "Wrapper"]
 
@@ -130,7 +130,7 @@ def answered(call: Call) -> Any:
 
 def _wrappers_of(call: Call) -> dict[Wrapper, str]:
     """Each with the first argument that it owns."""
-    from hawk.plugins import conflict
+    from hawk.system.plugins import conflict
 
     found: dict[Wrapper, str] = {}
     imported = [pair for pair in offered("eagle_wrappers") if pair[0].module in sys.modules]

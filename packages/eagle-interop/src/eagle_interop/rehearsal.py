@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eagle.wrapping import Call
+from hawk.arrays.elements import as_array
+from hawk.arrays.reading import is_literal
 from hawk.definition import Like
 from hawk.errors import BadData, BadType, BadValue
 from hawk.running.checker import whole_number
-from hawk.running.elements import as_array
-from hawk.running.reading import is_literal
 
 
 class Output(NamedTuple):

@@ -16,11 +16,11 @@ from eagle.ode import Solution
 from eagle.wrapping import Call, Outcome
 from eagle_interop.rehearsal import Output, postponed, rehearse, samples_of
 from eagle_interop.writing import require_pure
-from hawk import threads
+from hawk.arrays.elements import as_array
+from hawk.arrays.reading import is_literal, require_bare
 from hawk.errors import BadValue
 from hawk.ir import Role
-from hawk.running.elements import as_array
-from hawk.running.reading import is_literal, require_bare
+from hawk.system import threads
 
 # In `blockwise` each axis has a label. Only this one is cut into chunks.
 _SAMPLES = "samples"

@@ -10,9 +10,9 @@ from eagle.running.launching import Launching
 from eagle.wrapping import Call
 from eagle_interop.libraries import WARP
 from eagle_interop.writing import targets_of
+from hawk.arrays import transfers
+from hawk.arrays.elements import as_array
 from hawk.ir import Role, Slot
-from hawk.running import transfers
-from hawk.running.elements import as_array
 
 _NAMED = re.compile(r"(vec|mat)\d+[a-z]+")
 

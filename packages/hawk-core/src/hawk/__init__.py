@@ -12,7 +12,6 @@ import importlib
 from types import ModuleType
 
 from hawk import errors as _errors
-from hawk import forks as _forks
 from hawk.declarations import (
     Bool,
     Index,
@@ -30,7 +29,8 @@ from hawk.declarations import (
 )
 from hawk.errors import Fault, HawkError
 from hawk.kernels import Kernel, kernel, load, run
-from hawk.threads import get_num_threads, set_num_threads
+from hawk.system import forks as _forks
+from hawk.system.threads import get_num_threads, set_num_threads
 
 _forks.in_child(_forks.forget_unfinished_imports)
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
-from hawk.cache import Binaries
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Differentiation, Lineage, Signature
 from hawk.errors import BadType, missing_attribute
@@ -16,6 +15,7 @@ from hawk.ir.nodes import Program, Role
 from hawk.ir.parser import parse
 from hawk.ir.printer import to_text
 from hawk.running.deployment import Deployment
+from hawk.system.cache import Binaries
 
 _IN_EAGLE = {
     "bind": "use eagle.deploy(kernel).bind(...)",

@@ -12,7 +12,7 @@ import numpy as np
 
 from hawk.backend import Arguments, ControlBlock
 from hawk.backend.device import address
-from hawk.backend.layout import words
+from hawk.codegen.layout import words
 from hawk.ir import Role
 from hawk.ir.types import Array
 from hawk_cuda import driver

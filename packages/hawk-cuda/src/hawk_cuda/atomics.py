@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from hawk.backend import llvm
-from hawk.backend.llvm import literal, spelling
+from hawk.codegen import llvm
+from hawk.codegen.llvm import literal, spelling
 from hawk.ir import Const, Type
 from hawk_cuda.writer import Writer
 

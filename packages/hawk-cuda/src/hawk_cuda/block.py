@@ -6,7 +6,7 @@ or step is a new word.
 
 import enum
 
-from hawk.backend.layout import word_count
+from hawk.codegen.layout import word_count
 from hawk.ir import Program, Role
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from hawk.backend import ControlBlock, llvm
-from hawk.backend.layout import Layout, position
-from hawk.backend.llvm import literal, spelling
+from hawk.backend import ControlBlock
+from hawk.codegen import llvm
+from hawk.codegen.layout import Layout, position
+from hawk.codegen.llvm import literal, spelling
 from hawk.ir import Axis, Const, Constants, Element, If, Loop, Op, Program, Role, Row, Scratch
 from hawk.ir.nodes import NO_LIMIT, Region, Statement, Value, free_variables, regions_of, walk
 from hawk.ir.types import Type

@@ -7,7 +7,7 @@ from string import Template
 from typing import NamedTuple
 
 from hawk.backend import Arguments, Cache, ControlBlock, Task
-from hawk.backend.unguard import analysed
+from hawk.codegen.unguard import analysed
 from hawk.errors import BackendError
 from hawk.ir import Program
 from hawk.ir.nodes import ops_named

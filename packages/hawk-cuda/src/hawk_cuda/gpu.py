@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from hawk import forks
 from hawk.backend import Backend, Device, DeviceArray, discovery
 from hawk.backend.device import address
 from hawk.errors import BackendError, BadValue
 from hawk.ir.types import Array
+from hawk.system import forks
 from hawk_cuda import arrays, driver
 from hawk_cuda.bindings import DriverError
 from hawk_cuda.holdings import Holdings, Owned, Stream

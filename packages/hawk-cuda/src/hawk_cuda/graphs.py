@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from hawk.arrays.memory import overlap
 from hawk.backend import Cache
 from hawk.backend.commands import Command, Foreign, If, Launch, While
 from hawk.backend.device import address
 from hawk.ir.types import Array
-from hawk.running.memory import overlap
 from hawk_cuda import driver
 from hawk_cuda.arena import Arena
 from hawk_cuda.block import Control, Header

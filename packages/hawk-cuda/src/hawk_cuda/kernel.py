@@ -1,7 +1,8 @@
 """Writes a program's entry, `void @kernel(i64 block)`. Any grid of whole warps may run it."""
 
-from hawk.backend import ControlBlock, llvm
-from hawk.backend.analysis import Analysis
+from hawk.backend import ControlBlock
+from hawk.codegen import llvm
+from hawk.codegen.analysis import Analysis
 from hawk.ir import Loop, walk
 from hawk.ir.nodes import ops_named
 from hawk_cuda.block import Control, Header

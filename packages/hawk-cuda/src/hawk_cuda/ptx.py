@@ -2,7 +2,8 @@
 
 import re
 
-from hawk.backend import Cache, compiler
+from hawk.backend import Cache
+from hawk.codegen import compiler
 from hawk.errors import BackendError
 
 with compiler.lock:  # importing calls LLVM

@@ -10,8 +10,8 @@ A warp claims 32 samples at a time, so that the atomic cursor is no bottleneck.
 import enum
 import math
 
-from hawk.backend import llvm
-from hawk.backend.analysis import Analysis, cost, region_of
+from hawk.codegen import llvm
+from hawk.codegen.analysis import Analysis, cost, region_of
 from hawk.ir import Loop, Type, walk
 from hawk.ir.nodes import free_variables
 from hawk_cuda.block import Header

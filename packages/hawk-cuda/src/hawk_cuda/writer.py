@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from hawk.backend.llvm import Function
+from hawk.codegen.llvm import Function
 
 GLOBAL, CONSTANT = "ptr addrspace(1)", "ptr addrspace(4)"
 #: What a module needs for the weights of its branches, and for loads of what never changes.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hawk.backend.analysis import cost, is_speculative
+from hawk.codegen.analysis import cost, is_speculative
 from hawk.ir.nodes import If, Op, Region, free_variables, is_undefined, walk
 from hawk.ir.operations import OPERATIONS, Kind
 from hawk.ir.types import Type

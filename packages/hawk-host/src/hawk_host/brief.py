@@ -8,7 +8,7 @@ rest of that tile. So a wrong guess costs little.
 from collections.abc import Callable
 from dataclasses import replace
 
-from hawk.backend.analysis import Analysis, cost
+from hawk.codegen.analysis import Analysis, cost
 from hawk.ir.nodes import Const, Loop, Op, Region, Var
 from hawk.ir.types import Type
 from hawk_host.jit import Library

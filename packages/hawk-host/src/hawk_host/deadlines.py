@@ -6,7 +6,7 @@ A refilled loop keeps limits on one scalar clock, so the test then costs no vect
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from hawk.backend.analysis import Analysis
+from hawk.codegen.analysis import Analysis
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import NO_LIMIT, TRUE, Const, Loop, Op, Region, Value, Var, free_variables
 from hawk.ir.terms import Term

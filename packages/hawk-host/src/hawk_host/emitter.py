@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from hawk.backend import ControlBlock
-from hawk.backend.analysis import Analysis
-from hawk.backend.layout import Layout
-from hawk.backend.llvm import literal, load, primitive, spelling
+from hawk.codegen.analysis import Analysis
+from hawk.codegen.layout import Layout
+from hawk.codegen.llvm import literal, load, primitive, spelling
 from hawk.ir.nodes import (
     NO_LIMIT,
     Axis,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hawk.backend import Arguments, Cache, Task
-from hawk.backend.layout import word_count, words
-from hawk.backend.unguard import analysed
+from hawk.codegen.layout import word_count, words
+from hawk.codegen.unguard import analysed
 from hawk.ir.nodes import Program, Role, ops_named
 from hawk_host import jit
 from hawk_host.brief import Brief, most_turns

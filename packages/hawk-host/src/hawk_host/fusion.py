@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hawk.backend import Cache
-from hawk.backend.analysis import cost, is_speculative
+from hawk.codegen.analysis import cost, is_speculative
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import Program, Role, Row, Slot, Value, ops_named
 from hawk.ir.types import Array

@@ -5,7 +5,8 @@ import os
 import weakref
 from collections.abc import Sequence
 
-from hawk.backend import Cache, compiler
+from hawk.backend import Cache
+from hawk.codegen import compiler
 from hawk.errors import BadValue
 from hawk_host.processor import Processor
 

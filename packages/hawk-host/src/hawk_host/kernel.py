@@ -11,8 +11,8 @@ holds its layout. It returns how many samples it has stored.
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from hawk.backend.analysis import Analysis, cost
-from hawk.backend.layout import Layout, word_count
+from hawk.codegen.analysis import Analysis, cost
+from hawk.codegen.layout import Layout, word_count
 from hawk.ir.nodes import Const, Loop, Row, ops_named, walk
 from hawk.ir.types import Type
 from hawk_host.brief import cut_short, most_turns

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hawk.backend.llvm import element, load, spelling
+from hawk.codegen.llvm import element, load, spelling
 from hawk.ir.nodes import Const, Constants, Op, Scratch, Value
 from hawk.ir.types import Type
 from hawk_host.vectors import Parts

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hawk.backend.llvm import constants
+from hawk.codegen.llvm import constants
 from hawk.ir.nodes import Const, Constants
 from hawk.ir.types import Type
 from hawk_host.processor import Processor

@@ -14,8 +14,8 @@ run in one vector, so that a straggler waits on nothing but its own latency.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hawk.backend.analysis import region_of
-from hawk.backend.llvm import spelling
+from hawk.codegen.analysis import region_of
+from hawk.codegen.llvm import spelling
 from hawk.ir.nodes import NO_LIMIT, Const, Loop, Op, Statement, Value, free_variables
 from hawk.ir.types import Type
 from hawk_host.emitter import Emitter

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from hawk.backend.analysis import Analysis, cost, region_of
+from hawk.codegen.analysis import Analysis, cost, region_of
 from hawk.errors import BadValue
 from hawk.ir.nodes import Const, If, Loop, Op, Region, Row, Value, operands_of, regions_of, walk
 from hawk.ir.operations import OPERATIONS

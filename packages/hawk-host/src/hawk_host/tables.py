@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hawk.backend import llvm
-from hawk.backend.layout import position
+from hawk.codegen import llvm
+from hawk.codegen.layout import position
 from hawk.ir.nodes import Const, Element, Op, Value
 from hawk.ir.types import Type
 from hawk_host import lookups

@@ -10,8 +10,9 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
-from hawk import forks, get_num_threads
+from hawk import get_num_threads
 from hawk.errors import BackendError
+from hawk.system import forks
 from hawk_host.job import Seat
 from hawk_host.runtime import Runtime
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from hawk.backend.llvm import literal, primitive, spelling
+from hawk.codegen.llvm import literal, primitive, spelling
 from hawk.ir.nodes import Const
 from hawk.ir.types import Type
 from hawk_host.writer import Writer

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 
-from hawk.backend.llvm import Function
+from hawk.codegen.llvm import Function
 
 #: LLVM's time for a block grows faster than its lines.
 LONGEST_BLOCK = 800

@@ -3,9 +3,9 @@
 import argparse
 import os
 
-from hawk import eviction
-from hawk.cache import Cache
-from hawk.files import clear_drafts
+from hawk.system import eviction
+from hawk.system.cache import Cache
+from hawk.system.files import clear_drafts
 
 SUMMARY = "show or clear the cache of compiled kernels"
 

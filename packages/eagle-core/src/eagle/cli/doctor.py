@@ -12,8 +12,8 @@ import hawk
 from eagle import drawing
 from eagle.cli.cache import describe
 from hawk.backend import Backend, discovery
-from hawk.cache import Cache
 from hawk.interpreter import NumPyBackend
+from hawk.system.cache import Cache
 
 SUMMARY = (
     "list the plugins, backends, renderers, CPU, threads and cache, and what is wrong with any"

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from eagle.diff.records import Shape
+from hawk.arrays import memory, transfers
 from hawk.backend.device import Device, DeviceArray, device_of, on_host
 from hawk.ir.types import Array
-from hawk.running import memory, transfers
 
 #: What no seed has reached. Unlike a zero it stays nothing when it meets an inf, and adding to it
 #: changes no bit. `hawk.diff` reads and writes it in a request that `is_signed`.

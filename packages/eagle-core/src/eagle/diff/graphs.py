@@ -18,8 +18,8 @@ from eagle.graph.outline import Outline
 from eagle.graph.pins import Stale
 from eagle.graph.steps import KernelNode, Opaque
 from eagle.nodes.base import ReadyMade
+from hawk.arrays import transfers
 from hawk.ir.types import Array
-from hawk.running import transfers
 
 #: A leaf that ran, and what it noted.
 _Run = tuple[Reversal[Any], Any]

@@ -13,15 +13,15 @@ from eagle.diff.records import Rule, Shape
 from eagle.diff.reversals import Keep, Plane, Reversal
 from eagle.diff.shadows import Shadows
 from eagle.graph.pins import Pinned
+from hawk.arrays import memory
+from hawk.autodiff.request import Request
+from hawk.autodiff.reverse import pull_back
 from hawk.backend.commands import covered
-from hawk.diff.request import Request
-from hawk.diff.reverse import pull_back
 from hawk.errors import NotDifferentiable
 from hawk.ir.nodes import Element, Program, Role, Row, Slot, ops_named
 from hawk.ir.types import Array
 from hawk.passes.draws import POSITION
 from hawk.passes.schedule import guard
-from hawk.running import memory
 from hawk.running.checker import Checked
 from hawk.running.launch import Compiled, Launch
 

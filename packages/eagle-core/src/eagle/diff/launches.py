@@ -12,15 +12,15 @@ from eagle.diff.gradients import handed_over, total, unbroadcast
 from eagle.diff.programs import FIRST, ORDER, bar_of, reordered
 from eagle.diff.records import Label, Quantity, Record, Rule, Shape
 from eagle.running.launching import Launching
+from hawk.arrays import transfers
+from hawk.autodiff.request import Request
+from hawk.autodiff.reverse import pull_back
 from hawk.backend.device import on_host
 from hawk.definition import Like
-from hawk.diff.request import Request
-from hawk.diff.reverse import pull_back
 from hawk.ir.nodes import Element, Program, Role, Slot, ops_named
 from hawk.ir.types import Array
 from hawk.passes.schedule import KNOWN
 from hawk.passes.workspaces import workspaces
-from hawk.running import transfers
 from hawk.running.checker import Checked
 from hawk.running.launch import Compiled, Launch
 

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
+from hawk.arrays.elements import as_array
+from hawk.arrays.labels import Argument, Labelled, labels_of, require_agreement
 from hawk.diff.kernels import names
 from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, suggestion
 from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
 from hawk.running.checker import too_large
-from hawk.running.elements import as_array
-from hawk.running.labels import Argument, Labelled, labels_of, require_agreement
 
 WHO = "eagle.diff.reverse"
 

@@ -9,10 +9,10 @@ from numpy.lib.array_utils import byte_bounds
 
 from eagle.diff.gradients import NOTHING, nothing
 from eagle.diff.records import WHO
+from hawk.arrays import memory, transfers
 from hawk.backend.device import DeviceArray, address, device_of, layout_of
 from hawk.errors import NotDifferentiable
 from hawk.ir.types import Array
-from hawk.running import memory, transfers
 
 _LINE = 64
 

@@ -12,10 +12,10 @@ from eagle.graph.lowering import Lowering
 from eagle.graph.node import Node, checked_name
 from eagle.graph.outline import Entry, Outline
 from eagle.graph.steps import as_node
-from hawk import forks
 from hawk.errors import BadType, BadValue, Busy
 from hawk.ir.types import Type
 from hawk.running.checker import whole_number
+from hawk.system import forks
 
 if TYPE_CHECKING:
     from eagle.diff.records import Record

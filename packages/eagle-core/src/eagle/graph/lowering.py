@@ -13,14 +13,14 @@ from eagle.graph.outline import Outline, Spot
 from eagle.graph.pins import Stale
 from eagle.graph.positions import Positions
 from eagle.graph.steps import KernelNode
+from hawk.arrays.loans import movable, notices, require_unmoved
 from hawk.backend import Arguments, Backend, Cache, ControlBlock, Device, Replay
 from hawk.backend.commands import Command, If, Launch, While
 from hawk.backend.device import device_of
+from hawk.backend.driving import drive
 from hawk.errors import BadValue, Fault
 from hawk.ir.types import Array
-from hawk.running.driving import drive
 from hawk.running.launch import Compiled, note_fault
-from hawk.running.loans import movable, notices, require_unmoved
 
 if TYPE_CHECKING:
     from eagle.diff.records import Record

@@ -3,10 +3,10 @@
 import weakref
 
 from eagle.running.binding import Bound
+from hawk.arrays.elements import as_array
 from hawk.definition import Like
 from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array
-from hawk.running.elements import as_array
 
 
 class Pinned:

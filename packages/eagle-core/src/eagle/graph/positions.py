@@ -7,11 +7,11 @@ from eagle.graph.outline import Outline
 from eagle.graph.pins import Pinned, Stale
 from eagle.graph.seeds import SeedRecipe, Seeds
 from eagle.graph.steps import KernelNode
+from hawk.arrays import memory
 from hawk.errors import BadValue
 from hawk.ir.types import Array
 from hawk.passes.draws import POSITION, keys, require_distinct_steps
 from hawk.passes.kinship import Kinship, furthest_back, kinship
-from hawk.running import memory
 
 _WHO = "eagle.Graph"
 

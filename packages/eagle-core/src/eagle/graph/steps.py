@@ -16,10 +16,10 @@ from eagle.graph.pins import Pinned
 from eagle.running.binding import Bound
 from eagle.running.plans import Plan
 from hawk import Kernel
+from hawk.arrays.reading import in_place
 from hawk.backend.commands import Command, Foreign
 from hawk.errors import BadType, node_error
 from hawk.ir.nodes import Element, Op, Role, Row, ops_named, walk
-from hawk.running.reading import in_place
 
 if TYPE_CHECKING:
     from eagle.graph.lowering import Lowering

@@ -13,16 +13,16 @@ import numpy as np
 from eagle.graph.hazards import Access
 from eagle.graph.node import Leaf
 from eagle.running.cells import limit_cell
+from hawk.arrays import memory
+from hawk.arrays.reading import in_place
+from hawk.arrays.transfers import TYPES
 from hawk.backend import Arguments, Backend, Cache
 from hawk.backend.commands import Launch
 from hawk.errors import BadData, BadValue
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array, Type
 from hawk.passes.pipeline import lower
-from hawk.running import memory
 from hawk.running.launch import Compiled
-from hawk.running.reading import in_place
-from hawk.running.transfers import TYPES
 
 if TYPE_CHECKING:
     from eagle.graph.lowering import Lowering

@@ -12,12 +12,12 @@ from eagle.graph.node import Node
 from eagle.nodes import tree
 from eagle.nodes.base import ReadyMade, Recipe, launch, output, plane, require_room
 from eagle.running.cells import COUNTS, count_cell
+from hawk.arrays import memory
+from hawk.arrays.labels import Argument, require_aligned
+from hawk.arrays.transfers import TYPES, empty, placed
 from hawk.backend.commands import Command, Launch
 from hawk.errors import BadData, BadValue, suggestion
 from hawk.ir.types import Array, Type
-from hawk.running import memory
-from hawk.running.labels import Argument, require_aligned
-from hawk.running.transfers import TYPES, empty, placed
 
 if TYPE_CHECKING:
     from eagle.graph.lowering import Lowering

@@ -10,14 +10,14 @@ import numpy as np
 
 from eagle.graph.node import Node
 from eagle.nodes.base import ReadyMade, launch, output, plane, require_room
+from hawk.arrays import memory
+from hawk.arrays.labels import Argument, require_aligned
+from hawk.arrays.transfers import TYPES, rows, transfer
 from hawk.backend.commands import Command
 from hawk.errors import BadValue
 from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
-from hawk.running import memory
 from hawk.running.checker import check_param
-from hawk.running.labels import Argument, require_aligned
-from hawk.running.transfers import TYPES, rows, transfer
 
 if TYPE_CHECKING:
     from eagle.graph.lowering import Lowering

@@ -16,6 +16,7 @@ from eagle.ode.tableaux import Rosenbrock, Tableau
 from eagle.running.launching import Launching, require_memory
 from eagle.running.looking import near
 from eagle.wrapping import Outcome
+from hawk.arrays import transfers
 from hawk.backend.device import on_host
 from hawk.declarations import Index, Mutable, Param, Scalar, Series, Table, Vector
 from hawk.definition import RETURN, Signature
@@ -23,7 +24,6 @@ from hawk.errors import Fault
 from hawk.frontend.translate import translate_variadic
 from hawk.ir.types import Array
 from hawk.kernels import Kernel
-from hawk.running import transfers
 from hawk.running.checker import Checked
 from hawk.running.deployment import Deployment
 from hawk.running.settings import Settings

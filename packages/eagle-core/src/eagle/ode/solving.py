@@ -14,11 +14,11 @@ from eagle.ode.equations import WHO, translated
 from eagle.ode.solutions import Solution
 from eagle.ode.tableaux import METHODS, Rosenbrock, Tableau
 from eagle.wrapping import answered, are_plain
+from hawk.arrays.elements import shape_of
 from hawk.declarations import Vector
 from hawk.errors import BadType, BadValue, suggestion
 from hawk.ir.types import Type
 from hawk.running.checker import switch, whole_number
-from hawk.running.elements import shape_of
 from hawk.running.settings import Settings
 
 # Each component is a variable of the kernel. Far more of them are likelier to be samples.

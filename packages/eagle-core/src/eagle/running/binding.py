@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 
 from eagle.running.cells import limit_cell
-from hawk import forks
+from hawk.arrays.elements import as_array
+from hawk.arrays.loans import movable, require_unmoved
+from hawk.arrays.reading import is_literal
+from hawk.arrays.transfers import assign
 from hawk.backend.device import on_host
 from hawk.errors import BadType, BadValue, missing_attribute
 from hawk.ir.nodes import Role
 from hawk.ir.types import Array
 from hawk.running.checker import Use, check_param
 from hawk.running.deployment import Deployment
-from hawk.running.elements import as_array
 from hawk.running.launch import Launch
-from hawk.running.loans import movable, require_unmoved
-from hawk.running.reading import is_literal
-from hawk.running.transfers import assign
+from hawk.system import forks
 
 if TYPE_CHECKING:
     from eagle.graph.pins import Pinned

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from hawk.arrays.reading import in_place
 from hawk.errors import BadData
 from hawk.ir.types import Array
-from hawk.running.reading import in_place
 
 EXAMPLE = "a cell such as np.ones(1, np.int64)"
 COUNTS = tuple(map(np.dtype, (np.int64, np.int32, np.uint32)))

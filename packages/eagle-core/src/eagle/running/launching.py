@@ -8,7 +8,7 @@ from typing import Any
 
 from eagle.running.progress import Progress
 from eagle.wrapping import Call, Outcome
-from hawk import cgroups
+from hawk.arrays.transfers import copied, placed
 from hawk.backend import Backend
 from hawk.definition import Signature
 from hawk.errors import OutOfMemory
@@ -18,7 +18,7 @@ from hawk.passes.schedule import guard
 from hawk.running.checker import Checked, Use, too_large
 from hawk.running.deployment import Deployment
 from hawk.running.launch import Compiled, Launch
-from hawk.running.transfers import copied, placed
+from hawk.system import cgroups
 
 
 class Launching(Call):

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from hawk.arrays.reading import in_place, is_on_device
 from hawk.backend.device import on_host
 from hawk.errors import BadType
 from hawk.ir.types import Array
-from hawk.running.reading import in_place, is_on_device
 
 
 def near(array: Any) -> Array:

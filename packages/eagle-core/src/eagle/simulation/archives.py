@@ -14,9 +14,9 @@ from numpy.lib import format as npy
 
 from eagle.running.launching import require_memory
 from hawk.errors import BadType, DamagedFile, FileError, Forbidden, HawkError, MissingFile
-from hawk.files import write_whole
 from hawk.ir.types import Array
 from hawk.running.checker import too_large
+from hawk.system.files import write_whole
 
 _ZIP, _PICKLE = b"PK\x03\x04", b"\x80"
 _NO_PICKLES = "give a file that result.save wrote: a pickle could run any code, so none is read"

@@ -65,7 +65,7 @@ def _steps(leader: Deployment, kernels: tuple[Definition, ...]) -> Sequence[Defi
     if kernels not in leader.derived:
         steps: Sequence[Definition] = kernels
         if any(Lineage.of(kernel).steps for kernel in kernels):
-            from hawk.diff.stepping import is_stepped, stepping
+            from hawk.autodiff.stepping import is_stepped, stepping
 
             steps = stepping(kernels) if is_stepped(kernels) else kernels
         for step in steps:

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from eagle.running.looking import is_lazy
-from hawk import forks
+from hawk.arrays import memory
+from hawk.arrays.reading import in_place
 from hawk.backend.device import layout_of
 from hawk.errors import HawkError
 from hawk.ir.types import Array
-from hawk.running import memory
-from hawk.running.reading import in_place
+from hawk.system import forks
 
 
 class Holder(Protocol):

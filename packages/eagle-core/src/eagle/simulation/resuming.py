@@ -9,16 +9,16 @@ from eagle.running.looking import counted
 from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult
 from eagle.wrapping import Call
+from hawk.arrays import transfers
+from hawk.arrays.elements import as_array, shape_of
+from hawk.arrays.reading import is_literal, is_on_device
 from hawk.backend.device import device_of
 from hawk.declarations import Declaration
 from hawk.definition import Like
 from hawk.errors import BadData, BadType, BadValue
 from hawk.ir.nodes import Role
 from hawk.passes.schedule import EARLIER
-from hawk.running import transfers
 from hawk.running.checker import Checked, whole_number
-from hawk.running.elements import as_array, shape_of
-from hawk.running.reading import is_literal, is_on_device
 
 _SAME_MODEL = "resume it with the model that made it"
 _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools"}

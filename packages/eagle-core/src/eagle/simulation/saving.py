@@ -10,8 +10,8 @@ from eagle.running.looking import near
 from eagle.simulation import archives
 from eagle.simulation.archives import Archive, Refusal
 from eagle.simulation.results import SimResult
+from hawk.arrays.transfers import TYPES
 from hawk.ir.types import Array, Type
-from hawk.running.transfers import TYPES
 
 FORMAT, VERSION = "eagle.SimResult", 1
 # In bytes. The header holds little but names.

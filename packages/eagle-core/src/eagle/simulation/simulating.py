@@ -11,13 +11,13 @@ from eagle.simulation import resuming
 from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult, note_overwritten
 from eagle.wrapping import Outcome, answered
+from hawk.arrays import transfers
 from hawk.backend import Backend
 from hawk.backend.device import on_host
 from hawk.errors import BadType, BadValue, suggestion
 from hawk.ir.nodes import Program, Role, Slot
 from hawk.ir.types import Type
 from hawk.passes import draws, schedule
-from hawk.running import transfers
 from hawk.running.checker import OPTIONS, Checked, switch, whole_number
 from hawk.running.deployment import split_options
 from hawk.running.launch import Launch

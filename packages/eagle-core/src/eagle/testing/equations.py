@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import eagle
-from hawk.running.reading import in_place
+from hawk.arrays.reading import in_place
 from hawk.testing import Case, Subject
 
 _N = 11

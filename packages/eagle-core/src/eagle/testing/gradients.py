@@ -9,8 +9,8 @@ import eagle
 from eagle.diff import Record, reverse
 from eagle.nodes import copy, reduce, scan
 from eagle.testing.plans import plan
+from hawk.arrays.reading import in_place
 from hawk.ir.types import Array
-from hawk.running.reading import in_place
 from hawk.testing import Case, Subject, kernels
 
 _N = 70

@@ -7,7 +7,7 @@ import numpy as np
 
 import eagle
 from eagle.testing.plans import faulting, plan
-from hawk.running.reading import in_place
+from hawk.arrays.reading import in_place
 from hawk.testing import Case, Subject, kernels
 
 

@@ -37,7 +37,7 @@ def admitted(text: str) -> Program:
     require(not any(ops_named(program.body, "report")), "it has a report, where a check belongs")
     require(not any(ops_named(program.body, "level")), "it has a mark that no kernel keeps")
     if any(ops_named(program.body, "missing")):
-        from hawk.diff.refusals import refuse_missing
+        from hawk.autodiff.refusals import refuse_missing
 
         try:
             refuse_missing(program)

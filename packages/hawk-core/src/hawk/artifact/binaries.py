@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 
 from hawk.backend import discovery
 from hawk.backend.discovery import Offer
-from hawk.cache import Cache, digest_of, sealed
 from hawk.errors import BackendError, HawkError
 from hawk.ir.nodes import Program, Role
 from hawk.ir.types import Type
 from hawk.passes.schedule import advance, guard
 from hawk.running.settings import Settings
+from hawk.system.cache import Cache, digest_of, sealed
 
 
 class _Recorder(Cache):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from hawk.arrays.elements import as_array
+from hawk.arrays.reading import is_literal
 from hawk.definition import NEEDED, Like
 from hawk.ir.nodes import Slot
-from hawk.running.elements import as_array
-from hawk.running.reading import is_literal
 
 _DTYPES = {
     "bool",

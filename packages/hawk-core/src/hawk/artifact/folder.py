@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from hawk.errors import ArtifactError, BadType, FileError, Forbidden, MissingFile
-from hawk.files import clear_drafts, is_at, write_whole
+from hawk.system.files import clear_drafts, is_at, write_whole
 
 MANIFEST = "hawk-manifest.json"
 #: No name of these forms leads out of the folder, or differs from another only in case.

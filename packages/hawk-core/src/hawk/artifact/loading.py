@@ -10,7 +10,6 @@ from hawk.artifact import defaults, lineages, manifest
 from hawk.artifact.admission import admitted
 from hawk.artifact.folder import IR_FILE, MANIFEST, Folder
 from hawk.artifact.manifest import Record
-from hawk.cache import Binaries, unsealed
 from hawk.definition import Lineage, Signature
 from hawk.errors import (
     ArtifactError,
@@ -21,9 +20,10 @@ from hawk.errors import (
     MissingKernel,
     suggestion,
 )
-from hawk.files import is_at
 from hawk.ir.nodes import Program, Role
 from hawk.kernels import Kernel
+from hawk.system.cache import Binaries, unsealed
+from hawk.system.files import is_at
 
 
 def load_kernel(dir: object, name: object) -> Kernel:

@@ -14,8 +14,8 @@ from hawk.backend.device import Device, DeviceArray
 from hawk.backend.libraries import ArrayLibrary
 from hawk.backend.protocol import PROTOCOL, Arguments, Backend, Executable, Replay, Task
 from hawk.backend.threaded import ThreadedTask
-from hawk.cache import Cache
 from hawk.ir.operations import REQUIRED
+from hawk.system.cache import Cache
 
 __all__ = [
     "PROTOCOL",

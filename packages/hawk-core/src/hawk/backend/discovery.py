@@ -10,7 +10,7 @@ from hawk.backend.device import DeviceArray
 from hawk.backend.libraries import ArrayLibrary
 from hawk.backend.protocol import PROTOCOL, Backend, is_in_main_memory
 from hawk.errors import BackendError, BadValue, HawkError, suggestion
-from hawk.plugins import Plugin, conflict, load_plugins
+from hawk.system.plugins import Plugin, conflict, load_plugins
 
 
 class _Hooks:

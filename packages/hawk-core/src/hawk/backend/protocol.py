@@ -10,10 +10,10 @@ from hawk.backend.commands import Command, Foreign, Launch
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device, DeviceArray
 from hawk.backend.walker import Walker
-from hawk.cache import Cache
 from hawk.errors import BadValue
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array
+from hawk.system.cache import Cache
 
 #: The version of this protocol. A backend states the one that it was written for.
 PROTOCOL = 1

@@ -4,14 +4,14 @@ import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
+from hawk.autodiff.effects import changes, overwritten
+from hawk.autodiff.forward import push_forward
+from hawk.autodiff.refusals import CONTESTS
+from hawk.autodiff.request import Request
+from hawk.autodiff.reverse import pull_back
+from hawk.autodiff.variation import Changes, varied
 from hawk.declarations import Declaration
 from hawk.definition import NEEDED, Differentiation, Like, Lineage, Signature
-from hawk.diff.effects import changes, overwritten
-from hawk.diff.forward import push_forward
-from hawk.diff.refusals import CONTESTS
-from hawk.diff.request import Request
-from hawk.diff.reverse import pull_back
-from hawk.diff.variation import Changes, varied
 from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, suggestion
 from hawk.ir.nodes import Element, Program, Role, Row, Slot, ops_named
 from hawk.ir.verifier import verify

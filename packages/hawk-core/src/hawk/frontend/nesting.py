@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from hawk.arrays import elements
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Like, Signature, answer
 from hawk.frontend import assignment
@@ -32,7 +33,6 @@ from hawk.passes.inline import Inliner
 from hawk.passes.orders import FALLS, RISES, order_of
 from hawk.passes.schedule import unless_finished
 from hawk.passes.sharing.claims import Claim
-from hawk.running import elements
 
 # Spreads the counts of calls within calls over 64 bits: 2**64 over the golden ratio.
 _ODD = 0x9E3779B97F4A7C15

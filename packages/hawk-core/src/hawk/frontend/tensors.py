@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hawk.arrays.reading import require_bare
 from hawk.frontend.budget import require_room
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.scalars import Scalars, promote
@@ -21,7 +22,6 @@ from hawk.frontend.values import (
     require_unrollable,
 )
 from hawk.ir.types import Array
-from hawk.running.reading import require_bare
 
 
 def items_of(value: object) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hawk.arrays.reading import parts
 from hawk.backend.device import Device, device_of, on_host
 from hawk.backend.protocol import Backend
 from hawk.errors import BadData, BadType, BadValue
@@ -9,7 +10,6 @@ from hawk.ir.nodes import Role
 from hawk.ir.types import Array, Type
 from hawk.passes.schedule import EARLIER
 from hawk.running.planes import Plane, Use
-from hawk.running.reading import parts
 
 # A fault's sample shares a word with the fault's number.
 _MAX_SAMPLES = 1 << 42

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hawk.arrays import memory
+from hawk.arrays.labels import Argument, require_aligned
 from hawk.backend.device import Device
 from hawk.backend.protocol import Backend
 from hawk.definition import Like, Signature
 from hawk.errors import BadData, BadType, BadValue, OutOfMemory
 from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
-from hawk.running import memory
 from hawk.running.agreement import common_device, common_precision, common_samples
-from hawk.running.labels import Argument, require_aligned
 from hawk.running.planes import Plane, Use
 
 __all__ = ["OPTIONS", "Checked", "Use", "check", "check_param", "too_large", "whole_number"]

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hawk.arrays import transfers
+from hawk.arrays.loans import notices
 from hawk.backend.commands import covered
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device, DeviceArray, device_of, on_host
+from hawk.backend.driving import drive
 from hawk.backend.protocol import Arguments, Backend, Executable, Task
 from hawk.errors import FAULTS, BadValue, Fault
 from hawk.ir.nodes import Program, Role
@@ -17,10 +20,7 @@ from hawk.passes import draws
 from hawk.passes.companions import companion_shapes
 from hawk.passes.faults import FaultSite
 from hawk.passes.workspaces import workspaces
-from hawk.running import transfers
 from hawk.running.checker import Checked, too_large
-from hawk.running.driving import drive
-from hawk.running.loans import notices
 from hawk.running.surveys import Survey, Surveying
 
 

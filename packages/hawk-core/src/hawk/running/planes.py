@@ -4,13 +4,13 @@ import enum
 
 import numpy as np
 
+from hawk.arrays import elements, memory, transfers
+from hawk.arrays.reading import is_literal
 from hawk.backend.device import Device, device_of, on_host
 from hawk.declarations import Declaration
 from hawk.errors import BadData, BadValue
 from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Type
-from hawk.running import elements, memory, transfers
-from hawk.running.reading import is_literal
 
 
 class Use(enum.Enum):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hawk.arrays.reading import is_literal
 from hawk.backend.protocol import Backend
-from hawk.cache import Cache
 from hawk.definition import Signature
 from hawk.errors import BadType, BadValue, CompileError
 from hawk.ir.nodes import Program, Role, Slot, ops_named
@@ -16,8 +16,8 @@ from hawk.passes.draws import with_position
 from hawk.passes.pipeline import lower
 from hawk.running.checker import Checked, Use, check, too_large
 from hawk.running.launch import Compiled
-from hawk.running.reading import is_literal
 from hawk.running.surveys import surveys_for
+from hawk.system.cache import Cache
 
 
 class Settings:

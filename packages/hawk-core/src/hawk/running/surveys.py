@@ -9,14 +9,14 @@ import numpy as np
 from hawk.backend import commands
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device
+from hawk.backend.driving import drive
 from hawk.backend.protocol import Arguments, Backend, Executable, Task
-from hawk.cache import Cache
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array, Type
 from hawk.passes import orders
 from hawk.passes.companions import ORDERS, companions
 from hawk.passes.pipeline import lower
-from hawk.running.driving import drive
+from hawk.system.cache import Cache
 
 
 class Survey(NamedTuple):

@@ -7,9 +7,9 @@ import numpy as np
 
 from hawk.backend import Arguments, ControlBlock, Task
 from hawk.backend.device import on_host
+from hawk.backend.driving import drive
 from hawk.interpreter.task import Interpreted
 from hawk.ir import parse
-from hawk.running.driving import drive
 from hawk.testing.fences import Fenced
 from hawk.testing.judging import Case, Mismatch
 from hawk.testing.subject import Subject

@@ -9,13 +9,13 @@ import numpy as np
 import hawk
 from hawk.backend import Arguments, Backend, Cache, ControlBlock, Executable
 from hawk.backend.device import on_host
+from hawk.backend.driving import drive
 from hawk.ir import Program, Role, Slot, Type
 from hawk.ir.types import Array
 from hawk.passes import schedule
 from hawk.passes.companions import CLAIMS, ORDERS, companion_shapes, companions
 from hawk.passes.pipeline import lower
 from hawk.passes.workspaces import workspaces
-from hawk.running.driving import drive
 from hawk.running.surveys import Surveying, surveys_for
 from hawk.testing.fences import Fenced
 

@@ -10,9 +10,9 @@ Each is told by a flag beside the values that lead to it. Other results keep the
 
 from collections.abc import Collection
 
-from hawk.diff.plateaus.overflows import Overflows
-from hawk.diff.plateaus.zeros import Zeros
-from hawk.diff.request import tidied
+from hawk.autodiff.plateaus.overflows import Overflows
+from hawk.autodiff.plateaus.zeros import Zeros
+from hawk.autodiff.request import tidied
 from hawk.ir.nodes import Program
 
 

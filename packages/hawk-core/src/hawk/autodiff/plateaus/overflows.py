@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from hawk.diff.plateaus.flagging import HANDED_ON, Flagger, flows_of, reached
+from hawk.autodiff.plateaus.flagging import HANDED_ON, Flagger, flows_of, reached
 from hawk.ir.nodes import FALSE, Const, If, Op, Program, Value, ops_named, walk
 from hawk.ir.terms import Term
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from hawk.arrays.reading import parts
 from hawk.errors import BadValue
-from hawk.running.reading import parts
 
 # xarray's name for an axis that the user has not named.
 _UNNAMED = re.compile(r"dim_\d+")

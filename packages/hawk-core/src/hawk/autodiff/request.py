@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from hawk.diff.meetings import without_needless_claims
-from hawk.diff.refusals import refuse_missing
+from hawk.autodiff.meetings import without_needless_claims
+from hawk.autodiff.refusals import refuse_missing
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import MUTABLE_ROLES, Axis, Program, Role, Row, Slot, Value
 from hawk.passes.flags import settle_flags

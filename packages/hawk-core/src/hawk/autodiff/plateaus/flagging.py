@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial, reduce
 
-from hawk.diff.rules import rule_modes
-from hawk.diff.variation import varied
+from hawk.autodiff.rules import rule_modes
+from hawk.autodiff.variation import varied
 from hawk.ir.builder import Block
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import FALSE, If, Loop, Op, Program, Region, Value, walk

@@ -6,8 +6,8 @@ import os
 from contextvars import ContextVar
 from numbers import Integral
 
-from hawk import cgroups
 from hawk.errors import BadValue
+from hawk.system import cgroups
 
 _VARIABLE = "HAWK_NUM_THREADS"
 _MOST = 4096

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import partial, reduce
 
-from hawk.diff.plateaus.flagging import Flagger, flows_of, reached
+from hawk.autodiff.plateaus.flagging import Flagger, flows_of, reached
 from hawk.ir.nodes import FALSE, TRUE, Op, Program, Value, Var, ops_named
 from hawk.ir.terms import Term
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 
-from hawk.diff.derivatives import Arithmetic, Derivative
-from hawk.diff.effects import Recomputer
+from hawk.autodiff.derivatives import Arithmetic, Derivative
+from hawk.autodiff.effects import Recomputer
 from hawk.ir.nodes import Const, If, Op, Program, Region, Value, ops_named
 
 

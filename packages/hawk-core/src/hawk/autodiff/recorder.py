@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from hawk.diff.arrays import Arrays
-from hawk.diff.checkpoints import Checkpoints
-from hawk.diff.effects import Recomputer
+from hawk.autodiff.arrays import Arrays
+from hawk.autodiff.checkpoints import Checkpoints
+from hawk.autodiff.effects import Recomputer
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import Const, If, Loop, Region, Value
 

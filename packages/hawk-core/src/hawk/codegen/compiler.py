@@ -16,9 +16,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from hawk.backend.control import ControlBlock
+from hawk.backend.driving import SLICE
 from hawk.backend.threaded import ThreadedTask
 from hawk.errors import BackendError
-from hawk.running.driving import SLICE
 
 if TYPE_CHECKING:
     from subprocess import Popen

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from hawk.arrays.reading import inner_axes, read
+from hawk.arrays.transfers import copied
 from hawk.backend.device import on_host
 from hawk.declarations import Declaration
 from hawk.errors import BadData, BadValue
 from hawk.ir.nodes import Slot
 from hawk.ir.types import Array, Type
-from hawk.running.reading import inner_axes, read
-from hawk.running.transfers import copied
 
 _KINDS = {
     "c": "complex numbers",

@@ -7,7 +7,7 @@ sample, which is harmless: its operations are total, and each effect gets a bran
 from collections.abc import Sequence
 from functools import partial
 
-from hawk.backend.analysis import Analysis
+from hawk.codegen.analysis import Analysis
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import TRUE, Const, If, Loop, Op, Program, Value, Var
 from hawk.ir.operations import OPERATIONS

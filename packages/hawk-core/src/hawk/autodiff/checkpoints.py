@@ -12,7 +12,7 @@ and share their places in the stack.
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from hawk.diff.arrays import Arrays, each, length, scratch_in
+from hawk.autodiff.arrays import Arrays, each, length, scratch_in
 from hawk.ir.builder import Block, Builder
 from hawk.ir.nodes import NO_LIMIT, TRUE, Const, Loop, Region, Scratch, Value
 from hawk.ir.terms import Term

@@ -5,11 +5,11 @@ Alone, a `jvp` only reads the state, so a loop over it would stay at the first s
 
 from collections.abc import Collection, Sequence
 
+from hawk.autodiff.effects import changes
+from hawk.autodiff.forward import with_tangents
+from hawk.autodiff.refusals import CONTESTS
+from hawk.autodiff.request import Request
 from hawk.definition import Definition, Like, Lineage, Signature
-from hawk.diff.effects import changes
-from hawk.diff.forward import with_tangents
-from hawk.diff.refusals import CONTESTS
-from hawk.diff.request import Request
 from hawk.errors import BadType, BadValue
 from hawk.ir.nodes import Element, Program, Region, Role, Row, ops_named
 from hawk.passes.draws import count_draws

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
-from hawk.diff.arrays import Arrays, each
-from hawk.diff.meetings import claimed
-from hawk.diff.refusals import missing, unordered
+from hawk.autodiff.arrays import Arrays, each
+from hawk.autodiff.meetings import claimed
+from hawk.autodiff.refusals import missing, unordered
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import (

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from hawk.diff.arrays import Arrays
-from hawk.diff.derivatives import Arithmetic, Derivative
-from hawk.diff.effects import Recomputer, isolated, raced
-from hawk.diff.meetings import claimed
-from hawk.diff.plateaus import with_plateaus
-from hawk.diff.refusals import CONTESTS, missing, no_rule, refuse, refuse_missing, unordered
-from hawk.diff.request import Request, assembled, check_lengths, derivative_slots, tidied
-from hawk.diff.rules import contributions, rule_modes
-from hawk.diff.variation import varied
+from hawk.autodiff.arrays import Arrays
+from hawk.autodiff.derivatives import Arithmetic, Derivative
+from hawk.autodiff.effects import Recomputer, isolated, raced
+from hawk.autodiff.meetings import claimed
+from hawk.autodiff.plateaus import with_plateaus
+from hawk.autodiff.refusals import CONTESTS, missing, no_rule, refuse, refuse_missing, unordered
+from hawk.autodiff.request import Request, assembled, check_lengths, derivative_slots, tidied
+from hawk.autodiff.rules import contributions, rule_modes
+from hawk.autodiff.variation import varied
 from hawk.ir.builder import Block, Builder
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Element, If, Loop, Op, Program, Region, Row, Scratch, Value

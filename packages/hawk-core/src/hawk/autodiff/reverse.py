@@ -5,14 +5,14 @@ A branch hands out the values that it makes, so only loops recompute.
 
 from collections.abc import Iterable, Sequence
 
-from hawk.diff.derivatives import Arithmetic, Derivative
-from hawk.diff.effects import isolated
-from hawk.diff.memory import Memory
-from hawk.diff.plateaus import with_plateaus
-from hawk.diff.recorder import Recorder
-from hawk.diff.request import Request, assembled, check_lengths
-from hawk.diff.rules import contributions, rule_modes
-from hawk.diff.variation import varied
+from hawk.autodiff.derivatives import Arithmetic, Derivative
+from hawk.autodiff.effects import isolated
+from hawk.autodiff.memory import Memory
+from hawk.autodiff.plateaus import with_plateaus
+from hawk.autodiff.recorder import Recorder
+from hawk.autodiff.request import Request, assembled, check_lengths
+from hawk.autodiff.rules import contributions, rule_modes
+from hawk.autodiff.variation import varied
 from hawk.ir.builder import Block, Builder
 from hawk.ir.nodes import (
     TRUE,

@@ -12,9 +12,9 @@ import weakref
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from hawk import eviction
 from hawk.errors import BadType
-from hawk.files import write_whole
+from hawk.system import eviction
+from hawk.system.files import write_whole
 
 _CHECKSUM = hashlib.sha256().digest_size
 _MOST_IN_MEMORY = 256

@@ -7,11 +7,11 @@ An atomic operation is a load and then a change, so it does both.
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from hawk.diff.arrays import Arrays, each, fill
-from hawk.diff.derivatives import Arithmetic, Derivative
-from hawk.diff.effects import changes, overwritten, raced
-from hawk.diff.refusals import CONTESTS, no_rule, refuse, unordered
-from hawk.diff.request import Request, derivative_slots
+from hawk.autodiff.arrays import Arrays, each, fill
+from hawk.autodiff.derivatives import Arithmetic, Derivative
+from hawk.autodiff.effects import changes, overwritten, raced
+from hawk.autodiff.refusals import CONTESTS, no_rule, refuse, unordered
+from hawk.autodiff.request import Request, derivative_slots
 from hawk.ir.nodes import (
     Axis,
     Const,

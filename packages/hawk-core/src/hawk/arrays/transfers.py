@@ -8,12 +8,12 @@ import numpy as np
 
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device, device_of, layout_of, on_host, viewed
+from hawk.backend.driving import drive
 from hawk.backend.protocol import Arguments, Backend, Executable
-from hawk.cache import Cache
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import Program, Role, Row, Slot
 from hawk.ir.types import Array, Type
-from hawk.running.driving import drive
+from hawk.system.cache import Cache
 
 #: The elements that a kernel's arrays may have.
 TYPES = {t.dtype: t for t in (Type.F64, Type.F32, Type.I64, Type.I32, Type.U32, Type.BOOL)}

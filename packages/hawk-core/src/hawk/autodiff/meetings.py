@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from hawk.diff.variation import varied
+from hawk.autodiff.variation import varied
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Op, Program, Role, Value, ops_named
 from hawk.passes.sharing.accumulations import accumulated

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from hawk.arrays.loans import Loan
 from hawk.backend.device import DeviceArray, address
 from hawk.backend.libraries import ArrayLibrary
 from hawk.backend.protocol import is_in_main_memory
 from hawk.errors import BadData
 from hawk.ir.types import Array
-from hawk.running.loans import Loan
 
 LITERALS = (int, float, np.generic, list, tuple, range, numbers.Number)
 _SEQUENCES = list, tuple, deque, UserList

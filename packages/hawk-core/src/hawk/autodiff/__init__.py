@@ -1,0 +1,1 @@
+"""Differentiates IR, in forward and in reverse mode. `hawk.diff` is its public face."""

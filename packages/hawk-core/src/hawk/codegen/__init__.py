@@ -1,0 +1,1 @@
+"""What the backends that generate code share: analyses, layouts, LLVM text and the compiler."""
