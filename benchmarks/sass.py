@@ -14,6 +14,7 @@ from unittest import mock
 
 from benchmarks import with_eagle, workloads
 from hawk.backend import Cache
+from hawk.library import routines
 from hawk.passes.pipeline import lower
 from hawk.running.settings import Settings
 from hawk_cuda import CudaBackend
@@ -39,7 +40,9 @@ def ours(row):
         getattr(with_eagle, row)(**workloads.inputs(row, 8))()
     _, program, _, precision = spy.call_args_list[ROWS[row]].args
     backend = CudaBackend()
-    return backend.compile(lower(program, precision, backend.native)[0], Cache()).module.ptx
+    return backend.compile(
+        lower(program, precision, backend.native, routines)[0], Cache()
+    ).module.ptx
 
 
 def peers(folder, architecture):

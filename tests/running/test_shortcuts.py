@@ -14,6 +14,7 @@ from hawk.codegen.unguard import analysed
 from hawk.ir import Type
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import TRUE, Const, Program, Role, Slot
+from hawk.library import routines
 from hawk.math import step_index
 from hawk.passes.pipeline import lower
 from hawk_host import brief, fusion, jit, sweep
@@ -25,7 +26,7 @@ EDGES = [LOW, LOW + 1, LOW + 3, -2, -1, 0, 1, 3, HIGH - 3, HIGH - 1, HIGH]
 
 
 def lowered(kernel):
-    return lower(kernel.program, Type.F64, frozenset())[0]
+    return lower(kernel.program, Type.F64, frozenset(), routines)[0]
 
 
 def has_deadline(kernel):

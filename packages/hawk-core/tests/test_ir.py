@@ -12,6 +12,7 @@ from hawk.errors import IRError
 from hawk.ir import Const, Op, Region, Type, Var, parse, to_text, verify
 from hawk.ir.builder import Builder
 from hawk.ir.operations import OPERATIONS, REQUIRED, Generic, Kind
+from hawk.library import routines
 from hawk.math.routines import routine
 from hawk.passes.pipeline import lower
 
@@ -60,7 +61,7 @@ def test_real_programs_survive_the_round_trip(precision):
                 v *= x ** v[0] + (0.1, -0.0, 7.0)[i]
             done = erf(x) > v[1]
         """)
-    for program in (kernel.program, lower(kernel.program, precision, frozenset())[0]):
+    for program in (kernel.program, lower(kernel.program, precision, frozenset(), routines)[0]):
         assert to_text(parse(to_text(program))) == to_text(program)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import hawk
 from hawk.ir import Loop, Type, walk
+from hawk.library import routines
 from hawk.passes.pipeline import lower
 
 HEADER = "def f(x: Scalar, m: Index):\n y = x\n"
@@ -58,7 +59,7 @@ def calls_to_compile(text):
     previous = sys.getprofile()
     sys.setprofile(profile)
     try:
-        lower(hawk.kernel(text).program, Type.F64, frozenset())
+        lower(hawk.kernel(text).program, Type.F64, frozenset(), routines)
     finally:
         sys.setprofile(previous)
     return count

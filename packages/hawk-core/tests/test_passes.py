@@ -6,6 +6,7 @@ import pytest
 
 from hawk.ir import Op, Type, parse, to_text, verify, walk
 from hawk.ir.operations import OPERATIONS, REQUIRED, Kind
+from hawk.library import routines
 from hawk.passes.expand import expand
 from hawk.passes.faults import thread_faults
 from hawk.passes.hoist import hoist
@@ -145,9 +146,10 @@ def test_expand_leaves_native_operations_alone():
         %1: f64 = power(%0, f64(2.0))
         store y[0] = %1
     """
-    assert_reads(expand(program(text), frozenset({"power"})), text)
+    assert_reads(expand(program(text), frozenset({"power"}), routines), text)
     assert_reads(
-        expand(program(text), frozenset()), text.replace("power(%0, f64(2.0))", "mul(%0, %0)")
+        expand(program(text), frozenset(), routines),
+        text.replace("power(%0, f64(2.0))", "mul(%0, %0)"),
     )
 
 
@@ -157,7 +159,9 @@ def test_every_routine_lowers_to_what_every_backend_has(name):
     for type in rule.over - {Type.FLOAT}:
         operands = ", ".join(["%0"] * len(rule.operands))
         text = f"%0: {type} = load() <y[0]> %1: {type} = {name}({operands}) store y[0] = %1"
-        lowered, sites = lower(program(text, f"mutable y: {type} "), Type.F64, frozenset())
+        lowered, sites = lower(
+            program(text, f"mutable y: {type} "), Type.F64, frozenset(), routines
+        )
         verify(lowered)
         assert {op.name for op in walk(lowered.body) if isinstance(op, Op)} <= REQUIRED
         assert not sites
@@ -233,6 +237,9 @@ def test_advance_steps_until_the_mask_is_set():
 def test_no_pass_recurses_over_an_expressions_depth():
     chain = "".join(f"%{k + 1}: f64 = add(%{k}, %0)\n" for k in range(3000))
     lowered, _ = lower(
-        program(f"%0: f64 = load() <x[0]> {chain} store y[0] = %3000"), Type.F64, frozenset()
+        program(f"%0: f64 = load() <x[0]> {chain} store y[0] = %3000"),
+        Type.F64,
+        frozenset(),
+        routines,
     )
     assert len(list(walk(lowered.body))) == 3001

@@ -9,6 +9,7 @@ import pytest
 from hawk.interpreter import NumPyBackend
 from hawk.ir import Op, walk
 from hawk.ir.operations import OPERATIONS, Kind
+from hawk.library import routines
 from hawk.passes.expand import expand
 from hawk.testing import Case, Subject, cases
 from hawk.testing.report import main
@@ -84,7 +85,7 @@ def test_every_operation_that_a_backend_may_see_is_in_some_case():
 
         def compile(self, program, cache):
             seen.update(op.name for op in walk(program.body) if isinstance(op, Op))
-            return super().compile(expand(program, frozenset()), cache)
+            return super().compile(expand(program, frozenset(), routines), cache)
 
     suite = cases()
     assert len({case.name for case in suite}) == len(suite)

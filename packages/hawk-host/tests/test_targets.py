@@ -9,6 +9,7 @@ import hawk
 from hawk import Bool, Index, Mutable, Param, Scalar, Terminated, UInt32
 from hawk.codegen.analysis import Analysis
 from hawk.ir import Role, Type
+from hawk.library import routines
 from hawk.math import exp, floor, sin
 from hawk.passes.pipeline import lower
 from hawk.passes.schedule import advance
@@ -50,7 +51,9 @@ def assembly(kernel, processor, precision=Type.F64):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     slots = [slot for slot in kernel.program.slots if slot.role is not Role.MASK]
-    program, _ = lower(advance([kernel.program], slots, inplace=False), precision, frozenset())
+    program, _ = lower(
+        advance([kernel.program], slots, inplace=False), precision, frozenset(), routines
+    )
     analysis = Analysis(program)
     text = write_kernel(analysis, choose_shape(analysis, processor), 256, processor).text
     return jit.translate(text, processor, assembly=True).decode()

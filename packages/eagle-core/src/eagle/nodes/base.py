@@ -21,6 +21,7 @@ from hawk.backend.commands import Launch
 from hawk.errors import BadData, BadValue
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array, Type
+from hawk.library import routines
 from hawk.passes.pipeline import lower
 from hawk.running.launch import Compiled
 
@@ -88,5 +89,5 @@ def launch(
 @functools.lru_cache(maxsize=128)
 def _compiled(backend: Backend, folder: Path, recipe: Recipe) -> Compiled:
     program = replace(recipe[0](*recipe[1:]), keeps_samples_apart=True)
-    program, _ = lower(program, Type.F64, backend.native)
+    program, _ = lower(program, Type.F64, backend.native, routines)
     return Compiled(backend, program, [], backend.compile(program, Cache(folder)))

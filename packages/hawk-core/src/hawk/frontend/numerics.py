@@ -13,6 +13,7 @@ from hawk.ir.builder import Builder
 from hawk.ir.nodes import Const
 from hawk.ir.operations import OPERATIONS, Kind
 from hawk.ir.types import Type
+from hawk.library import routines
 from hawk.passes.expand import expansion
 
 _EXACT_POWERS_OF_TEN = 22
@@ -24,7 +25,9 @@ def real_function(name: str, scalars: Scalars, *operands: object) -> Scalar:
     if kind.weak and all(constant(x) is not None for x in operands):
         builder, values = Builder(), [scalars.lift(x, Type.F64) for x in operands]
         is_routine = OPERATIONS[name].kind is Kind.ROUTINE
-        value = expansion(builder, name, values) if is_routine else builder.op(name, *values)
+        value = (
+            expansion(builder, name, values, routines) if is_routine else builder.op(name, *values)
+        )
         if isinstance(value, Const):
             return value.value
     return scalars.apply(name, kind, *operands)

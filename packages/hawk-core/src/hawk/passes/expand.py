@@ -1,8 +1,7 @@
 """Replaces each math operation that a backend lacks by its routine."""
 
-import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
@@ -11,42 +10,39 @@ from hawk.ir.operations import OPERATIONS, Kind
 from hawk.ir.types import Type
 from hawk.passes.inline import inline
 
+#: Gives the IR of an operation's routine, by the operation's name and its operands' type.
+Routines = Callable[[str, Type], Program]
 
-def expand(program: Program, native: frozenset[str]) -> Program:
+
+def expand(program: Program, native: frozenset[str], routines: Routines) -> Program:
     """The program in primitives and `native` operations. Its precision must be fixed."""
-    return _Expander(native).program(program)
+    return _Expander(native, routines).program(program)
 
 
 class _Expander(Copier):
-    def __init__(self, native: frozenset[str]) -> None:
+    def __init__(self, native: frozenset[str], routines: Routines) -> None:
         super().__init__()
-        self.native = native
+        self.native, self.routines = native, routines
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         kind = OPERATIONS[op.name].kind
         if kind not in (Kind.ROUTINE, Kind.HINT) or op.name in self.native:
             return super().op(op, operands)
-        return operands if kind is Kind.HINT else [expansion(self.builder, op.name, operands)]
+        if kind is Kind.HINT:
+            return operands
+        return [expansion(self.builder, op.name, operands, self.routines)]
 
 
-def expansion(builder: Builder, name: str, operands: Sequence[Value]) -> Value:
+def expansion(builder: Builder, name: str, operands: Sequence[Value], routines: Routines) -> Value:
     """Write the routine for one operation."""
     last = operands[-1]
     if name == "power" and isinstance(last, Const):
         product = _small_power(builder, operands[0], last.value)
         if product is not None:
             return product
-    routine = _routine(name, last.type)
+    routine = routines(name, last.type)
     rows = [slot.rows[0] for slot in routine.slots]
     return inline(builder, routine, dict(zip(rows, operands, strict=False)))[routine.stores[0]]
-
-
-@functools.cache
-def _routine(name: str, type: Type) -> Program:
-    from hawk.frontend.translate import translate_routine
-    from hawk.math.routines import routine
-
-    return translate_routine(routine(name), [type] * len(OPERATIONS[name].rule.operands or ()))
 
 
 def _small_power(builder: Builder, x: Value, exponent: float) -> Value | None:

@@ -3,7 +3,7 @@
 from hawk.ir.limits import require_within_limits
 from hawk.ir.nodes import Program
 from hawk.ir.types import Type
-from hawk.passes.expand import expand
+from hawk.passes.expand import Routines, expand
 from hawk.passes.faults import FaultSite, thread_faults
 from hawk.passes.hoist import hoist
 from hawk.passes.orders import expand_orders
@@ -15,7 +15,7 @@ from hawk.passes.workspaces import add_workspaces
 
 
 def lower(
-    program: Program, precision: Type, native: frozenset[str]
+    program: Program, precision: Type, native: frozenset[str], routines: Routines
 ) -> tuple[Program, list[FaultSite]]:
     """The program that a backend with these `native` operations compiles, and its faults."""
     require_within_limits(program)  # a list of kernels, or a reverse, may outgrow its parts
@@ -25,4 +25,4 @@ def lower(
     program, sites = thread_faults(expand_orders(expand_claims(program)))
     # Before it is expanded a routine moves whole, branches and all. Afterwards its parts can.
     program = hoist(add_workspaces(drop_dead_code(program)))
-    return hoist(drop_dead_code(expand(program, native))), sites
+    return hoist(drop_dead_code(expand(program, native, routines))), sites

@@ -12,6 +12,7 @@ from hawk.definition import Signature
 from hawk.errors import BadType, BadValue, CompileError
 from hawk.ir.nodes import Program, Role, Slot, ops_named
 from hawk.ir.types import Type
+from hawk.library import routines
 from hawk.passes.draws import with_position
 from hawk.passes.pipeline import lower
 from hawk.running.checker import Checked, Use, check, too_large
@@ -61,7 +62,7 @@ class Settings:
                 f"{op.location}: the backend {backend.target!r} cannot print; remove the print, "
                 "or debug on the interpreter: eagle.deploy(kernel, targets=('numpy',))"
             )
-        lowered, sites = lower(with_position(program), precision, backend.native)
+        lowered, sites = lower(with_position(program), precision, backend.native, routines)
         executable = backend.compile(lowered, self.cache)
         surveys = surveys_for(lowered, backend, self.cache)
         return Compiled(backend, lowered, sites, executable, surveys)

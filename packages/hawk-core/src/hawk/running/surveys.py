@@ -13,6 +13,7 @@ from hawk.backend.driving import drive
 from hawk.backend.protocol import Arguments, Backend, Executable, Task
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array, Type
+from hawk.library import routines
 from hawk.passes import orders
 from hawk.passes.companions import ORDERS, companions
 from hawk.passes.pipeline import lower
@@ -39,7 +40,7 @@ def surveys_for(program: Program, backend: Backend, cache: Cache) -> list[Survey
 
 @functools.cache
 def _lowered(type: Type, axes: int, native: frozenset[str]) -> Program:
-    return lower(orders.survey(type, axes), Type.F64, native)[0]
+    return lower(orders.survey(type, axes), Type.F64, native, routines)[0]
 
 
 class Surveying:

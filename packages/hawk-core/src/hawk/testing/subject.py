@@ -12,6 +12,7 @@ from hawk.backend.device import on_host
 from hawk.backend.driving import drive
 from hawk.ir import Program, Role, Slot, Type
 from hawk.ir.types import Array
+from hawk.library import routines
 from hawk.passes import schedule
 from hawk.passes.companions import CLAIMS, ORDERS, companion_shapes, companions
 from hawk.passes.pipeline import lower
@@ -55,7 +56,7 @@ class Subject:
         return self._notes + fences
 
     def lowered(self, program: Program, precision: Type = Type.F64) -> Program:
-        return lower(program, precision, self.backend.native)[0]
+        return lower(program, precision, self.backend.native, routines)[0]
 
     def compiled(self, program: Program) -> Executable:
         if program not in self._executables:
