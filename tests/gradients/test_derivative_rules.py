@@ -13,7 +13,7 @@ import hawk
 from hawk.definition import Signature
 from hawk.diff import jvp, vjp
 from hawk.ir import Type, parse
-from hawk.ir.operations import OPERATIONS, Generic, Kind
+from hawk.ir.operations import OPERATIONS, Category, Generic
 
 INF, NAN = math.inf, math.nan
 # The rules of these are no slopes. Other tests hold them to theirs.
@@ -33,7 +33,7 @@ OF_FLOATS = [
     for name, operation in OPERATIONS.items()
     if operation.rule.result is Generic.T
     and Type.FLOAT in operation.rule.over
-    and operation.kind not in (Kind.MEMORY, Kind.EFFECT)
+    and operation.category not in (Category.MEMORY, Category.EFFECT)
     and name not in STRUCTURAL | {"read"}
 ]
 POSITIVE = {"sqrt", "root", "log", "log2", "log10", "power"}

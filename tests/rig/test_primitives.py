@@ -11,7 +11,7 @@ import pytest
 
 from hawk.codegen.llvm import Function, literal, primitive, spelling
 from hawk.ir.nodes import Const
-from hawk.ir.operations import FREE, OPERATIONS, Kind, T
+from hawk.ir.operations import FREE, OPERATIONS, Category, T
 from hawk.ir.types import Type
 from rig.assembler import assemble
 from rig.specimens import ptx, run
@@ -90,7 +90,7 @@ def signatures(type: Type):
     """Each primitive that takes this type, with each type of result."""
     for name, operation in OPERATIONS.items():
         rule = operation.rule
-        if operation.kind is not Kind.PRIMITIVE:
+        if operation.category is not Category.PRIMITIVE:
             continue
         if rule.operands == (FREE,):
             for result in TYPES:

@@ -11,7 +11,7 @@ import hawk
 from hawk.errors import IRError
 from hawk.ir import Const, Op, Region, Type, Var, parse, to_text, verify
 from hawk.ir.builder import Builder
-from hawk.ir.operations import OPERATIONS, REQUIRED, Generic, Kind
+from hawk.ir.operations import OPERATIONS, REQUIRED, Category, Generic
 from hawk.library import routines
 from hawk.math.routines import routine
 from hawk.passes.pipeline import lower
@@ -171,14 +171,18 @@ def edge_values(type):
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_a_record_has_what_its_kind_needs(name):
     operation = OPERATIONS[name]
-    assert (operation.meaning is not None) == (operation.kind in (Kind.PRIMITIVE, Kind.ROUTINE))
-    assert operation.rule.result is not None or operation.kind is Kind.EFFECT
-    if operation.kind is Kind.ROUTINE:
+    assert (operation.meaning is not None) == (
+        operation.category in (Category.PRIMITIVE, Category.ROUTINE)
+    )
+    assert operation.rule.result is not None or operation.category is Category.EFFECT
+    if operation.category is Category.ROUTINE:
         assert routine(name).__code__.co_argcount == len(operation.rule.operands)
         assert name not in REQUIRED
 
 
-@pytest.mark.parametrize("name", [n for n, o in OPERATIONS.items() if o.kind is Kind.PRIMITIVE])
+@pytest.mark.parametrize(
+    "name", [n for n, o in OPERATIONS.items() if o.category is Category.PRIMITIVE]
+)
 def test_a_primitive_is_total_typed_and_kept_by_the_builders_identities(name):
     operation = OPERATIONS[name]
     for types, result in signatures(operation):

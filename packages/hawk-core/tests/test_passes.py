@@ -5,13 +5,13 @@ import textwrap
 import pytest
 
 from hawk.ir import Op, Type, parse, to_text, verify, walk
-from hawk.ir.operations import OPERATIONS, REQUIRED, Kind
+from hawk.ir.operations import OPERATIONS, REQUIRED, Category
 from hawk.library import routines
 from hawk.passes.expand import expand
 from hawk.passes.faults import thread_faults
 from hawk.passes.hoist import hoist
 from hawk.passes.pipeline import lower
-from hawk.passes.schedule import advance, guard
+from hawk.passes.schedule import advance, single_launch
 from hawk.passes.simplify import drop_dead_code, simplify
 from hawk.passes.specialize import specialize
 
@@ -153,7 +153,9 @@ def test_expand_leaves_native_operations_alone():
     )
 
 
-@pytest.mark.parametrize("name", [n for n, o in OPERATIONS.items() if o.kind is Kind.ROUTINE])
+@pytest.mark.parametrize(
+    "name", [n for n, o in OPERATIONS.items() if o.category is Category.ROUTINE]
+)
 def test_every_routine_lowers_to_what_every_backend_has(name):
     rule = OPERATIONS[name].rule
     for type in rule.over - {Type.FLOAT}:
@@ -213,7 +215,7 @@ def test_guard_skips_a_finished_sample():
         store y[0] = %2
         store done[0] = %3
     """
-    assert_reads(guard(program(STEP, "mutable y: f64 mask done: bool")), after)
+    assert_reads(single_launch(program(STEP, "mutable y: f64 mask done: bool")), after)
 
 
 def test_advance_steps_until_the_mask_is_set():

@@ -8,7 +8,7 @@ import pytest
 
 from hawk.interpreter import NumPyBackend
 from hawk.ir import Op, walk
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 from hawk.library import routines
 from hawk.passes.expand import expand
 from hawk.testing import Case, Subject, cases
@@ -94,7 +94,7 @@ def test_every_operation_that_a_backend_may_see_is_in_some_case():
             seen.add(case.name.removeprefix("math/"))
         elif case.name.startswith(("primitives/", "memory/", "flow/", "gradients/second/f64")):
             case.work(Subject(Watching()))
-    marks = {name for name, operation in OPERATIONS.items() if operation.kind is Kind.MARK}
+    marks = {name for name, operation in OPERATIONS.items() if operation.category is Category.MARK}
     expanded = {"calls", "check", "claim", "contribute", "derivative", "draw", "order", "print"}
     assert set(OPERATIONS) - seen - marks == expanded
 

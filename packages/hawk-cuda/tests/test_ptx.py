@@ -8,7 +8,7 @@ import hawk
 from hawk.backend import Cache
 from hawk.interpreter import NumPyBackend
 from hawk.ir import Type
-from hawk.passes.schedule import guard
+from hawk.passes.schedule import single_launch
 from hawk.testing import Subject, kernels
 from hawk.testing.subject import kernel_of
 from hawk_cuda import CudaBackend, ptx
@@ -21,7 +21,7 @@ def text_of(program, cache=None):
 
 
 def one_launch(kernel, precision=Type.F64):
-    return text_of(LOWERING.lowered(guard(kernel_of(kernel).program), precision))
+    return text_of(LOWERING.lowered(single_launch(kernel_of(kernel).program), precision))
 
 
 def opcodes(text):

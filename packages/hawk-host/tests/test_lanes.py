@@ -12,7 +12,7 @@ from hawk.codegen.unguard import analysed
 from hawk.ir import Type
 from hawk.library import routines
 from hawk.passes.pipeline import lower
-from hawk.passes.schedule import guard
+from hawk.passes.schedule import single_launch
 from hawk_host.executable import HostExecutable
 
 
@@ -43,7 +43,7 @@ def test_a_loop_behind_guards_is_refilled_and_runs_only_for_those_who_pass():
             x, turns = 2 * x, turns + 1
         return turns
 
-    program = lower(guard(hawk.kernel(guarded).program), Type.F64, frozenset(), routines)[0]
+    program = lower(single_launch(hawk.kernel(guarded).program), Type.F64, frozenset(), routines)[0]
     assert analysed(program).refilled
     x = np.array([1.0, -1.0, 30.0, 0.0, 1.0])
     assert hawk.kernel(guarded)(x, np.arange(5) == 4).tolist() == [7, -1, 2, -1, 0]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from hawk.codegen.analysis import cost, is_speculative
 from hawk.ir.nodes import If, Op, Region, free_variables, is_undefined, walk
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 from hawk_host.vectors import Parts
 
@@ -94,7 +94,9 @@ def _is_skipped(branch: If, region: Region, is_then: bool) -> bool:
 def _is_worth_a_call(region: Region) -> bool:
     """A function is given nothing of the launch but the control block."""
     ops = (op for op in walk(region) if isinstance(op, Op))
-    is_plain = all(OPERATIONS[op.name].kind is Kind.PRIMITIVE or op.name == "gather" for op in ops)
+    is_plain = all(
+        OPERATIONS[op.name].category is Category.PRIMITIVE or op.name == "gather" for op in ops
+    )
     return bool(region.yields) and is_plain and cost(region) >= _WORTH_A_CALL
 
 

@@ -21,7 +21,7 @@ from hawk.errors import NotDifferentiable
 from hawk.ir.nodes import Element, Program, Role, Row, Slot, ops_named
 from hawk.ir.types import Array
 from hawk.passes.draws import POSITION
-from hawk.passes.schedule import guard
+from hawk.passes.schedule import single_launch
 from hawk.running.checker import Checked
 from hawk.running.launch import Compiled, Launch
 
@@ -47,7 +47,7 @@ class KernelReversal(Reversal[_Noted]):
         self._position = arrays.get(POSITION.name, np.zeros((), np.int64))
         # Not cached_property: in Python 3.11 it has a lock, which a fork could inherit held.
         kernel = pinned.kernel
-        self._with_cells = functools.cache(lambda: with_cells(guard(kernel)))
+        self._with_cells = functools.cache(lambda: with_cells(single_launch(kernel)))
 
         planes = [_as_given(pinned, slot) for slot in self._slots.values()]
         read = _slots_read(pinned.kernel)

@@ -19,7 +19,7 @@ from hawk.backend.device import on_host
 from hawk.definition import Like
 from hawk.ir.nodes import Element, Program, Role, Slot, ops_named
 from hawk.ir.types import Array
-from hawk.passes.schedule import KNOWN
+from hawk.passes.schedule import RECORDED_STEPS
 from hawk.passes.workspaces import workspaces
 from hawk.running.checker import Checked
 from hawk.running.launch import Compiled, Launch
@@ -35,7 +35,8 @@ class LaunchRecord(Record):
         self._call, self._backend = call.replace(arguments={}), compiled.backend
         self._labelled = call.labels()
         self._slots = {
-            slot.name: slot for slot in (*compiled.program.slots, *call.signature.slots, KNOWN)
+            slot.name: slot
+            for slot in (*compiled.program.slots, *call.signature.slots, RECORDED_STEPS)
         }
         reads = (op.attribute for k in call.kernels for op in ops_named(k.body, "read", "peek"))
         needed = {place.slot for place in reads if isinstance(place, Element)}
@@ -74,7 +75,7 @@ class LaunchRecord(Record):
         )
 
     def note_lengths(self, steps: Array) -> None:
-        self._checked.arrays[KNOWN.name] = transfers.frozen(steps)
+        self._checked.arrays[RECORDED_STEPS.name] = transfers.frozen(steps)
 
     def _gradients(
         self,
@@ -126,7 +127,7 @@ class LaunchRecord(Record):
             Launch(compiled, checked._replace(arrays=arrays)).run()
             return
         # Samples of like length share a vector, and the longest go first.
-        order = np.argsort(-on_host(arrays[KNOWN.name]), kind="stable")
+        order = np.argsort(-on_host(arrays[RECORDED_STEPS.name]), kind="stable")
         slots: dict[str, Slot] = self._slots | {
             bar_of(name): slot._replace(role=Role.INPUT) if slot.role is Role.PARAM else slot
             for name, slot in self._slots.items()

@@ -18,7 +18,7 @@ from hawk.ir.nodes import (
     ops_named,
 )
 from hawk.ir.types import Type
-from hawk.passes.orders import expand_orders
+from hawk.passes.sortedness import expand_orders
 
 #: The sample that each place of a `reordered` launch works on, and the number of the first.
 ORDER = Slot(".order", Role.INPUT, Type.I64)

@@ -10,8 +10,8 @@ from eagle.graph.steps import KernelNode
 from hawk.arrays import memory
 from hawk.errors import BadValue
 from hawk.ir.types import Array
-from hawk.passes.draws import POSITION, keys, require_distinct_steps
-from hawk.passes.kinship import Kinship, furthest_back, kinship
+from hawk.passes.derived_draws import DrawRelation, draw_relation, lowest_order
+from hawk.passes.draws import POSITION, require_distinct_steps, stream_keys
 
 _WHO = "eagle.Graph"
 
@@ -48,7 +48,7 @@ class Positions:
         self._drawers = self._all if len(self._all) > 1 else []
         #: Each derivative that repeats the draws of a node, and that node.
         self._pairs: list[tuple[_Drawer, _Drawer]] = []
-        self._derivatives = [d for d in self._drawers if any(keys(d.kernel.program.body))]
+        self._derivatives = [d for d in self._drawers if any(stream_keys(d.kernel.program.body))]
         self._reads_memory = any(d.recipe.memory - d.changing for d in self._drawers)
         self._is_settled = False
         self.prepare()
@@ -100,16 +100,19 @@ class Positions:
             other
             for other in self._drawers
             if derivative.seeds.meet(other.seeds)
-            and kinship(derivative.kernel, other.kernel) is not Kinship.NONE
+            and draw_relation(derivative.kernel, other.kernel) is not DrawRelation.NONE
         ]
-        return [kin[place] for place in furthest_back([other.kernel for other in kin])]
+        return [kin[place] for place in lowest_order([other.kernel for other in kin])]
 
     def _follow(self, derivative: _Drawer, values: Sequence[_Drawer]) -> None:
         value = values[0]
         if derivative.is_common and not any(other.position for other in values):
             derivative.position = 0
             return
-        if len(values) > 1 or kinship(derivative.kernel, value.kernel) is not Kinship.DERIVED:
+        if (
+            len(values) > 1
+            or draw_relation(derivative.kernel, value.kernel) is not DrawRelation.DERIVED
+        ):
             names = " or ".join(repr(other.name) for other in values)
             raise BadValue(
                 f"{_WHO}: {derivative.name!r} holds a derivative of code that draws, and it is not "

@@ -10,7 +10,7 @@ from hawk.backend.protocol import Arguments
 from hawk.ir.nodes import Const, Element, Op, Program, Role, Row, Value, walk
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Array
-from hawk.passes.draws import sources
+from hawk.passes.draws import seeded_ops
 
 
 class Seeds(NamedTuple):
@@ -43,7 +43,7 @@ class SeedRecipe:
     """The integer operations that make a kernel's seeds, and the `slots` that those read."""
 
     def __init__(self, kernel: Program) -> None:
-        self._seeds = {op.operands[-1] for op in sources(kernel.body)}
+        self._seeds = {op.operands[-1] for op in seeded_ops(kernel.body)}
         self._steps = _steps_to(kernel, self._seeds)
         places = (op.attribute for op in self._steps or ())
         self.slots = {place.slot for place in places if isinstance(place, Row | Element)}

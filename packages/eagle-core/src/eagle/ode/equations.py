@@ -21,7 +21,7 @@ from hawk.ir.printer import to_text
 from hawk.ir.types import Type
 from hawk.kernels import Kernel
 from hawk.math import isfinite, mat, vec, where
-from hawk.passes.draws import sources
+from hawk.passes.draws import seeded_ops
 
 WHO = "eagle.ode.solve"
 _Function = Callable[..., Any]
@@ -219,7 +219,7 @@ def _kernel(what: str, function: _Function, width: int, args: Sequence[Slot]) ->
         made = translate_variadic(call, name, (), [*variables, *args], checked=True)
     except CompileError as error:
         raise _for_user(error, what, function) from error.__cause__
-    for op in sources(made.program.body):
+    for op in seeded_ops(made.program.body):
         raise BadValue(
             f"{op.location}: {what} draws random numbers, which no step size can follow; "
             "pass draws in args, or step it with eagle.simulate"

@@ -14,7 +14,7 @@ from hawk.definition import Signature
 from hawk.errors import OutOfMemory
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array
-from hawk.passes.schedule import guard
+from hawk.passes.schedule import single_launch
 from hawk.running.checker import Checked, Use, too_large
 from hawk.running.deployment import Deployment
 from hawk.running.launch import Compiled, Launch
@@ -51,7 +51,7 @@ class Launching(Call):
 
     def program(self, *, again: bool = False) -> Program:
         """For the run, or to make that `again` in its reverse, where state is always in place."""
-        return guard(self.deployment.kernel.program)
+        return single_launch(self.deployment.kernel.program)
 
     @abstractmethod
     def outputs(self, *, again: bool = False) -> dict[str, str]:

@@ -12,8 +12,8 @@ from hawk.declarations import Declaration
 from hawk.definition import Definition, Lineage, Signature
 from hawk.errors import BadType, BadValue
 from hawk.ir.nodes import MUTABLE_ROLES, Element, Program, Role, Slot, ops_named
-from hawk.passes.draws import sources
-from hawk.passes.kinship import Kinship, are_apart, kinship
+from hawk.passes.derived_draws import DrawRelation, are_distinct_seeds, draw_relation
+from hawk.passes.draws import seeded_ops
 from hawk.passes.sharing.accumulations import accumulated
 from hawk.running.deployment import Deployment
 
@@ -98,10 +98,12 @@ def _require_own_noise(kernels: Sequence[Definition], steps: Sequence[Definition
         if original and step is not kernel:  # it holds its value as well
             kernel = Definition(original, Signature.of(kernel))
         values.append(kernel)
-    seeds = [[op.operands[-1] for op in sources(value.program.body)] for value in values]
+    seeds = [[op.operands[-1] for op in seeded_ops(value.program.body)] for value in values]
     drawing = [place for place, own in enumerate(seeds) if own]
     for i, j in itertools.permutations(drawing, 2):
-        if kinship(values[i], values[j]) is not Kinship.NONE and not are_apart(seeds[i], seeds[j]):
+        if draw_relation(values[i], values[j]) is not DrawRelation.NONE and not are_distinct_seeds(
+            seeds[i], seeds[j]
+        ):
             raise BadValue(
                 f"eagle.simulate: {values[i].program.name!r} holds a derivative of the draws of "
                 f"{values[j].program.name!r}, but each kernel of a list draws its own numbers; "

@@ -17,7 +17,7 @@ from hawk.declarations import Declaration
 from hawk.definition import Like
 from hawk.errors import BadData, BadType, BadValue
 from hawk.ir.nodes import Role
-from hawk.passes.schedule import EARLIER
+from hawk.passes.schedule import RESUMED
 from hawk.running.checker import Checked, whole_number
 
 _SAME_MODEL = "resume it with the model that made it"
@@ -49,7 +49,7 @@ def resumed(
                 f"{who}: inplace=True writes to the arrays of the run to resume, so the {name!r} "
                 "that was passed would not change; leave it out"
             )
-    steps, finished = (slot.name for slot in EARLIER)
+    steps, finished = (slot.name for slot in RESUMED)
     taken = {**earlier.state, steps: earlier.sample_steps, finished: earlier.finished}
     return {**given, **taken}, {**options, "first_sample": first}
 
@@ -73,7 +73,7 @@ def _require_same_state(model: Model, earlier: SimResult) -> None:
 
 
 def require_same_samples(call: Call) -> None:
-    (n,) = call.shape(EARLIER[0].name)
+    (n,) = call.shape(RESUMED[0].name)
     lengths = {
         repr(name): call.shape(name)[-1] for name in call.arguments if call.has_samples(name)
     }
@@ -89,7 +89,7 @@ def require_same_samples(call: Call) -> None:
 
 def together(call: Call) -> dict[str, Any]:
     """The arguments, with state that came from a file on the device that the others are on."""
-    arguments, taken = dict(call.arguments), {*call.written, *(slot.name for slot in EARLIER)}
+    arguments, taken = dict(call.arguments), {*call.written, *(slot.name for slot in RESUMED)}
     far = [
         (call.slots[name], value)
         for name, value in arguments.items()

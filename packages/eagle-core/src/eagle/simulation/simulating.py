@@ -95,7 +95,7 @@ class Simulation(Launching):
         self._spent = [earlier] if earlier is not None and self.inplace else []
         options = {name: options[name] for name in (*OPTIONS, "inplace") if name in options}
         if earlier is not None:
-            signature = signature._replace(slots=(*signature.slots, *schedule.EARLIER))
+            signature = signature._replace(slots=(*signature.slots, *schedule.RESUMED))
             given, options = resuming.resumed(model, earlier, given, options)
         super().__init__(model.deployment, signature, {s.name for s in model.state}, given, options)
         if self.resumed:
@@ -145,7 +145,7 @@ class Simulation(Launching):
                 copy_argument(checked, slot.name)
         if not self.every:
             return
-        arrays[schedule.EVERY.name] = np.array(min(self.every, Type.I64.highest), np.int64)
+        arrays[schedule.SAVE_EVERY.name] = np.array(min(self.every, Type.I64.highest), np.int64)
         count, planes = self.max_steps // self.every + 1, [arrays[s.name] for s in self.saved]
         require_memory(
             self.name,
@@ -183,7 +183,7 @@ class Simulation(Launching):
             self.every,
             int(self.options.get("first_sample", 0)),
             frozenset(slot.name for slot in self.model.state if slot.axes),
-            self.arguments.get(schedule.EARLIER[0].name),
+            self.arguments.get(schedule.RESUMED[0].name),
         )
 
 

@@ -7,7 +7,7 @@ from hawk.backend.discovery import Offer
 from hawk.errors import BackendError, HawkError
 from hawk.ir.nodes import Program, Role
 from hawk.ir.types import Type
-from hawk.passes.schedule import advance, guard
+from hawk.passes.schedule import advance, single_launch
 from hawk.running.settings import Settings
 from hawk.system.cache import Cache, digest_of, sealed
 
@@ -39,7 +39,7 @@ def offers_for(targets: Collection[str] | None) -> list[Offer]:
 
 def compile_ahead(kernel: Program, offer: Offer, *, is_derivative: bool) -> dict[str, bytes]:
     """The binaries of a kernel for one backend, by their file names."""
-    settings, backend, programs = Settings(), offer.backend, [guard(kernel)]
+    settings, backend, programs = Settings(), offer.backend, [single_launch(kernel)]
     if kernel.mask and not kernel.slots_of(Role.RESULT) and not is_derivative:
         # It can finish its samples, so it may be given to `eagle.simulate` alone.
         slots = [slot for slot in kernel.slots if not slot.role.is_mask]

@@ -24,7 +24,7 @@ from hawk.ir.nodes import (
     Value,
     walk,
 )
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 from hawk.passes.hoist import hoist
 from hawk.passes.sharing.accumulations import accumulated
@@ -34,7 +34,7 @@ def changes(region: Region) -> Iterator[tuple[str, str]]:
     """The slot and the operation of each change to a table or a series."""
     for op in walk(region):
         match op:
-            case Op(name, _, _, Element(slot)) if OPERATIONS[name].kind is Kind.EFFECT:
+            case Op(name, _, _, Element(slot)) if OPERATIONS[name].category is Category.EFFECT:
                 yield slot, name
 
 

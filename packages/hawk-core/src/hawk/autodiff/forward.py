@@ -15,7 +15,7 @@ from hawk.autodiff.variation import varied
 from hawk.ir.builder import Block, Builder
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Element, If, Loop, Op, Program, Region, Row, Scratch, Value
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 
 
 def push_forward(program: Program, request: Request) -> Program:
@@ -69,7 +69,7 @@ class _Forward(Recomputer):
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         is_kept = self.has_effects and op.name != "level"
         results = Copier.op(self, op, operands) if is_kept else super().op(op, operands)
-        if OPERATIONS[op.name].kind is Kind.EFFECT:
+        if OPERATIONS[op.name].category is Category.EFFECT:
             self._change(op, operands)
         elif op.results[0] in self.varied:
             self.tangents[op.results[0]] = self._tangent(op, [*operands, *results])

@@ -12,8 +12,8 @@ from hawk.autodiff.request import Request
 from hawk.definition import Definition, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue
 from hawk.ir.nodes import Element, Program, Region, Role, Row, ops_named
+from hawk.passes.derived_draws import DrawRelation, draw_relation
 from hawk.passes.draws import count_draws
-from hawk.passes.kinship import Kinship, kinship
 
 _WHO = "eagle.simulate"
 
@@ -93,7 +93,7 @@ def _without_repeats(kernels: Sequence[Definition]) -> list[Definition]:
     kernels = [*kernels]
     for place in range(len(kernels) - 1):
         first, second = kernels[place : place + 2]
-        if kinship(first, second) is Kinship.DERIVED:
+        if draw_relation(first, second) is DrawRelation.DERIVED:
             idle = Program(first.program.name, (), Region((), ()), ())
             kernels[place : place + 2] = Definition(idle, Signature(idle.name, (), (), {})), first
     return kernels

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from hawk.ir.nodes import Element, If, Loop, Op, Program, Row, Scratch, Statement, Value, walk
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 
 
 class Changes(NamedTuple):
@@ -39,7 +39,7 @@ def _flows(statement: Statement) -> Iterator[tuple[Carrier | str, Carrier]]:
             yield slot, result
         case Op(name, operands, results, Element(slot)):
             yield from ((source, result) for source in (slot, Changes(slot)) for result in results)
-            if OPERATIONS[name].kind is Kind.EFFECT:
+            if OPERATIONS[name].category is Category.EFFECT:
                 yield operands[-1], Changes(slot)
         case Op(_, operands, results, Scratch() as array):
             yield (array, results[0]) if results else (operands[1], array)

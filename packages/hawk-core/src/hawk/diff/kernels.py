@@ -16,7 +16,7 @@ from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, sugge
 from hawk.ir.nodes import Element, Program, Role, Row, Slot, ops_named
 from hawk.ir.verifier import verify
 from hawk.kernels import Kernel
-from hawk.passes.schedule import guard
+from hawk.passes.schedule import single_launch
 
 
 def vjp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = "bar_") -> Kernel:
@@ -133,7 +133,7 @@ class _Planes:
                 raise BadValue(f"{self.who} would have {name!r} twice; choose another prefix=")
         inputs, outputs = ({n: new[n] for n in side} for side in (self.inputs, self.outputs))
         request = Request(f"{self.signature.name}_{mode}", inputs, outputs)
-        program = transform(guard(self.original.program), request)
+        program = transform(single_launch(self.original.program), request)
 
         own = (self.slots[name] for name in self.signature.positional)
         positional = [slot.name for slot in own if self._is_input(slot) and not slot.role.is_mask]

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from hawk.errors import BadType, BadValue
 from hawk.ir.types import Type
-from hawk.passes.orders import order_of
+from hawk.passes.sortedness import order_of
 
 
 def only_in_kernels(name: str) -> NoReturn:
@@ -61,7 +61,7 @@ def draw(seed: int, stream: object) -> int:
 
 
 def order(points: Any) -> Any:
-    """Whether a row of numbers rises, falls, or both: the bits of `hawk.passes.orders`."""
+    """Whether a row of numbers rises, falls, or both: the bits of `hawk.passes.sortedness`."""
     return int(order_of(points))
 
 

@@ -40,7 +40,7 @@ from hawk.ir.nodes import FALSE, Const, Value
 from hawk.ir.terms import Term
 from hawk.ir.types import Type
 from hawk.math import draws, linear, summaries
-from hawk.passes.orders import order_of_pair
+from hawk.passes.sortedness import order_of_pair
 
 _CONSTANT_ONLY: tuple[Callable[..., object], ...] = (
     *(math.comb, math.perm, math.factorial, math.gcd, math.lcm, math.isqrt, math.fsum),

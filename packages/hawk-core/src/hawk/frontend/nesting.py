@@ -28,11 +28,11 @@ from hawk.ir.nodes import (
 )
 from hawk.ir.terms import Term
 from hawk.ir.types import Array, Type
-from hawk.passes.draws import count_draws, is_key, keys, sources, stream_of
+from hawk.passes.draws import count_draws, is_stream_key, seeded_ops, stream_keys, stream_of
 from hawk.passes.inline import Inliner
-from hawk.passes.orders import FALLS, RISES, order_of
 from hawk.passes.schedule import unless_finished
 from hawk.passes.sharing.claims import Claim
+from hawk.passes.sortedness import FALLS, RISES, order_of
 
 # Spreads the counts of calls within calls over 64 bits: 2**64 over the golden ratio.
 _ODD = 0x9E3779B97F4A7C15
@@ -72,7 +72,11 @@ def inline_kernel(
 def _callable(kernel: Program) -> Program:
     """Where a value and its derivative share a stream, each call must count that from 0."""
     drawn = {*map(stream_of, ops_named(kernel.body, "draw"))}
-    return kernel if drawn.isdisjoint(map(stream_of, keys(kernel.body))) else count_draws(kernel)
+    return (
+        kernel
+        if drawn.isdisjoint(map(stream_of, stream_keys(kernel.body)))
+        else count_draws(kernel)
+    )
 
 
 def _require_apart(signature: Signature, tables: Mapping[str, TableView | Array]) -> None:
@@ -115,7 +119,7 @@ class _Nested(Inliner):
     ) -> None:
         super().__init__(frame.builder, rows)
         self.frame, self.tables = frame, tables
-        if any(sources(kernel.program.body)):
+        if any(seeded_ops(kernel.program.body)):
             self.streams = frame.translation.streams
             self.site = self.streams.site(frame.translation.calls, kernel)
             self.earlier_calls = self.builder.op("calls", attribute=(str(self.site.counter),))
@@ -123,7 +127,7 @@ class _Nested(Inliner):
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.name in ("draw", "calls"):
             op = op._replace(attribute=(str(self.streams.tag_within(self.site, op)),))
-        if is_key(op):
+        if is_stream_key(op):
             # Its counts start from 0 at each call, so each call has a key of its own.
             call = Term(self.builder, operands[1]) * _ODD + Term(self.builder, self.earlier_calls)
             operands[:2] = Const(Type.U64, self.streams.tag_within(self.site, op)), call.value

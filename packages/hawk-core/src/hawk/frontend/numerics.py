@@ -11,7 +11,7 @@ from hawk.frontend.scalars import Scalars
 from hawk.frontend.values import INT, Num, Scalar, as_python, constant
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import Const
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 from hawk.library import routines
 from hawk.passes.expand import expansion
@@ -24,7 +24,7 @@ def real_function(name: str, scalars: Scalars, *operands: object) -> Scalar:
     kind = scalars.real(*operands)
     if kind.weak and all(constant(x) is not None for x in operands):
         builder, values = Builder(), [scalars.lift(x, Type.F64) for x in operands]
-        is_routine = OPERATIONS[name].kind is Kind.ROUTINE
+        is_routine = OPERATIONS[name].category is Category.ROUTINE
         value = (
             expansion(builder, name, values, routines) if is_routine else builder.op(name, *values)
         )
@@ -164,7 +164,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Scalar], int]] = {
         name: (partial(real_function, name), len(operation.rule.operands or ()))
         for name, operation in OPERATIONS.items()
         if name in _PRIMITIVES
-        or (operation.kind is Kind.ROUTINE and Type.I64 not in operation.rule.over)
+        or (operation.category is Category.ROUTINE and Type.I64 not in operation.rule.over)
     },
     "absolute": (absolute, 1),
     "fabs": (partial(real_function, "abs"), 1),

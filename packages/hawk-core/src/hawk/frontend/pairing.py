@@ -8,8 +8,8 @@ from typing import NamedTuple
 from hawk.definition import Definition
 from hawk.frontend.refusal import Refusal
 from hawk.ir.nodes import Const, Loop, Op, Region, Value, ops_named, regions_of
-from hawk.passes.draws import fixed_values, keys, sources, stream_of
-from hawk.passes.kinship import Kinship, are_apart, furthest_back, kinship
+from hawk.passes.derived_draws import DrawRelation, are_distinct_seeds, draw_relation, lowest_order
+from hawk.passes.draws import invariant_values, seeded_ops, stream_keys, stream_of
 
 
 @dataclass(eq=False)
@@ -37,8 +37,8 @@ class Pairing:
     """The calls of kernels that draw, in a body whose streams still have their tags."""
 
     def __init__(self, body: Region, sites: Sequence[CallSite]) -> None:
-        fixed, seeds = fixed_values(body) if sites else {}, defaultdict(set)
-        for op in sources(body):
+        fixed, seeds = invariant_values(body) if sites else {}, defaultdict(set)
+        for op in seeded_ops(body):
             seed = op.operands[-1]
             seeds[stream_of(op)].add(seed if isinstance(seed, Const) else fixed.get(seed))
         by_tag, self.calls = {site.counter: site for site in sites}, list[_Call]()
@@ -46,7 +46,9 @@ class Pairing:
             if site := by_tag.get(stream_of(op)):
                 own = frozenset(seed for tag in site.tags.values() for seed in seeds[tag])
                 self.calls.append(_Call(site, op, is_looped, own))
-        self.derivatives = [call for call in self.calls if any(keys(call.site.kernel.program.body))]
+        self.derivatives = [
+            call for call in self.calls if any(stream_keys(call.site.kernel.program.body))
+        ]
         #: The draws of the body itself and of its helpers, and those of the kernels that it calls.
         self.draws = [(op, seeds[stream_of(op)]) for op in ops_named(body, "draw")]
 
@@ -62,12 +64,14 @@ class Pairing:
 
     def _value_of(self, call: _Call) -> _Call | None:
         kernel = call.site.kernel
-        values = [v for v in self.calls if kinship(kernel, v.site.kernel) is Kinship.DERIVED]
+        values = [
+            v for v in self.calls if draw_relation(kernel, v.site.kernel) is DrawRelation.DERIVED
+        ]
         self._require_no_other_value(call, values)
-        values = [value for value in values if not are_apart(call.seeds, value.seeds)]
+        values = [value for value in values if not are_distinct_seeds(call.seeds, value.seeds)]
         alike = [value for value in values if None not in call.seeds and call.seeds <= value.seeds]
         values = alike or values
-        values = [values[i] for i in furthest_back([value.site.kernel for value in values])]
+        values = [values[i] for i in lowest_order([value.site.kernel for value in values])]
         if not values:
             return None
         if len(values) > 1 or self._repeats(values[0]) or (not alike and self._repeats(call)):
@@ -80,11 +84,13 @@ class Pairing:
     def _require_no_other_value(self, call: _Call, values: Sequence[_Call]) -> None:
         """Refuses a draw of the derivative's own code that no call of its kernel makes."""
         body = call.site.kernel.program.body
-        lines = {op.location for op in keys(body)} - {op.location for op in ops_named(body, "draw")}
+        lines = {op.location for op in stream_keys(body)} - {
+            op.location for op in ops_named(body, "draw")
+        }
         known = {tag for value in values for tag in value.site.tags.values()}
         for op, seeds in self.draws:
             is_other = op.location in lines and stream_of(op) not in known
-            if is_other and not are_apart(call.seeds, seeds):
+            if is_other and not are_distinct_seeds(call.seeds, seeds):
                 raise _unpaired(call, f"the draw at {op.location} is made here too")
 
 

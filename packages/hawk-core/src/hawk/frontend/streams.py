@@ -8,7 +8,7 @@ from hawk.frontend.pairing import CallSite, Pairing
 from hawk.ir.builder import Block
 from hawk.ir.nodes import Const, If, Loop, Op, Region, Statement, ops_named
 from hawk.ir.types import Type
-from hawk.passes.draws import is_key, keys, stream_of
+from hawk.passes.draws import is_stream_key, stream_keys, stream_of
 
 _Place = tuple[int, ...]
 
@@ -74,7 +74,7 @@ class Streams:
         tags = [stream.tag for _, stream in sorted(self._by_place.items())]
         aliases, needless = Pairing(body, [*self._sites.values()]).shared()
         used = {*map(stream_of, ops_named(body, "calls"))} - needless
-        used |= {aliases.get(tag, tag) for tag in map(stream_of, keys(body))}
+        used |= {aliases.get(tag, tag) for tag in map(stream_of, stream_keys(body))}
         order = [tag for tag in tags if tag in drawn] + [tag for tag in tags if tag in used - drawn]
         numbers = {tag: number for number, tag in enumerate(order)}
         numbers |= {tag: numbers[other] for tag, other in aliases.items() if other in numbers}
@@ -97,7 +97,7 @@ def _numbered(region: Region, numbers: Mapping[int, int]) -> Region:
                 return Op("convert", (Const(Type.U64, 0),), results)
             case Op("draw" | "calls"):
                 return statement._replace(attribute=(str(numbers[stream_of(statement)]),))
-            case Op(_, (_, *others)) if is_key(statement):
+            case Op(_, (_, *others)) if is_stream_key(statement):
                 number = Const(Type.U64, numbers[stream_of(statement)])
                 return statement._replace(operands=(number, *others))
         return statement

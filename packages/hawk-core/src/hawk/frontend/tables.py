@@ -30,7 +30,7 @@ from hawk.frontend.values import (
 )
 from hawk.ir.nodes import MUTABLE_ROLES, TRUE, Axis, Element, Role, Slot, Value
 from hawk.ir.types import Array, Type
-from hawk.passes.orders import order_of_row
+from hawk.passes.sortedness import order_of_row
 
 
 def sliced(array: Array, index: object) -> tuple[Array, tuple[Scalar, ...]]:
@@ -217,7 +217,7 @@ class TableView(Symbolic):
         return scalars.lift(x, self.slot.type)
 
     def order(self, scalars: Scalars) -> Value:
-        """That of a row of numbers, as `hawk.passes.orders` has it."""
+        """That of a row of numbers, as `hawk.passes.sortedness` has it."""
         indices = [scalars.lift(index, Type.I64) for index in self.indices]
         if self.slot.role.is_written:
             return order_of_row(scalars.builder, self.slot, indices)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawk.ir.nodes import FALSE, TRUE, Attribute, Const, Constants, Op, Value, is_undefined
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 
 
@@ -31,7 +31,7 @@ def simplified(
     if isinstance(attribute, Constants) and isinstance(operands[0], Const):
         values = attribute.exact(type)
         return Const(type, values[min(max(int(operands[0].value), 0), len(values) - 1)].item())
-    if OPERATIONS[name].kind is not Kind.PRIMITIVE:
+    if OPERATIONS[name].category is not Category.PRIMITIVE:
         return None
     constants = [operand for operand in operands if isinstance(operand, Const)]
     if len(constants) == len(operands):

@@ -4,7 +4,7 @@ import math
 
 from hawk.errors import IRError
 from hawk.ir.nodes import Const, Loop, Op, Program, Scratch, regions_of
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 
 #: The most operations in a program.
 MAX_SIZE = 250_000
@@ -50,7 +50,7 @@ def require_within_limits(program: Program) -> None:
 
 def _is_long(op: Op) -> bool:
     operation = OPERATIONS.get(op.name)
-    if not operation or operation.kind is not Kind.ROUTINE or not op.operands:
+    if not operation or operation.category is not Category.ROUTINE or not op.operands:
         return False
     last = op.operands[-1]
     is_product = op.name == "power" and isinstance(last, Const) and last.value in range(-4, 6)

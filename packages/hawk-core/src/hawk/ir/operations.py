@@ -56,7 +56,7 @@ class Rule(NamedTuple):
         return fixed and len(generic) <= 1 and generic <= self.over
 
 
-class Kind(enum.Enum):
+class Category(enum.Enum):
     """Who implements an operation."""
 
     PRIMITIVE = "every backend, to the bit"
@@ -68,7 +68,7 @@ class Kind(enum.Enum):
     MARK = "nobody: it guides `hawk.diff`, and `passes.specialize` removes it"
 
 
-_IMPURE = (Kind.MEMORY, Kind.EFFECT, Kind.MARK)
+_IMPURE = (Category.MEMORY, Category.EFFECT, Category.MARK)
 
 #: A derivative rule for one operand, as in `hawk.ir.slopes`.
 Slope = Callable[..., Any]
@@ -83,7 +83,7 @@ class Operation(NamedTuple):
     """
 
     name: str
-    kind: Kind
+    category: Category
     rule: Rule
     meaning: Callable[..., Array] | None = None
     cost: int = 1
@@ -92,7 +92,7 @@ class Operation(NamedTuple):
 
     @property
     def is_pure(self) -> bool:
-        return self.kind not in _IMPURE
+        return self.category not in _IMPURE
 
     def evaluate(self, operands: Sequence[Array], type: Type) -> Array:
         """Apply the meaning, for a result of `type`."""
@@ -109,22 +109,22 @@ def _closed(count: int, over: frozenset[Type]) -> Rule:
 def _primitive(
     name: str, rule: Rule, meaning: Callable[..., Array], *slopes: Slope | None, cost: int = 1
 ) -> Operation:
-    return Operation(name, Kind.PRIMITIVE, rule, meaning, cost, slopes=slopes)
+    return Operation(name, Category.PRIMITIVE, rule, meaning, cost, slopes=slopes)
 
 
 def _routine(
     name: str, meaning: np.ufunc, *slopes: Slope | None, over: frozenset[Type] = FLOATS
 ) -> Operation:
-    return Operation(name, Kind.ROUTINE, _closed(meaning.nin, over), meaning, 40, slopes=slopes)
+    return Operation(name, Category.ROUTINE, _closed(meaning.nin, over), meaning, 40, slopes=slopes)
 
 
 def _atomic(name: str, values: int, over: frozenset[Type] = ANY) -> Operation:
-    return Operation(f"atomic_{name}", Kind.EFFECT, _closed(values, over), None, 40, Element)
+    return Operation(f"atomic_{name}", Category.EFFECT, _closed(values, over), None, 40, Element)
 
 
 def _philox(name: str, half: int) -> Operation:
     meaning = functools.partial(meanings.philox, half=half)
-    return Operation(name, Kind.ROUTINE, _closed(3, frozenset({Type.U64})), meaning, cost=80)
+    return Operation(name, Category.ROUTINE, _closed(3, frozenset({Type.U64})), meaning, cost=80)
 
 
 _RECORDS = [
@@ -195,24 +195,24 @@ _RECORDS = [
     _philox("philox_low", 0),
     _philox("philox_high", 1),
     # A row's value at the launch. It stands only at a program's top level.
-    Operation("load", Kind.SOURCE, Rule((), T), attribute=Row),
+    Operation("load", Category.SOURCE, Rule((), T), attribute=Row),
     # The sample's number in the whole ensemble, and the launch's step.
-    Operation("sample", Kind.SOURCE, Rule((), I64)),
-    Operation("step", Kind.SOURCE, Rule((), I64)),
+    Operation("sample", Category.SOURCE, Rule((), I64)),
+    Operation("step", Category.SOURCE, Rule((), I64)),
     # These three clamp their index to the array, so that no lane can touch other memory.
-    Operation("gather", Kind.SOURCE, Rule((I64,), T), cost=12, attribute=Constants),
-    Operation("scratch_load", Kind.MEMORY, Rule((I64,), T), cost=12, attribute=Scratch),
-    Operation("scratch_store", Kind.EFFECT, Rule((I64, T), None), cost=12, attribute=Scratch),
+    Operation("gather", Category.SOURCE, Rule((I64,), T), cost=12, attribute=Constants),
+    Operation("scratch_load", Category.MEMORY, Rule((I64,), T), cost=12, attribute=Scratch),
+    Operation("scratch_store", Category.EFFECT, Rule((I64, T), None), cost=12, attribute=Scratch),
     # Tables and series. An index outside its axis counts as 0, and an empty array touches no
     # one's memory. `read` is for a read-only slot, and `peek` for a written one.
-    Operation("length", Kind.SOURCE, Rule((), I64), attribute=Axis),
-    Operation("read", Kind.SOURCE, Rule((), T), cost=12, attribute=Element),
-    Operation("peek", Kind.MEMORY, Rule((), T), cost=12, attribute=Element),
-    Operation("write", Kind.EFFECT, Rule((T,), None), cost=20, attribute=Element),
-    # Whether a read-only row rises or falls, by the indices of the other axes: `passes.orders`.
-    Operation("order", Kind.SOURCE, Rule(None, I64), attribute=Axis),
+    Operation("length", Category.SOURCE, Rule((), I64), attribute=Axis),
+    Operation("read", Category.SOURCE, Rule((), T), cost=12, attribute=Element),
+    Operation("peek", Category.MEMORY, Rule((), T), cost=12, attribute=Element),
+    Operation("write", Category.EFFECT, Rule((T,), None), cost=20, attribute=Element),
+    # Whether a read-only row rises or falls, by the indices of the other axes: `passes.sortedness`.
+    Operation("order", Category.SOURCE, Rule(None, I64), attribute=Axis),
     # Faults if another sample has used an item in another way: `passes.sharing.claims`.
-    Operation("claim", Kind.EFFECT, Rule(None, None), attribute=tuple),
+    Operation("claim", Category.EFFECT, Rule(None, None), attribute=tuple),
     # Each is one indivisible change of a table's item, and gives what that held before.
     _atomic("add", 1, NUMBERS),
     _atomic("min", 1),  # of floats, a NaN wins, and -0.0 is below 0.0
@@ -221,37 +221,39 @@ _RECORDS = [
     _atomic("cas", 2),  # the second value, if the item has the bits of the first
     # The next 64 random bits for a seed. The attribute is the stream's number.
     # `passes.draws` removes it, so no backend sees one.
-    Operation("draw", Kind.EFFECT, _closed(1, frozenset({Type.U64})), attribute=tuple),
+    Operation("draw", Category.EFFECT, _closed(1, frozenset({Type.U64})), attribute=tuple),
     # How often the sample has come here before in this step. It counts as a stream does.
-    Operation("calls", Kind.EFFECT, Rule((), Type.U64), attribute=tuple),
+    Operation("calls", Category.EFFECT, Rule((), Type.U64), attribute=tuple),
     # Stops the sample unless the operand holds. The attribute is (kind of fault, message).
     # `passes.faults` removes it, so no backend sees one.
-    Operation("check", Kind.EFFECT, Rule((BOOL,), None), attribute=tuple),
+    Operation("check", Category.EFFECT, Rule((BOOL,), None), attribute=tuple),
     # Records a fault in the control block unless the operand, the fault's number, is zero.
-    Operation("report", Kind.EFFECT, Rule((I64,), None)),
+    Operation("report", Category.EFFECT, Rule((I64,), None)),
     # The attribute holds a format string for `str.format`.
-    Operation("print", Kind.EFFECT, Rule(None, None), attribute=tuple),
+    Operation("print", Category.EFFECT, Rule(None, None), attribute=tuple),
     # Any number from its operand up. Vectors give the greatest in their lanes, to stay in step.
-    Operation("most", Kind.HINT, _closed(1, frozenset({I64}))),
+    Operation("most", Category.HINT, _closed(1, frozenset({I64}))),
     # The square root of a sum of squares, whose slope at 0 counts as 0.
-    Operation("root", Kind.MARK, _closed(1, FLOATS), slopes=(lambda d, x, y: d * over(0.5, y),)),
+    Operation(
+        "root", Category.MARK, _closed(1, FLOATS), slopes=(lambda d, x, y: d * over(0.5, y),)
+    ),
     # Its first operand, with no derivative. A rule may give it one from the other operands.
-    Operation("detach", Kind.MARK, Rule(None, T, FLOATS)),
+    Operation("detach", Category.MARK, Rule(None, T, FLOATS)),
     # Its second operand, a root of the first that is 0 and cannot change: `diff.plateaus`.
     Operation(
-        "level", Kind.MARK, _closed(2, FLOATS), slopes=(lambda d, x, root, y: d * root, None)
+        "level", Category.MARK, _closed(2, FLOATS), slopes=(lambda d, x, root, y: d * root, None)
     ),
     # Its first operand, with the derivatives of the second.
-    Operation("surrogate", Kind.MARK, _closed(2, FLOATS), slopes=(None, same)),
+    Operation("surrogate", Category.MARK, _closed(2, FLOATS), slopes=(None, same)),
     # 0, and so are as many derivatives as the second operand says. Later ones need the third.
-    Operation("limited", Kind.MARK, Rule((T, T, BOOL), T, FLOATS), slopes=slopes.LIMITED),
+    Operation("limited", Category.MARK, Rule((T, T, BOOL), T, FLOATS), slopes=slopes.LIMITED),
     # False in a run. An `if` on it holds a user's rule for the mode "jvp" or "vjp", which reads
     # the `derivative` of some values, and may `contribute` to that of others.
-    Operation("mode", Kind.MARK, Rule((), BOOL), attribute=tuple),
-    Operation("derivative", Kind.EFFECT, _closed(1, FLOATS)),
-    Operation("contribute", Kind.EFFECT, Rule((FREE, FREE), None)),
+    Operation("mode", Category.MARK, Rule((), BOOL), attribute=tuple),
+    Operation("derivative", Category.EFFECT, _closed(1, FLOATS)),
+    Operation("contribute", Category.EFFECT, Rule((FREE, FREE), None)),
     # What a derivative cannot have. One that needs it is refused, with the attribute's reason.
-    Operation("missing", Kind.MARK, Rule((), T), attribute=tuple),
+    Operation("missing", Category.MARK, Rule((), T), attribute=tuple),
 ]
 
 OPERATIONS = {operation.name: operation for operation in _RECORDS}
@@ -263,5 +265,5 @@ USES = "read", "atomic", "store", "own"
 REQUIRED = frozenset(
     name
     for name, operation in OPERATIONS.items()
-    if operation.kind not in (Kind.ROUTINE, Kind.HINT, Kind.MARK)
+    if operation.category not in (Category.ROUTINE, Category.HINT, Category.MARK)
 ) - {"calls", "check", "claim", "contribute", "derivative", "draw", "order", "print"}

@@ -25,7 +25,7 @@ from hawk.ir.nodes import (
     Var,
     operands_of,
 )
-from hawk.ir.operations import OPERATIONS, USES, Kind
+from hawk.ir.operations import OPERATIONS, USES, Category
 from hawk.ir.types import Type
 
 #: The most scalars that one sample's value, or one scratch array, may hold.
@@ -182,7 +182,7 @@ class _Verifier:
             case tuple(strings) if op.name in ("draw", "calls"):
                 fits = len(strings) == 1 and bool(re.fullmatch("[0-9]{1,9}", strings[0]))
                 self.require(fits, "a draw needs the number of its stream")
-            case tuple(strings) if operation.kind is Kind.MARK:
+            case tuple(strings) if operation.category is Category.MARK:
                 self.require(len(strings) == 1, f"{op.name} needs one string")
             case tuple(strings):
                 fits = len(strings) == 1 and formats(strings[0], operands)

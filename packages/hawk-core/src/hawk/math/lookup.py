@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hawk.frontend.intrinsics import order, require
-from hawk.passes.orders import FALLS, RISES
+from hawk.passes.sortedness import FALLS, RISES
 
 # No array has more items than this many halvings take.
 _MOST_HALVINGS = 62

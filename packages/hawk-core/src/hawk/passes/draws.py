@@ -39,17 +39,21 @@ MAX_SAMPLES, MAX_STEPS, MAX_COUNT = 1 << 48, 1 << 40, 1 << 41
 POSITION = Slot(".position", Role.PARAM, Type.I64)
 
 
-def is_key(op: Op) -> bool:
+def is_stream_key(op: Op) -> bool:
     return op.name == "philox_low" and isinstance(op.operands[0], Const)
 
 
-def keys(region: Region) -> Iterator[Op]:
-    return filter(is_key, ops_named(region, "philox_low"))
+def stream_keys(region: Region) -> Iterator[Op]:
+    return filter(is_stream_key, ops_named(region, "philox_low"))
 
 
-def sources(region: Region) -> Iterator[Op]:
+def seeded_ops(region: Region) -> Iterator[Op]:
     """Yields the draws and the keys. The last operand of each is its seed."""
-    return (op for op in ops_named(region, "draw", "philox_low") if op.name == "draw" or is_key(op))
+    return (
+        op
+        for op in ops_named(region, "draw", "philox_low")
+        if op.name == "draw" or is_stream_key(op)
+    )
 
 
 def stream_of(op: Op) -> int:
@@ -65,7 +69,7 @@ def count_draws(kernel: Program) -> Program:
     numbers = [*map(stream_of, ops_named(kernel.body, "draw", "calls"))]
     if not numbers:
         return kernel
-    fixed, seeds = fixed_values(kernel.body), defaultdict[int, set[Value | None]](set)
+    fixed, seeds = invariant_values(kernel.body), defaultdict[int, set[Value | None]](set)
     for op in ops_named(kernel.body, "draw"):
         seed = op.operands[0]
         seeds[stream_of(op)].add(seed if isinstance(seed, Const) else fixed.get(seed))
@@ -101,14 +105,14 @@ def _most_counts(region: Region) -> Counter[int]:
 
 def at_position(counted: Program, position: int) -> Program:
     """Gives a kernel the streams of its place in a list."""
-    if not position or not any(keys(counted.body)):
+    if not position or not any(stream_keys(counted.body)):
         return counted
     return _Positioner(Builder(), _word(position)).program(counted)
 
 
 def with_position(counted: Program) -> Program:
     """Gives a program that draws the param `POSITION`, so that one binary serves any node."""
-    if not any(keys(counted.body)):
+    if not any(stream_keys(counted.body)):
         return counted
     builder = Builder()
     position = builder.op("load", type=POSITION.type, attribute=POSITION.rows[0])
@@ -116,7 +120,7 @@ def with_position(counted: Program) -> Program:
     return replace(counted, slots=(*counted.slots, POSITION), body=moved.body)
 
 
-def fixed_values(body: Region) -> dict[Value, Value]:
+def invariant_values(body: Region) -> dict[Value, Value]:
     """Gives the values that no loop changes, each with one that stands for all its equals."""
     fixed: dict[Value, Value] = {}
     first: dict[Hashable, Value] = {}
@@ -142,7 +146,7 @@ class _Positioner(Copier):
         self.offset = builder.op("shl", position, _word(32))
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if is_key(op):
+        if is_stream_key(op):
             operands[0] = self.builder.op("add", self.offset, operands[0])
         return super().op(op, operands)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Const, Op, Program, Value
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 from hawk.passes.inline import inline
 
@@ -25,10 +25,10 @@ class _Expander(Copier):
         self.native, self.routines = native, routines
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        kind = OPERATIONS[op.name].kind
-        if kind not in (Kind.ROUTINE, Kind.HINT) or op.name in self.native:
+        category = OPERATIONS[op.name].category
+        if category not in (Category.ROUTINE, Category.HINT) or op.name in self.native:
             return super().op(op, operands)
-        if kind is Kind.HINT:
+        if category is Category.HINT:
             return operands
         return [expansion(self.builder, op.name, operands, self.routines)]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hawk.ir.builder import Block
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Const, If, Location, Loop, Op, Program, Region, Role, Value, ops_named
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 
 _NONE = Const(Type.I64, 0)
@@ -63,7 +63,7 @@ class _Threader(Copier):
         if op.name == "most":  # or the others would wait out the turns that a fault has cut off
             operands = [builder.select(self.sound(), operands[0], _NONE)]
         copy = partial(super().op, op, operands)
-        is_seen = OPERATIONS[op.name].kind is Kind.EFFECT and op.name != "scratch_store"
+        is_seen = OPERATIONS[op.name].category is Category.EFFECT and op.name != "scratch_store"
         return builder.when(self.sound(), copy) if is_seen else copy()
 
     def branch(self, branch: If) -> Sequence[Value]:

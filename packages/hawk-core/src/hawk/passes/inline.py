@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Axis, Element, Op, Program, Row, Slot, Value
-from hawk.passes.orders import order_of_row
+from hawk.passes.sortedness import order_of_row
 
 
 class Inliner(Copier):

@@ -6,10 +6,10 @@ from hawk.ir.types import Type
 from hawk.passes.expand import Routines, expand
 from hawk.passes.faults import FaultSite, thread_faults
 from hawk.passes.hoist import hoist
-from hawk.passes.orders import expand_orders
 from hawk.passes.sharing import protect_updates
 from hawk.passes.sharing.claims import expand_claims
 from hawk.passes.simplify import drop_dead_code
+from hawk.passes.sortedness import expand_orders
 from hawk.passes.specialize import specialize
 from hawk.passes.workspaces import add_workspaces
 

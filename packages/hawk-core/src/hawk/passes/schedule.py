@@ -14,14 +14,14 @@ from hawk.passes.inline import Inliner
 MAX_STEPS = Slot(".max_steps", Role.PARAM, Type.I64)
 FINISHED = Slot(".finished", Role.RESULT, Type.BOOL)
 STEPS = Slot(".steps", Role.RESULT, Type.I64)
-EVERY = Slot(".save_every", Role.PARAM, Type.I64)
+SAVE_EVERY = Slot(".save_every", Role.PARAM, Type.I64)
 #: The steps that each sample has made before, and whether it has finished.
-EARLIER = (
+RESUMED = (
     Slot("resume.sample_steps", Role.INPUT, Type.I64),
     Slot("resume.finished", Role.INPUT, Type.BOOL),
 )
 #: What `STEPS` was in a run that is now made again.
-KNOWN = Slot(".known", Role.INPUT, Type.I64)
+RECORDED_STEPS = Slot(".known", Role.INPUT, Type.I64)
 
 _ONE = Const(Type.I64, 1)
 
@@ -32,7 +32,7 @@ def final(slot: Slot) -> Slot:
     return slot._replace(name=f"{slot.name}.final", role=Role.RESULT)
 
 
-def guard(kernel: Program) -> Program:
+def single_launch(kernel: Program) -> Program:
     """One launch of a kernel: it skips the samples that have finished."""
     kernel = count_draws(kernel)
     if not kernel.slots_of(Role.MASK):
@@ -45,7 +45,7 @@ def guard(kernel: Program) -> Program:
 
 
 def frames(slot: Slot) -> Slot:
-    """Where `advance` saves a piece of state every `EVERY` steps."""
+    """Where `advance` saves a piece of state every `SAVE_EVERY` steps."""
     return slot._replace(name=f"saved.{slot.name}", role=Role.MUTABLE_SERIES, axes=1)
 
 
@@ -62,15 +62,19 @@ def advance(
 
     `slots` are the kernels' slots merged by name, less their masks: those are all one flag.
     Tables and series are always written in place. The state named in `saved` gets `frames`.
-    If it is `resumed`, samples go on from `EARLIER`. If it is `counted`, they stop at `KNOWN`.
+    Samples go on from `RESUMED` if it is `resumed`, and stop at `RECORDED_STEPS` if `counted`.
     """
     builder = Builder()
     state = [slot for slot in slots if slot.role is Role.MUTABLE]
     kept = [slot for slot in state if slot.name in saved]
-    added = [KNOWN if counted else MAX_STEPS, *EARLIER * resumed, *[EVERY] * bool(kept)]
+    added = [
+        RECORDED_STEPS if counted else MAX_STEPS,
+        *RESUMED * resumed,
+        *[SAVE_EVERY] * bool(kept),
+    ]
     rows = load_all(builder, [*slots, *added])
     limit, zero = rows[added[0].rows[0]], Const(Type.I64, 0)
-    made, done = (rows[slot.rows[0]] for slot in EARLIER) if resumed else (zero, FALSE)
+    made, done = (rows[slot.rows[0]] for slot in RESUMED) if resumed else (zero, FALSE)
     limit = builder.op("sub", limit, made) if counted else builder.select(done, zero, limit)
     carried = [row for slot in state for row in slot.rows]
     camera = _Camera(builder, kept, rows)
@@ -120,13 +124,13 @@ class _Camera:
 
     def start(self) -> list[Value]:
         self._take(Const(Type.I64, 0))
-        return [self.rows[EVERY.rows[0]], _ONE]
+        return [self.rows[SAVE_EVERY.rows[0]], _ONE]
 
     def tick(self, left: Value, frame: Value) -> list[Value]:
         op, is_due = self.builder.op, self.builder.op("eq", left, _ONE)
         self.builder.when(is_due, partial(self._take, frame))
         due, later = (
-            (self.rows[EVERY.rows[0]], op("add", frame, _ONE)),
+            (self.rows[SAVE_EVERY.rows[0]], op("add", frame, _ONE)),
             (op("sub", left, _ONE), frame),
         )
         return [*map(partial(self.builder.select, is_due), due, later)]

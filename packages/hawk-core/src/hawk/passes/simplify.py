@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement, Value, Var
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 
 _V = TypeVar("_V", bound=Value)
 _Needs = dict[Hashable, list[Hashable]]
@@ -22,7 +22,7 @@ def drop_dead_code(program: Program) -> Program:
     """A store to scratch is needed only if some load from that array is."""
     needs: _Needs = defaultdict(list)
     _trace(program.body, needs, ())
-    pending: list[Hashable] = [Kind.EFFECT, *program.body.yields]
+    pending: list[Hashable] = [Category.EFFECT, *program.body.yields]
     live: set[Hashable] = set()
     while pending:
         item = pending.pop()
@@ -36,7 +36,7 @@ def _purpose(op: Op) -> Hashable:
     """What an operation is there for: its array, its effect, or its result."""
     if op.name == "scratch_store":
         return op.attribute
-    return Kind.EFFECT if OPERATIONS[op.name].kind is Kind.EFFECT else op.results[0]
+    return Category.EFFECT if OPERATIONS[op.name].category is Category.EFFECT else op.results[0]
 
 
 def _trace(region: Region, needs: _Needs, control: tuple[Value, ...]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Const, Op, Program, Value
-from hawk.ir.operations import OPERATIONS, Kind
+from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 
 
@@ -29,7 +29,7 @@ class _Specializer(Copier):
             return [self.builder.op("sqrt", *operands)]
         if op.name in ("detach", "surrogate"):
             return operands[:1]
-        if OPERATIONS[op.name].kind is Kind.MARK:
+        if OPERATIONS[op.name].category is Category.MARK:
             # A false `mode` takes the rule under it along.
             return [Const(self.type(op.results[0].type))]
         return super().op(op, operands)

@@ -8,7 +8,7 @@ from hawk.backend.protocol import Backend
 from hawk.errors import BadData, BadType, BadValue
 from hawk.ir.nodes import Role
 from hawk.ir.types import Array, Type
-from hawk.passes.schedule import EARLIER
+from hawk.passes.schedule import RESUMED
 from hawk.running.planes import Plane, Use
 
 # A fault's sample shares a word with the fault's number.
@@ -85,7 +85,7 @@ def common_precision(who: str, planes: list[Plane], use: Use) -> tuple[Type, str
     # float32 holds every integer of 8 or 16 bits.
     arrays += [plane for plane in planes if _is_list_of_arrays(plane)]
     wide = [p for p in arrays if p.array.dtype.kind in "iu" and p.array.itemsize > 2]
-    if outputs and any(plane.slot in EARLIER for plane in planes):
+    if outputs and any(plane.slot in RESUMED for plane in planes):
         wide = []  # a resumed run keeps the precision of its state
     elif outputs and use is not Use.READ:
         # Outputs in place cannot widen, so they are refused only if an integer would be rounded.

@@ -9,7 +9,7 @@ from hawk.definition import Definition, Signature, answer
 from hawk.errors import BadType
 from hawk.ir.nodes import Program
 from hawk.ir.types import Type
-from hawk.passes.schedule import guard
+from hawk.passes.schedule import single_launch
 from hawk.running.checker import OPTIONS, Checked, Use
 from hawk.running.launch import Compiled, Launch
 from hawk.running.repeats import Repeats, form_of
@@ -75,7 +75,7 @@ class Deployment:
         """The code for one launch, or for the `program` of another `way` to run the kernel."""
         key = backend.target, precision, way
         if key not in self._compiled:
-            scheduled = program() if program else guard(self.kernel.program)
+            scheduled = program() if program else single_launch(self.kernel.program)
             self._compiled[key] = self.settings.compile(scheduled, backend, precision)
         return self._compiled[key]
 

@@ -17,8 +17,8 @@ from hawk.errors import FAULTS, BadValue, Fault
 from hawk.ir.nodes import Program, Role
 from hawk.ir.types import Array, Type
 from hawk.passes import draws
-from hawk.passes.companions import companion_shapes
 from hawk.passes.faults import FaultSite
+from hawk.passes.side_tables import side_table_shapes
 from hawk.passes.workspaces import workspaces
 from hawk.running.checker import Checked, too_large
 from hawk.running.surveys import Survey, Surveying
@@ -77,7 +77,7 @@ class Launch:
             for slot, size, series in workspaces(compiled.program):
                 shape = size * len(self.arrays[series]), checked.samples
                 self.arrays[slot.name] = transfers.empty(checked.device, shape, slot.type.dtype)
-            for name, shape in companion_shapes(compiled.program, self.arrays).items():
+            for name, shape in side_table_shapes(compiled.program, self.arrays).items():
                 self.arrays[name] = transfers.zeros(checked.device, shape, Type.I64.dtype)
         except MemoryError as error:
             raise too_large(compiled.program.name, error) from None

@@ -11,7 +11,7 @@ import numpy as np
 
 from hawk.ir.nodes import Slot
 from hawk.ir.types import Array
-from hawk.passes.companions import CLAIMS, companions
+from hawk.passes.side_tables import CLAIMS, side_tables
 from hawk.passes.workspaces import workspaces
 from hawk.running.checker import Checked
 from hawk.running.launch import Compiled, Launch
@@ -126,7 +126,7 @@ def _is_repeatable(
     rows = sum(len(slot.rows) for slot in compiled.program.slots)
     rows += sum(size * len(checked.arrays[of]) for _, size, of in workspaces(compiled.program))
     items = checked.samples * rows + sum(array.size for array in checked.arrays.values())
-    if any(companions(compiled.program, CLAIMS)):  # a call's step is always 0, so those would stay
+    if any(side_tables(compiled.program, CLAIMS)):  # a call's step is always 0, so those would stay
         return False
     if checked.device or 8 * items > _MOST_BYTES:
         return False

@@ -14,9 +14,9 @@ from hawk.backend.protocol import Arguments, Backend, Executable, Task
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array, Type
 from hawk.library import routines
-from hawk.passes import orders
-from hawk.passes.companions import ORDERS, companions
+from hawk.passes import sortedness
 from hawk.passes.pipeline import lower
+from hawk.passes.side_tables import ORDERS, side_tables
 from hawk.system.cache import Cache
 
 
@@ -32,7 +32,7 @@ def surveys_for(program: Program, backend: Backend, cache: Cache) -> list[Survey
     """Compiles the surveys that a lowered program needs."""
     slots = {slot.name: slot for slot in program.slots}
     surveys = []
-    for words, table in companions(program, ORDERS):
+    for words, table in side_tables(program, ORDERS):
         lowered = _lowered(slots[table].type, slots[table].axes, backend.native)
         surveys.append(Survey(table, words.name, backend.compile(lowered, cache)))
     return surveys
@@ -40,7 +40,7 @@ def surveys_for(program: Program, backend: Backend, cache: Cache) -> list[Survey
 
 @functools.cache
 def _lowered(type: Type, axes: int, native: frozenset[str]) -> Program:
-    return lower(orders.survey(type, axes), Type.F64, native, routines)[0]
+    return lower(sortedness.prepass(type, axes), Type.F64, native, routines)[0]
 
 
 class Surveying:

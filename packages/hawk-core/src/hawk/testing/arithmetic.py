@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from hawk.ir import Program, Type, parse
-from hawk.ir.operations import OPERATIONS, Kind, Operation
+from hawk.ir.operations import OPERATIONS, Category, Operation
 from hawk.testing.judging import Case
 from hawk.testing.subject import Subject
 from hawk.testing.values import COUNT, TYPES, operands
@@ -52,7 +52,7 @@ def _program(name: str, role: str, every: Iterable[Use]) -> Program:
 
 def _primitives() -> Iterator[Use]:
     for operation in OPERATIONS.values():
-        yield from uses(operation) if operation.kind is Kind.PRIMITIVE else ()
+        yield from uses(operation) if operation.category is Category.PRIMITIVE else ()
 
 
 def _on_planes(name: str, every: Callable[[], Iterable[Use]], on: Subject) -> None:
@@ -87,7 +87,7 @@ def cases() -> Iterator[Case]:
     yield Case("primitives/params", _on_params)
     yield Case("primitives/constants", partial(_on_planes, "constants", _by_constants))
     for name, operation in OPERATIONS.items():
-        if operation.kind is Kind.ROUTINE:
+        if operation.category is Category.ROUTINE:
             work = partial(_on_planes, name, partial(uses, operation))
             yield Case(f"math/{name}", work, quick=name in ("exp", "sin", "power"))
     yield Case("math/constant_powers", partial(_on_planes, "power", _powers))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from hawk.ir import Type
-from hawk.passes.schedule import FINISHED, MAX_STEPS, STEPS, guard
+from hawk.passes.schedule import FINISHED, MAX_STEPS, STEPS, single_launch
 from hawk.testing import kernels
 from hawk.testing.judging import Case
 from hawk.testing.subject import Subject, kernel_of
@@ -64,7 +64,7 @@ def _draws(precision: Type, on: Subject) -> None:
 
 def _faults(precision: Type, on: Subject) -> None:
     """The lowest sample is named, the others go on, and no fault touches other memory."""
-    program = on.lowered(guard(kernel_of(kernels.faults).program), precision)
+    program = on.lowered(single_launch(kernel_of(kernels.faults).program), precision)
     sound = {"k": 1, "divisor": 50, "x": 1.0, "t": [0, 0, 0], "y": -1}
     assert_array_equal(on.launch(program, _N, sound)["fault"], -1)
     for name, bad in ("k", 3), ("k", -1), ("k", 2**61), ("divisor", 0), ("x", np.nan), ("x", 200):

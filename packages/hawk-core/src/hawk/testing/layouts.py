@@ -7,7 +7,7 @@ import numpy as np
 
 from hawk.ir import Role, Slot, Type
 from hawk.ir.types import Array
-from hawk.passes.schedule import guard
+from hawk.passes.schedule import single_launch
 from hawk.testing import kernels
 from hawk.testing.judging import Case
 from hawk.testing.subject import Subject, kernel_of
@@ -59,7 +59,7 @@ def _mixture(n: int) -> dict[str, object]:
 
 
 def _strides(precision: Type, on: Subject) -> None:
-    once = on.lowered(guard(kernel_of(kernels.mixture).program), precision)
+    once = on.lowered(single_launch(kernel_of(kernels.mixture).program), precision)
     for program in once, on.stepping([kernels.mixture], precision):
         # A device takes only aligned arrays, so its turn at the last is with another.
         last = _spaced if on.device else _unaligned
@@ -68,7 +68,7 @@ def _strides(precision: Type, on: Subject) -> None:
 
 
 def _sizes(on: Subject) -> None:
-    once = on.lowered(guard(kernel_of(kernels.mixture).program))
+    once = on.lowered(single_launch(kernel_of(kernels.mixture).program))
     for program in once, on.stepping([kernels.mixture]):
         for n in SIZES:
             on.launch(program, n, _mixture(n))
@@ -76,7 +76,7 @@ def _sizes(on: Subject) -> None:
 
 def _reruns(on: Subject) -> None:
     """One task runs many times, each over some of its samples and at a later step."""
-    once = on.lowered(guard(kernel_of(kernels.mixture).program))
+    once = on.lowered(single_launch(kernel_of(kernels.mixture).program))
     for program in once, on.stepping([kernels.mixture]):
         on.launch(program, 200, _mixture(200), counts=[33, 0, 150, 1])
 

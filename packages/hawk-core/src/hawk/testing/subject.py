@@ -14,8 +14,8 @@ from hawk.ir import Program, Role, Slot, Type
 from hawk.ir.types import Array
 from hawk.library import routines
 from hawk.passes import schedule
-from hawk.passes.companions import CLAIMS, ORDERS, companion_shapes, companions
 from hawk.passes.pipeline import lower
+from hawk.passes.side_tables import CLAIMS, ORDERS, side_table_shapes, side_tables
 from hawk.passes.workspaces import workspaces
 from hawk.running.surveys import Surveying, surveys_for
 from hawk.testing.fences import Fenced
@@ -72,7 +72,7 @@ class Subject:
         **options: Any,
     ) -> dict[str, Array]:
         """One launch of a kernel. The options and the answer are those of `launch`."""
-        program = self.lowered(schedule.guard(kernel_of(kernel).program), precision)
+        program = self.lowered(schedule.single_launch(kernel_of(kernel).program), precision)
         return self.launch(program, samples, given, **options)
 
     def stepping(self, kernels: Sequence[Source], precision: Type = Type.F64) -> Program:
@@ -101,8 +101,10 @@ class Subject:
             slot.name: np.zeros((size * len(given[series]), samples))
             for slot, size, series in workspaces(program)
         }
-        tables = {name: np.asarray(given[name]) for _, name in companions(program, CLAIMS, ORDERS)}
-        spaces |= {name: np.zeros(size) for name, size in companion_shapes(program, tables).items()}
+        tables = {name: np.asarray(given[name]) for _, name in side_tables(program, CLAIMS, ORDERS)}
+        spaces |= {
+            name: np.zeros(size) for name, size in side_table_shapes(program, tables).items()
+        }
         given = {**given, **spaces}
         for slot in program.slots:
             array = layout(slot, _array(slot, samples, given))

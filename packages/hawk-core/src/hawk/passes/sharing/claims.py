@@ -13,8 +13,8 @@ from hawk.ir.nodes import NO_LIMIT, TRUE, Element, Op, Program, Role, Slot, Valu
 from hawk.ir.operations import USES
 from hawk.ir.terms import Term
 from hawk.ir.types import Type
-from hawk.passes.companions import CLAIMS, companion_name
 from hawk.passes.sharing.items import item_of
+from hawk.passes.side_tables import CLAIMS, side_table_name
 
 # A word holds the sample in its lowest bits, then the use, and then the step and a set bit.
 _USE_AT, _STEP_AT, _STEP_BITS = 34, 36, 26
@@ -69,7 +69,9 @@ def expand_claims(program: Program) -> Program:
     if not tables:
         return program
     words = [
-        Slot(companion_name(CLAIMS, slot.name), Role.MUTABLE_TABLE, Type.I64, slot.shape, slot.axes)
+        Slot(
+            side_table_name(CLAIMS, slot.name), Role.MUTABLE_TABLE, Type.I64, slot.shape, slot.axes
+        )
         for slot in program.slots
         if slot.name in tables
     ]
@@ -81,7 +83,7 @@ class _Expander(Copier):
         if op.name != "claim":
             return super().op(op, operands)
         builder, claim = self.builder, Claim.of(op)
-        element = Element(companion_name(CLAIMS, claim.table), int(claim.component))
+        element = Element(side_table_name(CLAIMS, claim.table), int(claim.component))
         use, own = USES.index(claim.use), USES.index("own")
         me = Term(builder, builder.op("sample")) & _MANY
         now = Term(builder, builder.op("step")) & (1 << _STEP_BITS) - 1 | 1 << _STEP_BITS

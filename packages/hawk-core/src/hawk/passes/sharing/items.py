@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from hawk.ir.nodes import Const, Element, Op, Program, Region, Role, Row, Value, ops_named, walk
-from hawk.ir.operations import OPERATIONS, Kind
-from hawk.passes.draws import fixed_values
+from hawk.ir.operations import OPERATIONS, Category
+from hawk.passes.draws import invariant_values
 
 
 class Item(NamedTuple):
@@ -37,7 +37,7 @@ def accesses(region: Region, tables: Collection[str]) -> Iterator[Op]:
 
 def is_effect(op: Op) -> bool:
     """Whether it changes memory or prints. A check changes nothing, and may be made twice."""
-    return OPERATIONS[op.name].kind is Kind.EFFECT and op.name != "check"
+    return OPERATIONS[op.name].category is Category.EFFECT and op.name != "check"
 
 
 def contended_tables(program: Program) -> set[str]:
@@ -57,7 +57,7 @@ class _Marks:
     """Finds the indices that no two samples share, such as `2 * sample_index() + 1`."""
 
     def __init__(self, program: Program) -> None:
-        self._uniform, self._fixed = uniform_values(program), fixed_values(program.body)
+        self._uniform, self._fixed = uniform_values(program), invariant_values(program.body)
         self._own: set[Value] = set()
         #: The quotients and remainders of those, each with its dividend and divisor.
         self._parts: dict[Value, tuple[object, ...]] = {}

@@ -13,8 +13,8 @@ from hawk.ir.copier import Copier
 from hawk.ir.nodes import Const, Element, Op, Program, Region, Role, Slot, Value, regions_of, walk
 from hawk.ir.terms import Term
 from hawk.ir.types import Type
-from hawk.passes.companions import CLAIMS, companion_name
 from hawk.passes.sharing.items import accesses, item_of, uniform_values
+from hawk.passes.side_tables import CLAIMS, side_table_name
 
 # Spreads the launches over the bits, so that no sample finds its own mark from an earlier one.
 _ODD = 0x4F1BBCDCBFA53E0B
@@ -54,7 +54,9 @@ def with_whole_stores(program: Program, tables: Collection[str]) -> Program:
     stores = [*_whole_stores(program, torn_tables(program, tables))]
     used = {item_of(writes[0]).element.slot for writes in stores}
     words = [
-        Slot(companion_name(CLAIMS, slot.name), Role.MUTABLE_TABLE, Type.I64, slot.shape, slot.axes)
+        Slot(
+            side_table_name(CLAIMS, slot.name), Role.MUTABLE_TABLE, Type.I64, slot.shape, slot.axes
+        )
         for slot in program.slots
         if slot.name in used
     ]
@@ -84,7 +86,7 @@ class _Storer(Copier):
     def _take(self, table: str, indices: Sequence[Value]) -> Value:
         """Gives whether the item is this sample's, now or from before."""
         builder = self.builder
-        launches, marks = (Element(companion_name(CLAIMS, table), word) for word in (0, 1))
+        launches, marks = (Element(side_table_name(CLAIMS, table), word) for word in (0, 1))
         now = Term(builder, builder.op("step")) + 1
         mark = now * _ODD + Term(builder, builder.op("sample"))
         before = builder.op(

@@ -16,7 +16,7 @@ from hawk.ir.copier import Copier
 from hawk.ir.nodes import TRUE, Axis, Const, Element, Op, Program, Role, Slot, Value, ops_named
 from hawk.ir.terms import Term
 from hawk.ir.types import Array, Type
-from hawk.passes.companions import ORDERS, companion_name
+from hawk.passes.side_tables import ORDERS, side_table_name
 
 RISES, FALLS = 1, 2
 
@@ -57,7 +57,7 @@ def order_of_row(builder: Builder, slot: Slot, indices: Sequence[Value]) -> Valu
     return builder.repeat(pairs.value, [_ZERO, point(_ZERO)], turn)[1]
 
 
-def survey(type: Type, axes: int) -> Program:
+def prepass(type: Type, axes: int) -> Program:
     """Gives the program that notes the orders of the table "points" in "words".
 
     It has a sample for each point.
@@ -106,7 +106,9 @@ def expand_orders(program: Program) -> Program:
         return program
     slots = [slot for slot in program.slots if Axis(slot.name, slot.axes - 1) in searched]
     words = [
-        Slot(companion_name(ORDERS, slot.name), Role.TABLE, Type.I64, _WORDS, max(slot.axes - 1, 1))
+        Slot(
+            side_table_name(ORDERS, slot.name), Role.TABLE, Type.I64, _WORDS, max(slot.axes - 1, 1)
+        )
         for slot in slots
         if slot.role.is_shared
     ]
@@ -131,7 +133,7 @@ class _Expander(Copier):
             return [self.series.get(slot.name) or order_of_row(builder, slot, operands)]
 
         def word(number: int) -> Term:
-            element = Element(companion_name(ORDERS, slot.name), number)
+            element = Element(side_table_name(ORDERS, slot.name), number)
             row = operands or [_ZERO]
             return Term(builder, builder.op("read", *row, type=Type.I64, attribute=element))
 

@@ -9,21 +9,21 @@ from hawk.ir.types import Array
 CLAIMS, ORDERS = ".claims", ".orders"
 
 
-def companion_name(kind: str, table: str) -> str:
+def side_table_name(kind: str, table: str) -> str:
     """No parameter can have that name."""
     return f"{kind} {table}"
 
 
-def companions(program: Program, *kinds: str) -> Iterator[tuple[Slot, str]]:
+def side_tables(program: Program, *kinds: str) -> Iterator[tuple[Slot, str]]:
     """Yields each companion of these kinds, with the name of its table."""
     for slot in program.slots:
         if slot.name.startswith(kinds):
             yield slot, slot.name.partition(" ")[2]
 
 
-def companion_shapes(program: Program, arrays: Mapping[str, Array]) -> dict[str, tuple[int, ...]]:
+def side_table_shapes(program: Program, arrays: Mapping[str, Array]) -> dict[str, tuple[int, ...]]:
     """Gives the shape of each companion. It starts as int64 zeros."""
-    shapes = {slot.name: arrays[table].shape for slot, table in companions(program, CLAIMS)}
-    for slot, table in companions(program, ORDERS):
+    shapes = {slot.name: arrays[table].shape for slot, table in side_tables(program, CLAIMS)}
+    for slot, table in side_tables(program, ORDERS):
         shapes[slot.name] = (*(arrays[table].shape[:-1] or (1,)), *slot.shape)
     return shapes

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 from hawk.definition import Definition, Lineage
 from hawk.ir.nodes import Const, Location, Program, Value, ops_named
 from hawk.ir.printer import to_text
-from hawk.passes.draws import keys
+from hawk.passes.draws import stream_keys
 
 
-class Kinship(enum.Enum):
+class DrawRelation(enum.Enum):
     NONE = "they draw apart"
     DERIVED = "the first is a derivative of the second"
     UNCLEAR = "the first holds a derivative of code that draws in the second, but is none of it"
@@ -24,23 +24,23 @@ class _Lines(NamedTuple):
     derived: frozenset[Location | None]
 
 
-def kinship(derivative: Definition, value: Definition) -> Kinship:
+def draw_relation(derivative: Definition, value: Definition) -> DrawRelation:
     own, other = Lineage.of(derivative), Lineage.of(value)
     depth = len(other.steps)
     goes_further = len(own.steps) > depth and own.steps[:depth] == other.steps
     if goes_further and own.original and other.original and _is_same(own.original, other.original):
-        return Kinship.DERIVED
+        return DrawRelation.DERIVED
     lines = _lines(derivative.program).derived & _lines(value.program).drawn
-    return Kinship.UNCLEAR if lines else Kinship.NONE
+    return DrawRelation.UNCLEAR if lines else DrawRelation.NONE
 
 
-def furthest_back(values: Sequence[Definition]) -> list[int]:
+def lowest_order(values: Sequence[Definition]) -> list[int]:
     """Gives the places of those that are derivatives the fewest times. The rest follow those."""
     depths = [len(Lineage.of(value).steps) for value in values]
     return [place for place, depth in enumerate(depths) if depth == min(depths)]
 
 
-def are_apart(a: Collection[Value | None], b: Collection[Value | None]) -> bool:
+def are_distinct_seeds(a: Collection[Value | None], b: Collection[Value | None]) -> bool:
     """Whether two kernels' seeds are constants, and none is in both."""
     return all(isinstance(seed, Const) for seed in (*a, *b)) and {*a}.isdisjoint(b)
 
@@ -56,6 +56,6 @@ _known: WeakKeyDictionary[Program, _Lines] = WeakKeyDictionary()
 def _lines(program: Program) -> _Lines:
     if program not in _known:
         drawn = frozenset(op.location for op in ops_named(program.body, "draw"))
-        derived = frozenset(op.location for op in keys(program.body)) - drawn - {None}
+        derived = frozenset(op.location for op in stream_keys(program.body)) - drawn - {None}
         _known[program] = _Lines(drawn, derived)
     return _known[program]
