@@ -9,7 +9,7 @@ array([0., 2., 4.])
 """
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 from hawk import errors as _errors
 from hawk.declarations import (
@@ -28,13 +28,22 @@ from hawk.declarations import (
     Vector,
 )
 from hawk.errors import Fault, HawkError
-from hawk.kernels import Kernel, kernel, load, run
+from hawk.kernels import Kernel, kernel, run
 from hawk.system import forks as _forks
 from hawk.system.threads import get_num_threads, set_num_threads
+from hawk.system.version import __version__ as __version__
+
+if TYPE_CHECKING:  # `__getattr__` imports these on first use
+    from hawk import artifact as artifact
+    from hawk import backend as backend
+    from hawk import diff as diff
+    from hawk import ext as ext
+    from hawk import ir as ir
+    from hawk import math as math
+    from hawk import testing as testing
+    from hawk.artifact.loading import load
 
 _forks.in_child(_forks.forget_unfinished_imports)
-
-__version__ = "0.1.0+src"
 
 __all__ = [
     "Bool",
@@ -67,10 +76,14 @@ def __dir__() -> list[str]:
     return [*__all__, *_MODULES, "__version__"]
 
 
-def __getattr__(name: str) -> ModuleType:
-    if name in _MODULES:
-        return importlib.import_module(f"hawk.{name}")
-    raise _errors.missing_attribute("module 'hawk'", name, __dir__(), _elsewhere(name))
+if not TYPE_CHECKING:  # a checker would then take any name
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return importlib.import_module(f"hawk.{name}")
+        if name == "load":
+            return importlib.import_module("hawk.artifact.loading").load
+        raise _errors.missing_attribute("module 'hawk'", name, __dir__(), _elsewhere(name))
 
 
 def _elsewhere(name: str) -> str:

@@ -1,7 +1,6 @@
-"""Kernels, and the two ways to get one: `@hawk.kernel` and `hawk.load`."""
+"""Kernels, and `@hawk.kernel`, which makes one of a function."""
 
 import functools
-import os
 import reprlib
 import sys
 from collections.abc import Callable, Mapping
@@ -106,17 +105,6 @@ def kernel(
         return functools.partial(kernel, contract=contract)
     found = function_of("hawk.kernel", function, sys._getframe(1))
     return found if isinstance(found, Kernel) else translated(found, contract=contract)
-
-
-def load(dir: str | os.PathLike[str], name: str) -> Kernel:
-    """The kernel `name` from a folder that `hawk.artifact.build` wrote.
-
-    It needs no source, and once loaded it does not need the folder, which is only read. It runs
-    the artifact's binaries where they fit this machine, and otherwise compiles the IR.
-    """
-    from hawk.artifact.loading import load_kernel
-
-    return load_kernel(dir, name)
 
 
 def run(loaded: Kernel, /, *args: object, **named: object) -> Any:

@@ -6,7 +6,6 @@ import re
 import reprlib
 from collections.abc import Collection, Mapping, Sequence
 
-import hawk
 from hawk.artifact import defaults, lineages, manifest
 from hawk.artifact.admission import admitted
 from hawk.artifact.binaries import compile_ahead, offers_for
@@ -19,6 +18,7 @@ from hawk.errors import BadType, BadValue, MissingFile
 from hawk.ir.nodes import Program
 from hawk.ir.printer import to_text
 from hawk.kernels import Kernel
+from hawk.system.version import __version__
 
 _WHO = "hawk.artifact.build"
 
@@ -92,7 +92,7 @@ def _record(
         files.update(compiled)
     doc = None if kernel.__doc__ is None else str(kernel.__doc__)
     positional, lineage = [*signature.positional], lineages.encoded(Lineage.of(kernel), store)
-    record = Record(hawk.__version__, doc, positional, values, ir, checksum, binaries, lineage)
+    record = Record(__version__, doc, positional, values, ir, checksum, binaries, lineage)
     signature_of(folder, name, record, program)  # what no load would take is refused now
     return record.sealed(name)
 

@@ -1,11 +1,12 @@
 """Reads a kernel from an artifact. Nothing here writes, so a folder may be read-only or shared."""
 
 import contextlib
+import json
+import os
 import reprlib
 import unicodedata
 from functools import partial
 
-import hawk
 from hawk.artifact import defaults, lineages, manifest
 from hawk.artifact.admission import admitted
 from hawk.artifact.folder import IR_FILE, MANIFEST, Folder
@@ -24,9 +25,28 @@ from hawk.ir.nodes import Program, Role
 from hawk.kernels import Kernel
 from hawk.system.cache import Binaries, unsealed
 from hawk.system.files import is_at
+from hawk.system.version import __version__
 
 
-def load_kernel(dir: object, name: object) -> Kernel:
+def load(dir: str | os.PathLike[str], name: str) -> Kernel:
+    """Read a kernel from a folder that `hawk.artifact.build` wrote.
+
+    It needs no source, and once loaded it does not need the folder, which is only read. It runs
+    the artifact's binaries where they fit this machine, and otherwise compiles the IR.
+
+    Args:
+        dir: The artifact's folder.
+        name: The name of one of its kernels.
+
+    Returns:
+        The kernel, which does all that the original did.
+
+    >>> import hawk, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     hawk.artifact.build(hawk.kernel("def half(x: Scalar): return x / 2"), folder, ["numpy"])
+    ...     load(folder, "half")
+    <Kernel half slots=1>
+    """
     folder = Folder("hawk.load", dir)
     if not isinstance(name, str):
         raise BadType(f"hawk.load: name is {reprlib.repr(name)}; give a kernel's name, as a string")
@@ -77,7 +97,8 @@ def _program(folder: Folder, record: Record, file: str, checksum: str) -> Progra
         raise folder.damaged(f"{MANIFEST} names a file that is none of an artifact's")
     content, text = folder.read(file), ""
     with contextlib.suppress(UnicodeError):
-        text = manifest.decoded(content)
+        # An editor may have saved it as UTF-16, or with a byte-order mark.
+        text = content.decode(json.detect_encoding(content))
     if manifest.ir_checksum(text) != checksum:
         raise folder.damaged(f"{file} does not match its checksum")
     try:
@@ -98,11 +119,11 @@ def _lineage(folder: Folder, record: Record, program: Program) -> Lineage:
 
 def _unreadable(folder: Folder, record: Record, problem: str) -> ArtifactError:
     """For what is whole by its checksum. Every release reads all that the earlier ones wrote."""
-    if record.release == hawk.__version__:
+    if record.release == __version__:
         return folder.damaged(problem)
     return ArtifactError(
         f"{folder.path}: the artifact is from hawk {record.release}, and holds something newer "
-        f"than this release, {hawk.__version__}, knows: {problem}; upgrade hawk, or build it again"
+        f"than this release, {__version__}, knows: {problem}; upgrade hawk, or build it again"
     )
 
 

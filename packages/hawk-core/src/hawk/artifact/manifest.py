@@ -1,6 +1,5 @@
 """The manifest: the one file that says what an artifact holds. docs/artifacts.md has its format."""
 
-import codecs
 import hashlib
 import json
 from collections.abc import Mapping
@@ -40,7 +39,7 @@ def to_bytes(records: Mapping[str, object]) -> bytes:
 def records_in(folder: Folder, content: bytes) -> dict[str, Any]:
     """The sealed records by name. None is opened, so that damage to one spares the others."""
     try:
-        manifest = json.loads(decoded(content))
+        manifest = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise folder.damaged(f"{MANIFEST} is not JSON ({error})", _REMEDY) from None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
@@ -114,10 +113,3 @@ def ir_checksum(text: str) -> str:
     """It overlooks what git and editors change: line ends, blank lines and outer spaces."""
     lines = filter(None, (line.strip() for line in text.splitlines()))
     return hashlib.sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest()
-
-
-def decoded(content: bytes) -> str:
-    """A text file, with the byte-order mark that an editor may have given it."""
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_wide else "utf-8-sig")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
