@@ -19,7 +19,7 @@ import hawk
 from hawk import Index, Matrix, Mutable, Param, Scalar, Table, Terminated, Vector
 from hawk.backend import ArrayLibrary, discovery
 from hawk.math import sample_index, step_index
-from hawk_cuda import dlpack, gpu
+from hawk_cuda.runtime import dlpack, gpu
 
 KINDS = [DeviceArray, Version2Array, DLPackArray]
 X = np.linspace(-3, 5, 37)

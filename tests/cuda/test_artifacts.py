@@ -5,7 +5,7 @@ import pytest
 
 import eagle
 import hawk
-from hawk_cuda import ptx
+from hawk_cuda.codegen import ptx
 
 BUILD = """
 import sys

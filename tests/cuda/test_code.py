@@ -17,7 +17,7 @@ from hawk.backend import Arguments, Cache, ControlBlock, discovery
 from hawk.definition import Signature
 from hawk.math import step_index
 from hawk.testing import Subject
-from hawk_cuda.block import Control
+from hawk_cuda.codegen.block import Control
 
 if rig.UNAVAILABLE:
     pytest.skip(rig.UNAVAILABLE, allow_module_level=True)

@@ -18,7 +18,7 @@ from hawk.backend.commands import Launch
 from hawk.backend.driving import drive
 from hawk.ir import Program, Role, Row, Scratch, Slot, Type
 from hawk.ir.builder import Builder
-from hawk_cuda import gpu
+from hawk_cuda.runtime import gpu
 
 X = np.arange(4.0)
 

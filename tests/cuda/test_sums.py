@@ -113,7 +113,7 @@ def test_a_loop_over_a_shrinking_set_never_comes_back_to_the_host(cp, driver):
 
 
 def test_a_sum_spreads_over_the_whole_gpu_in_few_kernels(cp, driver, monkeypatch):
-    from hawk_cuda import driver as calls
+    from hawk_cuda.runtime import driver as calls
 
     grids, add = [], calls.add_kernel
     monkeypatch.setattr(calls, "add_kernel", lambda *a: grids.append(a[-1].blocks) or add(*a))

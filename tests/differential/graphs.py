@@ -17,7 +17,7 @@ from differential.graph_steps import CELLS, Group, If, Leaf, StepWriter, View, W
 from differential.outcomes import assert_same
 from differential.routes import Host, Interpreter, Rig
 from hawk.backend.device import on_host
-from hawk_host import fusion
+from hawk_host.graphs import fusion
 
 
 class OneByOne:

@@ -8,7 +8,8 @@ import rig
 
 from hawk.backend import discovery
 from hawk.system import threads
-from hawk_host import brief, executable
+from hawk_host.codegen import brief
+from hawk_host.runtime import executable
 
 # One vector is the quickest to compile, so it comes up more often.
 WIDTHS = ("", "", *("1x1", "2x1", "4x1", "8x1", "8x1") * 2, "2x3", "4x2", "8x2", "16x1", "16x4")

@@ -18,8 +18,9 @@ import hawk
 from hawk.backend import threaded
 from hawk.codegen import compiler
 from hawk.frontend import source
-from hawk_cuda import ptx
-from hawk_host import codegen, jit
+from hawk_cuda.codegen import ptx
+from hawk_host.codegen import machine
+from hawk_host.runtime import jit
 
 TEXT = "define void @kernel(ptr %p) {\n store double 0.5, ptr %p\n ret void\n}"
 
@@ -119,7 +120,7 @@ def test_a_long_compile_ends_with_its_caller(tmp_path, end):
 
 
 def test_ctrl_c_does_not_wait_for_a_short_compile_either(monkeypatch, tmp_path):
-    may_end, ended, emit = threading.Event(), [], codegen.emit
+    may_end, ended, emit = threading.Event(), [], machine.emit
 
     def slow(*arguments):
         monkeypatch.undo()
@@ -129,7 +130,7 @@ def test_ctrl_c_does_not_wait_for_a_short_compile_either(monkeypatch, tmp_path):
 
     kernel = hawk.kernel("def f(x: Scalar): return x + 0.28125")
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    monkeypatch.setattr(codegen, "emit", slow)
+    monkeypatch.setattr(machine, "emit", slow)
     with pytest.raises(KeyboardInterrupt):
         eagle.deploy(kernel, targets=["host"], cache_dir=tmp_path)
     signal.signal(signal.SIGINT, handler)
@@ -154,7 +155,7 @@ def test_llvm_is_called_only_where_no_signal_is_raised(tmp_path):
 
 @needs_fork
 @pytest.mark.parametrize(
-    "place", ["frontend/translate.py:<module>", "jit.py:<module>", "codegen.py:emit"]
+    "place", ["frontend/translate.py:<module>", "jit.py:<module>", "machine.py:emit"]
 )
 def test_a_child_forked_during_another_threads_first_compile_compiles(run_script, place):
     script = """

@@ -10,7 +10,7 @@ import pytest
 import eagle
 import hawk
 from hawk import Index, Mutable, Param, Scalar
-from hawk_host import team
+from hawk_host.runtime import team
 
 CUBE = "def cube(x: Scalar, y: Mutable[Scalar]): y = x * x * x"
 

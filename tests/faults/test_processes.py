@@ -13,7 +13,7 @@ import eagle
 import hawk
 from hawk import Index, Mutable, Terminated
 from hawk.backend import Cache
-from hawk_host import team
+from hawk_host.runtime import team
 
 # What each script starts with. Sample i of `count` takes goal[i] steps, and `spin` that many turns.
 PRELUDE = """

@@ -68,7 +68,7 @@ USER = """
 import pickle, sys
 import numpy as np
 import eagle, hawk
-from hawk_host import jit
+from hawk_host.runtime import jit
 
 compiled, translate = [], jit.translate
 def counted(text, processor):

@@ -90,7 +90,7 @@ def test_another_process_needs_no_compile_and_another_cpu_gives_the_bits(
     np.savez(tmp_path / "given.npz", **arguments())
     script = """
         import eagle, hawk, numpy as np
-        from hawk_host import jit
+        from hawk_host.runtime import jit
 
         texts, translate = [], jit.translate
         jit.translate = lambda text, processor: texts.append(text) or translate(text, processor)

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from hawk_cuda import gpu
+from hawk_cuda.runtime import gpu
 from rig.library import install
 
 

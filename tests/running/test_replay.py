@@ -20,7 +20,8 @@ from hawk import Index, Mutable, Param, Scalar, Terminated
 from hawk.backend import commands
 from hawk.backend.walker import Walker
 from hawk.math import sample_index, sin, step_index
-from hawk_host import fusion, team
+from hawk_host.graphs import fusion
+from hawk_host.runtime import team
 
 
 @hawk.kernel

@@ -15,7 +15,7 @@ from eagle.graph import graph as graphs
 from eagle.graph import lowering
 from hawk import Index, Mutable, Param, Scalar
 from hawk.math import sin, step_index
-from hawk_host import task, team
+from hawk_host.runtime import task, team
 
 
 @hawk.kernel

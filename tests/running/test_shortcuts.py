@@ -10,16 +10,18 @@ import eagle
 import hawk
 from hawk import Bool, Index, Int32, Mutable, Param, Scalar, Terminated, Vector
 from hawk.backend import Arguments, Cache, ControlBlock
-from hawk.codegen.unguard import analysed
+from hawk.codegen.lifting import analysed
 from hawk.ir import Type
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import TRUE, Const, Program, Role, Slot
 from hawk.library import routines
 from hawk.math import step_index
 from hawk.passes.pipeline import lower
-from hawk_host import brief, fusion, jit, sweep
-from hawk_host.deadlines import with_deadlines
-from hawk_host.executable import HostExecutable
+from hawk_host.codegen import brief
+from hawk_host.codegen.deadlines import with_deadlines
+from hawk_host.graphs import fusion
+from hawk_host.runtime import jit, sweep
+from hawk_host.runtime.executable import HostExecutable
 
 LOW, HIGH = -(2**63), 2**63 - 1
 EDGES = [LOW, LOW + 1, LOW + 3, -2, -1, 0, 1, 3, HIGH - 3, HIGH - 1, HIGH]

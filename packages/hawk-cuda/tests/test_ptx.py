@@ -11,7 +11,8 @@ from hawk.ir import Type
 from hawk.passes.schedule import single_launch
 from hawk.testing import Subject, kernels
 from hawk.testing.subject import kernel_of
-from hawk_cuda import CudaBackend, ptx
+from hawk_cuda import CudaBackend
+from hawk_cuda.codegen import ptx
 
 LOWERING = Subject(NumPyBackend())  # to make one of the CUDA backend would open a GPU
 

@@ -8,8 +8,9 @@ import pytest
 import hawk
 from hawk.ir import parse
 from hawk.testing import Case, cases
-from hawk_host import jit, module, writer
-from hawk_host.processor import Processor
+from hawk_host.codegen import module, writer
+from hawk_host.codegen.processor import Processor
+from hawk_host.runtime import jit
 
 CASES = {case.name: case for case in cases()}
 SHAPES = ["1x1", "2x3", "4x2", "8x4", "16x4", "generic", "mask registers", "as if huge"]

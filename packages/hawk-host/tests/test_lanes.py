@@ -8,12 +8,12 @@ import hawk
 from hawk import Index, Mutable, Param, Scalar, Terminated
 from hawk.backend import Arguments, Cache, ControlBlock
 from hawk.codegen.analysis import Analysis
-from hawk.codegen.unguard import analysed
+from hawk.codegen.lifting import analysed
 from hawk.ir import Type
 from hawk.library import routines
 from hawk.passes.pipeline import lower
 from hawk.passes.schedule import single_launch
-from hawk_host.executable import HostExecutable
+from hawk_host.runtime.executable import HostExecutable
 
 
 def lowered(function):

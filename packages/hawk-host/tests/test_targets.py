@@ -13,11 +13,11 @@ from hawk.library import routines
 from hawk.math import exp, floor, sin
 from hawk.passes.pipeline import lower
 from hawk.passes.schedule import advance
-from hawk_host import jit
-from hawk_host.kernel import write_kernel
-from hawk_host.processor import Processor
-from hawk_host.runtime import native_text
-from hawk_host.sizing import choose_shape
+from hawk_host.codegen.kernel import write_kernel
+from hawk_host.codegen.processor import Processor
+from hawk_host.codegen.sizing import choose_shape
+from hawk_host.runtime import jit
+from hawk_host.runtime.native import native_text
 
 AVX2 = Processor("x86_64-unknown-linux-gnu", "haswell", "+avx2,+fma")
 AVX512 = Processor("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx2,+avx512vl")
@@ -94,7 +94,9 @@ def test_avx512_keeps_masks_in_mask_registers():
 def test_kernels_and_the_runtime_compile_and_need_no_more_than_libm(processor):
     code = assembly(busy, processor) + assembly(busy, processor, Type.F32)
     code += jit.translate(
-        native_text(processor, "sweep", "tile", "worker", "replay"), processor, assembly=True
+        native_text(processor, "runtime/sweep", "runtime/tile", "runtime/worker", "graphs/replay"),
+        processor,
+        assembly=True,
     ).decode()
     # A helper from a compiler's support library would be missing at load time.
     assert not re.findall(r"\b__(?:u?(?:mul|div|mod)[dt]i3|atomic\w+|float\w+|fix\w+)\b", code)

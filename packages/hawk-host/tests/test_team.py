@@ -11,7 +11,7 @@ import pytest
 
 import hawk
 from hawk import Index, Mutable, Scalar
-from hawk_host import team
+from hawk_host.runtime import team
 
 
 @hawk.kernel
@@ -50,7 +50,7 @@ IDLE = """
     import os, re, sys, time
     import numpy as np
     import hawk
-    from hawk_host import team
+    from hawk_host.runtime import team
 
     def threads():
         return set(os.listdir("/proc/self/task"))

@@ -39,19 +39,20 @@ class CudaBackend(Backend):
 
     def cannot_compile(self) -> str | None:
         try:
-            import hawk_cuda.ptx  # noqa: F401
+            import hawk_cuda.codegen.ptx  # noqa: F401
         except (ImportError, OSError) as error:
             return f"llvmlite does not load ({error}); pip install 'llvmlite>=0.50,<0.51'"
         return None
 
     def unavailable(self) -> str | None:
-        from hawk_cuda import driver, gpu
+        from hawk_cuda.runtime import driver, gpu
 
         # This is asked for every array of every call, and an open GPU has answered it.
         return (None if gpu.any_is_open() else driver.problem()) or self.cannot_compile()
 
     def details(self) -> Mapping[str, str]:
-        from hawk_cuda import driver, ptx
+        from hawk_cuda.codegen import ptx
+        from hawk_cuda.runtime import driver
 
         gpus = {f"cuda:{number}": driver.describe(number) for number in range(driver.count())}
         return {**gpus, **driver.versions(), "compiler": f"{ptx.VERSION}, for {ptx.ARCHITECTURE}"}
@@ -62,12 +63,12 @@ class CudaBackend(Backend):
         return has_interface(array)
 
     def view(self, array: object) -> DeviceArray:
-        from hawk_cuda import arrays, gpu
+        from hawk_cuda.runtime import arrays, gpu
 
         return arrays.view(array, lambda number: gpu.open_gpu(self, number))
 
     def default_device(self) -> Device:
-        from hawk_cuda import driver, gpu
+        from hawk_cuda.runtime import driver, gpu
 
         return gpu.open_gpu(self, driver.current_device())
 
@@ -77,7 +78,7 @@ class CudaBackend(Backend):
         return "eager_host" if command.eager else "eager_stream"
 
     def compile(self, program: Program, cache: Cache) -> Executable:
-        from hawk_cuda.executable import CudaExecutable
+        from hawk_cuda.runtime.executable import CudaExecutable
 
         return CudaExecutable(program, cache)
 
@@ -88,8 +89,8 @@ class CudaBackend(Backend):
         cache: Cache,
         device: Device | None,
     ) -> Replay:
-        from hawk_cuda.gpu import Gpu
-        from hawk_cuda.replay import CudaReplay
+        from hawk_cuda.graphs.replay import CudaReplay
+        from hawk_cuda.runtime.gpu import Gpu
 
         assert isinstance(device, Gpu)
         return CudaReplay(commands, control, cache, device)

@@ -18,13 +18,13 @@ class HostBackend(Backend):
 
     def unavailable(self) -> str | None:
         try:
-            import hawk_host.jit  # noqa: F401
+            import hawk_host.runtime.jit  # noqa: F401
         except (ImportError, OSError) as error:
             return f"llvmlite does not load ({error}); pip install 'llvmlite>=0.50,<0.51'"
         return None
 
     def details(self) -> Mapping[str, str]:
-        from hawk_host import jit
+        from hawk_host.runtime import jit
 
         processor = jit.processor()
         return {
@@ -34,7 +34,7 @@ class HostBackend(Backend):
         }
 
     def compile(self, program: Program, cache: Cache) -> Executable:
-        from hawk_host.executable import HostExecutable
+        from hawk_host.runtime.executable import HostExecutable
 
         return HostExecutable(program, cache)
 
@@ -45,7 +45,7 @@ class HostBackend(Backend):
         cache: Cache,
         device: Device | None,
     ) -> Replay:
-        from hawk_host.replay import HostReplay
+        from hawk_host.graphs.replay import HostReplay
 
         return HostReplay(commands, control, cache)
 

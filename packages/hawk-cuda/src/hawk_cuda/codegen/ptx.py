@@ -1,0 +1,35 @@
+"""LLVM text to PTX. This needs no GPU and no driver."""
+
+import re
+
+from hawk.backend import Cache
+from hawk.codegen import compiler
+from hawk.errors import BackendError
+
+with compiler.lock:  # importing calls LLVM
+    import llvmlite
+    import llvmlite.binding as llvm
+
+    from hawk_cuda.codegen import machine as codegen
+
+VERSION = f"llvmlite {llvmlite.__version__}, LLVM {'.'.join(map(str, llvm.llvm_version_info))}"
+#: The driver compiles this for any later GPU.
+ARCHITECTURE, _FEATURES = "sm_75", "+ptx70"
+
+# Where LLVM cannot select an intrinsic it ends the process, so only these may reach it.
+_INTRINSICS = re.compile(
+    r"fma|sqrt|fabs|copysign|floor|ceil|trunc|rint|minimum|maximum|smin|smax|ctpop|cttz"
+    r"|nvvm\.(read\.ptx\.sreg\.[a-z.]+|vote\.ballot\.sync|shfl\.sync\.idx\.i32)"
+)
+
+
+def compiled(text: str, cache: Cache) -> bytes:
+    return cache.fetch("\n".join([VERSION, ARCHITECTURE, _FEATURES, text]), lambda: translate(text))
+
+
+def translate(text: str) -> bytes:
+    """The code generator's own passes turn the text's stack slots into registers."""
+    for name in set(re.findall(r"@llvm\.([\w.]+)", text)):
+        if not _INTRINSICS.fullmatch(name):
+            raise BackendError(f"the CUDA backend has no llvm.{name}; please report this kernel")
+    return compiler.translated(codegen.emit, text, ARCHITECTURE, _FEATURES)

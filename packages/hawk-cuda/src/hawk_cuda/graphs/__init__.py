@@ -1,0 +1,1 @@
+"""Replay: builds CUDA graphs of commands, and launches them."""

@@ -1,0 +1,1 @@
+"""Load and launch: the driver, each GPU's memory and streams, and the run of a kernel."""

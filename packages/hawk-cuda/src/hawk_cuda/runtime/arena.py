@@ -1,0 +1,99 @@
+"""The words of one task or replay on the device, and their mirror in main memory.
+
+control words | counters, which the device changes | the launches' blocks
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hawk.backend import Arguments, ControlBlock
+from hawk.backend.device import address
+from hawk.codegen.layout import words
+from hawk.ir import Role
+from hawk.ir.types import Array
+from hawk_cuda.codegen.block import Control, Header
+from hawk_cuda.runtime import driver
+from hawk_cuda.runtime.gpu import Gpu
+from hawk_cuda.runtime.resources import Stream
+
+if TYPE_CHECKING:
+    from hawk_cuda.runtime.executable import CudaExecutable
+
+
+class Arena:
+    """`counters` are int64 arrays in main memory. `block_words` is the size of all the blocks."""
+
+    def __init__(self, gpu: Gpu, counters: Sequence[Array], block_words: int) -> None:
+        self._counters = {id(counter): counter for counter in counters}
+        self._head = Control.SIZE + sum(map(len, self._counters.values()))
+        self.words = np.zeros(self._head + block_words, np.int64)
+        self._memory = gpu.memory(self.words.nbytes, is_private=True)
+        self.control, self._end = self._memory.handle, int(Control.SIZE)
+        self._shift = self.control - address(self.words)
+        self._mirrors = {key: self._take(len(counter)) for key, counter in self._counters.items()}
+        self._params: list[tuple[Array, Array]] = []
+
+    @property
+    def has_counters(self) -> bool:
+        return bool(self._counters)
+
+    def _take(self, count: int) -> Array:
+        self._end += count
+        return self.words[self._end - count : self._end]
+
+    def address(self, mirror: Array) -> int:
+        """Where some of its words lie on the device."""
+        return address(mirror) + self._shift
+
+    def counter(self, counter: Array) -> int:
+        return self.address(self._mirrors[id(counter)])
+
+    def add_block(self, executable: CudaExecutable, arguments: Arguments) -> Array:
+        block = self._take(executable.block_size)
+        block[Header.CONTROL], block[Header.FIRST_SAMPLE] = self.control, arguments.first_sample
+        start = self.address(block)
+        block[Header.COUNT_AT], spare = start + 8 * Header.COUNT, start + 8 * Header.SPARE
+        block[Header.SAMPLES] = block[Header.COUNT] = arguments.samples
+        for slot in executable.program.slots:
+            array, place = arguments.arrays[slot.name], executable.places[slot.name]
+            own = block[place.start : place.stop]
+            if slot.role is Role.PARAM:
+                values = own.view(array.dtype)[:: 8 // array.itemsize]
+                self._params.append((values.reshape(slot.shape), array))
+            else:
+                own[:] = words(slot, array, address(array), spare)
+        return block
+
+    def push(self, stream: Stream, *, whole: bool) -> None:
+        """Send the counters, and for a new run, all else too."""
+        for key, counter in self._counters.items():
+            self._mirrors[key][:] = counter
+        if whole:
+            self.words[: Control.SIZE] = 0
+            self.words[Control.FAULT] = ControlBlock.NO_FAULT
+            for mirror, param in self._params:
+                mirror[...] = param
+        part = self.words if whole else self.words[Control.SIZE : self._head]
+        if part.size:
+            driver.upload(self.address(part), part, stream.handle)
+
+    def pull(self, stream: Stream, control: ControlBlock) -> None:
+        """Fetch the control words and the counters, once the stream is idle."""
+        driver.download(self.words[: self._head], self.control, stream.handle)
+        control.fault = int(self.words[Control.FAULT])
+        for key, counter in self._counters.items():
+            counter[:] = self._mirrors[key]
+
+    def cancel(self, stream: Stream) -> None:
+        beside = stream.beside
+        driver.upload(self.control + 8 * Control.CANCEL, np.ones(1, np.int64), beside.handle)
+        driver.synchronize(beside.handle)
+
+    def progress(self, stream: Stream) -> int:
+        done = np.zeros(1, np.int64)
+        driver.download(done, self.control + 8 * Control.PROGRESS, stream.beside.handle)
+        return int(done[0])

@@ -1,0 +1,1 @@
+"""IR to text: writes a program as LLVM vector code for one processor."""

@@ -1,0 +1,64 @@
+"""The parts of a kernel's LLVM module that lie outside its entry function."""
+
+import numpy as np
+
+from hawk.codegen.llvm import constants
+from hawk.ir.nodes import Const, Constants
+from hawk.ir.types import Type
+from hawk_host.codegen.processor import Processor
+from hawk_host.codegen.writer import METADATA
+
+# Left to itself, LLVM spills vectors wherever the stack happens to lie, across cache lines.
+ATTRIBUTES = (
+    'attributes #0 = { nounwind alignstack=64 "stackrealign" '
+    '"min-legal-vector-width"="512" "no-jump-tables"="true" }'
+)
+#: Memory is handed out in whole cache lines, so that no vector straddles two.
+LINE = 64
+# LLVM searches its pool of constants from the start for each new one.
+_MOST_POOLED = 256
+
+
+def whole_lines(size: int) -> int:
+    return -(-size // LINE) * LINE
+
+
+class Module:
+    def __init__(self, processor: Processor) -> None:
+        self.processor = processor
+        self._functions: dict[str, str] = {}
+        self._tables: dict[tuple[Constants, Type], str] = {}
+        self._constants: dict[Const, int] = {}
+        self._places: dict[object, int] = {}
+        #: The bytes that each thread needs. The runtime zeroes the first line before a run.
+        self.state_size = LINE
+
+    def function(self, text: str) -> str:
+        """The name of a function whose text calls it `@`. Equal functions are compiled once."""
+        return self._functions.setdefault(text, f"@aside{len(self._functions)}")
+
+    def table(self, table: Constants, type: Type) -> str:
+        return self._tables.setdefault((table, type), f"@table{len(self._tables)}")
+
+    def spilled(self, constant: Const) -> int | None:
+        """A constant's word in `@constants`, if there are too many for it to be a literal."""
+        if constant.type is Type.BOOL:
+            return None
+        index = self._constants.setdefault(constant, len(self._constants)) - _MOST_POOLED
+        return index if index >= 0 else None
+
+    def reserve(self, key: object, size: int) -> int:
+        """The offset of `size` bytes in each thread's state: the same for the same key."""
+        if key not in self._places:
+            self._places[key] = self.state_size
+            self.state_size += whole_lines(size)
+        return self._places[key]
+
+    def text(self, entry: str) -> str:
+        lines = [entry, *(text.replace("@", name, 1) for text, name in self._functions.items())]
+        lines += [constants(name, table.values(t)) for (table, t), name in self._tables.items()]
+        if spilled := list(self._constants)[_MOST_POOLED:]:
+            words = (np.array(c.value, c.type.dtype).tobytes().ljust(8, b"\0") for c in spilled)
+            lines.append(constants("@constants", np.frombuffer(b"".join(words), np.uint8)))
+            lines.append("@constants.address = private constant ptr @constants")
+        return "\n".join([*lines, ATTRIBUTES, METADATA, ""])

@@ -1,0 +1,1 @@
+"""Replay: runs the commands of a graph natively, with few passes over memory."""
