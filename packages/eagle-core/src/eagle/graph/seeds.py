@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawk.backend.device import on_host
-from hawk.backend.protocol import Arguments
+from hawk.backend.tasks import Arguments
 from hawk.ir.nodes import Const, Element, Op, Program, Role, Row, Value, walk
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Array

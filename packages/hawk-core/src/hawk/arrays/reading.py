@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from hawk.arrays.loans import Loan
-from hawk.backend.device import DeviceArray, address
+from hawk.backend.device import DeviceArray, address, is_in_main_memory
 from hawk.backend.libraries import ArrayLibrary
-from hawk.backend.protocol import is_in_main_memory
 from hawk.errors import BadData
 from hawk.ir.types import Array
 

@@ -9,7 +9,8 @@ import numpy as np
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device, device_of, layout_of, on_host, viewed
 from hawk.backend.driving import drive
-from hawk.backend.protocol import Arguments, Backend, Executable
+from hawk.backend.protocol import Backend
+from hawk.backend.tasks import Arguments, Executable
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import Program, Role, Row, Slot
 from hawk.ir.types import Array, Type

@@ -9,10 +9,12 @@ what each means.
 """
 
 from hawk.backend import commands
+from hawk.backend.commands import Replay
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device, DeviceArray
 from hawk.backend.libraries import ArrayLibrary
-from hawk.backend.protocol import PROTOCOL, Arguments, Backend, Executable, Replay, Task
+from hawk.backend.protocol import PROTOCOL, Backend
+from hawk.backend.tasks import Arguments, Executable, Task
 from hawk.backend.threaded import ThreadedTask
 from hawk.ir.operations import REQUIRED
 from hawk.system.cache import Cache

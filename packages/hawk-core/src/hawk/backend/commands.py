@@ -8,13 +8,11 @@ is built once; what changes between runs (params, guards, counters) lies in memo
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from hawk.backend.device import on_host
+from hawk.backend.tasks import Arguments, Executable
 from hawk.ir.types import Array
-
-if TYPE_CHECKING:
-    from hawk.backend.protocol import Arguments, Executable
 
 __all__ = ["Command", "Foreign", "If", "Launch", "While"]
 
@@ -77,6 +75,23 @@ class While(NamedTuple):
 
 
 Command = Launch | Foreign | If | While
+
+
+class Replay(Protocol):
+    """Commands made ready to run. It runs any number of times, one run at a time.
+
+    Where a run takes microseconds and cannot fail, an attribute `at_once` may hold a builtin that
+    makes one whole run without releasing the GIL.
+    """
+
+    def start(self, times: int) -> None:
+        """Begin a run that goes through the commands `times` times, which is at least once."""
+
+    def wait(self, seconds: float) -> bool:
+        """As `Task.wait`. It makes the foreign calls, and lets through whatever they raise."""
+
+    def culprit(self) -> Launch | None:
+        """The launch that reported the fault which ended the latest run."""
 
 
 class Jump(NamedTuple):

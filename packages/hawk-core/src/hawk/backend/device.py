@@ -14,8 +14,6 @@ from hawk.errors import BadType
 from hawk.ir.types import Array
 
 if TYPE_CHECKING:
-    from hawk.backend.protocol import Backend
-
     # Whatever asks only where elements lie takes either kind of array.
     _Strided = np.ndarray[Any, np.dtype[Any]]
 else:
@@ -30,7 +28,8 @@ _NOT_NULL = 256
 class Device(ABC):
     """One device of a backend that runs off the host. Its `str` names it in errors."""
 
-    backend: Backend
+    #: The `Backend` that it belongs to.
+    backend: Any
 
     @abstractmethod
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any], like: object = None) -> DeviceArray:
@@ -154,3 +153,14 @@ def on_host(array: Array) -> Array:
     whole = array.at(low, span.shape, span.dtype, None, device=device, keeper=keeper, source=source)
     device.download(span, whole)
     return np.ndarray(array.shape, array.dtype, span, address(array) - low, array.strides)
+
+
+def is_in_main_memory(array: object) -> bool:
+    """By DLPack's word, where the array speaks it. Device 1 is the CPU, and 3 is pinned there."""
+    if isinstance(array, np.ndarray | DeviceArray):
+        return not isinstance(array, DeviceArray)
+    if device := getattr(type(array), "__dlpack_device__", None):
+        return bool(device(array)[0] in (1, 3))
+    # An object's own `__dir__` may compute, and fail, as that of a pandas column does.
+    interfaces = [name for name in object.__dir__(array) if name.endswith("_array_interface__")]
+    return all(name == "__array_interface__" for name in interfaces)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pluggy
 
-from hawk.backend.device import DeviceArray
+from hawk.backend.device import DeviceArray, is_in_main_memory
 from hawk.backend.libraries import ArrayLibrary
-from hawk.backend.protocol import PROTOCOL, Backend, is_in_main_memory
+from hawk.backend.protocol import PROTOCOL, Backend
 from hawk.errors import BackendError, BadValue, HawkError, suggestion
 from hawk.system.plugins import Plugin, conflict, load_plugins
 

@@ -3,8 +3,9 @@
 import contextlib
 from collections.abc import Callable
 
+from hawk.backend.commands import Replay
 from hawk.backend.control import ControlBlock
-from hawk.backend.protocol import Replay, Task
+from hawk.backend.tasks import Task
 
 # Python sees no signal during a native call, so it waits in slices.
 SLICE = 0.05

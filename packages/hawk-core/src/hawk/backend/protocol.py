@@ -2,75 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from hawk.backend.commands import Command, Foreign, Launch
+from hawk.backend.commands import Command, Foreign, Replay
 from hawk.backend.control import ControlBlock
-from hawk.backend.device import Device, DeviceArray
+from hawk.backend.device import Device, DeviceArray, is_in_main_memory
+from hawk.backend.tasks import Executable
 from hawk.backend.walker import Walker
 from hawk.errors import BadValue
 from hawk.ir.nodes import Program
-from hawk.ir.types import Array
 from hawk.system.cache import Cache
 
 #: The version of this protocol. A backend states the one that it was written for.
 PROTOCOL = 1
-
-
-class Arguments(NamedTuple):
-    """All that a launch works on. It has been checked, and it outlives the task.
-
-    Each slot has an array of exactly its type, with any strides and any alignment. Its axes are
-    those of a table or series, then the slot's shape, and last the samples, unless they share it.
-    A mutable table is aligned. An array that is written overlaps no other, unless that has the
-    very same layout and is no read-only table or series. Between launches a param's array may
-    be written, but no array is replaced.
-    """
-
-    arrays: Mapping[str, Array]
-    samples: int
-    first_sample: int
-    control: ControlBlock
-    #: Off the host: the device, where all the arrays but the params lie.
-    device: Device | None = None
-
-
-class Task(Protocol):
-    """A program bound to its arguments. It runs any number of times, one run at a time."""
-
-    def start(self, step: int, count: int) -> None:
-        """Begin a run over the first `count` samples, where the operation `step` gives `step`."""
-
-    def wait(self, seconds: float) -> bool:
-        """Whether no run is in progress, after waiting or working for about `seconds` at most.
-
-        The caller sees signals only in between. To stop a run it sets `cancel`, and waits on.
-        """
-
-
-class Replay(Protocol):
-    """Commands made ready to run. It runs any number of times, one run at a time.
-
-    Where a run takes microseconds and cannot fail, an attribute `at_once` may hold a builtin that
-    makes one whole run without releasing the GIL.
-    """
-
-    def start(self, times: int) -> None:
-        """Begin a run that goes through the commands `times` times, which is at least once."""
-
-    def wait(self, seconds: float) -> bool:
-        """As `Task.wait`. It makes the foreign calls, and lets through whatever they raise."""
-
-    def culprit(self) -> Launch | None:
-        """The launch that reported the fault which ended the latest run."""
-
-
-class Executable(Protocol):
-    """A compiled program. Many threads may bind it at once."""
-
-    def bind(self, arguments: Arguments) -> Task: ...
 
 
 class Backend(ABC):
@@ -137,14 +80,3 @@ class Backend(ABC):
     ) -> Replay:
         """Prepare commands whose launches all share `control`. By default Python walks them."""
         return Walker(commands, control)
-
-
-def is_in_main_memory(array: object) -> bool:
-    """By DLPack's word, where the array speaks it. Device 1 is the CPU, and 3 is pinned there."""
-    if isinstance(array, np.ndarray | DeviceArray):
-        return not isinstance(array, DeviceArray)
-    if device := getattr(type(array), "__dlpack_device__", None):
-        return bool(device(array)[0] in (1, 3))
-    # An object's own `__dir__` may compute, and fail, as that of a pandas column does.
-    interfaces = [name for name in object.__dir__(array) if name.endswith("_array_interface__")]
-    return all(name == "__array_interface__" for name in interfaces)

@@ -1,17 +1,12 @@
 """The replay that every backend gets for free: Python walks the commands, one task at a time."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from hawk.backend.commands import Command, Enter, Foreign, Jump, Launch, Pass, covered, linear
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import on_host
-
-if TYPE_CHECKING:
-    from hawk.backend.protocol import Task
+from hawk.backend.tasks import Task
 
 
 class Walker:

@@ -12,7 +12,8 @@ from hawk.backend.commands import covered
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device, DeviceArray, device_of, on_host
 from hawk.backend.driving import drive
-from hawk.backend.protocol import Arguments, Backend, Executable, Task
+from hawk.backend.protocol import Backend
+from hawk.backend.tasks import Arguments, Executable, Task
 from hawk.errors import FAULTS, BadValue, Fault
 from hawk.ir.nodes import Program, Role
 from hawk.ir.types import Array, Type

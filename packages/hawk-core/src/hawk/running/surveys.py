@@ -10,7 +10,8 @@ from hawk.backend import commands
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device
 from hawk.backend.driving import drive
-from hawk.backend.protocol import Arguments, Backend, Executable, Task
+from hawk.backend.protocol import Backend
+from hawk.backend.tasks import Arguments, Executable, Task
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array, Type
 from hawk.library import routines
