@@ -16,7 +16,7 @@ import eagle
 import hawk
 from eagle import Graph, SkipGuard, repeat_while
 from eagle.graph import opaque
-from eagle.running import progress
+from eagle.plans import progress
 from hawk import Index, Mutable, Param, Scalar, Series, Terminated, Vector
 from hawk.backend import driving
 from hawk.math import step_index

@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 
 import eagle
 import hawk
-from eagle.running.launching import Launching
+from eagle.plans.launching import Launching
 
 RATE = np.linspace(0.1, 1, 100)
 

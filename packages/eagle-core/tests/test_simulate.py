@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import eagle
 import hawk
 from eagle import simulate
-from eagle.running import progress
+from eagle.plans import progress
 from hawk import HawkError, Index, Mutable, Param, Scalar, Terminated, Vector
 from hawk.math import sample_index, step_index
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.transforms import Bbox
 
-from eagle.drawing import render
+from eagle.plugins import render
 
 PLANES = ["x", "v", "force"]
 SEEDS = st.integers(0, 2**32)

@@ -5,7 +5,8 @@ import io
 import numpy as np
 import pytest
 
-from eagle.drawing import Ensemble, render
+from eagle.drawing import Ensemble
+from eagle.plugins import render
 from eagle_viz.ensemble.scales import spans_decades
 from eagle_viz.ensemble.summaries import Run, spread
 

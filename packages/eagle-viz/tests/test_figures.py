@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from eagle.drawing import Scatter, render
+from eagle.drawing import Scatter
+from eagle.plugins import render
 from eagle_viz import fonts
 from eagle_viz.picture import Picture
 

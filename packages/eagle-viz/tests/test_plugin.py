@@ -6,7 +6,11 @@ import textwrap
 
 _START = """
 import sys
-from eagle.drawing import Box, Diagram, render, renderers, why_not
+from eagle.drawing import Box
+from eagle.drawing import Diagram
+from eagle.plugins import render
+from eagle.plugins import renderers
+from eagle.plugins import why_not
 one = Diagram((Box("<b>", 0, 0, False),), (), (), 1, (), None, ())
 def loaded(*prefixes):
     return [name for name in sys.modules if name.startswith(prefixes)]

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from eagle.drawing import render
+from eagle.plugins import render
 
 
 @pytest.fixture

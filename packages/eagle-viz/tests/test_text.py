@@ -6,7 +6,7 @@ import sys
 import pytest
 from wcwidth import wcswidth
 
-from eagle.drawing import render
+from eagle.plugins import render
 
 PAIR = [("scale", 0, 0, False), ("shift", 1, 0, False)], [(0, 1, "y")]
 GUARDED = (

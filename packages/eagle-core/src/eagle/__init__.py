@@ -14,8 +14,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 import hawk as _hawk
-from eagle.running.binding import Bound
-from eagle.running.plans import Plan, deploy
+from eagle.plans.binding import Bound
+from eagle.plans.deploying import Plan, deploy
 from eagle.simulation.results import SimResult
 from eagle.simulation.simulating import simulate
 from hawk.errors import Busy

@@ -1,18 +1,13 @@
-"""What a renderer is given, and how one is found.
+"""What a renderer is, and what it is given.
 
 A plugin names a module in the entry-point group `eagle`. That module has a pluggy hook,
 `eagle_renderers()`, which returns its `Renderer`s. It leaves heavy imports to `draw`.
 """
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from eagle import plugins
-from hawk.errors import BackendError, suggestion
 from hawk.ir.types import Array
-
-if TYPE_CHECKING:
-    from hawk.system.plugins import Plugin
 
 __all__ = ["Arrow", "Box", "Diagram", "Ensemble", "Frame", "Renderer", "Scatter"]
 
@@ -93,27 +88,3 @@ class Renderer(NamedTuple):
     name: str
     draw: Callable[[Any], Any]
     unavailable: Callable[[], str | None] = lambda: None
-
-
-def renderers() -> list[tuple[Renderer, "Plugin"]]:
-    return plugins.offered("eagle_renderers")
-
-
-def why_not(name: str) -> str | None:
-    """Why the renderer of that name cannot draw, and the remedy; None if it can."""
-    from hawk.system.plugins import conflict
-
-    found = [(renderer, plugin) for renderer, plugin in renderers() if renderer.name == name]
-    if len(found) > 1:
-        return conflict(f"renderers are named {name!r}", [plugin for _, plugin in found])
-    for renderer, plugin in found:
-        return plugin.problem or renderer.unavailable()
-    hint = suggestion(str(name), (renderer.name for renderer, _ in renderers()))
-    broken = "".join(f". Also, {plugin.problem}" for plugin in plugins.plugins() if plugin.problem)
-    return f"it is not installed{hint or '; install eagle-viz, or the plugin that has it'}{broken}"
-
-
-def render(name: str, subject: object) -> Any:
-    if problem := why_not(name):
-        raise BackendError(f"the renderer {name!r} is unavailable: {problem}")
-    return next(renderer for renderer, _ in renderers() if renderer.name == name).draw(subject)

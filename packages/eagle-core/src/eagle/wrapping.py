@@ -5,28 +5,21 @@ A plugin in the entry-point group `eagle` has a pluggy hook, `eagle_wrappers()`,
 """
 
 import copy
-import sys
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from eagle.plugins import offered
 from hawk.arrays.elements import shape_of
-from hawk.arrays.labels import Argument, Labelled, labels_of, require_agreement
+from hawk.arrays.labels import Argument, Labelled, labels_of
 from hawk.definition import Like
-from hawk.errors import BackendError, BadType
 from hawk.ir.nodes import Slot
 
 if TYPE_CHECKING:
-    from eagle.diff.records import Record
-    from hawk.system.plugins import Plugin
+    from eagle.records import Record
 
 __all__ = ["Call", "Outcome", "Wrapper"]
-
-_PLAIN = frozenset({np.ndarray, np.float64, float, int, bool, list, tuple})
 
 
 class Outcome(NamedTuple):
@@ -104,58 +97,3 @@ class Wrapper(NamedTuple):
     wrap: Callable[[Call], Any]
     #: Why it cannot work here and what to install, if so.
     unavailable: Callable[[], str | None] = lambda: None
-
-
-def are_plain(values: Iterable[object]) -> bool:
-    """Whether no wrapper could own any of them, so that no plugin need be asked."""
-    return _PLAIN.issuperset(map(type, values))
-
-
-def answered(call: Call) -> Any:
-    """Make a call through the wrapper that its arrays choose, if any."""
-    found = {} if are_plain(call.arguments.values()) else _wrappers_of(call)
-    if len(found) > 1:
-        (a, first), (b, second), *_ = found.items()
-        raise BadType(
-            f"{call.name}: {first!r} is an array of {a.module} and {second!r} of {b.module}; "
-            "use one of these libraries in a call. NumPy mixes with any"
-        )
-    for wrapper in found:
-        if problem := wrapper.unavailable():
-            raise BackendError(f"{call.name}: cannot use {wrapper.module}: {problem}")
-        require_agreement(call.name, call.labels())  # now, for a wrapper may keep the numbers alone
-        return wrapper.wrap(call)
-    return call.answer(call.run())
-
-
-def _wrappers_of(call: Call) -> dict[Wrapper, str]:
-    """Each with the first argument that it owns."""
-    from hawk.system.plugins import conflict
-
-    found: dict[Wrapper, str] = {}
-    imported = [pair for pair in offered("eagle_wrappers") if pair[0].module in sys.modules]
-    for name, value in call.arguments.items():
-        owners = [
-            (wrapper, plugin) for wrapper, plugin in imported if _owns(wrapper, plugin, value)
-        ]
-        if len(owners) > 1:
-            rivals = [plugin for _, plugin in owners]
-            raise BackendError(f"{call.name}: {conflict(f'wrappers own {name!r}', rivals)}")
-        for wrapper, plugin in owners:
-            if plugin.problem:
-                raise BackendError(f"{call.name}: {name!r} needs a plugin, but {plugin.problem}")
-            found.setdefault(wrapper, name)
-    return found
-
-
-def _owns(wrapper: Wrapper, plugin: "Plugin", value: object) -> bool:
-    try:
-        return wrapper.owns(value)
-    except Exception as error:  # a broken plugin must not stop the others
-        warnings.warn(
-            f"eagle: the plugin {plugin.name!r} ({plugin}) failed on a {type(value).__name__} "
-            f"with {type(error).__name__}: {error}; reinstall or remove it",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-        return False

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from eagle.running.launching import Launching
+from eagle.plans.launching import Launching
 from eagle.wrapping import Call
 from eagle_interop.libraries import WARP
 from eagle_interop.writing import targets_of

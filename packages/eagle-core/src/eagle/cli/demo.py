@@ -11,7 +11,7 @@ import numpy as np
 
 import eagle
 import hawk
-from eagle import drawing
+from eagle import drawing, plugins
 from eagle.cli.doctor import slowness
 from hawk.backend import discovery
 from hawk.ir.types import Array
@@ -90,11 +90,11 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _save_picture(east: Array, north: Array, path: Path) -> None:
-    if problem := drawing.why_not("scatter"):
+    if problem := plugins.why_not("scatter"):
         print(f"No picture was saved: {problem}.")
         return
     title = f"Where {len(east):,} fragments land"
-    figure = drawing.render("scatter", drawing.Scatter(east, north, title, "km east", "km north"))
+    figure = plugins.render("scatter", drawing.Scatter(east, north, title, "km east", "km north"))
     try:
         figure.savefig(path)
     except (OSError, ValueError) as error:

@@ -9,7 +9,7 @@ import numpy as np
 
 import eagle.plugins
 import hawk
-from eagle import drawing
+from eagle import plugins
 from eagle.cli.cache import describe
 from hawk.backend import Backend, discovery
 from hawk.interpreter import NumPyBackend
@@ -70,10 +70,10 @@ def slowness(backend: Backend) -> str | None:
 
 def _plugins() -> bool:
     with warnings.catch_warnings(action="ignore"):  # the rows say the same
-        plugins = discovery.plugins() + eagle.plugins.plugins()
-    for plugin in plugins:
+        found = discovery.plugins() + plugins.plugins()
+    for plugin in found:
         _row(plugin.name, f"broken: {plugin.problem}" if plugin.problem else str(plugin))
-    return not any(plugin.problem for plugin in plugins)
+    return not any(plugin.problem for plugin in found)
 
 
 def _backends() -> bool:
@@ -93,15 +93,15 @@ def _backends() -> bool:
 
 def _renderers() -> bool:
     """A missing one is no fault: pictures are optional."""
-    for name in dict.fromkeys(["text", *(renderer.name for renderer, _ in drawing.renderers())]):
-        problem = drawing.why_not(name)
+    for name in dict.fromkeys(["text", *(renderer.name for renderer, _ in plugins.renderers())]):
+        problem = plugins.why_not(name)
         _row(name, f"unavailable: {problem}" if problem else "ready")
     return True
 
 
 def _wrappers() -> bool:
     """A missing one is no fault: each is an extra."""
-    for wrapper, _ in eagle.plugins.offered("eagle_wrappers"):
+    for wrapper, _ in plugins.wrappers():
         problem = wrapper.unavailable()
         _row(wrapper.module, f"unavailable: {problem}" if problem else "ready")
     return True

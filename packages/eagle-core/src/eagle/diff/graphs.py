@@ -6,11 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-from eagle.diff.gradients import accumulate, handed_over, signed, source_of, unbroadcast
 from eagle.diff.kernels import KernelReversal
 from eagle.diff.nodes import ReadyMadeReversal
 from eagle.diff.opaques import OpaqueReversal
-from eagle.diff.records import Label, Quantity, Record, Rule
 from eagle.diff.reversals import Reversal
 from eagle.diff.shadows import Shadows, Span, spans_of, view_key
 from eagle.graph.node import Leaf
@@ -18,6 +16,8 @@ from eagle.graph.outline import Outline
 from eagle.graph.pins import Stale
 from eagle.graph.steps import KernelNode, Opaque
 from eagle.nodes.base import ReadyMade
+from eagle.records import Label, Quantity, Record, Rule
+from eagle.records.gradients import accumulate, handed_over, signed, source_of, unbroadcast
 from hawk.arrays import transfers
 from hawk.ir.types import Array
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eagle.diff.gradients import accumulate, nothing, total, unbroadcast
 from eagle.diff.programs import Item, bar_of, with_cells
-from eagle.diff.records import Rule, Shape
 from eagle.diff.reversals import Keep, Plane, Reversal
 from eagle.diff.shadows import Shadows
 from eagle.graph.pins import Pinned
+from eagle.records import Rule, Shape
+from eagle.records.gradients import accumulate, nothing, total, unbroadcast
 from hawk.arrays import memory
 from hawk.autodiff.request import Request
 from hawk.autodiff.reverse import pull_back

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eagle.diff.gradients import NOTHING, accumulate, taken, unbroadcast
-from eagle.diff.records import Rule, Shape
 from eagle.diff.reversals import Keep, Plane, Reversal
 from eagle.diff.shadows import Shadows
 from eagle.nodes.base import ReadyMade
+from eagle.records import Rule, Shape
+from eagle.records.gradients import NOTHING, accumulate, taken, unbroadcast
 from hawk.backend.commands import covered
 from hawk.backend.device import on_host
 from hawk.ir.types import Array, Type

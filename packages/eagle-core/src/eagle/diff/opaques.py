@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 
-from eagle.diff.gradients import accumulate, handed_over, is_nothing, signed, source_of, taken
-from eagle.diff.records import WHO, Rule, shaped
 from eagle.diff.reversals import Keep, Plane, Reversal
 from eagle.diff.shadows import Shadows, view_key
 from eagle.graph.steps import Opaque
+from eagle.records import WHO, Rule, shaped
+from eagle.records.gradients import accumulate, handed_over, is_nothing, signed, source_of, taken
 from hawk.errors import BadType, NotDifferentiable, UnknownName
 from hawk.ir.types import Array
 

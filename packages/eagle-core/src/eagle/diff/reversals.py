@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from eagle.diff.records import Rule, Shape
 from eagle.diff.shadows import Shadows
+from eagle.records import Rule, Shape
 from hawk.ir.nodes import Slot
 from hawk.ir.types import Array
 

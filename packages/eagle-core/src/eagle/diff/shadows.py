@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from eagle.diff.gradients import NOTHING, nothing
-from eagle.diff.records import WHO
+from eagle.records import WHO
+from eagle.records.gradients import NOTHING, nothing
 from hawk.arrays import memory, transfers
 from hawk.backend.device import DeviceArray, address, device_of, layout_of
 from hawk.errors import NotDifferentiable

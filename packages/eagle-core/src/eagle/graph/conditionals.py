@@ -7,7 +7,7 @@ import numpy as np
 
 from eagle.graph.node import Node
 from eagle.graph.steps import as_node
-from eagle.running import cells
+from eagle.plans import cells
 from hawk.errors import BadData, BadValue
 from hawk.ir.types import Array, Type
 from hawk.running.checker import whole_number

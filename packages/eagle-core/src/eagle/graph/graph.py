@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from eagle import drawing
+from eagle import plugins
 from eagle.graph.conditionals import inner_names, sequence
 from eagle.graph.hazards import Edge
 from eagle.graph.lowering import Lowering
@@ -18,7 +18,7 @@ from hawk.running.checker import whole_number
 from hawk.system import forks
 
 if TYPE_CHECKING:
-    from eagle.diff.records import Record
+    from eagle.records import Record
 
 _ONCE, _MANY = 1, Type.I64.highest
 
@@ -196,7 +196,7 @@ class Graph:
         """What the renderer of that name makes of the graph as it stands."""
         backend = self.backend  # read once: another thread may be building
         diagram = self._current().diagram(backend, self.schedule if backend else ())
-        return drawing.render(renderer, diagram)
+        return plugins.render(renderer, diagram)
 
     def show(self) -> None:
         """Print a picture in text."""
@@ -215,10 +215,10 @@ class Graph:
         return str(self.render("dot"))
 
     def __str__(self) -> str:
-        return repr(self) if drawing.why_not("text") else str(self.render("text"))
+        return repr(self) if plugins.why_not("text") else str(self.render("text"))
 
     def _repr_mimebundle_(self, **_: object) -> Any:
-        return None if drawing.why_not("notebook") else self.render("notebook")
+        return None if plugins.why_not("notebook") else self.render("notebook")
 
     def __repr__(self) -> str:
         nodes, state = len(self._entries), self.backend or "unbuilt"

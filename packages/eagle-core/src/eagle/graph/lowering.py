@@ -23,7 +23,7 @@ from hawk.ir.types import Array
 from hawk.running.launch import Compiled, note_fault
 
 if TYPE_CHECKING:
-    from eagle.diff.records import Record
+    from eagle.records import Record
 
 _NO_FAULT = ControlBlock.NO_FAULT
 

@@ -2,7 +2,7 @@
 
 import weakref
 
-from eagle.running.binding import Bound
+from eagle.plans.binding import Bound
 from hawk.arrays.elements import as_array
 from hawk.definition import Like
 from hawk.ir.nodes import Role, Slot

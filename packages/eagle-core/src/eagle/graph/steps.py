@@ -13,8 +13,8 @@ import numpy as np
 from eagle.graph.hazards import Access
 from eagle.graph.node import Leaf, Node, checked_name
 from eagle.graph.pins import Pinned
-from eagle.running.binding import Bound
-from eagle.running.plans import Plan
+from eagle.plans.binding import Bound
+from eagle.plans.deploying import Plan
 from hawk import Kernel
 from hawk.arrays.reading import in_place
 from hawk.backend.commands import Command, Foreign

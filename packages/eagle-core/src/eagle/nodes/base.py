@@ -12,7 +12,7 @@ import numpy as np
 
 from eagle.graph.hazards import Access
 from eagle.graph.node import Leaf
-from eagle.running.cells import limit_cell
+from eagle.plans.cells import limit_cell
 from hawk.arrays import memory
 from hawk.arrays.reading import in_place
 from hawk.arrays.transfers import TYPES

@@ -11,7 +11,7 @@ import numpy as np
 from eagle.graph.node import Node
 from eagle.nodes import tree
 from eagle.nodes.base import ReadyMade, Recipe, launch, output, plane, require_room
-from eagle.running.cells import COUNTS, count_cell
+from eagle.plans.cells import COUNTS, count_cell
 from hawk.arrays import memory
 from hawk.arrays.labels import Argument, require_aligned
 from hawk.arrays.transfers import TYPES, empty, placed

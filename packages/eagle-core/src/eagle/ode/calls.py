@@ -13,8 +13,8 @@ from eagle.ode.equations import WHO, Equations
 from eagle.ode.integrator import integrator
 from eagle.ode.solutions import Solution, remedies, tally
 from eagle.ode.tableaux import Rosenbrock, Tableau
-from eagle.running.launching import Launching, require_memory
-from eagle.running.looking import near
+from eagle.plans.inspection import near
+from eagle.plans.launching import Launching, require_memory
 from eagle.wrapping import Outcome
 from hawk.arrays import transfers
 from hawk.backend.device import on_host

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from eagle.running.looking import counted, is_lazy, near
+from eagle.plans.inspection import counted, is_lazy, near
 from hawk.errors import missing_attribute
 from hawk.ir.types import Array
 
 if TYPE_CHECKING:
-    from eagle.diff.records import Record
+    from eagle.records import Record
 
 REACHED, AT_EVENT, STEP_TOO_SMALL, OUT_OF_STEPS, NOT_FINITE = 0, 1, -1, -2, -3
 _MEANINGS = {
@@ -79,7 +79,7 @@ class Solution:
 
     def plot(self, *names: str) -> Any:
         """A matplotlib Figure of the components named, such as "y[0]", or else of all."""
-        from eagle import drawing
+        from eagle import drawing, plugins
         from eagle.simulation import pictures
 
         status, ends = near(self.status), near(self.t_final)
@@ -95,7 +95,7 @@ class Solution:
             times=np.zeros(0) if self.t is None else near(self.t),
             paths=pictures.rows("Solution.plot", paths, names if paths else (), axis=1),
         )
-        return drawing.render("ensemble", ensemble)
+        return plugins.render("ensemble", ensemble)
 
     if not TYPE_CHECKING:  # a checker would then take any name
 

@@ -13,7 +13,7 @@ from eagle.ode.calls import TAKEN, Solving, solver_for
 from eagle.ode.equations import WHO, translated
 from eagle.ode.solutions import Solution
 from eagle.ode.tableaux import METHODS, Rosenbrock, Tableau
-from eagle.wrapping import answered, are_plain
+from eagle.plugins import are_plain, wrapper_for
 from hawk.arrays.elements import shape_of
 from hawk.declarations import Vector
 from hawk.errors import BadType, BadValue, suggestion
@@ -113,7 +113,8 @@ def solve(
     call.progress, call.is_dt_given = switch(WHO, "progress", progress), dt is not None
     if samples is None and not any(map(call.has_samples, given)):
         options["samples"] = 1
-    solution: Solution = answered(call)
+    wrapper = wrapper_for(call)
+    solution: Solution = wrapper.wrap(call) if wrapper else call.answer(call.run())
     return solution
 
 

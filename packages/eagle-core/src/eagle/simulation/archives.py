@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from eagle.running.launching import require_memory
+from eagle.plans.launching import require_memory
 from hawk.errors import BadType, DamagedFile, FileError, Forbidden, HawkError, MissingFile
 from hawk.ir.types import Array
 from hawk.running.checker import too_large

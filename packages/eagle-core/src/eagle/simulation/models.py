@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eagle.running.plans import Plan, require_kernel
+from eagle.plans.deploying import Plan, require_kernel
 from hawk import Kernel
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Lineage, Signature

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from eagle.running.looking import is_lazy
+from eagle.plans.inspection import is_lazy
 from hawk.arrays import memory
 from hawk.arrays.reading import in_place
 from hawk.backend.device import layout_of

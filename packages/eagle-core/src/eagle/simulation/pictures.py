@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from eagle import drawing
-from eagle.running.looking import counted, near
+from eagle import drawing, plugins
+from eagle.plans.inspection import counted, near
 from eagle.simulation.results import SimResult
 from hawk.errors import BadValue, suggestion
 from hawk.ir.types import Array, Type
@@ -31,7 +31,7 @@ def of_simulation(result: SimResult, names: Sequence[str]) -> Any:
         times=first + every * np.arange(count),
         paths={label: path for label, path in paths.items() if label in finals},
     )
-    return drawing.render("ensemble", ensemble)
+    return plugins.render("ensemble", ensemble)
 
 
 def rows(

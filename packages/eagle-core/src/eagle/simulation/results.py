@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
-from eagle.running.looking import counted, is_lazy, is_traced, near
+from eagle.plans.inspection import counted, is_lazy, is_traced, near
 from eagle.simulation import overwrites
 from hawk.errors import BadValue, MissingAttribute, suggestion
 
 if TYPE_CHECKING:
-    from eagle.diff.records import Record
+    from eagle.records import Record
 
 
 def _listed(names: Collection[str], most: int = 8) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eagle.running.looking import counted
+from eagle.plans.inspection import counted
 from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult
 from eagle.wrapping import Call

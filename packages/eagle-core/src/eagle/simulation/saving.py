@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eagle.running.looking import near
+from eagle.plans.inspection import near
 from eagle.simulation import archives
 from eagle.simulation.archives import Archive, Refusal
 from eagle.simulation.results import SimResult

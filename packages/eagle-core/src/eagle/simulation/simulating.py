@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from eagle.running.launching import Launching, copy_argument, require_memory
-from eagle.running.looking import counted
+from eagle.plans.inspection import counted
+from eagle.plans.launching import Launching, copy_argument, require_memory
+from eagle.plugins import wrapper_for
 from eagle.simulation import resuming
 from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult, note_overwritten
-from eagle.wrapping import Outcome, answered
+from eagle.wrapping import Outcome
 from hawk.arrays import transfers
 from hawk.backend import Backend
 from hawk.backend.device import on_host
@@ -71,7 +72,9 @@ def simulate(
             f"{who}: simulate takes max_steps= for itself; pass the kernel's 'max_steps' by "
             "position, or rename it"
         )
-    result: SimResult = answered(Simulation(step, max_steps, given, options))
+    call = Simulation(step, max_steps, given, options)
+    wrapper = wrapper_for(call)
+    result: SimResult = wrapper.wrap(call) if wrapper else call.answer(call.run())
     return result
 
 

@@ -1,10 +1,8 @@
 """Finds the installed backends, and chooses the one that runs."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
-
-import pluggy
 
 from hawk.backend.device import DeviceArray, is_in_main_memory
 from hawk.backend.libraries import ArrayLibrary
@@ -12,17 +10,10 @@ from hawk.backend.protocol import PROTOCOL, Backend
 from hawk.errors import BackendError, BadValue, HawkError, suggestion
 from hawk.system.plugins import Plugin, conflict, load_plugins
 
-
-class _Hooks:
-    @pluggy.HookspecMarker("hawk")
-    def hawk_backends(self) -> Iterable[Backend]:
-        """The backends that a plugin offers."""
-        return ()
-
-    @pluggy.HookspecMarker("hawk")
-    def hawk_array_libraries(self) -> Iterable[ArrayLibrary]:
-        """The array libraries that a plugin knows."""
-        return ()
+_HOOKS = {
+    "hawk_backends": (Backend, "a hawk.backend.Backend"),
+    "hawk_array_libraries": (ArrayLibrary, "a hawk.backend.ArrayLibrary"),
+}
 
 
 class Offer(NamedTuple):
@@ -35,12 +26,12 @@ class Offer(NamedTuple):
 
 @functools.cache
 def plugins() -> list[Plugin]:
-    return load_plugins("hawk", _Hooks, _validate)
+    return load_plugins("hawk", _HOOKS, _validate)
 
 
 def libraries(device: str | None = None) -> list[ArrayLibrary]:
     """Those that the user has imported, and that speak on a kind of device if one is given."""
-    known = (one for plugin in plugins() for one in plugin.answers.get("hawk_array_libraries", ()))
+    known = (one for plugin in plugins() for one in plugin.offered("hawk_array_libraries"))
     return [one for one in known if device in (one.device, None) and one.is_imported]
 
 
@@ -48,13 +39,9 @@ def library_of(array: object) -> ArrayLibrary | None:
     return next((library for library in libraries() if library.owns(array)), None)
 
 
-def _validate(hook: str, backend: object) -> None:
-    if hook == "hawk_array_libraries":
-        if not isinstance(backend, ArrayLibrary):
-            raise TypeError(f"{backend!r} is not a hawk.backend.ArrayLibrary")
-        return
+def _validate(backend: object) -> None:
     if not isinstance(backend, Backend):
-        raise TypeError(f"{backend!r} is not a hawk.backend.Backend")
+        return
     if backend.protocol != PROTOCOL:
         raise ValueError(f"it speaks protocol {backend.protocol}, and this hawk speaks {PROTOCOL}")
     if not (isinstance(backend.target, str) and isinstance(backend.device, str)):
@@ -66,7 +53,7 @@ def _validate(hook: str, backend: object) -> None:
 @functools.cache
 def offers() -> list[Offer]:
     """Every backend, the highest priority first."""
-    pairs = [(b, plugin) for plugin in plugins() for b in plugin.answers.get("hawk_backends", ())]
+    pairs = [(b, plugin) for plugin in plugins() for b in plugin.offered("hawk_backends")]
     found = []
     for backend, plugin in sorted(pairs, key=lambda pair: -pair[0].priority):
         rivals = [other for b, other in pairs if b.target == backend.target]

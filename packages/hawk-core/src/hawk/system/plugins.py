@@ -1,44 +1,54 @@
 """Loads the plugins of an entry-point group one by one, so that a bad one harms no other."""
 
 import warnings
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from importlib import metadata
-from typing import Any
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
-import pluggy
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+#: By the name of each hook: the class of what it offers, and how an error calls that.
+Hooks = Mapping[str, tuple[type, str]]
 
 
-@dataclass
 class Plugin:
-    """An entry point. `problem` says why it cannot be used, if it cannot."""
+    """An entry point, and what its hooks offer. `problem` says why it cannot be used, if so."""
 
-    name: str
-    module: str
-    distribution: str
-    problem: str | None = None
-    #: What each of its hooks returned.
-    answers: dict[str, list[Any]] = field(default_factory=dict)
+    def __init__(self, point: "EntryPoint") -> None:
+        self.name, self.module = point.name, point.value
+        self.distribution = point.dist.name if point.dist else "an unknown distribution"
+        self.problem: str | None = None
+        self.answers: dict[str, list[Any]] = {}
+
+    def offered(self, hook: str) -> list[Any]:
+        return self.answers.get(hook, [])
 
     def __str__(self) -> str:
         return f"{self.module} from {self.distribution}"
 
 
-def load_plugins(group: str, specs: type, validate: Callable[[str, object], None]) -> list[Plugin]:
-    """The group's plugins, sorted by name.
+def load_plugins(
+    group: str, hooks: Hooks, validate: Callable[[object], None] = lambda item: None
+) -> list[Plugin]:
+    """Gives the group's plugins, sorted by name. `validate` raises on an offer that is unfit."""
+    from importlib import metadata
 
-    Each hook in `specs` returns a sequence, and `validate(hook, item)` raises on one that is unfit.
-    """
     points = {(point.name, point.value): point for point in metadata.entry_points(group=group)}
-    plugins = [_load(group, specs, validate, point) for _, point in sorted(points.items())]
-
-    by_name = defaultdict(list)
+    plugins = []
+    for _, point in sorted(points.items()):
+        plugins.append(plugin := Plugin(point))
+        try:
+            plugin.answers = _answers(point, hooks, validate)
+        except (Exception, SystemExit) as error:
+            plugin.problem = (
+                f"the plugin {point.name!r} ({plugin}) failed to load with "
+                f"{type(error).__name__}: {error}; reinstall or remove it"
+            )
     for plugin in plugins:
-        by_name[plugin.name].append(plugin)
-    for name, rivals in by_name.items():
-        for plugin in rivals if len(rivals) > 1 else ():
-            plugin.problem = conflict(f"plugins are named {name!r}", rivals)
+        rivals = [other for other in plugins if other.name == plugin.name]
+        if len(rivals) > 1:
+            plugin.problem = conflict(f"plugins are named {plugin.name!r}", rivals)
 
     for problem in dict.fromkeys(plugin.problem for plugin in plugins if plugin.problem):
         warnings.warn(f"{group}: {problem}", RuntimeWarning, stacklevel=2)
@@ -46,33 +56,26 @@ def load_plugins(group: str, specs: type, validate: Callable[[str, object], None
 
 
 def conflict(what: str, rivals: list[Plugin]) -> str:
+    """Words the problem that several plugins claim one name or one array."""
     return f"{len(rivals)} {what}: {' and '.join(map(str, rivals))}; keep only one installed"
 
 
-def _load(
-    group: str, specs: type, validate: Callable[[str, object], None], point: metadata.EntryPoint
-) -> Plugin:
-    plugin = Plugin(point.name, point.value, _distribution(point))
-    manager = pluggy.PluginManager(group)
+def _answers(
+    point: "EntryPoint", hooks: Hooks, validate: Callable[[object], None]
+) -> dict[str, list[Any]]:
+    """Imports a plugin, and calls each of its hooks."""
+    import pluggy
+
+    manager, spec = pluggy.PluginManager(point.group), pluggy.HookspecMarker(point.group)
+    specs: Any = SimpleNamespace(**{hook: spec(lambda: ()) for hook in hooks})
     manager.add_hookspecs(specs)
-    try:
-        manager.register(point.load(), point.name)
-        manager.check_pending()
-        answers = {
-            name: [item for answer in hook() for item in answer]
-            for name, hook in vars(manager.hook).items()
-        }
-        for name, items in answers.items():
-            for item in items:
-                validate(name, item)
-        plugin.answers = answers
-    except (Exception, SystemExit) as error:
-        plugin.problem = (
-            f"the plugin {point.name!r} ({plugin}) failed to load with "
-            f"{type(error).__name__}: {error}; reinstall or remove it"
-        )
-    return plugin
-
-
-def _distribution(point: metadata.EntryPoint) -> str:
-    return point.dist.name if point.dist else "an unknown distribution"
+    manager.register(point.load(), point.name)
+    manager.check_pending()
+    answers = {}
+    for hook, (kind, called) in hooks.items():
+        answers[hook] = [item for answer in getattr(manager.hook, hook)() for item in answer]
+        for item in answers[hook]:
+            if not isinstance(item, kind):
+                raise TypeError(f"{item!r} is not {called}")
+            validate(item)
+    return answers

@@ -1,74 +1,15 @@
-"""`reverse`: what any record offers it, and the names of seeds and gradients."""
+"""`reverse`: finds the arrays that seeds and gradients name, and asks the record for the rest."""
 
 import reprlib
-from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
-from hawk.arrays.elements import as_array
-from hawk.arrays.labels import Argument, Labelled, labels_of, require_agreement
+from eagle.records import WHO, Label, Quantity, Record, Rule, shaped
+from hawk.arrays.labels import Argument, labels_of, require_agreement
 from hawk.diff.kernels import names
-from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, suggestion
-from hawk.ir.nodes import Role, Slot
-from hawk.ir.types import Array, Type
+from hawk.errors import BadType, NotDifferentiable, UnknownName, suggestion
 from hawk.running.checker import too_large
-
-WHO = "eagle.diff.reverse"
-
-Shape = tuple[int, ...]
-#: `rule(primals, cotangents)` gives the cotangents of what an opaque node reads.
-Rule = Callable[[dict[str, Any], dict[str, Any]], Mapping[str, Any]]
-
-
-@dataclass(frozen=True, eq=False)
-class Quantity:
-    """An array or a param of a run. Without a shape it takes no seed, or has no gradient."""
-
-    is_float: bool
-    seed_shape: Shape | None
-    gradient_shape: Shape | None
-    #: Whether its gradient is made only when it is named.
-    is_minor: bool = False
-    #: How a kernel declares it, which tells where the axes of an array of vectors belong.
-    slot: Slot | None = None
-
-
-class Label(NamedTuple):
-    """One name of a quantity. Where bare names clash, those that we chose give way."""
-
-    node: str
-    plane: str
-    quantity: Quantity
-    is_ours: bool = False
-
-
-class Record(ABC):
-    """All that reversing one run needs. Later work cannot spoil it, and it reverses many times."""
-
-    #: The names of the nodes that may need a rule.
-    _opaque: Collection[str] = ()
-    #: The labels of the arguments, with which those of the seeds must agree.
-    _labelled: Sequence[Labelled] = ()
-
-    def __init__(self, name: str, labels: Iterable[Label]) -> None:
-        self._name, self._labels = name, list(labels)
-
-    @abstractmethod
-    def _gradients(
-        self,
-        seeds: Sequence[tuple[Quantity, Array]],
-        wanted: Collection[Quantity],
-        vjps: Mapping[str, Rule],
-    ) -> dict[Quantity, Any]:
-        """The seeds have their quantities' shapes."""
-
-    def __repr__(self) -> str:
-        return f"<eagle.diff.Record of {self._name}>"
-
-    def __reduce__(self) -> NoReturn:
-        raise BadType(f"{self!r} cannot be pickled or copied; reverse it here, or record it there")
 
 
 class _Names:
@@ -137,17 +78,6 @@ class _Gradients(dict[str, Any]):
         return dict, (dict(self),)
 
 
-def shaped(
-    who: str, name: str, value: object, shape: Shape | None, slot: Slot | None = None
-) -> Array:
-    """A seed, or what a rule returns."""
-    slot = slot._replace(name=name) if slot else Slot(name, Role.INPUT, Type.FLOAT)
-    array = as_array(who, slot, value)
-    if array.shape != shape:
-        raise BadValue(f"{who}: {name!r} has the shape {array.shape}; give it the shape {shape}")
-    return array
-
-
 def reverse(
     record: Record,
     seeds: Mapping[str, object],
@@ -188,7 +118,7 @@ def reverse(
         labelled += labels_of(WHO, [Argument(name, seed, not is_table, is_table)])
     require_agreement(WHO, labelled)
     keys = (
-        known.listed(lambda quantity: _has_gradient(quantity) and not quantity.is_minor)
+        known.listed(lambda quantity: _has_gradient(quantity) and not quantity.is_optional)
         if wrt is None
         else {name: known.find("the gradient of", name, _has_gradient) for name in names(WHO, wrt)}
     )

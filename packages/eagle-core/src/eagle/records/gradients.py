@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from eagle.diff.records import Shape
+from eagle.records import Shape
 from hawk.arrays import memory, transfers
 from hawk.backend.device import Device, DeviceArray, device_of, on_host
 from hawk.ir.types import Array

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from eagle.diff.gradients import handed_over, total, unbroadcast
 from eagle.diff.programs import FIRST, ORDER, bar_of, reordered
-from eagle.diff.records import Label, Quantity, Record, Rule, Shape
-from eagle.running.launching import Launching
+from eagle.plans.launching import Launching
+from eagle.records import Label, Quantity, Record, Rule, Shape
+from eagle.records.gradients import handed_over, total, unbroadcast
 from hawk.arrays import transfers
 from hawk.autodiff.request import Request
 from hawk.autodiff.reverse import pull_back

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
-from eagle.running.cells import limit_cell
+from eagle.plans.cells import limit_cell
 from hawk.arrays.elements import as_array
 from hawk.arrays.loans import movable, require_unmoved
 from hawk.arrays.reading import is_literal

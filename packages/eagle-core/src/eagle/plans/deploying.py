@@ -5,9 +5,10 @@ import reprlib
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
-from eagle.running.binding import Binding, Bound
-from eagle.running.launching import Launching
-from eagle.wrapping import Outcome, answered, are_plain
+from eagle.plans.binding import Binding, Bound
+from eagle.plans.launching import Launching
+from eagle.plugins import are_plain, wrapper_for
+from eagle.wrapping import Outcome
 from hawk import Kernel
 from hawk.definition import answer
 from hawk.errors import BadType, missing_attribute
@@ -31,7 +32,9 @@ class Plan:
         given, options = self._deployment.match(args, named)
         if are_plain(given.values()):
             return self._deployment.run(given, options)
-        return answered(_Run(self._deployment, given, options))
+        call = _Run(self._deployment, given, options)
+        wrapper = wrapper_for(call)
+        return wrapper.wrap(call) if wrapper else call.answer(call.run())
 
     def bind(self, /, *args: object, **named: object) -> Bound:
         """Check and pack the arguments once, for many launches.

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from eagle.running.progress import Progress
+from eagle.plans.progress import Progress
 from eagle.wrapping import Call, Outcome
 from hawk.arrays.transfers import copied, placed
 from hawk.backend import Backend
@@ -95,7 +95,7 @@ class Launching(Call):
     def run(self) -> Outcome:
         repeats, key, record = self.deployment.repeats, None, None
         if self.record:
-            from eagle.diff.launches import LaunchRecord
+            from eagle.plans.recording import LaunchRecord
 
             compiled, checked = self._completed()
             with _needing_memory(self.name):
