@@ -7,18 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eagle.diff.programs import Item, bar_of, with_cells
 from eagle.diff.reversals import Keep, Plane, Reversal
 from eagle.diff.shadows import Shadows
 from eagle.graph.pins import Pinned
 from eagle.records import Rule, Shape
 from eagle.records.gradients import accumulate, nothing, total, unbroadcast
 from hawk.arrays import memory
-from hawk.autodiff.request import Request
-from hawk.autodiff.reverse import pull_back
+from hawk.autodiff.adjoints import TableItem, adjoint, bar_of, with_table_items_as_inputs
 from hawk.backend.commands import covered
 from hawk.errors import NotDifferentiable
-from hawk.ir.nodes import Element, Program, Role, Row, Slot, ops_named
+from hawk.ir.nodes import Program, Role, Slot
 from hawk.ir.types import Array
 from hawk.passes.draws import POSITION
 from hawk.passes.schedule import single_launch
@@ -47,10 +45,12 @@ class KernelReversal(Reversal[_Noted]):
         self._position = arrays.get(POSITION.name, np.zeros((), np.int64))
         # Not cached_property: in Python 3.11 it has a lock, which a fork could inherit held.
         kernel = pinned.kernel
-        self._with_cells = functools.cache(lambda: with_cells(single_launch(kernel)))
+        self._with_cells = functools.cache(
+            lambda: with_table_items_as_inputs(single_launch(kernel))
+        )
 
         planes = [_as_given(pinned, slot) for slot in self._slots.values()]
-        read = _slots_read(pinned.kernel)
+        read = kernel.slots_read() | {slot.name for slot in kernel.slots_of(Role.MASK)}
         self._needed = {plane.name: plane.array for plane in planes if plane.name in read}
         writes = {p.name: p.array for p in planes if self._slots[p.name].role.is_written}
         super().__init__(name, planes, self._needed, writes)
@@ -84,7 +84,9 @@ class KernelReversal(Reversal[_Noted]):
         """
         written = {name: shadows[array] for name, array in self.writes.items() if array in shadows}
         in_place = self._cut(written, noted.samples)
-        sources: dict[str, Item] = {name: (name, ()) for name in varied if name not in in_place}
+        sources: dict[str, TableItem] = {
+            name: (name, ()) for name in varied if name not in in_place
+        }
         sources |= {name: item for name, item in self._cells.items() if item[0] in varied}
         cells = {name: self._cell_plane(noted, item) for name, item in self._cells.items()}
         arrays = noted.arrays | cells
@@ -104,7 +106,7 @@ class KernelReversal(Reversal[_Noted]):
             for name, array in arrays.items()
         }
 
-    def _cell_plane(self, noted: _Noted, item: Item) -> Array:
+    def _cell_plane(self, noted: _Noted, item: TableItem) -> Array:
         value = _item(noted.arrays[item[0]], item[1])
         return np.broadcast_to(self._nothing(()) if value is None else value, (noted.samples,))
 
@@ -117,29 +119,19 @@ class KernelReversal(Reversal[_Noted]):
         return nothing(self._checked.device, shape, self._checked.precision.dtype)
 
     @property
-    def _cells(self) -> dict[str, Item]:
+    def _cells(self) -> dict[str, TableItem]:
         return self._with_cells()[1]
 
     def _compiled(self, in_place: tuple[str, ...], apart: tuple[str, ...]) -> Compiled:
         def program() -> Program:
             original = self._with_cells()[0]
-            inputs, outputs = (
-                {n: bar_of(n) for n in side} for side in (in_place + apart, in_place)
-            )
-            name = f"{original.name} reversed"
-            return pull_back(original, Request(name, inputs, outputs, checks=False, is_signed=True))
+            return adjoint(original, original.name, in_place + apart, in_place, is_signed=True)
 
         way = "reversed", in_place, apart
         try:
             return self._deployment.compiled(self._backend, self._checked.precision, way, program)
         except NotDifferentiable as error:
             raise NotDifferentiable(f"node {self.name!r}: {error}") from None
-
-
-def _slots_read(kernel: Program) -> set[str]:
-    places = (op.attribute for op in ops_named(kernel.body, "load", "read", "peek"))
-    read = {place.slot for place in places if isinstance(place, Row | Element)}
-    return read | {slot.name for slot in kernel.slots_of(Role.MASK)}
 
 
 def _as_given(pinned: Pinned, slot: Slot) -> Plane:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from eagle.graph.outline import Outline
 from eagle.graph.pins import Pinned, Stale
-from eagle.graph.seeds import SeedRecipe, Seeds
+from eagle.graph.seeds import Seeds, seeds_of
 from eagle.graph.steps import KernelNode
 from hawk.arrays import memory
 from hawk.errors import BadValue
 from hawk.ir.types import Array
-from hawk.passes.derived_draws import DrawRelation, draw_relation, lowest_order
-from hawk.passes.draws import POSITION, require_distinct_steps, stream_keys
+from hawk.passes.draws import POSITION, require_distinct_steps
+from hawk.passes.seeds import Seeding
 
 _WHO = "eagle.Graph"
 
@@ -22,15 +22,15 @@ class _Drawer:
     def __init__(
         self, name: str, number: int, pinned: Pinned, stale: Stale, writes: Sequence[Array]
     ) -> None:
-        self.name, self.number, self.kernel = name, number, pinned.deployment.kernel
+        self.name, self.number = name, number
         self.launches, self.is_common = pinned.launches, pinned.draws_in_common
         self.arguments = pinned.launch.arguments._replace(arrays=pinned.arrays_for(stale))
         derived = pinned.deployment.derived
-        self.recipe: SeedRecipe = derived.get("seeds") or SeedRecipe(pinned.kernel)
-        derived["seeds"] = self.recipe
+        self.seeding: Seeding = derived.get("seeds") or Seeding(pinned.deployment.kernel)
+        derived["seeds"] = self.seeding
         self.changing = {
             name
-            for name in self.recipe.memory
+            for name in self.seeding.memory
             if any(memory.overlap(self.arguments.arrays[name], array) for array in writes)
         }
         #: The param of each of its places, and the conditionals around that.
@@ -48,8 +48,8 @@ class Positions:
         self._drawers = self._all if len(self._all) > 1 else []
         #: Each derivative that repeats the draws of a node, and that node.
         self._pairs: list[tuple[_Drawer, _Drawer]] = []
-        self._derivatives = [d for d in self._drawers if any(stream_keys(d.kernel.program.body))]
-        self._reads_memory = any(d.recipe.memory - d.changing for d in self._drawers)
+        self._derivatives = [d for d in self._drawers if d.seeding.repeats_draws]
+        self._reads_memory = any(d.seeding.memory - d.changing for d in self._drawers)
         self._is_settled = False
         self.prepare()
 
@@ -80,7 +80,7 @@ class Positions:
 
     def _assign(self) -> None:
         for drawer in self._drawers:
-            drawer.seeds = drawer.recipe.seeds(drawer.arguments, drawer.changing)
+            drawer.seeds = seeds_of(drawer.seeding, drawer.arguments, drawer.changing)
         values = {drawer: found for drawer in self._derivatives if (found := self._values(drawer))}
         earlier = _Earlier()
         for drawer in self._drawers:
@@ -99,20 +99,17 @@ class Positions:
         kin = [
             other
             for other in self._drawers
-            if derivative.seeds.meet(other.seeds)
-            and draw_relation(derivative.kernel, other.kernel) is not DrawRelation.NONE
+            if derivative.seeds.meet(other.seeds) and derivative.seeding.may_repeat(other.seeding)
         ]
-        return [kin[place] for place in lowest_order([other.kernel for other in kin])]
+        lowest = min((other.seeding.order for other in kin), default=0)
+        return [other for other in kin if other.seeding.order == lowest]
 
     def _follow(self, derivative: _Drawer, values: Sequence[_Drawer]) -> None:
         value = values[0]
         if derivative.is_common and not any(other.position for other in values):
             derivative.position = 0
             return
-        if (
-            len(values) > 1
-            or draw_relation(derivative.kernel, value.kernel) is not DrawRelation.DERIVED
-        ):
+        if len(values) > 1 or not derivative.seeding.is_derivative_of(value.seeding):
             names = " or ".join(repr(other.name) for other in values)
             raise BadValue(
                 f"{_WHO}: {derivative.name!r} holds a derivative of code that draws, and it is not "

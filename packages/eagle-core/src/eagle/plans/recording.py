@@ -8,16 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from eagle.diff.programs import FIRST, ORDER, bar_of, reordered
 from eagle.plans.launching import Launching
 from eagle.records import Label, Quantity, Record, Rule, Shape
 from eagle.records.gradients import handed_over, total, unbroadcast
 from hawk.arrays import transfers
-from hawk.autodiff.request import Request
-from hawk.autodiff.reverse import pull_back
+from hawk.autodiff.adjoints import FIRST, ORDER, adjoint, bar_of, reordered
 from hawk.backend.device import on_host
 from hawk.definition import Like
-from hawk.ir.nodes import Element, Program, Role, Slot, ops_named
+from hawk.ir.nodes import Program, Role, Slot
 from hawk.ir.types import Array
 from hawk.passes.schedule import RECORDED_STEPS
 from hawk.passes.workspaces import workspaces
@@ -38,8 +36,7 @@ class LaunchRecord(Record):
             slot.name: slot
             for slot in (*compiled.program.slots, *call.signature.slots, RECORDED_STEPS)
         }
-        reads = (op.attribute for k in call.kernels for op in ops_named(k.body, "read", "peek"))
-        needed = {place.slot for place in reads if isinstance(place, Element)}
+        needed = {name for kernel in call.kernels for name in kernel.slots_read()}
         arrays = {
             name: transfers.frozen(array)
             if name in needed or not self._slots[name].axes
@@ -112,9 +109,8 @@ class LaunchRecord(Record):
         call = self._call
 
         def program() -> Program:
-            first, last = ({n: bar_of(n) for n in sorted(side)} for side in (inputs, outputs))
-            request = Request(f"{call.name} reversed", first, last, checks=False)
-            backwards = pull_back(call.program(again=True), request)
+            forwards = call.program(again=True)
+            backwards = adjoint(forwards, call.name, sorted(inputs), sorted(outputs))
             return reordered(backwards) if call.lengths else backwards
 
         way = call.way(), inputs, outputs

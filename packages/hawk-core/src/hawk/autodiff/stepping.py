@@ -11,14 +11,14 @@ from hawk.autodiff.refusals import CONTESTS
 from hawk.autodiff.request import Request
 from hawk.definition import Definition, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue
-from hawk.ir.nodes import Element, Program, Region, Role, Row, ops_named
+from hawk.ir.nodes import Program, Region, Role
 from hawk.passes.derived_draws import DrawRelation, draw_relation
 from hawk.passes.draws import count_draws
 
 _WHO = "eagle.simulate"
 
 
-def is_stepped(kernels: Sequence[Definition]) -> bool:
+def _are_steps(kernels: Sequence[Definition]) -> bool:
     """Whether the derivatives among them are of steps, and no mere functions of the state.
 
     The gradient of a potential, which another kernel of the list uses as a force, is of no step.
@@ -28,7 +28,7 @@ def is_stepped(kernels: Sequence[Definition]) -> bool:
     if not derivatives or not plain:
         return bool(derivatives)
     originals = [Lineage.of(kernel).original or kernel.program for kernel in kernels]
-    read = {name for original in originals for name in _read(original)}
+    read = {name for original in originals for name in original.slots_read()}
     read |= {original.mask.name for original in originals if original.mask}
     if any(read & _written_by_original(kernel) for kernel in derivatives):
         return True
@@ -44,13 +44,13 @@ def _written_by_original(derivative: Definition) -> set[str]:
     # What that wrote has a default of zeros here, and its state a derivative that changes in place.
     defaults, program = Signature.of(derivative).defaults, derivative.program
     relics = {name for name, value in defaults.items() if value is False or isinstance(value, Like)}
-    return relics - _written(program) | _written(program) & _read(program)
+    return relics - _written(program) | _written(program) & program.slots_read()
 
 
 def _require_constant_inputs(observer: Program, others: Sequence[Program]) -> None:
     """A tangent that only observes the state could be meant with the state's own, or without."""
     for other in others:
-        for name in _read(observer).intersection(_state(other)):
+        for name in observer.slots_read().intersection(_state(other)):
             raise BadValue(
                 f"{_WHO}: {observer.name!r} reads {name!r}, which {other.name!r} changes with no "
                 f"tangent; pass the jvp of {other.name!r} too, or to hold {name!r} fixed, "
@@ -58,11 +58,13 @@ def _require_constant_inputs(observer: Program, others: Sequence[Program]) -> No
             )
 
 
-def stepping(kernels: Sequence[Definition]) -> list[Definition]:
+def with_state_tangents(kernels: Sequence[Definition]) -> Sequence[Definition]:
     """Gives the kernels that advance the state of these, and its tangents.
 
     A kernel that is no derivative gets tangents too, unless it names one and so manages them.
     """
+    if not _are_steps(kernels):
+        return kernels
     kernels = _without_repeats(kernels)
     programs = [*map(_original, kernels)]
     derived = {place: steps for place, (_, steps) in enumerate(map(Lineage.of, kernels)) if steps}
@@ -127,7 +129,7 @@ def _require_own_step(
                 f"{prefix + name!r}; change that too, or split the kernel in two"
             )
         for original in originals:
-            if not is_aware and name in _state(original) and _read(plain) & {*_floats(plain)}:
+            if not is_aware and name in _state(original) and plain.slots_read() & {*_floats(plain)}:
                 raise BadValue(
                     f"{_WHO}: the jvp of {original.name!r} advances {name!r} itself, and so does "
                     f"{plain.name!r}; leave {plain.name!r} out of the list, or if it is a further "
@@ -137,11 +139,6 @@ def _require_own_step(
 
 def _floats(program: Program) -> list[str]:
     return [s.name for s in program.slots if s.type.is_float and s.role is not Role.RESULT]
-
-
-def _read(program: Program) -> set[str]:
-    places = (op.attribute for op in ops_named(program.body, "load", "read", "peek"))
-    return {place.slot for place in places if isinstance(place, Row | Element)}
 
 
 def _written(program: Program) -> set[str]:

@@ -13,7 +13,7 @@ from hawk.autodiff.variation import Changes, varied
 from hawk.declarations import Declaration
 from hawk.definition import NEEDED, Differentiation, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, suggestion
-from hawk.ir.nodes import Element, Program, Role, Row, Slot, ops_named
+from hawk.ir.nodes import Program, Role, Slot
 from hawk.ir.verifier import verify
 from hawk.kernels import Kernel
 from hawk.passes.schedule import single_launch
@@ -69,8 +69,7 @@ class _Planes:
         self.who, self.original, self.prefix = f"{who}: {program.name!r}", kernel, prefix
         self.signature = Signature.of(kernel)
         self.slots = {slot.name: slot for slot in program.slots}
-        loads = (op.attribute for op in ops_named(program.body, "load", "read", "peek"))
-        self.read = {place.slot for place in loads if isinstance(place, Row | Element)}
+        self.read = program.slots_read()
         floats = [slot for slot in program.slots if slot.type.is_float]
         self.outputs = dict.fromkeys(slot.name for slot in floats if slot.role.is_written)
         named = (slot.name for slot in floats if self._is_input(slot) and not self._is_relic(slot))

@@ -248,6 +248,11 @@ class Program:
     def slots_of(self, *roles: Role) -> list[Slot]:
         return [slot for slot in self.slots if slot.role in roles]
 
+    def slots_read(self) -> set[str]:
+        """Gives the names of the slots whose values the body loads or reads."""
+        places = (op.attribute for op in ops_named(self.body, "load", "read", "peek"))
+        return {place.slot for place in places if isinstance(place, Row | Element)}
+
     @property
     def mask(self) -> Slot | None:
         return next((slot for slot in self.slots if slot.role.is_mask), None)

@@ -1,10 +1,12 @@
-"""Changes to a program before and after it is reversed, for the sake of speed and of fixed sums."""
+"""The adjoint of a launch, which takes its gradients back, and rewrites that make that faster."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from hawk.autodiff.request import Request
+from hawk.autodiff.reverse import pull_back
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import (
     Const,
@@ -24,12 +26,29 @@ from hawk.passes.sortedness import expand_orders
 ORDER = Slot(".order", Role.INPUT, Type.I64)
 FIRST = Slot(".first", Role.PARAM, Type.I64)
 
-Item = tuple[str, tuple[int, ...]]
+TableItem = tuple[str, tuple[int, ...]]
 
 
 def bar_of(name: str) -> str:
-    """The slot of a cotangent. No parameter can have that name."""
+    """Gives the name of the slot that holds a slot's cotangent. No parameter can have it."""
     return f"{name}.bar"
+
+
+def adjoint(
+    program: Program,
+    name: str,
+    inputs: Iterable[str],
+    outputs: Iterable[str],
+    *,
+    is_signed: bool = False,
+) -> Program:
+    """Gives the program from the cotangents of a finished launch's outputs to those of its inputs.
+
+    It repeats no check, since the launch has passed them. `is_signed` is as in a `Request`.
+    """
+    inputs, outputs = ({slot: bar_of(slot) for slot in side} for side in (inputs, outputs))
+    request = Request(f"{name} reversed", inputs, outputs, checks=False, is_signed=is_signed)
+    return pull_back(program, request)
 
 
 def reordered(program: Program) -> Program:
@@ -73,13 +92,13 @@ class _Reorderer(Copier):
         return super().op(op, operands)
 
 
-def with_cells(program: Program) -> tuple[Program, dict[str, Item]]:
+def with_table_items_as_inputs(program: Program) -> tuple[Program, dict[str, TableItem]]:
     """Each float at a constant place in a table becomes an input, here by its table and place.
 
     Its gradient is then a sum in a fixed order, where a table's would be made by atomics.
     """
     tables = {slot.name: slot for slot in program.slots_of(Role.TABLE) if slot.type.is_float}
-    items: dict[Value, Item] = {}
+    items: dict[Value, TableItem] = {}
     for op in ops_named(program.body, "read"):
         indices = [int(v.value) for v in op.operands if isinstance(v, Const) and v.value >= 0]
         match op.attribute:
@@ -90,15 +109,15 @@ def with_cells(program: Program) -> tuple[Program, dict[str, Item]]:
     if not cells:
         return program, {}
     slots = [Slot(name, Role.INPUT, Type.FLOAT) for name in cells]
-    return replace(_Cells(items).program(program), slots=(*program.slots, *slots)), cells
+    return replace(_ItemLoader(items).program(program), slots=(*program.slots, *slots)), cells
 
 
-def _name(item: Item) -> str:
+def _name(item: TableItem) -> str:
     return f"{item[0]}{[*item[1]]}"
 
 
-class _Cells(Copier):
-    def __init__(self, items: dict[Value, Item]) -> None:
+class _ItemLoader(Copier):
+    def __init__(self, items: dict[Value, TableItem]) -> None:
         super().__init__()
         self.loads = {
             value: self.builder.op("load", type=value.type, attribute=Row(_name(item), 0))
