@@ -1,4 +1,4 @@
-"""What holds for every test. pytest finds this file from inside a package's folder too."""
+"""What holds for every test."""
 
 import gc
 import os

@@ -1,4 +1,7 @@
-"""`backend` runs a test on the host, the interpreter and the pretended GPU."""
+"""`backend` runs a test on the host, the interpreter and the pretended GPU.
+
+eagle and the rig are imported on use, since a package that is tested alone may lack them.
+"""
 
 import contextlib
 import sys
@@ -7,9 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-import rig
-
-import eagle
 
 
 class Backend(NamedTuple):
@@ -20,17 +20,23 @@ class Backend(NamedTuple):
     get: Callable
 
     def deploy(self, kernels, **options):
+        import eagle
+
         return eagle.deploy(kernels, targets=(self.target,), **options)
 
     def run(self, kernel, /, *args, **named):
         return self.deploy(kernel).run(*args, **named)
 
     def simulate(self, kernels, /, *args, **named):
+        import eagle
+
         return eagle.simulate(self.deploy(kernels), *args, **named)
 
 
 @contextlib.contextmanager
 def _cuda(monkeypatch):
+    import rig
+
     if rig.UNAVAILABLE:
         pytest.skip(rig.UNAVAILABLE)
     with rig.machine(devices=1):

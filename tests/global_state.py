@@ -198,5 +198,5 @@ def _same_plugins():
     if any(registry() is not found for registry, found in zip(registries, before, strict=True)):
         pytest.fail(
             "this test cleared a registry of plugins; patch in a registry of its own instead, as "
-            "`install` does in packages/hawk-core/tests/test_plugins.py"
+            "`install` does in tests/backends/test_plugins.py"
         )

@@ -3,12 +3,13 @@
 import sys
 
 import pytest
-import rig
 
 
 @pytest.fixture
 def driver():
     """The rig's model, whose fields a test may change. It must have seen no rule broken."""
+    import rig  # needs the CUDA bindings, which test_ptx.py runs without
+
     if rig.UNAVAILABLE:
         pytest.skip(rig.UNAVAILABLE)
     with rig.machine(devices=2) as model:

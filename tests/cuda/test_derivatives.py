@@ -4,8 +4,8 @@ import os
 
 import numpy as np
 import pytest
-from derivative_checks import Launcher, drawn
-from derivative_programs import assert_backend_agrees, program
+from gradients.derivative_checks import Launcher, drawn
+from gradients.derivative_programs import assert_backend_agrees, program
 from numpy.testing import assert_array_equal
 
 import eagle

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gradients import test_reverse_simulations as simulations
-from random_graphs import RandomGraph, blend
+from gradients.random_graphs import RandomGraph, blend
 
 import eagle
 import hawk

@@ -1,6 +1,6 @@
 """Feeds changed copies of real files to our readers, and uses whatever they accept.
 
-    python tests/fuzzed_readers.py ir|manifest|result FIRST COUNT
+    python tests/faults/fuzzed_readers.py ir|manifest|result FIRST COUNT
 
 A case depends on its number alone. Each must give a result or a `HawkError`. This runs as a
 process of its own, and prints each number first, since a case might end it.

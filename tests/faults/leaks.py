@@ -1,7 +1,7 @@
 """Launches or compiles many times, and prints what the process has gained, as JSON. Linux only.
 
-python tests/leaks.py launches 100000 [WAY ...]
-python tests/leaks.py compiles 1000
+python tests/faults/leaks.py launches 100000 [WAY ...]
+python tests/faults/leaks.py compiles 1000
 """
 
 import contextlib

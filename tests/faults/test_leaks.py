@@ -30,7 +30,7 @@ IS_FULL = os.environ.get("HAWK_TEST_LEAKS") == "full"
 @pytest.mark.slow
 def test_the_process_gains_nothing(what, times, ways):
     times = FULL[what] if IS_FULL else times
-    command = [sys.executable, Path(__file__).parents[1] / "leaks.py", what, str(times)]
+    command = [sys.executable, Path(__file__).with_name("leaks.py"), what, str(times)]
     environment = {**os.environ, "HAWK_NUM_THREADS": "2"}
     gains = json.loads(subprocess.check_output([*command, *ways.split()], env=environment))
     assert [*gains] == ways.split()

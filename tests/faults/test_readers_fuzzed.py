@@ -10,8 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import fuzzed_readers
 import pytest
+from faults import fuzzed_readers
 
 import hawk
 from hawk.errors import ArtifactError

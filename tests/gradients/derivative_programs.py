@@ -3,7 +3,7 @@
 import random
 
 import numpy as np
-from derivative_checks import Launcher, assert_same_bits, drawn
+from gradients.derivative_checks import Launcher, assert_same_bits, drawn
 
 import hawk
 

@@ -5,8 +5,8 @@ import pickle
 
 import numpy as np
 import pytest
-from derivative_checks import Launcher, assert_same_bits, check, drawn
-from derivative_programs import assert_backend_agrees
+from gradients.derivative_checks import Launcher, assert_same_bits, check, drawn
+from gradients.derivative_programs import assert_backend_agrees
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eagle

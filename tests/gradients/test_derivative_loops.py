@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from derivative_checks import check
+from gradients.derivative_checks import check
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eagle

@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from derivative_checks import Launcher, drawn
+from gradients.derivative_checks import Launcher, drawn
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hawk

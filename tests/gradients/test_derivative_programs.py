@@ -8,7 +8,7 @@ import random
 
 import numpy as np
 import pytest
-from derivative_programs import assert_backend_agrees, program
+from gradients.derivative_programs import assert_backend_agrees, program
 
 SEEDS = range(*map(int, os.environ.get("HAWK_DERIVATIVES", "3:11").split(":")))
 SHAPES = ("1x1", "2x3", "4x1", "4x2", "8x1")

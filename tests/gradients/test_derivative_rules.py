@@ -5,7 +5,7 @@ import math
 import mpmath
 import numpy as np
 import pytest
-from derivative_checks import Launcher, check
+from gradients.derivative_checks import Launcher, check
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eagle

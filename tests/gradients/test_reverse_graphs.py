@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from faults.test_interrupts import interrupted
+from gradients.random_graphs import RandomGraph, blend, nudge
 from numpy.testing import assert_allclose
-from random_graphs import RandomGraph, blend, nudge
 
 import eagle
 import hawk

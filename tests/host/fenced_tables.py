@@ -7,7 +7,7 @@ import faulthandler
 import itertools
 
 import numpy as np
-from fenced_runs import LAYOUTS, Fenced
+from host.fenced_runs import LAYOUTS, Fenced
 
 import eagle
 import hawk

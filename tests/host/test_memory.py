@@ -14,13 +14,14 @@ import eagle
 import hawk
 from hawk import Bool, Mutable, Param, Scalar, Terminated, Vector
 
-HERE = Path(__file__).parents[1]
+TESTS = Path(__file__).parents[1]
 posix = pytest.mark.skipif(os.name != "posix", reason="guard pages need mprotect")
 
 
-def fenced_trials(script, vectors):
+def fenced_trials(module, vectors):
     done = subprocess.run(
-        [sys.executable, HERE / script],
+        [sys.executable, "-m", module],
+        cwd=TESTS,
         env={**os.environ, "HAWK_HOST_VECTORS": vectors},
         capture_output=True,
         text=True,
@@ -36,13 +37,13 @@ def fenced_trials(script, vectors):
     ["", "2x3", *(pytest.param(v, marks=pytest.mark.slow) for v in ("1x1", "4x2", "8x4", "16x4"))],
 )
 def test_any_layout_and_length_is_right_and_stays_in_bounds(vectors):
-    assert fenced_trials("fenced_runs.py", vectors) > 1000
+    assert fenced_trials("host.fenced_runs", vectors) > 1000
 
 
 @posix
 @pytest.mark.parametrize("vectors", ["", "2x3"])
 def test_no_index_leads_outside_a_table_or_a_series(vectors):
-    assert fenced_trials("fenced_tables.py", vectors) > 300
+    assert fenced_trials("host.fenced_tables", vectors) > 300
 
 
 @posix
@@ -50,12 +51,12 @@ def test_no_index_leads_outside_a_table_or_a_series(vectors):
 def test_the_guard_pages_do_catch_a_stray_byte(at_end, offset, tmp_path):
     source = (
         "import ctypes, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
-        "from fenced_runs import *\n"
+        "from host.fenced_runs import *\n"
         f"plane = Fenced(np.zeros(3), 'plain', {at_end}, True).array\n"
         f"ctypes.string_at(plane.ctypes.data + {offset}, 1)"
     )
     done = subprocess.run(
-        [sys.executable, "-c", source], cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(HERE)}
+        [sys.executable, "-c", source], cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(TESTS)}
     )
     assert -done.returncode in (signal.SIGSEGV, signal.SIGBUS)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from library_models import SCALE, WAYS, scale
+from libraries.library_models import SCALE, WAYS, scale
 from numpy.testing import assert_array_equal
 
 import eagle

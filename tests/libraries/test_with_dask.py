@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
+from libraries.library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
 from numpy.testing import assert_array_equal
 
 import eagle

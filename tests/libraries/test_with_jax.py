@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.test_util import check_grads
-from library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
+from libraries.library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eagle

@@ -7,7 +7,7 @@ import weakref
 import numpy as np
 import pytest
 import torch
-from library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
+from libraries.library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
 from torch.autograd import forward_ad
 
 import eagle

@@ -5,7 +5,7 @@ import inspect
 import numpy as np
 import pytest
 import warp as wp
-from library_models import SCALE, WAYS, pendulum, scale, wander
+from libraries.library_models import SCALE, WAYS, pendulum, scale, wander
 from numpy.testing import assert_array_equal
 
 import eagle

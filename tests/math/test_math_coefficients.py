@@ -10,5 +10,6 @@ from hawk.math.routines import coefficients
 
 @pytest.mark.slow
 def test_the_module_is_what_the_script_writes():
-    script = runpy.run_path(str(Path(__file__).parents[1] / "tools" / "coefficients.py"))
+    tools = Path(__file__).parents[2] / "packages/hawk-core/tools"
+    script = runpy.run_path(str(tools / "coefficients.py"))
     assert Path(coefficients.__file__).read_text(encoding="utf-8") == script["module_text"]()

@@ -329,3 +329,12 @@ def test_a_wrong_shape_is_refused_at_the_users_line(text):
     first, *rest = str(caught.value).splitlines()
     assert ":2: " in first and REFUSED[text] in first
     assert rest == [f"    return {text}"]
+
+
+def test_a_quaternion_rotates_whatever_its_length(backend):
+    @hawk.kernel
+    def turned(q: Vector[4]):
+        return quat_rotate(q, (1, 0, 0)), quat_to_matrix(q)[:, 0]
+
+    for found in backend.run(turned, np.outer([1, 0, 0, 1], [1, 4])):
+        assert found.T.tolist() == [[0, 1, 0]] * 2

@@ -1,22 +1,13 @@
-"""Rotations take any quaternion, and no draw repeats unnoticed."""
+"""No draw repeats unnoticed: a run that would outgrow the random counter is refused."""
 
 import numpy as np
 import pytest
 
 import eagle
 import hawk
-from hawk import Index, Mutable, Scalar, Vector
-from hawk.math import quat_rotate, quat_to_matrix, rng
+from hawk import Index, Mutable, Scalar
+from hawk.math import rng
 from hawk.passes import draws
-
-
-def test_a_quaternion_rotates_whatever_its_length(backend):
-    @hawk.kernel
-    def turned(q: Vector[4]):
-        return quat_rotate(q, (1, 0, 0)), quat_to_matrix(q)[:, 0]
-
-    for found in backend.run(turned, np.outer([1, 0, 0, 1], [1, 4])):
-        assert found.T.tolist() == [[0, 1, 0]] * 2
 
 
 @hawk.kernel

@@ -19,6 +19,7 @@ import hawk
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = sorted(path.parent for path in ROOT.glob("packages/*/pyproject.toml"))
+ENVIRONMENTS = tomllib.loads((ROOT / "hatch.toml").read_text())["envs"]
 PYTHONS = ["3.11", "3.12", "3.13"]
 LITTER = shutil.ignore_patterns("__pycache__", ".*_cache", ".hypothesis", "dist")
 
@@ -93,21 +94,29 @@ def test_siblings_are_pinned_to_a_version_that_no_index_can_hold():
                 assert item in {f"{sibling.name}=={version}" for sibling in PACKAGES}
 
 
+def files_tested_alone(package):
+    """The test files that hatch runs with only what `package` requires."""
+    for word in ENVIRONMENTS[package.name]["scripts"]["test"].split():
+        if word.startswith("tests/"):
+            files = list(ROOT.glob(word if word.endswith(".py") else f"{word}/test_*.py"))
+            assert files, f"hatch.toml names {word}, which has no tests"
+            yield from files
+
+
 def test_each_package_has_a_test_matrix():
-    environments = tomllib.loads((ROOT / "hatch.toml").read_text())["envs"]
     for package in PACKAGES:
-        assert f"packages/{package.name}" in environments[package.name]["workspace"]["members"]
-        assert environments[package.name]["matrix"] == [{"python": PYTHONS}]
-        assert any(package.glob("tests/test_*.py"))
+        assert f"packages/{package.name}" in ENVIRONMENTS[package.name]["workspace"]["members"]
+        assert ENVIRONMENTS[package.name]["matrix"] == [{"python": PYTHONS}]
+        assert list(files_tested_alone(package))
 
 
 @pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
 def test_the_tests_of_a_package_import_only_the_siblings_that_it_requires(package):
     required = {package.name, *map(name_of, project(package)["dependencies"])}
     absent = {tree.name for p in PACKAGES if p.name not in required for tree in trees(p)}
-    for file in package.glob("tests/**/*.py"):
+    for file in files_tested_alone(package):
         imported = re.findall(r"^\s*(?:from|import) (\w+)", file.read_text("utf-8"), re.M)
-        assert not absent.intersection(imported), f"{file.name} belongs in the root's tests/"
+        assert not absent.intersection(imported), f"{file.name} needs more than {package.name}"
 
 
 def test_the_workflow_runs_the_same_matrix():

@@ -50,7 +50,6 @@ CHANGES = [
 def run_pytest(tmp_path):
     """Runs tests from source text, in a tree that has our settings and nothing else."""
     (tmp_path / "tests").mkdir()
-    (tmp_path / "packages").mkdir()
     for name in ("conftest.py", "pyproject.toml", "tests/global_state.py"):
         shutil.copy(ROOT / name, tmp_path / name)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stored_runs import arrays_of, bits
+from release.stored_runs import arrays_of, bits
 
 import eagle
 import hawk

@@ -18,7 +18,7 @@ from hawk import Index, Int32, Mutable, Scalar, Table, Terminated, Vector
 from hawk.math import step_index
 
 # Never write this file again: every later release must open it as it is.
-VERSION_1 = Path(__file__).parent / "fixtures" / "result-version-1.npz"
+VERSION_1 = Path(__file__).parents[1] / "fixtures" / "result-version-1.npz"
 
 
 @hawk.kernel
