@@ -17,7 +17,7 @@ import eagle
 import hawk
 from hawk.backend import threaded
 from hawk.codegen import compiler
-from hawk.frontend import source
+from hawk.frontend.source import definitions
 from hawk_cuda.codegen import ptx
 from hawk_host.codegen import machine
 from hawk_host.runtime import jit
@@ -195,10 +195,10 @@ def test_threads_that_read_source_at_once_leave_warnings_as_they_were(monkeypatc
         return compile(text, *arguments, **options)
 
     before = [*warnings.filters]
-    monkeypatch.setattr(source, "compile", overlapping, raising=False)
+    monkeypatch.setattr(definitions, "compile", overlapping, raising=False)
     with ThreadPoolExecutor(2) as pool:
-        first = pool.submit(source.Source, "file", "first = 1", 0)
+        first = pool.submit(definitions.Source, "file", "first = 1", 0)
         steps[0].wait(60)
-        second = pool.submit(source.Source, "file", "second = 2", 0)
+        second = pool.submit(definitions.Source, "file", "second = 2", 0)
         first.result(), steps[2].set(), second.result()
     assert warnings.filters == before

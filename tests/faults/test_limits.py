@@ -12,7 +12,7 @@ from eagle import Graph, SkipGuard, skippable
 from eagle.graph import bytesets, hazards
 from eagle.graph.hazards import Access
 from hawk.diff import jvp, vjp
-from hawk.frontend import budget
+from hawk.frontend.values import budget
 from hawk.ir import limits
 
 

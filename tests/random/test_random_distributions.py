@@ -10,9 +10,9 @@ from scipy import stats
 import eagle
 import hawk
 from hawk import Index, Int32, Mutable, Param, Scalar, UInt32, Vector
-from hawk.frontend.intrinsics import bitcast, convert
 from hawk.ir.types import Type
 from hawk.math import distributions, draws, rng, step_index
+from hawk.math.intrinsics import bitcast, convert
 
 N = 400_000
 # The seeds are fixed, so a right sampler stays above this for good.

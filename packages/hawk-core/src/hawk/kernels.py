@@ -130,7 +130,7 @@ def check_options(who: str, contract: object, unknown: Mapping[str, object]) -> 
 def function_of(who: str, given: object, caller: FrameType) -> FunctionType | Kernel:
     """What a decorator was given. Source text is run among the names of `caller`."""
     if isinstance(given, str):
-        from hawk.frontend.snippets import last_function
+        from hawk.library.snippets import last_function
 
         given = last_function(given, {**caller.f_globals, **caller.f_locals})
     if not isinstance(given, FunctionType | Kernel):
@@ -148,7 +148,7 @@ def translated(
     vocabulary: Mapping[str, Declaration] = {},
     skips_finished: bool = True,
 ) -> Kernel:
-    from hawk.frontend.translate import translate_kernel
+    from hawk.library.translation import translate_kernel
 
     definition = translate_kernel(
         function, contract=contract, vocabulary=vocabulary, skips_finished=skips_finished

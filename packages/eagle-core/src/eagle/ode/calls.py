@@ -21,9 +21,9 @@ from hawk.backend.device import on_host
 from hawk.declarations import Index, Mutable, Param, Scalar, Series, Table, Vector
 from hawk.definition import RETURN, Signature
 from hawk.errors import Fault
-from hawk.frontend.translate import translate_variadic
 from hawk.ir.types import Array
 from hawk.kernels import Kernel
+from hawk.library.translation import translate_variadic
 from hawk.running.checker import Checked
 from hawk.running.deployment import Deployment
 from hawk.running.settings import Settings

@@ -15,11 +15,11 @@ import hawk
 from hawk.declarations import Declaration, Generic, Scalar
 from hawk.definition import Signature
 from hawk.errors import BadType, BadValue, CompileError
-from hawk.frontend.translate import translate_variadic
 from hawk.ir.nodes import Role, Slot, ops_named
 from hawk.ir.printer import to_text
 from hawk.ir.types import Type
 from hawk.kernels import Kernel
+from hawk.library.translation import translate_variadic
 from hawk.math import isfinite, mat, vec, where
 from hawk.passes.draws import seeded_ops
 

@@ -8,9 +8,9 @@ from eagle.ode.equations import Equations
 from eagle.ode.steps import Point, Step, first_size, rosenbrock, runge_kutta, squared_error
 from eagle.ode.tableaux import Rosenbrock, Tableau
 from eagle.ode.times import Clock, Leg, leg_from
-from hawk.frontend.intrinsics import bitcast, convert
 from hawk.ir.types import Type
 from hawk.math import maximum, stop_gradient, where
+from hawk.math.intrinsics import bitcast, convert
 
 # The step size's safety factor, and how far it may shrink and grow at once.
 _SAFETY, _LEAST, _MOST = 0.9, 0.2, 10.0

@@ -24,9 +24,9 @@ from hawk.ext.kinds import (
     entries_of,
     merged,
 )
-from hawk.frontend.parameters import evaluated
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.source import Source
+from hawk.frontend.source.annotations import evaluated
+from hawk.frontend.source.definitions import Source
 from hawk.kernels import Kernel
 
 

@@ -13,8 +13,8 @@ from typing import Any, overload
 
 from hawk.declarations import Declaration
 from hawk.errors import BadType, KindError
-from hawk.frontend.parameters import declaration_in
 from hawk.frontend.refusal import Refusal
+from hawk.frontend.source.annotations import declaration_in
 from hawk.kernels import Kernel, check_options, function_of, translated
 
 Entry = tuple[str, Declaration]

@@ -24,7 +24,7 @@ def primitive(
     >>> hawk.diff.vjp(hawk.kernel("def f(x: Scalar): return 3 * straight(x)"))([2.5], 1.0)
     array([3.])
     """
-    from hawk.frontend.primitives import Primitive
+    from hawk.frontend.evaluate.primitives import Primitive
 
     if not isinstance(name, str) or not name:
         raise BadType(

@@ -1,22 +1,19 @@
-"""Reads a kernel's declarations from its annotations and its vocabulary."""
+"""Reads a kernel's signature from its annotations and its vocabulary."""
 
 import ast
 import contextlib
 import inspect
-import sys
-from collections.abc import Callable, Mapping
-from types import CodeType, FrameType, FunctionType
-from typing import Any
+from collections.abc import Mapping
+from types import FunctionType
 
-from hawk.declarations import Declaration, Generic, Mutable
+from hawk.declarations import Declaration, Mutable
 from hawk.definition import Signature
 from hawk.errors import BadType, suggestion
-from hawk.frontend.frame import Frame
+from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.source import Source
+from hawk.frontend.source.annotations import DECLARATIONS, declaration_in, evaluated
+from hawk.frontend.source.definitions import Source
 from hawk.ir.nodes import Role
-
-_CHOICES = "Scalar, Index, Vector[3], Param, Table[Scalar], Mutable[Scalar] or Terminated"
 
 
 def signature_of(
@@ -43,13 +40,14 @@ def signature_of(
 def _declaration(
     function: FunctionType, source: Source, vocabulary: Mapping[str, Declaration], name: str
 ) -> Declaration:
+    """The declaration of one parameter. Its annotation and the vocabulary must agree."""
     annotations = in_python(getattr, function, "__annotations__")  # evaluated only now, from 3.14
     entry = vocabulary.get(name)
     if name not in annotations:
         if entry is not None:
             return entry
         if not vocabulary:
-            raise Refusal(f"{name!r} has no declaration; annotate it, as {_CHOICES}")
+            raise Refusal(f"{name!r} has no declaration; annotate it, as {DECLARATIONS}")
         remedy = f"; use one of its names ({', '.join(vocabulary)}), or annotate this one"
         hint = suggestion(name, vocabulary)
         raise Refusal(
@@ -61,7 +59,7 @@ def _declaration(
         annotations[name], code, function.__globals__, lambda: source.names_around(code)
     )
     own = declaration_in(name, annotation)
-    if entry is not None and _written(own) != _written(entry):
+    if entry is not None and _as_mutable(own) != _as_mutable(entry):
         raise Refusal(
             f"{name!r} is declared {own} here, but {entry} in the vocabulary; "
             "drop the annotation, or give the parameter another name"
@@ -69,60 +67,8 @@ def _declaration(
     return own
 
 
-def _written(declaration: Declaration) -> Declaration:
+def _as_mutable(declaration: Declaration) -> Declaration:
     """Its `Mutable` form, if it has one. Each kernel of a family chooses what it writes."""
     with contextlib.suppress(BadType):
         return Mutable[declaration]
     return declaration
-
-
-def declaration_in(name: str, annotation: object) -> Declaration:
-    """What the evaluated annotation of `name` declares."""
-    if isinstance(annotation, Generic):
-        if annotation.bare is None:
-            raise Refusal(f"{name!r} is a bare {annotation}; write it as {annotation.example}")
-        return annotation.bare
-    if not isinstance(annotation, Declaration):
-        written = getattr(annotation, "__name__", annotation)
-        raise Refusal(f"{name!r} is annotated {written}, which is no declaration; use {_CHOICES}")
-    return annotation
-
-
-def evaluated(
-    annotation: object,
-    code: CodeType,
-    globals: dict[str, Any],
-    enclosing: Callable[[], set[str]],
-    own: Mapping[str, object] = {},
-) -> object:
-    """The value of an annotation in the function or class of `code`, even if it was postponed.
-
-    `enclosing` gives the names of the locals around that definition, and `own` a class's names.
-    """
-    # Quotes under `from __future__ import annotations` make a string of a string.
-    for _ in range(2):
-        if not isinstance(annotation, str):
-            break
-        tree = in_python(ast.parse, annotation.strip(), mode="eval")
-        names = {**_locals_around(code), **own}
-        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - names.keys()
-        if used and "<locals>" in code.co_qualname:
-            # A global of the same name must not stand in for a local that is gone.
-            for name in sorted(used & enclosing()):
-                raise Refusal(
-                    f"this annotation needs {name!r}, a local of a function that has returned; "
-                    "apply hawk.kernel, or define the class, inside that function"
-                )
-        annotation = in_python(eval, annotation, globals, names)
-    return annotation
-
-
-def _locals_around(code: CodeType) -> dict[str, object]:
-    """The names that an annotation saw: those of the calls that are still defining `code`."""
-    names: dict[str, object] = {}
-    caller: FrameType | None = sys._getframe()
-    while caller:
-        if any(constant is code for constant in caller.f_code.co_consts):
-            names, code = {**caller.f_locals, **names}, caller.f_code
-        caller = caller.f_back
-    return names

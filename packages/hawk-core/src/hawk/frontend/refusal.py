@@ -1,4 +1,4 @@
-"""How the evaluator says no. `translate` adds the place, and raises it as a `CompileError`."""
+"""The evaluator's own errors. `translate` gives each its line, and raises a `CompileError`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +15,7 @@ class Refusal(Exception):
         self.trace: list[tuple[str, str]] = []
 
     def located(self) -> CompileError:
+        """The error for the user, with the line at fault and the calls that led to it."""
         (place, line), *calls = self.trace
         lines = [f"{place}: {self}", f"    {line}"]
         for place, line in dict.fromkeys(calls):

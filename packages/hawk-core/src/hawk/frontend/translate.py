@@ -1,4 +1,4 @@
-"""The front end's entrances: a Python function in, a verified program out."""
+"""Makes a verified program of a Python function: a user's kernel, a solver's, or a routine."""
 
 import linecache
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,12 +8,15 @@ from types import FunctionType
 from hawk.declarations import Declaration
 from hawk.definition import RETURN, Definition, Signature
 from hawk.errors import CompileError
-from hawk.frontend import assignment, statements, tensors
-from hawk.frontend.frame import Closure, Frame, Translation
+from hawk.frontend.evaluate import statements
+from hawk.frontend.evaluate.closure import Closure
+from hawk.frontend.evaluate.frame import Frame, Library, Translation
 from hawk.frontend.parameters import signature_of
 from hawk.frontend.refusal import Refusal, refusal_for
-from hawk.frontend.scalars import Scalars
-from hawk.frontend.values import adopt, describe, is_array, is_scalar
+from hawk.frontend.values import tensors
+from hawk.frontend.values.model import describe, from_python, is_array, is_scalar
+from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.slots import local_of, rows_of
 from hawk.ir.nodes import Program, Role, Slot
 from hawk.ir.types import Type
 from hawk.ir.verifier import verify
@@ -21,71 +24,93 @@ from hawk.passes.schedule import load_all
 from hawk.passes.simplify import simplify
 
 
-def translate_kernel(
-    function: FunctionType,
-    *,
-    contract: bool,
-    vocabulary: Mapping[str, Declaration] = {},
-    skips_finished: bool = True,
-) -> Definition:
-    """`vocabulary` declares the parameters that have no annotation."""
-    try:
-        closure = Closure.of(function)
-    except (Refusal, RecursionError) as error:
-        file, line = function.__code__.co_filename, function.__code__.co_firstlineno
-        text = f"{file}:{line}: {refusal_for(error)}\n    {linecache.getline(file, line).strip()}"
-        raise CompileError(text.rstrip()) from None
-    translation = Translation(Scalars(Type.FLOAT, contract=contract, checked=True))
-    header = Frame(translation, closure, {})
-    try:
-        signature = signature_of(function, header, vocabulary)
-        if not skips_finished:
-            slots = (s._replace(role=Role.FLAG) if s.role.is_mask else s for s in signature.slots)
-            signature = signature._replace(slots=tuple(slots))
-        header.move(closure.node.lineno)
-        program = _program(translation, closure, signature.slots, declared=True)
-    except Exception as error:
-        refusal = refusal_for(error)
-        refusal.trace = refusal.trace or [header.place()]
-        raise refusal.located() from refusal.__cause__
-    return Definition(program, signature)
+class Translator:
+    """Translates Python functions to IR, with `library` for the functions that they call."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._routines: dict[tuple[str, Type], Program] = {}
+
+    def kernel(
+        self,
+        function: FunctionType,
+        *,
+        contract: bool,
+        vocabulary: Mapping[str, Declaration] = {},
+        skips_finished: bool = True,
+    ) -> Definition:
+        """A user's kernel. `vocabulary` declares the parameters that have no annotation."""
+        try:
+            closure = Closure.of(function)
+        except (Refusal, RecursionError) as error:
+            file, line = function.__code__.co_filename, function.__code__.co_firstlineno
+            text = linecache.getline(file, line).strip()
+            raise CompileError(
+                f"{file}:{line}: {refusal_for(error)}\n    {text}".rstrip()
+            ) from None
+        translation = self._start(Type.FLOAT, contract=contract, checked=True)
+        header = Frame(translation, closure, {})
+        try:
+            signature = signature_of(function, header, vocabulary)
+            if not skips_finished:
+                signature = signature._replace(slots=tuple(map(_unmasked, signature.slots)))
+            header.move(closure.node.lineno)
+            program = _program(translation, closure, signature.slots, declared=True)
+        except Exception as error:
+            refusal = refusal_for(error)
+            refusal.trace = refusal.trace or [header.place()]
+            raise refusal.located() from refusal.__cause__
+        return Definition(program, signature)
+
+    def variadic(
+        self,
+        function: Callable[..., object],
+        name: str,
+        slots: Sequence[Slot],
+        rest: Sequence[Slot],
+        *,
+        checked: bool,
+    ) -> Definition:
+        """A kernel whose parameters are chosen by its caller, such as a solver's.
+
+        `slots` declare its parameters by name, and those that they leave out are None. `rest`
+        fills its `*args`.
+        """
+        translation = self._start(Type.FLOAT, contract=True, checked=checked)
+        try:
+            program = _program(translation, _closure(function), slots, rest, declared=True)
+        except Refusal as refusal:
+            raise refusal.located() from refusal.__cause__
+        every = (*slots, *rest)
+        signature = Signature(name, every, tuple(slot.name for slot in every), {})
+        return Definition(replace(program, name=name), signature)
+
+    def routine(self, name: str, type: Type) -> Program:
+        """The IR of the routine that computes the operation `name` on operands of `type`."""
+        if (name, type) not in self._routines:
+            real = type if type.is_float else Type.F64
+            translation = self._start(real, contract=False, checked=False)
+            closure = _closure(self._library.routine(name))
+            slots = [Slot(operand, Role.INPUT, type) for operand in closure.signature.parameters]
+            try:
+                self._routines[name, type] = _program(translation, closure, slots, declared=False)
+            except Refusal as refusal:
+                raise refusal.located() from None
+        return self._routines[name, type]
+
+    def _start(self, real: Type, *, contract: bool, checked: bool) -> Translation:
+        scalars = Scalars(real, self.routine, contract=contract, checked=checked)
+        return Translation(scalars, self._library, statements.run_function)
 
 
-def translate_variadic(
-    function: Callable[..., object],
-    name: str,
-    slots: Sequence[Slot],
-    rest: Sequence[Slot],
-    *,
-    checked: bool,
-) -> Definition:
-    """A kernel of ours that is made to measure. `rest` fills its `*args`.
+def _unmasked(slot: Slot) -> Slot:
+    """A `Terminated` as a plain flag, for which no sample is skipped."""
+    return slot._replace(role=Role.FLAG) if slot.role.is_mask else slot
 
-    `slots` declare its other parameters by name, and those that they leave out are None.
-    """
+
+def _closure(function: Callable[..., object]) -> Closure:
     assert isinstance(function, FunctionType)
-    translation = Translation(Scalars(Type.FLOAT, contract=True, checked=checked))
-    try:
-        program = _program(translation, Closure.of(function), slots, rest, declared=True)
-    except Refusal as refusal:
-        raise refusal.located() from refusal.__cause__
-    every = (*slots, *rest)
-    signature = Signature(name, every, tuple(slot.name for slot in every), {})
-    return Definition(replace(program, name=name), signature)
-
-
-def translate_routine(function: Callable[..., object], types: Sequence[Type]) -> Program:
-    """A function of `hawk.math.routines`, for operands of these types."""
-    assert isinstance(function, FunctionType)
-    real = types[0] if types[0].is_float else Type.F64
-    translation = Translation(Scalars(real, contract=False, checked=False))
-    closure = Closure.of(function)
-    names = closure.signature.parameters
-    slots = [Slot(name, Role.INPUT, type) for name, type in zip(names, types, strict=True)]
-    try:
-        return _program(translation, closure, slots, declared=False)
-    except Refusal as refusal:
-        raise refusal.located() from None
+    return Closure.of(function)
 
 
 def _program(
@@ -96,15 +121,18 @@ def _program(
     *,
     declared: bool,
 ) -> Program:
-    """`declared` holds the parameters to their slots; otherwise they are ordinary locals."""
+    """Evaluate a function between the loads of its slots and the stores of what it changed.
+
+    `declared` holds the parameters to their slots; otherwise they are ordinary locals.
+    """
     scalars = translation.scalars
     loads = load_all(scalars.builder, [*slots, *rest])
-    others = tuple(assignment.local_of(slot, loads) for slot in rest)
+    others = tuple(local_of(slot, loads) for slot in rest)
     arguments: dict[str, object] = {
         name: others if parameter.kind is parameter.VAR_POSITIONAL else None
         for name, parameter in closure.signature.parameters.items()
     }
-    arguments |= {slot.name: assignment.local_of(slot, loads) for slot in slots}
+    arguments |= {slot.name: local_of(slot, loads) for slot in slots}
     frame = Frame(translation, closure, arguments, slots if declared else ())
     returned = statements.run_function(frame)
 
@@ -117,7 +145,7 @@ def _program(
     stores = {
         row: stored
         for slot, value in written + results
-        for row, stored in assignment.rows_of(scalars, slot, value).items()
+        for row, stored in rows_of(scalars, slot, value).items()
         if stored is not loads.get(row)
     }
     every = (*slots, *rest, *(slot for slot, _ in results))
@@ -146,4 +174,4 @@ def _results(scalars: Scalars, name: str, value: object) -> Iterator[tuple[Slot,
             "dicts of them"
         )
     for key, part in parts.items():
-        yield from _results(scalars, f"{name}.{key}", adopt(part))
+        yield from _results(scalars, f"{name}.{key}", from_python(part))

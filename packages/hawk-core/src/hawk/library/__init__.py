@@ -1,19 +1,16 @@
 """The kernel language's library: what stands for `math`, NumPy and the builtins in a kernel.
 
-Importing this package does not load the front end. A program that needs no routine never does.
+`translation` is the way in, and `spellings` is what it hands to the front end. The other modules
+hold handlers: functions that take the `Scalars` to write IR with, and then a call's arguments.
 """
 
-import functools
-
 from hawk.ir.nodes import Program
-from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Type
 
 
-@functools.cache
 def routines(name: str, type: Type) -> Program:
     """The IR of the routine that computes the operation `name` on operands of `type`."""
-    from hawk.frontend.translate import translate_routine
-    from hawk.math.routines import routine
+    # Imported only now, so that a stored kernel which needs no routine never loads the front end.
+    from hawk.library.translation import translate_routine
 
-    return translate_routine(routine(name), [type] * len(OPERATIONS[name].rule.operands or ()))
+    return translate_routine(name, type)

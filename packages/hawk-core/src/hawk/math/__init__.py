@@ -18,11 +18,11 @@ from typing import Any as _Any
 import numpy as _np
 
 from hawk.errors import BadType as _BadType
-from hawk.frontend.intrinsics import only_in_kernels as _only_in_kernels
 from hawk.ir import meanings as _meanings
 from hawk.math import linear as _linear
 from hawk.math import lookup as _lookup
 from hawk.math import quaternions as _quaternions
+from hawk.math.intrinsics import only_in_kernels as _only_in_kernels
 
 __all__ = [
     *("abs", "absolute", "acos", "acosh", "arccos", "arccosh", "arcsin", "arcsinh", "arctan"),

@@ -6,8 +6,8 @@ No sum here holds a product but by `fma`, so a draw is the same whether or not a
 import math
 from collections.abc import Callable
 
-from hawk.frontend.intrinsics import bitcast, convert, mulhi, rarely
 from hawk.ir.types import Type
+from hawk.math.intrinsics import bitcast, convert, mulhi, rarely
 from hawk.math.routines.coefficients import (
     FACTORIAL_EXCESS,
     NORMAL_ABOVE,
@@ -64,6 +64,7 @@ def integer(bits: Bits, first: int, last: int) -> int:
 
 
 def poisson(bits: Bits, mean: float) -> int:
+    """A Poisson count: by a search for a small mean, and else by rejection."""
     if mean < _LARGE_MEAN:
         return _whole(_search(unit(bits()), mean))
     # Summed as integers, since beyond 2**53 a float would skip the odd counts.
@@ -106,7 +107,7 @@ def _reject(bits: Bits, mean: float) -> float:
 
 
 def _log_chance(count: float, gap: float, mean: float) -> float:
-    """By the `gap` from the mean, since the plain formula's terms cancel when it is large."""
+    """The log of a count's probability, from its `gap` to the mean, so that nothing cancels."""
     # As float64 constants, which a float32 kernel does not round.
     table = [convert(excess, Type.F64) for excess in FACTORIAL_EXCESS]
     excess = polynomial(1 / (count * count), (1 / 12, -1 / 360, 1 / 1260, -1 / 1680)) / count

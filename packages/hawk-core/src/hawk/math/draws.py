@@ -9,16 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hawk.frontend.intrinsics import convert, draw, known, require, type_of
-from hawk.frontend.streams import Candidates
+from hawk.frontend.evaluate.streams import PossibleStreams
 from hawk.ir.types import Type
 from hawk.math import distributions
+from hawk.math.intrinsics import convert, draw, known, require, type_of
 from hawk.math.routines.primitives import fma
 
-METHODS = (
-    *("random", "uniform", "normal", "standard_normal", "lognormal", "exponential"),
-    *("standard_exponential", "integers", "poisson"),
-)
 _INTEGERS: dict[str, Any] = {"int64": np.int64, "int32": np.int32, "uint32": np.uint32}
 
 
@@ -39,20 +35,20 @@ def _each(one: Callable[..., Any], size: Any, *parameters: Any) -> Any:
 
 
 def _rounded(x: float, dtype: Any = float) -> Any:
-    """Draws are made in float64, so that a float32 kernel sees the same ones."""
+    """A draw in the kernel's precision. All are made in float64, so both precisions agree."""
     is_float = np.dtype(dtype).name in ("float64", "float32")
     require(is_float, "a draw has the kernel's precision; leave dtype out")
     return convert(x, Type.FLOAT)
 
 
 def _scale(x: Any, name: str) -> Any:
-    """NaN passes, and gives NaN."""
+    """`x` as a float, which must not be negative. NaN passes, and gives NaN."""
     require(np.logical_not(x < 0), f"{name} is negative; it must be at least 0")
     return float(x)
 
 
 def _bound(x: Any) -> Any:
-    """As an int64, in which a narrow type's bounds do not wrap."""
+    """A bound of `integers` as an int64, in which a narrow type's bounds do not wrap."""
     require(
         type_of(x).is_integer, "the bounds of integers must be integers; use int(x), or uniform"
     )
@@ -60,11 +56,11 @@ def _bound(x: Any) -> Any:
 
 
 class Generator(NamedTuple):
-    """Its stream is the one of the `candidates` that has the `tag`."""
+    """A seed and a stream. The stream is the one of the `candidates` that has the `tag`."""
 
     seed: int
     tag: int
-    candidates: Candidates
+    candidates: PossibleStreams
 
     def _bits(self) -> int:
         for stream in self.candidates.streams[:-1]:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.intrinsics import as_determinant, held, known, limited, require
 from hawk.ir.types import Array
+from hawk.math.intrinsics import as_determinant, held, known, limited, require
 
 # A larger determinant has too many products to write out.
 _MOST_EXPANDED = 8

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.intrinsics import order, require
+from hawk.math.intrinsics import order, require
 from hawk.passes.sortedness import FALLS, RISES
 
 # No array has more items than this many halvings take.

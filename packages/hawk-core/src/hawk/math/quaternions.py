@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.intrinsics import require
+from hawk.math.intrinsics import require
 from hawk.math.linear import normalize
 
 

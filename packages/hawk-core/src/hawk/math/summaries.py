@@ -8,20 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.intrinsics import known, require, type_of
 from hawk.ir.types import Type
+from hawk.math.intrinsics import known, require, type_of
 
 
 def _rows(a: Any, axis: Any) -> Any:
-    """With the axis to work along first. None stands for all the items in a row."""
+    """`a` with the axis to work along first. None stands for all the items in a row."""
     return np.ravel(a) if axis is None else np.swapaxes(np.array(a), 0, axis)
 
 
 def _back(rows: Any, axis: Any) -> Any:
+    """The inverse of `_rows`."""
     return np.array(rows) if axis is None else np.swapaxes(np.array(rows), 0, axis)
 
 
 def _running(step: Callable[[Any, Any], Any], a: Any, axis: Any) -> Any:
+    """The running results of `step` along an axis."""
     first, *rest = _rows(a, axis) * np.int64(1)  # which counts bools, and widens integers
     totals = [first]
     for row in rest:

@@ -8,6 +8,7 @@ from importlib import import_module
 
 __all__ = ["routine"]
 
+# A routine is in the module of its own name, unless it shares one of these.
 _MODULES = {
     "division": ("floordiv", "fmod", "mod"),
     "error_function": ("erf", "erfc"),
@@ -17,7 +18,6 @@ _MODULES = {
     "inverse_trigonometric": ("arccos", "arcsin", "arctan", "arctan2"),
     "logarithm": ("log", "log10", "log1p", "log2"),
     "philox": ("philox_high", "philox_low"),
-    "power": ("power",),
     "roots": ("cbrt", "hypot"),
     "trigonometric": ("cos", "sin", "tan"),
 }
@@ -26,5 +26,6 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 def routine(name: str) -> Callable[..., object]:
     """Return the function that the operation `name` expands into, importing only its module."""
-    function: Callable[..., object] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    module = import_module(f"{__name__}.{_HOMES.get(name, name)}")
+    function: Callable[..., object] = getattr(module, name)
     return function

@@ -3,7 +3,7 @@
 from math import inf, nan
 from typing import Any
 
-from hawk.frontend.intrinsics import quotient, rarely, type_of
+from hawk.math.intrinsics import quotient, rarely, type_of
 from hawk.math.routines.formats import FORMATS
 from hawk.math.routines.primitives import copysign, floor, fma, where
 

@@ -1,6 +1,6 @@
 """erf and erfc, each by one formula over its whole range."""
 
-from hawk.frontend.intrinsics import type_of
+from hawk.math.intrinsics import type_of
 from hawk.math.routines.coefficients import ERF, ERF_LIMIT, ERFC, ERFC_CENTRE, ERFC_LIMIT, LN2
 from hawk.math.routines.exponential import exp_excess, moderate_expm1, reduce_by_ln2
 from hawk.math.routines.formats import FORMATS, power_of_two

@@ -1,6 +1,6 @@
 """exp, exp2 and expm1: a power of two times a polynomial."""
 
-from hawk.frontend.intrinsics import rarely, type_of
+from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import EXP, EXP2, EXPM1, LN2, LOG2_E
 from hawk.math.routines.formats import FORMATS, power_of_two, scale_widely
 from hawk.math.routines.polynomial import polynomial

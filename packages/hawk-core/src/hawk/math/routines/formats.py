@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import inf
 
-from hawk.frontend.intrinsics import bitcast, type_of
 from hawk.ir.types import Type
+from hawk.math.intrinsics import bitcast, type_of
 from hawk.math.routines.primitives import floor, where
 
 

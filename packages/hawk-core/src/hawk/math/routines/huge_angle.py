@@ -1,6 +1,6 @@
 """Payne and Hanek's reduction of a huge angle by pi/2, in floats of the angle's own precision."""
 
-from hawk.frontend.intrinsics import type_of
+from hawk.math.intrinsics import type_of
 from hawk.math.routines.coefficients import BINADE_BITS, HALF_PI, QUADRANTS_PER_UNIT
 from hawk.math.routines.formats import FORMATS, from_bits, to_bits
 from hawk.math.routines.primitives import fma, rint

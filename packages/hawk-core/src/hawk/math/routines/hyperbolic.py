@@ -1,6 +1,6 @@
 """sinh, cosh and tanh, from the exponential's reduction."""
 
-from hawk.frontend.intrinsics import rarely, type_of
+from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import EXPM1, LN2
 from hawk.math.routines.exponential import leaves_normal_range, moderate_expm1, reduce_by_ln2
 from hawk.math.routines.formats import FORMATS, from_bits, scale_widely, to_bits

@@ -2,7 +2,7 @@
 
 from math import inf, nan
 
-from hawk.frontend.intrinsics import rarely, type_of
+from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import LN2
 from hawk.math.routines.formats import FORMATS
 from hawk.math.routines.logarithm import log_plus

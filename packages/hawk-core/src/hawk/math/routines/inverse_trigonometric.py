@@ -2,7 +2,7 @@
 
 from math import inf
 
-from hawk.frontend.intrinsics import bitcast, rarely, type_of
+from hawk.math.intrinsics import bitcast, rarely, type_of
 from hawk.math.routines.coefficients import ARCSIN, ARCTAN, HALF_PI
 from hawk.math.routines.formats import FORMATS, is_positive_finite
 from hawk.math.routines.polynomial import polynomial

@@ -2,8 +2,8 @@
 
 from math import inf, nan
 
-from hawk.frontend.intrinsics import rarely, type_of
 from hawk.ir.types import Type
+from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E
 from hawk.math.routines.formats import (
     FORMATS,

@@ -10,6 +10,7 @@ _WORD = 0xFFFFFFFF
 
 
 def _block(low: int, high: int, key: int) -> tuple[int, int, int, int]:
+    """The four words of a 128-bit counter under a key."""
     a, b, c, d = low, low >> 32, high, high >> 32
     for i in range(10):
         first, second = (a & _WORD) * PHILOX_FACTORS[0], (c & _WORD) * PHILOX_FACTORS[1]
@@ -20,10 +21,12 @@ def _block(low: int, high: int, key: int) -> tuple[int, int, int, int]:
 
 
 def philox_low(low: int, high: int, key: int) -> int:
+    """The block's first two words."""
     a, b, _, _ = _block(low, high, key)
     return a & _WORD | b << 32
 
 
 def philox_high(low: int, high: int, key: int) -> int:
+    """The block's last two words."""
     _, _, c, d = _block(low, high, key)
     return c & _WORD | d << 32

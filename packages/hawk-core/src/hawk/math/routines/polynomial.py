@@ -15,6 +15,7 @@ def polynomial(x: float, terms: tuple[float, ...]) -> float:
 
 
 def horner(x: float, terms: tuple[float, ...]) -> float:
+    """The sum of `terms[i] * x**i`, by Horner's rule."""
     total = terms[-1]
     for term in terms[-2::-1]:
         total = fma(total, x, term)

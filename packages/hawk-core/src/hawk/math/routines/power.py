@@ -3,7 +3,7 @@
 from math import inf, nan
 from typing import Any
 
-from hawk.frontend.intrinsics import convert, rarely, type_of
+from hawk.math.intrinsics import convert, rarely, type_of
 from hawk.math.routines.coefficients import EXP2, PRECISE_LOG, QUICK_LOG2, TWO_THIRDS_LOG2_E
 from hawk.math.routines.exponential import exp2_excess
 from hawk.math.routines.formats import (

@@ -2,8 +2,8 @@
 
 from math import inf
 
-from hawk.frontend.intrinsics import rarely, type_of
 from hawk.ir.types import Type
+from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import CBRT
 from hawk.math.routines.formats import FORMATS, from_bits, is_positive_finite, to_bits
 from hawk.math.routines.polynomial import polynomial

@@ -6,8 +6,8 @@ All three compute the same quadrant and polynomials, so calls on one angle share
 from collections.abc import Callable
 from math import pi
 
-from hawk.frontend.intrinsics import bitcast, rarely, type_of
 from hawk.ir.types import Type
+from hawk.math.intrinsics import bitcast, rarely, type_of
 from hawk.math.routines.coefficients import COS, QUADRANT, SIN
 from hawk.math.routines.formats import FORMATS, from_bits, to_bits
 from hawk.math.routines.huge_angle import reduce_huge_angle
@@ -65,6 +65,7 @@ def _tan(quadrant: int, r: float) -> float:
 
 
 def _at_angle(function: Callable[[int, float], float], x: float) -> float:
+    """`function` of the quadrant and the remainder of `x`."""
     quadrant, r = _reduce(x)
     result = function(quadrant, r)
     # The branch comes last, since calls on one angle can share nothing that follows it.

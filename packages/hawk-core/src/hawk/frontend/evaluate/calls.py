@@ -1,0 +1,108 @@
+"""Calls a value: the library's functions go to the library, and the rest are inlined."""
+
+import functools
+import sys
+from collections.abc import Mapping, Sequence
+from types import FunctionType, MethodType, MethodWrapperType
+from typing import Any
+
+import numpy as np
+
+from hawk.definition import Definition
+from hawk.frontend.evaluate.closure import Closure
+from hawk.frontend.evaluate.frame import Frame
+from hawk.frontend.evaluate.primitives import Primitive, inline_primitive
+from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values.model import describe
+
+
+def call(
+    frame: Frame, function: Any, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    """The result of calling `function`, whatever kind of callable it is."""
+    if isinstance(function, Closure):
+        return inline(frame, function, args, named)
+    if not callable(function):
+        raise Refusal(f"{describe(function)} cannot be called; is an operator missing?")
+    if implementation := frame.library.implementation(function):
+        return implementation(frame, args, named)
+    name = getattr(function, "__name__", type(function).__name__)
+    if function is super:
+        return in_python(super, *(args or _own_class_and_object(frame)))
+    if _overrides_call(function):
+        return call(frame, function.__call__, args, named)
+    if isinstance(function, MethodWrapperType) and name == "__call__":  # as super() gives it
+        return call(frame, function.__objclass__.__call__, [function.__self__, *args], named)
+    if isinstance(function, Primitive):
+        return inline_primitive(frame, call, function, args, named)
+    if isinstance(function, Definition):
+        from hawk.frontend.evaluate.kernel_calls import inline_kernel
+
+        return inline_kernel(frame, function, args, named)
+    if function is functools.partial.__call__ and args:
+        function, *args = args
+    if isinstance(function, functools.partial):
+        return call(frame, function.func, [*function.args, *args], {**function.keywords, **named})
+    if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_make"):
+        return in_python(function, *args, **named)
+    if not _is_foreign(function):
+        if isinstance(function, MethodType):
+            return call(frame, function.__func__, [function.__self__, *args], named)
+        if isinstance(function, FunctionType):
+            return inline(frame, function, args, named)
+        if isinstance(function.__call__, MethodType):
+            return call(frame, function.__call__, args, named)
+    remedy = frame.library.remedy_for_function(function, name)
+    raise Refusal(f"a kernel cannot call {name!r}; {remedy}")
+
+
+def _overrides_call(function: object) -> bool:
+    """Whether it is of a user's subclass, with a `__call__` of its own, of a class that we know."""
+    if not isinstance(function, functools.partial | Definition | Primitive):
+        return False
+    owner = next(kind for kind in type(function).__mro__ if "__call__" in vars(kind))
+    return owner is not functools.partial and not owner.__module__.startswith("hawk.")
+
+
+def _own_class_and_object(frame: Frame) -> list[object]:
+    """What `super()` with no arguments stands for."""
+    return [frame.lookup("__class__"), next(iter(frame.arguments.values()), None)]
+
+
+def _is_foreign(function: object) -> bool:
+    """Whether a function is of a package whose source would only end in an obscure refusal."""
+    module = getattr(function, "__module__", type(function).__module__) or ""
+    package = module.partition(".")[0]
+    return package in sys.stdlib_module_names or package in (np.__name__, "scipy")
+
+
+def inline(
+    frame: Frame,
+    function: Closure | FunctionType,
+    args: Sequence[object],
+    named: Mapping[str, object],
+    *,
+    is_library: bool = False,
+) -> object:
+    """Evaluate a function's body in a new frame. The library's gets no implicit checks."""
+    translation = frame.translation
+    closure = function if isinstance(function, Closure) else translation.closure_of(function)
+    try:
+        bound = closure.signature.bind(*args, **named)
+    except TypeError as error:
+        signature = str(closure.signature).replace("self, ", "" if is_library else "self, ")
+        raise Refusal(
+            f"{closure.name}{signature} cannot be called like this: {error}; match its parameters"
+        ) from None
+    bound.apply_defaults()
+    frame.builder.call(translation.depth, is_library=is_library)
+    checked = frame.scalars.checked
+    translation.depth += 1
+    frame.scalars.checked &= not is_library
+    try:
+        result = translation.run(Frame(translation, closure, bound.arguments))
+    finally:
+        translation.depth -= 1
+        frame.scalars.checked = checked
+    frame.move(frame.line)
+    return result

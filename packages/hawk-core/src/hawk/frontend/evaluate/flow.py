@@ -1,0 +1,262 @@
+"""Turns branches, loops and early exits into nested regions.
+
+`break`, `continue` and `return` are exits. A path that takes one leaves a flag and a copy of the
+variables that its target will need. What follows runs under `if alive`, one stretch after another
+rather than nested, and the target picks each variable from whichever way the sample came.
+"""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from hawk.frontend.evaluate.joins import UNREACHED, Joiner, LoopCarrier, kinds_of, widened
+from hawk.frontend.values.model import BOOL, INT, UNASSIGNED, Num, NumberKind, Unusable
+from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.trees import map_leaves
+from hawk.ir.builder import Block
+from hawk.ir.nodes import FALSE, TRUE, Const, Value, Var
+from hawk.ir.types import Type
+
+
+class Exit(NamedTuple):
+    """The condition under which an exit was taken, and the variables as they were then."""
+
+    taken: Value
+    variables: Mapping[str, object]
+
+
+class Arm(NamedTuple):
+    """One `if` or `elif` of a chain."""
+
+    test: Callable[[], Value]
+    work: Callable[[], object]
+
+
+class _Path(NamedTuple):
+    """How one side of a branch ended."""
+
+    block: Block
+    value: object
+    alive: Value
+    exits: dict[Hashable, Exit]
+    assigned: dict[str, object]
+
+
+class Flow:
+    """The variables of one call of a function, and the paths through it.
+
+    A statement starts with `alive` true and no exits pending; `guarded` sees to that.
+    """
+
+    def __init__(self, scalars: Scalars, variables: dict[str, object]) -> None:
+        self.scalars, self.builder = scalars, scalars.builder
+        self.variables = variables
+        self.alive: Value = TRUE
+        self.exits: dict[Hashable, Exit] = {}
+        self._overwritten: dict[str, object] = {}
+
+    def get(self, name: str) -> object:
+        return self.variables.get(name, UNASSIGNED)
+
+    def assign(self, name: str, value: object) -> None:
+        self._overwritten.setdefault(name, self.get(name))
+        self.variables[name] = value
+
+    def exit(self, label: Hashable, names: Iterable[str]) -> None:
+        """Leave for `label`, taking the variables `names` along."""
+        self.exits[label] = Exit(TRUE, {name: self.get(name) for name in names})
+        self.alive = FALSE
+
+    def rejoin(self, label: Hashable) -> None:
+        """Join the paths that left for `label` to those that got here directly."""
+        if label not in self.exits:
+            return
+        taken, variables = self.exits.pop(label)
+        joiner = Joiner(self.scalars)
+        for name, value in variables.items():
+            self.assign(name, value if self.alive == FALSE else joiner.join(value, self.get(name)))
+        joiner.finish(taken, Block(), Block())
+        self.alive = self.builder.op("or", self.alive, taken) if self.exits else TRUE
+
+    def guarded(self, work: Callable[[], object]) -> object:
+        """Do `work` for the samples that have taken no exit."""
+        exits = self.exits
+
+        def stay_away() -> None:
+            self.alive, self.exits = FALSE, exits
+
+        if self.alive == FALSE:
+            return UNREACHED
+        return self.branch(self.alive, work, stay_away)
+
+    def sequence(self, steps: Iterable[Callable[[], object]]) -> None:
+        """Do each step in order, for the samples that have taken no exit before it."""
+        pending = deque(steps)
+
+        def stretch() -> None:
+            while pending and self.alive == TRUE:
+                pending.popleft()()
+
+        while pending and self.alive != FALSE:
+            self.guarded(stretch)
+
+    def branch(
+        self,
+        condition: Value,
+        then: Callable[[], object],
+        otherwise: Callable[[], object],
+        rare: bool = False,
+    ) -> object:
+        """Evaluate both sides, and join their variables, their exits and what they return."""
+        if isinstance(condition, Const):
+            return then() if condition.value else otherwise()
+        location = self.builder.location
+        paths = self._follow(then), self._follow(otherwise)
+        self.builder.location = location
+
+        joiner = Joiner(self.scalars)
+
+        def join(*values: object) -> object:
+            sides = zip(paths, values, strict=True)
+            return joiner.join(*(UNREACHED if path.alive == FALSE else x for path, x in sides))
+
+        def flag(a: Value, b: Value) -> object:
+            return joiner.join(self.scalars.flag(a), self.scalars.flag(b))
+
+        value, alive = join(paths[0].value, paths[1].value), flag(paths[0].alive, paths[1].alive)
+        for name in paths[0].assigned | paths[1].assigned:
+            self.assign(name, join(*(path.assigned.get(name, self.get(name)) for path in paths)))
+        exits = {}
+        for label, (_, names) in (paths[0].exits | paths[1].exits).items():
+            a, b = (path.exits.get(label, Exit(FALSE, {})) for path in paths)
+            sides = ((a.variables.get(n, UNREACHED), b.variables.get(n, UNREACHED)) for n in names)
+            exits[label] = flag(a.taken, b.taken), [joiner.join(*pair) for pair in sides], names
+        joiner.finish(condition, paths[0].block, paths[1].block, rare)
+
+        self.alive = self.scalars.truth(alive)
+        self.exits = {
+            label: Exit(self.scalars.truth(taken), dict(zip(names, values, strict=True)))
+            for label, (taken, values, names) in exits.items()
+        }
+        return value
+
+    def branch_chain(self, arms: Sequence[Arm], otherwise: Callable[[], object]) -> object:
+        """A chain of branches, as a row of tests and then a balanced tree of their work.
+
+        Passes recurse into nested regions, and a chain would join each variable at every level.
+        """
+        works: list[Callable[[], object]] = []
+        passed: list[Value] = [FALSE]  # whether any test so far has held
+        outcomes: list[Value] = []
+
+        def attempt(arm: Arm) -> object:
+            outcomes.append(arm.test())
+            return self.scalars.flag(outcomes[-1])
+
+        for arm in arms:
+            so_far = self.branch(passed[-1], lambda: True, partial(attempt, arm))
+            if outcomes[-1] == TRUE:
+                otherwise = arm.work
+                break
+            if outcomes[-1] != FALSE:
+                works.append(arm.work)
+                passed.append(self.scalars.truth(so_far))
+        works.append(otherwise)
+
+        def tree(low: int, high: int) -> object:
+            if high - low == 1:
+                return works[low]()
+            middle = (low + high) // 2
+            sides = partial(tree, low, middle), partial(tree, middle, high)
+            return self.branch(passed[middle], *sides)
+
+        return tree(0, len(works))
+
+    def _follow(self, work: Callable[[], object]) -> _Path:
+        """Evaluate `work` into a block of its own, and undo its assignments."""
+        outer, self._overwritten = self._overwritten, {}
+        self.alive, self.exits = TRUE, {}
+        try:
+            with self.builder.inside(Block()) as block:
+                value = work()
+            assigned = {name: self.get(name) for name in self._overwritten}
+            return _Path(block, value, self.alive, self.exits, assigned)
+        finally:
+            self.variables.update(self._overwritten)
+            self._overwritten = outer
+            self.alive, self.exits = TRUE, {}
+
+    def loop(
+        self,
+        names: Iterable[str],
+        limit: Value,
+        iteration: Callable[[Num], Value],
+        memo: dict[str, object],
+        *,
+        endless: bool,
+    ) -> None:
+        """Write a run-time loop that assigns `names`.
+
+        `iteration` evaluates the body, and gives the condition for going on. An `endless` loop has
+        no way out but its exits. `memo` holds the loop's results from when a loop around it was
+        last evaluated, for the sake of their kinds, and gets the new ones.
+        """
+        location = self.builder.location
+        first = {name: self.get(name) for name in names}
+        guesses = {name: kinds_of(self.scalars, value) for name, value in first.items()}
+        for name in first.keys() & memo.keys():
+            wider = widened(self.scalars, guesses[name], first[name], memo[name])
+            if wider is not None and not isinstance(wider, Unusable):
+                guesses[name] = wider
+        arguments: list[Var] = []
+
+        def argument(kind: object) -> object:
+            if not isinstance(kind, NumberKind):
+                return kind
+            arguments.append(self.builder.variable(kind.type))
+            return Num(arguments[-1], kind)
+
+        def one_iteration() -> Value:
+            arguments[:] = [self.builder.variable(Type.I64)]
+            for name, guess in guesses.items():
+                self.assign(name, map_leaves(argument, guess))
+            return iteration(Num(arguments[0], INT))
+
+        # A type can only widen, so this settles within a few rounds.
+        while True:
+            path = self._follow(one_iteration)
+            last = dict.fromkeys(first, UNREACHED) if path.alive == FALSE else path.assigned
+            better = {n: widened(self.scalars, guesses[n], first[n], last[n]) for n in first}
+            if all(guess is None for guess in better.values()):
+                break
+            guesses.update({name: guess for name, guess in better.items() if guess is not None})
+
+        self.builder.location = location
+        carrier = LoopCarrier(self.scalars, path.block)
+        runs = isinstance(limit, Const) and limit.value > 0
+        for name, guess in guesses.items():
+            if not isinstance(guess, Unusable):
+                memo[name] = carrier.carry(guess, first[name], last[name])
+                self.assign(name, memo[name])
+        for name, guess in guesses.items():
+            if isinstance(guess, Unusable) and last[name] is not UNREACHED:
+                self.assign(name, carrier.export(last[name]) if runs else _if_never_run(guess))
+        exits = {
+            label: (carrier.carry(BOOL, False, Num(taken)), carrier.export(dict(variables)))
+            for label, (taken, variables) in path.exits.items()
+        }
+        assert isinstance(path.value, Var | Const)
+        carrier.finish(limit, arguments, path.value)
+
+        for label, (taken, variables) in exits.items():
+            self.exits[label] = Exit(self.scalars.truth(taken), variables)
+            self.alive = self.builder.op("and", self.alive, self.builder.op("not", taken.value))
+        if endless and exits:
+            self.alive = FALSE
+
+
+def _if_never_run(guess: Unusable) -> Unusable:
+    if guess is not UNASSIGNED:
+        return guess
+    return Unusable("has no value if the loop never runs; give it one before the loop")

@@ -1,0 +1,144 @@
+"""The evaluator's state: one call under evaluation, and what all the calls of a kernel share."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from types import FunctionType
+from typing import Any, NamedTuple, Protocol
+
+from hawk.errors import suggestion
+from hawk.frontend.evaluate.closure import Closure, Scope
+from hawk.frontend.evaluate.flow import Flow
+from hawk.frontend.evaluate.streams import Streams
+from hawk.frontend.refusal import Refusal
+from hawk.frontend.values.model import UNASSIGNED, Unusable, from_python
+from hawk.frontend.values.scalars import Scalars
+from hawk.ir.nodes import Location, Slot
+
+#: The variable that holds what a function returns.
+RESULT = "the result"
+
+#: Evaluates one call, from the caller's frame and the arguments by position and by name.
+Implementation = Callable[["Frame", Sequence[object], Mapping[str, object]], object]
+
+
+class Library(Protocol):
+    """What the evaluator asks about the functions and attributes that the user did not write."""
+
+    def implementation(self, function: object) -> Implementation | None:
+        """What stands for `function` in a kernel, if the library knows it."""
+
+    def attribute(self, scalars: Scalars, owner: Any, name: str) -> object:
+        """The value of `owner.name`."""
+
+    def routine(self, name: str) -> Callable[..., object]:
+        """The function in the kernel language that computes an operation of the IR."""
+
+    def marks_rare(self, function: object) -> bool:
+        """Whether `if function(test)` means `if test`, and says that few samples pass."""
+
+    def remedy_for_function(self, function: object, name: str) -> str:
+        """What to write in place of a function that a kernel cannot call."""
+
+    def remedy_for_name(self, name: str) -> str:
+        """How to define a name that is missing."""
+
+
+class LoopExits(NamedTuple):
+    """The labels of a loop's `break` and `continue`, and the variables that those take along."""
+
+    break_label: Hashable
+    continue_label: Hashable
+    names: list[str]
+
+
+class LoopMemo:
+    """The values that a loop last gave, for the sake of their kinds, and its inner loops' memos.
+
+    A loop evaluates its body again when a kind widens. If the loops inside started afresh each
+    time, the work would double with every level of nesting.
+    """
+
+    def __init__(self) -> None:
+        self.results: dict[str, object] = {}
+        self.visits: Counter[ast.AST] = Counter()
+        self._inner: dict[tuple[ast.AST, int], LoopMemo] = {}
+
+    def inner(self, node: ast.AST) -> LoopMemo:
+        """The memo for this visit to an inner loop, which unrolling or a helper may repeat."""
+        self.visits[node] += 1
+        return self._inner.setdefault((node, self.visits[node]), LoopMemo())
+
+
+class Translation:
+    """What all the frames of one kernel share. `run` evaluates a frame's function."""
+
+    def __init__(self, scalars: Scalars, library: Library, run: Callable[[Frame], object]) -> None:
+        self.scalars, self.library, self.run = scalars, library, run
+        self._closures: dict[FunctionType, Closure] = {}
+        self.depth = 0
+        #: How many copies of the code at hand the unrolled loops around it make.
+        self.copies = 1
+        self.memo = LoopMemo()
+        #: The calls that are being evaluated, outermost first.
+        self.calls: list[ast.Call] = []
+        self.streams = Streams()
+        #: The primitives whose derivative rules are being evaluated.
+        self.active_rules: list[object] = []
+
+    def closure_of(self, function: FunctionType) -> Closure:
+        if function not in self._closures:
+            self._closures[function] = Closure.of(function)
+        return self._closures[function]
+
+
+class Frame:
+    """A function that is being inlined, or the kernel itself, whose `slots` are then given."""
+
+    def __init__(
+        self,
+        translation: Translation,
+        closure: Closure,
+        arguments: Mapping[str, object],
+        slots: Iterable[Slot] = (),
+    ) -> None:
+        self.translation, self.closure, self.arguments = translation, closure, arguments
+        self.scalars, self.builder = translation.scalars, translation.scalars.builder
+        self.library = translation.library
+        self.flow = Flow(self.scalars, {**dict.fromkeys(closure.locals, UNASSIGNED), **arguments})
+        self.scope: Scope = self.flow.variables, *closure.scope
+        self.slots = {slot.name: slot for slot in slots}
+        self.loops: list[LoopExits] = []
+        #: The parameters that still name the caller's value, and the lines that change those.
+        self.borrowed = set(arguments) - set(self.slots)
+        self.changed: dict[str, int] = {}
+        #: The names that still hold an item which a `for` gave them.
+        self.loop_items: set[str] = set()
+        self.has_closures = False
+        #: Whether it is the library's code that a kernel calls, whose lines the user never saw.
+        self.is_library = translation.depth > 0 and not self.scalars.checked
+        self.line = closure.node.lineno
+
+    def lookup(self, name: str) -> object:
+        for variables in self.scope:
+            if name in variables:
+                value = variables[name]
+                if isinstance(value, Unusable):
+                    raise Refusal(f"{name!r} {value.reason}")
+                return from_python(value)
+        hint = suggestion(name, (other for names in self.scope[:-1] for other in names))
+        hint, remedy = f"{hint} If not," if hint else ";", self.library.remedy_for_name(name)
+        raise Refusal(f"{name!r} is not defined{hint} {remedy} above the kernel")
+
+    def move(self, line: int) -> None:
+        """Make `line` the place of what is written or refused next."""
+        self.line = line
+        if self.scalars.checked:  # the operations of hawk.math belong to the line that calls it
+            self.builder.location = Location(self.closure.source.file, line)
+
+    def place(self) -> tuple[str, str]:
+        """The current "file:line", and that line's text."""
+        source = self.closure.source
+        return f"{source.file}:{self.line}", source.line(self.line)

@@ -1,0 +1,183 @@
+"""Inlines the IR of one kernel into another that calls it."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hawk.arrays import elements
+from hawk.declarations import Declaration
+from hawk.definition import Definition, Like, Signature, answer
+from hawk.frontend.evaluate.frame import Frame
+from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values.model import Num, describe, from_python
+from hawk.frontend.values.slots import local_of, rows_of, storable
+from hawk.frontend.values.tables import TableView
+from hawk.frontend.values.trees import as_python
+from hawk.ir.nodes import (
+    Axis,
+    Const,
+    Constants,
+    Element,
+    Op,
+    Program,
+    Row,
+    Scratch,
+    Slot,
+    Value,
+    ops_named,
+)
+from hawk.ir.terms import Term
+from hawk.ir.types import Array, Type
+from hawk.passes.draws import count_draws, is_stream_key, seeded_ops, stream_keys, stream_of
+from hawk.passes.inline import Inliner
+from hawk.passes.schedule import unless_finished
+from hawk.passes.sharing.claims import Claim
+from hawk.passes.sortedness import FALLS, RISES, order_of
+
+# Spreads the counts of calls within calls over 64 bits: 2**64 over the golden ratio.
+_ODD = 0x9E3779B97F4A7C15
+
+
+def inline_kernel(
+    frame: Frame, kernel: Definition, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    """What a call of `kernel` gives, exactly as it was compiled."""
+    scalars, signature, program = frame.scalars, Signature.of(kernel), kernel.program
+    given = in_python(signature.match, args, named)
+    given = {name: value for name, value in given.items() if not isinstance(value, Like)}
+    rows: dict[Row, Value] = {}
+    tables: dict[str, TableView | Array] = {}
+    for slot in signature.slots:
+        is_needed = slot.axes or not slot.role.is_written or slot.name in signature.defaults
+        if slot.name not in given and is_needed:
+            raise Refusal(str(signature.missing(slot)))
+        if slot.axes:
+            tables[slot.name] = _table(signature.name, slot, given[slot.name])
+        elif given.get(slot.name, False) is not False:  # a derivative's default of zeros
+            value = storable(scalars, slot, from_python(given[slot.name]))
+            rows |= rows_of(scalars, slot, value)
+        else:
+            rows |= dict.fromkeys(slot.rows, Const(slot.type))
+    _require_apart(signature, tables)
+    if program.mask and program.mask.rows[0] in program.stores:
+        raise Refusal(
+            f"{signature.name!r} assigns its Terminated, which a call from another kernel would "
+            "lose; pass both kernels to simulate as a list, or return the condition"
+        )
+    rows |= unless_finished(_Nested(frame, kernel, rows, tables), _callable(program))
+    return answer(program, lambda slot: tables[slot.name] if slot.axes else local_of(slot, rows))
+
+
+def _callable(kernel: Program) -> Program:
+    """The program, with its draws counted if a value and its derivative share a stream."""
+    drawn = {*map(stream_of, ops_named(kernel.body, "draw"))}
+    return (
+        kernel
+        if drawn.isdisjoint(map(stream_of, stream_keys(kernel.body)))
+        else count_draws(kernel)
+    )
+
+
+def _require_apart(signature: Signature, tables: Mapping[str, TableView | Array]) -> None:
+    """Refuse one table under two names if either is written. The kernel assumes they differ."""
+    written = {slot.name for slot in signature.slots if slot.role.is_written}
+    views = [(name, view.slot.name) for name, view in tables.items() if isinstance(view, TableView)]
+    for (a, source), (b, other) in itertools.combinations(views, 2):
+        if source == other and written & {a, b}:
+            raise Refusal(
+                f"{signature.name} gets {source!r} as both {a!r} and {b!r}, and writes it; "
+                "pass two tables, or make it a plain function"
+            )
+
+
+def _table(who: str, slot: Slot, value: object) -> TableView | Array:
+    """The caller's table, or the constant array, for one of the kernel's table slots."""
+    if isinstance(value, TableView):
+        own = value.slot
+        alike = (own.type, own.shape, value.axes) == (slot.type, slot.shape, slot.axes)
+        if alike and (not slot.role.is_written or own.role is slot.role):
+            return value
+    elif not slot.role.is_written:
+        constant = value if isinstance(value, np.ndarray) else as_python(value, "this table")
+        array = in_python(elements.as_array, who, slot, constant)
+        if array.size and array.ndim >= slot.axes and array.shape[slot.axes :] == slot.shape:
+            converted: Array = in_python(elements.converted, who, slot, array, slot.type)
+            return converted
+    found = value.declared if isinstance(value, TableView) else f"this is {describe(value)}"
+    raise Refusal(f"{who} takes {slot.name!r} as {Declaration.of(slot)}, but {found}; match them")
+
+
+class _Nested(Inliner):
+    """An inliner that gives a kernel its caller's tables, and random streams of its own."""
+
+    def __init__(
+        self,
+        frame: Frame,
+        kernel: Definition,
+        rows: Mapping[Row, Value],
+        tables: Mapping[str, TableView | Array],
+    ) -> None:
+        super().__init__(frame.builder, rows)
+        self.frame, self.tables = frame, tables
+        if any(seeded_ops(kernel.program.body)):
+            self.streams = frame.translation.streams
+            self.site = self.streams.site(frame.translation.calls, kernel)
+            self.earlier_calls = self.builder.op("calls", attribute=(str(self.site.counter),))
+
+    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        if op.name in ("draw", "calls"):
+            op = op._replace(attribute=(str(self.streams.tag_within(self.site, op)),))
+        if is_stream_key(op):
+            # Its counts start from 0 at each call, so each call has a key of its own.
+            call = Term(self.builder, operands[1]) * _ODD + Term(self.builder, self.earlier_calls)
+            operands[:2] = Const(Type.U64, self.streams.tag_within(self.site, op)), call.value
+        if isinstance(op.attribute, Scratch) and op.attribute.per:
+            series = self.tables[op.attribute.per]
+            if not isinstance(series, TableView) or series.indices:
+                raise Refusal(f"{op.attribute.per!r} must be a whole series here; pass one")
+            op = op._replace(attribute=op.attribute._replace(per=series.slot.name))
+        if op.name == "claim":
+            return self.claim(op, operands)
+        if not isinstance(op.attribute, Axis | Element):
+            return super().op(op, operands)
+        table, number = self.tables[op.attribute.slot], op.attribute[1]
+        if not isinstance(table, TableView):
+            return [self.constant(op, table, number, operands)]
+        if op.name == "length":
+            return [table.length(self.frame.scalars, number).value]
+        if op.name == "order":
+            row = TableView(table.slot, [*table.indices, *map(Num, operands)])
+            return [row.order(self.frame.scalars)]
+        name = "peek" if op.name == "read" and table.slot.role.is_written else op.name
+        first = [self.frame.scalars.lift(index, Type.I64) for index in table.indices]
+        op = op._replace(name=name, attribute=Element(table.slot.name, number))
+        return super().op(op, [*first, *operands])
+
+    def claim(self, op: Op, indices: list[Value]) -> Sequence[Value]:
+        """No other sample has a part in a series, and a constant does not change."""
+        claim = Claim.of(op)
+        table = self.tables[claim.table]
+        if isinstance(table, TableView) and table.slot.role.is_shared:
+            first = [self.frame.scalars.lift(index, Type.I64) for index in table.indices]
+            self.builder.effect("claim", *first, *indices, attribute=(table.slot.name, *claim[1:]))
+        return ()
+
+    def constant(self, op: Op, array: Array, number: int, indices: list[Value]) -> Value:
+        if op.name == "length":
+            return Const(Type.I64, array.shape[number])
+        if op.name == "order":
+            array, number = order_of(array), 0
+            if not indices and array == RISES | FALLS:
+                raise Refusal(
+                    "the kernel searches a table here whose points are in no order; sort it"
+                )
+            if not indices:
+                return Const(Type.I64, int(array))
+        builder, position, type = self.builder, indices[0], op.results[0].type
+        for index, length in zip(indices[1:], array.shape[1:], strict=False):
+            position = builder.op(
+                "add", builder.op("mul", position, Const(Type.I64, length)), index
+            )
+        column = array.reshape(*array.shape[: len(indices)], -1)[..., number]
+        return builder.op("gather", position, type=type, attribute=Constants.of(column, type))

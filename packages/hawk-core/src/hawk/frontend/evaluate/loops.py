@@ -1,0 +1,187 @@
+"""Executes `for` and `while`: short constant loops unroll, and the rest stay loops."""
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from hawk.frontend.evaluate import assignment, expressions
+from hawk.frontend.evaluate.frame import Frame, LoopExits
+from hawk.frontend.evaluate.joins import UNREACHED
+from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values import indexing
+from hawk.frontend.values.budget import MAX_UNROLLED, require_unrollable
+from hawk.frontend.values.intervals import CARRIED
+from hawk.frontend.values.iteration import (
+    RuntimeRange,
+    elements,
+    is_over_table,
+    reject_generator,
+    runtime_sequence,
+)
+from hawk.frontend.values.model import Num
+from hawk.frontend.values.trees import leaves, lists_in
+from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE, Const, Value
+from hawk.ir.types import Type
+
+# A loop unrolls by choice up to this many iterations, and copies of its body in all.
+_SHORT, _MAX_COPIES = 16, 64
+
+_Execute = Callable[[Frame, Sequence[ast.stmt]], None]
+
+
+class _Loop:
+    """One execution of a loop statement. `execute` runs a list of statements."""
+
+    def __init__(self, frame: Frame, node: ast.For | ast.While, execute: _Execute) -> None:
+        self.frame, self.flow, self.scalars = frame, frame.flow, frame.scalars
+        self.node, self.execute = node, execute
+        names = [n for n in frame.closure.usage.carried_by(node) if n in frame.flow.variables]
+        self.exits = LoopExits((node, "break"), (node, "continue"), names)
+
+    def body(self) -> None:
+        self.frame.loops.append(self.exits)
+        try:
+            self.execute(self.frame, self.node.body)
+        finally:
+            self.frame.loops.pop()
+        self.flow.rejoin(self.exits.continue_label)
+
+    def roll(self, limit: Value, start: Callable[[Num], None], test: Callable[[], Value]) -> None:
+        """Write a loop of the IR. `start` begins an iteration, and `test` asks for another."""
+        frame, node, flow, scalars = self.frame, self.node, self.flow, self.scalars
+        endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
+        outer = frame.translation.memo
+        memo = frame.translation.memo = outer.inner(node)
+
+        def iteration(number: Num) -> Value:
+            memo.visits.clear()
+            frame.move(node.lineno)
+            start(number)
+            self.body()
+            holds = flow.guarded(lambda: scalars.flag(test()))
+            again: Value = FALSE
+            if holds is not UNREACHED:
+                again = frame.builder.op("and", flow.alive, scalars.truth(holds))
+            if not node.orelse and not endless:
+                # Cheaper here, where it needs no second copy of each variable.
+                flow.rejoin(self.exits.break_label)
+            return again
+
+        try:
+            flow.loop(self.exits.names, limit, iteration, memo.results, endless=endless)
+        finally:
+            frame.translation.memo = outer
+
+    def finish(self) -> None:
+        """Run the `else`, and then take back the samples that left by `break`."""
+        if self.node.orelse:
+            self.flow.guarded(partial(self.execute, self.frame, self.node.orelse))
+        self.flow.rejoin(self.exits.break_label)
+
+
+class WhileLoop(_Loop):
+    """A `while`, which is never unrolled."""
+
+    node: ast.While
+
+    def run(self) -> None:
+        entered = self._test()
+        if entered == FALSE:
+            self.execute(self.frame, self.node.orelse)
+            return
+        limit = self.frame.builder.select(entered, NO_LIMIT, Const(Type.I64, 0))
+        self.roll(limit, lambda iteration: None, self._test)
+        self.finish()
+
+    def _test(self) -> Value:
+        self.frame.move(self.node.lineno)
+        return expressions.condition(self.frame, self.node.test)
+
+
+class ForLoop(_Loop):
+    """A `for`. Over constant items it unrolls if it is short, or if it cannot stay rolled."""
+
+    node: ast.For
+
+    def run(self) -> None:
+        iterable = expressions.evaluate(self.frame, self.node.iter)
+        reject_generator(iterable)
+        if isinstance(iterable, RuntimeRange):
+            self._rolled(iterable.length, partial(iterable.item, self.scalars))
+        elif is_over_table(iterable):
+            self._rolled(*runtime_sequence(self.scalars, iterable))
+        else:
+            items = elements(iterable)
+            count = in_python(len, items)
+            copies = count * self.frame.translation.copies
+            is_long = count > 1 and (count > _SHORT or copies > _MAX_COPIES)
+            if not (is_long and self._try_rolled(items)):
+                require_unrollable(copies, "this loop")
+                self._unrolled(items)
+        self.finish()
+
+    def _assign(self, item: object) -> None:
+        assignment.assign(self.frame, self.node.target, item)
+        parts = ast.walk(self.node.target)
+        self.frame.loop_items.update(part.id for part in parts if isinstance(part, ast.Name))
+
+    def _rolled(self, count: object, item: Callable[[Num], object]) -> None:
+        limit = self.scalars.lift(count, Type.I64)
+        self.roll(limit, lambda iteration: self._assign(item(iteration)), lambda: TRUE)
+
+    def _try_rolled(self, items: Sequence[object]) -> bool:
+        """Write the loop rolled, or undo the attempt and give False.
+
+        What was refused may pass when the loop unrolls, since its variable is then a constant.
+        """
+        flow, scalars, count = self.flow, self.scalars, len(items)
+        intervals = scalars.intervals
+        before = {name: flow.get(name) for name in self.exits.names}
+        values = [*before.values()]
+        if count <= MAX_UNROLLED and not isinstance(items, range):
+            values += items
+        lists = [(found, found.block) for found in lists_in(values)]
+
+        def item(iteration: Num) -> object:
+            intervals.record(iteration, (0, count - 1))
+            for name, value in before.items():
+                for first, carried in zip(leaves(value), leaves(flow.get(name)), strict=False):
+                    if intervals.of(first) is not None:
+                        intervals.record(carried, CARRIED)
+            return indexing.pick(scalars, items, iteration)
+
+        shortest, copies = scalars.shortest_rolled, intervals.copies
+        scalars.shortest_rolled = min(count, shortest)
+        intervals.copies = count * (copies or self.frame.translation.copies)
+        try:
+            self._rolled(count, item)
+        except Refusal:
+            if count > MAX_UNROLLED:
+                raise
+            for name, value in before.items():
+                flow.assign(name, value)
+            for found, block in lists:
+                found.block = block  # the copies for which it was frozen are gone
+            self.frame.move(self.node.lineno)
+            return False
+        finally:
+            scalars.shortest_rolled, intervals.copies = shortest, copies
+        return True
+
+    def _unrolled(self, items: Sequence[object]) -> None:
+        count = len(items)
+
+        def iteration(index: int) -> None:
+            self.frame.move(self.node.lineno)
+            self._assign(items[index])
+            self.body()
+            if len(items) != count:
+                self.frame.move(self.node.lineno)
+                raise Refusal("this loop changes the length of its own list; loop over a copy")
+
+        translation, copies = self.frame.translation, self.frame.translation.copies
+        translation.copies *= count
+        try:
+            self.flow.sequence(partial(iteration, index) for index in range(count))
+        finally:
+            translation.copies = copies

@@ -1,0 +1,131 @@
+"""Executes statements."""
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+
+from hawk.frontend.evaluate import assignment, expressions, variables
+from hawk.frontend.evaluate.frame import RESULT, Frame
+from hawk.frontend.evaluate.loops import ForLoop, WhileLoop
+from hawk.frontend.refusal import Refusal, refusal_for
+from hawk.frontend.values.model import Unusable
+from hawk.frontend.values.trees import children
+
+_RETURN = "return"
+
+_REMEDIES: dict[tuple[type[ast.stmt], ...], str] = {
+    (ast.Raise,): "'raise'; write 'assert condition, \"message\"'",
+    (ast.Try, ast.TryStar): "'try'; test for the case with 'if'",
+    (ast.With,): "'with'; put it around the call of the kernel",
+    (ast.Import, ast.ImportFrom): "'import'; import above the kernel",
+    (ast.Global, ast.Nonlocal): "'global' or 'nonlocal'; return the value, or use a Mutable",
+    (ast.Match,): "'match'; write 'if' and 'elif'",
+    (ast.Delete,): "'del'; leave it out",
+    (ast.FunctionDef,): "a decorator on an inner function; leave it out",
+}
+
+
+def run_function(frame: Frame) -> object:
+    """Evaluate the frame's function, and return its result."""
+    body = frame.closure.node.body
+    try:
+        if isinstance(body, ast.expr):
+            frame.move(body.lineno)
+            return expressions.evaluate(frame, body)
+        execute_all(frame, body)
+        frame.flow.guarded(partial(_return, frame, None))
+        frame.flow.rejoin(_RETURN)
+        result = frame.flow.get(RESULT)
+        if isinstance(result, Unusable):
+            frame.move(frame.closure.node.lineno)
+            raise Refusal(f"what {frame.closure.name!r} returns {result.reason}")
+        if frame.translation.depth == 0:
+            frame.translation.streams.number(frame.builder.block)
+        return result
+    except Exception as error:
+        refusal = refusal_for(error)
+        if not frame.is_library:
+            refusal.trace.append(frame.place())
+        raise refusal from refusal.__cause__
+
+
+def execute_all(frame: Frame, body: Sequence[ast.stmt]) -> None:
+    """Execute statements in order."""
+    frame.flow.sequence(partial(_execute, frame, statement) for statement in body)
+
+
+def _execute(frame: Frame, node: ast.stmt) -> None:
+    frame.move(node.lineno)
+    frame.builder.step()
+    match node:
+        case ast.Assign(targets, expression):
+            value = expressions.evaluate(frame, expression)
+            for target in targets:
+                assignment.assign(frame, target, value)
+        case ast.AugAssign():
+            assignment.augment(frame, node)
+        case ast.If():
+            expressions.branch(frame, node, execute_all)
+        case ast.For():
+            ForLoop(frame, node, execute_all).run()
+        case ast.While():
+            WhileLoop(frame, node, execute_all).run()
+        case ast.Break():
+            frame.flow.exit(frame.loops[-1].break_label, frame.loops[-1].names)
+        case ast.Continue():
+            frame.flow.exit(frame.loops[-1].continue_label, frame.loops[-1].names)
+        case ast.Return(result):
+            _return(frame, result and expressions.evaluate(frame, result))
+        case ast.Assert(test, message):
+            holds = frame.scalars.flag(expressions.condition(frame, test))
+            frame.scalars.check(holds, "assert", f"assertion failed{_message(frame, message)}")
+        case ast.Expr(ast.Call() as call):
+            expressions.evaluate_call(frame, call, discarded=True)
+        case ast.Expr(expression):
+            expressions.evaluate(frame, expression)
+        case ast.AnnAssign(target, _, optional):
+            if optional:
+                assignment.assign(frame, target, expressions.evaluate(frame, optional))
+        case ast.FunctionDef(name, decorator_list=[]):
+            variables.bind(frame, name, expressions.define(frame, node))
+        case ast.Pass():
+            pass
+        case _:
+            remedies = (remedy for kinds, remedy in _REMEDIES.items() if isinstance(node, kinds))
+            remedy = next(remedies, "this statement; move it above the kernel")
+            raise Refusal(f"a kernel cannot use {remedy}")
+
+
+def _message(frame: Frame, message: ast.expr | None) -> str:
+    """An assert's message. One that would need a sample's values is quoted as it is written."""
+    match message:
+        case None:
+            return ""
+        case ast.Constant(value):
+            return f": {value!s}"
+        case ast.Name(name) if isinstance(text := frame.lookup(name), str):
+            return f": {text}"
+    return f": {ast.unparse(message)}"
+
+
+def _return(frame: Frame, value: object) -> None:
+    """Leave the function with `value`, and with the variables that are needed afterwards."""
+    for name, line in frame.changed.items():
+        now = frame.flow.get(name)
+        if now is not frame.arguments[name] and not _holds(value, now):
+            frame.move(line)
+            raise Refusal(
+                f"{frame.closure.name!r} changes its parameter {name!r} and does not return it, "
+                f"and a vector is a value: the caller would see no change; return {name}, or "
+                f"start with {name} = {name}.copy()"
+            )
+    frame.flow.assign(RESULT, value)
+    written = (name for name, slot in frame.slots.items() if slot.role.is_written)
+    captured = frame.closure.usage.captured if frame.has_closures else ()
+    kept = (name for name in captured if name in frame.flow.variables)
+    frame.flow.exit(_RETURN, [RESULT, *written, *kept])
+
+
+def _holds(value: object, part: object) -> bool:
+    """Whether `part` is `value`, or is somewhere inside it."""
+    return value is part or any(_holds(item, part) for item in children(value) or ())

@@ -1,0 +1,1 @@
+"""What the text of a function says: its syntax tree, its names and its annotations."""

@@ -1,0 +1,87 @@
+"""Finds from the syntax alone which names are bound, and which cannot be read again."""
+
+import ast
+import functools
+from collections import Counter
+from collections.abc import Iterable
+
+from hawk.frontend.source.definitions import FunctionNode
+
+# Carrying this many variables costs less than finding out which of them are needed.
+_FEW_NAMES = 4
+
+
+def assigned_names(nodes: Iterable[ast.AST], *, items: bool = False) -> list[str]:
+    """The names that `nodes` bind. With `items`, also those of which they assign an item."""
+    names, pending = [], list(nodes)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Name):
+            if isinstance(node.ctx, ast.Store):
+                names.append(node.id)
+        elif isinstance(node, ast.FunctionDef):
+            names.append(node.name)
+        elif isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif not isinstance(node, ast.Lambda):
+            pending.extend(ast.iter_child_nodes(node))
+            if items and isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+                while isinstance(node, ast.Subscript):
+                    node = node.value
+                if isinstance(node, ast.Name):
+                    names.append(node.id)
+    return list(dict.fromkeys(reversed(names)))
+
+
+def _mentions(node: ast.AST) -> Counter[str]:
+    return Counter(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+
+
+def _mentions_within(function: FunctionNode) -> dict[str, int]:
+    """The names that the inner functions of `function` mention."""
+    parts = (part for part in ast.walk(function) if part is not function)
+    inner = (part for part in parts if isinstance(part, FunctionNode))
+    return {name: count for part in inner for name, count in _mentions(part).items()}
+
+
+class Usage:
+    """How one function uses its names."""
+
+    def __init__(self, function: FunctionNode) -> None:
+        self._function = function
+        self._assigned: dict[ast.AST, list[str]] = {}
+        # Not cached_property: in Python 3.11 it has a lock, which a fork could inherit held.
+        self._everywhere = functools.cache(lambda: _mentions(function))
+        self._captured = functools.cache(lambda: _mentions_within(function))
+
+    @property
+    def captured(self) -> dict[str, int]:
+        """The names that inner functions mention, and so may read at any time."""
+        return self._captured()
+
+    def carried_by(self, loop: ast.For | ast.While) -> list[str]:
+        """The names that a loop changes, and that a later iteration or later code may read."""
+        if loop not in self._assigned:
+            names = assigned_names([loop], items=True)
+            unneeded = self._temporaries(loop) if len(names) > _FEW_NAMES else set()
+            self._assigned[loop] = [name for name in names if name not in unneeded]
+        return self._assigned[loop]
+
+    def _temporaries(self, loop: ast.For | ast.While) -> set[str]:
+        """Names that each turn assigns before it reads them, and that nothing else mentions.
+
+        If every `break` took these along, a long body would cost the square of its length.
+        """
+        seen, fresh = Counter[str](), set()
+        for statement in loop.body:
+            here = _mentions(statement)
+            if isinstance(statement, ast.Assign):
+                bound = assigned_names(statement.targets)
+                fresh |= {name for name in bound if here[name] == 1 and name not in seen}
+            seen.update(here)
+        private = {name for name in fresh if seen[name] == self._everywhere()[name]}
+        # A Mutable is stored at the end, though nothing mentions it there.
+        parameters = (
+            part.arg for part in ast.walk(self._function.args) if isinstance(part, ast.arg)
+        )
+        return private.difference(self.captured, parameters)

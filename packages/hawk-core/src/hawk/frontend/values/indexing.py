@@ -1,0 +1,242 @@
+"""Indexing and updating sequences, by constants and by run-time integers."""
+
+import math
+import operator
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from hawk.frontend.refusal import NeedsConstant, Refusal, in_python
+from hawk.frontend.values import tensors
+from hawk.frontend.values.budget import MAX_GATHERED, MAX_UNROLLED
+from hawk.frontend.values.iteration import RuntimeRange, elements
+from hawk.frontend.values.model import (
+    BOOL,
+    INT,
+    LocalList,
+    Num,
+    NumberKind,
+    Scalar,
+    Symbolic,
+    Tensor,
+    constant,
+    describe,
+    from_python,
+    is_array,
+    is_scalar,
+)
+from hawk.frontend.values.scalars import Scalars, merge
+from hawk.frontend.values.tables import TableView, split_index
+from hawk.frontend.values.trees import as_python, children, freeze, is_constant, layout, rebuilt
+from hawk.ir.nodes import Constants
+from hawk.ir.types import Array, Type
+
+Shape = tuple[int, ...]
+
+
+def get_item(scalars: Scalars, container: Any, index: object) -> object:
+    """`container[index]`."""
+    if is_scalar(container):
+        raise Refusal(
+            f"{describe(container)} cannot be indexed: a kernel sees one sample, so use it as it is"
+        )
+    if isinstance(container, TableView):
+        return container.narrowed(scalars, index).value(scalars)
+    if not is_constant(index):
+        if container is np.r_:
+            return _concatenated(scalars, index if isinstance(index, tuple) else (index,))
+        return _get_at_run_time(scalars, container, index)
+    index = as_python(index, "an index")
+    if isinstance(container, Tensor):
+        return tensors.value_of(in_python(operator.getitem, container.items, index))
+    if isinstance(container, Symbolic):
+        raise Refusal(f"{describe(container)} cannot be indexed here; loop over it")
+    item = from_python(in_python(operator.getitem, container, index))
+    is_copy = isinstance(index, slice) and isinstance(container, list)
+    return LocalList(item, scalars.builder.block) if is_copy else item
+
+
+def _concatenated(scalars: Scalars, parts: tuple[object, ...]) -> object:
+    """What `np.r_[...]` gives."""
+    if any(isinstance(part, slice | str) for part in parts):
+        raise Refusal("in a kernel, np.r_ takes numbers and arrays; for a range use np.arange")
+    rows = [np.atleast_1d(tensors.items_of(part)) for part in parts]
+    return tensors.array(scalars, tensors.value_of(in_python(np.concatenate, rows)))
+
+
+def with_item(scalars: Scalars, container: object, index: object, value: object) -> Tensor:
+    """A vector like `container` with some items replaced."""
+    if not is_array(container):
+        raise Refusal(f"the items of {describe(container)} cannot be assigned; use vec(...)")
+    items = tensors.items_of(container).copy()
+    kind = scalars.kind(next(items.flat, 0.0))
+
+    def stored(x: object) -> Scalar:
+        if kind == BOOL:
+            return scalars.flag(scalars.truth(x))
+        if scalars.is_float(x) and not kind.type.is_float:
+            raise Refusal("this array holds integers and would cut a float short; use vec(...)")
+        return scalars.cast(x, kind)
+
+    new = tensors.elementwise(stored, value)
+    if not is_constant(index):
+        return _set_at_run_time(scalars, items, index, new)
+    index = as_python(index, "an index")
+    if is_array(new) and not isinstance(in_python(operator.getitem, items, index), np.ndarray):
+        raise Refusal(f"one item cannot hold {describe(new)}; assign a number, or to a slice")
+    in_python(operator.setitem, items, index, new.items if isinstance(new, Tensor) else new)
+    return Tensor(items.flat, items.shape)
+
+
+def mutable_list(scalars: Scalars, items: list[object]) -> list[object]:
+    """The list, if the kernel may change it here."""
+    if not isinstance(items, LocalList) or items.block is not scalars.builder.block:
+        raise NeedsConstant(
+            "a list can change only where the kernel made it, outside any run-time branch and "
+            "any loop over it; use a vector, or assign a new list"
+        )
+    return items
+
+
+def _get_at_run_time(scalars: Scalars, container: object, index: object) -> object:
+    """`container[index]`, where some part of the index is a run-time integer."""
+    if isinstance(container, np.ndarray):
+        tensors.require_numbers(container)
+        return _gather_array(scalars, *_place(scalars, container, index, wraps=False))
+    if isinstance(container, Tensor) and is_constant(container):
+        return _gather_array(scalars, *_place(scalars, as_python(container, "a vector"), index))
+    if isinstance(container, Tensor):
+        view, position, shape = _place(scalars, container.items, index)
+        columns = view.reshape(-1, math.prod(shape)).T
+        return tensors.shaped([_select(scalars, list(c), position) for c in columns], shape)
+    if not isinstance(container, tuple | list | range) or not is_scalar(index) or not container:
+        remedy = "use np.column_stack" if container is np.c_ else "keep the choices in a tuple"
+        raise NeedsConstant(f"{describe(container)} needs a constant index; {remedy}")
+    if isinstance(type(container).__getitem__, FunctionType):
+        raise NeedsConstant(
+            f"{describe(container)} has a __getitem__ of its own, and so needs a constant index; "
+            "keep the choices in a plain tuple"
+        )
+    return pick(scalars, elements(container), _position(scalars, index, len(container)))
+
+
+def _set_at_run_time(scalars: Scalars, items: Array, index: object, new: object) -> Tensor:
+    """Replace the items at a run-time index by selection. This changes `items`."""
+    view, position, shape = _place(scalars, items, index)
+    rows, row = view.reshape(-1, *shape), tensors.items_of(new)
+    scalars.prefer_unrolling(len(rows))
+    pairs = np.broadcast(rows, in_python(np.broadcast_to, row, shape))
+    size = math.prod(shape)
+    chosen = (
+        scalars.select(scalars.compare("eq", position, k // size), fresh, old)
+        for k, (old, fresh) in enumerate(pairs)
+    )
+    view[...] = Tensor(chosen, view.shape).items
+    return Tensor(items.flat, items.shape)
+
+
+def _place(
+    scalars: Scalars, array: Array, index: object, *, wraps: bool = True
+) -> tuple[Array, Scalar, Shape]:
+    """A view of the array, the flat position picked on its first axes, and the rest's shape."""
+    view, indices = split_index(array, index)
+    shape = view.shape
+    if 0 in shape:
+        raise NeedsConstant("a run-time index finds no items here; use an array that has some")
+    if isinstance(index, tuple) and len(indices) < len(index):
+        scalars.prefer_unrolling(math.prod(shape[len(indices) :]))  # a constant slice is free
+    position: Scalar = 0
+    for given, length in zip(indices, shape, strict=False):
+        if scalars.kind(given) == BOOL:
+            raise Refusal("NumPy takes a bool for a mask, not for an index; use int(x)")
+        before = scalars.binary("mul", position, length)
+        position = scalars.binary("add", before, _position(scalars, given, length, wraps))
+    return view, position, shape[len(indices) :]
+
+
+def _position(scalars: Scalars, index: object, length: int, wraps: bool = True) -> Scalar:
+    """An index counted from the front, and checked. Into a table, a negative one is a fault."""
+    if scalars.is_float(index):
+        raise Refusal("an index must be an integer; use int(x), or // in place of /")
+    position = scalars.cast(index, INT)
+    if isinstance(position, int):
+        return int(in_python(range(length).__getitem__, position))
+    if not scalars.checked:
+        return position
+    if wraps:
+        position = scalars.from_front(position, length)
+    elif scalars.shortest_rolled <= MAX_UNROLLED:
+        # Unrolled, the loop around it may make it a constant, which counts from the end.
+        known = scalars.intervals.of(position)
+        if known and -math.inf < known[0] < 0:
+            raise NeedsConstant(
+                "this index may count from the end only as a constant; add the length"
+            )
+    inside = scalars.compare("le", 0, position), scalars.compare("lt", position, length)
+    message = f"an index is out of range for {length} items{'' if wraps else ', or negative'}"
+    scalars.check(scalars.binary("and", *inside), "index", message)
+    return position
+
+
+def _gather_array(scalars: Scalars, array: Array, position: Scalar, shape: Shape) -> object:
+    tensors.require_numbers(array)
+    kind = scalars.kind(from_python(array.flat[0]))
+    columns = array.reshape(-1, math.prod(shape)).T
+    return tensors.shaped([_gather(scalars, column, kind, position) for column in columns], shape)
+
+
+def _select(scalars: Scalars, items: Sequence[object], index: object) -> object:
+    """One of some run-time numbers, by a selection for each."""
+    scalars.prefer_unrolling(len(items))
+    result = items[0]
+    for position, item in enumerate(items[1:], 1):
+        result = scalars.select(scalars.compare("eq", index, position), item, result)
+    return result
+
+
+def _gather(scalars: Scalars, values: Array, kind: NumberKind, index: object) -> Num:
+    """`values[index]`, as one look-up in a table of constants."""
+    table, position = Constants.of(values, kind.type), scalars.lift(index, Type.I64)
+    result = Num(scalars.builder.op("gather", position, type=kind.type, attribute=table), kind)
+    if kind == INT and scalars.intervals.of(index) is not None:
+        scalars.intervals.record(result, (int(values.min()), int(values.max())))
+    return result
+
+
+def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
+    """`items[index]` for a run-time index that is in bounds."""
+    if isinstance(items, range):
+        return RuntimeRange(items.start, items.step, len(items)).item(scalars, index)
+    if len(items) > MAX_GATHERED:
+        raise Refusal(
+            f"this has {len(items):,} items, and the limit is {MAX_GATHERED:,}; "
+            "pass it as a Table, or loop over a plain range"
+        )
+    items = list(items)
+    first = items[0]
+    if all(item is first for item in items):
+        return first
+    if all(type(item) is float for item in items):  # a long list of them is common, and slow below
+        kind = scalars.kind(first)
+        return _gather(scalars, np.array(items, kind.type.dtype), kind, index)
+    if all(constant(item) is not None for item in items):
+        kind = BOOL
+        for item in items:
+            kind = merge(kind, scalars.kind(item))
+        values = [constant(Num(scalars.lift(item, kind.type))) for item in items]
+        return _gather(scalars, np.array(values, kind.type.dtype), kind, index)
+    if all(map(is_scalar, items)):
+        return _select(scalars, items, index)
+    if all(map(is_array, items)):
+        items = [tensors.dissolved(item) for item in items]
+        first = items[0]
+    if isinstance(first, tuple | list | Tensor) and len(set(map(layout, items))) == 1:
+        for item in items:
+            freeze(item)
+        columns = zip(*(children(item) or () for item in items), strict=True)
+        return rebuilt(first, [pick(scalars, column, index) for column in columns])
+    raise NeedsConstant(
+        "a sequence with a run-time index must hold numbers, or alike rows of them; use 'if'"
+    )

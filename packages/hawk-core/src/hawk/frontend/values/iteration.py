@@ -1,0 +1,198 @@
+"""What can be iterated over: sequences, run-time ranges and iterators."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hawk.frontend.refusal import NeedsConstant, Refusal, in_python
+from hawk.frontend.values import tensors
+from hawk.frontend.values.budget import require_unrollable
+from hawk.frontend.values.model import (
+    INT,
+    Num,
+    NumberKind,
+    Scalar,
+    Symbolic,
+    Tensor,
+    constant,
+    describe,
+    from_python,
+    is_array,
+    is_scalar,
+    shown_as,
+)
+from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.tables import TableView
+from hawk.ir.builder import Block
+from hawk.ir.nodes import TRUE, Value
+from hawk.ir.types import Type
+
+
+@shown_as("range")
+class RuntimeRange(Symbolic):
+    """A `range` whose length is known only at run time. A `length` below zero means none.
+
+    The `length` stops at the greatest int64, which no loop reaches. The `count` wraps instead.
+    """
+
+    def __init__(
+        self, start: Scalar, step: Scalar, length: Scalar, count: Scalar | None = None
+    ) -> None:
+        self.start, self.step, self.length = start, step, length
+        self.count = length if count is None else count
+
+    @classmethod
+    def of(cls, scalars: Scalars, start: Scalar, stop: Scalar, step: Scalar) -> "RuntimeRange":
+        if constant(start) == 0 and constant(step) == 1:
+            return cls(start, step, stop)
+        # The distance between two int64s may fit only a uint64.
+        unsigned, rising = NumberKind(Type.U64), scalars.compare("lt", 0, step)
+        low, high = scalars.select(rising, start, stop), scalars.select(rising, stop, start)
+        gap = scalars.apply("sub", INT, scalars.apply("sub", INT, high, low), 1)
+        stride = scalars.select(rising, step, scalars.negative(step))
+        steps = scalars.cast(scalars.apply("quotient", unsigned, gap, stride), INT)
+        count, has_items = scalars.binary("add", steps, 1), scalars.compare("lt", low, high)
+        length = scalars.select(scalars.compare("lt", 0, count), count, Type.I64.highest)
+        return cls(start, step, *(scalars.select(has_items, x, 0) for x in (length, count)))
+
+    def item(self, scalars: Scalars, index: object) -> Scalar:
+        return scalars.binary("add", scalars.binary("mul", index, self.step), self.start)
+
+
+class LazySequence(Sequence[Any]):
+    """Items that are read when they are needed, so that a loop sees changes to its list."""
+
+    def __init__(self, length: Callable[[], int], item: Callable[[int], object]) -> None:
+        self._length, self._item = length, item
+
+    def __len__(self) -> int:
+        return self._length()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._item(index)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._item, range(len(self)))
+
+
+@shown_as("iterator")
+class UnrolledIterator(Symbolic):
+    """An iterator of constant length. A second use, which Python would find empty, is refused.
+
+    The items of a generator expression have been evaluated already, sooner than Python would.
+    """
+
+    def __init__(self, scalars: Scalars, items: Sequence[Any], is_generator: bool = False) -> None:
+        self._builder, self._items, self.is_generator = scalars.builder, items, is_generator
+        self._block: object = scalars.builder.block
+
+    def take(self) -> Sequence[Any]:
+        if self._block is not self._builder.block:
+            raise Refusal("an iterator can be used once, where it is made; wrap it in list(...)")
+        self._block = None
+        return self._items
+
+
+class RuntimeSequence(NamedTuple):
+    """A length and a way to get each item: of a table, or of a `zip` or the like over tables."""
+
+    length: Scalar
+    item: Callable[[Scalar], object]
+
+
+@shown_as("iterator")
+class TableIterator(Symbolic):
+    """An iterator over tables. Like any iterator, it can be used only once."""
+
+    def __init__(self, scalars: Scalars, sequence: RuntimeSequence) -> None:
+        self.once = UnrolledIterator(scalars, [sequence])
+
+
+def is_over_table(value: object) -> bool:
+    """Whether `value` is a table or an iterator over some, and so needs a run-time loop."""
+    return isinstance(value, TableView | TableIterator)
+
+
+def runtime_sequence(scalars: Scalars, value: object) -> RuntimeSequence:
+    """The items of a value that `is_over_table`. This uses an iterator up."""
+    if isinstance(value, TableView):
+        return RuntimeSequence(value.length(scalars), partial(value.item, scalars))
+    if not isinstance(value, TableIterator):
+        raise Refusal(
+            f"a table pairs only with other tables, not with {describe(value)}; "
+            "write 'for i in range(len(...))'"
+        )
+    sequence: RuntimeSequence = value.once.take()[0]
+    return sequence
+
+
+def fold_table(
+    scalars: Scalars,
+    sequence: RuntimeSequence,
+    step: Callable[[object, object], object],
+    start: object,
+) -> object:
+    """`functools.reduce` over a table, as one loop. `step` does arithmetic and nothing else."""
+    builder = scalars.builder
+    # A trial iteration, which is dropped, tells the types and the shape that the loop carries.
+    with builder.inside(Block()):
+        item = sequence.item(Num(builder.variable(Type.I64), INT))
+        if not (is_scalar(item) or is_array(item)):
+            raise Refusal(f"each item here is {describe(item)}; go over it with a for statement")
+        trial = tensors.items_of(step(start, item))
+    kinds = [scalars.kind(x) for x in trial.flat]
+
+    def values(total: object) -> list[Value]:
+        items = np.broadcast_to(tensors.items_of(total), trial.shape).flat
+        return [scalars.lift(x, kind.type) for x, kind in zip(items, kinds, strict=True)]
+
+    def total(carried: Sequence[Value]) -> object:
+        return tensors.shaped(map(Num, carried, kinds), trial.shape)
+
+    def body(iteration: Value, *carried: Value) -> list[Value]:
+        return [TRUE, *values(step(total(carried), sequence.item(Num(iteration, INT))))]
+
+    return total(builder.repeat(scalars.lift(sequence.length, Type.I64), values(start), body)[1:])
+
+
+def is_generator(value: object) -> bool:
+    """Whether `value` comes from a generator expression."""
+    return isinstance(value, UnrolledIterator) and value.is_generator
+
+
+def reject_generator(value: object) -> None:
+    """Refuse a generator where the names that it reads could change before Python runs it."""
+    if is_generator(value):
+        raise Refusal("a generator must go straight into a call such as sum(...); write a list")
+
+
+def elements(value: object) -> Sequence[Any]:
+    """The items that iterating over `value` gives. A range stays one: it may be long."""
+    if isinstance(value, range):
+        return value
+    if isinstance(value, UnrolledIterator):
+        return value.take()
+    if isinstance(value, RuntimeRange):
+        raise NeedsConstant("only a for statement can go over a run-time range; write one")
+    if isinstance(value, TableView):
+        raise Refusal(f"{value.declared}, of any length; go over it with a for statement")
+    if isinstance(value, TableIterator):
+        raise Refusal("a table has any length; go over it with a for statement")
+    if isinstance(value, Tensor):
+        return [tensors.value_of(item) for item in value.items]
+    if isinstance(value, list):
+        return LazySequence(value.__len__, lambda index: from_python(value[index]))
+    if isinstance(value, Iterator | set | frozenset):
+        raise Refusal(f"{describe(value)} has no fixed order or length; use a tuple or a list")
+    if not isinstance(value, Iterable):
+        raise Refusal(f"{describe(value)} has no items; use range(...), a tuple or a vector")
+    return [from_python(item) for item in value]
+
+
+def unrolled(value: object) -> list[Any]:
+    """The items of `value` as a list, unless they are too many."""
+    items = elements(value)
+    require_unrollable(in_python(len, items), "this sequence")
+    return list(items)

@@ -1,0 +1,199 @@
+"""Python's operators on any values, and the rule by which a product and a sum become an fma."""
+
+import ast
+import operator
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values import tensors
+from hawk.frontend.values.budget import MAX_GATHERED, require_unrollable
+from hawk.frontend.values.iteration import unrolled
+from hawk.frontend.values.model import (
+    BOOL,
+    FormatString,
+    LocalList,
+    Scalar,
+    Symbolic,
+    constant,
+    describe,
+    from_python,
+    is_array,
+    is_scalar,
+)
+from hawk.frontend.values.scalars import PYTHON, Scalars
+from hawk.frontend.values.trees import as_python
+from hawk.ir.nodes import FALSE, TRUE, Value
+from hawk.ir.types import Type
+
+_BINARY: dict[type[ast.operator], str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "div",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "power",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.LShift: "shl",
+    ast.RShift: "shr",
+}
+_COMPARISONS: dict[type[ast.cmpop], str] = {
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "lt",
+    ast.GtE: "le",
+}
+
+
+class Product(NamedTuple):
+    """A product of floats, kept apart in case the expression around it adds something to it."""
+
+    left: object
+    right: object
+
+
+def materialize(scalars: Scalars, term: object) -> Any:
+    """The value of what `combine` gave: a `Product` is multiplied out."""
+    if isinstance(term, Product):
+        return tensors.elementwise(partial(scalars.binary, "mul"), *term)
+    return term
+
+
+def combine(scalars: Scalars, op: ast.operator, a: object, b: object) -> object:
+    """`a op b`, where either operand and the result may be a `Product`."""
+    if isinstance(op, ast.Add | ast.Sub) and isinstance(a, Product) != isinstance(b, Product):
+        return _fused(scalars, a, b, subtract=isinstance(op, ast.Sub))
+    a, b = materialize(scalars, a), materialize(scalars, b)
+    if isinstance(op, ast.MatMult):
+        return tensors.matmul(scalars, a, b)
+    name = _BINARY[type(op)]
+    if not (is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b))):
+        return _on_objects(scalars, name, a, b)
+    if name == "add" and not (is_scalar(a) and is_scalar(b)) and _are_bools(scalars, a, b):
+        raise Refusal("+ on arrays of bools means 'or' in NumPy; write |, or multiply each by 1")
+    # A square counts as a product, so that `a*a - a**2` is zero too.
+    factors = (a, b) if name == "mul" else (a, a) if name == "power" and constant(b) == 2 else None
+    if factors and scalars.contract and any(_item_type(scalars, x).is_float for x in factors):
+        return Product(*factors)
+    return tensors.elementwise(partial(scalars.binary, name), a, b)
+
+
+def _item_type(scalars: Scalars, value: object) -> Type:
+    return scalars.kind(value if is_scalar(value) else next(tensors.items_of(value).flat, 0)).type
+
+
+def _are_bools(scalars: Scalars, a: object, b: object) -> bool:
+    return _item_type(scalars, a) is _item_type(scalars, b) is Type.BOOL
+
+
+def _fused(scalars: Scalars, a: object, b: object, *, subtract: bool) -> object:
+    """A sum or a difference, one of whose operands is a `Product`."""
+    if subtract:
+        b = unary(scalars, ast.USub(), _as_real(scalars, b))
+    product, addend = (a, b) if isinstance(a, Product) else (b, a)
+    assert isinstance(product, Product)
+    if not is_array(addend) and not any(map(is_array, product)):
+        scalars.kind(addend)  # a sequence beside a number is no vector
+    return tensors.elementwise(partial(tensors.multiply_add, scalars), *product, addend)
+
+
+def _as_real(scalars: Scalars, term: object) -> object:
+    """`term` as floats, fit to be negated. An integer has no -0, and may wrap."""
+    if isinstance(term, Product):
+        return term
+    return tensors.elementwise(scalars.to_float, term)
+
+
+def _on_objects(scalars: Scalars, name: str, a: object, b: object) -> object:
+    """Joining and repeating sequences, and whatever Python does with other constants."""
+    if name == "mul" and isinstance(b, tuple | list):
+        a, b = b, a
+    if isinstance(a, tuple | list):
+        if name == "mul" and is_scalar(b) and scalars.kind(b).type.is_integer:
+            b = as_python(b, "the number of repeats")
+            require_unrollable(len(a) * b, "this sequence")
+        elif name != "add" or not isinstance(b, tuple | list):
+            raise Refusal(f"{describe(a)} has no arithmetic; make it a vector with vec(...)")
+        elif len(a) + len(b) > MAX_GATHERED:
+            require_unrollable(len(a) + len(b), "this sequence")
+        result = in_python(PYTHON[name], a, b)
+        return LocalList(result, scalars.builder.block) if isinstance(result, list) else result
+    if isinstance(a, Symbolic) or isinstance(b, Symbolic):
+        scalars.numeric(a, b)
+    return from_python(in_python(PYTHON[name], a, as_python(b, "this operand")))
+
+
+def unary(scalars: Scalars, op: ast.unaryop, term: object) -> object:
+    """`-x`, `+x` or `~x`. A negated product is still a product."""
+    if isinstance(term, Product) and isinstance(op, ast.USub):
+        return Product(unary(scalars, op, _as_real(scalars, term.left)), term.right)
+    if isinstance(term, Product) and isinstance(op, ast.UAdd):
+        return term
+    value = materialize(scalars, term)
+    if not is_array(value):
+        scalars.kind(value)
+    if isinstance(op, ast.USub):
+        return tensors.elementwise(scalars.negative, value)
+    if isinstance(op, ast.UAdd):
+        return tensors.elementwise(lambda x: scalars.binary("mul", x, 1), value)
+    if is_scalar(value) and scalars.kind(value) == BOOL:
+        raise Refusal("~ on a bool means one thing in Python and another in NumPy; write 'not x'")
+    return tensors.elementwise(partial(invert, scalars), value)
+
+
+def invert(scalars: Scalars, x: object) -> Scalar:
+    """`~x`, which for a bool is `not x`."""
+    kind = scalars.kind(x)
+    if kind.type.is_float or isinstance(x, int):
+        return scalars.binary("xor", x, True if kind == BOOL else -1)
+    return scalars.apply("not", kind, x)
+
+
+def compare(scalars: Scalars, op: ast.cmpop, a: Any, b: Any) -> object:
+    """`a op b`, for any comparison, `is` and `in` included."""
+    if isinstance(op, ast.IsNot | ast.NotIn):
+        opposite = ast.Is() if isinstance(op, ast.IsNot) else ast.In()
+        return invert(scalars, compare(scalars, opposite, a, b))
+    if isinstance(op, ast.Is):
+        if a is not None and b is not None and any(isinstance(x, Symbolic) for x in (a, b)):
+            raise Refusal("'is' cannot compare run-time values; use ==")
+        return a is b
+    if isinstance(op, ast.In):
+        return _contains(scalars, b, a)
+    if isinstance(op, ast.Gt | ast.GtE):
+        a, b = b, a
+    name = _COMPARISONS[type(op)]
+    if is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b)):
+        return tensors.elementwise(partial(scalars.compare, name), a, b)
+    if name in ("eq", "ne") and type(a) is type(b) is tuple and len(a) == len(b) > 0:
+        tests = [
+            compare(scalars, op, from_python(x), from_python(y)) for x, y in zip(a, b, strict=True)
+        ]
+        return reduce(partial(scalars.binary, "and" if name == "eq" else "or"), tests)
+    purpose = f"each side of a comparison of {describe(a)} with {describe(b)}"
+    return from_python(in_python(PYTHON[name], as_python(a, purpose), as_python(b, purpose)))
+
+
+def _contains(scalars: Scalars, container: object, item: object) -> object:
+    if not is_scalar(item) or (constant(item) is not None and isinstance(container, dict | range)):
+        purpose = "each side of this 'in'"
+        return in_python(operator.contains, as_python(container, purpose), as_python(item, purpose))
+    if isinstance(container, set | frozenset | dict):
+        container = in_python(sorted, container)
+    options = tensors.items_of(container).flat if is_array(container) else unrolled(container)
+    tests = [scalars.compare("eq", item, option) for option in options]
+    return reduce(partial(scalars.binary, "or"), tests) if tests else False
+
+
+def truth(scalars: Scalars, value: object) -> Value:
+    """What `if value:` tests."""
+    if is_scalar(number := tensors.unwrap_single(value)):
+        return scalars.truth(number)
+    if is_array(value) or isinstance(value, FormatString):
+        raise Refusal(f"{describe(value)} is neither true nor false; use any(...) or all(...)")
+    return TRUE if in_python(bool, value) else FALSE

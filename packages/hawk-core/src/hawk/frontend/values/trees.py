@@ -1,0 +1,102 @@
+"""Nested tuples, lists, dicts and tensors, seen as trees whose leaves may be run-time numbers."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from hawk.frontend.refusal import NeedsConstant
+from hawk.frontend.values.model import LocalList, Num, Symbolic, Tensor, constant, from_python
+from hawk.ir.nodes import Value
+
+
+def children(value: object) -> list[object] | None:
+    """The items of a container that may hold run-time numbers."""
+    if isinstance(value, Tensor):
+        return list(value.items.flat)
+    if isinstance(value, dict):
+        return [from_python(item) for item in value.values()]
+    if isinstance(value, tuple | list):
+        return [from_python(item) for item in value]
+    return None
+
+
+def layout(value: object) -> object:
+    """What two containers must share for their items to pair up."""
+    if isinstance(value, Tensor):
+        return value.items.shape
+    if isinstance(value, dict):
+        return dict, *value
+    return list if isinstance(value, list) else type(value), len(children(value) or ())
+
+
+def rebuilt(like: object, items: list[object]) -> object:
+    """A container like `like`, with other items. A list comes back frozen."""
+    if isinstance(like, Tensor):
+        return Tensor(items, like.items.shape)
+    if isinstance(like, dict):
+        return dict(zip(like, items, strict=True))
+    if isinstance(like, list):
+        return LocalList(items, None)
+    return getattr(like, "_make", tuple)(items)
+
+
+def freeze(value: object) -> None:
+    """Keep a list from changing, because a copy now stands for it and would not see the change."""
+    if isinstance(value, LocalList):
+        value.block = None
+
+
+def lists_in(value: object) -> Iterator[LocalList]:
+    """The kernel's own lists in a tree."""
+    if isinstance(value, LocalList):
+        yield value
+    for item in children(value) or ():
+        yield from lists_in(item)
+
+
+def leaves(value: object) -> Iterator[object]:
+    """The items of a tree that are no containers, in order."""
+    items = children(value)
+    if items is None:
+        yield value
+    else:
+        for item in items:
+            yield from leaves(item)
+
+
+def map_leaves(function: Callable[[Any], object], value: object) -> Any:
+    """A tree like `value`, with `function` of each leaf. The lists that it copies are frozen."""
+    items = children(value)
+    if items is None:
+        return function(value)
+    freeze(value)
+    return rebuilt(value, [map_leaves(function, item) for item in items])
+
+
+def as_python(value: object, purpose: str) -> Any:
+    """`value` as plain Python objects. It must be constant; `purpose` names it if it is not."""
+    if isinstance(value, Num) and constant(value) is not None:
+        return constant(value)
+    items = children(value)
+    if items is None and isinstance(value, Symbolic):
+        raise NeedsConstant(
+            f"{purpose} must be a constant, but is known only at run time; "
+            "take it from a global or a closure, or write the work out with 'for' and 'if'"
+        )
+    if items is None:
+        return value
+    items = [as_python(item, purpose) for item in items]
+    if isinstance(value, Tensor):
+        return np.array(items).reshape(value.items.shape)
+    return rebuilt(value, items)
+
+
+def is_constant(value: object) -> bool:
+    """Whether no leaf is a number that only a run can tell."""
+    return not any(isinstance(leaf, Num) and constant(leaf) is None for leaf in leaves(value))
+
+
+def float_values(value: object) -> list[Value]:
+    """The IR values of the leaves that are run-time floats."""
+    return [x.value for x in leaves(value) if isinstance(x, Num) and x.value.type.is_float]

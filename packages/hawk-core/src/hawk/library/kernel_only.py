@@ -1,0 +1,140 @@
+"""The handlers of the functions that exist only in a kernel: atomics, indices and intrinsics."""
+
+import functools
+import itertools
+from functools import partial
+
+import hawk.math
+from hawk.frontend.evaluate.streams import RandomStream
+from hawk.frontend.refusal import Refusal
+from hawk.frontend.values import tensors
+from hawk.frontend.values.model import Num, NumberKind, Scalar, describe, is_scalar
+from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.tables import TableView
+from hawk.frontend.values.trees import as_python, float_values, is_constant, leaves, map_leaves
+from hawk.ir.nodes import FALSE, Const, Value
+from hawk.ir.terms import Term
+from hawk.ir.types import Type
+from hawk.library.builtins import Handler
+from hawk.math import intrinsics
+from hawk.passes.sortedness import order_of_pair
+
+
+def seed_bits(scalars: Scalars, seed: object) -> Num:
+    """The argument of `rng`, as a uint64."""
+    if not is_scalar(seed) or not scalars.kind(seed).type.is_integer:
+        raise Refusal(f"a seed is an integer, not {describe(seed)}; declare it Param[Index]")
+    wide = seed if isinstance(seed, int) and seed >= 0 else Num(scalars.lift(seed, Type.I64))
+    return Num(scalars.lift(wide, Type.U64))
+
+
+def _draw(scalars: Scalars, seed: object, stream: RandomStream) -> Num:
+    return Num(scalars.builder.op("draw", scalars.lift(seed, Type.U64), attribute=stream.attribute))
+
+
+def _require(scalars: Scalars, condition: object, problem: object) -> None:
+    if not isinstance(problem, str):  # it quotes a shape that only a run can tell
+        raise Refusal(
+            "this function takes vectors and matrices, not a table or a series; "
+            "make one of its items, as in vec(t[0], t[1])"
+        )
+    holds = scalars.truth(condition)
+    if holds == FALSE:
+        raise Refusal(problem)
+    scalars.builder.effect("check", holds, attribute=("value", problem))
+
+
+def _order(scalars: Scalars, points: object) -> object:
+    if isinstance(points, TableView):
+        return Num(points.order(scalars))
+    if is_constant(points):
+        return intrinsics.order(as_python(points, "the points"))
+    items = tensors.items_of(points)
+    type = scalars.kind(items.flat[0]).type
+    values = [scalars.lift(point, type) for point in items]
+    order: Value = Const(Type.I64, 0)
+    for pair in itertools.pairwise(values):
+        order = scalars.builder.op("or", order, order_of_pair(scalars.builder, *pair))
+    return Num(order)
+
+
+def _limited(scalars: Scalars, x: object, orders: int, is_sound: object) -> Num:
+    operands = scalars.lift(x, Type.FLOAT), Const(Type.FLOAT, orders), scalars.truth(is_sound)
+    return Num(scalars.builder.op("limited", *operands))
+
+
+def _as_determinant(scalars: Scalars, value: object, rows: object) -> object:
+    if not any(isinstance(item, Num) for item in leaves(rows)):
+        return value
+    builder, matrix = scalars.builder, tensors.items_of(tensors.array(scalars, rows))
+    # The minors of the last rows, by their columns. Each serves all the larger ones.
+    minors: dict[tuple[int, ...], Term] = {(): Term(builder, Const(Type.FLOAT, 1))}
+    for size, row in enumerate(matrix[::-1], 1):
+        items = [Term(builder, scalars.lift(item, Type.FLOAT)) for item in row]
+        for columns in itertools.combinations(range(len(matrix)), size):
+            terms = (
+                items[c] * minors[columns[:k] + columns[k + 1 :]] for k, c in enumerate(columns)
+            )
+            minors[columns] = functools.reduce(lambda rest, term: term - rest, [*terms][::-1])
+    whole = minors[(*range(len(matrix)),)].value
+    return Num(builder.op("surrogate", scalars.lift(value, Type.FLOAT), whole))
+
+
+def _convert(scalars: Scalars, x: Scalar, type: Type) -> Num:
+    return Num(scalars.lift(x, type) if isinstance(x, Num) else Const(type, x))
+
+
+def _bitcast(scalars: Scalars, x: object, type: Type) -> Num:
+    return Num(scalars.builder.op("bitcast", scalars.lift(x, scalars.kind(x).type), type=type))
+
+
+def _primitive(name: str, scalars: Scalars, a: object, b: object) -> Num:
+    return scalars.apply(name, NumberKind(scalars.numeric(a, b).type), a, b)
+
+
+def _stop_gradient(scalars: Scalars, x: object) -> object:
+    def detached(leaf: object) -> object:
+        if isinstance(leaf, TableView):
+            raise Refusal("stop_gradient takes numbers and vectors, not a table; pass it an item")
+        values = float_values(leaf)
+        return Num(scalars.builder.op("detach", *values, type=values[0].type)) if values else leaf
+
+    return map_leaves(detached, x)
+
+
+def _atomic(name: str, scalars: Scalars, table: object, index: object, *values: object) -> object:
+    if not isinstance(table, TableView):
+        raise Refusal(
+            f"{name} takes a Mutable[Table[...]], an index and a value, not {describe(table)}; "
+            "pass the table itself, and its index apart"
+        )
+    return table.narrowed(scalars, index).change(scalars, name, *values)
+
+
+def _atomic_of_one(name: str) -> Handler:
+    return lambda scalars, table, index, value: _atomic(name, scalars, table, index, value)
+
+
+_ATOMICS = "atomic_add", "atomic_exchange", "atomic_max", "atomic_min"
+
+HANDLERS: dict[object, Handler] = {
+    **{getattr(hawk.math, name): _atomic_of_one(name) for name in _ATOMICS},
+    hawk.math.atomic_cas: lambda scalars, table, index, expected, value: _atomic(
+        "atomic_cas", scalars, table, index, expected, value
+    ),
+    hawk.math.stop_gradient: _stop_gradient,
+    hawk.math.sample_index: lambda scalars: Num(scalars.builder.op("sample")),
+    hawk.math.step_index: lambda scalars: Num(scalars.builder.op("step")),
+    intrinsics.type_of: lambda scalars, x: scalars.kind(x).type,
+    intrinsics.known: lambda scalars, value, what: as_python(value, what),
+    intrinsics.require: _require,
+    intrinsics.draw: _draw,
+    intrinsics.limited: _limited,
+    intrinsics.held: _stop_gradient,
+    intrinsics.as_determinant: _as_determinant,
+    intrinsics.order: _order,
+    intrinsics.bitcast: _bitcast,
+    intrinsics.convert: _convert,
+    intrinsics.mulhi: partial(_primitive, "mulhi"),
+    intrinsics.quotient: partial(_primitive, "quotient"),
+}

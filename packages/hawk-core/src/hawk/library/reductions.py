@@ -1,0 +1,199 @@
+"""The functions and methods that combine an array's items: sums, extremes, products and norms."""
+
+import math
+from collections.abc import Callable
+from functools import partial, reduce
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+import hawk.math
+from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values import tensors
+from hawk.frontend.values.iteration import RuntimeSequence, fold_table, runtime_sequence
+from hawk.frontend.values.model import NumberKind, Scalar, Tensor, constant, describe, is_scalar
+from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.tables import TableView
+from hawk.frontend.values.trees import as_python
+from hawk.ir.types import Type
+from hawk.library import builtins, numerics
+from hawk.library.builtins import Handler
+from hawk.library.elementary import itemwise
+
+_Fold = Callable[[Scalars, list[Scalar]], object]
+
+
+def _dot(scalars: Scalars, a: object, b: object) -> object:
+    if is_scalar(a) or is_scalar(b):
+        return itemwise("multiply")(scalars, a, b)
+    return _matmul(scalars, a, b)
+
+
+def _matmul(scalars: Scalars, a: object, b: object) -> object:
+    return tensors.matmul(scalars, tensors.array(scalars, a), b)
+
+
+def _cross(scalars: Scalars, a: object, b: object) -> Tensor:
+    u, v = tensors.vector(a, "cross"), tensors.vector(b, "cross")
+    if len(u) != 3 or len(v) != 3:
+        raise Refusal(
+            f"cross needs two vectors of 3, not {describe(a)} and {describe(b)}; "
+            "give each 3 numbers, or in the plane write a[0] * b[1] - a[1] * b[0]"
+        )
+    times = partial(scalars.binary, "mul")
+    pairs = ((1, 2), (2, 0), (0, 1))
+    return Tensor(scalars.binary("sub", times(u[i], v[j]), times(u[j], v[i])) for i, j in pairs)
+
+
+def _mean(scalars: Scalars, items: list[Scalar]) -> Scalar:
+    floats = [builtins.float_(scalars, item) for item in items]  # integers could wrap
+    return scalars.binary("div", builtins.total(scalars, floats), len(items))
+
+
+def _wide(scalars: Scalars, item: object) -> object:
+    """A narrow integer as an int64, in which NumPy sums and multiplies it."""
+    is_narrow = is_scalar(item) and scalars.kind(item).type in (Type.I32, Type.U32)
+    return scalars.cast(item, NumberKind(Type.I64)) if is_narrow else item
+
+
+def _widened(fold: Callable[[Scalars, object], object]) -> _Fold:
+    return lambda scalars, items: fold(scalars, [_wide(scalars, item) for item in items])
+
+
+def _along_axes(fold: _Fold) -> Handler:
+    """The handler that applies `fold` along the axes that NumPy's `axis` names."""
+
+    def apply(
+        scalars: Scalars, a: object, axis: object = None, *, keepdims: object = False
+    ) -> object:
+        items, (axis, keepdims) = tensors.items_of(a), as_python((axis, keepdims), "an axis")
+        every = range(items.ndim)
+        if axis is not None and (not items.ndim or isinstance(axis, float)):
+            raise Refusal(
+                f"the second argument is an axis, and {describe(a)} has no axis {axis}; leave it "
+                "out, or for the lesser or greater of two use np.minimum or np.maximum"
+            )
+        axes = every if axis is None else in_python(normalize_axis_tuple, axis, items.ndim)
+        kept = [i for i in every if i not in axes]
+        shape = tuple(1 if i in axes else items.shape[i] for i in (every if keepdims else kept))
+        rows = items.transpose(*kept, *axes).reshape(
+            math.prod(shape), math.prod(items.shape[i] for i in axes)
+        )
+        return tensors.shaped([fold(scalars, list(row)) for row in rows], shape)
+
+    return apply
+
+
+def _extreme(choose: Callable[..., Scalar], scalars: Scalars, items: list[Scalar]) -> Scalar:
+    return reduce(partial(choose, scalars), tensors.vector(items, "min or max"))
+
+
+def _place_of_extreme(least: bool, scalars: Scalars, items: list[Scalar]) -> Scalar:
+    """`argmin` or `argmax`. As in NumPy, the first of equals wins, and so does the first NaN."""
+    place: Scalar = 0
+    best, *rest = tensors.vector(items, "argmin or argmax")
+    for i, item in enumerate(rest, 1):
+        no_better = scalars.compare("le", *((best, item) if least else (item, best)))
+        stays = scalars.binary("or", no_better, numerics.isnan(scalars, best))
+        place, best = scalars.select(stays, place, i), scalars.select(stays, best, item)
+    return place
+
+
+def _length(order: object, scalars: Scalars, items: list[Scalar]) -> object:
+    """A vector's norm of the given order."""
+    items = [builtins.float_(scalars, item) for item in items]
+    if order not in (1, math.inf):
+        squares = tensors.dot(scalars, items, items)
+        name = "root" if constant(squares) is None else "sqrt"
+        return numerics.real_function(name, scalars, squares)
+    sizes = [numerics.absolute(scalars, item) for item in items]
+    return builtins.total(scalars, sizes) if order == 1 else METHODS["max"](scalars, sizes)
+
+
+def _norm(
+    scalars: Scalars, x: object, ord: object = None, axis: object = None, keepdims: object = False
+) -> object:
+    order, axis = as_python((ord, axis), "the order or the axis of a norm")
+    of_vectors = isinstance(axis, int) or tensors.items_of(x).ndim == 1
+    if order not in ((None, 1, 2, math.inf) if of_vectors else (None, "fro")):
+        raise Refusal(
+            "in a kernel, a vector has the norms 1, 2 and inf, and a matrix has 'fro'; "
+            f"write the norm {order!r} of {describe(x)} out"
+        )
+    return _along_axes(partial(_length, order))(scalars, x, axis, keepdims=keepdims)
+
+
+#: For each reduction of a table, the step from one item to the next, and what none give.
+_OF_TABLES: dict[str, tuple[str, Scalar | None]] = {
+    "sum": ("add", 0),
+    "prod": ("multiply", 1),
+    "mean": ("add", 0.0),
+    "min": ("minimum", None),
+    "max": ("maximum", None),
+    "any": ("logical_or", False),
+    "all": ("logical_and", True),
+}
+
+
+def _of_table(name: str, scalars: Scalars, table: object, *, is_whole: bool) -> object:
+    """Reduce a table over its first axis. With `is_whole`, each row is reduced before that."""
+    step, start = itemwise(_OF_TABLES[name][0]), _OF_TABLES[name][1]
+    length, row = runtime_sequence(scalars, table)
+
+    def item(index: Scalar) -> object:
+        own = row(index)
+        return METHODS[name](scalars, own) if is_whole or is_scalar(own) else own
+
+    if start is None:
+        # Also inside a function of ours, where `check` would do nothing.
+        problem = "value", f"{name} needs a table that is not empty; test its length first"
+        has_items = scalars.truth(scalars.compare("lt", 0, length))
+        scalars.builder.effect("check", has_items, attribute=problem)
+    first = item(0) if start is None else start
+    result = fold_table(scalars, RuntimeSequence(length, item), partial(step, scalars), first)
+    return itemwise("divide")(scalars, result, length) if name == "mean" else result
+
+
+def _or_of_table(name: str, of_array: Handler) -> Handler:
+    """The handler `of_array`, extended to tables."""
+
+    def apply(
+        scalars: Scalars, a: object, axis: object = None, *, keepdims: object = False
+    ) -> object:
+        if not isinstance(a, TableView):
+            return of_array(scalars, a, axis, keepdims=keepdims)
+        axis, keepdims = as_python((axis, keepdims), "an axis")
+        if keepdims or not (axis is None or (axis == 0 and a.axes == 1)):
+            raise Refusal(
+                f"{a.declared}, whose {name} is of all its numbers, or along axis 0 if that is its "
+                "only index; for others write a for loop"
+            )
+        return _of_table(name, scalars, a, is_whole=axis is None)
+
+    return apply
+
+
+_OF_ARRAYS: dict[str, Handler] = {
+    "dot": _dot,
+    "sum": _along_axes(_widened(builtins.total)),
+    "prod": _along_axes(_widened(builtins.product)),
+    "mean": _along_axes(_mean),
+    "min": _along_axes(partial(_extreme, numerics.minimum)),
+    "max": _along_axes(partial(_extreme, numerics.maximum)),
+    "argmin": _along_axes(partial(_place_of_extreme, True)),
+    "argmax": _along_axes(partial(_place_of_extreme, False)),
+    "any": _along_axes(builtins.any_),
+    "all": _along_axes(builtins.all_),
+}
+TABLE_METHODS = {name: _or_of_table(name, _OF_ARRAYS[name]) for name in _OF_TABLES}
+METHODS = _OF_ARRAYS | TABLE_METHODS
+
+
+HANDLERS: dict[object, Handler] = {
+    **{getattr(np, name): handler for name, handler in METHODS.items()},
+    hawk.math.dot: _dot,
+    **dict.fromkeys((np.matmul, np.linalg.matmul), _matmul),
+    **dict.fromkeys((np.cross, np.linalg.cross, hawk.math.cross), _cross),
+    hawk.math.norm: _norm,
+    np.linalg.norm: _norm,
+}

@@ -1,0 +1,98 @@
+"""What to write in place of a function, an attribute or a name that a kernel lacks."""
+
+import builtins
+
+import numpy as np
+
+import hawk.math
+from hawk.errors import suggestion
+from hawk.frontend.refusal import Refusal
+from hawk.frontend.values.model import is_array
+from hawk.frontend.values.tables import TableView
+
+_GENERATOR = "make a generator inside the kernel, with hawk.math.rng(seed), and use its methods"
+_CHOICE = "write 'a if test else b', or np.where(test, a, b)"
+_FUNCTIONS = {
+    **dict.fromkeys(("map", "filter", "vectorize"), "write a comprehension"),
+    **dict.fromkeys(("piecewise", "select"), _CHOICE),
+    **dict.fromkeys(("copy", "deepcopy"), "a vector is a value, so assigning it copies it"),
+    **dict.fromkeys(("einsum", "inner", "tensordot", "vdot"), "use @, dot or outer"),
+    **dict.fromkeys(("float32", "float16"), "a kernel has one precision, so leave the cast out"),
+    **dict.fromkeys(("breakpoint", "set_trace"), "use print, on eagle.deploy(kernel, ('numpy',))"),
+    "array_equal": "write all(a == b)",
+    "at": "write table[i] += x",
+    "digitize": "use np.searchsorted",
+    "expit": "write 1 / (1 + exp(-x))",
+    "isin": "write 'x in (a, b)'",
+    "nan_to_num": "write np.where(np.isfinite(x), x, 0)",
+    "poly1d": "use np.polyval",
+    "reduce": "write a for loop",
+    "split": "take slices",
+}
+#: The methods of `hawk.math.draws.Generator` that a kernel may call.
+DRAWS = (
+    *("random", "uniform", "normal", "standard_normal", "lognormal", "exponential"),
+    *("standard_exponential", "integers", "poisson"),
+)
+_OTHER_DRAWS = {
+    **dict.fromkeys(("rand", "random_sample"), "use random(size)"),
+    **dict.fromkeys(("randn", "gauss"), "use normal(loc, scale, size)"),
+    "randint": "use integers(low, high)",
+    "choice": "index by integers(len(a)), or by np.searchsorted(np.cumsum(p)[:-1], random())",
+    "binomial": "count random() < p in a loop",
+    "multivariate_normal": "write mean + cholesky(cov) @ standard_normal(len(mean))",
+}
+
+
+def for_function(function: object, name: str) -> str:
+    """What to write in place of a function that a kernel cannot call."""
+    owner = type(getattr(function, "__self__", None))
+    modules = [getattr(x, "__module__", None) or "" for x in (function, owner)]
+    if any(module == "random" or module.startswith("numpy.random") for module in modules):
+        return _GENERATOR  # no sample could share their state
+    if name in hawk.math.__all__:
+        return f"use hawk.math.{name}"
+    if name in _FUNCTIONS:
+        return _FUNCTIONS[name]
+    if any(module.startswith("scipy.interpolate") for module in modules):
+        return "tabulate it above the kernel, and use np.interp"
+    return "use hawk.math or a plain Python helper, or compute the value above the kernel"
+
+
+def for_name(name: str) -> str:
+    """How to define a name that is missing."""
+    is_math = name in hawk.math.__all__
+    return f"write 'from hawk.math import {name}'" if is_math else "define or import it"
+
+
+def require_draw(name: str) -> None:
+    """Refuse an attribute of a random generator that is none of its draws."""
+    if name not in DRAWS:
+        remedy = _OTHER_DRAWS.get(name) or f"it has {', '.join(DRAWS)}"
+        raise Refusal(f"in a kernel, a generator has no {name!r}; {remedy}")
+
+
+def for_attribute(owner: object, name: str) -> str:
+    """What to write in place of an attribute that a run-time value lacks."""
+    if isinstance(owner, TableView):
+        if name in ("append", "extend"):
+            return "its length is fixed, so pass a whole one and assign to its items"
+        return f"index it, or loop over it, as in 'for item in {owner.slot.name}'"
+    if not is_array(owner):
+        return "it is one sample's plain number, so use it as it is, or use hawk.math"
+    if name == "fill":
+        return "write v[:] = x"
+    if name == "append":
+        return "write v = np.append(v, x)"
+    return "write it out by its items" if hasattr(np.ndarray, name) else "index it, as in v[0]"
+
+
+def for_constant_attribute(owner: object, name: str) -> str:
+    """The end of the message for a Python object's missing attribute, from its "; " on."""
+    if owner is hawk.math.rng or (owner is hawk.math and name in DRAWS):
+        return f"; write hawk.math.rng(seed).{name}(...)"
+    if owner is hawk and name in hawk.math.__all__:
+        return f"; write hawk.math.{name}"
+    if owner is hawk.math and any(hasattr(home, name) for home in (builtins, np)):
+        return f"; try {name if hasattr(builtins, name) else f'np.{name}'}"
+    return suggestion(name, dir(owner)) or "; give it one above the kernel, or mend the name"

@@ -1,0 +1,190 @@
+"""Which functions and attributes a kernel may use, and what stands for each.
+
+This module is the front end's `Library`. A function either has a handler, which writes its IR, or
+is written in the kernel language in `hawk.math`, and is inlined.
+"""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from types import FunctionType
+from typing import Any, NoReturn
+
+import numpy as np
+
+import hawk.math
+from hawk.frontend.evaluate import calls
+from hawk.frontend.evaluate.frame import Frame, Implementation
+from hawk.frontend.evaluate.streams import PossibleStreams, is_random_generator
+from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values import tensors
+from hawk.frontend.values.budget import require_room
+from hawk.frontend.values.model import (
+    Num,
+    Symbolic,
+    Tensor,
+    describe,
+    from_python,
+    is_array,
+    shown_as,
+)
+from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.tables import TableView
+from hawk.library import arrays, builtins, elementary, kernel_only, reductions, remedies
+from hawk.library.builtins import Handler
+from hawk.math import intrinsics, linear, routines, summaries
+
+# These run in Python, so all their arguments must be constants.
+_CONSTANT_ONLY: tuple[Callable[..., object], ...] = (
+    *(math.comb, math.perm, math.factorial, math.gcd, math.lcm, math.isqrt, math.fsum),
+    *(math.gamma, math.lgamma, math.ldexp, math.frexp, math.modf, math.nextafter, math.ulp),
+    *(math.remainder, np.zeros, np.ones, np.eye, np.identity, np.arange, np.linspace),
+    *(np.broadcast_shapes, np.dtype, np.finfo, np.iinfo),
+)
+_HANDLERS: dict[object, Handler] = {
+    **{function: builtins.constant_only(function) for function in _CONSTANT_ONLY},
+    **builtins.HANDLERS,
+    **elementary.HANDLERS,
+    **arrays.HANDLERS,
+    **reductions.HANDLERS,
+    **kernel_only.HANDLERS,
+}
+#: The function in the kernel language that stands for one of `hawk.math`, or NumPy's of its name.
+_WRITTEN: dict[object, Any] = {
+    getattr(module, name): function.__wrapped__
+    for name in hawk.math.__all__
+    if hasattr(function := getattr(hawk.math, name), "__wrapped__")
+    for module in (hawk.math, np, np.linalg)
+    if name in vars(module)
+}
+_WRITTEN |= {getattr(np, function.__name__): function for function in summaries.FUNCTIONS}
+_WRITTEN[np.linalg.matrix_power] = linear.matrix_power
+_ARRAY_METHODS = arrays.METHODS | reductions.METHODS
+#: The least operations that each takes for a matrix of n rows, in units of n cubed.
+_CUBIC: dict[object, float] = {
+    linear.solve: 1.3,
+    linear.inv: 3.3,
+    linear.det: 1.3,
+    linear.cholesky: 0.16,
+}
+
+routine = routines.routine
+remedy_for_function, remedy_for_name = remedies.for_function, remedies.for_name
+
+
+@shown_as("method")
+class _Method:
+    """A method that has a handler, with its owner."""
+
+    def __init__(self, name: str, handler: Handler, owner: object) -> None:
+        self.name, self.handler, self.owner = name, handler, owner
+
+    def __call__(self, *args: object, **named: object) -> NoReturn:
+        raise Refusal(f"Python cannot call {self.name} of a kernel's value; call it yourself")
+
+
+def marks_rare(function: object) -> bool:
+    return function is intrinsics.rarely
+
+
+def implementation(function: Any) -> Implementation | None:
+    """What stands for `function` in a kernel, or None if it is not the library's."""
+    if isinstance(function, _Method):
+        return partial(_handle, function.name, function.handler, [function.owner])
+    if not isinstance(function, Hashable):
+        return None
+    if handler := _HANDLERS.get(function):
+        return partial(_handle, getattr(function, "__name__", ""), handler, [])
+    if function is hawk.math.rng:
+        return _rng
+    function = _WRITTEN.get(function, function)
+    if isinstance(function, FunctionType) and str(function.__module__).startswith("hawk.math."):
+        return partial(_inline, function)
+    return None
+
+
+def attribute(scalars: Scalars, owner: Any, name: str) -> object:
+    """The value of `owner.name`, whether `owner` is a run-time value or a Python object."""
+    if isinstance(owner, TableView) and name in ("shape", "ndim", "size"):
+        return _HANDLERS[getattr(np, name)](scalars, owner)
+    if is_random_generator(owner) and scalars.checked:
+        remedies.require_draw(name)
+    if is_array(owner) and name in summaries.METHODS:
+        return partial(summaries.METHODS[name], owner)
+    if is_array(owner) and name == "trace":
+        return partial(hawk.math.trace, owner)
+    if handler := _methods(owner).get(name):
+        return _Method(name, handler, owner)
+    if isinstance(owner, Tensor) and name in ("T", "shape", "size", "ndim"):
+        return tensors.value_of(getattr(owner.items, name))
+    if isinstance(owner, Symbolic):
+        remedy = remedies.for_attribute(owner, name)
+        raise Refusal(f"{describe(owner)} has no attribute {name!r} in a kernel; {remedy}")
+    if not in_python(hasattr, owner, name):
+        what = getattr(owner, "__name__", describe(owner))
+        remedy = remedies.for_constant_attribute(owner, name)
+        raise Refusal(f"{what} has no attribute {name!r}{remedy}")
+    return from_python(getattr(owner, name))
+
+
+def _methods(owner: object) -> Mapping[str, Handler]:
+    if is_array(owner):
+        return _ARRAY_METHODS
+    if isinstance(owner, TableView):
+        return reductions.TABLE_METHODS
+    if isinstance(owner, Num):
+        return {"item": arrays.METHODS["item"]}
+    if isinstance(owner, list):
+        return builtins.LIST_METHODS
+    return builtins.DICT_METHODS if isinstance(owner, dict) else {}
+
+
+def _inline(
+    function: FunctionType, frame: Frame, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    """Inline a function of `hawk.math`, or refuse at once a matrix that is too large for it."""
+    if function in _CUBIC and args and isinstance(args[0], Tensor):
+        count = _CUBIC[function] * args[0].items.size ** 1.5
+        require_room(round(count), f"{function.__name__} of {describe(args[0])}")
+    return calls.inline(frame, function, args, named, is_library=True)
+
+
+def _rng(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> object:
+    """`rng(seed)`. Its stream is that of the place where it is called."""
+    from hawk.math.draws import Generator
+
+    stream = frame.translation.streams.at(frame.translation.calls)
+    seed: Any = _handle("rng", kernel_only.seed_bits, [], frame, args, named)
+    return Generator(seed, stream.tag, PossibleStreams(stream))
+
+
+def _handle(
+    name: str,
+    handler: Handler,
+    bound: Sequence[object],
+    frame: Frame,
+    args: Sequence[object],
+    named: Mapping[str, object],
+) -> object:
+    """Call a handler, if the arguments fit it. Those that are `bound` come first."""
+    args, signature = [*bound, *args], _signature_of(handler)
+    try:
+        signature.bind(frame.scalars, *args, **named)
+    except TypeError as error:
+        _, *parameters = signature.parameters.values()
+        takes = ", ".join(parameter.name for parameter in parameters)
+        if all(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
+            takes = "its arguments by position" if parameters else "no arguments"
+        raise Refusal(
+            f"in a kernel, {name}() cannot be called like this: {error}; it takes {takes}"
+        ) from None
+    if name in ("min", "max", "sorted") and named.get("key") is not None:
+        key = named["key"]
+        named = {**named, "key": lambda item: calls.call(frame, key, [item], {})}
+    named = {name: from_python(value) for name, value in named.items()}
+    return handler(frame.scalars, *map(from_python, args), **named)
+
+
+_signature_of = functools.cache(inspect.signature)

@@ -1,0 +1,81 @@
+"""Operations below the kernel language, for the functions of `hawk.math` and for solvers.
+
+`hawk.library` knows each by identity, and writes its IR. The bodies here are for plain Python.
+"""
+
+from typing import Any, NoReturn
+
+from hawk.errors import BadType, BadValue
+from hawk.ir.types import Type
+from hawk.passes.sortedness import order_of
+
+
+def only_in_kernels(name: str) -> NoReturn:
+    """Raise the error of a function that has no meaning in plain Python."""
+    raise BadType(f"{name}() has a value only inside a kernel; pass the number to a helper instead")
+
+
+def type_of(x: object) -> Type:
+    """The IR type of a number: a constant."""
+    only_in_kernels("type_of")
+
+
+def bitcast(x: object, type: Type) -> Any:
+    """The same bits as another type of the same width."""
+    only_in_kernels("bitcast")
+
+
+def convert(x: object, type: Type) -> Any:
+    """The same number as another type. An integer wraps; a float that does not fit gives 0."""
+    only_in_kernels("convert")
+
+
+def mulhi(a: int, b: int) -> int:
+    """The high half of the product of two unsigned integers."""
+    only_in_kernels("mulhi")
+
+
+def quotient(a: int, b: int) -> int:
+    """Integer division towards zero. It never faults."""
+    only_in_kernels("quotient")
+
+
+def rarely(condition: bool) -> bool:
+    """The condition. As the whole test of an `if`, it moves that rare branch out of the way."""
+    return condition
+
+
+def known(value: object, what: str) -> Any:
+    """The value, which must be a constant. `what` names it in the refusal."""
+    return value
+
+
+def require(condition: object, problem: str) -> None:
+    """Unless the condition holds, refuse the kernel, or fault if only a run can tell."""
+    if not condition:
+        raise BadValue(problem)
+
+
+def draw(seed: int, stream: object) -> int:
+    """A stream's next 64 random bits."""
+    only_in_kernels("draw")
+
+
+def order(points: Any) -> Any:
+    """Whether a row of numbers rises, falls, or both: the bits of `hawk.passes.sortedness`."""
+    return int(order_of(points))
+
+
+def limited(x: object, orders: int, is_sound: object) -> Any:
+    """0, as are its first `orders` derivatives by `x`. A further one faults unless `is_sound`."""
+    return 0.0
+
+
+def held(x: Any) -> Any:
+    """`x`, with no derivative."""
+    return x
+
+
+def as_determinant(value: Any, rows: object) -> Any:
+    """`value`, with the derivatives of the determinant of the `rows` as a sum of products."""
+    return value
