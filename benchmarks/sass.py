@@ -16,7 +16,7 @@ from benchmarks import with_eagle, workloads
 from hawk.backend import Cache
 from hawk.library import routines
 from hawk.passes.pipeline import lower
-from hawk.running.settings import Settings
+from hawk.running import deployment
 from hawk_cuda import CudaBackend
 
 #: Each row, and which of the kernels that it compiles is shown.
@@ -36,9 +36,9 @@ def _output(*command):
 
 def ours(row):
     """The PTX of a program that the row compiles when it runs on the host."""
-    with mock.patch.object(Settings, "compile", autospec=True, side_effect=Settings.compile) as spy:
+    with mock.patch.object(deployment, "compile_program", wraps=deployment.compile_program) as spy:
         getattr(with_eagle, row)(**workloads.inputs(row, 8))()
-    _, program, _, precision = spy.call_args_list[ROWS[row]].args
+    program, _, precision, _ = spy.call_args_list[ROWS[row]].args
     backend = CudaBackend()
     return backend.compile(
         lower(program, precision, backend.native, routines)[0], Cache()

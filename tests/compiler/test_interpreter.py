@@ -16,7 +16,8 @@ from hawk.running.settings import Settings
 
 
 def interpret(kernel, *args, **named):
-    return Deployment(kernel, Settings(targets=("numpy",))).call(args, named)
+    deployment = Deployment(kernel, Settings(targets=("numpy",)))
+    return deployment.call(*deployment.match(args, named))
 
 
 def nearest(exact, dtype):

@@ -11,7 +11,7 @@ import eagle
 import hawk
 from eagle.ode.problems import _roughly_to_the
 from hawk import Index, Mutable, Param, Scalar, Table, Vector
-from hawk.running.settings import Settings
+from hawk.running import deployment
 
 solve = functools.partial(eagle.ode.solve, targets=("numpy",))
 RATE = 1.0
@@ -94,8 +94,10 @@ def test_globals_are_read_at_each_call(monkeypatch):
 
 
 def test_new_values_compile_nothing(monkeypatch):
-    compiled, compile = [], Settings.compile
-    monkeypatch.setattr(Settings, "compile", lambda *args: compiled.append(1) or compile(*args))
+    compiled, compile = [], deployment.compile_program
+    monkeypatch.setattr(
+        deployment, "compile_program", lambda *args: compiled.append(1) or compile(*args)
+    )
     for n in (1, 2, 3):
         k, times = [0.1, np.full(2, 0.2), [1] * 3][n - 1], np.linspace(0, 1 / n, n)
         options = {"rtol": 0.1**n, "atol": [0.1 / n], "max_steps": 90 + n, "max_step": n}

@@ -127,7 +127,7 @@ def test_ctrl_c_tells_of_a_fault_that_an_endless_sample_was_hiding(monkeypatch, 
     goals[[5, -1]] = 7, -1
     bound, wait = eagle.deploy(spin).bind(goals, np.zeros_like(goals)), team.Worker.wait
     graph = eagle.Graph().add(bound).build()
-    control = graph._built.control if in_graph else bound._binding.launch.arguments.control
+    control = graph._built.control if in_graph else bound._binding.job.arguments.control
 
     def interrupt_after_a_fault(worker, seconds):
         if control.first_fault() and not control.cancel:

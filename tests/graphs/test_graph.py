@@ -332,14 +332,14 @@ def test_with_no_renderer_the_text_is_the_repr_and_a_third_party_can_add_one(mon
     x = np.zeros(1)
     loop = repeat_while([shift.bind(x, x), nothing], SkipGuard.nonzero(np.ones(1, int)), 7)
     graph = Graph().add_group([shift.bind(x, x)]).add(loop, name="settle")
-    monkeypatch.setattr(drawing.plugins, "plugins", list)
+    monkeypatch.setattr("eagle.plugins.plugins", list)
     assert str(graph) == repr(graph)
     assert graph._repr_mimebundle_() is None
     with pytest.raises(HawkError, match=r"'mermaid' is unavailable.*install eagle-viz"):
         graph.to_mermaid()
 
     own = Plugin("own", "own", "own", answers={"eagle_renderers": [drawing.Renderer("raw", tuple)]})
-    monkeypatch.setattr(drawing.plugins, "plugins", lambda: [own])
+    monkeypatch.setattr("eagle.plugins.plugins", lambda: [own])
     boxes, frames, arrows, *rest = graph.render("raw")
     assert boxes == (
         ("shift", 0, 0, False, ()),

@@ -113,7 +113,7 @@ def test_a_kept_plan_follows_the_team_and_64_threads_change_no_bit():
 
     x, count = np.linspace(0, 1, 20_011), np.arange(20_011) % 97
     bound = eagle.deploy(wave).bind(x, 1, y := np.zeros_like(x))
-    record, used, results = bound._binding.launch._task.record, [], set()
+    record, used, results = bound._binding.job.task.record, [], set()
     for threads, turns in (1, 400), (64, 400), (64, 0), (3, 400):
         hawk.set_num_threads(threads)
         bound.rebind(turns=turns)

@@ -33,7 +33,8 @@ def kernel_of(expression):
 
 
 def interpreted(kernel, **arguments):
-    return Deployment(kernel, Settings(("numpy",))).call((), arguments)
+    deployment = Deployment(kernel, Settings(("numpy",)))
+    return deployment.call(*deployment.match((), arguments))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 
 import eagle
 import hawk
-from eagle.plans.launching import Launching
+from eagle.simulation.calls import Simulation
 
 RATE = np.linspace(0.1, 1, 100)
 
@@ -25,14 +25,14 @@ RATE = np.linspace(0.1, 1, 100)
 @pytest.fixture
 def runs(monkeypatch):
     """The number of samples of each run that has any, and the threads that it may use."""
-    seen, run = [], Launching.run
+    seen, run = [], Simulation.run
 
     def watched(call):
         if samples := call.options.get("samples"):
             seen.append((samples, hawk.get_num_threads()))
         return run(call)
 
-    monkeypatch.setattr(Launching, "run", watched)
+    monkeypatch.setattr(Simulation, "run", watched)
     return seen
 
 

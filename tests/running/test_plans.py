@@ -14,7 +14,7 @@ import eagle
 import hawk
 from hawk import HawkError, Index, Mutable, Param, Scalar, Terminated, Vector
 from hawk.math import sample_index, step_index
-from hawk.running.settings import Settings
+from hawk.running import deployment
 
 
 @hawk.kernel
@@ -36,13 +36,13 @@ def where_and_when():
 @pytest.fixture
 def compilations(monkeypatch):
     """The names of the programs compiled so far."""
-    names, compile = [], Settings.compile
+    names, compile = [], deployment.compile_program
 
-    def counting(self, program, *rest):
+    def counting(program, *rest):
         names.append(program.name)
-        return compile(self, program, *rest)
+        return compile(program, *rest)
 
-    monkeypatch.setattr(Settings, "compile", counting)
+    monkeypatch.setattr(deployment, "compile_program", counting)
     return names
 
 

@@ -25,8 +25,9 @@ from hawk import (
     Vector,
 )
 from hawk.math import rng, step_index
-from hawk.running import launch, repeats
+from hawk.running import spares
 from hawk.running.deployment import Deployment
+from hawk.running.job import Job
 
 
 @hawk.kernel
@@ -58,8 +59,8 @@ def wander(
 @pytest.fixture
 def loads(monkeypatch):
     """Grows by one whenever a kept launch is taken."""
-    calls, load = [], repeats.Repeat.load
-    monkeypatch.setattr(repeats.Repeat, "load", lambda *args: calls.append(1) or load(*args))
+    calls, load = [], spares._Spare.load
+    monkeypatch.setattr(spares._Spare, "load", lambda *args: calls.append(1) or load(*args))
     return calls
 
 
@@ -81,8 +82,9 @@ def outcome(call, *args, **named):
 def checked(call, *args, **named):
     """The outcome with no launch kept."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(repeats.Repeats, "launch", lambda *given: launch.Launch(*given[-1]()))
-        patch.setattr(repeats.Repeats, "keep", lambda *_: None)
+        patch.setattr(spares.Spares, "take", lambda *_: None)
+        patch.setattr(spares.Spares, "make", lambda _, form, *parts: Job.of(*parts[:2]))
+        patch.setattr(spares.Spares, "keep", lambda *_: None)
         return outcome(call, *args, **named)
 
 
@@ -184,7 +186,7 @@ def test_a_fault_or_an_interrupt_leaves_nothing_behind(monkeypatch):
         grow([1.0, -1.0])
     assert [grow([1.0, 2.0]).tolist() for _ in range(3)] == [[1, 2]] * 3
     with monkeypatch.context() as patch:
-        patch.setattr(repeats.Repeat, "output", interrupt)
+        patch.setattr(spares._Spare, "output", interrupt)
         with pytest.raises(KeyboardInterrupt):
             grow([7.0, 7.0])
     assert [grow([3.0, 4.0]).tolist() for _ in range(3)] == [[3, 4]] * 3
@@ -192,7 +194,7 @@ def test_a_fault_or_an_interrupt_leaves_nothing_behind(monkeypatch):
 
 def test_a_launch_in_use_serves_no_other_call(monkeypatch):
     """The inner call comes as a signal handler's would."""
-    output, inner = repeats.Repeat.output, [[5.0, 6.0]]
+    output, inner = spares._Spare.output, [[5.0, 6.0]]
 
     def reenter(*args):
         while inner:
@@ -201,7 +203,7 @@ def test_a_launch_in_use_serves_no_other_call(monkeypatch):
 
     for _ in range(2):
         grow([1.0, 1.0])
-    monkeypatch.setattr(repeats.Repeat, "output", reenter)
+    monkeypatch.setattr(spares._Spare, "output", reenter)
     assert grow([1.0, 2.0]).tolist() == [1, 2]
     assert not inner
 
@@ -242,5 +244,5 @@ def test_few_small_launches_are_kept_and_nothing_of_the_callers():
     del rate
     gc.collect()
     assert not any(reference() is not None for reference in references)
-    kept = Deployment.of(grow).repeats._kept.values()
+    kept = Deployment.of(grow).spares._kept.values()
     assert [one and one.arguments.samples for one in kept] == [17, 18, 19, None]

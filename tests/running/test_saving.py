@@ -221,7 +221,7 @@ def test_a_file_that_was_repacked_or_has_another_byte_order_opens(result, path):
 
 
 def test_a_file_beyond_memory_is_refused_with_its_size(monkeypatch):
-    monkeypatch.setattr("hawk.system.cgroups.most_memory", lambda: 10)
+    monkeypatch.setattr("eagle.plans.calls.most_memory", lambda: 10)
     with pytest.raises(MemoryError, match=r"result-version-1\.npz.* would take"):
         SimResult.load(VERSION_1)
 

@@ -11,7 +11,6 @@ import eagle
 import hawk
 from eagle.simulation import overwrites
 from hawk import Mutable, Param, Scalar
-from hawk.running.launch import Launch
 
 
 @hawk.kernel
@@ -58,7 +57,7 @@ def test_a_run_that_is_stopped_spends_it_too(tmp_path, monkeypatch):
     def interrupt(*args, **named):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Launch, "run", interrupt)
+    monkeypatch.setattr("eagle.simulation.calls.run_job", interrupt)
     with pytest.raises(KeyboardInterrupt):
         eagle.simulate(count, resume=interrupted, max_steps=4, inplace=True)
     assert_spent(interrupted, tmp_path)

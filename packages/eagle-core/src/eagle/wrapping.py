@@ -37,6 +37,8 @@ class Call(ABC):
     #: How each argument is declared.
     slots: Mapping[str, Slot]
     arguments: Mapping[str, Any]
+    #: How each output that a kernel returns is declared.
+    results: Mapping[str, Slot] = {}
     #: `samples`, `first_sample` and `inplace`, where the user gave them.
     options: Mapping[str, Any]
     #: The arguments that are also outputs, and whether those are written in place or are copied.

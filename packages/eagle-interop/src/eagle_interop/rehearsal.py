@@ -11,7 +11,7 @@ from hawk.arrays.elements import as_array
 from hawk.arrays.reading import is_literal
 from hawk.definition import Like
 from hawk.errors import BadData, BadType, BadValue
-from hawk.running.checker import whole_number
+from hawk.running.options import whole_number
 
 
 class Output(NamedTuple):

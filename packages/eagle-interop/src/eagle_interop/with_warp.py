@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from eagle.plans.launching import Launching
 from eagle.wrapping import Call
 from eagle_interop.libraries import WARP
 from eagle_interop.writing import targets_of
 from hawk.arrays import transfers
 from hawk.arrays.elements import as_array
-from hawk.ir import Role, Slot
+from hawk.ir import Slot
 
 _NAMED = re.compile(r"(vec|mat)\d+[a-z]+")
 
@@ -31,12 +30,9 @@ def _to_pack(call: Call, theirs: dict[str, Any]) -> dict[str, Slot]:
     """By name, what may come back with vectors or matrices for elements. Frames never do."""
     if not any(map(WARP.inner_axes, theirs.values())):
         return {}
-    assert isinstance(call, Launching)
-    results = {s.name: s for kernel in call.kernels for s in kernel.slots_of(Role.RESULT)}
-    slots = {name: results[slot] for name, slot in call.outputs().items() if slot in results}
     return {
         name: slot
-        for name, slot in {**call.slots, **slots}.items()
+        for name, slot in {**call.slots, **call.results}.items()
         if slot.shape and (name not in theirs or WARP.inner_axes(theirs[name]))
     }
 

@@ -101,7 +101,7 @@ class Definition:
 
 
 def answer(kernel: Program, value_of: Callable[[Slot], object]) -> Any:
-    """What a call gives: what the body returns, else its one `Mutable`, else a dict of them."""
+    """Gives what a call returns: the body's value, else its one `Mutable`, else a dict of them."""
     if results := kernel.slots_of(Role.RESULT):
         return _nested([(slot.name.split(".")[1:], value_of(slot)) for slot in results])
     mutables = {slot.name: value_of(slot) for slot in kernel.slots if slot.role.is_mutable}

@@ -3,7 +3,8 @@
 Each is a `HawkError` and also the builtin that a caller would think to catch.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class HawkError(Exception):
@@ -147,6 +148,22 @@ FAULTS: dict[str, type[Fault]] = {
     "index": IndexFault,
     "value": ValueFault,
 }
+
+
+@contextmanager
+def out_of_memory(who: str) -> Iterator[None]:
+    """Turns Python's `MemoryError` into one that says where, and what to do."""
+    try:
+        yield
+    except OutOfMemory:
+        raise
+    except MemoryError as error:
+        raise OutOfMemory(f"{who}: out of memory ({error}); run fewer samples at a time") from None
+
+
+def note_fault(interrupt: KeyboardInterrupt, fault: Fault) -> None:
+    """Tells of a fault on Ctrl-C. It waits for the other samples, so an endless one hides it."""
+    interrupt.add_note(f"A sample had already failed, while others went on: {fault}")
 
 
 def missing_attribute(

@@ -44,7 +44,7 @@ class Kernel(Definition):
         self._binaries = binaries
 
     def __call__(self, /, *args: object, **named: object) -> Any:
-        return self._deployment.call(args, named)
+        return self._deployment.call(*self._deployment.match(args, named))
 
     if not TYPE_CHECKING:  # a checker would then take any name
 

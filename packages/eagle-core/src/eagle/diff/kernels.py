@@ -1,6 +1,5 @@
 """Takes back one launch of a bound kernel, by its derivative."""
 
-import functools
 import weakref
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -19,9 +18,9 @@ from hawk.errors import NotDifferentiable
 from hawk.ir.nodes import Program, Role, Slot
 from hawk.ir.types import Array
 from hawk.passes.draws import POSITION
-from hawk.passes.schedule import single_launch
 from hawk.running.checker import Checked
-from hawk.running.launch import Compiled, Launch
+from hawk.running.compiling import Compiled
+from hawk.running.job import Job, run_job
 
 
 class _Noted(NamedTuple):
@@ -34,20 +33,17 @@ class _Noted(NamedTuple):
 class KernelReversal(Reversal[_Noted]):
     def __init__(self, name: str, pinned: Pinned, arrays: dict[str, Array]) -> None:
         """`arrays` have the graph's own copies of the params."""
-        launch, self._deployment = pinned.launch, pinned.deployment
+        job, self._deployment = pinned.job, pinned.deployment
         # Only a launch needs it. A record that outlives its graph must leave `rebind` free.
         self._pinned: Pinned = weakref.proxy(pinned)
-        self._backend = launch.compiled.backend
-        _, samples, first_sample, _, device = launch.arguments
+        _, samples, first_sample, _, device = job.arguments
         self._slots = {slot.name: slot for slot in pinned.kernel.slots}
         own = {name: arrays[name] for name in self._slots}
-        self._checked = Checked(own, samples, first_sample, launch.precision, device)
-        self._position = arrays.get(POSITION.name, np.zeros((), np.int64))
-        # Not cached_property: in Python 3.11 it has a lock, which a fork could inherit held.
-        kernel = pinned.kernel
-        self._with_cells = functools.cache(
-            lambda: with_table_items_as_inputs(single_launch(kernel))
+        self._checked = Checked(
+            job.compiled.backend, own, samples, first_sample, job.precision, device
         )
+        self._position = arrays.get(POSITION.name, np.zeros((), np.int64))
+        kernel = pinned.kernel
 
         planes = [_as_given(pinned, slot) for slot in self._slots.values()]
         read = kernel.slots_read() | {slot.name for slot in kernel.slots_of(Role.MASK)}
@@ -94,7 +90,7 @@ class KernelReversal(Reversal[_Noted]):
 
         arrays |= {bar_of(name): bar for name, bar in (in_place | apart).items()}
         checked = self._checked._replace(arrays=arrays, samples=noted.samples)
-        Launch(self._compiled((*in_place,), (*apart,)), checked).run(noted.step)
+        run_job(Job.of(self._compiled((*in_place,), (*apart,)), checked), noted.step)
 
         for name, (plane, place) in sources.items():
             if (target := _item(shadows[self.reads[plane]], place)) is not None:
@@ -120,23 +116,28 @@ class KernelReversal(Reversal[_Noted]):
 
     @property
     def _cells(self) -> dict[str, TableItem]:
-        return self._with_cells()[1]
+        return self._with_cells[1]
+
+    @property
+    def _with_cells(self) -> tuple[Program, dict[str, TableItem]]:
+        return self._deployment.once(with_table_items_as_inputs, self._deployment.program)
 
     def _compiled(self, in_place: tuple[str, ...], apart: tuple[str, ...]) -> Compiled:
-        def program() -> Program:
-            original = self._with_cells()[0]
-            return adjoint(original, original.name, in_place + apart, in_place, is_signed=True)
-
-        way = "reversed", in_place, apart
+        original = self._with_cells[0]
         try:
-            return self._deployment.compiled(self._backend, self._checked.precision, way, program)
+            program = self._deployment.once(_adjoint, original, in_place, apart)
+            return self._deployment.compiled(program, self._checked)
         except NotDifferentiable as error:
             raise NotDifferentiable(f"node {self.name!r}: {error}") from None
 
 
+def _adjoint(program: Program, in_place: tuple[str, ...], apart: tuple[str, ...]) -> Program:
+    return adjoint(program, program.name, in_place + apart, in_place, is_signed=True)
+
+
 def _as_given(pinned: Pinned, slot: Slot) -> Plane:
     """An argument as it was before it was spread over the samples."""
-    array, given = pinned.launch.arrays[slot.name], pinned.given(slot)
+    array, given = pinned.job.arguments.arrays[slot.name], pinned.given(slot)
     is_spread = given.ndim < array.ndim and slot.name not in pinned.deployment.written
     if slot.role.is_shared or not is_spread:
         return Plane(slot.name, array, is_value=slot.role is Role.PARAM, slot=slot)

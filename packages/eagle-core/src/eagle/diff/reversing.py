@@ -8,8 +8,7 @@ from typing import Any
 from eagle.records import WHO, Label, Quantity, Record, Rule, shaped
 from hawk.arrays.labels import Argument, labels_of, require_agreement
 from hawk.diff.kernels import names
-from hawk.errors import BadType, NotDifferentiable, UnknownName, suggestion
-from hawk.running.checker import too_large
+from hawk.errors import BadType, NotDifferentiable, UnknownName, out_of_memory, suggestion
 
 
 class _Names:
@@ -79,26 +78,33 @@ class _Gradients(dict[str, Any]):
 
 
 def reverse(
-    record: Record,
+    record: Record | None,
     seeds: Mapping[str, object],
     wrt: str | Collection[str] | None = None,
     vjps: Mapping[str, Rule] | None = None,
 ) -> dict[str, Any]:
-    """The gradients of the sum of `seeds[name] * (the final value of name)`.
+    """Gives the gradients of the sum of `seeds[name] * (the final value of name)`.
 
-    `record` is that of `simulate(..., record=True)`, or of a graph after `build(record=True)` and
-    a launch. A name is `"node.plane"`, or a bare one that denotes one array. A seed has the shape
-    of its array. A gradient belongs to the value at the start and has the shape that was given,
-    so what the samples share gets a sum. `wrt` names those to make, and is all by default.
+    A name is `"node.plane"`, or a bare one that denotes one array.
 
-    `vjps[node](primals, cotangents)` is the rule of an opaque node. It gets dicts of what that
-    read, and of the gradients of what it wrote, and returns those of what it read.
+    Args:
+        record: That of a simulation or a solve with `record=True`, or of a graph after
+            `build(record=True)` and a launch.
+        seeds: By name, an array with the shape of that output.
+        wrt: The names of the gradients to make. By default, all.
+        vjps: By name, the rule of each opaque node. `rule(primals, cotangents)` gets dicts of what
+            that read, and of the gradients of what it wrote, and returns those of what it read.
 
-    >>> import eagle, hawk
-    >>> grow = hawk.kernel("def grow(x: Mutable[Scalar], rate: Param): x *= rate")
-    >>> result = eagle.simulate(grow, [1.0, 5.0], 2.0, max_steps=3, record=True)
-    >>> reverse(result.record, {"x": [1.0, 1.0]})
-    {'x': array([8., 8.]), 'rate': np.float64(72.0)}
+    Returns:
+        By name, the gradient by each value at the start. It has the shape that was given, so what
+        the samples share gets a sum.
+
+    Examples:
+        >>> import eagle, hawk
+        >>> grow = hawk.kernel("def grow(x: Mutable[Scalar], rate: Param): x *= rate")
+        >>> result = eagle.simulate(grow, [1.0, 5.0], 2.0, max_steps=3, record=True)
+        >>> reverse(result.record, {"x": [1.0, 1.0]})
+        {'x': array([8., 8.]), 'rate': np.float64(72.0)}
     """
     if not isinstance(record, Record):
         remedy = (
@@ -122,10 +128,8 @@ def reverse(
         if wrt is None
         else {name: known.find("the gradient of", name, _has_gradient) for name in names(WHO, wrt)}
     )
-    try:
+    with out_of_memory(WHO):
         found = record._gradients(given, dict.fromkeys(keys.values()), _rules(record, vjps))
-    except MemoryError as error:
-        raise too_large(WHO, error) from None
     return _Gradients(known, keys, found)
 
 

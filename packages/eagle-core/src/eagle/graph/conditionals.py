@@ -10,7 +10,7 @@ from eagle.graph.steps import as_node
 from eagle.plans import cells
 from hawk.errors import BadData, BadValue
 from hawk.ir.types import Array, Type
-from hawk.running.checker import whole_number
+from hawk.running.options import whole_number
 
 #: The most nodes in one graph, with those inside conditionals.
 MAX_NODES = 100_000

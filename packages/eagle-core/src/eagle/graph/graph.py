@@ -14,7 +14,7 @@ from eagle.graph.outline import Entry, Outline
 from eagle.graph.steps import as_node
 from hawk.errors import BadType, BadValue, Busy
 from hawk.ir.types import Type
-from hawk.running.checker import whole_number
+from hawk.running.options import whole_number
 from hawk.system import forks
 
 if TYPE_CHECKING:

@@ -13,14 +13,14 @@ from eagle.graph.outline import Outline, Spot
 from eagle.graph.pins import Stale
 from eagle.graph.positions import Positions
 from eagle.graph.steps import KernelNode
-from hawk.arrays.loans import movable, notices, require_unmoved
+from hawk.arrays.loans import Loans
 from hawk.backend import Arguments, Backend, Cache, ControlBlock, Device, Replay
 from hawk.backend.commands import Command, If, Launch, While
 from hawk.backend.device import device_of
 from hawk.backend.driving import drive
-from hawk.errors import BadValue, Fault
+from hawk.errors import BadValue, Fault, note_fault
 from hawk.ir.types import Array
-from hawk.running.launch import Compiled, note_fault
+from hawk.running.compiling import Compiled
 
 if TYPE_CHECKING:
     from eagle.records import Record
@@ -46,15 +46,15 @@ class Lowering:
         # A loop may be in several graphs that run at once, so each counts for itself.
         self._tallies: dict[Conditional, Array] = {}
         self._labels: dict[int, set[str]] = defaultdict(set)
-        self._loans = movable(_arrays(outline))
+        self._loans = Loans(_arrays(outline))
         #: Refuses to go on if another library has moved one of the arrays.
         self.require_unmoved = partial(
-            require_unmoved, self._loans, "bind it again, and make a new graph"
+            self._loans.require_unmoved, "bind it again, and make a new graph"
         )
         self._positions = Positions(outline, self.stale)
         self.commands = self._commands(outline)
         accesses = (access for place in outline.places for access in place.leaf.accesses())
-        self._notices = notices(access.array for access in accesses if access.writes)
+        self._written = Loans(access.array for access in accesses if access.writes)
         #: How each stage runs.
         self.schedule = tuple(
             max(own, key=self.backend.schedules.index) for own in self._labels.values()
@@ -77,10 +77,9 @@ class Lowering:
         try:
             self._play(self._replay, times)
         finally:
-            for notice in self._notices:
-                notice()
+            self._written.note_write()
         self._positions.require_distinct_steps()
-        if not (self._notices or self._loans or self._positions.need_checking):
+        if not (self._written.notices or self._loans.movable or self._positions.need_checking):
             self.at_once = getattr(self._replay, "at_once", None)
 
     def _play(self, replay: Replay, times: int) -> None:
@@ -153,7 +152,7 @@ def _arrays(outline: Outline) -> Iterator[Array]:
     for place in outline.places:
         yield from (access.array for access in place.leaf.accesses())
         if isinstance(place.leaf, KernelNode):
-            yield from place.leaf.pinned.launch.arrays.values()
+            yield from place.leaf.pinned.job.arguments.arrays.values()
 
 
 def _orderings(outline: Outline) -> Iterator[tuple[int, int]]:
@@ -180,7 +179,7 @@ def _backend(outline: Outline, device: Device | None) -> tuple[Backend, Cache]:
     for place, name in zip(outline.places, outline.leaf_names, strict=True):
         if isinstance(place.leaf, KernelNode):
             pinned = place.leaf.pinned
-            found.setdefault(pinned.launch.compiled.backend, (name, pinned.cache))
+            found.setdefault(pinned.job.compiled.backend, (name, pinned.cache))
     if len(found) > 1:
         (a, (first, _)), (b, (second, _)), *_ = found.items()
         raise BadValue(
@@ -205,7 +204,7 @@ def _device(outline: Outline) -> Device | None:
             what = f"{plane!r} of node {name!r}"
             (found if array.size else unsure).setdefault(device_of(array), what)
         if isinstance(place.leaf, KernelNode):
-            found.setdefault(place.leaf.pinned.launch.arguments.device, f"node {name!r}")
+            found.setdefault(place.leaf.pinned.job.arguments.device, f"node {name!r}")
     for device, what in unsure.items():
         if device is None or not any(found):
             found.setdefault(device, what)

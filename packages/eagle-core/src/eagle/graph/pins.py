@@ -15,9 +15,9 @@ class Pinned:
     def __init__(self, bound: Bound) -> None:
         self.binding = binding = bound._binding
         self.limit, self.draws_in_common = bound._limit, bound._draws_in_common
-        with binding.turn:
+        with binding.lock:
             binding.pins.add(self)
-        self.launch, self.launches = binding.launch, binding.launches
+        self.job, self.launches = binding.job, binding.launches
         self.deployment, self.kernel = binding.deployment, binding.deployment.kernel.program
         self.cache = binding.deployment.settings.cache
         self._copies: weakref.WeakKeyDictionary[Stale, dict[str, Array]] = (
@@ -28,20 +28,20 @@ class Pinned:
         """An argument as it was given, or if it was omitted, as it was made."""
         value = self.binding.given.get(slot.name)
         if value is None or isinstance(value, Like):
-            return self.launch.arrays[slot.name]
+            return self.job.arguments.arrays[slot.name]
         return as_array(self.binding.name, slot, value)
 
     def arrays_for(self, graph: "Stale") -> dict[str, Array]:
         """Its arrays, with a graph's own copies of the params: none may change in mid-launch."""
-        with self.binding.turn:
-            params = self.launch.compiled.program.slots_of(Role.PARAM)
-            copies = {slot.name: self.launch.arrays[slot.name].copy() for slot in params}
-            return self.launch.arrays | self._copies.setdefault(graph, copies)
+        with self.binding.lock:
+            params = self.job.compiled.program.slots_of(Role.PARAM)
+            copies = {slot.name: self.job.arguments.arrays[slot.name].copy() for slot in params}
+            return {**self.job.arguments.arrays, **self._copies.setdefault(graph, copies)}
 
     def outdate(self) -> None:
         for graph, copies in self._copies.items():
             graph.copies[self] = [
-                (old, self.launch.arrays[name].copy()) for name, old in copies.items()
+                (old, self.job.arguments.arrays[name].copy()) for name, old in copies.items()
             ]
 
 

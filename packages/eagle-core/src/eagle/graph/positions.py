@@ -24,10 +24,8 @@ class _Drawer:
     ) -> None:
         self.name, self.number = name, number
         self.launches, self.is_common = pinned.launches, pinned.draws_in_common
-        self.arguments = pinned.launch.arguments._replace(arrays=pinned.arrays_for(stale))
-        derived = pinned.deployment.derived
-        self.seeding: Seeding = derived.get("seeds") or Seeding(pinned.deployment.kernel)
-        derived["seeds"] = self.seeding
+        self.arguments = pinned.job.arguments._replace(arrays=pinned.arrays_for(stale))
+        self.seeding = pinned.deployment.once(Seeding, pinned.deployment.kernel)
         self.changing = {
             name
             for name in self.seeding.memory
@@ -133,7 +131,7 @@ def _drawers(outline: Outline, stale: Stale) -> list[_Drawer]:
     for (leaf, _, frames, _), name in zip(outline.places, outline.leaf_names, strict=True):
         if not isinstance(leaf, KernelNode):
             continue
-        if (pinned := leaf.pinned).launch.draws:
+        if (pinned := leaf.pinned).job.draws:
             key = pinned.binding, pinned.draws_in_common
             if key not in found:
                 found[key] = _Drawer(name, number, pinned, stale, writes)

@@ -9,7 +9,7 @@ from eagle.graph.lowering import Lowering
 from eagle.graph.outline import Outline
 from hawk.backend.commands import Command, Foreign
 from hawk.backend.walker import Walker
-from hawk.running.checker import too_large
+from hawk.errors import out_of_memory
 
 
 class Recording(Lowering):
@@ -35,10 +35,8 @@ class Recording(Lowering):
 
     def _run_leaf(self, leaf: int) -> None:
         assert self._recorder
-        try:
+        with out_of_memory("eagle.Graph.launch: the record"):
             self._recorder.note(leaf)
-        except MemoryError as error:
-            raise too_large("eagle.Graph.launch: the record", error) from None
         self._play(self._replays[leaf], 1)
 
     def run(self, times: int) -> None:

@@ -32,11 +32,11 @@ class KernelNode(Leaf):
     def __init__(self, bound: Bound) -> None:
         self.pinned = Pinned(bound)
         super().__init__(self.pinned.kernel.name)
-        self.is_barrier = bool(self.pinned.launch.compiled.sites)
+        self.is_barrier = bool(self.pinned.job.compiled.sites)
 
     def accesses(self) -> Sequence[Access]:
         """By the body: a row is read if its first value is used, and written if it is assigned."""
-        kernel, arrays = self.pinned.kernel, self.pinned.launch.arrays
+        kernel, arrays = self.pinned.kernel, self.pinned.job.arguments.arrays
         loaded = {op.attribute for op in ops_named(kernel.body, "load")}
         loaded |= {Row(mask.name, 0) for mask in kernel.slots_of(Role.MASK)}
         accesses = [
@@ -61,16 +61,16 @@ class KernelNode(Leaf):
         return accesses
 
     def commands(self, name: str, lowering: Lowering) -> Sequence[Command]:
-        launch, arrays = self.pinned.launch, self.pinned.arrays_for(lowering.stale)
-        arguments = launch.arguments._replace(arrays=arrays, control=lowering.control)
-        surveys = [
+        job, arrays = self.pinned.job, self.pinned.arrays_for(lowering.stale)
+        arguments = job.arguments._replace(arrays=arrays, control=lowering.control)
+        prepasses = [
             command._replace(arguments=command.arguments._replace(control=lowering.control))
-            for command in (survey.command for survey in launch.surveys)
+            for command, _ in job.prepasses
         ]
         own = lowering.launch(
-            name, launch.compiled, arguments, self.pinned.launches, self.pinned.limit
+            name, job.compiled, arguments, self.pinned.launches, self.pinned.limit
         )
-        return [*surveys, own._replace(after=tuple(range(len(surveys))))]
+        return [*prepasses, own._replace(after=tuple(range(len(prepasses))))]
 
 
 class Opaque(Leaf):
@@ -180,7 +180,7 @@ def _require_callable(who: str, step: object) -> Callable[[], object]:
         raise BadType(f"{who}: {step!r} has no arrays yet; pass {plan}.bind(...)")
     if isinstance(step, list | tuple):
         raise BadType(f"{who}: a list is not one node; add its items one by one, or as a group")
-    if not callable(step):
+    if not callable(step) or isinstance(step, Bound):
         remedy = (
             "its launch method"
             if hasattr(step, "launch")

@@ -21,9 +21,7 @@ from hawk.backend.commands import Launch
 from hawk.errors import BadData, BadValue
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array, Type
-from hawk.library import routines
-from hawk.passes.pipeline import lower
-from hawk.running.launch import Compiled
+from hawk.running.compiling import Compiled, compile_program
 
 if TYPE_CHECKING:
     from eagle.graph.lowering import Lowering
@@ -89,5 +87,4 @@ def launch(
 @functools.lru_cache(maxsize=128)
 def _compiled(backend: Backend, folder: Path, recipe: Recipe) -> Compiled:
     program = replace(recipe[0](*recipe[1:]), keeps_samples_apart=True)
-    program, _ = lower(program, Type.F64, backend.native, routines)
-    return Compiled(backend, program, [], backend.compile(program, Cache(folder)))
+    return compile_program(program, backend, Type.F64, Cache(folder))

@@ -1,10 +1,10 @@
-"""A solve as one launch: the kernel that is made for it, and its outputs."""
+"""A solve as one job: the kernel that is made for it, and its outputs."""
 
 import functools
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,20 +13,26 @@ from eagle.ode.equations import WHO, Equations
 from eagle.ode.integrator import integrator
 from eagle.ode.solutions import Solution, remedies, tally
 from eagle.ode.tableaux import Rosenbrock, Tableau
-from eagle.plans.inspection import near
-from eagle.plans.launching import Launching, require_memory
+from eagle.plans.calls import JobCall, require_memory
+from eagle.plans.inspection import to_numpy
+from eagle.plans.progress import Progress
 from eagle.wrapping import Outcome
 from hawk.arrays import transfers
 from hawk.backend.device import on_host
 from hawk.declarations import Index, Mutable, Param, Scalar, Series, Table, Vector
 from hawk.definition import RETURN, Signature
-from hawk.errors import Fault
+from hawk.errors import Fault, out_of_memory
+from hawk.ir.nodes import Role
 from hawk.ir.types import Array
 from hawk.kernels import Kernel
 from hawk.library.translation import translate_variadic
 from hawk.running.checker import Checked
 from hawk.running.deployment import Deployment
+from hawk.running.job import Job, run_job
 from hawk.running.settings import Settings
+
+if TYPE_CHECKING:
+    from eagle.plans.recording import JobRecord
 
 _RESULTS = "t_final", "y_final", "steps", "event", "status"
 _CONSTANTS = "rtol", "atol", "dt", "max_step", "tstops"
@@ -59,6 +65,16 @@ def solver_for(
     return Deployment(Kernel(made.program, Signature.of(made)), Settings(targets))
 
 
+def _warn_of_failures(status: Array) -> None:
+    if failed := np.count_nonzero(status < 0):
+        warnings.warn(
+            f"{WHO}: {failed:,} of {len(status):,} samples failed: "
+            f"{tally(status, failures=True)}; solution.status tells which. {remedies(status)}",
+            RuntimeWarning,
+            stacklevel=_callers_level(),
+        )
+
+
 def _callers_level() -> int:
     """The `stacklevel` of the line that called `solve`, through however many wrappers."""
     frame, level = inspect.currentframe(), 0
@@ -67,14 +83,12 @@ def _callers_level() -> int:
     return level + 1 if frame else 1
 
 
-class Solving(Launching):
-    """Its outputs are the arrays of a `Solution`."""
+class Solving(JobCall):
+    """A call of `solve`. Its outputs are the arrays of a `Solution`."""
 
     #: Without it the solver chooses the first step, which it is told by a `dt` of 0.
     is_dt_given = False
-    lengths = f"{RETURN}.steps"
     constants = _CONSTANTS
-    minor = "t0", "t1", "t_eval"
 
     def __init__(
         self,
@@ -89,17 +103,52 @@ class Solving(Launching):
         signature = deployment.signature
         slots = tuple(slot for slot in signature.slots if slot.name != "y")
         super().__init__(deployment, signature._replace(slots=slots), (), arguments, options)
+        returned = {slot.name: slot for slot in deployment.kernel.program.slots_of(Role.RESULT)}
+        self.results = {name: returned[f"{RETURN}.{name}"] for name in _RESULTS}
 
-    def outputs(self, *, again: bool = False) -> dict[str, str]:
-        results = {name: f"{RETURN}.{name}" for name in _RESULTS}
-        return results | ({"y": "y"} if "t_eval" in self.slots else {})
+    def run(self) -> Outcome:
+        deployment = self.solver(self.record)  # a wrapper may have changed `record`
+        checked = self.checked(self.arguments)
+        with out_of_memory(WHO):
+            self._add_arrays(checked)
+        record = self._record(deployment, checked) if self.record else None
+        job = Job.of(deployment.compiled(deployment.program, checked), checked)
+        try:
+            with Progress(WHO, job, self.progress) as bar:
+                run_job(job, watch=bar.show)
+        except Fault as fault:
+            fault.add_note(
+                "A solver also tries states that the solution never reaches, as beyond an event. "
+                "Let f and the events take any state: clip an index, or use interp."
+            )
+            raise
 
-    def shown(self, output: str, array: Array) -> Array:
-        return np.moveaxis(array, 0, 1) if output == "y" else array
+        arrays = job.arguments.arrays
+        if record:
+            record.note_steps(arrays[self.results["steps"].name])
+        outputs = {name: job.output(slot.name) for name, slot in self.results.items()}
+        if "y" in arrays:
+            y = np.moveaxis(arrays["y"], 0, 1)
+            outputs["y"] = job.staging.exported(y) if job.staging else y
+        _warn_of_failures(to_numpy(outputs["status"]))
+        return Outcome(outputs, record)
 
-    def complete(self, checked: Checked) -> None:
+    def _record(self, deployment: Deployment, checked: Checked) -> "JobRecord":
+        from eagle.plans.recording import JobRecord, Rerun
+
+        outputs = {name: slot.name for name, slot in self.results.items()}
+        if "t_eval" in self.slots:
+            outputs["y"] = "y"
+        kernels, optional = [deployment.kernel.program], ("t0", "t1", "t_eval")
+        rerun = Rerun(deployment, deployment.program, kernels, outputs, optional, transposed=["y"])
+        return JobRecord(self, checked, rerun)
+
+    def _add_arrays(self, checked: Checked) -> None:
+        """Checks the tolerances and the times, and adds the array of the saved states."""
         arrays = checked.arrays
-        checks.require_positive(arrays, "rtol", "atol", "max_step", *["dt"] * self.is_dt_given)
+        checks.require_positive(arrays, "rtol", "atol", "max_step")
+        if self.is_dt_given:
+            checks.require_positive(arrays, "dt")
         if "tstops" in arrays:
             arrays["tstops"] = np.sort(on_host(arrays["tstops"]))
         if "t_eval" in arrays:
@@ -107,36 +156,18 @@ class Solving(Launching):
             what = f"{shape[1]:,} states of each of {checked.samples:,} samples"
             require_memory(WHO, what, [(*shape, dtype.itemsize)], "give fewer times in t_eval")
             checks.require_times(arrays["t_eval"], arrays["t0"], arrays["t1"], checked.first_sample)
-            arrays["y"] = self.shown(
-                "y", transfers.empty(checked.device, shape, dtype, checked.like)
-            )
-
-    def run(self) -> Outcome:
-        try:
-            outcome = Launching.run(self.replace(deployment=self.solver(self.record)))
-        except Fault as fault:
-            fault.add_note(
-                "A solver also tries states that the solution never reaches, as beyond an event. "
-                "Let f and the events take any state: clip an index, or use interp."
-            )
-            raise
-        status = near(outcome.outputs["status"])
-        if failed := np.count_nonzero(status < 0):
-            warnings.warn(
-                f"{WHO}: {failed:,} of {len(status):,} samples failed: "
-                f"{tally(status, failures=True)}; solution.status tells which. "
-                f"{remedies(status)}",
-                RuntimeWarning,
-                stacklevel=_callers_level(),
-            )
-        return outcome
+            # The user gets it contiguous, and the kernel sees the times first.
+            y = transfers.empty(checked.device, shape, dtype, checked.like)
+            arrays["y"] = np.moveaxis(y, 0, 1)
 
     def answer(self, outcome: Outcome) -> Solution:
-        outputs, times = outcome.outputs, self.arguments.get("t_eval")
+        times: Any = self.arguments.get("t_eval")
+        if isinstance(times, list | tuple | range):
+            times = np.array(times, float)
+        arrays: dict[str, Any] = {"y": None, **outcome.outputs}
         return Solution(
-            **{name: outputs[name] for name in _RESULTS},
-            t=np.array(times, float) if isinstance(times, list | tuple | range) else times,
-            y=outputs.get("y"),
+            **{name: arrays[name] for name in (*_RESULTS, "y")},
+            t=times,
             record=outcome.record,
             _t0=self.arguments["t0"],
         )

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from eagle.plans.inspection import counted, is_lazy, near
-from hawk.errors import missing_attribute
+from eagle import plugins
+from eagle.plans.inspection import ResultArray, components, counted, is_lazy, to_numpy
+from hawk.errors import BadType, missing_attribute
 from hawk.ir.types import Array
 
 if TYPE_CHECKING:
@@ -34,19 +35,19 @@ _FOR_SCIPYS = {
 
 
 def remedies(status: Array) -> str:
-    """What to do about each kind of failure that there is."""
+    """Says what to do about each kind of failure that there is."""
     return " ".join(
         f"For {code}, {remedy}." for code, remedy in _REMEDIES.items() if (status == code).any()
     )
 
 
 def tally(status: Array, *, failures: bool = False) -> str:
-    """How many samples have each status, in words."""
+    """Says how many samples have each status."""
     counts = {
         code: np.count_nonzero(status == code) for code in _MEANINGS if code < 0 or not failures
     }
     return ", ".join(
-        f"{count:,} {_MEANINGS[code]}{f' (status {code})' * failures}"
+        f"{count:,} {_MEANINGS[code]}{f' (status {code})' if failures else ''}"
         for code, count in counts.items()
         if count
     )
@@ -54,21 +55,33 @@ def tally(status: Array, *, failures: bool = False) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """The solutions of `n` problems. A sample that failed holds its last good state."""
+    """The solutions of `n` problems. A sample that failed holds its last good state.
 
-    #: `(n,)` and `(W, n)`: where each sample stopped.
-    t_final: Any
-    y_final: Any
-    #: `t_eval`, and the states at those times as `(W, T, n)`, with NaN after a stop. Else None.
-    t: Any
-    y: Any
-    #: `(n,)`: how many steps were accepted.
-    steps: Any
-    #: `(n,)`: the place in `until` of the event that stopped it, or -1.
-    event: Any
-    #: `(n,)`: 0 at the end, 1 at an event, -1 too small a step, -2 out of steps, -3 NaN or inf.
-    status: Any
-    #: With `record=True`, what `eagle.diff.reverse` takes.
+    Attributes:
+        t_final: `(n,)`: the time at which each sample stopped.
+        y_final: `(W, n)`: its state then.
+        t: `t_eval` as it was given, or None.
+        y: `(W, T, n)`: the states at those times, with NaN after a stop. None without `t_eval`.
+        steps: `(n,)`: how many steps were accepted.
+        event: `(n,)`: the place in `until` of the event that stopped it, or -1.
+        status: `(n,)`: 0 at the end, 1 at an event, -1 for too small a step, -2 when out of
+            steps, and -3 for NaN or inf.
+        record: With `record=True`, what `eagle.diff.reverse` takes.
+
+    Examples:
+        >>> import eagle
+        >>> solution = eagle.ode.solve(lambda t, y: -y, (0, 1), [[1.0, 2.0]])
+        >>> solution.y_final.round(3), solution.status
+        (array([[0.368, 0.736]]), array([0, 0]))
+    """
+
+    t_final: ResultArray
+    y_final: ResultArray
+    t: ResultArray
+    y: ResultArray
+    steps: ResultArray
+    event: ResultArray
+    status: ResultArray
     record: "Record | None"
     _t0: Any
 
@@ -78,26 +91,43 @@ class Solution:
         return int(self.status.shape[0])
 
     def plot(self, *names: str) -> Any:
-        """A matplotlib Figure of the components named, such as "y[0]", or else of all."""
-        from eagle import drawing, plugins
-        from eagle.simulation import pictures
+        """Draws the ensemble: when its samples stopped, their last states, and their paths.
 
-        status, ends = near(self.status), near(self.t_final)
-        finals = pictures.rows("Solution.plot", {"y": near(self.y_final)}, names)
-        paths = {} if self.y is None else {"y": np.moveaxis(near(self.y), 0, 1)}
-        ensemble = drawing.Ensemble(
+        Args:
+            *names: The components to draw, such as "y[0]". By default, all.
+
+        Returns:
+            A matplotlib Figure.
+
+        Examples:
+            >>> import eagle
+            >>> figure = eagle.ode.solve(lambda t, y: -y, (0, 1), [[1.0, 2.0]]).plot("y[0]")
+        """
+        from eagle.drawing import Ensemble
+
+        status, ends = to_numpy(self.status), to_numpy(self.t_final)
+        finals = components("Solution.plot", {"y": to_numpy(self.y_final)}, names)
+        paths = {} if self.y is None else {"y": np.moveaxis(to_numpy(self.y), 0, 1)}
+        ensemble = Ensemble(
             title=f"{counted(self.n, 'sample')}: {tally(status) or 'none solved'}",
             clock="t",
-            starts=np.broadcast_to(near(self._t0), ends.shape),
+            starts=np.broadcast_to(to_numpy(self._t0), ends.shape),
             ends=ends,
             stopped=status != REACHED,
             finals=finals,
-            times=np.zeros(0) if self.t is None else near(self.t),
-            paths=pictures.rows("Solution.plot", paths, names if paths else (), axis=1),
+            times=np.zeros(0) if self.t is None else to_numpy(self.t),
+            paths=components("Solution.plot", paths, names if paths else (), axis=1),
         )
         return plugins.render("ensemble", ensemble)
 
-    if not TYPE_CHECKING:  # a checker would then take any name
+    if not TYPE_CHECKING:  # a checker would then take any name, and a subscript
+
+        def __getitem__(self, key: object) -> NoReturn:
+            name = key if isinstance(key, str) and key in vars(self) else "y_final"
+            raise BadType(
+                f"a solution takes no subscript, and does not unpack; read its attributes, as in "
+                f"solution.{name}"
+            )
 
         def __getattr__(self, name: str) -> NoReturn:
             known = [*vars(self), *vars(Solution)]
@@ -107,7 +137,7 @@ class Solution:
         start = f"<eagle.ode.Solution of {counted(self.n, 'sample')}"
         saved = "" if self.y is None else f"; saved at {counted(self.y.shape[1], 'time')}"
         if is_lazy(self.status) or not self.n:
-            return f"{start}{', not yet computed' * bool(self.n)}{saved}>"
-        fewest, most = (int(pick(near(self.steps))) for pick in (np.min, np.max))
+            return f"{start}{', not yet computed' if self.n else ''}{saved}>"
+        fewest, most = (int(pick(to_numpy(self.steps))) for pick in (np.min, np.max))
         steps = counted(most, "step") if fewest == most else f"{fewest:,} to {most:,} steps"
-        return f"{start}: {tally(near(self.status))}; {steps}{saved}>"
+        return f"{start}: {tally(to_numpy(self.status))}; {steps}{saved}>"

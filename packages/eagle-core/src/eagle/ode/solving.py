@@ -18,7 +18,7 @@ from hawk.arrays.elements import shape_of
 from hawk.declarations import Vector
 from hawk.errors import BadType, BadValue, suggestion
 from hawk.ir.types import Type
-from hawk.running.checker import switch, whole_number
+from hawk.running.options import switch, whole_number
 from hawk.running.settings import Settings
 
 # Each component is a variable of the kernel. Far more of them are likelier to be samples.

@@ -1,1 +1,1 @@
-"""Plans, bound kernels, and the one launch that every call comes down to."""
+"""Plans and bound kernels, and what the calls that are built on them share."""

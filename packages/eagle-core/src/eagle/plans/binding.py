@@ -4,57 +4,91 @@ import copy
 import threading
 import weakref
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self
 
 import numpy as np
 
 from eagle.plans.cells import limit_cell
 from hawk.arrays.elements import as_array
-from hawk.arrays.loans import movable, require_unmoved
+from hawk.arrays.loans import Loans
 from hawk.arrays.reading import is_literal
 from hawk.arrays.transfers import assign
 from hawk.backend.device import on_host
 from hawk.errors import BadType, BadValue, missing_attribute
 from hawk.ir.nodes import Role
 from hawk.ir.types import Array
-from hawk.running.checker import Use, check_param
+from hawk.running.checker import check_param
 from hawk.running.deployment import Deployment
-from hawk.running.launch import Launch
+from hawk.running.job import Job, run_job
+from hawk.running.planes import Use
 from hawk.system import forks
-
-if TYPE_CHECKING:
-    from eagle.graph.pins import Pinned
 
 
 class Bound:
-    """A plan and its arguments. Threads that launch the same one take turns."""
+    """A plan and its arguments, as `plan.bind` gives them. Threads that launch one take turns.
+
+    Examples:
+        >>> import eagle, hawk
+        >>> grow = eagle.deploy(hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2"))
+        >>> grow.bind(np.ones(3))
+        <eagle.Bound grow on 3 samples>
+    """
 
     def __init__(
         self, binding: "Binding", limit: Array | None = None, *, draws_in_common: bool = False
     ) -> None:
         self._binding, self._limit, self._draws_in_common = binding, limit, draws_in_common
-        self._loans = movable([] if limit is None else [limit])
+        self._loans = Loans([] if limit is None else [limit])
 
     def launch(self) -> Any:
-        """Run once, and return what a call would: the same arrays each time.
+        """Runs the kernel once. `step_index()` counts the earlier launches.
 
-        `step_index()` counts the earlier launches.
+        Returns:
+            What a call would: the same arrays each time.
+
+        Examples:
+            >>> import eagle, hawk
+            >>> grow = eagle.deploy(hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2"))
+            >>> grow.bind(np.ones(3)).launch()
+            array([2., 2., 2.])
         """
-        require_unmoved(self._loans, "call limit again")
+        self._loans.require_unmoved("call limit again")
         return self._binding.run(self._limit)
 
     def rebind(self, /, **named: object) -> Self:
-        """Replace some arguments and keep the rest. If any is refused, nothing changes.
+        """Replaces some arguments and keeps the rest. If any is refused, nothing changes.
 
         While it is part of a graph, only `Param`s may change. They act from its next launch.
+
+        Args:
+            **named: The new arguments.
+
+        Returns:
+            This bound kernel.
+
+        Examples:
+            >>> import eagle, hawk
+            >>> grow = eagle.deploy(hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2"))
+            >>> grow.bind(np.ones(3)).rebind(x=np.full(2, 5.0)).launch()
+            array([10., 10.])
         """
         self._binding.rebind(named)
         return self
 
     def limit(self, cell: object) -> "Bound":
-        """A view of it that covers only the first `cell[0]` samples, as read at each launch.
+        """Gives a view of it that covers only the first samples.
 
-        The two share their arguments and their count of launches.
+        Args:
+            cell: A `(1,)` array of integers that says how many. Each launch reads it.
+
+        Returns:
+            A bound kernel that shares this one's arguments and its count of launches.
+
+        Examples:
+            >>> import eagle, hawk
+            >>> grow = eagle.deploy(hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2"))
+            >>> grow.bind(np.ones(3)).limit(np.array([2])).launch()
+            array([2., 2., 1.])
         """
         limit = limit_cell(self._binding.name, cell)
         return Bound(self._binding, limit, draws_in_common=self._draws_in_common)
@@ -63,32 +97,47 @@ class Bound:
         """Gives a view of it that draws in a graph what it would draw alone.
 
         So nodes with one seed see the same random numbers, as when two scenarios are compared.
-        Otherwise a graph gives each its own. The view shares the arguments and the launches.
+        Otherwise a graph gives each its own.
 
-        >>> import eagle, hawk
-        >>> noise = eagle.deploy(hawk.kernel("def f(u: Mutable[Scalar]): u = rng(1).random()"))
-        >>> a, b = np.zeros(3), np.zeros(3)
-        >>> _ = eagle.Graph().add(noise.bind(a)).add(noise.bind(b).common_draws()).launch()
-        >>> np.array_equal(a, b)
-        True
+        Returns:
+            A bound kernel that shares this one's arguments and its count of launches.
+
+        Examples:
+            >>> import eagle, hawk
+            >>> noise = eagle.deploy(hawk.kernel("def f(u: Mutable[Scalar]): u = rng(1).random()"))
+            >>> a, b = np.zeros(3), np.zeros(3)
+            >>> _ = eagle.Graph().add(noise.bind(a)).add(noise.bind(b).common_draws()).launch()
+            >>> np.array_equal(a, b)
+            True
         """
         return Bound(self._binding, self._limit, draws_in_common=True)
 
-    if not TYPE_CHECKING:  # a checker would then take any name
+    if not TYPE_CHECKING:  # a checker would then take any name, and a call
+
+        def __call__(self, /, *args: object, **named: object) -> NoReturn:
+            raise BadType(f"{self!r} is not called; write bound.launch(), or rebind(...) first")
 
         def __getattr__(self, name: str) -> NoReturn:
             remedy = "use its launch(), rebind(...) or limit(cell), and read the arrays you bound"
             raise missing_attribute("a bound kernel", name, (), remedy)
 
     def __repr__(self) -> str:
-        samples = f"{'up to ' * (self._limit is not None)}{self._binding.launch.arguments.samples}"
-        return f"<eagle.Bound {self._binding.name} on {samples} samples>"
+        bound = "" if self._limit is None else "up to "
+        samples = self._binding.job.arguments.samples
+        return f"<eagle.Bound {self._binding.name} on {bound}{samples} samples>"
 
     def __reduce__(self) -> NoReturn:
         raise BadType(
             f"{self!r} holds this process's memory, so it cannot be pickled or copied; "
             "send the plan, and bind it there"
         )
+
+
+class Pin(Protocol):
+    """A graph's hold on a binding, whose planes cannot change while it lives."""
+
+    def outdate(self) -> None:
+        """Is told that the params have changed."""
 
 
 class Binding:
@@ -100,31 +149,36 @@ class Binding:
         signature = deployment.signature
         self.deployment, self.name = deployment, signature.name
         self.params = {slot.name: slot for slot in signature.slots if slot.role is Role.PARAM}
-        self.launch = self._launch_for(given, options)
-        self._loans = movable(self.launch.arrays.values())
+        self.job = self._job_for(given, options)
+        self._loans = Loans(self.job.arguments.arrays.values())
         self.given, self._options = self._frozen(given), options
         self.launches = np.zeros(1, np.int64)  # graphs count here too
-        self.pins: weakref.WeakSet[Pinned] = weakref.WeakSet()
-        self.turn = threading.Lock()
+        self.pins: weakref.WeakSet[Pin] = weakref.WeakSet()
+        self.lock = threading.Lock()
+        #: Whether its task belongs to a thread that a `fork` has left behind.
+        self.is_orphaned = False
         _living.add(self)
 
-    def _launch_for(self, given: Mapping[str, object], options: Mapping[str, object]) -> Launch:
-        launch = self.deployment.launch(given, options, Use.HOLD)
-        for slot in launch.compiled.program.slots_of(Role.RESULT):
-            assign(launch.arrays[slot.name], np.array(False))  # a limit may leave some unwritten
-        return launch
+    def _job_for(self, given: Mapping[str, object], options: Mapping[str, object]) -> Job:
+        checked = self.deployment.check(given, options, Use.HOLD)
+        job = Job.of(self.deployment.compiled(self.deployment.program, checked), checked)
+        for slot in job.compiled.program.slots_of(Role.RESULT):
+            assign(job.arguments.arrays[slot.name], np.array(False))  # a limit may skip some
+        return job
 
     def run(self, limit: Array | None) -> Any:
-        with self.turn:
-            require_unmoved(self._loans, "pass it to rebind, or bind again")
+        with self.lock:
+            self._loans.require_unmoved("pass it to rebind, or bind again")
+            if self.is_orphaned:
+                self.job, self.is_orphaned = self.job.with_new_tasks(), False
             self.launches[0] = (step := self.launches.item()) + 1
-            self.launch.run(step, limit)
-            return self.deployment.answer(self.launch)
+            run_job(self.job, step, limit)
+            return self.deployment.answer(self.job)
 
     def rebind(self, named: Mapping[str, object]) -> None:
         matched, options = self.deployment.match((), named)
         changed = {name: matched[name] for name in named if name not in options}
-        with self.turn:
+        with self.lock:
             if others := [*options, *(name for name in changed if name not in self.params)]:
                 if self.pins:
                     raise BadValue(
@@ -132,36 +186,36 @@ class Binding:
                         "graph, whose edges come from its arrays; rebind only Params, write new "
                         "values into the array, or bind again for a new graph"
                     )
-                self._replace_launch(changed, {**self._options, **options})
+                self._replace_job(changed, {**self._options, **options})
             else:
                 self._set_params(changed)
             self.given.update(self._frozen(changed))
 
     def _set_params(self, changed: Mapping[str, object]) -> None:
         values = {
-            name: check_param(self.name, self.params[name], value, self.launch.precision)
+            name: check_param(self.name, self.params[name], value, self.job.precision)
             for name, value in changed.items()
         }
         try:
             for name, value in values.items():
-                self.launch.arrays[name][...] = value
+                self.job.arguments.arrays[name][...] = value
         finally:
-            for pinned in self.pins:
-                pinned.outdate()
+            for pin in self.pins:
+                pin.outdate()
 
-    def _replace_launch(self, changed: Mapping[str, object], options: Mapping[str, object]) -> None:
-        given, old = {**self.given, **changed}, self.launch
-        new = self._launch_for(given, options)
-        is_near = new.arguments.device is old.arguments.device
+    def _replace_job(self, changed: Mapping[str, object], options: Mapping[str, object]) -> None:
+        given = {**self.given, **changed}
+        job = self._job_for(given, options)
+        old, new = self.job.arguments, job.arguments
         # A mask that was not passed as an array is ours, and finished samples stay finished.
         for name in self.deployment.written - changed.keys():
-            is_ours = is_literal(given.get(name, False))
-            if is_ours and new.arguments.samples == old.arguments.samples:
-                assign(new.arrays[name], old.arrays[name] if is_near else on_host(old.arrays[name]))
-        self.launch, self._options, self._loans = new, options, movable(new.arrays.values())
+            if is_literal(given.get(name, False)) and new.samples == old.samples:
+                mask = old.arrays[name]
+                assign(new.arrays[name], mask if new.device is old.device else on_host(mask))
+        self.job, self._options, self._loans = job, options, Loans(new.arrays.values())
 
     def _frozen(self, given: Mapping[str, object]) -> dict[str, object]:
-        """Copies of what is read only once, so that a later `rebind` sees no change in it."""
+        """Copies what is read only once, so that a later `rebind` sees no change in it."""
         frozen = dict(given)
         for name, value in given.items():
             if is_literal(value) and not isinstance(value, np.ndarray):
@@ -171,13 +225,12 @@ class Binding:
         return frozen
 
 
-def _end_turns() -> None:
-    """A child of `fork` has none of the threads that were launching, so it waits for none."""
+def _unlock_all() -> None:
+    """Frees the bindings in a child of `fork`, which has none of the threads that held them."""
     for binding in _living:
-        if binding.turn.locked():
-            binding.turn = threading.Lock()
-            binding.launch.abandon()
+        if binding.lock.locked():
+            binding.lock, binding.is_orphaned = threading.Lock(), True
 
 
 _living: weakref.WeakSet[Binding] = weakref.WeakSet()
-forks.in_child(_end_turns)
+forks.in_child(_unlock_all)

@@ -6,46 +6,92 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from eagle.plans.binding import Binding, Bound
-from eagle.plans.launching import Launching
+from eagle.plans.calls import JobCall, copy_arguments
+from eagle.plans.progress import Progress
 from eagle.plugins import are_plain, wrapper_for
 from eagle.wrapping import Outcome
 from hawk import Kernel
+from hawk.backend import discovery
 from hawk.definition import answer
-from hawk.errors import BadType, missing_attribute
+from hawk.errors import BadType, missing_attribute, out_of_memory
 from hawk.ir.nodes import Role
 from hawk.ir.types import Type
 from hawk.running.deployment import Deployment
+from hawk.running.job import Job, run_job
 from hawk.running.settings import Settings
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
 _Folder = str | os.PathLike[str] | None
 
 
 class Plan:
-    """A kernel with the choices of `deploy`. Many threads may use one at once."""
+    """A kernel with the choices of `deploy`. Many threads may use one at once.
+
+    Attributes:
+        kernel: The kernel that was deployed.
+
+    Examples:
+        >>> import hawk
+        >>> deploy(hawk.kernel("def double(x: Scalar): return 2 * x"), scalar_type="float32")
+        <eagle.Plan double>
+    """
 
     def __init__(self, kernel: Kernel, settings: Settings) -> None:
         self.kernel = kernel
         self._deployment = Deployment(kernel, settings)
 
     def run(self, /, *args: object, **named: object) -> Any:
-        """One launch, as calling the kernel is. It answers in the library of its arrays."""
+        """Launches the kernel once, as calling it does, and answers in its arrays' library.
+
+        Args:
+            *args: The kernel's arguments, by position.
+            **named: Its arguments by name, and the options `samples` and `first_sample`.
+
+        Returns:
+            What the body returns, else its one `Mutable`, else a dict of them.
+
+        Examples:
+            >>> import hawk
+            >>> deploy(hawk.kernel("def double(x: Scalar): return 2 * x")).run([1, 2])
+            array([2., 4.])
+        """
         given, options = self._deployment.match(args, named)
-        if are_plain(given.values()):
-            return self._deployment.run(given, options)
-        call = _Run(self._deployment, given, options)
-        wrapper = wrapper_for(call)
-        return wrapper.wrap(call) if wrapper else call.answer(call.run())
+        if not are_plain(given.values()):
+            call = _Run(self._deployment, given, options)
+            if wrapper := wrapper_for(call):
+                return wrapper.wrap(call)
+        return self._deployment.call(given, options)
 
     def bind(self, /, *args: object, **named: object) -> Bound:
-        """Check and pack the arguments once, for many launches.
+        """Checks and packs the arguments once, for many launches.
 
         The result holds your arrays and keeps them alive, so it refuses any that it would have to
         convert or copy, and it needs an array for every `Mutable`. Numbers and `Param`s are read
         now, and change only by `rebind`.
+
+        Args:
+            *args: The kernel's arguments, by position.
+            **named: Its arguments by name, and the options `samples` and `first_sample`.
+
+        Returns:
+            The bound kernel, to launch or to add to a graph.
+
+        Examples:
+            >>> import hawk, numpy as np
+            >>> deploy(hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2")).bind(np.ones(3))
+            <eagle.Bound grow on 3 samples>
         """
         return Bound(Binding(self._deployment, *self._deployment.match(args, named)))
 
-    if not TYPE_CHECKING:  # a checker would then take any name
+    if not TYPE_CHECKING:  # a checker would then take any name, and a call
+
+        def __call__(self, /, *args: object, **named: object) -> NoReturn:
+            raise BadType(
+                f"{self!r} is not called; write plan.run(...) for one launch, or "
+                "plan.bind(...).launch() for many"
+            )
 
         def __getattr__(self, name: str) -> NoReturn:
             remedy = "use its run(...) or bind(...).launch(), or pass it to eagle.simulate"
@@ -53,16 +99,15 @@ class Plan:
 
     def __repr__(self) -> str:
         targets = self._deployment.settings.targets
-        return (
-            f"<eagle.Plan {self.kernel.__name__}{' for ' + ', '.join(targets) if targets else ''}>"
-        )
+        where = f" for {', '.join(targets)}" if targets else ""
+        return f"<eagle.Plan {self.kernel.__name__}{where}>"
 
     def __reduce__(self) -> tuple[type["Plan"], tuple[Kernel, Settings]]:
         return Plan, (self.kernel, self._deployment.settings)
 
 
-class _Run(Launching):
-    """What `plan.run` does."""
+class _Run(JobCall):
+    """A call of `plan.run`, as a wrapper gets it."""
 
     inplace = True
 
@@ -70,10 +115,24 @@ class _Run(Launching):
         self, deployment: Deployment, arguments: Mapping[str, Any], options: Mapping[str, Any]
     ) -> None:
         super().__init__(deployment, deployment.signature, deployment.written, arguments, options)
+        self.results = {s.name: s for s in deployment.kernel.program.slots_of(Role.RESULT)}
 
-    def outputs(self, *, again: bool = False) -> dict[str, str]:
-        slots = self.deployment.kernel.program.slots
-        return {s.name: s.name for s in slots if s.role is Role.RESULT or s.name in self.written}
+    def run(self) -> Outcome:
+        deployment, checked, record = self.deployment, self.checked(self.arguments), None
+        kernel = deployment.kernel.program
+        names = [s.name for s in kernel.slots if s.name in self.results or s.name in self.written]
+        if not self.inplace:
+            with out_of_memory(self.name):
+                copy_arguments(checked, self.written)
+        if self.record:
+            from eagle.plans.recording import JobRecord, Rerun
+
+            rerun = Rerun(deployment, deployment.program, [kernel], {n: n for n in names})
+            record = JobRecord(self, checked, rerun)
+        job = Job.of(deployment.compiled(deployment.program, checked), checked)
+        with Progress(self.name, job, self.progress) as bar:
+            run_job(job, watch=bar.show)
+        return Outcome({name: job.output(name) for name in names}, record)
 
     def answer(self, outcome: Outcome) -> Any:
         return answer(self.deployment.kernel.program, lambda slot: outcome.outputs[slot.name])
@@ -84,14 +143,14 @@ def deploy(
     kernel_or_list: Kernel,
     targets: Collection[str] | None = None,
     cache_dir: _Folder = None,
-    scalar_type: str | None = None,
+    scalar_type: "DTypeLike | None" = None,
 ) -> Plan: ...
 @overload
 def deploy(
     kernel_or_list: list[Kernel] | tuple[Kernel, ...],
     targets: Collection[str] | None = None,
     cache_dir: _Folder = None,
-    scalar_type: str | None = None,
+    scalar_type: "DTypeLike | None" = None,
 ) -> tuple[Plan, ...]: ...
 
 
@@ -99,31 +158,37 @@ def deploy(
     kernel_or_list: Kernel | list[Kernel] | tuple[Kernel, ...],
     targets: Collection[str] | None = None,
     cache_dir: _Folder = None,
-    scalar_type: str | None = None,
+    scalar_type: "DTypeLike | None" = None,
 ) -> Plan | tuple[Plan, ...]:
-    """A `Plan` for a kernel, or a tuple of them for a list.
+    """Makes a plan of a kernel: where it runs, and in what precision.
 
-    `targets` names the backends that may run it, such as `("host",)` or `("numpy",)`, and they
-    compile now. By default the arrays choose, at the first run. `scalar_type` is `"float64"` or
-    `"float32"`; by default that is float32 when all the float arrays are.
+    Args:
+        kernel_or_list: A kernel, or a list of them.
+        targets: The backends that may run it, such as `("host",)` or `("numpy",)`. They compile
+            now. By default the arrays choose, at the first run.
+        cache_dir: The folder for its compiled code, in place of the usual cache.
+        scalar_type: `"float64"` or `"float32"`. By default it is float32 when all the float
+            arrays are.
 
-    >>> import hawk, numpy as np
-    >>> grow = hawk.kernel("def grow(x: Mutable[Scalar], rate: Param): x *= rate")
-    >>> bound = deploy(grow).bind(x=np.ones(2), rate=2.0)
-    >>> bound.launch()
-    array([2., 2.])
-    >>> bound.rebind(rate=10.0).launch()
-    array([20., 20.])
+    Returns:
+        A `Plan`, or for a list a tuple of them.
+
+    Examples:
+        >>> import hawk, numpy as np
+        >>> grow = hawk.kernel("def grow(x: Mutable[Scalar], rate: Param): x *= rate")
+        >>> bound = deploy(grow).bind(x=np.ones(2), rate=2.0)
+        >>> bound.launch()
+        array([2., 2.])
+        >>> bound.rebind(rate=10.0).launch()
+        array([20., 20.])
     """
-    from hawk.backend import discovery
-
     settings = Settings(targets, cache_dir, scalar_type)
     kernels = kernel_or_list if isinstance(kernel_or_list, list | tuple) else [kernel_or_list]
     plans = tuple(Plan(require_kernel("deploy", kernel), settings) for kernel in kernels)
     for target in settings.targets or ():
         backend = discovery.usable(discovery.named(target), to_compile=True)
-        for plan in plans:
-            Deployment.of(plan).compiled(backend, settings.precision or Type.F64)
+        for deployment in map(Deployment.of, plans):
+            deployment.compile(deployment.program, backend, settings.precision or Type.F64)
     return plans if kernels is kernel_or_list else plans[0]
 
 

@@ -1,17 +1,25 @@
-"""Looking at a result, whose arrays may be any library's, on a device, lazy or traced."""
+"""Looks into a result, whose arrays may be any library's, on a device, lazy or traced."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hawk.arrays.reading import in_place, is_on_device
 from hawk.backend.device import on_host
-from hawk.errors import BadType
+from hawk.errors import BadType, BadValue, suggestion
 from hawk.ir.types import Array
 
+if TYPE_CHECKING:
 
-def near(array: Any) -> Array:
-    """Any library's array in main memory, apart from its gradient. A lazy one is computed."""
+    class ResultArray(np.ndarray[Any, np.dtype[Any]], Any):  # type: ignore[misc]
+        """An array of the library that the call was made with. An editor offers NumPy's names."""
+else:
+    ResultArray = Any
+
+
+def to_numpy(array: Any) -> Array:
+    """Gives any library's array in main memory, without its gradient. It computes a lazy one."""
     if is_traced(array):
         raise BadType(
             "a result has no values yet under a transform such as jax.jit; compute with its "
@@ -37,3 +45,30 @@ def is_traced(array: Any) -> bool:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def components(
+    who: str, planes: Mapping[str, Array], chosen: Sequence[str], axis: int = 0
+) -> dict[str, Array]:
+    """Gives the rows of some planes by their labels, such as "r[2]". Their axes begin at `axis`.
+
+    `chosen` has names of planes or labels, in the order wanted, or is empty for all.
+    """
+    found = {
+        (name, f"{name}{[*index] if index else ''}"): plane[(slice(None),) * axis + index]
+        for name, plane in planes.items()
+        for index in np.ndindex(plane.shape[axis:-1])
+    }
+    known = dict.fromkeys(name for names in found for name in names)
+    for name in chosen:
+        if not isinstance(name, str) or name not in known:
+            choice = f"; choose from {', '.join([*known][:20]) or 'none'}"
+            hint = suggestion(str(name), known) or choice
+            hint = "; give each name as an argument" if isinstance(name, list | tuple) else hint
+            raise BadValue(f"{who}: there is no {name!r} to draw{hint}")
+    return {
+        label: row
+        for name in chosen or planes
+        for (plane, label), row in found.items()
+        if name in (plane, label)
+    }

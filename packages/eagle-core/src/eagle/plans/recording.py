@@ -1,78 +1,100 @@
-"""The record of a simulation, or of any other call that is one launch: its arguments alone.
+"""The record of a call that is one job, such as a simulation. It holds only the arguments.
 
-Its reverse is one more kernel, which recomputes each sample from checkpoints in scratch.
+Its reverse is one more job, which recomputes each sample from checkpoints in scratch.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from eagle.plans.launching import Launching
 from eagle.records import Label, Quantity, Record, Rule, Shape
 from eagle.records.gradients import handed_over, total, unbroadcast
+from eagle.wrapping import Call
 from hawk.arrays import transfers
 from hawk.autodiff.adjoints import FIRST, ORDER, adjoint, bar_of, reordered
 from hawk.backend.device import on_host
 from hawk.definition import Like
-from hawk.ir.nodes import Program, Role, Slot
+from hawk.errors import out_of_memory
+from hawk.ir.nodes import Program, Role
 from hawk.ir.types import Array
 from hawk.passes.schedule import RECORDED_STEPS
 from hawk.passes.workspaces import workspaces
 from hawk.running.checker import Checked
-from hawk.running.launch import Compiled, Launch
+from hawk.running.deployment import Deployment
+from hawk.running.job import Job, run_job
 
-# A launch covers as many samples as keep the workspaces of a series within these bytes.
+# A job covers as many samples as keep the workspaces of a series within these bytes.
 _WORKSPACE = 1 << 28
 
 
-class LaunchRecord(Record):
-    """Made before the run, which may change the arrays."""
+class Rerun(NamedTuple):
+    """How to make a call's run again, with all its state in place."""
 
-    def __init__(self, call: Launching, compiled: Compiled, checked: Checked) -> None:
-        self._call, self._backend = call.replace(arguments={}), compiled.backend
-        self._labelled = call.labels()
-        self._slots = {
-            slot.name: slot
-            for slot in (*compiled.program.slots, *call.signature.slots, RECORDED_STEPS)
-        }
-        needed = {name for kernel in call.kernels for name in kernel.slots_read()}
-        arrays = {
-            name: transfers.frozen(array)
-            if name in needed or not self._slots[name].axes
-            else np.broadcast_to(np.zeros((), array.dtype), array.shape)  # only its lengths count
-            for name, array in checked.arrays.items()
-        }
+    deployment: Deployment
+    program: Program
+    #: The user's kernels in it, which give their names to their planes.
+    kernels: Sequence[Program]
+    #: The program's slot for each output of the call.
+    outputs: Mapping[str, str]
+    #: The arguments whose gradients are made only when they are named.
+    optional: Collection[str] = ()
+    #: The slots whose first two axes the call's outputs have the other way round.
+    transposed: Collection[str] = ()
+
+
+class JobRecord(Record):
+    """Copies the arguments of a call. Make it before the run, which may change them."""
+
+    def __init__(self, call: Call, checked: Checked, rerun: Rerun) -> None:
+        self._who, self._rerun, self._labelled = call.name, rerun, call.labels()
+        self._slots = {slot.name: slot for slot in (*rerun.program.slots, RECORDED_STEPS)}
+        self._slots |= call.slots
+        read = {name for kernel in rerun.kernels for name in kernel.slots_read()}
+        arrays = {name: array for name, array in checked.arrays.items() if name in self._slots}
+        self._unread = {name for name in arrays if self._slots[name].axes} - read
+        with out_of_memory(call.name):
+            for name, array in arrays.items():
+                if name in self._unread:  # only its lengths count
+                    arrays[name] = np.broadcast_to(np.zeros((), array.dtype), array.shape)
+                else:
+                    arrays[name] = transfers.frozen(array)
         self._checked = checked._replace(arrays=arrays, in_place=())
-        self._unread = {name for name in arrays if self._slots[name].axes} - needed
 
-        #: The slot of each quantity, and its name as an output.
-        self._places: dict[Quantity, tuple[str, str]] = {}
-        outputs = {slot: name for name, slot in call.outputs(again=True).items()}
+        #: The slot of each quantity.
+        self._names: dict[Quantity, str] = {}
+        outputs = {slot: output for output, slot in rerun.outputs.items()}
         labels = []
         for name in dict.fromkeys([*call.slots, *outputs]):
-            label, shape = outputs.get(name, name), self._shape(name)
-            seed = call.shown(label, np.broadcast_to(0, shape)).shape if name in outputs else None
-            given = None
-            if name in call.slots and name not in call.constants:
-                is_omitted = name not in call.arguments or isinstance(call.arguments[name], Like)
-                given = shape if is_omitted else call.shape(name)
-            slot = self._slots[name]
-            quantity = Quantity(slot.type.is_float, seed, given, name in call.minor, slot)
-            self._places[quantity] = name, label
-            owners = [k.name for k in call.kernels if any(own.name == name for own in k.slots)]
-            labels += [Label(owner, label, quantity) for owner in owners or [call.name]]
+            quantity = self._quantity(call, name, is_output=name in outputs)
+            self._names[quantity] = name
+            owners = [k.name for k in rerun.kernels if any(own.name == name for own in k.slots)]
+            plane = outputs.get(name, name)
+            labels += [Label(owner, plane, quantity) for owner in owners or [call.name]]
         super().__init__(f"{call.name}, {checked.samples:,} samples", labels)
 
-    def _shape(self, name: str) -> Shape:
-        """Of a slot's derivative, which even for a param has an axis of samples."""
-        slot = self._slots[name]
-        return (
-            self._checked.arrays[name].shape if slot.axes else (*slot.shape, self._checked.samples)
-        )
-
-    def note_lengths(self, steps: Array) -> None:
+    def note_steps(self, steps: Array) -> None:
+        """Keeps how many steps each sample made, so that its reverse makes just those."""
         self._checked.arrays[RECORDED_STEPS.name] = transfers.frozen(steps)
+
+    def _quantity(self, call: Call, name: str, *, is_output: bool) -> Quantity:
+        slot, shape = self._slots[name], self._bar_shape(name)
+        seed_shape = gradient_shape = None
+        if is_output:
+            seed_shape = self._as_output(name, np.broadcast_to(0, shape)).shape
+        if name in call.slots and name not in call.constants:
+            is_omitted = name not in call.arguments or isinstance(call.arguments[name], Like)
+            gradient_shape = shape if is_omitted else call.shape(name)
+        is_optional = name in self._rerun.optional
+        return Quantity(slot.type.is_float, seed_shape, gradient_shape, is_optional, slot)
+
+    def _bar_shape(self, name: str) -> Shape:
+        """Gives the shape of a slot's cotangent, which even for a param has an axis of samples."""
+        slot, checked = self._slots[name], self._checked
+        return checked.arrays[name].shape if slot.axes else (*slot.shape, checked.samples)
+
+    def _as_output(self, name: str, array: Array) -> Array:
+        return np.moveaxis(array, 0, 1) if name in self._rerun.transposed else array
 
     def _gradients(
         self,
@@ -82,22 +104,20 @@ class LaunchRecord(Record):
     ) -> dict[Quantity, Any]:
         like, dtype = self._checked.like, self._checked.precision.dtype
         device = None if like is None else self._checked.device
-        inputs = frozenset(self._places[quantity][0] for quantity in wanted)
-        outputs = frozenset(self._places[quantity][0] for quantity, _ in seeds)
+        inputs = frozenset(self._names[quantity] for quantity in wanted)
+        outputs = frozenset(self._names[quantity] for quantity, _ in seeds)
         bars = {
-            name: transfers.empty(device, self._shape(name), dtype) for name in inputs | outputs
+            name: transfers.zeros(device, self._bar_shape(name), dtype) for name in inputs | outputs
         }
-        for bar in bars.values():
-            transfers.assign(bar, np.array(0.0))
         for quantity, seed in seeds:
-            name, label = self._places[quantity]
-            transfers.assign(self._call.shown(label, bars[name]), seed, adding=True)
+            name = self._names[quantity]
+            transfers.assign(self._as_output(name, bars[name]), seed, adding=True)
 
         # What a table held at first reaches nothing, unless it is read or has a seed itself.
-        self._run(self._compiled(inputs - (self._unread - outputs), outputs), bars)
+        self._run(inputs - (self._unread - outputs), outputs, bars)
         found = {}
         for quantity in wanted:
-            name, shape = self._places[quantity][0], quantity.gradient_shape or ()
+            name, shape = self._names[quantity], quantity.gradient_shape or ()
             bar = bars.pop(name)
             bar = bar if bar.ndim == len(shape) else unbroadcast(total(bar), shape)
             if shape and self._slots[name].role is not Role.PARAM:  # a sum is made in main memory
@@ -105,26 +125,23 @@ class LaunchRecord(Record):
             found[quantity] = handed_over(bar, dtype, like)
         return found
 
-    def _compiled(self, inputs: frozenset[str], outputs: frozenset[str]) -> Compiled:
-        call = self._call
-
-        def program() -> Program:
-            forwards = call.program(again=True)
-            backwards = adjoint(forwards, call.name, sorted(inputs), sorted(outputs))
-            return reordered(backwards) if call.lengths else backwards
-
-        way = call.way(), inputs, outputs
-        return call.deployment.compiled(self._backend, self._checked.precision, way, program)
-
-    def _run(self, compiled: Compiled, bars: Mapping[str, Array]) -> None:
-        checked = self._checked
+    def _run(
+        self, inputs: frozenset[str], outputs: frozenset[str], bars: Mapping[str, Array]
+    ) -> None:
+        """Runs the reverse, which moves the `bars` of the outputs to those of the inputs."""
+        checked, deployment = self._checked, self._rerun.deployment
         arrays = checked.arrays | {bar_of(name): bar for name, bar in bars.items()}
-        if not self._call.lengths:
-            Launch(compiled, checked._replace(arrays=arrays)).run()
+        is_stepped = RECORDED_STEPS.name in arrays
+        program = deployment.once(
+            _reverse_of, self._rerun.program, self._who, inputs, outputs, is_stepped
+        )
+        compiled = deployment.compiled(program, checked)
+        if not is_stepped:
+            run_job(Job.of(compiled, checked._replace(arrays=arrays)))
             return
         # Samples of like length share a vector, and the longest go first.
         order = np.argsort(-on_host(arrays[RECORDED_STEPS.name]), kind="stable")
-        slots: dict[str, Slot] = self._slots | {
+        slots = self._slots | {
             bar_of(name): slot._replace(role=Role.INPUT) if slot.role is Role.PARAM else slot
             for name, slot in self._slots.items()
         }
@@ -136,4 +153,11 @@ class LaunchRecord(Record):
         length = max(_WORKSPACE // max(each, 1), 1)
         for start in range(0, checked.samples, length):
             arrays[ORDER.name] = part = order[start : start + length]
-            Launch(compiled, checked._replace(arrays=arrays, samples=len(part))).run()
+            run_job(Job.of(compiled, checked._replace(arrays=arrays, samples=len(part))))
+
+
+def _reverse_of(
+    program: Program, name: str, inputs: frozenset[str], outputs: frozenset[str], reorders: bool
+) -> Program:
+    backwards = adjoint(program, name, sorted(inputs), sorted(outputs))
+    return reordered(backwards) if reorders else backwards

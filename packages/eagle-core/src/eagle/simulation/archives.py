@@ -12,10 +12,17 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from eagle.plans.launching import require_memory
-from hawk.errors import BadType, DamagedFile, FileError, Forbidden, HawkError, MissingFile
+from eagle.plans.calls import require_memory
+from hawk.errors import (
+    BadType,
+    DamagedFile,
+    FileError,
+    Forbidden,
+    HawkError,
+    MissingFile,
+    out_of_memory,
+)
 from hawk.ir.types import Array
-from hawk.running.checker import too_large
 from hawk.system.files import write_whole
 
 _ZIP, _PICKLE = b"PK\x03\x04", b"\x80"
@@ -47,7 +54,7 @@ def write(who: str, path: object, arrays: Mapping[str, Any]) -> None:
 
 
 def _mode_to_keep(target: Path) -> int | None:
-    """Of the file to replace. A rename would replace a pipe or a read-only file just as readily."""
+    """Gives the permissions of the file to replace, and refuses a pipe or a read-only file."""
     try:
         mode = target.stat().st_mode
     except FileNotFoundError:
@@ -89,7 +96,7 @@ class Archive:
 
 @contextlib.contextmanager
 def opened(who: str, path: object) -> Iterator[Archive]:
-    """Whatever goes wrong while it is open becomes an error that names the file."""
+    """Opens an archive. Whatever goes wrong while it is open becomes an error that names it."""
     name = _name(who, path)
     try:
         file = open(name, "rb")  # noqa: SIM115
@@ -99,12 +106,10 @@ def opened(who: str, path: object) -> Iterator[Archive]:
             "give the path that result.save was given"
         ) from None
     try:
-        with file, _members(file) as members:
+        with out_of_memory(f"{who}: {name!r}"), file, _members(file) as members:
             yield Archive(f"{who}: in {name!r}", members)
     except HawkError:
         raise
-    except MemoryError as error:
-        raise too_large(f"{who}: {name!r}", error) from None
     except Exception as error:  # zipfile, zlib and NumPy each have errors of their own
         problem = str(error).partition("\n")[0][:200] or type(error).__name__
         what, remedy = (error if isinstance(error, Refusal) else damage(problem)).args

@@ -4,42 +4,53 @@ import itertools
 from collections.abc import Sequence
 
 from eagle.plans.deploying import Plan, require_kernel
-from hawk import Kernel
+from hawk.definition import Definition
 from hawk.errors import BadValue
+from hawk.ir.nodes import Program, Slot
+from hawk.passes.schedule import advance
 from hawk.running.deployment import Deployment
-from hawk.running.steps import Step, simulation_step
+from hawk.running.steps import simulation_step
 
 
 class Model:
-    """`signature` has the kernels' parameters, merged by name, and no mask."""
+    """What `simulate` steps. `signature` has the kernels' parameters, merged, and no mask."""
 
-    def __init__(self, model: object) -> None:
-        is_list = isinstance(model, list | tuple)
-        self._given = [*model] if isinstance(model, list | tuple) else model
-        members = list(map(_deployment, model if isinstance(model, list | tuple) else [model]))
-        if not members:
-            raise BadValue("eagle.simulate: the list of kernels is empty; give at least one")
-        # The compiled code of a list stays with the member whose settings it follows.
-        self.deployment = _leader(members)
-        kernels, derived = tuple(member.kernel for member in members), self.deployment.derived
-        if kernels not in derived:
-            derived[kernels] = simulation_step(kernels)
-        step: Step = derived[kernels]
-        self.programs, self.masks = step.programs, step.masks
-        self.signature = step.signature._replace(positional=()) if is_list else step.signature
-        self.state = [slot for slot in self.signature.slots if slot.role.is_mutable]
-
-    @classmethod
-    def of(cls, model: object) -> "Model":
-        """That of one kernel or plan is made once."""
-        if not isinstance(model, Kernel | Plan):
-            return cls(model)
-        derived = Deployment.of(model).derived
-        found: Model = derived.get("model") or derived.setdefault("model", cls(model))
-        return found
+    def __init__(
+        self, deployment: Deployment, kernels: tuple[Definition, ...], is_list: bool
+    ) -> None:
+        self.deployment, self._made_of = deployment, (deployment, kernels, is_list)
+        self.programs, signature, self.masks = simulation_step(kernels)
+        self.signature = signature._replace(positional=()) if is_list else signature
+        self.state = [slot for slot in signature.slots if slot.role.is_mutable]
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Model, (self._given,)
+        return Model, self._made_of
+
+    def program(
+        self, inplace: bool, saved: tuple[Slot, ...], resumed: bool, counted: bool
+    ) -> Program:
+        """Makes the program that steps each sample until it is done, as `advance` describes."""
+        return advance(
+            self.programs,
+            self.signature.slots,
+            inplace=inplace,
+            saved=[slot.name for slot in saved],
+            resumed=resumed,
+            counted=counted,
+        )
+
+
+def model_of(model: object) -> Model:
+    """Gives the model for `simulate`'s first argument. It is made and checked once."""
+    if not isinstance(model, list | tuple):
+        deployment = _deployment(model)
+        return deployment.once(Model, deployment, (deployment.kernel,), False)
+    if not model:
+        raise BadValue("eagle.simulate: the list of kernels is empty; give at least one")
+    members = [*map(_deployment, model)]
+    # The compiled code of a list stays with the member whose settings it follows.
+    leader = _leader(members)
+    return leader.once(Model, leader, tuple(member.kernel for member in members), True)
 
 
 def _deployment(member: object) -> Deployment:
@@ -47,7 +58,7 @@ def _deployment(member: object) -> Deployment:
 
 
 def _leader(members: Sequence[Deployment]) -> Deployment:
-    """The member whose settings all follow: the first that has any."""
+    """Chooses the member whose settings all follow: the first that has any."""
     decided = [m for m in members if m.settings.targets or m.settings.precision]
     for a, b in itertools.pairwise(decided):
         if a.settings.targets != b.settings.targets or a.settings.precision != b.settings.precision:

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast
 
 import numpy as np
 
-from eagle.plans.inspection import counted, is_lazy, is_traced, near
+from eagle import plugins
+from eagle.plans.inspection import ResultArray, components, counted, is_lazy, is_traced, to_numpy
 from eagle.simulation import overwrites
-from hawk.errors import BadValue, MissingAttribute, suggestion
+from hawk.errors import BadType, BadValue, MissingAttribute, suggestion
+from hawk.ir.types import Type
 
 if TYPE_CHECKING:
     from eagle.records import Record
@@ -22,20 +24,32 @@ def _listed(names: Collection[str], most: int = 8) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SimResult:
-    """The end of a simulation. Each state plane is also an attribute, unless its name is taken."""
+    """The end of a simulation. Each state plane is also an attribute, unless its name is taken.
 
-    #: The last value of each `Mutable`, by name.
-    state: dict[str, Any]
-    #: `(n,)`: whether each sample stopped by itself.
-    finished: Any
-    #: `(n,)`: how many steps each sample has made, resumed runs and the finishing step included.
-    sample_steps: Any
-    #: With `record=True`, what `eagle.diff.reverse` takes.
+    Attributes:
+        state: The last value of each `Mutable`, by name.
+        finished: `(n,)`: whether each sample stopped by itself.
+        sample_steps: `(n,)`: how many steps each sample has made, with those of resumed runs and
+            the finishing step.
+        record: With `record=True`, what `eagle.diff.reverse` takes.
+        saved: By name, `(frames, ..., n)`: the state after 0, `save_every`, ... steps of this run.
+        save_every: The steps from one frame to the next, or None.
+        first_sample: The number of the first sample in the whole ensemble.
+
+    Examples:
+        >>> import eagle, hawk
+        >>> grow = hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2")
+        >>> result = eagle.simulate(grow, [1.0, 5.0], max_steps=3)
+        >>> result.x, result.steps
+        (array([ 8., 40.]), 3)
+    """
+
+    state: dict[str, ResultArray]
+    finished: ResultArray
+    sample_steps: ResultArray
     record: "Record | None" = None
-    #: By name, `(frames, ..., n)`: the state after 0, `save_every`, ... steps of this run.
-    saved: dict[str, Any] = field(default_factory=dict)
+    saved: dict[str, ResultArray] = field(default_factory=dict)
     save_every: int | None = None
-    #: The number of the first sample in the whole ensemble.
     first_sample: int = 0
     #: The names of the state that is a table or a series.
     _indexed: frozenset[str] = frozenset()
@@ -69,41 +83,112 @@ class SimResult:
         """The most steps that any sample made. Under `jax.jit` it is traced, as the arrays are."""
         if is_traced(self.sample_steps):
             return cast(int, self.sample_steps.max(initial=0))
-        return int(near(self.sample_steps).max(initial=0))
+        return int(to_numpy(self.sample_steps).max(initial=0))
 
     @property
     def status(self) -> Literal["finished", "max_steps"]:
         """Whether every sample finished, or some ran to the cap."""
-        return "finished" if near(self.finished).all() else "max_steps"
+        return "finished" if to_numpy(self.finished).all() else "max_steps"
 
     @property
     def _first_step(self) -> int:
         """The step of frame 0. All that had not finished had made equally many."""
-        return 0 if self._earlier is None else int(near(self._earlier).max(initial=0))
+        return 0 if self._earlier is None else int(to_numpy(self._earlier).max(initial=0))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write all but the record to an `.npz` file. An earlier one stays whole until then."""
-        from eagle.simulation import saving
+        """Writes all but the record to an `.npz` file. An earlier file stays whole until then.
+
+        Args:
+            path: The file to write.
+
+        Examples:
+            >>> import eagle, hawk, tempfile
+            >>> grow = hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2")
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     eagle.simulate(grow, [1.0, 5.0], max_steps=3).save(f"{folder}/run.npz")
+        """
+        from eagle.simulation.saving import Contents, save
 
         self._require_intact("SimResult.save")
-        saving.save(self, path)
+        arrays = self.state, self.finished, self.sample_steps, self.saved
+        facts = self.save_every, self.first_sample, self._indexed, self._first_step
+        save(Contents(*arrays, *facts), path)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "SimResult":
-        """What `save` wrote, as NumPy arrays."""
-        from eagle.simulation import saving
+        """Reads what `save` wrote.
 
-        return saving.load(path)
+        Args:
+            path: The file to read.
+
+        Returns:
+            The result, with NumPy's arrays and no record. `simulate` can resume it.
+
+        Examples:
+            >>> import eagle, hawk, tempfile
+            >>> grow = hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2")
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     eagle.simulate(grow, [1.0, 5.0], max_steps=3).save(f"{folder}/run.npz")
+            ...     SimResult.load(f"{folder}/run.npz").x
+            array([ 8., 40.])
+        """
+        from eagle.simulation.saving import load
+
+        fields = load(path)._asdict()
+        indexed, first_step = fields.pop("indexed"), fields.pop("first_step")
+        return SimResult(**fields, _indexed=indexed, _earlier=np.array(first_step))
 
     def plot(self, *names: str) -> Any:
-        """A matplotlib Figure of the planes named, such as "r" or "r[2]", or else of all."""
-        from eagle.simulation import pictures
+        """Draws the ensemble: when its samples stopped, their last values, and their frames.
 
-        self._require_intact("SimResult.plot")
-        return pictures.of_simulation(self, names)
+        Args:
+            *names: The planes or components to draw, such as "r" or "r[2]". By default, all.
 
-    def __getattr__(self, name: str) -> Any:
-        state: dict[str, Any] = self.__dict__.get("state", {})
+        Returns:
+            A matplotlib Figure.
+
+        Examples:
+            >>> import eagle, hawk
+            >>> grow = hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2")
+            >>> figure = eagle.simulate(grow, [1.0, 5.0], max_steps=3, save_every=1).plot("x")
+        """
+        from eagle.drawing import Ensemble
+
+        self._require_intact(who := "SimResult.plot")
+        # A table has no axis of samples, and a series is no state at one moment.
+        planes = {name: to_numpy(a) for name, a in self.state.items() if name not in self._indexed}
+        frames = {name: to_numpy(saved) for name, saved in self.saved.items()}
+        finals, paths = components(who, planes, names), components(who, frames, (), axis=1)
+        steps, finished, first = (
+            to_numpy(self.sample_steps),
+            to_numpy(self.finished),
+            self._first_step,
+        )
+        count = max(map(len, frames.values()), default=0)
+        every = float(min(self.save_every or 1, Type.I64.highest))
+        ensemble = Ensemble(
+            title=f"{counted(self.n, 'sample')}: {np.count_nonzero(finished):,} finished",
+            clock="step",
+            starts=np.minimum(steps, first),
+            ends=steps,
+            stopped=finished,
+            finals=finals,
+            times=first + every * np.arange(count),
+            paths={label: path for label, path in paths.items() if label in finals},
+        )
+        return plugins.render("ensemble", ensemble)
+
+    if not TYPE_CHECKING:  # a checker would then take a subscript
+
+        def __getitem__(self, key: object) -> NoReturn:
+            name = key if isinstance(key, str) else next(iter(self.state), "x")
+            raise BadType(
+                f"a result takes no subscript, and does not unpack; read result.state[{name!r}], "
+                f"or an attribute (its state: {_listed(self.state)})"
+            )
+
+    def __getattr__(self, name: str) -> ResultArray:
+        state: dict[str, ResultArray] = self.__dict__.get("state", {})
         if name not in state:
             hint = suggestion(name, [*state, *dir(type(self)), *self.__dict__])
             hint = hint or "; it keeps each Mutable, and the mask as result.finished"
@@ -117,12 +202,13 @@ class SimResult:
 
     def __repr__(self) -> str:
         held, samples = f"state {_listed(self.state)}", counted(self.n, "sample")
-        for frames in [*self.saved.values()][:1]:
+        if self.saved:
+            frames = next(iter(self.saved.values()))
             held += f"; {counted(frames.shape[0], 'frame')} of {_listed(self.saved)}"
         if is_lazy(self.finished):
             return f"<eagle.SimResult of {samples}, not yet computed; {held}>"
         return (
-            f"<eagle.SimResult {self.status}: {np.count_nonzero(near(self.finished)):,} of "
+            f"<eagle.SimResult {self.status}: {np.count_nonzero(to_numpy(self.finished)):,} of "
             f"{samples} finished within {counted(self.steps, 'step')}; {held}>"
         )
 

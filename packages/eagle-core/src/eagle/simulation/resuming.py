@@ -18,7 +18,8 @@ from hawk.definition import Like
 from hawk.errors import BadData, BadType, BadValue
 from hawk.ir.nodes import Role
 from hawk.passes.schedule import RESUMED
-from hawk.running.checker import Checked, whole_number
+from hawk.running.checker import Checked
+from hawk.running.options import whole_number
 
 _SAME_MODEL = "resume it with the model that made it"
 _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools"}
@@ -27,7 +28,7 @@ _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools"}
 def resumed(
     model: Model, earlier: object, given: Mapping[str, Any], options: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arguments and the options, with what an earlier result puts in their place."""
+    """Gives the arguments and the options, with what an earlier result puts in their place."""
     who = model.signature.name
     if not isinstance(earlier, SimResult):
         raise BadType(
@@ -42,9 +43,10 @@ def resumed(
             f"{who}: first_sample is {first}, but was {earlier.first_sample} in the run to "
             "resume; leave it out"
         )
-    for name, array in earlier.state.items() if options.get("inplace") else ():
+    for name, array in earlier.state.items():
         passed = given.get(name, array)
-        if passed is not array and not (isinstance(passed, Like) or is_literal(passed)):
+        is_other = passed is not array and not (isinstance(passed, Like) or is_literal(passed))
+        if is_other and options.get("inplace"):
             raise BadValue(
                 f"{who}: inplace=True writes to the arrays of the run to resume, so the {name!r} "
                 "that was passed would not change; leave it out"
@@ -87,25 +89,27 @@ def require_same_samples(call: Call) -> None:
             )
 
 
-def together(call: Call) -> dict[str, Any]:
-    """The arguments, with state that came from a file on the device that the others are on."""
+def on_one_device(call: Call) -> dict[str, Any]:
+    """Gives the arguments, with state that came from a file moved to the others' device."""
     arguments, taken = dict(call.arguments), {*call.written, *(slot.name for slot in RESUMED)}
     far = [
-        (call.slots[name], value)
+        name
         for name, value in arguments.items()
         if name not in taken and call.slots[name].role is not Role.PARAM and is_on_device(value)
     ]
-    for slot, like in [] if call.inplace else far[:1]:
-        device = device_of(as_array(call.name, slot, like))
-        for name in taken:
-            if device and isinstance(array := arguments[name], np.ndarray):
-                transfers.assign(copy := device.empty(array.shape, array.dtype, like), array)
-                arguments[name] = device.export(copy, like)
+    if call.inplace or not far:
+        return arguments
+    like = arguments[far[0]]
+    device = device_of(as_array(call.name, call.slots[far[0]], like))
+    for name in taken:
+        if device and isinstance(array := arguments[name], np.ndarray):
+            transfers.assign(copy := device.empty(array.shape, array.dtype, like), array)
+            arguments[name] = device.export(copy, like)
     return arguments
 
 
 def require_same_types(call: Call, checked: Checked) -> None:
-    """The checker converts state as it does any input, and the run would go on with other bits."""
+    """Refuses state that the checker has converted, for the run would go on with other bits."""
     for name in sorted(call.written):
         before = as_array(call.name, call.slots[name], call.arguments[name]).dtype
         now = checked.arrays[name].dtype

@@ -2,14 +2,13 @@
 
 import json
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from eagle.plans.inspection import near
+from eagle.plans.inspection import to_numpy
 from eagle.simulation import archives
 from eagle.simulation.archives import Archive, Refusal
-from eagle.simulation.results import SimResult
 from hawk.arrays.transfers import TYPES
 from hawk.ir.types import Array, Type
 
@@ -18,28 +17,41 @@ FORMAT, VERSION = "eagle.SimResult", 1
 _LARGEST_HEADER = 1 << 24
 
 
-def save(result: SimResult, path: str | os.PathLike[str]) -> None:
+class Contents(NamedTuple):
+    """What a file holds: the fields of a result, but for its record."""
+
+    state: dict[str, Any]
+    finished: Any
+    sample_steps: Any
+    saved: dict[str, Any]
+    save_every: int | None
+    first_sample: int
+    indexed: frozenset[str]
+    first_step: int
+
+
+def save(result: Contents, path: str | os.PathLike[str]) -> None:
     header = {
         "format": FORMAT,
         "version": VERSION,
         "state": [*result.state],
-        "indexed": sorted(result._indexed),
+        "indexed": sorted(result.indexed),
         "saved": [*result.saved],
         "save_every": result.save_every,
         "first_sample": result.first_sample,
-        "first_step": result._first_step,
+        "first_step": result.first_step,
     }
     arrays = {
         "header": np.array(json.dumps(header)),
-        "finished": near(result.finished),
-        "sample_steps": near(result.sample_steps).astype(np.int64, copy=False),
-        **{f"state.{name}": near(array) for name, array in result.state.items()},
-        **{f"saved.{name}": near(array) for name, array in result.saved.items()},
+        "finished": to_numpy(result.finished),
+        "sample_steps": to_numpy(result.sample_steps).astype(np.int64, copy=False),
+        **{f"state.{name}": to_numpy(array) for name, array in result.state.items()},
+        **{f"saved.{name}": to_numpy(array) for name, array in result.saved.items()},
     }
     archives.write("SimResult.save", path, arrays)
 
 
-def load(path: str | os.PathLike[str]) -> SimResult:
+def load(path: str | os.PathLike[str]) -> Contents:
     with archives.opened("SimResult.load", path) as archive:
         header = _header(archive)
         finished = _array(archive, "finished", np.bool_)
@@ -61,15 +73,9 @@ def load(path: str | os.PathLike[str]) -> SimResult:
             "its frames do not match its state",
         )
         _require(steps.min(initial=0) == 0, "a sample has a negative number of steps")
-    return SimResult(
-        state,
-        finished,
-        steps,
-        saved=saved,
-        save_every=header["save_every"],
-        first_sample=header["first_sample"],
-        _indexed=indexed,
-        _earlier=np.array(header["first_step"]),
+    every, first_sample = header["save_every"], header["first_sample"]
+    return Contents(
+        state, finished, steps, saved, every, first_sample, indexed, header["first_step"]
     )
 
 

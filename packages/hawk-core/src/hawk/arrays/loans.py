@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hawk.backend.device import DeviceArray, layout_of
+from hawk.backend.discovery import library_of
 from hawk.errors import BadValue
 from hawk.ir.types import Array
 
@@ -52,27 +53,31 @@ class Loan:
             return True
 
 
-def notices(arrays: Iterable[Array]) -> list[Callable[[], object]]:
-    """What to call after writing to these arrays, for the libraries whose memory they view."""
-    return [partial(loan.written, loan.owner) for loan in _loans(arrays) if loan.written]
+class Loans:
+    """The loans behind some arrays."""
 
+    def __init__(self, arrays: Iterable[Array]) -> None:
+        loans = _loans(arrays)
+        #: Those whose owners may move them, and a call for each owner that is told of writes.
+        self.movable = [loan for loan in loans if loan.locate]
+        self.notices = [partial(loan.written, loan.owner) for loan in loans if loan.written]
 
-def movable(arrays: Iterable[Array]) -> list[Loan]:
-    """The loans behind these arrays that a launch must check with `require_unmoved`."""
-    return [loan for loan in _loans(arrays) if loan.locate]
+    def note_write(self) -> None:
+        """Tells the owners that their arrays have been written."""
+        for notice in self.notices:
+            notice()
 
-
-def require_unmoved(loans: Iterable[Loan], remedy: str) -> None:
-    for loan in loans:
-        if loan.has_moved():
-            raise BadValue(
-                f"{loan.what} has been moved, resized or given other memory by its owner since it "
-                f"was bound; {loan.remedy or remedy}"
-            )
+    def require_unmoved(self, remedy: str) -> None:
+        for loan in self.movable:
+            if loan.has_moved():
+                raise BadValue(
+                    f"{loan.what} has been moved, resized or given other memory by its owner since "
+                    f"it was bound; {loan.remedy or remedy}"
+                )
 
 
 def _loans(arrays: Iterable[Array]) -> Iterable[Loan]:
-    """One library's array may wrap another's, so there may be several behind one array."""
+    """Finds the loans. One library's array may wrap another's, so an array may have several."""
     found: dict[Loan, None] = {}
     pending = deque(arrays)  # in their order, so that an error names the first
     while pending:
@@ -91,8 +96,6 @@ def _loans(arrays: Iterable[Array]) -> Iterable[Loan]:
 
 def _implied(view: Array, base: object) -> Loan | None:
     """The loan behind a NumPy array that the user made of another library's, as by `numpy()`."""
-    from hawk.backend.discovery import library_of
-
     library = library_of(base)
     if library is None or library.place is None or (place := library.place(base)) is None:
         return library and Loan("", base, library.written)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hawk.arrays.loans import Loan
 from hawk.backend.device import DeviceArray, address, is_in_main_memory
-from hawk.backend.libraries import ArrayLibrary
+from hawk.backend.discovery import library_of, view
 from hawk.errors import BadData
 from hawk.ir.types import Array
 
@@ -28,14 +28,13 @@ def read(what: str, value: Any) -> Array:
     array = _array_of(what, value)
     if isinstance(value, (np.ndarray, DeviceArray, *LITERALS)) or array.dtype.hasobject:
         return array
-    library = _library_of(value)
+    library = library_of(value)
     if library is None or library.place is None:
         written = library.written if library else None
         return Loan(what, value, written, _place_of, _layout(array), is_wrapper=True).lent(array)
     place = library.place(value)
-    return Loan(what, value, library.written, None if place is None else library.place, place).lent(
-        array
-    )
+    locate = None if place is None else library.place
+    return Loan(what, value, library.written, locate, place).lent(array)
 
 
 def in_place(what: str, value: Any, remedy: str = "pass a NumPy array") -> Array:
@@ -67,7 +66,7 @@ def is_on_device(value: object) -> bool:
 
 def inner_axes(value: object) -> int:
     """How many of the last axes of another library's array lie within one of its elements."""
-    library = None if isinstance(value, (np.ndarray, *LITERALS)) else _library_of(value)
+    library = None if isinstance(value, (np.ndarray, *LITERALS)) else library_of(value)
     return library.inner_axes(value) if library else 0
 
 
@@ -101,8 +100,6 @@ def require_bare(what: str, value: object) -> None:
 
 
 def _array_of(what: str, value: Any) -> Array:
-    from hawk.backend.discovery import view
-
     if isinstance(value, _SEQUENCES):
         return _stacked(what, value)
     value = _plain(what, value)
@@ -113,7 +110,7 @@ def _plain(what: str, value: Any) -> Any:
     """What a labelled array holds, or what the library of an array offers in its place."""
     if hasattr(type(value), "dims") and hasattr(type(value), "data"):
         value = value.data
-    if not isinstance(value, (np.ndarray, *LITERALS)) and (library := _library_of(value)):
+    if not isinstance(value, (np.ndarray, *LITERALS)) and (library := library_of(value)):
         if problem := library.refusal(value):
             raise BadData(f"{what} {problem}")
         value = library.plain(value)
@@ -130,7 +127,7 @@ def _stacked(what: str, items: Sequence[Any]) -> Array:
 
 
 def _plain_part(what: str, items: object, part: object) -> object:
-    library = None if isinstance(part, (np.ndarray, *LITERALS)) else _library_of(part)
+    library = None if isinstance(part, (np.ndarray, *LITERALS)) else library_of(part)
     # Its own advice would be to detach each item, which loses the gradient.
     if library and (library.refusal(part) or is_on_device(part)):
         raise BadData(
@@ -178,9 +175,3 @@ def _place_of(value: object) -> object:
 
 def _layout(array: Array) -> object:
     return address(array), array.shape, array.strides, array.dtype
-
-
-def _library_of(value: object) -> ArrayLibrary | None:
-    from hawk.backend.discovery import library_of
-
-    return library_of(value)

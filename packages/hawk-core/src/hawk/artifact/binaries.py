@@ -8,6 +8,7 @@ from hawk.errors import BackendError, HawkError
 from hawk.ir.nodes import Program, Role
 from hawk.ir.types import Type
 from hawk.passes.schedule import advance, single_launch
+from hawk.running.compiling import compile_program
 from hawk.running.settings import Settings
 from hawk.system.cache import Cache, digest_of, sealed
 
@@ -39,7 +40,7 @@ def offers_for(targets: Collection[str] | None) -> list[Offer]:
 
 def compile_ahead(kernel: Program, offer: Offer, *, is_derivative: bool) -> dict[str, bytes]:
     """The binaries of a kernel for one backend, by their file names."""
-    settings, backend, programs = Settings(), offer.backend, [single_launch(kernel)]
+    backend, programs = offer.backend, [single_launch(kernel)]
     if kernel.mask and not kernel.slots_of(Role.RESULT) and not is_derivative:
         # It can finish its samples, so it may be given to `eagle.simulate` alone.
         slots = [slot for slot in kernel.slots if not slot.role.is_mask]
@@ -47,11 +48,11 @@ def compile_ahead(kernel: Program, offer: Offer, *, is_derivative: bool) -> dict
     try:
         # A backend may compile its own runtime along with a process's first kernel. That goes
         # unrecorded, so that an artifact does not depend on what ran before its build.
-        settings.compile(programs[0], backend, Type.F64)
-        settings.cache = recorder = _Recorder()
+        compile_program(programs[0], backend, Type.F64, Cache())
+        recorder = _Recorder()
         for program in programs:
             for precision in (Type.F64, Type.F32):
-                settings.compile(program, backend, precision)
+                compile_program(program, backend, precision, recorder)
     except HawkError:
         raise
     except Exception as error:

@@ -1,7 +1,6 @@
 """The one argument checker under every way to run. It refuses before anything is written."""
 
 import itertools
-import operator
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,24 +8,24 @@ import numpy as np
 
 from hawk.arrays import memory
 from hawk.arrays.labels import Argument, require_aligned
+from hawk.arrays.reading import is_literal
 from hawk.backend.device import Device
+from hawk.backend.discovery import choose
 from hawk.backend.protocol import Backend
 from hawk.definition import Like, Signature
-from hawk.errors import BadData, BadType, BadValue, OutOfMemory
+from hawk.errors import BadValue, out_of_memory
 from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
-from hawk.running.agreement import common_device, common_precision, common_samples
+from hawk.running.inference import common_device, common_precision, common_samples
+from hawk.running.options import whole_number
 from hawk.running.planes import Plane, Use
-
-__all__ = ["OPTIONS", "Checked", "Use", "check", "check_param", "too_large", "whole_number"]
-
-#: The options that every way to run takes.
-OPTIONS = ("samples", "first_sample")
+from hawk.running.settings import Settings
 
 
 class Checked(NamedTuple):
-    """Arguments as `hawk.backend.Arguments` promises them."""
+    """Arguments as `hawk.backend.Arguments` promises them, and the backend that they chose."""
 
+    backend: Backend
     arrays: dict[str, Array]
     samples: int
     first_sample: int
@@ -38,42 +37,47 @@ class Checked(NamedTuple):
     in_place: Sequence[str] = ()
 
 
-def whole_number(who: str, name: str, value: object) -> int:
-    """An option that counts something."""
-    if isinstance(value, bool | np.bool_ | np.timedelta64) or not isinstance(
-        value, int | np.integer
-    ):
-        hint = f", such as {int(value)}" if isinstance(value, float) and 1 <= value < 1e18 else ""
-        raise BadData(f"{who}: {name} is {value!r}; give an integer{hint}")
-    if value < 0:
-        raise BadValue(f"{who}: {name} is {value}; give 0 or more")
-    return operator.index(value)
-
-
-def too_large(who: str, error: MemoryError) -> OutOfMemory:
-    return OutOfMemory(f"{who}: out of memory ({error}); run fewer samples at a time")
-
-
 def check(
     signature: Signature,
     given: Mapping[str, object],
-    use: Use,
-    written: Collection[str],
-    precision: Type | None,
     options: Mapping[str, object],
-    backend: Backend,
+    written: Collection[str],
+    use: Use,
+    settings: Settings,
 ) -> Checked:
-    """`written` names the slots that are outputs, and `precision` is the one asked for, if any."""
-    who = signature.name
-    planes = _planes(signature, given, use, written)
-    require_aligned(
-        who,
-        (
-            Argument(plane.slot.name, plane.value, plane.has_samples, bool(plane.slot.axes))
-            for plane in planes
-            if plane.array is not plane.value and plane.array.ndim
-        ),
+    """Chooses the backend, and gives the arguments as it takes them. `written` names outputs."""
+    placed = {
+        slot.name: given[slot.name]
+        for slot in signature.slots
+        if slot.name in given and _chooses_backend(slot, given[slot.name])
+    }
+    backend = choose(signature.name, settings.targets, placed)
+    with out_of_memory(signature.name):
+        planes = _planes(signature, given, use, written)
+        return _checked(signature.name, planes, options, use, backend, settings.precision)
+
+
+def _chooses_backend(slot: Slot, value: object) -> bool:
+    """Whether an argument's place decides the backend. A value that all samples share has none."""
+    if slot.role is Role.PARAM or is_literal(value):
+        return False
+    return bool(slot.axes) or not isinstance(value, np.ndarray) or value.shape != slot.shape
+
+
+def _checked(
+    who: str,
+    planes: list[Plane],
+    options: Mapping[str, object],
+    use: Use,
+    backend: Backend,
+    precision: Type | None,
+) -> Checked:
+    foreign = (
+        Argument(plane.slot.name, plane.value, plane.has_samples, bool(plane.slot.axes))
+        for plane in planes
+        if plane.array is not plane.value and plane.array.ndim
     )
+    require_aligned(who, foreign)
 
     device, like = common_device(who, planes, use, backend)
     asked = options.get("samples")
@@ -100,7 +104,7 @@ def check(
             plane.prepare_input(samples, precision, use, outputs)
     arrays = {plane.slot.name: plane.array for plane in planes}
     in_place = [plane.slot.name for plane in outputs]
-    return Checked(arrays, samples, first_sample, precision, device, like, in_place)
+    return Checked(backend, arrays, samples, first_sample, precision, device, like, in_place)
 
 
 def _planes(
@@ -124,13 +128,7 @@ def _planes(
 
 
 def check_param(who: str, slot: Slot, value: object, precision: Type) -> Array:
-    """A param's value alone, as `check` would give it."""
+    """Checks a param's value alone, and gives it as `check` would."""
     plane = Plane(who, slot, value, is_output=False)
     plane.prepare_input(0, precision, Use.CALL, [])
     return plane.array
-
-
-def switch(who: str, name: str, value: object) -> bool | None:
-    if value is not None and not isinstance(value, bool | np.bool_):
-        raise BadType(f"{who}: {name} is {value!r}; give True or False")
-    return None if value is None else bool(value)

@@ -1,21 +1,23 @@
-"""A kernel with the choices of how to compile it, and the code compiled so far."""
+"""A kernel with the choices of how to compile it, and all that has been made of it so far."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from functools import partial
-from typing import Any, Protocol
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar, TypeVarTuple
 
-from hawk.backend.protocol import Backend
+from hawk.backend import Backend
 from hawk.definition import Definition, Signature, answer
-from hawk.errors import BadType
 from hawk.ir.nodes import Program
 from hawk.ir.types import Type
 from hawk.passes.schedule import single_launch
-from hawk.running.checker import OPTIONS, Checked, Use
-from hawk.running.launch import Compiled, Launch
-from hawk.running.repeats import Repeats, form_of
+from hawk.running.checker import Checked, check
+from hawk.running.compiling import Compiled, compile_program
+from hawk.running.job import Job, run_job
+from hawk.running.options import OPTIONS, split_options
+from hawk.running.planes import Use
 from hawk.running.settings import Settings
+from hawk.running.spares import Spares, form_of
 
-_DEPLOY_OPTIONS = ("targets", "cache_dir", "scalar_type")
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 class Deployed(Protocol):
@@ -24,39 +26,21 @@ class Deployed(Protocol):
     _deployment: "Deployment"
 
 
-def split_options(
-    signature: Signature, named: Mapping[str, object], options: Collection[str]
-) -> tuple[dict[str, object], dict[str, object]]:
-    """Named arguments, and options. A parameter wins its name, so a new option breaks nobody."""
-    arguments, found = dict(named), {}
-    for name in named:
-        if (name not in options and name not in _DEPLOY_OPTIONS) or name in signature.names:
-            continue
-        if name not in options:
-            raise BadType(
-                f"{signature.name}: {name} is an option of eagle.deploy; "
-                f"use the plan from eagle.deploy(kernel, {name}=...)"
-            )
-        found[name] = arguments.pop(name)
-    return arguments, found
-
-
 class Deployment:
-    """Compiles a kernel on first use, once for each backend, precision and way to run it."""
+    """Makes a kernel's jobs. It compiles each program once for each backend and precision."""
 
     def __init__(self, kernel: Definition, settings: Settings | None = None) -> None:
         self.kernel, self.settings = kernel, settings or Settings()
         self.signature = Signature.of(kernel)
         stored = {row.slot for row in kernel.program.stores}
+        #: The arguments that a launch writes.
         self.written = {
             slot.name
             for slot in self.signature.slots
             if slot.role.is_mutable or slot.name in stored
         }
-        self._compiled: dict[Hashable, Compiled] = {}
-        self.repeats = Repeats()
-        #: Whatever else is made of it once, by those who run it in other ways.
-        self.derived: dict[Hashable, Any] = {}
+        self.spares = Spares()
+        self._made: dict[Hashable, Any] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return Deployment, (self.kernel, self.settings)
@@ -65,49 +49,54 @@ class Deployment:
     def of(owner: Deployed) -> "Deployment":
         return owner._deployment
 
-    def compiled(
-        self,
-        backend: Backend,
-        precision: Type,
-        way: Hashable = None,
-        program: Callable[[], Program] | None = None,
-    ) -> Compiled:
-        """The code for one launch, or for the `program` of another `way` to run the kernel."""
-        key = backend.target, precision, way
-        if key not in self._compiled:
-            scheduled = program() if program else single_launch(self.kernel.program)
-            self._compiled[key] = self.settings.compile(scheduled, backend, precision)
-        return self._compiled[key]
+    def once(self, function: Callable[[*Ts], T], *arguments: *Ts) -> T:
+        """Gives `function(*arguments)`, which is computed once, and kept as long as this is."""
+        key = function, *arguments
+        made: T = self._made.get(key) or self._made.setdefault(key, function(*arguments))
+        return made
+
+    @property
+    def program(self) -> Program:
+        """One launch of the kernel."""
+        return self.once(single_launch, self.kernel.program)
+
+    def compiled(self, program: Program, checked: Checked) -> Compiled:
+        """Gives the code of the kernel's program, or of one made of it, for some arguments."""
+        return self.compile(program, checked.backend, checked.precision)
+
+    def compile(self, program: Program, backend: Backend, precision: Type) -> Compiled:
+        key = program, backend.target, precision
+        if key not in self._made:
+            self._made[key] = compile_program(program, backend, precision, self.settings.cache)
+        compiled: Compiled = self._made[key]
+        return compiled
 
     def match(
         self, args: Sequence[object], named: Mapping[str, object]
     ) -> tuple[dict[str, object], dict[str, object]]:
-        """The arguments by name, and the options."""
+        """Gives the arguments by name, and the options."""
         named, options = split_options(self.signature, named, OPTIONS)
         return self.signature.match(args, named, OPTIONS), options
 
-    def launch(
+    def check(
         self, given: Mapping[str, object], options: Mapping[str, object], use: Use
-    ) -> Launch:
-        return Launch(*self._prepared(given, options, use))
+    ) -> Checked:
+        """Checks the arguments of one launch."""
+        return check(self.signature, given, options, self.written, use, self.settings)
 
-    def _prepared(
-        self, given: Mapping[str, object], options: Mapping[str, object], use: Use
-    ) -> tuple[Compiled, Checked]:
-        backend, checked = self.settings.prepare(self.signature, given, use, self.written, options)
-        return self.compiled(backend, checked.precision), checked
+    def answer(self, job: Job) -> Any:
+        """Gives what a call returns, from a job of the kernel's own program."""
+        return answer(self.kernel.program, lambda slot: job.output(slot.name))
 
-    def answer(self, launch: Launch) -> Any:
-        return answer(self.kernel.program, lambda slot: launch.output(slot.name))
-
-    def call(self, args: Sequence[object], named: Mapping[str, object]) -> Any:
-        return self.run(*self.match(args, named))
-
-    def run(self, given: Mapping[str, object], options: Mapping[str, object]) -> Any:
-        key = form_of(given, options) if self.written.isdisjoint(given) else None
-        prepare = partial(self._prepared, given, options, Use.CALL)
-        launch = self.repeats.launch(key, self.signature.slots, given, prepare)
-        launch.run()
-        answered = self.answer(launch)
-        self.repeats.keep(key, launch)
+    def call(self, given: Mapping[str, object], options: Mapping[str, object]) -> Any:
+        """Launches the kernel once, and gives what a call of it returns."""
+        form = form_of(given, options) if self.written.isdisjoint(given) else None
+        job = self.spares.take(form, given)
+        if job is None:
+            checked = self.check(given, options, Use.CALL)
+            compiled = self.compiled(self.program, checked)
+            job = self.spares.make(form, compiled, checked, self.signature.slots, given)
+        run_job(job)
+        answered = self.answer(job)
+        self.spares.keep(form, job)
         return answered

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +13,16 @@ if TYPE_CHECKING:
 Hooks = Mapping[str, tuple[type, str]]
 
 
+@dataclass
 class Plugin:
-    """An entry point, and what its hooks offer. `problem` says why it cannot be used, if so."""
+    """An entry point. `problem` says why it cannot be used, if it cannot."""
 
-    def __init__(self, point: "EntryPoint") -> None:
-        self.name, self.module = point.name, point.value
-        self.distribution = point.dist.name if point.dist else "an unknown distribution"
-        self.problem: str | None = None
-        self.answers: dict[str, list[Any]] = {}
+    name: str
+    module: str
+    distribution: str
+    problem: str | None = None
+    #: What each of its hooks returned.
+    answers: dict[str, list[Any]] = field(default_factory=dict)
 
     def offered(self, hook: str) -> list[Any]:
         return self.answers.get(hook, [])
@@ -37,7 +40,8 @@ def load_plugins(
     points = {(point.name, point.value): point for point in metadata.entry_points(group=group)}
     plugins = []
     for _, point in sorted(points.items()):
-        plugins.append(plugin := Plugin(point))
+        distribution = point.dist.name if point.dist else "an unknown distribution"
+        plugins.append(plugin := Plugin(point.name, point.value, distribution))
         try:
             plugin.answers = _answers(point, hooks, validate)
         except (Exception, SystemExit) as error:

@@ -17,7 +17,7 @@ from hawk.passes import schedule
 from hawk.passes.pipeline import lower
 from hawk.passes.side_tables import CLAIMS, ORDERS, side_table_shapes, side_tables
 from hawk.passes.workspaces import workspaces
-from hawk.running.surveys import Surveying, surveys_for
+from hawk.running.prepasses import prepasses_for, run_prepass
 from hawk.testing.fences import Fenced
 
 #: Neither is 0, and the first sample needs more than 32 bits.
@@ -110,8 +110,9 @@ class Subject:
             array = layout(slot, _array(slot, samples, given))
             is_param = slot.role is Role.PARAM
             arrays[slot.name] = array if is_param else self.put(array, f"{who} {slot.name!r}")
-        for survey in surveys_for(program, self.backend, Cache()):
-            Surveying(survey, arrays, self.device).run()
+        for prepass in prepasses_for(program, self.backend, Cache()):
+            command = prepass.command(arrays, self.device)
+            run_prepass(command, command.executable.bind(command.arguments))
         control = ControlBlock()
         arguments = Arguments(arrays, samples, FIRST_SAMPLE, control, self.device)
         task = self.compiled(program).bind(arguments)

@@ -1,4 +1,4 @@
-"""What the planes of a launch must agree on: a device, a number of samples and a precision."""
+"""Infers from all the planes of a launch its device, its number of samples and its precision."""
 
 import numpy as np
 

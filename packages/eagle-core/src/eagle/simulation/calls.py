@@ -1,0 +1,171 @@
+"""A call of `simulate`: its options, its job, and its result."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eagle.plans.calls import JobCall, copy_arguments, require_memory
+from eagle.plans.inspection import counted
+from eagle.plans.progress import Progress
+from eagle.simulation import resuming
+from eagle.simulation.models import Model
+from eagle.simulation.results import SimResult, note_overwritten
+from eagle.wrapping import Outcome
+from hawk.arrays import transfers
+from hawk.backend.device import on_host
+from hawk.errors import BadType, BadValue, out_of_memory, suggestion
+from hawk.ir.nodes import Program, Role, Slot
+from hawk.ir.types import Type
+from hawk.passes import draws, schedule
+from hawk.running.checker import Checked
+from hawk.running.job import run_job
+from hawk.running.options import OPTIONS, switch, whole_number
+from hawk.running.spares import form_of
+
+if TYPE_CHECKING:
+    from eagle.plans.recording import JobRecord
+
+
+class Simulation(JobCall):
+    """Its outputs are the state, the frames as "saved.x", and the two that count the steps."""
+
+    def __init__(
+        self, model: Model, max_steps: int, given: Mapping[str, Any], options: Mapping[str, Any]
+    ) -> None:
+        signature, who = model.signature, model.signature.name
+        # No run gets anywhere near the largest int64, so any cap beyond it means the same.
+        self.max_steps = min(whole_number(who, "max_steps", max_steps), Type.I64.highest)
+        self.inplace = bool(switch(who, "inplace", options.get("inplace")))
+        self.record = bool(switch(who, "record", options.get("record")))
+        self.progress = switch(who, "progress", options.get("progress"))
+        self.every, self.saved = _saving(model, options.get("save_every"), options.get("save"))
+        self.model, earlier = model, options.get("resume")
+        self.resumed = earlier is not None
+        self._spent = [earlier] if earlier is not None and self.inplace else []
+        options = {name: options[name] for name in (*OPTIONS, "inplace") if name in options}
+        if earlier is not None:
+            signature = signature._replace(slots=(*signature.slots, *schedule.RESUMED))
+            given, options = resuming.resumed(model, earlier, given, options)
+        super().__init__(model.deployment, signature, {s.name for s in model.state}, given, options)
+        if self.resumed:
+            resuming.require_same_samples(self)
+
+    def run(self) -> Outcome:
+        spares, form, record = self.deployment.spares, self._form(), None
+        job = spares.take(form, self.arguments)
+        if job is None:
+            checked = self.checked(self.arguments)
+            with out_of_memory(self.name):
+                self._add_arrays(checked)
+            record = self._record(checked) if self.record else None
+            compiled = self.deployment.compiled(self._program(), checked)
+            job = spares.make(form, compiled, checked, self.signature.slots, self.arguments)
+            if self.inplace:
+                note_overwritten([checked.arrays[name] for name in checked.in_place], self._spent)
+        with Progress(self.name, job, self.progress) as bar:
+            run_job(job, watch=bar.show)
+
+        steps = job.arguments.arrays[schedule.STEPS.name]
+        if job.draws and (self.resumed or self.max_steps > draws.MAX_STEPS):
+            draws.require_distinct_steps(self.name, int(on_host(steps).max(initial=0)))
+        if record:
+            record.note_steps(steps)
+        outputs = {name: job.output(slot) for name, slot in self._outputs(self.inplace).items()}
+        spares.keep(form, job)
+        return Outcome(outputs, record)
+
+    def checked(self, arguments: Mapping[str, Any]) -> Checked:
+        if not self.resumed:
+            return super().checked(arguments)
+        checked = super().checked(resuming.on_one_device(self))
+        resuming.require_same_types(self, checked)
+        return checked
+
+    def _form(self) -> Hashable | None:
+        """Gives what a later call must share with this one to take over its job, if it may."""
+        form = None if self.inplace or self.record else form_of(self.arguments, self.options)
+        return form and (self.model, self.saved, self.resumed, self.max_steps, self.every, form)
+
+    def _program(self, *, again: bool = False) -> Program:
+        """Gives the program of the run, or the one that makes it `again` in its reverse."""
+        options = self.inplace or again, self.saved, self.resumed, again
+        return self.deployment.once(Model.program, self.model, *options)
+
+    def _outputs(self, inplace: bool) -> dict[str, str]:
+        """Gives the program's slot for each output."""
+        ends = {
+            slot.name: (slot if inplace or slot.axes else schedule.final(slot)).name
+            for slot in self.model.state
+        }
+        others = *map(schedule.frames, self.saved), schedule.FINISHED, schedule.STEPS
+        return ends | {slot.name: slot.name for slot in others}
+
+    def _record(self, checked: Checked) -> "JobRecord":
+        from eagle.plans.recording import JobRecord, Rerun
+
+        program, outputs = self._program(again=True), self._outputs(inplace=True)
+        rerun = Rerun(self.deployment, program, self.model.programs, outputs)
+        return JobRecord(self, checked, rerun)
+
+    def _add_arrays(self, checked: Checked) -> None:
+        """Adds the arrays that stepping needs, and copies the tables that must not change."""
+        arrays = checked.arrays
+        arrays[schedule.MAX_STEPS.name] = np.array(self.max_steps, np.int64)
+        if not self.inplace:
+            copy_arguments(checked, [slot.name for slot in self.model.state if slot.axes])
+        if not self.every:
+            return
+        arrays[schedule.SAVE_EVERY.name] = np.array(min(self.every, Type.I64.highest), np.int64)
+        count, planes = self.max_steps // self.every + 1, [arrays[s.name] for s in self.saved]
+        require_memory(
+            self.name,
+            f"{counted(count, 'frame')} of {counted(checked.samples, 'sample')}",
+            [
+                (count, *plane.shape[:-1], max(checked.samples, 1), plane.itemsize)
+                for plane in planes
+            ],
+            "lower max_steps, raise save_every, or name fewer planes in save=",
+        )
+        for slot, plane in zip(self.saved, planes, strict=True):
+            arrays[schedule.frames(slot).name] = transfers.empty(
+                checked.device, (count, *plane.shape), plane.dtype, checked.like
+            )
+
+    def answer(self, outcome: Outcome) -> SimResult:
+        outputs = outcome.outputs
+        if self.inplace:  # a wrapper may have run on copies, and written back
+            note_overwritten(outputs[name] for name in self.written)
+        return SimResult(
+            {slot.name: outputs[slot.name] for slot in self.model.state},
+            outputs[schedule.FINISHED.name],
+            outputs[schedule.STEPS.name],
+            outcome.record,
+            {slot.name: outputs[schedule.frames(slot).name] for slot in self.saved},
+            self.every,
+            int(self.options.get("first_sample", 0)),
+            frozenset(slot.name for slot in self.model.state if slot.axes),
+            self.arguments.get(schedule.RESUMED[0].name),
+        )
+
+
+def _saving(model: Model, every: object, names: object) -> tuple[int | None, tuple[Slot, ...]]:
+    """Checks `save_every` and `save`, and gives the first and the planes to save."""
+    who = model.signature.name
+    if every is None:
+        if names is not None:
+            raise BadType(f"{who}: save= needs save_every=, the steps from one frame to the next")
+        return None, ()
+    if isinstance(every, int | np.integer) and every < 1:
+        raise BadValue(f"{who}: save_every is {every}; give 1 or more, or None for no frames")
+    planes = {slot.name: slot for slot in model.state if slot.role is Role.MUTABLE}
+    names = planes if names is None else names
+    listed = [*names] if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    for name in listed:
+        if not isinstance(name, str) or name not in planes:
+            hint = suggestion(str(name), planes) or f"; choose from {', '.join(planes) or 'none'}"
+            raise BadValue(f"{who}: save has {name!r}, which is no Mutable plane{hint}")
+    if not listed:
+        raise BadValue(f"{who}: there is no Mutable plane to save; name one, or drop save_every")
+    saved = tuple(slot for name, slot in planes.items() if name in listed)
+    return whole_number(who, "save_every", every), saved

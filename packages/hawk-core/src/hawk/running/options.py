@@ -1,0 +1,51 @@
+"""Tells a call's options from its arguments, and checks their values."""
+
+import operator
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from hawk.definition import Signature
+from hawk.errors import BadData, BadType, BadValue
+
+#: The options that every way to run takes.
+OPTIONS = ("samples", "first_sample")
+_DEPLOY_OPTIONS = ("targets", "cache_dir", "scalar_type")
+
+
+def split_options(
+    signature: Signature, named: Mapping[str, object], options: Collection[str]
+) -> tuple[dict[str, object], dict[str, object]]:
+    """Splits keywords into arguments and options.
+
+    A parameter wins its name, so a new option breaks nobody.
+    """
+    arguments, found = dict(named), {}
+    for name in named:
+        if (name not in options and name not in _DEPLOY_OPTIONS) or name in signature.names:
+            continue
+        if name not in options:
+            raise BadType(
+                f"{signature.name}: {name} is an option of eagle.deploy; "
+                f"use the plan from eagle.deploy(kernel, {name}=...)"
+            )
+        found[name] = arguments.pop(name)
+    return arguments, found
+
+
+def whole_number(who: str, name: str, value: object) -> int:
+    """Checks an option that counts something."""
+    is_integer = isinstance(value, int | np.integer)
+    if not is_integer or isinstance(value, bool | np.timedelta64):
+        hint = f", such as {int(value)}" if isinstance(value, float) and 1 <= value < 1e18 else ""
+        raise BadData(f"{who}: {name} is {value!r}; give an integer{hint}")
+    if (number := operator.index(value)) < 0:  # type: ignore[arg-type]
+        raise BadValue(f"{who}: {name} is {value}; give 0 or more")
+    return number
+
+
+def switch(who: str, name: str, value: object) -> bool | None:
+    """Checks an option that is on, off or not given."""
+    if value is not None and not isinstance(value, bool | np.bool_):
+        raise BadType(f"{who}: {name} is {value!r}; give True or False")
+    return None if value is None else bool(value)
