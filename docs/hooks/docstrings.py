@@ -1,21 +1,36 @@
 """A Griffe extension that fits the docstrings to the API reference."""
 
+import logging
 import re
 
 import griffe
 
-EXAMPLE = re.compile(r"^>>> .*(?:\n.+)*", re.M)
+EXAMPLE = re.compile(r"^( *)>>> .*(?:\n.+)*", re.M)
+ATTRIBUTE = re.compile(r"^    (\w+):", re.M)
 MADE_BY_USERS = {"Case", "Kind", "ThreadedTask"}
+
+
+class FailOnWarning(logging.Handler):
+    """Fails the build on a wrong name under `Args:` and the like, which Zensical only prints."""
+
+    def emit(self, record):
+        raise ValueError(record.getMessage())
+
+
+logging.getLogger("mkdocs.plugins.griffe").addHandler(FailOnWarning(logging.WARNING))
 
 
 class Reference(griffe.Extension):
     def on_instance(self, *, obj, **_):
         if obj.docstring:  # Markdown would take a bare example for a quotation
-            obj.docstring.value = EXAMPLE.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)
+            obj.docstring.value = EXAMPLE.sub(r"\1```pycon\n\g<0>\n\1```", obj.docstring.value)
 
     def on_class(self, *, cls, **_):
-        # Special methods are plumbing, and so is a constructor such as `Plan`'s or `Kernel`'s.
+        text = cls.docstring.value if cls.docstring else ""
+        described = ATTRIBUTE.findall(text.partition("Attributes:")[2])
         for name, member in list(cls.members.items()):
-            is_kept = member.has_docstring or (name == "__init__" and cls.name in MADE_BY_USERS)
-            if name.startswith("__") and not is_kept:
+            if member.has_docstring or (name == "__init__" and cls.name in MADE_BY_USERS):
+                continue
+            # Special methods are plumbing, and so is a constructor such as `Plan`'s or `Kernel`'s.
+            if name.startswith("__") or name in described:
                 cls.del_member(name)
