@@ -14,8 +14,8 @@ from mpmath import mp, mpf
 TARGET = Path(__file__).parents[1] / "src/hawk/math/routines/coefficients.py"
 WORKING_BITS = 320
 PRECISIONS = {"F64": 53, "F32": 24}
-MAX_EXPONENTS = {"F64": 1024, "F32": 128}
-BINADE_BITS = {"F64": 5, "F32": 3}
+# Enough to reduce the greatest float64, with four floats to spare.
+TWO_OVER_PI_BITS = 1280
 GRID_POINTS_PER_TERM = 24
 
 Function = Callable[[mpf], mpf]
@@ -339,32 +339,15 @@ def split_lines(name: str, meaning: str, value: mpf, roundings: str) -> Iterator
     yield "}"
 
 
-def quadrant_parts(exponent: int, precision: int) -> list[mpf]:
-    """2**exponent radians in quadrants, less whole turns, as four floats with fixed last bits."""
-    with mp.workprec(WORKING_BITS + max(exponent, 0)):
-        rest = mp.ldexp(2 / mp.pi, exponent)
-        parts = []
-        for place in range(2, -4 * precision, -precision):
-            parts.append(mp.ldexp(mp.nint(mp.ldexp(rest, -place)), place))
-            rest -= parts[-1]
-    return parts[1:]
-
-
 def huge_angle_lines() -> Iterator[str]:
-    yield "# A row of QUADRANTS_PER_UNIT serves 2^BINADE_BITS binades of angles, from 2 upwards."
-    yield f"BINADE_BITS = {{Type.F64: {BINADE_BITS['F64']}, Type.F32: {BINADE_BITS['F32']}}}"
-    yield "# By part and row: the ulp of the row's lowest binade, times 2/pi, modulo 4."
-    yield "QUADRANTS_PER_UNIT = {"
-    for name, bits in PRECISIONS.items():
-        binades = range(1, MAX_EXPONENTS[name], 2 ** BINADE_BITS[name])
-        rows = [quadrant_parts(binade - (bits - 1), bits) for binade in binades]
-        yield f"    Type.{name}: ("
-        for column in zip(*rows, strict=True):
-            yield "        ("
-            yield from (f"            {float(part)!r}," for part in column)
-            yield "        ),"
-        yield "    ),"
-    yield "}"
+    with mp.workprec(WORKING_BITS + TWO_OVER_PI_BITS):
+        digits = f"{int(mp.floor(mp.ldexp(2 / mp.pi, TWO_OVER_PI_BITS))):x}"
+    yield "# 2/pi, rounded down, in units of 2^-TWO_OVER_PI_BITS"
+    yield f"TWO_OVER_PI_BITS = {TWO_OVER_PI_BITS}"
+    yield "TWO_OVER_PI = int("
+    yield "\n".join(f'    "{digits[i : i + 80]}"' for i in range(0, len(digits), 80)) + ","
+    yield "    16,"
+    yield ")"
 
 
 def sections() -> Iterator[Iterator[str]]:

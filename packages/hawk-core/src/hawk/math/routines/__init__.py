@@ -1,6 +1,6 @@
 """The elementary functions, written in the kernel language for the compiler to inline.
 
-None of them runs as Python. They are compiled without contraction, so every fma is written out.
+No routine runs as Python. They are compiled without contraction, so every fma is written out.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def routine(name: str) -> Callable[..., object]:
-    """Return the function that the operation `name` expands into, importing only its module."""
+    """The function that the operation `name` expands into. Only its module is imported."""
     module = import_module(f"{__name__}.{_HOMES.get(name, name)}")
     function: Callable[..., object] = getattr(module, name)
     return function

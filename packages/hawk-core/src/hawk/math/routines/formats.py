@@ -1,15 +1,14 @@
 """The layout of float64 and float32, and the bit tricks that depend on it."""
 
-from dataclasses import dataclass
 from math import inf
+from typing import NamedTuple
 
 from hawk.ir.types import Type
 from hawk.math.intrinsics import bitcast, type_of
 from hawk.math.routines.primitives import floor, where
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     """A binary floating-point format, with the integer types of its width."""
 
     type: Type
