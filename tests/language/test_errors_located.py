@@ -280,3 +280,24 @@ def test_any_source_compiles_or_is_refused_in_our_own_words(seed):
             assert str(error).startswith("<kernel text"), body
             assert "this cannot be compiled" not in str(error), body
     assert accepted > 20
+
+
+class Adding(collections.namedtuple("Adding", "a")):
+    def __add__(self, other):
+        return Adding(self.a + other.a)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("y = Adding(x) + Adding(x)", "'run-time number' and 'run-time number'"),
+        ("y = Adding(v) + Adding(v)", "'vector' and 'vector'"),
+        ("y = Adding(range(n)) + Adding(zip(v, v))", "'range' and 'iterator'"),
+        ("y = math + [x]", "'module' and 'list'"),
+        ("y = TABLE[lambda: x]", "KeyError: <function>"),
+        ("y = v.sum + x", "not a function; call it"),
+    ],
+)
+def test_an_error_names_the_evaluators_values_as_the_user_would(body, words):
+    with pytest.raises(hawk.HawkError, match=words):
+        hawk.kernel(f"{HEADER} {body}")

@@ -177,10 +177,12 @@ def _fold(name: str, scalars: Scalars, iterable: object, start: object) -> objec
 
 
 def total(scalars: Scalars, iterable: object, /, start: object = 0) -> object:
+    """Python's `sum`."""
     return _fold("add", scalars, iterable, start)
 
 
 def product(scalars: Scalars, iterable: object, /, start: object = 1) -> object:
+    """`math.prod`."""
     return _fold("mul", scalars, iterable, start)
 
 
@@ -204,6 +206,7 @@ def all_(scalars: Scalars, iterable: object) -> object:
 
 
 def float_(scalars: Scalars, x: object = 0.0) -> Scalar:
+    """Python's `float`."""
     return float(in_python(float, x)) if isinstance(x, str) else scalars.to_float(x)
 
 

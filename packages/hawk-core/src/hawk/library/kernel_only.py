@@ -89,6 +89,7 @@ def _bitcast(scalars: Scalars, x: object, type: Type) -> Num:
 
 
 def _primitive(name: str, scalars: Scalars, a: object, b: object) -> Num:
+    """An IR operation on two integers of one type, with no check."""
     return scalars.apply(name, NumberKind(scalars.numeric(a, b).type), a, b)
 
 
@@ -112,6 +113,7 @@ def _atomic(name: str, scalars: Scalars, table: object, index: object, *values: 
 
 
 def _atomic_of_one(name: str) -> Handler:
+    """The handler of an atomic operation that takes one value."""
     return lambda scalars, table, index, value: _atomic(name, scalars, table, index, value)
 
 

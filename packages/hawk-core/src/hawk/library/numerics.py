@@ -45,9 +45,8 @@ def to_integer(rounding: str, scalars: Scalars, x: object) -> Scalar:
     inside = scalars.compare("le", -(2.0**63), whole), scalars.compare("lt", whole, 2.0**63)
     message = "a float is NaN, infinite or too large for an integer; np.floor keeps it a float"
     scalars.check(scalars.binary("and", *inside), "value", message)
-    return Num(
-        scalars.builder.op("convert", scalars.lift(whole, scalars.real(x).type), type=Type.I64), INT
-    )
+    value = scalars.lift(whole, scalars.real(x).type)
+    return Num(scalars.builder.op("convert", value, type=Type.I64), INT)
 
 
 def round_(scalars: Scalars, x: object, ndigits: object = None) -> Scalar:

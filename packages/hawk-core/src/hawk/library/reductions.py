@@ -137,7 +137,7 @@ _OF_TABLES: dict[str, tuple[str, Scalar | None]] = {
 
 def _of_table(name: str, scalars: Scalars, table: object, *, is_whole: bool) -> object:
     """Reduce a table over its first axis. With `is_whole`, each row is reduced before that."""
-    step, start = itemwise(_OF_TABLES[name][0]), _OF_TABLES[name][1]
+    step, start = _OF_TABLES[name]
     length, row = runtime_sequence(scalars, table)
 
     def item(index: Scalar) -> object:
@@ -150,7 +150,9 @@ def _of_table(name: str, scalars: Scalars, table: object, *, is_whole: bool) -> 
         has_items = scalars.truth(scalars.compare("lt", 0, length))
         scalars.builder.effect("check", has_items, attribute=problem)
     first = item(0) if start is None else start
-    result = fold_table(scalars, RuntimeSequence(length, item), partial(step, scalars), first)
+    result = fold_table(
+        scalars, RuntimeSequence(length, item), partial(itemwise(step), scalars), first
+    )
     return itemwise("divide")(scalars, result, length) if name == "mean" else result
 
 

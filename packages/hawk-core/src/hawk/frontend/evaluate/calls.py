@@ -90,7 +90,9 @@ def inline(
     try:
         bound = closure.signature.bind(*args, **named)
     except TypeError as error:
-        signature = str(closure.signature).replace("self, ", "" if is_library else "self, ")
+        signature = str(closure.signature)
+        if is_library:
+            signature = signature.replace("self, ", "")
         raise Refusal(
             f"{closure.name}{signature} cannot be called like this: {error}; match its parameters"
         ) from None

@@ -35,6 +35,7 @@ class Closure:
 
     @classmethod
     def of(cls, function: FunctionType) -> Closure:
+        """The closure of a Python function, with the values that its cells have now."""
         code = function.__code__
         if code.co_flags & _SUSPENDS:
             raise Refusal(f"{code.co_name!r} is a generator or a coroutine; return a tuple")

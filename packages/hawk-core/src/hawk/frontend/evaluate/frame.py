@@ -129,7 +129,8 @@ class Frame:
                     raise Refusal(f"{name!r} {value.reason}")
                 return from_python(value)
         hint = suggestion(name, (other for names in self.scope[:-1] for other in names))
-        hint, remedy = f"{hint} If not," if hint else ";", self.library.remedy_for_name(name)
+        hint = f"{hint} If not," if hint else ";"
+        remedy = self.library.remedy_for_name(name)
         raise Refusal(f"{name!r} is not defined{hint} {remedy} above the kernel")
 
     def move(self, line: int) -> None:

@@ -65,18 +65,15 @@ def inline_kernel(
             f"{signature.name!r} assigns its Terminated, which a call from another kernel would "
             "lose; pass both kernels to simulate as a list, or return the condition"
         )
-    rows |= unless_finished(_Nested(frame, kernel, rows, tables), _callable(program))
+    rows |= unless_finished(_Nested(frame, kernel, rows, tables), _with_counts(program))
     return answer(program, lambda slot: tables[slot.name] if slot.axes else local_of(slot, rows))
 
 
-def _callable(kernel: Program) -> Program:
+def _with_counts(kernel: Program) -> Program:
     """The program, with its draws counted if a value and its derivative share a stream."""
     drawn = {*map(stream_of, ops_named(kernel.body, "draw"))}
-    return (
-        kernel
-        if drawn.isdisjoint(map(stream_of, stream_keys(kernel.body)))
-        else count_draws(kernel)
-    )
+    is_shared = any(stream_of(key) in drawn for key in stream_keys(kernel.body))
+    return count_draws(kernel) if is_shared else kernel
 
 
 def _require_apart(signature: Signature, tables: Mapping[str, TableView | Array]) -> None:
@@ -155,7 +152,7 @@ class _Nested(Inliner):
         return super().op(op, [*first, *operands])
 
     def claim(self, op: Op, indices: list[Value]) -> Sequence[Value]:
-        """No other sample has a part in a series, and a constant does not change."""
+        """Claim an item of the caller's table. A series or a constant needs no claim."""
         claim = Claim.of(op)
         table = self.tables[claim.table]
         if isinstance(table, TableView) and table.slot.role.is_shared:
@@ -164,6 +161,7 @@ class _Nested(Inliner):
         return ()
 
     def constant(self, op: Op, array: Array, number: int, indices: list[Value]) -> Value:
+        """A length, an order or an item of a table that the caller gave as a constant array."""
         if op.name == "length":
             return Const(Type.I64, array.shape[number])
         if op.name == "order":
@@ -176,8 +174,7 @@ class _Nested(Inliner):
                 return Const(Type.I64, int(array))
         builder, position, type = self.builder, indices[0], op.results[0].type
         for index, length in zip(indices[1:], array.shape[1:], strict=False):
-            position = builder.op(
-                "add", builder.op("mul", position, Const(Type.I64, length)), index
-            )
+            before = builder.op("mul", position, Const(Type.I64, length))
+            position = builder.op("add", before, index)
         column = array.reshape(*array.shape[: len(indices)], -1)[..., number]
         return builder.op("gather", position, type=type, attribute=Constants.of(column, type))

@@ -2,27 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
-from hawk.definition import Definition
+from hawk.frontend.evaluate.streams import CallSite
 from hawk.frontend.refusal import Refusal
 from hawk.ir.nodes import Const, Loop, Op, Region, Value, ops_named, regions_of
 from hawk.passes.derived_draws import DrawRelation, are_distinct_seeds, draw_relation, lowest_order
 from hawk.passes.draws import invariant_values, seeded_ops, stream_keys, stream_of
-
-
-@dataclass(eq=False)
-class CallSite:
-    """A place that calls a kernel which draws. Each call there starts with a `calls` of `counter`.
-
-    `tags` has the caller's stream for each of the kernel's.
-    """
-
-    kernel: Definition
-    place: tuple[int, ...]
-    counter: int
-    tags: dict[int, int] = field(default_factory=dict)
 
 
 class _Call(NamedTuple):
@@ -48,9 +35,7 @@ class Pairing:
             if site := by_tag.get(stream_of(op)):
                 own = frozenset(seed for tag in site.tags.values() for seed in seeds[tag])
                 self.calls.append(_Call(site, op, is_looped, own))
-        self.derivatives = [
-            call for call in self.calls if any(stream_keys(call.site.kernel.program.body))
-        ]
+        self.derivatives = [c for c in self.calls if any(stream_keys(c.site.kernel.program.body))]
         #: The draws of the body itself and of its helpers, and those of the kernels that it calls.
         self.draws = [(op, seeds[stream_of(op)]) for op in ops_named(body, "draw")]
 
@@ -65,10 +50,9 @@ class Pairing:
         return aliases, needless
 
     def _value_of(self, call: _Call) -> _Call | None:
-        kernel = call.site.kernel
-        values = [
-            v for v in self.calls if draw_relation(kernel, v.site.kernel) is DrawRelation.DERIVED
-        ]
+        """The call whose draws a derivative's call must repeat, if there is one."""
+        relation = partial(draw_relation, call.site.kernel)
+        values = [v for v in self.calls if relation(v.site.kernel) is DrawRelation.DERIVED]
         self._require_no_other_value(call, values)
         values = [value for value in values if not are_distinct_seeds(call.seeds, value.seeds)]
         alike = [value for value in values if None not in call.seeds and call.seeds <= value.seeds]
@@ -81,14 +65,14 @@ class Pairing:
         return values[0]
 
     def _repeats(self, call: _Call) -> bool:
+        """Whether a call may run more than once."""
         return call.is_looped or sum(c.site.place == call.site.place for c in self.calls) > 1
 
     def _require_no_other_value(self, call: _Call, values: Sequence[_Call]) -> None:
         """Refuses a draw of the derivative's own code that no call of its kernel makes."""
         body = call.site.kernel.program.body
-        lines = {op.location for op in stream_keys(body)} - {
-            op.location for op in ops_named(body, "draw")
-        }
+        lines = {op.location for op in stream_keys(body)}
+        lines -= {op.location for op in ops_named(body, "draw")}
         known = {tag for value in values for tag in value.site.tags.values()}
         for op, seeds in self.draws:
             is_other = op.location in lines and stream_of(op) not in known

@@ -39,8 +39,10 @@ def run_function(frame: Frame) -> object:
         if isinstance(result, Unusable):
             frame.move(frame.closure.node.lineno)
             raise Refusal(f"what {frame.closure.name!r} returns {result.reason}")
-        if frame.translation.depth == 0:
-            frame.translation.streams.number(frame.builder.block)
+        if frame.translation.depth == 0 and frame.translation.streams.by_place:
+            from hawk.frontend.evaluate.numbering import number_streams
+
+            number_streams(frame.translation.streams, frame.builder.block)
         return result
     except Exception as error:
         refusal = refusal_for(error)
@@ -97,7 +99,7 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
 
 
 def _message(frame: Frame, message: ast.expr | None) -> str:
-    """An assert's message. One that would need a sample's values is quoted as it is written."""
+    """The end of a failed assert's message. One that needs a sample's values is quoted."""
     match message:
         case None:
             return ""

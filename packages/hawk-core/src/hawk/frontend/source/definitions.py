@@ -137,7 +137,7 @@ def _texts(function: FunctionType) -> Iterator[str]:
     yield "".join(linecache.getlines(code.co_filename, function.__globals__))
     if interactive := getattr(linecache, "_getlines_from_code", None):  # the prompt, from 3.13
         yield "".join(interactive(code))
-    if code.co_filename == "<string>" and sys.argv[:1] == ["-c"]:
+    if code.co_filename == "<string>" and sys.argv and sys.argv[0] == "-c":
         command = sys.orig_argv[-len(sys.argv)]
         yield command
         yield command.partition("c")[2]  # joined to its flag, as in -c"..."

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
@@ -24,14 +23,15 @@ _INTEGERS = {type.dtype: type for type in Type if type.is_integer}
 def shown_as(noun: str) -> Callable[[_Class], _Class]:
     """Give a class the user's word for it, which `describe` and Python's own errors then use."""
 
-    def rename(cls: _Class) -> _Class:
+    def rename(cls: Any) -> Any:
         cls.__name__ = noun
+        if cls.__repr__ is object.__repr__:
+            cls.__repr__ = lambda self: f"<{noun}>"
         return cls
 
     return rename
 
 
-@dataclass(slots=True)
 class NumberKind:
     """A number's IR type, and how it promotes.
 
@@ -39,9 +39,15 @@ class NumberKind:
     `narrow` is the narrower type that a weak integer has on some other path.
     """
 
-    type: Type
-    weak: bool = False
-    narrow: Type | None = None
+    __slots__ = ("narrow", "type", "weak")
+
+    def __init__(self, type: Type, weak: bool = False, narrow: Type | None = None) -> None:
+        self.type, self.weak, self.narrow = type, weak, narrow
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, NumberKind):
+            return NotImplemented
+        return (self.type, self.weak, self.narrow) == (other.type, other.weak, other.narrow)
 
 
 INT, BOOL = NumberKind(Type.I64, weak=True), NumberKind(Type.BOOL)
