@@ -293,7 +293,7 @@ class Adding(collections.namedtuple("Adding", "a")):
         ("y = Adding(x) + Adding(x)", "'run-time number' and 'run-time number'"),
         ("y = Adding(v) + Adding(v)", "'vector' and 'vector'"),
         ("y = Adding(range(n)) + Adding(zip(v, v))", "'range' and 'iterator'"),
-        ("y = math + [x]", "'module' and 'list'"),
+        ("y = math + [1]", "'module' and 'list'"),
         ("y = TABLE[lambda: x]", "KeyError: <function>"),
         ("y = v.sum + x", "not a function; call it"),
     ],
