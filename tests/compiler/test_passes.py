@@ -187,7 +187,8 @@ def test_a_check_becomes_a_report_and_holds_back_the_stores():
         %6: f64 = select(%5, %0, %4)
         store y[0] = %6
     """
-    threaded, sites = thread_faults(program(before))
+    sites = []
+    threaded = thread_faults(program(before), sites)
     assert_reads(parse(to_text(threaded, locations=False)), after)
     assert sites == [("assert", "why", ("a.py", 7))]
 

@@ -1,13 +1,13 @@
 """The adjoint of a launch, which takes its gradients back, and rewrites that make that faster."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 
 import numpy as np
 
 from hawk.autodiff.request import Request
 from hawk.autodiff.reverse import pull_back
-from hawk.ir.copier import Copier
+from hawk.ir.builder import Builder
+from hawk.ir.copier import Copier, rewrite
 from hawk.ir.nodes import (
     Const,
     Element,
@@ -26,6 +26,7 @@ from hawk.passes.sortedness import expand_orders
 ORDER = Slot(".order", Role.INPUT, Type.I64)
 FIRST = Slot(".first", Role.PARAM, Type.I64)
 
+#: A table's name, and the indices of one number in it.
 TableItem = tuple[str, tuple[int, ...]]
 
 
@@ -52,50 +53,42 @@ def adjoint(
 
 
 def reordered(program: Program) -> Program:
-    """The program over the samples in `ORDER`. Each plane becomes a table.
+    """Gives a program that works on the samples in `ORDER`. Each plane becomes a table.
 
     The samples' axis moves from the end to just before those of one value.
     """
     program = expand_orders(program)  # while its series are series
-    return replace(_Reorderer(program).program(program), keeps_samples_apart=True)
+    moved = {slot.name: slot for slot in program.slots if not slot.role.is_shared}
+    builder = Builder()
+    place, first = (builder.term("load", attribute=slot.rows[0]) for slot in (ORDER, FIRST))
 
-
-class _Reorderer(Copier):
-    def __init__(self, program: Program) -> None:
-        super().__init__()
-        self.moved = {slot.name: slot for slot in program.slots if not slot.role.is_shared}
-        self.place, self.first = (
-            self.builder.op("load", type=Type.I64, attribute=s.rows[0]) for s in (ORDER, FIRST)
-        )
-
-    def program(self, program: Program) -> Program:
-        for row, value in zip(program.stores, self.inline(program.body), strict=True):
-            self.builder.effect("write", self.place, value, attribute=Element(*row))
-        slots = (
-            slot._replace(
-                role=Role.MUTABLE_TABLE if slot.role.is_written else Role.TABLE, axes=slot.axes + 1
-            )
-            if slot.name in self.moved
-            else slot
-            for slot in program.slots
-        )
-        return Program(program.name, (*slots, ORDER, FIRST), self.builder.block.region(()), ())
-
-    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+    def gather(builder: Builder, op: Op, operands: list[Value]) -> list[Value]:
         if op.name == "sample":
-            return [self.builder.op("add", self.place, self.first)]
-        if isinstance(op.attribute, Row | Element) and (slot := self.moved.get(op.attribute.slot)):
+            return [(place + first).value]
+        if isinstance(op.attribute, Row | Element) and (slot := moved.get(op.attribute.slot)):
             reading = "peek" if slot.role.is_written else "read"
             name = reading if op.name == "load" else op.name
             op = op._replace(name=name, attribute=Element(*op.attribute))
-            operands.insert(slot.axes, self.place)
-        return super().op(op, operands)
+            operands.insert(slot.axes, place.value)
+        return builder.copy(op, operands)
+
+    values = Copier(builder, gather).inline(program.body)
+    for row, value in zip(program.stores, values, strict=True):
+        builder.effect("write", place.value, value, attribute=Element(*row))
+    slots = (*(_as_table(s) if s.name in moved else s for s in program.slots), ORDER, FIRST)
+    return Program(program.name, slots, builder.block.region(()), (), keeps_samples_apart=True)
+
+
+def _as_table(slot: Slot) -> Slot:
+    role = Role.MUTABLE_TABLE if slot.role.is_written else Role.TABLE
+    return slot._replace(role=role, axes=slot.axes + 1)
 
 
 def with_table_items_as_inputs(program: Program) -> tuple[Program, dict[str, TableItem]]:
-    """Each float at a constant place in a table becomes an input, here by its table and place.
+    """Makes an input of each float that is read at a constant place in a table.
 
-    Its gradient is then a sum in a fixed order, where a table's would be made by atomics.
+    Its gradient is then a sum in a fixed order, where a table's would be made by atomics. The
+    second result has the item of each new input, by name.
     """
     tables = {slot.name: slot for slot in program.slots_of(Role.TABLE) if slot.type.is_float}
     items: dict[Value, TableItem] = {}
@@ -105,25 +98,17 @@ def with_table_items_as_inputs(program: Program) -> tuple[Program, dict[str, Tab
             case Element(name, component) if name in tables and len(indices) == len(op.operands):
                 inside = map(int, np.unravel_index(component, tables[name].shape))
                 items[op.results[0]] = name, (*indices, *inside)
-    cells = {_name(item): item for item in items.values()}
-    if not cells:
+    if not items:
         return program, {}
-    slots = [Slot(name, Role.INPUT, Type.FLOAT) for name in cells]
-    return replace(_ItemLoader(items).program(program), slots=(*program.slots, *slots)), cells
+    names = {item: f"{item[0]}{[*item[1]]}" for item in items.values()}
+    builder = Builder()
+    loads = {
+        value: builder.op("load", type=value.type, attribute=Row(names[item], 0))
+        for value, item in items.items()
+    }
 
+    def load(_: Builder, op: Op, _operands: list[Value]) -> list[Value] | None:
+        return [loads[value] for value in op.results if value in loads] or None
 
-def _name(item: TableItem) -> str:
-    return f"{item[0]}{[*item[1]]}"
-
-
-class _ItemLoader(Copier):
-    def __init__(self, items: dict[Value, TableItem]) -> None:
-        super().__init__()
-        self.loads = {
-            value: self.builder.op("load", type=value.type, attribute=Row(_name(item), 0))
-            for value, item in items.items()
-        }
-
-    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        is_cell = op.results and op.results[0] in self.loads
-        return [self.loads[op.results[0]]] if is_cell else super().op(op, operands)
+    slots = [Slot(name, Role.INPUT, Type.FLOAT) for name in names.values()]
+    return rewrite(program, load, slots, builder), {name: item for item, name in names.items()}

@@ -1,9 +1,9 @@
-"""Visits the turns of a loop backwards, from a fixed stack of checkpoints in scratch.
+"""Visits the iterations of a loop backwards, from a fixed stack of checkpoints in scratch.
 
-To reverse a stretch of turns, run through it once and keep the state at every stride, then reverse
-each piece in the same way, the last first. With a stride of one there is nothing left to split.
-The strides are 1, R, R**2, R**3, and then double, so k turns take O(k log k): with R = 64 the body
-runs twice more for up to 4,096 turns, and three times more for up to 262,144.
+To reverse a stretch of iterations, run through it once and keep the state at every stride, then
+reverse each piece in the same way, the last first. With a stride of one there is nothing left to
+split. The strides are 1, R, R**2, R**3, and then double, so k iterations take O(k log k): with
+R = 64 the body runs twice more for up to 4,096, and three times more for up to 262,144.
 
 The schedule changes no bit of a result. So all the lanes of a vector follow that of the longest,
 and share their places in the stack.
@@ -12,15 +12,16 @@ and share their places in the stack.
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from hawk.autodiff.arrays import Arrays, each, length, scratch_in
-from hawk.ir.builder import Block, Builder
+from hawk.autodiff.scratch import ScratchArrays, length
+from hawk.ir.builder import Builder, Work
 from hawk.ir.nodes import NO_LIMIT, TRUE, Const, Loop, Region, Scratch, Value
 from hawk.ir.terms import Term
 from hawk.ir.types import Type
+from hawk.passes.workspaces import scratch_in
 
-#: `forward(turn, state)` gives the next state.
+#: `forward(iteration, state)` gives the next state.
 Forward = Callable[[Value, Sequence[Value]], Sequence[Value]]
-#: `backward(turn, state, carried)` gives what to carry to the turn before.
+#: `backward(iteration, state, carried)` gives what to carry to the iteration before.
 Backward = Callable[[Value, Sequence[Value], Sequence[Value]], Sequence[Value]]
 
 _WIDE_LEVELS = 3
@@ -28,14 +29,14 @@ _ZERO = Const(Type.I64, 0)
 
 
 def _radix(width: int) -> int:
-    """As long a stretch as keeps a vector's states near the first-level cache."""
+    """Gives R: as long a stretch as keeps a vector's states near the first-level cache."""
     return 64 if width <= 8 else 32 if width <= 32 else 16 if width <= 128 else 4
 
 
 class Checkpoints:
-    """A loop's state is what it carries, and the scratch that it reads."""
+    """The stack of one loop's states. A state is what it carries, and the scratch that it reads."""
 
-    def __init__(self, builder: Builder, arrays: Arrays, loop: Loop) -> None:
+    def __init__(self, builder: Builder, arrays: ScratchArrays, loop: Loop) -> None:
         self.builder = builder
         self.read = scratch_in(loop.body, "scratch_load")
         self.changed = [a for a in scratch_in(loop.body, "scratch_store") if a in self.read]
@@ -48,22 +49,22 @@ class Checkpoints:
             array: arrays.new(type, array.size * (depth if array in self.changed else 1), array.per)
             for array, type in self.read.items()
         }
-
-    def note_entry(self) -> None:
-        """Call this where the loop begins, since later code may change its arrays."""
+        # This stands where the loop begins, and later code may change its arrays.
         for array in self.read:
             self._move(array, _ZERO, restore=False)
 
     def _move(self, array: Scratch, place: Value, *, restore: bool) -> None:
+        """Copies an array to its place in the stack, or back."""
         builder, size = self.builder, length(self.builder, array)
 
         def move(index: Value) -> None:
             kept = builder.op("add", builder.op("mul", place, size), index), self.copies[array]
-            (i, source), (j, target) = (kept, (index, array))[:: 1 if restore else -1]
+            own = index, array
+            (i, source), (j, target) = (kept, own) if restore else (own, kept)
             item = builder.op("scratch_load", i, type=self.read[array], attribute=source)
             builder.effect("scratch_store", j, item, attribute=target)
 
-        each(builder, size, move)
+        builder.for_each(size, move)
 
     def _save(self, place: Value, state: Sequence[Value]) -> None:
         for (column, _), value in zip(self.columns, state, strict=True):
@@ -76,7 +77,7 @@ class Checkpoints:
         return [load(type=type, attribute=column) for column, type in self.columns]
 
     def _stride(self, most: Term) -> Term:
-        """The longest stride up to `most`, or 1."""
+        """Writes the longest stride up to `most`, or 1."""
         stride, widest = Term(self.builder, Const(Type.I64, 1)), self.radix**_WIDE_LEVELS
         for wide in (self.radix ** (level + 1) for level in range(_WIDE_LEVELS)):
             if wide < self.bound:
@@ -90,29 +91,32 @@ class Checkpoints:
 
     def reverse(
         self,
-        turns: Value,
+        iterations: Value,
         first: Sequence[Value],
         carried: Sequence[Value],
         forward: Forward,
         backward: Backward,
     ) -> Sequence[Value]:
-        """Write `backward` for each of the `turns`, from the last, and give what it carries out."""
+        """Writes `backward` for each iteration, from the last, and gives what it carries out."""
         builder, term = self.builder, partial(Term, self.builder)
 
-        def if_made(turn: Term, work: Callable[[], Sequence[Value]], *other: Value) -> list[Value]:
-            with builder.inside(Block()) as block:
-                made = block.region(work())
-            return builder.branch(turn.lt(term(turns)).value, made, Region((), other))
+        def if_made(i: Term, work: Work, *other: Value) -> list[Value]:
+            """Does the work of iteration `i`, unless this sample's loop ended before that."""
+            made = builder.region(work)
+            return builder.branch(i.lt(term(iterations)).value, made, Region((), other))
 
         def stretch(_: Value, *arguments: Value) -> list[Value]:
-            """The checkpoint at `top` is of the turn `start`. The turns from `end` on are done."""
+            """Splits the stretch from `start` to `end`, or reverses it if the stride is 1.
+
+            The checkpoint at `top` is that of `start`. The iterations from `end` on are done.
+            """
             top, start, end = map(term, arguments[:3])
             stride = self._stride(end - start - 1)
             count = (end - start - 1).quotient(stride)
 
             def step(base: Term, number: Value, *state: Value) -> list[Value]:
-                turn, unused = base + term(number), (Const(v.type, undefined=True) for v in state)
-                return [TRUE, *if_made(turn, partial(forward, turn.value, state), *unused)]
+                i, unused = base + term(number), (Const(v.type, undefined=True) for v in state)
+                return [TRUE, *if_made(i, partial(forward, i.value, state), *unused)]
 
             def leap(number: Value, *state: Value) -> list[Value]:
                 base, place = start + term(number) * stride, (top + term(number) + 1).value
@@ -123,10 +127,10 @@ class Checkpoints:
                 return [TRUE, *state]
 
             def step_back(number: Value, *carried: Value) -> list[Value]:
-                turn = start + count - term(number)
+                i = start + count - term(number)
                 state = self._restore((top + count - term(number)).value)
-                work = partial(backward, turn.value, state, carried)
-                return [TRUE, *if_made(turn, work, *carried)]
+                work = partial(backward, i.value, state, carried)
+                return [TRUE, *if_made(i, work, *carried)]
 
             builder.repeat(count.value, self._restore(top.value), leap)
             is_last = stride.eq(1)
@@ -140,7 +144,7 @@ class Checkpoints:
         for array in self.read:
             if array not in self.changed:
                 self._move(array, _ZERO, restore=True)
-        end = turns if isinstance(turns, Const) else builder.op("most", turns)
+        end = iterations if isinstance(iterations, Const) else builder.op("most", iterations)
         if self.bound <= self.radix:
             return stretch(_ZERO, _ZERO, _ZERO, end, *carried)[4:]
         limit = builder.select(builder.op("lt", _ZERO, end), NO_LIMIT, _ZERO)

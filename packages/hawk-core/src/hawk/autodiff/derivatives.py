@@ -1,7 +1,8 @@
-"""Tangents and cotangents, which can be nothing at all: that differs from 0 once it meets an inf.
+"""The arithmetic of tangents and cotangents, which may be absent as well as zero.
 
-Where a compile can tell, nothing is `None`. Where only a run can, it is a false `live`. So a path
-that was not selected adds exactly nothing, while a mere zero times inf stays NaN.
+The two differ once they meet an inf: a path that was not selected adds exactly nothing, while a
+zero times inf stays NaN. Where a compile can tell, an absent derivative is `None`. Where only a
+run can, its `live` is false.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,7 @@ from hawk.ir.types import Type
 
 
 class Derivative(NamedTuple):
-    """Where it is not `live`, its value is garbage, or 0 if it `is_clean`."""
+    """A tangent or a cotangent. Where it is not `live`, it is garbage, or 0 if it `is_clean`."""
 
     value: Value
     live: Value = TRUE
@@ -32,6 +33,7 @@ class Arithmetic:
         self._wholes: dict[frozenset[Value], Value] = {}
 
     def clean(self, d: Derivative) -> Value:
+        """Gives the value, with 0 where it is absent."""
         return d.value if d.is_clean else self.builder.select(d.live, d.value, Const(d.value.type))
 
     def add(self, a: Derivative | None, b: Derivative | None) -> Derivative | None:
@@ -44,16 +46,16 @@ class Arithmetic:
         return Derivative(op("add", self.clean(a), self.clean(b)), live)
 
     def split(self, d: Derivative, condition: Value) -> list[Derivative]:
-        """`d` where the condition holds, and `d` elsewhere."""
+        """Gives `d` where the condition holds, and `d` elsewhere."""
         op = self.builder.op
         flags = [op("and", d.live, side) for side in (condition, op("not", condition))]
         self._wholes[frozenset(flags)] = d.live
         return [Derivative(d.value, flag, is_clean=False) for flag in flags]
 
-    def through(
+    def chain(
         self, op: Op, values: Sequence[Value], place: int, d: Derivative, type: Type
     ) -> Derivative | None:
-        """`d` times the slope towards one operand, as a `type`. `values` end with the result."""
+        """Multiplies `d` by the slope towards one operand. `values` end with the result."""
         slopes = OPERATIONS[op.name].slopes
         slope = slopes[place] if slopes else None
         numbers = op.results[0].type
@@ -64,7 +66,7 @@ class Arithmetic:
         return Derivative(value, d.live, d.live == TRUE or (d.is_clean and slope is same))
 
     def flat(self, derivatives: Iterable[Derivative | None], like: Iterable[Value]) -> list[Value]:
-        """Two values for each, which a region can yield and a loop can carry."""
+        """Gives a value and a flag for each, which a region can yield and a loop can carry."""
         values: list[Value] = []
         for d, value in zip(derivatives, like, strict=True):
             values += (self.clean(d), d.live) if d else (Const(value.type), FALSE)
@@ -72,19 +74,19 @@ class Arithmetic:
 
     @staticmethod
     def paired(values: Sequence[Value]) -> list[Derivative | None]:
-        """What `flat` came from."""
+        """Undoes `flat`."""
         pairs = zip(values[::2], values[1::2], strict=True)
         return [None if live == FALSE else Derivative(value, live) for value, live in pairs]
 
     def stored(self, d: Derivative | None, type: Type, *, is_signed: bool) -> Value:
-        """One float. A signed one is -0.0 for nothing, which any sum leaves as it should be."""
+        """Packs it into one float. If that `is_signed`, absence is -0.0, which changes no sum."""
         if d is None or not is_signed:
             return self.clean(d) if d else Const(type, -0.0 if is_signed else 0.0)
         value = self.builder.op("add", d.value, Const(type, 0.0))
         return self.builder.select(d.live, value, Const(type, -0.0))
 
     def loaded(self, value: Value, *, is_signed: bool) -> Derivative:
-        """What `stored` came from."""
+        """Undoes `stored`."""
         if not is_signed:
             return Derivative(value)
         x, one = Term(self.builder, value), Term(self.builder, Const(value.type, 1))

@@ -1,11 +1,12 @@
-"""A derivative recomputes its original, but must repeat none of its effects."""
+"""Keeps a derivative, which recomputes its original, from repeating any of its effects."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
-from hawk.autodiff.arrays import Arrays, each
-from hawk.autodiff.meetings import claimed
+from hawk.autodiff.races import with_race_checks
 from hawk.autodiff.refusals import missing, unordered
+from hawk.autodiff.scratch import ScratchArrays
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import (
@@ -20,40 +21,38 @@ from hawk.ir.nodes import (
     Role,
     Row,
     Scratch,
-    Slot,
     Value,
-    walk,
+    ops_in,
 )
-from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 from hawk.passes.hoist import hoist
 from hawk.passes.sharing.accumulations import accumulated
+from hawk.passes.sharing.items import is_effect
 
 
 def changes(region: Region) -> Iterator[tuple[str, str]]:
-    """The slot and the operation of each change to a table or a series."""
-    for op in walk(region):
-        match op:
-            case Op(name, _, _, Element(slot)) if OPERATIONS[name].category is Category.EFFECT:
-                yield slot, name
+    """Yields the slot and the operation of each change to a table or a series."""
+    for op in ops_in(*region.statements):
+        if isinstance(op.attribute, Element) and is_effect(op):
+            yield op.attribute.slot, op.name
 
 
 def overwritten(region: Region) -> set[str]:
-    """The tables and series that are not merely added to."""
+    """Gives the tables and series that are not merely added to."""
     return {slot for slot, name in changes(region) if name != "atomic_add"}
 
 
-def raced(program: Program) -> set[Value]:
-    """The looks at an item to which the samples add, where that is one item for them all."""
+def racing_reads(program: Program) -> set[Value]:
+    """Gives the reads of an item to which the samples add, where that is one item for them all."""
     params = {slot.name for slot in program.slots_of(Role.PARAM)}
     tables = {slot.name for slot in program.slots if slot.role.is_shared}
     #: Equal numbers for values that are made alike. Those that differ by sample have none.
     numbers: dict[object, int] = {}
     shared: dict[Value, int] = {}
-    looks: dict[Value, object] = {}
+    reads: dict[Value, object] = {}
     sums = set()
-    for op in walk(program.body):
-        if not isinstance(op, Op) or not op.results:
+    for op in ops_in(*program.body.statements):
+        if not op.results:
             continue
         operands = [(v.value,) if isinstance(v, Const) else shared.get(v) for v in op.operands]
         place = op.attribute
@@ -61,17 +60,17 @@ def raced(program: Program) -> set[Value]:
             sums.add((place, *operands[:-1]))
         elif None not in operands:
             if isinstance(place, Element):
-                looks[op.results[0]] = (place, *operands)
+                reads[op.results[0]] = (place, *operands)
             is_param = isinstance(place, Row) and place.slot in params
             is_length = isinstance(place, Axis) and place.slot in tables
             if is_param or is_length or (operands and place is None):
                 recipe = op.name, op.results[0].type, place, *operands
                 shared[op.results[0]] = numbers.setdefault(recipe, len(numbers))
-    return {value for value, item in looks.items() if item in sums}
+    return {value for value, item in reads.items() if item in sums}
 
 
 def isolated(program: Program, inputs: Collection[str]) -> Program:
-    """The program with no look at what it has written itself, but at tables that samples share.
+    """Gives a program that never reads back what it has written, except in shared tables.
 
     A `peek` before any write becomes a `read` of the slot as it was. A series that is read later
     than that is copied to scratch, and back at the end. What a loop does not change is hoisted, so
@@ -79,14 +78,40 @@ def isolated(program: Program, inputs: Collection[str]) -> Program:
     """
     tables = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
     if tables:
-        program = claimed(accumulated(program, tables, is_exact=False), inputs)
+        program = with_race_checks(accumulated(program, tables, is_exact=False), inputs)
     late: dict[Value, str] = {}
     _find_late(program.body, set(), late)
     series = [s for s in program.slots if s.name in late.values() and not s.role.is_shared]
-    return hoist(_Isolator(program, late, series).program(program))
+    arrays, builder = ScratchArrays(program), Builder()
+    copies = {
+        Element(*row): (arrays.new(slot.type, 1, slot.name), slot.type)
+        for slot in series
+        for row in slot._replace(axes=0).rows
+    }
+
+    def redirect(builder: Builder, op: Op, operands: list[Value]) -> list[Value]:
+        if isinstance(op.attribute, Element) and op.attribute in copies:
+            name = "scratch_load" if op.results else "scratch_store"
+            op = op._replace(name=name, attribute=copies[op.attribute][0])
+        elif op.name == "peek" and op.results[0] not in late:
+            op = op._replace(name="read")
+        return builder.copy(op, operands)
+
+    def move(source: Element | Scratch, target: Element | Scratch, type: Type, i: Value) -> None:
+        is_in = isinstance(target, Scratch)
+        item = builder.op("read" if is_in else "scratch_load", i, type=type, attribute=source)
+        builder.effect("scratch_store" if is_in else "write", i, item, attribute=target)
+
+    for element, (copy, type) in copies.items():
+        builder.for_each(builder.length(element.slot), partial(move, element, copy, type))
+    values = Copier(builder, redirect).inline(program.body)
+    for element, (copy, type) in copies.items():
+        builder.for_each(builder.length(element.slot), partial(move, copy, element, type))
+    return hoist(replace(program, body=builder.block.region(values)))
 
 
 def _find_late(region: Region, written: set[str], late: dict[Value, str]) -> None:
+    """Adds to `late` each read that may follow a write of its slot."""
     for statement in region.statements:
         match statement:
             case Op("peek", _, (result,), Element(slot)) if slot in written:
@@ -101,45 +126,6 @@ def _find_late(region: Region, written: set[str], late: dict[Value, str]) -> Non
             case Loop(body=body):
                 written.update(slot for slot, _ in changes(body))
                 _find_late(body, written, late)
-
-
-class _Isolator(Copier):
-    def __init__(self, program: Program, late: dict[Value, str], series: list[Slot]) -> None:
-        super().__init__()
-        self.late, arrays = late, Arrays(program)
-        self.copies = {
-            Element(*row): (arrays.new(slot.type, 1, slot.name), slot.type)
-            for slot in series
-            for row in slot._replace(axes=0).rows
-        }
-
-    def program(self, program: Program) -> Program:
-        self._each_item(self._copy_in)
-        values = self.inline(program.body)
-        self._each_item(self._copy_out)
-        body = self.builder.block.region(values)
-        return Program(program.name, program.slots, body, program.stores)
-
-    def _each_item(self, move: Callable[[Element, Scratch, Type, Value], None]) -> None:
-        for element, (copy, type) in self.copies.items():
-            length = self.builder.op("length", attribute=Axis(element.slot, 0))
-            each(self.builder, length, partial(move, element, copy, type))
-
-    def _copy_in(self, element: Element, copy: Scratch, type: Type, index: Value) -> None:
-        item = self.builder.op("read", index, type=type, attribute=element)
-        self.builder.effect("scratch_store", index, item, attribute=copy)
-
-    def _copy_out(self, element: Element, copy: Scratch, type: Type, index: Value) -> None:
-        item = self.builder.op("scratch_load", index, type=type, attribute=copy)
-        self.builder.effect("write", index, item, attribute=element)
-
-    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if isinstance(op.attribute, Element) and op.attribute in self.copies:
-            name = "scratch_load" if op.results else "scratch_store"
-            op = op._replace(name=name, attribute=self.copies[op.attribute][0])
-        elif op.name == "peek" and op.results[0] not in self.late:
-            op = op._replace(name="read")
-        return super().op(op, operands)
 
 
 class Recomputer(Copier):

@@ -3,25 +3,33 @@
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from hawk.autodiff.arrays import Arrays
+from hawk.autodiff.activity import varied
 from hawk.autodiff.derivatives import Arithmetic, Derivative
-from hawk.autodiff.effects import Recomputer, isolated, raced
-from hawk.autodiff.meetings import claimed
+from hawk.autodiff.effects import Recomputer, isolated, racing_reads
 from hawk.autodiff.plateaus import with_plateaus
-from hawk.autodiff.refusals import CONTESTS, missing, no_rule, refuse, refuse_missing, unordered
-from hawk.autodiff.request import Request, assembled, check_lengths, derivative_slots, tidied
+from hawk.autodiff.races import with_race_checks
+from hawk.autodiff.refusals import (
+    COMPARING_ATOMICS,
+    missing,
+    no_rule,
+    refuse,
+    refuse_missing,
+    unordered,
+)
+from hawk.autodiff.request import Request, assembled, check_lengths, cleaned_up, derivative_slots
 from hawk.autodiff.rules import contributions, rule_modes
-from hawk.autodiff.variation import varied
-from hawk.ir.builder import Block, Builder
+from hawk.autodiff.scratch import ScratchArrays
+from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Element, If, Loop, Op, Program, Region, Row, Scratch, Value
+from hawk.ir.nodes import Element, If, Loop, Op, Program, Row, Scratch, Value
 from hawk.ir.operations import OPERATIONS, Category
 
 
 def push_forward(program: Program, request: Request) -> Program:
-    """A program from the tangents of the inputs to those of the outputs. It must have no draws.
+    """Gives the program from the tangents of the inputs to those of the outputs.
 
-    A table or a series that it writes must be among both, unless nothing varied reaches it.
+    The original must have no draws. A table or a series that it writes must be among both the
+    inputs and the outputs, unless nothing varied reaches it.
     """
     program = with_plateaus(isolated(program, request.inputs), request.inputs)
     forward = _Forward(program, request, has_effects=False)
@@ -31,24 +39,26 @@ def push_forward(program: Program, request: Request) -> Program:
 
 def with_tangents(program: Program, request: Request) -> Program:
     """Gives the program with all that it does, which also makes the tangents of its outputs."""
-    program = with_plateaus(claimed(program, request.inputs), request.inputs)
+    program = with_plateaus(with_race_checks(program, request.inputs), request.inputs)
     forward = _Forward(program, request, has_effects=True)
     stores = forward.stores(program, request)
     stores |= zip(program.stores, map(forward.value, program.body.yields), strict=True)
     slots, body = forward.slots.values(), forward.builder.block.region([*stores.values()])
-    joint = tidied(Program(request.name, (*program.slots, *slots), body, (*stores,)))
+    joint = cleaned_up(Program(request.name, (*program.slots, *slots), body, (*stores,)))
     refuse_missing(joint)
     return joint
 
 
 class _Forward(Recomputer):
+    """Copies a program with its tangents. It keeps the original's effects if it `has_effects`."""
+
     def __init__(self, program: Program, request: Request, *, has_effects: bool) -> None:
         super().__init__(Builder(), {}, checks=request.checks)
         self.has_effects = has_effects
         self.arithmetic, self.modes = Arithmetic(self.builder), rule_modes(program)
-        self.varied, self.raced = varied(program, request.inputs), raced(program)
+        self.varied, self.racing_reads = varied(program, request.inputs), racing_reads(program)
         self.slots = derivative_slots(program, request.names, request.outputs)
-        self.twins = Arrays(program).twins(self.varied)
+        self.shadows = ScratchArrays(program).shadows(self.varied)
         #: By the original's values.
         self.tangents: dict[Value, Derivative | None] = {}
 
@@ -76,85 +86,81 @@ class _Forward(Recomputer):
         return results
 
     def _tangent(self, op: Op, values: list[Value]) -> Derivative | None:
+        """Writes the tangent of an operation's result. `values` are its operands, and then that."""
         builder, arithmetic, type = self.builder, self.arithmetic, op.results[0].type
         given = [self.tangents.get(operand) for operand in op.operands]
         match op.name, op.attribute:
-            case _, Element(slot) if op.results[0] in self.raced:
+            case _, Element(slot) if op.results[0] in self.racing_reads:
                 return Derivative(missing(builder, type, unordered(slot)))
             case _, Row(slot) | Element(slot) as place:
-                twin = self.slots[slot]
-                name = "peek" if twin.axes and twin.role.is_written else op.name
-                place = place._replace(slot=twin.name)
+                shadow = self.slots[slot]
+                name = "peek" if shadow.axes and shadow.role.is_written else op.name
+                place = place._replace(slot=shadow.name)
                 return Derivative(builder.op(name, *values[:-1], type=type, attribute=place))
             case _, Scratch() as array:
-                kept = builder.op(op.name, values[0], type=type, attribute=self.twins[array])
+                kept = builder.op(op.name, values[0], type=type, attribute=self.shadows[array])
                 return arithmetic.loaded(kept, is_signed=True)
             case "select", _:
                 flat = arithmetic.flat(given[1:], values[1:3])
                 chosen = map(partial(builder.select, values[0]), flat[:2], flat[2:])
                 return arithmetic.paired([*chosen])[0]
-        terms = (arithmetic.through(op, values, i, d, type) for i, d in enumerate(given) if d)
+        terms = (arithmetic.chain(op, values, i, d, type) for i, d in enumerate(given) if d)
         return reduce(arithmetic.add, terms, None)
 
     def _change(self, op: Op, operands: list[Value]) -> None:
+        """Makes in the shadow of an array the change that an effect makes in the array."""
         builder, place = self.builder, op.attribute
-        if isinstance(place, Scratch) and place in self.twins:
+        if isinstance(place, Scratch) and place in self.shadows:
             tangent = self.tangents.get(op.operands[1])
             kept = self.arithmetic.stored(tangent, operands[1].type, is_signed=True)
-            builder.effect(op.name, operands[0], kept, attribute=self.twins[place])
+            builder.effect(op.name, operands[0], kept, attribute=self.shadows[place])
         elif isinstance(place, Element) and place.slot in self.slots:
             table = place.slot
-            twin, tangent = self.slots[table], self.tangents.get(op.operands[-1])
-            place, indices = place._replace(slot=twin.name), operands[: twin.axes]
-            kept = self.arithmetic.stored(tangent, twin.type, is_signed=False)
-            if op.name in CONTESTS:
+            shadow, tangent = self.slots[table], self.tangents.get(op.operands[-1])
+            place, indices = place._replace(slot=shadow.name), operands[: shadow.axes]
+            kept = self.arithmetic.stored(tangent, shadow.type, is_signed=False)
+            if op.name in COMPARING_ATOMICS:
                 refuse(builder, no_rule(op))
             elif op.name == "write":
                 builder.effect(op.name, *indices, kept, attribute=place)
             else:
-                old = builder.op(op.name, *indices, kept, type=twin.type, attribute=place)
+                old = builder.op(op.name, *indices, kept, type=shadow.type, attribute=place)
                 if op.name == "atomic_add":
-                    old = missing(builder, twin.type, unordered(table))
+                    old = missing(builder, shadow.type, unordered(table))
                 self.tangents[op.results[0]] = Derivative(old)
 
     def _beside(self, values: Sequence[Value], like: Sequence[Value]) -> list[Value]:
-        """The tangents of those `values` whose counterpart in `like` is varied, laid flat."""
+        """Gives the flat tangents of those `values` whose counterpart in `like` is varied."""
         own = [value for value, other in zip(values, like, strict=True) if other in self.varied]
         return self.arithmetic.flat(map(self.tangents.get, own), own)
 
     def _bind(self, originals: Sequence[Value], values: Sequence[Value]) -> Sequence[Value]:
-        """Note the tangents that follow the copies of `originals`, and give those copies."""
+        """Notes the tangents that follow the copies of `originals`, and gives those copies."""
         tangents = self.arithmetic.paired(values[len(originals) :])
         self.tangents.update(zip((v for v in originals if v in self.varied), tangents, strict=True))
         return values[: len(originals)]
 
     def branch(self, branch: If) -> Sequence[Value]:
-        builder = self.builder
         if branch.condition in self.modes:
             # The rule stays too, for the derivatives of this one.
-            Recomputer(builder, self.values, checks=True).branch(branch)
+            Recomputer(self.builder, self.values, checks=True).branch(branch)
             if self.modes[branch.condition] == "jvp":
                 found = contributions(branch, self.arithmetic, self.values, self.tangents.get)
                 for value, tangent in found:
                     self.tangents[value] = self.arithmetic.add(self.tangents.get(value), tangent)
             return ()
-
-        def side(region: Region) -> Region:
-            with builder.inside(Block()) as block:
-                values = self.inline(region)
-                return block.region([*values, *self._beside(region.yields, branch.results)])
-
-        sides = side(branch.then), side(branch.otherwise)
-        results = builder.branch(self.value(branch.condition), *sides, rare=branch.rare)
+        results = self.widened(branch, lambda side: self._beside(side.yields, branch.results))
         return self._bind(branch.results, results)
 
     def loop(self, loop: Loop) -> Sequence[Value]:
         carried = loop.arguments[1:]
 
-        def turn(*arguments: Value) -> list[Value]:
+        def iteration(*arguments: Value) -> list[Value]:
             copies = self._bind(loop.arguments, arguments)
             self.values.update(zip(loop.arguments, copies, strict=True))
             return [*self.inline(loop.body), *self._beside(loop.body.yields[1:], carried)]
 
         initial = [*map(self.value, loop.initial), *self._beside(loop.initial, carried)]
-        return self._bind(loop.results, self.builder.repeat(self.value(loop.limit), initial, turn))
+        return self._bind(
+            loop.results, self.builder.repeat(self.value(loop.limit), initial, iteration)
+        )

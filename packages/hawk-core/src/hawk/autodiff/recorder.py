@@ -1,18 +1,18 @@
-"""Runs a region so that its reverse can follow: all but the insides of loops stays in reach."""
+"""The forward sweep of reverse mode: it keeps in reach all values but those inside loops."""
 
 from collections.abc import Collection, Iterator, Sequence
 
-from hawk.autodiff.arrays import Arrays
 from hawk.autodiff.checkpoints import Checkpoints
 from hawk.autodiff.effects import Recomputer
+from hawk.autodiff.scratch import ScratchArrays
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import Const, If, Loop, Region, Value
 
 
 class Recorder(Recomputer):
-    """`values` has the latest copy of each of the original's. `modes` mark the users' rules."""
+    """Recomputes a region for its reverse. `modes` are the conditions of the users' rules."""
 
-    def __init__(self, builder: Builder, arrays: Arrays, modes: Collection[Value]) -> None:
+    def __init__(self, builder: Builder, arrays: ScratchArrays, modes: Collection[Value]) -> None:
         super().__init__(builder, {}, checks=False)
         self.arrays, self.modes = arrays, modes
         #: By the loop's first result.
@@ -23,18 +23,15 @@ class Recorder(Recomputer):
         self.inline(region)
 
     def plain(self, *, checks: bool) -> Recomputer:
-        """A copier that keeps nothing for a reverse."""
+        """Gives a copier that keeps nothing for a reverse."""
         return Recomputer(self.builder, self.values, checks=checks)
 
     def loop(self, loop: Loop) -> Sequence[Value]:
-        checkpoints = self.checkpoints[loop.results[0]] = Checkpoints(
-            self.builder, self.arrays, loop
-        )
-        checkpoints.note_entry()
+        self.checkpoints[loop.results[0]] = Checkpoints(self.builder, self.arrays, loop)
         return self.plain(checks=self.checks).loop(loop)
 
     def branch(self, branch: If) -> Sequence[Value]:
-        """It hands out all that it makes. Most of that is dead code."""
+        """Copies a branch so that it yields all that it makes. Most of that is dead code."""
         if branch.condition in self.modes:
             return self.plain(checks=True).branch(branch)
         then, otherwise = self.region(branch.then), self.region(branch.otherwise)

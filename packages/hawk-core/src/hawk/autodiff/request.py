@@ -1,12 +1,12 @@
-"""What a derivative is asked for, and the program that results."""
+"""The request for a derivative, and the slots and the last steps that both modes share."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from hawk.autodiff.meetings import without_needless_claims
+from hawk.autodiff.races import without_needless_claims
 from hawk.autodiff.refusals import refuse_missing
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import MUTABLE_ROLES, Axis, Program, Role, Row, Slot, Value
+from hawk.ir.nodes import MUTABLE_ROLES, Program, Role, Row, Slot, Value
 from hawk.passes.flags import settle_flags
 from hawk.passes.simplify import drop_dead_code
 
@@ -14,9 +14,10 @@ _READ_ONLY = {mutable: role for role, mutable in MUTABLE_ROLES.items()} | {Role.
 
 
 class Request(NamedTuple):
-    """`inputs` and `outputs` name a new slot for the derivative of each of some float slots.
+    """Which derivative to make.
 
-    A slot that is in both has one name, and its derivative changes in place.
+    `inputs` and `outputs` name a new slot for the derivative of each of some float slots. A slot
+    that is in both has one name, and its derivative changes in place.
     """
 
     name: str
@@ -24,7 +25,7 @@ class Request(NamedTuple):
     outputs: Mapping[str, str]
     #: Whether the original's checks are kept. A run that has passed them need not repeat them.
     checks: bool = True
-    #: Whether -0.0 in a derivative's plane stands for nothing at all, rather than for a zero.
+    #: Whether -0.0 in a derivative's plane stands for an absent derivative, and not for zero.
     is_signed: bool = False
 
     @property
@@ -35,7 +36,7 @@ class Request(NamedTuple):
 def derivative_slots(
     program: Program, names: Mapping[str, str], written: Collection[str]
 ) -> dict[str, Slot]:
-    """By the name of the original. Even a param's derivative has a value for each sample."""
+    """Gives the new slots, by the originals' names. Even a param's has a value for each sample."""
     slots = {}
     for slot in program.slots:
         if slot.name in names:
@@ -46,11 +47,12 @@ def derivative_slots(
 
 
 def check_lengths(builder: Builder, slots: Mapping[str, Slot]) -> None:
+    """Writes checks that each table or series has the lengths of its derivative."""
     for name, slot in slots.items():
         for axis in range(slot.axes):
-            lengths = (builder.op("length", attribute=Axis(s, axis)) for s in (name, slot.name))
+            lengths = (builder.length(s, axis) for s in (name, slot.name))
             message = f"{slot.name!r} and {name!r} differ in their shapes; make them alike"
-            builder.effect("check", builder.op("eq", *lengths), attribute=("value", message))
+            builder.check(builder.op("eq", *lengths), message)
 
 
 def assembled(
@@ -60,7 +62,7 @@ def assembled(
     builder: Builder,
     stores: Mapping[Row, Value],
 ) -> Program:
-    """A derivative reads the original's arguments, and changes none of them."""
+    """Gives the finished derivative, which reads the original's arguments and changes none."""
     own = (
         slot._replace(role=_READ_ONLY.get(slot.role, slot.role))
         for slot in original.slots
@@ -68,10 +70,11 @@ def assembled(
     )
     body = builder.block.region([*stores.values()])
     program = Program(name, (*own, *slots.values()), body, tuple(stores))
-    program = without_needless_claims(tidied(program), original, slots)
+    program = without_needless_claims(cleaned_up(program), original, slots)
     refuse_missing(program)
     return program
 
 
-def tidied(derivative: Program) -> Program:
+def cleaned_up(derivative: Program) -> Program:
+    """Drops the dead code, and the `live` flags that never change."""
     return drop_dead_code(settle_flags(drop_dead_code(derivative)))

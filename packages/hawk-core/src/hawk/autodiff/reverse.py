@@ -5,6 +5,7 @@ A branch hands out the values that it makes, so only loops recompute.
 
 from collections.abc import Iterable, Sequence
 
+from hawk.autodiff.activity import varied
 from hawk.autodiff.derivatives import Arithmetic, Derivative
 from hawk.autodiff.effects import isolated
 from hawk.autodiff.memory import Memory
@@ -12,7 +13,6 @@ from hawk.autodiff.plateaus import with_plateaus
 from hawk.autodiff.recorder import Recorder
 from hawk.autodiff.request import Request, assembled, check_lengths
 from hawk.autodiff.rules import contributions, rule_modes
-from hawk.autodiff.variation import varied
 from hawk.ir.builder import Block, Builder
 from hawk.ir.nodes import (
     TRUE,
@@ -36,9 +36,9 @@ _Owed = Iterable[tuple[Value | Row, Derivative | None]]
 
 
 def pull_back(program: Program, request: Request) -> Program:
-    """A program from the cotangents of the outputs to those of the inputs. It must have no draws.
+    """Gives the program from the cotangents of the outputs to those of the inputs.
 
-    The cotangent of a table is added to. That of any other input is overwritten.
+    The original must have no draws. A table's cotangent is added to, and any other overwritten.
     """
     program = with_plateaus(isolated(program, request.inputs), request.inputs)
     reverse = _Reverse(program, request)
@@ -65,6 +65,8 @@ def pull_back(program: Program, request: Request) -> Program:
 
 
 class _Reverse:
+    """The backward sweep. A `bar` is a cotangent, and a `seed` is that of a result."""
+
     def __init__(self, program: Program, request: Request) -> None:
         self.builder, self.modes = Builder(), rule_modes(program)
         self.arithmetic, self.varied = Arithmetic(self.builder), varied(program, request.inputs)
@@ -73,7 +75,7 @@ class _Reverse:
         self.value = self.recorder.value
 
     def region(self, region: Region, seeds: Sequence[Derivative | None], bars: _Bars) -> None:
-        """Add to `bars` what a recorded region owes to the values from outside it."""
+        """Adds to `bars` what a recorded region owes to the values from outside it."""
         self._add(bars, zip(region.yields, seeds, strict=True))
         for statement in reversed(region.statements):
             self.builder.location = statement.location or self.builder.location
@@ -112,7 +114,7 @@ class _Reverse:
             return zip(op.operands[1:], self.arithmetic.split(bar, operands[0]), strict=True)
         values = [*operands, self.value(op.results[0])]
         return (
-            (operand, self.arithmetic.through(op, values, place, bar, operand.type))
+            (operand, self.arithmetic.chain(op, values, place, bar, operand.type))
             for place, operand in enumerate(op.operands)
             if operand in self.varied
         )
@@ -131,7 +133,7 @@ class _Reverse:
         return zip(owners, self.arithmetic.paired(results), strict=True)
 
     def _loop(self, loop: Loop, seeds: list[Derivative | None], bars: _Bars) -> _Owed:
-        """The way back carries the cotangents of the loop's state, and of what it reads."""
+        """Reverses a loop. It carries the cotangents of its state, and of what it reads."""
         arithmetic, recorder = self.arithmetic, self.recorder
         carried, (again, *following) = loop.arguments[1:], loop.body.yields
         places = [i for i, argument in enumerate(carried) if argument in self.varied]
@@ -139,12 +141,12 @@ class _Reverse:
         outer = [value for value in free_variables(inside) if value in self.varied]
         owners = [*(carried[i] for i in places), *outer]
 
-        def forward(turn: Value, state: Sequence[Value]) -> Sequence[Value]:
-            recorder.values.update(zip(loop.arguments, [turn, *state], strict=True))
+        def forward(number: Value, state: Sequence[Value]) -> Sequence[Value]:
+            recorder.values.update(zip(loop.arguments, [number, *state], strict=True))
             return recorder.plain(checks=False).inline(loop.body)[1:]
 
-        def backward(turn: Value, state: Sequence[Value], flat: Sequence[Value]) -> list[Value]:
-            recorder.values.update(zip(loop.arguments, [turn, *state], strict=True))
+        def backward(number: Value, state: Sequence[Value], flat: Sequence[Value]) -> list[Value]:
+            recorder.values.update(zip(loop.arguments, [number, *state], strict=True))
             recorder.record(loop.body)
             later = arithmetic.paired(flat)
             owed: _Bars = dict(zip(outer, later[len(places) :], strict=True))
@@ -153,14 +155,10 @@ class _Reverse:
             return arithmetic.flat(map(owed.get, owners), owners)
 
         last = [*(seeds[i] for i in places), *(bars.pop(value, None) for value in outer)]
-        # Where the limit tells the turns, the first run through the loop may be dead code.
-        turns = self.value(loop.limit if again == TRUE else loop.results[0])
-        initial, checkpoints = (
-            [*map(self.value, loop.initial)],
-            recorder.checkpoints[loop.results[0]],
-        )
-        first = checkpoints.reverse(
-            turns, initial, arithmetic.flat(last, owners), forward, backward
-        )
+        # Where the limit tells the iterations, the first run through the loop may be dead code.
+        count = self.value(loop.limit if again == TRUE else loop.results[0])
+        initial, flat = [*map(self.value, loop.initial)], arithmetic.flat(last, owners)
+        checkpoints = recorder.checkpoints[loop.results[0]]
+        first = checkpoints.reverse(count, initial, flat, forward, backward)
         targets = [*(loop.initial[i] for i in places), *outer]
         return zip(targets, arithmetic.paired(first), strict=True)

@@ -9,7 +9,7 @@ from hawk.ir.nodes import Const, If, Op, Program, Region, Value, ops_named
 
 
 def rule_modes(program: Program) -> dict[Value, str]:
-    """The conditions of the branches that hold rules, each with "jvp" or "vjp"."""
+    """Gives the conditions of the branches that hold rules, each with "jvp" or "vjp"."""
     modes = ops_named(program.body, "mode")
     return {op.results[0]: str(op.attribute[0]) for op in modes if op.attribute}
 
@@ -20,7 +20,7 @@ def contributions(
     values: dict[Value, Value],
     derivative_of: Callable[[Value], Derivative | None],
 ) -> Iterator[tuple[Value, Derivative]]:
-    """What a rule adds to the derivatives of which values. It runs only where it has an input."""
+    """Writes a rule, to run where it has an input. Yields what it adds to which derivative."""
     builder, statements = arithmetic.builder, rule.then.statements
     reads = [op for op in statements if isinstance(op, Op) and op.name == "derivative"]
     writes = [op for op in statements if isinstance(op, Op) and op.name == "contribute"]

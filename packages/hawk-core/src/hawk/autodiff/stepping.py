@@ -1,4 +1,4 @@
-"""What derivatives mean as the steps of a simulation: the state and its tangents advance together.
+"""Turns derivatives into steps of a simulation, which advance the state and its tangents together.
 
 Alone, a `jvp` only reads the state, so a loop over it would stay at the first step.
 """
@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from hawk.autodiff.effects import changes
 from hawk.autodiff.forward import with_tangents
-from hawk.autodiff.refusals import CONTESTS
+from hawk.autodiff.refusals import COMPARING_ATOMICS
 from hawk.autodiff.request import Request
 from hawk.definition import Definition, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue
@@ -19,7 +19,7 @@ _WHO = "eagle.simulate"
 
 
 def _are_steps(kernels: Sequence[Definition]) -> bool:
-    """Whether the derivatives among them are of steps, and no mere functions of the state.
+    """Tells whether the derivatives among them are of steps, and not mere functions of the state.
 
     The gradient of a potential, which another kernel of the list uses as a force, is of no step.
     """
@@ -39,18 +39,23 @@ def _are_steps(kernels: Sequence[Definition]) -> bool:
 
 
 def _written_by_original(derivative: Definition) -> set[str]:
+    """Gives the slots that a derivative's original writes."""
     if original := Lineage.of(derivative).original:
         return _written(original)
-    # What that wrote has a default of zeros here, and its state a derivative that changes in place.
+    # Without the original, go by the defaults: what it wrote starts as zeros here. Its state has a
+    # derivative that changes in place.
     defaults, program = Signature.of(derivative).defaults, derivative.program
-    relics = {name for name, value in defaults.items() if value is False or isinstance(value, Like)}
-    return relics - _written(program) | _written(program) & program.slots_read()
+    outputs = {
+        name for name, value in defaults.items() if value is False or isinstance(value, Like)
+    }
+    return outputs - _written(program) | _written(program) & program.slots_read()
 
 
 def _require_constant_inputs(observer: Program, others: Sequence[Program]) -> None:
-    """A tangent that only observes the state could be meant with the state's own, or without."""
+    """Refuses a `jvp` that only observes a changing state, whose tangent may be meant or not."""
     for other in others:
-        for name in observer.slots_read().intersection(_state(other)):
+        if changed := observer.slots_read().intersection(_state(other)):
+            name = min(changed)
             raise BadValue(
                 f"{_WHO}: {observer.name!r} reads {name!r}, which {other.name!r} changes with no "
                 f"tangent; pass the jvp of {other.name!r} too, or to hold {name!r} fixed, "
@@ -91,7 +96,7 @@ def with_state_tangents(kernels: Sequence[Definition]) -> Sequence[Definition]:
 
 
 def _without_repeats(kernels: Sequence[Definition]) -> list[Definition]:
-    """A derivative and then its original are one step. It has the original's place and draws."""
+    """Makes one step of a derivative and then its original, at the original's place and draws."""
     kernels = [*kernels]
     for place in range(len(kernels) - 1):
         first, second = kernels[place : place + 2]
@@ -102,6 +107,7 @@ def _without_repeats(kernels: Sequence[Definition]) -> list[Definition]:
 
 
 def _original(kernel: Definition) -> Program:
+    """Gives the program that a `jvp` was made of, or a plain kernel's own."""
     (original, steps), name = Lineage.of(kernel), kernel.program.name
     if any(step.mode == "vjp" for step in steps):
         raise BadType(
@@ -147,12 +153,13 @@ def _written(program: Program) -> set[str]:
 
 def _state(program: Program) -> list[str]:
     """Gives the floats that it may write, but for tables of extremes, which have no tangents."""
-    contested = {slot for slot, name in changes(program.body) if name in CONTESTS}
+    contested = {slot for slot, name in changes(program.body) if name in COMPARING_ATOMICS}
     mutable = {slot.name for slot in program.slots if slot.role.is_mutable} - contested
     return [name for name in _floats(program) if name in mutable]
 
 
 def _advancing(program: Program, varied: Collection[str], prefix: str) -> Program:
+    """Gives the program that also advances the tangents of its state."""
     inputs = {name: prefix + name for name in _floats(program) if name in varied}
     outputs = {name: prefix + name for name in _state(program)}
     if not outputs:

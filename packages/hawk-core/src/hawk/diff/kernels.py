@@ -4,12 +4,12 @@ import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
+from hawk.autodiff.activity import Changes, varied
 from hawk.autodiff.effects import changes, overwritten
 from hawk.autodiff.forward import push_forward
-from hawk.autodiff.refusals import CONTESTS
+from hawk.autodiff.refusals import COMPARING_ATOMICS
 from hawk.autodiff.request import Request
 from hawk.autodiff.reverse import pull_back
-from hawk.autodiff.variation import Changes, varied
 from hawk.declarations import Declaration
 from hawk.definition import NEEDED, Differentiation, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, suggestion
@@ -20,44 +20,69 @@ from hawk.passes.schedule import single_launch
 
 
 def vjp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = "bar_") -> Kernel:
-    """A kernel that takes the inputs and `bar_<output>`, and overwrites `bar_<input>`.
+    """Makes the reverse-mode derivative of a kernel: its vector-Jacobian product.
 
-    `wrt` names the inputs, and is all the floats by default. A `Mutable` whose first value counts
-    is both an input and an output, and its `bar_` changes in place. A `Param` gets a gradient for
-    each sample. A table's is added to. The original's arrays are only read.
+    The derivative only reads the original's arrays. A `Mutable` whose first value counts is both
+    an input and an output, and its `bar_` changes in place. A `Param` gets a gradient for each
+    sample. A table's gradient is added to.
+
+    Args:
+        kernel: The kernel to differentiate. It may be a derivative itself.
+        wrt: The name or names of the inputs to differentiate by. By default, all the floats.
+        prefix: What the name of each gradient starts with.
+
+    Returns:
+        A kernel that takes the inputs and `bar_<output>`, and overwrites `bar_<input>`.
+
+    >>> import hawk
+    >>> square = hawk.kernel("def square(x: Scalar, y: Mutable[Scalar]): y = x * x")
+    >>> vjp(square)(x=[1.0, 3.0], bar_y=1.0)
+    array([2., 6.])
     """
-    planes = _Planes("hawk.diff.vjp", kernel, wrt, prefix)
+    io = _Interface("hawk.diff.vjp", kernel, wrt, prefix)
     # Merely adding to a table leaves the gradient of what it held as it is.
-    in_place = overwritten(kernel.program.body) | planes.read | {*planes.asked}
-    for name in planes.outputs:
-        if planes.slots[name].axes and name in in_place:
-            planes.inputs[name] = None
-        elif planes.slots[name].axes:
-            planes.inputs.pop(name, None)
+    in_place = overwritten(kernel.program.body) | io.read | {*io.asked}
+    for name in io.outputs:
+        if io.slots[name].axes and name in in_place:
+            io.inputs[name] = None
+        elif io.slots[name].axes:
+            io.inputs.pop(name, None)
     # A sole seed has no default even if it changes in place: forgetting it would give all zeros.
-    optional = [name for name in planes.inputs if [name] != [*planes.outputs]]
-    return planes.kernel("vjp", pull_back, planes.outputs, planes.inputs, optional)
+    optional = [name for name in io.inputs if [name] != [*io.outputs]]
+    return io.kernel("vjp", pull_back, io.outputs, io.inputs, optional)
 
 
 def jvp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = "dot_") -> Kernel:
-    """A kernel that takes the inputs and `dot_<input>`, and writes `dot_<output>`.
+    """Makes the forward-mode derivative of a kernel: its Jacobian-vector product.
 
-    `wrt` names the inputs, and is all the floats by default. A `Mutable` whose first value counts
-    is both an input and an output, and its `dot_` changes in place. The original's arrays are
-    only read.
+    The derivative only reads the original's arrays. A `Mutable` whose first value counts is both
+    an input and an output, and its `dot_` changes in place.
+
+    Args:
+        kernel: The kernel to differentiate. It may be a derivative itself.
+        wrt: The name or names of the inputs to differentiate by. By default, all the floats.
+        prefix: What the name of each tangent starts with.
+
+    Returns:
+        A kernel that takes the inputs and `dot_<input>`, and writes `dot_<output>`.
+
+    >>> import hawk
+    >>> square = hawk.kernel("def square(x: Scalar, y: Mutable[Scalar]): y = x * x")
+    >>> jvp(square)(x=[1.0, 3.0], dot_x=0.5)
+    array([1., 3.])
     """
-    planes = _Planes("hawk.diff.jvp", kernel, wrt, prefix)
-    planes.inputs |= {name: None for name in planes.outputs if planes.slots[name].axes}
+    io = _Interface("hawk.diff.jvp", kernel, wrt, prefix)
+    io.inputs |= {name: None for name in io.outputs if io.slots[name].axes}
     if kernel.program.slots_of(Role.MASK):
         # A finished sample keeps the planes that the others overwrite, and so their tangents.
         mutables = (slot.name for slot in kernel.program.slots_of(Role.MUTABLE))
-        kept = (name for name in mutables if name in planes.outputs and name not in planes.read)
-        planes.inputs |= dict.fromkeys(kept)
-    return planes.kernel("jvp", push_forward, planes.inputs, planes.outputs, planes.outputs)
+        kept = (name for name in mutables if name in io.outputs and name not in io.read)
+        io.inputs |= dict.fromkeys(kept)
+    return io.kernel("jvp", push_forward, io.inputs, io.outputs, io.outputs)
 
 
-class _Planes:
-    """`inputs` and `outputs` are ordered sets of the names of float slots."""
+class _Interface:
+    """A kernel's `inputs` and `outputs`, as ordered sets of the names of its float slots."""
 
     def __init__(self, who: str, kernel: Kernel, wrt: object, prefix: object) -> None:
         if not isinstance(kernel, Kernel):
@@ -72,10 +97,14 @@ class _Planes:
         self.read = program.slots_read()
         floats = [slot for slot in program.slots if slot.type.is_float]
         self.outputs = dict.fromkeys(slot.name for slot in floats if slot.role.is_written)
-        named = (slot.name for slot in floats if self._is_input(slot) and not self._is_relic(slot))
+        named = (
+            slot.name
+            for slot in floats
+            if self._is_input(slot) and not self._is_former_output(slot)
+        )
         self.asked = asked = [] if wrt is None else [*map(self._asked, names(who, wrt))]
         self.inputs = dict.fromkeys(asked or named)
-        for name in self._bystanders(program).difference(asked):
+        for name in self._passive_tables(program).difference(asked):
             self.inputs.pop(name, None)
             self.outputs.pop(name, None)
         if not self.outputs:
@@ -83,24 +112,26 @@ class _Planes:
         if not self.inputs:
             raise NotDifferentiable(f"{self.who} has no float input to differentiate by; add one")
 
-    def _bystanders(self, program: Program) -> set[str]:
-        """The tables that have no derivative and need none, such as one for the worst error."""
-        contested = {slot for slot, name in changes(program.body) if name in CONTESTS}
+    def _passive_tables(self, program: Program) -> set[str]:
+        """Gives the tables that have no derivative and need none, such as one of worst errors."""
+        contested = {slot for slot, name in changes(program.body) if name in COMPARING_ATOMICS}
         reached = varied(program, self.inputs.keys() - contested) if contested else set()
         return {name for name in contested if Changes(name) not in reached}
 
     def _is_input(self, slot: Slot) -> bool:
+        """Tells whether the slot's first value can count: it is not just overwritten."""
         stored = self.original.program.stores
         is_replaced = slot.rows and slot.name not in self.read and set(slot.rows) <= set(stored)
         return not is_replaced
 
-    def _is_relic(self, slot: Slot) -> bool:
-        """Whether the kernel is a derivative, and has this only since its original wrote it."""
+    def _is_former_output(self, slot: Slot) -> bool:
+        """Tells whether the kernel is a derivative, and has this only as its original wrote it."""
         default = self.signature.defaults.get(slot.name)
         is_idle = not slot.role.is_written and slot.name not in self.read
         return is_idle and (default is False or isinstance(default, Like))
 
     def _asked(self, name: str) -> str:
+        """Checks a name in `wrt`, and gives it back."""
         if name not in self.slots:
             hint = suggestion(name, self.slots) or f"; it has {', '.join(self.slots)}"
             raise UnknownName(f"{self.who} has no parameter {name!r} for wrt{hint}")
@@ -125,7 +156,7 @@ class _Planes:
         made: Iterable[str],
         optional: Collection[str],
     ) -> Kernel:
-        """Its arguments are the inputs, the derivatives that it takes, and those that it makes."""
+        """Makes the derivative. Its arguments are the inputs, then `taken`, and then `made`."""
         new = {name: self.prefix + name.replace(".", "_") for name in [*taken, *made]}
         for name in new.values():
             if name in self.slots or [*new.values()].count(name) > 1:
@@ -153,7 +184,7 @@ class _Planes:
         return Kernel(program, signature, lineage=Lineage(original, steps))
 
     def _defaults(self, new: Mapping[str, str], made: Iterable[str]) -> dict[str, object]:
-        """What the original writes, and what the derivative makes, start at zero."""
+        """Gives the defaults: zeros, for what the original writes and the derivative makes."""
         defaults = dict(self.signature.defaults)
         for slot in self.signature.slots:
             if slot.role is Role.MUTABLE:
@@ -164,7 +195,7 @@ class _Planes:
 
 
 def names(who: str, wrt: object) -> list[str]:
-    """`wrt` as a list."""
+    """Checks `wrt`, and gives it as a list."""
     listed = [wrt] if isinstance(wrt, str) or not isinstance(wrt, Iterable) else [*wrt]
     if not listed or not all(isinstance(name, str) for name in listed):
         raise BadType(f"{who}: wrt is {reprlib.repr(wrt)}; give one or more names, or None for all")

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
-from hawk.ir.identities import Instead, simplified
+from hawk.ir.identities import Replacement, simplified
 from hawk.ir.nodes import (
     FALSE,
     TRUE,
     Attribute,
+    Axis,
     Const,
     If,
     Location,
@@ -20,7 +21,11 @@ from hawk.ir.nodes import (
     is_undefined,
 )
 from hawk.ir.operations import OPERATIONS
+from hawk.ir.terms import Term
 from hawk.ir.types import Type
+
+#: Writes some statements, and gives the values that they make, if any.
+Work = Callable[[], Sequence[Value] | None]
 
 
 class Block:
@@ -48,7 +53,7 @@ class Builder:
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
-        """Write into `block`, which will become a region of a statement of the current one."""
+        """Writes into `block`, which will become a region of a statement of the current one."""
         outer, self.block = self.block, block
         block.is_open = True
         try:
@@ -59,12 +64,17 @@ class Builder:
                 del self._shared[block.shared.pop()]
             self.block = outer
 
+    def region(self, work: Work) -> Region:
+        """Gives a region of what `work` writes, which yields what that returns."""
+        with self.inside(Block()) as block:
+            return block.region(work() or ())
+
     def sees(self, value: Value) -> bool:
-        """Whether a statement written now may use `value`."""
+        """Tells whether a statement written now may use `value`."""
         return isinstance(value, Const) or self._homes[value].is_open
 
     def variable(self, type: Type) -> Var:
-        """A new variable that belongs to the current block."""
+        """Gives a new variable that belongs to the current block."""
         variable = Var(type)
         self._homes[variable] = self.block
         return variable
@@ -72,12 +82,12 @@ class Builder:
     def op(
         self, name: str, *operands: Value, type: Type | None = None, attribute: Attribute = None
     ) -> Value:
-        """The result of an operation. `type` is needed where the operands leave it open."""
+        """Writes an operation, and gives its result. `type` is needed unless the operands tell."""
         operation = OPERATIONS[name]
         type = type or operation.rule.infer([operand.type for operand in operands])
         assert type is not None, f"{name} needs the type of its result"
         simpler = simplified(name, operands, type, attribute, self._origins)
-        if isinstance(simpler, Instead):
+        if isinstance(simpler, Replacement):
             return self.op(simpler.name, *simpler.operands, type=type)
         if simpler is not None:
             return simpler
@@ -94,14 +104,33 @@ class Builder:
         return result
 
     def effect(self, name: str, *operands: Value, attribute: Attribute = None) -> None:
-        """An operation without a result."""
+        """Writes an operation that has no result."""
         if name != "check" or operands != (TRUE,):
             self.block.statements.append(Op(name, operands, (), attribute, self.location))
+
+    def copy(self, op: Op, operands: Sequence[Value]) -> list[Value]:
+        """Writes an operation again on other operands, and gives its results."""
+        if not op.results:
+            self.effect(op.name, *operands, attribute=op.attribute)
+            return []
+        return [self.op(op.name, *operands, type=op.results[0].type, attribute=op.attribute)]
+
+    def term(self, name: str, *operands: Value, attribute: Attribute = None) -> Term:
+        """Writes an operation whose result is an i64, and gives that with Python's operators."""
+        return Term(self, self.op(name, *operands, type=Type.I64, attribute=attribute))
+
+    def length(self, slot: str, axis: int = 0) -> Value:
+        """Gives the length of a table or a series along one axis."""
+        return self.op("length", attribute=Axis(slot, axis))
+
+    def check(self, condition: Value, message: str) -> None:
+        """Writes a check that faults with a `ValueError` unless the condition holds."""
+        self.effect("check", condition, attribute=("value", message))
 
     def branch(
         self, condition: Value, then: Region, otherwise: Region, *, rare: bool = False
     ) -> list[Value]:
-        """What `then` yields where the condition holds, and what `otherwise` yields elsewhere."""
+        """Writes an `if`, and gives what its chosen side yields."""
         pairs = list(zip(then.yields, otherwise.yields, strict=True))
         results: dict[tuple[Value, Value], Var] = {}
         for a, b in pairs:
@@ -117,32 +146,38 @@ class Builder:
             )
         return [results.get((a, b)) or self.select(condition, a, b) for a, b in pairs]
 
-    def when(self, condition: Value, work: Callable[[], Sequence[Value]]) -> Sequence[Value]:
-        """What `work` writes and gives where the condition holds, and zeros elsewhere."""
+    def when(self, condition: Value, work: Work) -> Sequence[Value]:
+        """Does `work` where the condition holds. Gives its values there, and zeros elsewhere."""
         if condition == TRUE:
-            return work()
-        with self.inside(Block()) as block:
-            then = block.region(work())
+            return work() or ()
+        then = self.region(work)
         return self.branch(condition, then, Region((), tuple(Const(v.type) for v in then.yields)))
 
     def select(self, condition: Value, a: Value, b: Value) -> Value:
+        """Gives `a` where the condition holds, and `b` elsewhere."""
         if a == FALSE or b == TRUE:
             condition, a, b = self.op("not", condition), b, a
         return self.op("select", condition, a, b)
 
     def repeat(
-        self, limit: Value, initial: Sequence[Value], turn: Callable[..., Sequence[Value]]
+        self, limit: Value, initial: Sequence[Value], iteration: Callable[..., Sequence[Value]]
     ) -> tuple[Var, ...]:
-        """A loop of what `turn` writes. That takes the loop's arguments, and gives its yields."""
+        """Writes a loop. `iteration` takes the loop's arguments, and gives what it yields."""
         with self.inside(Block()) as block:
             arguments = [self.variable(value.type) for value in (limit, *initial)]
-            body = block.region(turn(*arguments))
+            body = block.region(iteration(*arguments))
         return self.loop(limit, initial, arguments, body)
+
+    def for_each(self, count: Value, work: Callable[[Value], object]) -> None:
+        """Writes a loop that does `work` for each index below `count`."""
+        with self.inside(Block()) as block:
+            work(index := self.variable(Type.I64))
+        self.loop(count, [], [index], block.region([TRUE]))
 
     def loop(
         self, limit: Value, initial: Sequence[Value], arguments: Sequence[Var], body: Region
     ) -> tuple[Var, ...]:
-        """The number of turns that a loop makes, and its last carried values."""
+        """Writes a loop of a finished body. Gives the count of iterations and the last values."""
         results = tuple(self.variable(argument.type) for argument in arguments)
         self.block.statements.append(
             Loop(limit, tuple(initial), tuple(arguments), body, results, self.location)

@@ -1,25 +1,44 @@
 """Copies regions into a builder: the walk that most passes share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from hawk.ir.builder import Block, Builder
-from hawk.ir.nodes import Const, If, Loop, Op, Program, Region, Value
+from hawk.ir.nodes import Const, If, Loop, Op, Program, Region, Slot, Value
 from hawk.ir.types import Type
+
+#: Takes an operation and the copies of its operands. It writes what is to stand in its place and
+#: gives the results, or gives None to have the operation copied after whatever it wrote.
+Rewriter = Callable[[Builder, Op, list[Value]], Sequence[Value] | None]
+
+
+def rewrite(
+    program: Program, rule: Rewriter, added: Iterable[Slot] = (), builder: Builder | None = None
+) -> Program:
+    """Gives the program with each operation as `rule` has it, and with the `added` slots.
+
+    A `builder` may hold statements to put first.
+    """
+    return replace(Copier(builder, rule).program(program), slots=(*program.slots, *added))
 
 
 class Copier:
-    """Rewrites statements one by one. A pass overrides what it changes."""
+    """Copies statements one by one, simplifying as the builder does.
 
-    def __init__(self, builder: Builder | None = None) -> None:
-        self.builder = builder or Builder()
+    A pass overrides the methods for what it changes. One that only changes operations needs no
+    subclass: see `rewrite`.
+    """
+
+    def __init__(self, builder: Builder | None = None, rule: Rewriter | None = None) -> None:
+        self.builder, self._rule = builder or Builder(), rule
+        #: The copy of each variable so far.
         self.values: dict[Value, Value] = {}
 
     def program(self, program: Program) -> Program:
-        body = self.builder.block.region(self.inline(program.body))
-        return Program(program.name, program.slots, body, program.stores)
+        return replace(program, body=self.builder.block.region(self.inline(program.body)))
 
     def inline(self, region: Region) -> list[Value]:
-        """Copy a region's statements into the current block, and return what it yields."""
+        """Copies a region's statements into the current block, and gives what it yields."""
         for statement in region.statements:
             self.builder.location = statement.location or self.builder.location
             if isinstance(statement, Op):
@@ -32,24 +51,17 @@ class Copier:
         return [self.value(value) for value in region.yields]
 
     def region(self, region: Region) -> Region:
+        """Copies a region as a region."""
         with self.builder.inside(Block()) as block:
             return block.region(self.inline(region))
 
-    def type(self, type: Type) -> Type:
-        return type
-
     def value(self, value: Value) -> Value:
-        if not isinstance(value, Const):
-            return self.values[value]
-        type = self.type(value.type)
-        return value if type is value.type else Const(type, value.value, undefined=value.undefined)
+        return value if isinstance(value, Const) else self.values[value]
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if not op.results:
-            self.builder.effect(op.name, *operands, attribute=op.attribute)
-            return ()
-        type = self.type(op.results[0].type)
-        return (self.builder.op(op.name, *operands, type=type, attribute=op.attribute),)
+        if self._rule and (results := self._rule(self.builder, op, operands)) is not None:
+            return results
+        return self.builder.copy(op, operands)
 
     def branch(self, branch: If) -> Sequence[Value]:
         condition = self.value(branch.condition)
@@ -58,6 +70,14 @@ class Copier:
         then, otherwise = self.region(branch.then), self.region(branch.otherwise)
         self.builder.location = branch.location or self.builder.location
         return self.builder.branch(condition, then, otherwise, rare=branch.rare)
+
+    def widened(self, branch: If, extra: Callable[[Region], Iterable[Value]]) -> list[Value]:
+        """Copies a branch with more results after its own: `extra`'s, at the end of each side."""
+        sides = []
+        for region in (branch.then, branch.otherwise):
+            with self.builder.inside(Block()) as block:
+                sides.append(block.region([*self.inline(region), *extra(region)]))
+        return self.builder.branch(self.value(branch.condition), *sides, rare=branch.rare)
 
     def loop(self, loop: Loop) -> Sequence[Value]:
         limit = self.value(loop.limit)
@@ -69,15 +89,11 @@ class Copier:
         kept = [i for i, v in enumerate(loop.arguments) if i == 0 or loop.body.yields[i] is not v]
         with self.builder.inside(Block()) as block:
             arguments = {i: self.builder.variable(start[i].type) for i in kept}
-            self.values.update(zip(loop.arguments, _replaced(start, arguments), strict=True))
+            for i, argument in enumerate(loop.arguments):
+                self.values[argument] = arguments.get(i, start[i])
             yields = self.inline(loop.body)
         self.builder.location = loop.location or self.builder.location
-        body = block.region([yields[i] for i in kept])
-        results = self.builder.loop(
-            limit, [start[i] for i in kept[1:]], [*arguments.values()], body
-        )
-        return _replaced(start, dict(zip(kept, results, strict=True)))
-
-
-def _replaced(values: list[Value], replacements: Mapping[int, Value]) -> list[Value]:
-    return [replacements.get(i, value) for i, value in enumerate(values)]
+        initial, body = [start[i] for i in kept[1:]], block.region([yields[i] for i in kept])
+        results = self.builder.loop(limit, initial, [*arguments.values()], body)
+        ends = dict(zip(kept, results, strict=True))
+        return [ends.get(i, value) for i, value in enumerate(start)]

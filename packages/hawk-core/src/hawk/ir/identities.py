@@ -11,7 +11,7 @@ from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 
 
-class Instead(NamedTuple):
+class Replacement(NamedTuple):
     """A cheaper operation with the same result."""
 
     name: str
@@ -24,8 +24,8 @@ def simplified(
     type: Type,
     attribute: Attribute,
     origins: Mapping[Value, Op],
-) -> Value | Instead | None:
-    """Something simpler than the operation, if there is. `origins` says what defines a value."""
+) -> Value | Replacement | None:
+    """Gives something simpler than the operation, if any. `origins` has what defines a value."""
     if name == "select":
         return _select(*operands)
     if isinstance(attribute, Constants) and isinstance(operands[0], Const):
@@ -41,7 +41,7 @@ def simplified(
     if len(operands) == 2:
         left, right = operands
         if isinstance(left, Const) and name in ("add", "mul", "and", "or", "xor"):
-            return Instead(name, (right, left))
+            return Replacement(name, (right, left))
         if isinstance(right, Const):
             return _with_constant(name, left, right)
         if left is right and name in ("and", "or"):
@@ -50,7 +50,7 @@ def simplified(
 
 
 def _fold(name: str, operands: list[Const], type: Type) -> Const | None:
-    # Until the precision is known, so is the rounding.
+    """Computes an operation on constants, unless its rounding awaits the precision."""
     if type is Type.FLOAT or any(operand.type is Type.FLOAT for operand in operands):
         return None
     arrays = [np.array([operand.value], operand.type.dtype) for operand in operands]
@@ -58,7 +58,7 @@ def _fold(name: str, operands: list[Const], type: Type) -> Const | None:
         return Const(type, OPERATIONS[name].evaluate(arrays, type).item())
 
 
-def _select(condition: Value, a: Value, b: Value) -> Value | Instead | None:
+def _select(condition: Value, a: Value, b: Value) -> Value | Replacement | None:
     if isinstance(condition, Const):
         return a if condition.value else b
     if a == b or is_undefined(b):
@@ -66,15 +66,15 @@ def _select(condition: Value, a: Value, b: Value) -> Value | Instead | None:
     if is_undefined(a):
         return b
     if a == TRUE:
-        return Instead("or", (condition, b))
+        return Replacement("or", (condition, b))
     if b == FALSE:
-        return Instead("and", (condition, a))
+        return Replacement("and", (condition, a))
     if a == FALSE and b == TRUE:
-        return Instead("not", (condition,))
+        return Replacement("not", (condition,))
     return None
 
 
-def _unary(name: str, operand: Value, type: Type, origin: Op | None) -> Value | Instead | None:
+def _unary(name: str, operand: Value, type: Type, origin: Op | None) -> Value | Replacement | None:
     if name in ("convert", "bitcast") and operand.type is type:
         return operand
     if origin is None or origin.name != name:
@@ -82,18 +82,18 @@ def _unary(name: str, operand: Value, type: Type, origin: Op | None) -> Value | 
     if name in ("neg", "not"):
         return origin.operands[0]
     if name == "bitcast":
-        return Instead(name, origin.operands)
+        return Replacement(name, origin.operands)
     return None
 
 
-def _with_constant(name: str, left: Value, right: Const) -> Value | Instead | None:
+def _with_constant(name: str, left: Value, right: Const) -> Value | Replacement | None:
     type, value = right.type, right.value
     if value == 1 and name in ("mul", "div", "quotient"):
         return left
     if type.is_float:
         # Within these bounds the reciprocal of a power of two is exact in either precision.
         if name == "div" and abs(math.frexp(value)[0]) == 0.5 and 1e-30 < abs(value) < 1e30:
-            return Instead("mul", (left, Const(type, 1 / value)))
+            return Replacement("mul", (left, Const(type, 1 / value)))
         return None
     if value == 0 and name in ("add", "sub", "or", "xor", "shl", "shr"):
         return left

@@ -1,4 +1,4 @@
-"""How large a program may be. Within these, no pass runs out of stack, or takes many minutes."""
+"""Bounds a program's size, so that no pass runs out of stack or takes many minutes."""
 
 import math
 
@@ -26,7 +26,7 @@ FLATTER = "join conditions with 'and', return early, or split the work among sev
 
 
 def require_within_limits(program: Program) -> None:
-    """It does not recurse, so it can go before anything that does."""
+    """Refuses a program that is too large. It does not recurse, so it is safe on any."""
     size, scratch = 0, set()
     pending = [(program.body, 0)]
     while pending:
@@ -49,6 +49,7 @@ def require_within_limits(program: Program) -> None:
 
 
 def _is_long(op: Op) -> bool:
+    """Tells whether an operation will be expanded to a long routine."""
     operation = OPERATIONS.get(op.name)
     if not operation or operation.category is not Category.ROUTINE or not op.operands:
         return False

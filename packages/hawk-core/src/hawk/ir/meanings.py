@@ -8,7 +8,7 @@ from hawk.ir.types import Array, Type
 
 
 def fma(a: Array, b: Array, c: Array) -> Array:
-    """`a * b + c`, rounded once."""
+    """Computes `a * b + c`, rounded once."""
     a, b, c = np.broadcast_arrays(a, b, c)
     if a.dtype == np.float32:
         # The product is exact in float64, and rounding to odd makes the second rounding harmless.
@@ -28,24 +28,27 @@ def fma(a: Array, b: Array, c: Array) -> Array:
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """Gives the rounded sum, and its rounding error."""
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
 
 
 def _halves(a: Array) -> tuple[Array, Array]:
+    """Splits floats into a high and a low half, whose products are exact."""
     scaled = a * (2.0**27 + 1)
     high = scaled - (scaled - a)
     return high, a - high
 
 
 def _two_product(a: Array, b: Array) -> tuple[Array, Array]:
+    """Gives the rounded product, and its rounding error."""
     (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
     return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
 
 
 def _sum_to_odd(a: Array, b: Array) -> Array:
-    """`a + b`; where that is inexact, the neighbour whose last bit is set."""
+    """Gives `a + b`, or where that is inexact, the neighbour whose last bit is set."""
     total, error = _two_sum(a, b)
     inexact = (error != 0) & np.isfinite(total) & (total.view(np.int64) & 1 == 0)
     return np.where(inexact, np.nextafter(total, np.copysign(np.inf, error)), total)
@@ -61,35 +64,33 @@ def _fma_in_integers(a: float, b: float, c: float) -> float:
 
 
 def mulhi(a: Array, b: Array) -> Array:
-    """The high half of the unsigned product."""
+    """Gives the high half of the unsigned product."""
     if a.dtype == np.uint32:
         return ((a.astype(np.uint64) * b) >> 32).astype(np.uint32)
     low = 0xFFFFFFFF
     middle = (a >> 32) * (b & low) + (((a & low) * (b & low)) >> 32)
     other = (a & low) * (b >> 32) + (middle & low)
-    result: Array = (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32)
-    return result
+    return np.asarray((a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32))
 
 
 def quotient(a: Array, b: Array) -> Array:
-    """Integer division towards zero. Overflow wraps, and a divisor of zero acts as one."""
+    """Divides integers towards zero. Overflow wraps, and a divisor of zero acts as one."""
     b = np.where(b == 0, 1, b)
-    result: Array = (a - np.fmod(a, b)) // b
-    return result
+    return np.asarray((a - np.fmod(a, b)) // b)
 
 
 def shift_left(a: Array, count: Array) -> Array:
-    """The count is taken modulo the width."""
+    """Shifts left, by the count modulo the width."""
     return np.asarray(a << (count & (8 * a.itemsize - 1)))
 
 
 def shift_right(a: Array, count: Array) -> Array:
-    """The count is taken modulo the width. A signed value keeps its sign."""
+    """Shifts right, by the count modulo the width. A signed value keeps its sign."""
     return np.asarray(a >> (count & (8 * a.itemsize - 1)))
 
 
 def convert(a: Array, type: Type) -> Array:
-    """Integers wrap. A float is truncated to an integer, and gives 0 where that does not fit."""
+    """Converts to a type. Integers wrap. A float is truncated, or gives 0 if it does not fit."""
     if a.dtype.kind == "f" and type.is_integer:
         whole = np.trunc(a)
         a = np.where((whole >= float(type.lowest)) & (whole < float(type.highest + 1)), whole, 0)
@@ -97,6 +98,7 @@ def convert(a: Array, type: Type) -> Array:
 
 
 def bitcast(a: Array, type: Type) -> Array:
+    """Reads the same bits as another type."""
     return a.view(type.dtype)
 
 
@@ -105,7 +107,7 @@ PHILOX_FACTORS, PHILOX_BUMPS = (0xD2511F53, 0xCD9E8D57), (0x9E3779B9, 0xBB67AE85
 
 
 def philox(low: Array, high: Array, key: Array, half: int) -> Array:
-    """Half a block of Philox4x32-10. A uint64 is two of its words, the earlier in the low bits."""
+    """Gives half a block of Philox4x32-10. A uint64 is two words, the earlier in the low bits."""
     word = 0xFFFFFFFF
     a, b, c, d = low & word, low >> 32, high & word, high >> 32
     for i in range(10):
@@ -113,5 +115,4 @@ def philox(low: Array, high: Array, key: Array, half: int) -> Array:
         a = (second >> 32 ^ b ^ key + i * PHILOX_BUMPS[0]) & word
         c = (first >> 32 ^ d ^ (key >> 32) + i * PHILOX_BUMPS[1]) & word
         b, d = second & word, first & word
-    result: Array = (a | b << 32, c | d << 32)[half]
-    return result
+    return np.asarray(c | d << 32 if half else a | b << 32)

@@ -8,13 +8,13 @@ import enum
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hawk.ir import meanings, slopes
-from hawk.ir.nodes import Axis, Constants, Element, Row, Scratch
-from hawk.ir.slopes import opposite, over, same, sign
+from hawk.ir.nodes import Axis, Constants, Element, Op, Row, Scratch
+from hawk.ir.slopes import Slope, opposite, over, same, sign
 from hawk.ir.types import ANY, BITS, FLOATS, INTEGERS, NUMBERS, Array, Type
 
 
@@ -29,9 +29,10 @@ T, FREE, BOOL, I64 = Generic.T, Generic.FREE, Type.BOOL, Type.I64
 
 
 class Rule(NamedTuple):
-    """The types of an operation. `operands` is None where it takes any number, of any type.
+    """The type rule of an operation. `operands` is None where it takes any number, of any type.
 
-    An operation on an `Element` takes an i64 for each axis of its slot before these.
+    `over` has the types that `T` may be. An operation on an `Element` takes an i64 for each axis
+    of its slot before these operands.
     """
 
     operands: tuple[Type | Generic, ...] | None
@@ -39,7 +40,7 @@ class Rule(NamedTuple):
     over: frozenset[Type] = ANY
 
     def infer(self, operands: Sequence[Type]) -> Type | None:
-        """The result's type, unless there is no result or the operands leave it open."""
+        """Gives the result's type, unless there is no result or the operands leave it open."""
         if isinstance(self.result, Type):
             return self.result
         if self.result is T and self.operands and T in self.operands:
@@ -47,6 +48,7 @@ class Rule(NamedTuple):
         return None
 
     def accepts(self, operands: Sequence[Type], results: Sequence[Type]) -> bool:
+        """Tells whether the operation can take these types to those."""
         places = [FREE] * len(operands) if self.operands is None else list(self.operands)
         if len(operands) != len(places) or len(results) != (self.result is not None):
             return False
@@ -70,9 +72,6 @@ class Category(enum.Enum):
 
 _IMPURE = (Category.MEMORY, Category.EFFECT, Category.MARK)
 
-#: A derivative rule for one operand, as in `hawk.ir.slopes`.
-Slope = Callable[..., Any]
-
 
 class Operation(NamedTuple):
     """What an operation takes, gives, means and costs.
@@ -92,10 +91,11 @@ class Operation(NamedTuple):
 
     @property
     def is_pure(self) -> bool:
+        """Whether it may be moved, shared and dropped."""
         return self.category not in _IMPURE
 
     def evaluate(self, operands: Sequence[Array], type: Type) -> Array:
-        """Apply the meaning, for a result of `type`."""
+        """Computes it on NumPy arrays, for a result of `type`."""
         assert self.meaning is not None
         if self.rule.operands == (FREE,):
             return self.meaning(*operands, type)
@@ -103,6 +103,7 @@ class Operation(NamedTuple):
 
 
 def _closed(count: int, over: frozenset[Type]) -> Rule:
+    """Gives the rule that takes `count` operands of one type to that type."""
     return Rule((T,) * count, T, over)
 
 
@@ -120,6 +121,10 @@ def _routine(
 
 def _atomic(name: str, values: int, over: frozenset[Type] = ANY) -> Operation:
     return Operation(f"atomic_{name}", Category.EFFECT, _closed(values, over), None, 40, Element)
+
+
+def _mark(name: str, rule: Rule, *slopes: Slope | None) -> Operation:
+    return Operation(name, Category.MARK, rule, slopes=slopes)
 
 
 def _philox(name: str, half: int) -> Operation:
@@ -161,9 +166,7 @@ _RECORDS = [
     _routine("fmod", np.fmod, same, slopes.of_modulus, over=NUMBERS),
     _routine("power", np.power, slopes.of_base, slopes.of_exponent, over=NUMBERS),
     _routine("cbrt", np.cbrt, lambda d, x, y: d / (3 * y * y)),
-    _routine(
-        "hypot", np.hypot, lambda d, a, b, y: d * over(a, y), lambda d, a, b, y: d * over(b, y)
-    ),
+    _routine("hypot", np.hypot, *slopes.LEGS),
     _routine("exp", np.exp, lambda d, x, y: d * y),
     _routine("exp2", np.exp2, lambda d, x, y: d * (y * slopes.LN2)),
     _routine("expm1", np.expm1, lambda d, x, y: d * x.exp()),
@@ -177,12 +180,7 @@ _RECORDS = [
     _routine("arcsin", np.arcsin, lambda d, x, y: d / ((1 - x) * (1 + x)).sqrt()),
     _routine("arccos", np.arccos, lambda d, x, y: -d / ((1 - x) * (1 + x)).sqrt()),
     _routine("arctan", np.arctan, lambda d, x, y: d / x.fma(x, 1)),
-    _routine(
-        "arctan2",
-        np.arctan2,
-        lambda d, a, b, y: slopes.of_angle(d, a, b),
-        lambda d, a, b, y: slopes.of_angle(-d, b, a),
-    ),
+    _routine("arctan2", np.arctan2, *slopes.ANGLE),
     _routine("sinh", np.sinh, lambda d, x, y: d * x.cosh()),
     _routine("cosh", np.cosh, lambda d, x, y: d * x.sinh()),
     _routine("tanh", np.tanh, slopes.of_tanh),
@@ -234,19 +232,15 @@ _RECORDS = [
     # Any number from its operand up. Vectors give the greatest in their lanes, to stay in step.
     Operation("most", Category.HINT, _closed(1, frozenset({I64}))),
     # The square root of a sum of squares, whose slope at 0 counts as 0.
-    Operation(
-        "root", Category.MARK, _closed(1, FLOATS), slopes=(lambda d, x, y: d * over(0.5, y),)
-    ),
+    _mark("root", _closed(1, FLOATS), lambda d, x, y: d * over(0.5, y)),
     # Its first operand, with no derivative. A rule may give it one from the other operands.
-    Operation("detach", Category.MARK, Rule(None, T, FLOATS)),
-    # Its second operand, a root of the first that is 0 and cannot change: `diff.plateaus`.
-    Operation(
-        "level", Category.MARK, _closed(2, FLOATS), slopes=(lambda d, x, root, y: d * root, None)
-    ),
+    _mark("detach", Rule(None, T, FLOATS)),
+    # Its second operand, a root of the first that is 0 and cannot change: `autodiff.plateaus`.
+    _mark("level", _closed(2, FLOATS), lambda d, x, root, y: d * root, None),
     # Its first operand, with the derivatives of the second.
-    Operation("surrogate", Category.MARK, _closed(2, FLOATS), slopes=(None, same)),
+    _mark("surrogate", _closed(2, FLOATS), None, same),
     # 0, and so are as many derivatives as the second operand says. Later ones need the third.
-    Operation("limited", Category.MARK, Rule((T, T, BOOL), T, FLOATS), slopes=slopes.LIMITED),
+    _mark("limited", Rule((T, T, BOOL), T, FLOATS), slopes.of_limited, None, None),
     # False in a run. An `if` on it holds a user's rule for the mode "jvp" or "vjp", which reads
     # the `derivative` of some values, and may `contribute` to that of others.
     Operation("mode", Category.MARK, Rule((), BOOL), attribute=tuple),
@@ -260,6 +254,20 @@ OPERATIONS = {operation.name: operation for operation in _RECORDS}
 
 #: The ways in which a `claim` uses an item. Any number of samples may share each, but for the last.
 USES = "read", "atomic", "store", "own"
+
+
+class Claim(NamedTuple):
+    """The attribute of a `claim`. Its operands are the item's indices."""
+
+    table: str
+    component: str
+    use: str
+    message: str
+
+    @classmethod
+    def of(cls, op: Op) -> "Claim":
+        return cls(*map(str, op.attribute or ()))
+
 
 #: What every backend implements.
 REQUIRED = frozenset(

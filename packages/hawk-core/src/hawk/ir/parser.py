@@ -40,7 +40,20 @@ _END = "the end of the text"
 
 
 def parse(text: str) -> Program:
-    """The verified program that `text` describes."""
+    """Reads a program from its text, and verifies it.
+
+    Args:
+        text: What `to_text` gives. Line breaks and indentation make no difference.
+
+    Returns:
+        The program.
+
+    Raises:
+        HawkError: If the text is no well-formed program.
+
+    >>> parse("program clear { mutable x: f64 store x[0] = f64(0.0) }").name
+    'clear'
+    """
     parser = _Parser(text)
     try:
         program = parser.program()
@@ -51,6 +64,8 @@ def parse(text: str) -> Program:
 
 
 class _Parser:
+    """A recursive descent over the tokens, with a method for each part of the grammar."""
+
     def __init__(self, text: str) -> None:
         lines = text.split("\n")
         self.tokens = [(m[0], n) for n, line in enumerate(lines, 1) for m in _TOKEN.finditer(line)]
@@ -68,6 +83,7 @@ class _Parser:
         return IRError(f"line {line} of the IR text: expected {expected}, found {found}")
 
     def accept(self, token: str) -> bool:
+        """Consumes the next token if it is this one, and tells whether it was."""
         found = self.next == token
         self.position += found
         return found
@@ -78,6 +94,7 @@ class _Parser:
                 raise self.error(repr(token))
 
     def read(self, convert: Callable[[str], _Item], expected: str) -> _Item:
+        """Consumes the next token, as `convert` understands it."""
         try:
             item = convert(self.next)
         except (KeyError, ValueError):
@@ -86,6 +103,7 @@ class _Parser:
         return item
 
     def several(self, item: Callable[[], _Item], closing: str) -> tuple[_Item, ...]:
+        """Reads items with commas between them, up to and including `closing`."""
         items: list[_Item] = []
         while not self.accept(closing):
             if items:
@@ -154,15 +172,15 @@ class _Parser:
         self.expect("}")
         return region
 
-    def attribute(self, kind: type, results: tuple[Var, ...]) -> Attribute:
+    def attribute(self, cls: type, results: tuple[Var, ...]) -> Attribute:
         self.expect("<")
-        if kind in (Row, Element, Axis, Scratch):
-            place: Attribute = kind(*self.subscript())
+        if cls in (Row, Element, Axis, Scratch):
+            place: Attribute = cls(*self.subscript())
             if isinstance(place, Scratch) and self.accept("per"):
                 place = place._replace(per=self.name())
             self.expect(">")
             return place
-        if kind is not Constants:
+        if cls is not Constants:
             return self.several(self.name, ">")
         if self.accept("#"):
             constants = self.read(self.constants.__getitem__, "the number of earlier constants")

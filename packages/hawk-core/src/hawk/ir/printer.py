@@ -17,12 +17,28 @@ from hawk.ir.nodes import (
     Scratch,
     Statement,
     Value,
-    Var,
 )
 
 
 def to_text(program: Program, *, locations: bool = True) -> str:
-    """The program's text. Values are numbered in order, so equal programs print alike."""
+    """Writes a program as text. Values are numbered in order, so equal programs print alike.
+
+    Args:
+        program: The program, such as a kernel's `program`.
+        locations: Whether each statement ends with the line of source that it came from.
+
+    Returns:
+        The text, which `parse` reads back.
+
+    >>> from hawk.ir import parse
+    >>> print(to_text(parse("program p { result n: i64 %n: i64 = sample() store n[0] = %n }")))
+    program p {
+      result n: i64
+      %0: i64 = sample()
+      store n[0] = %0
+    }
+    <BLANKLINE>
+    """
     printer = _Printer(locations)
     printer.lines.append(f"program {_name(program.name)} {{")
     for slot in program.slots:
@@ -31,8 +47,8 @@ def to_text(program: Program, *, locations: bool = True) -> str:
         printer.lines.append(f"  {slot.role.value} {_name(slot.name)}: {slot.type}{shape}")
     for statement in program.body.statements:
         printer.statement(statement, "  ")
-    for row, value in zip(program.stores, program.body.yields, strict=True):
-        printer.lines.append(f"  store {_row(row)} = {printer.values([value])}")
+    for (name, component), value in zip(program.stores, program.body.yields, strict=True):
+        printer.lines.append(f"  store {_name(name)}[{component}] = {printer.values([value])}")
     return "\n".join([*printer.lines, "}", ""])
 
 
@@ -40,15 +56,13 @@ def _name(name: str) -> str:
     return name if name.isascii() and name.isidentifier() else json.dumps(name)
 
 
-def _row(row: Row) -> str:
-    return f"{_name(row.slot)}[{row.component}]"
-
-
 class _Printer:
+    """Collects the lines, and numbers the variables and the tables of constants as they come."""
+
     def __init__(self, locations: bool) -> None:
         self.locations = locations
         self.lines: list[str] = []
-        self.names: dict[Var, str] = {}
+        self.names: dict[Value, str] = {}
         self.constants: dict[tuple[Constants, bool], int] = {}
 
     def attribute(self, op: Op) -> str:
@@ -75,7 +89,7 @@ class _Printer:
             for value in values
         )
 
-    def define(self, variables: Iterable[Var]) -> str:
+    def define(self, variables: Iterable[Value]) -> str:
         names = [(self.names.setdefault(v, f"%{len(self.names)}"), v.type) for v in variables]
         return ", ".join(f"{name}: {type}" for name, type in names)
 

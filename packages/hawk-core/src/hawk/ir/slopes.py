@@ -5,76 +5,85 @@ times one partial derivative. A product of scalars is its own transpose, so it s
 """
 
 import math
-from typing import Any
+from collections.abc import Callable
+
+from hawk.ir.terms import Term
+
+#: The rule for one operand. It gives None where the slope is 0 for certain.
+Slope = Callable[..., Term | None]
 
 LN2, LN10, _ERF_AT_ZERO = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
 
 FACTORS = (lambda d, a, b, *_: d * b), (lambda d, a, b, *_: d * a)
 QUOTIENT = (lambda d, a, b, y: d / b), (lambda d, a, b, y: -(d / b) * y)
+LEGS = (lambda d, a, b, y: d * over(a, y)), (lambda d, a, b, y: d * over(b, y))
+ANGLE = (lambda d, a, b, y: _of_angle(d, a, b)), (lambda d, a, b, y: _of_angle(-d, b, a))
 
 
-def same(d: Any, *_: Any) -> Any:
+def same(d: Term, *_: Term) -> Term:
     return d
 
 
-def opposite(d: Any, *_: Any) -> Any:
+def opposite(d: Term, *_: Term) -> Term:
     return -d
 
 
-def sign(x: Any) -> Any:
-    """0 at 0, and NaN at NaN."""
+def sign(x: Term) -> Term:
+    """Gives -1 or 1, or 0 at 0 and NaN at NaN."""
     return x.lt(0).select(-1, x.le(0).select(0, x.eq(x).select(1, x)))
 
 
-def over(x: Any, length: Any) -> Any:
-    """`x / length`, which is taken to be 0 where there is no length."""
+def over(x: Term | float, length: Term) -> Term:
+    """Gives `x / length`, or 0 where the length is 0."""
     return length.eq(0).select(0, x / length)
 
 
-def of_base(d: Any, x: Any, y: Any, _: Any) -> Any:
+def of_base(d: Term, x: Term, y: Term, _: Term) -> Term | None:
+    """The rule of `x ** y` for `x`."""
     if y.constant is not None:
         return None if y.constant == 0 else d * (y * x.power(y.constant - 1))
     # 0**0 is 1 on both sides, so its slope is 0 and not 0 times inf.
     return d * (y * x.power((x.eq(0) & y.eq(0)).select(0, y - 1)))
 
 
-def of_exponent(d: Any, x: Any, y: Any, power: Any) -> Any:
+def of_exponent(d: Term, x: Term, y: Term, power: Term) -> Term:
+    """The rule of `x ** y` for `y`."""
     return d * power * (x.eq(0) & ~y.lt(0)).select(1, x).log()
 
 
-def of_angle(d: Any, across: Any, along: Any) -> Any:
-    """`along / (across**2 + along**2)`, whose squares might overflow."""
+def _of_angle(d: Term, across: Term, along: Term) -> Term:
+    """Gives `d * along / (across**2 + along**2)`, without squares that might overflow."""
     length = across.hypot(along)
     return d * (along / length / length)
 
 
-def of_magnitude(d: Any, x: Any, _: Any, result: Any) -> Any:
+def of_magnitude(d: Term, x: Term, _: Term, result: Term) -> Term:
+    """The rule of `copysign` for its first operand."""
     return d * (sign(x) * sign(result))
 
 
-def of_modulus(d: Any, x: Any, y: Any, rest: Any) -> Any:
+def of_modulus(d: Term, x: Term, y: Term, rest: Term) -> Term:
+    """The rule of `mod` and `fmod` for the divisor."""
     return d * ((rest - x) / y).rint()
 
 
-def of_tanh(d: Any, x: Any, _: Any) -> Any:
-    """1 - tanh(x)**2 would cancel to nothing from x = 19 on."""
+def of_tanh(d: Term, x: Term, _: Term) -> Term:
+    """Uses exp(-2 * abs(x)), since 1 - tanh(x)**2 would cancel to nothing from x = 19 on."""
     small = (2 * x.lt(0).select(x, -x)).exp()  # unlike abs, this leaves the next derivatives right
     return d * (4 * small / ((1 + small) * (1 + small)))
 
 
-def of_erf(d: Any, x: Any, _: Any) -> Any:
+def of_erf(d: Term, x: Term, _: Term) -> Term:
     return d * (_ERF_AT_ZERO * (-x * x).exp())
 
 
-def _of_limited(d: Any, x: Any, orders: Any, is_sound: Any, _: Any) -> Any:
+def of_limited(d: Term, x: Term, orders: Term, is_sound: Term, _: Term) -> Term | None:
+    """The rule of `limited`: it counts the orders down, and after the last checks `is_sound`."""
     if orders.constant:
         return d * x.limited(orders.constant - 1, is_sound)
     message = (
         "this derivative of det, beyond the first, is not available for a matrix above 8 x 8 that "
         "is so near to singular; split the determinant into smaller ones"
     )
-    d.builder.effect("check", is_sound.value, attribute=("value", message))
+    d.builder.check(is_sound.value, message)
     return None
-
-
-LIMITED = _of_limited, None, None

@@ -4,16 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, partialmethod
+from typing import Protocol
 
-from hawk.ir.builder import Builder
 from hawk.ir.nodes import Const, Value
 from hawk.ir.types import Number, Type
 
 
-class Term:
-    """Any other operation is a method, as in `x.cos()`. A Python number gets the type `numbers`."""
+class Writer(Protocol):
+    """What a term needs of a `Builder`, which itself needs the operations and their rules."""
 
-    def __init__(self, builder: Builder, value: Value, numbers: Type | None = None) -> None:
+    def op(self, name: str, *operands: Value) -> Value: ...
+    def check(self, condition: Value, message: str) -> None: ...
+
+
+class Term:
+    """A value whose operators write IR. Any other operation is a method, as in `x.cos()`.
+
+    A Python number beside it becomes a constant of the type `numbers`, by default its own.
+    """
+
+    def __init__(self, builder: Writer, value: Value, numbers: Type | None = None) -> None:
         self.builder, self.value, self.numbers = builder, value, numbers or value.type
 
     @property

@@ -1,4 +1,4 @@
-"""A copier that keeps variables of its own, which follow the program's branches and loops."""
+"""A copier that threads variables of its own through the program's branches and loops."""
 
 from collections.abc import Hashable, Mapping, Sequence
 
@@ -8,7 +8,7 @@ from hawk.ir.nodes import If, Loop, Region, Value
 
 
 class Threader(Copier):
-    """A subclass reads and assigns the items of `state` as it copies. It adds no key."""
+    """Keeps `state` in SSA form. A subclass assigns its items as it copies, and adds no key."""
 
     def __init__(self, builder: Builder, state: Mapping[Hashable, Value]) -> None:
         super().__init__(builder)

@@ -11,7 +11,11 @@ Number = bool | int | float
 
 
 class Type(enum.Enum):
-    """A scalar type. `FLOAT` becomes `F64` or `F32` when a kernel is compiled."""
+    """A scalar type. `FLOAT` becomes `F64` or `F32` when a kernel is compiled.
+
+    >>> Type.I32.dtype, Type.I32.bits, Type.I32.highest
+    (dtype('int32'), 32, 2147483647)
+    """
 
     BOOL = "bool", np.bool_
     I32 = "i32", np.int32
@@ -47,7 +51,17 @@ class Type(enum.Enum):
         return self.lowest + (1 << self.bits) - 1
 
     def wrap(self, value: Number) -> Number:
-        """The value of this type that `value` rounds or wraps to."""
+        """Converts a number to this type.
+
+        Args:
+            value: A Python number.
+
+        Returns:
+            The number that it rounds or wraps to.
+
+        >>> Type.I32.wrap(2**31)
+        -2147483648
+        """
         if self is Type.BOOL:
             return bool(value)
         if self.is_integer:

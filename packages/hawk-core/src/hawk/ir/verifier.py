@@ -32,16 +32,21 @@ from hawk.ir.types import Type
 MAX_WIDTH = 1 << 16
 # NumPy has room for 64, and a run adds a few.
 _MOST_AXES = 32
-_AXES = {
-    Role.TABLE: (1, 2),
-    Role.MUTABLE_TABLE: (1, 2),
-    Role.SERIES: (1,),
-    Role.MUTABLE_SERIES: (1,),
-}
+_AXES = dict.fromkeys((Role.TABLE, Role.MUTABLE_TABLE), range(1, 3))
+_AXES |= dict.fromkeys((Role.SERIES, Role.MUTABLE_SERIES), range(1, 2))
 
 
 def verify(program: Program) -> None:
-    """Raise `IRError` unless each value is defined once, before its uses, and types agree."""
+    """Checks that each value is defined once, before its uses, and that all types agree.
+
+    Args:
+        program: The program to check.
+
+    Raises:
+        HawkError: If it is ill formed, or too large to compile.
+
+    >>> verify(Program("empty", (), Region((), ()), ()))
+    """
     require_within_limits(program)
     _Verifier(program).run()
 
@@ -55,7 +60,7 @@ def _listed(types: Iterable[Type]) -> str:
 
 
 def formats(template: str, types: Iterable[Type]) -> bool:
-    """Whether it makes a short text of any values of these types."""
+    """Tells whether a format string makes a short text of any values of these types."""
     try:
         for _, field, spec, _ in string.Formatter().parse(template):
             if field or re.search(r"[{]|\d{5}|c$", spec or ""):
@@ -67,6 +72,8 @@ def formats(template: str, types: Iterable[Type]) -> bool:
 
 
 class _Verifier:
+    """Walks a program once, and raises at the first rule that it breaks."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.slots = {slot.name: slot for slot in program.slots}
@@ -103,12 +110,14 @@ class _Verifier:
         self.region(program.body, (), types)
 
     def row(self, row: Row) -> Type:
+        """Checks that a row exists, and gives its type."""
         slot = self.slots.get(row.slot)
         exists = slot and not slot.axes and 0 <= row.component < math.prod(slot.shape)
         self.require(exists, f"there is no row {row.component} in a slot {row.slot!r}")
         return self.slots[row.slot].type
 
     def region(self, region: Region, arguments: tuple[Var, ...], yields: list[Type]) -> None:
+        """Checks a region that must yield values of the types `yields`."""
         own = [*arguments]
         self.define(arguments)
         for statement in region.statements:
@@ -210,7 +219,7 @@ class _Verifier:
         )
 
     def access(self, op: Op, element: Element) -> list[Type]:
-        """The types of the operands that follow the indices."""
+        """Checks an access to a table or a series, and gives the types that follow its indices."""
         name, slot = element.slot, self.slots.get(element.slot)
         exists = slot and slot.axes and 0 <= element.component < math.prod(slot.shape)
         self.require(exists, f"there is no element {element.component} in a slot {name!r}")

@@ -12,6 +12,8 @@ from hawk.passes.draws import stream_keys
 
 
 class DrawRelation(enum.Enum):
+    """How the draws of one kernel relate to those of a second."""
+
     NONE = "they draw apart"
     DERIVED = "the first is a derivative of the second"
     UNCLEAR = "the first holds a derivative of code that draws in the second, but is none of it"
@@ -25,6 +27,7 @@ class _Lines(NamedTuple):
 
 
 def draw_relation(derivative: Definition, value: Definition) -> DrawRelation:
+    """Tells whether `derivative` is meant to repeat the draws of `value`."""
     own, other = Lineage.of(derivative), Lineage.of(value)
     depth = len(other.steps)
     goes_further = len(own.steps) > depth and own.steps[:depth] == other.steps
@@ -35,18 +38,18 @@ def draw_relation(derivative: Definition, value: Definition) -> DrawRelation:
 
 
 def lowest_order(values: Sequence[Definition]) -> list[int]:
-    """Gives the places of those that are derivatives the fewest times. The rest follow those."""
+    """Gives the places of the kernels that have been differentiated the fewest times."""
     depths = [len(Lineage.of(value).steps) for value in values]
     return [place for place, depth in enumerate(depths) if depth == min(depths)]
 
 
 def are_distinct_seeds(a: Collection[Value | None], b: Collection[Value | None]) -> bool:
-    """Whether two kernels' seeds are constants, and none is in both."""
+    """Tells whether two kernels' seeds are all constants, and none is in both."""
     return all(isinstance(seed, Const) for seed in (*a, *b)) and {*a}.isdisjoint(b)
 
 
 def _is_same(a: Program, b: Program) -> bool:
-    """A kernel that was pickled or loaded is the same by its text alone."""
+    """Compares two programs by their text, since pickling or loading makes a new object."""
     return a is b or to_text(a, locations=False) == to_text(b, locations=False)
 
 

@@ -4,17 +4,18 @@
     counter = count // 2 + 2**40 * step + 2**80 * sample
     bits    = the low half of philox(counter, key) for an even count, and the high for an odd
 
-Stored runs resume on this layout, so it stays. A derivative is made of a kernel that is counted
-already. Its streams are found again by their keys, which are the blocks of a constant counter.
+Stored runs resume on this layout, so it stays. A derivative is made after the counting, and has no
+`draw`. Its streams are found by their keys, the only Philox blocks with a constant counter.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from hawk.errors import BadValue
-from hawk.ir.builder import Block, Builder
-from hawk.ir.copier import Copier
+from hawk.ir.builder import Builder
+from hawk.ir.copier import rewrite
 from hawk.ir.nodes import (
     Const,
     Loop,
@@ -24,6 +25,7 @@ from hawk.ir.nodes import (
     Role,
     Slot,
     Value,
+    ops_in,
     ops_named,
     regions_of,
     walk,
@@ -40,24 +42,22 @@ POSITION = Slot(".position", Role.PARAM, Type.I64)
 
 
 def is_stream_key(op: Op) -> bool:
+    """Tells whether an operation makes the key of a stream whose position is not set yet."""
     return op.name == "philox_low" and isinstance(op.operands[0], Const)
 
 
 def stream_keys(region: Region) -> Iterator[Op]:
+    """Yields the operations that make the keys of counted streams."""
     return filter(is_stream_key, ops_named(region, "philox_low"))
 
 
 def seeded_ops(region: Region) -> Iterator[Op]:
     """Yields the draws and the keys. The last operand of each is its seed."""
-    return (
-        op
-        for op in ops_named(region, "draw", "philox_low")
-        if op.name == "draw" or is_stream_key(op)
-    )
+    return (op for op in ops_in(*region.statements) if op.name == "draw" or is_stream_key(op))
 
 
 def stream_of(op: Op) -> int:
-    """The number of the stream of a `draw`, a `calls` or a key."""
+    """Gives the number of the stream of a `draw`, a `calls` or a key."""
     if op.attribute is not None:
         return int(op.attribute[0])
     assert isinstance(op.operands[0], Const)
@@ -69,12 +69,14 @@ def count_draws(kernel: Program) -> Program:
     numbers = [*map(stream_of, ops_named(kernel.body, "draw", "calls"))]
     if not numbers:
         return kernel
-    fixed, seeds = invariant_values(kernel.body), defaultdict[int, set[Value | None]](set)
+    invariant, seeds = invariant_values(kernel.body), defaultdict[int, set[Value | None]](set)
     for op in ops_named(kernel.body, "draw"):
         seed = op.operands[0]
-        seeds[stream_of(op)].add(seed if isinstance(seed, Const) else fixed.get(seed))
-    steady = {number for number, found in seeds.items() if len(found) == 1 and None not in found}
-    counter = _Counter(numbers, steady)
+        seeds[stream_of(op)].add(seed if isinstance(seed, Const) else invariant.get(seed))
+    fixed_seed = {
+        number for number, found in seeds.items() if len(found) == 1 and None not in found
+    }
+    counter = _Counter(numbers, fixed_seed)
     stored = counter.inline(kernel.body)
     for number, most in _most_counts(kernel.body).items():
         if most > MAX_COUNT:
@@ -83,6 +85,7 @@ def count_draws(kernel: Program) -> Program:
 
 
 def require_distinct_steps(who: str, steps: int) -> None:
+    """Refuses a run of more steps than the counter has room for."""
     if steps > MAX_STEPS:
         raise BadValue(
             f"{who}: random numbers are distinct only for 2**40 steps or launches; start a new run "
@@ -97,9 +100,9 @@ def _most_counts(region: Region) -> Counter[int]:
         if isinstance(statement, Op) and statement.name == "draw":
             counts[stream_of(statement)] += 1
         limit = statement.limit if isinstance(statement, Loop) else _word(1)
-        turns = int(limit.value) if isinstance(limit, Const) else Type.I64.highest
+        count = int(limit.value) if isinstance(limit, Const) else Type.I64.highest
         for inner in regions_of(statement):
-            counts.update({number: turns * most for number, most in _most_counts(inner).items()})
+            counts.update({number: count * most for number, most in _most_counts(inner).items()})
     return counts
 
 
@@ -107,17 +110,23 @@ def at_position(counted: Program, position: int) -> Program:
     """Gives a kernel the streams of its place in a list."""
     if not position or not any(stream_keys(counted.body)):
         return counted
-    return _Positioner(Builder(), _word(position)).program(counted)
+    return rewrite(counted, partial(_move_key, _word(position << 32)))
 
 
 def with_position(counted: Program) -> Program:
-    """Gives a program that draws the param `POSITION`, so that one binary serves any node."""
+    """Makes a program that draws take the param `POSITION`, so one binary serves any node."""
     if not any(stream_keys(counted.body)):
         return counted
     builder = Builder()
     position = builder.op("load", type=POSITION.type, attribute=POSITION.rows[0])
-    moved = _Positioner(builder, builder.op("bitcast", position, type=Type.U64)).program(counted)
-    return replace(counted, slots=(*counted.slots, POSITION), body=moved.body)
+    offset = builder.op("shl", builder.op("bitcast", position, type=Type.U64), _word(32))
+    return rewrite(counted, partial(_move_key, offset), [POSITION], builder)
+
+
+def _move_key(offset: Value, builder: Builder, op: Op, operands: list[Value]) -> None:
+    """Adds an offset to the counter of a stream's key, which is then copied as usual."""
+    if is_stream_key(op):
+        operands[0] = builder.op("add", offset, operands[0])
 
 
 def invariant_values(body: Region) -> dict[Value, Value]:
@@ -140,27 +149,16 @@ def _word(value: int) -> Const:
     return Const(Type.U64, value)
 
 
-class _Positioner(Copier):
-    def __init__(self, builder: Builder, position: Value) -> None:
-        super().__init__(builder)
-        self.offset = builder.op("shl", position, _word(32))
-
-    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if is_stream_key(op):
-            operands[0] = self.builder.op("add", self.offset, operands[0])
-        return super().op(op, operands)
-
-
 class _Counter(Threader):
     """Keeps each stream's count, and after an odd count the spare half of its last block.
 
-    `steady` are the streams whose seed cannot change from one draw to the next.
+    Only the streams in `fixed_seed` can use that half: another's seed may have changed since.
     """
 
-    def __init__(self, numbers: list[int], steady: set[int]) -> None:
+    def __init__(self, numbers: list[int], fixed_seed: set[int]) -> None:
         parts = ((number, part) for number in sorted(numbers) for part in ("count", "spare"))
         super().__init__(Builder(), dict.fromkeys(parts, _word(0)))
-        self.steady = steady
+        self.fixed_seed = fixed_seed
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.name not in ("draw", "calls"):
@@ -172,16 +170,17 @@ class _Counter(Threader):
         return [result]
 
     def check(self, number: int) -> None:
+        """Writes a check that a stream's count has stayed within its bits."""
         fits = self.builder.op("le", self.state[number, "count"], _word(MAX_COUNT))
         message = "a generator has made over 2**41 draws in one step; spread them over more steps"
-        self.builder.effect("check", fits, attribute=("value", message))
+        self.builder.check(fits, message)
 
     def _bits(self, number: int, seed: Value, count: Value) -> Value:
+        """Writes one draw."""
         builder, spare = self.builder, self.state[number, "spare"]
         is_odd = builder.op("ne", builder.op("and", count, _word(1)), _word(0))
-        if number in self.steady and not isinstance(is_odd, Const):
-            with builder.inside(Block()) as block:
-                fresh = block.region(self._block(number, seed, count))
+        if number in self.fixed_seed and not isinstance(is_odd, Const):
+            fresh = builder.region(partial(self._block, number, seed, count))
             bits, spare = builder.branch(is_odd, Region((), (spare, spare)), fresh)
         else:
             low, spare = self._block(number, seed, count)
@@ -190,6 +189,7 @@ class _Counter(Threader):
         return bits
 
     def _block(self, number: int, seed: Value, count: Value) -> list[Value]:
+        """Writes the Philox block that holds a draw, and gives its two halves."""
         op = self.builder.op
         key = op("philox_low", _word(number), _word(0), seed)
         step, sample = (op("bitcast", op(name), type=Type.U64) for name in ("step", "sample"))

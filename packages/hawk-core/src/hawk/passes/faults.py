@@ -5,6 +5,7 @@ effects are skipped and its planes keep their values. One `report` at the end te
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -25,20 +26,25 @@ class FaultSite(NamedTuple):
     location: Location | None
 
 
-def thread_faults(program: Program) -> tuple[Program, list[FaultSite]]:
+def thread_faults(program: Program, sites: list[FaultSite]) -> Program:
+    """Gives the program without checks, and adds to `sites` what each fault's number means."""
     if not any(ops_named(program.body, "check")):
-        return program, []
-    threader = _Threader()
-    return threader.program(program), list(threader.sites)
+        return program
+    threader = _FaultThreader()
+    program = threader.program(program)
+    sites += threader.sites
+    return program
 
 
-class _Threader(Copier):
+class _FaultThreader(Copier):
+    """`fault` is the number of the sample's first fault so far."""
+
     def __init__(self) -> None:
         super().__init__()
         self.fault: Value = _NONE
         self.sites: dict[FaultSite, int] = {}
 
-    def sound(self) -> Value:
+    def has_no_fault(self) -> Value:
         return self.builder.op("eq", self.fault, _NONE)
 
     def program(self, program: Program) -> Program:
@@ -48,43 +54,48 @@ class _Threader(Copier):
         for i, row in enumerate(program.stores):
             if row.slot not in results:
                 old = builder.op("load", type=values[i].type, attribute=row)
-                values[i] = builder.select(self.sound(), values[i], old)
-        return Program(program.name, program.slots, builder.block.region(values), program.stores)
+                values[i] = builder.select(self.has_no_fault(), values[i], old)
+        return replace(program, body=builder.block.region(values))
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         builder = self.builder
         if op.name == "check":
-            assert op.attribute is not None
-            site = FaultSite(str(op.attribute[0]), str(op.attribute[-1]), op.location)
+            kind, message = map(str, op.attribute or ())
+            site = FaultSite(kind, message, op.location)
             number = Const(Type.I64, self.sites.setdefault(site, len(self.sites) + 1))
-            fails = builder.op("and", self.sound(), builder.op("not", operands[0]))
+            fails = builder.op("and", self.has_no_fault(), builder.op("not", operands[0]))
             self.fault = builder.select(fails, number, self.fault)
             return ()
-        if op.name == "most":  # or the others would wait out the turns that a fault has cut off
-            operands = [builder.select(self.sound(), operands[0], _NONE)]
+        if op.name == "most":  # or the others would wait out the iterations that a fault cuts off
+            operands = [builder.select(self.has_no_fault(), operands[0], _NONE)]
         copy = partial(super().op, op, operands)
-        is_seen = OPERATIONS[op.name].category is Category.EFFECT and op.name != "scratch_store"
-        return builder.when(self.sound(), copy) if is_seen else copy()
+        is_visible = OPERATIONS[op.name].category is Category.EFFECT and op.name != "scratch_store"
+        return builder.when(self.has_no_fault(), copy) if is_visible else copy()
 
     def branch(self, branch: If) -> Sequence[Value]:
-        before, regions = self.fault, []
-        for region in (branch.then, branch.otherwise):
-            self.fault = before
-            copy = self.region(region)
-            regions.append(Region(copy.statements, (*copy.yields, self.fault)))
-        condition = self.value(branch.condition)
-        *results, self.fault = self.builder.branch(condition, *regions, rare=branch.rare)
+        before = self.fault
+
+        def fault_after(_: Region) -> list[Value]:
+            after, self.fault = self.fault, before
+            return [after]
+
+        *results, self.fault = self.widened(branch, fault_after)
         return results
 
     def loop(self, loop: Loop) -> Sequence[Value]:
         builder = self.builder
-        before, limit = self.fault, builder.select(self.sound(), self.value(loop.limit), _NONE)
+        before, limit = (
+            self.fault,
+            builder.select(self.has_no_fault(), self.value(loop.limit), _NONE),
+        )
         with builder.inside(Block()) as block:
             arguments = [builder.variable(argument.type) for argument in loop.arguments]
             self.values.update(zip(loop.arguments, arguments, strict=True))
-            self.fault = _NONE  # a sample with a fault makes no further turn
+            self.fault = _NONE  # a sample with a fault makes no further iteration
             again, *carried = self.inline(loop.body)
-            body = block.region([builder.op("and", again, self.sound()), *carried, self.fault])
+            body = block.region(
+                [builder.op("and", again, self.has_no_fault()), *carried, self.fault]
+            )
             arguments.append(builder.variable(Type.I64))
         checks = self.fault != _NONE
         builder.location = loop.location

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import FALSE, TRUE, Const, If, Loop, Op, Program, Statement, Value, walk
+from hawk.ir.dataflow import joins
+from hawk.ir.nodes import FALSE, TRUE, Const, Op, Program, Statement, Value, walk
 from hawk.ir.types import Type
 
 #: A value may be whatever the function makes of what these others may be.
@@ -21,7 +22,11 @@ _LOGIC: dict[str, Callable[..., bool]] = {
 
 
 def settle_flags(program: Program) -> Program:
-    """Starts from no value at all for each, so a flag that only feeds itself stays as it began."""
+    """Replaces each bool that can have only one value by that constant.
+
+    The search starts from no value at all for each, so a flag that only feeds itself round a loop
+    keeps its first.
+    """
     pending = [
         source
         for statement in walk(program.body)
@@ -45,19 +50,13 @@ def settle_flags(program: Program) -> Program:
 
 
 def _sources(statement: Statement) -> Iterator[_Source]:
-    pairs: list[tuple[Sequence[Value], Sequence[Value]]] = []
+    """Yields each way in which a statement gives a value to a variable."""
     match statement:
         case Op(name, operands, (result,)) if name in _LOGIC:
             yield result, _LOGIC[name], operands
-        case Op(_, _, results):
-            pairs = [(results, [TRUE]), (results, [FALSE])]
-        case If(_, then, otherwise, results):
-            pairs = [(results, then.yields), (results, otherwise.yields)]
-        case Loop(_, initial, (_, *carried), body, (_, *finals)):
-            pairs = [(carried, initial), (carried, body.yields[1:]), (finals, carried)]
-    for targets, origins in pairs:
-        for target, origin in zip(targets, origins, strict=False):
-            yield target, bool, [origin]
+        case Op(_, _, (result,)):
+            yield from ((result, bool, [either]) for either in (TRUE, FALSE))
+    yield from ((target, bool, [source]) for source, target in joins(statement))
 
 
 class _Settler(Copier):

@@ -9,12 +9,15 @@ _SHARED = 0  # the depth of what is the same for all samples; a program's own st
 
 
 def hoist(program: Program) -> Program:
+    """Gives the program with each pure operation as far out as its operands allow."""
     hoister = _Hoister({slot.name for slot in program.slots if slot.role.is_shared})
     body = hoister.region(program.body, repeats=False)
     return replace(program, body=Region((*hoister.blocks[_SHARED], *body.statements), body.yields))
 
 
 class _Hoister:
+    """`blocks` has the statements of each open region, and `repeats` whether that is a loop's."""
+
     def __init__(self, shared: set[str]) -> None:
         self.shared = shared
         self.blocks: list[list[Statement]] = [[]]
@@ -43,6 +46,7 @@ class _Hoister:
         return Region(tuple(self.blocks.pop()), region.yields)
 
     def place(self, op: Op, depth: int) -> int:
+        """Gives the depth to which a pure operation moves."""
         loads_plane = (
             isinstance(op.attribute, Row | Element) and op.attribute.slot not in self.shared
         )

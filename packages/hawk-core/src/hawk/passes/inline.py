@@ -9,7 +9,7 @@ from hawk.passes.sortedness import order_of_row
 
 
 class Inliner(Copier):
-    """The program loads `rows`, and sees `step`, if given, as the step.
+    """Copies a program that loads `rows`, and sees `step`, if given, as the step.
 
     `slots` are those of the program around it, which may write a table that this one only reads.
     """
@@ -26,6 +26,7 @@ class Inliner(Copier):
         self.written = {slot.name: slot for slot in slots if slot.role.is_written}
 
     def stores(self, program: Program) -> dict[Row, Value]:
+        """Writes the program, and gives the values that it would store."""
         location = self.builder.location
         values = self.inline(program.body)
         self.builder.location = location
@@ -45,5 +46,5 @@ class Inliner(Copier):
 
 
 def inline(builder: Builder, program: Program, rows: Mapping[Row, Value]) -> dict[Row, Value]:
-    """What `program` stores when it loads `rows`."""
+    """Writes a program that loads `rows`, and gives the values that it would store."""
     return Inliner(builder, rows).stores(program)

@@ -1,11 +1,11 @@
-"""Makes of kernels the program that runs: one launch, or steps until each sample finishes."""
+"""Wraps kernels in the program that runs: one launch, or steps until each sample finishes."""
 
-import functools
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 
 from hawk.ir.builder import Block, Builder
-from hawk.ir.nodes import FALSE, TRUE, Axis, Const, Element, Program, Region, Role, Row, Slot, Value
+from hawk.ir.nodes import FALSE, TRUE, Const, Element, Program, Region, Role, Row, Slot, Value
 from hawk.ir.types import Type
 from hawk.passes.draws import at_position, count_draws
 from hawk.passes.inline import Inliner
@@ -26,26 +26,25 @@ RECORDED_STEPS = Slot(".known", Role.INPUT, Type.I64)
 _ONE = Const(Type.I64, 1)
 
 
-@functools.lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)
 def final(slot: Slot) -> Slot:
-    """Where `advance` puts the last value of a piece of state, unless it works in place."""
+    """Gives the slot where `advance` puts a state's last value, unless it works in place."""
     return slot._replace(name=f"{slot.name}.final", role=Role.RESULT)
 
 
 def single_launch(kernel: Program) -> Program:
-    """One launch of a kernel: it skips the samples that have finished."""
+    """Gives the program of one launch of a kernel, which skips the samples that have finished."""
     kernel = count_draws(kernel)
     if not kernel.slots_of(Role.MASK):
         return kernel
     builder = Builder()
     rows = load_all(builder, kernel.slots)
     stored = unless_finished(Inliner(builder, rows), kernel)
-    body = builder.block.region([stored[row] for row in kernel.stores])
-    return Program(kernel.name, kernel.slots, body, kernel.stores)
+    return replace(kernel, body=builder.block.region([stored[row] for row in kernel.stores]))
 
 
 def frames(slot: Slot) -> Slot:
-    """Where `advance` saves a piece of state every `SAVE_EVERY` steps."""
+    """Gives the slot where `advance` saves a piece of state every `SAVE_EVERY` steps."""
     return slot._replace(name=f"saved.{slot.name}", role=Role.MUTABLE_SERIES, axes=1)
 
 
@@ -58,7 +57,7 @@ def advance(
     resumed: bool = False,
     counted: bool = False,
 ) -> Program:
-    """Steps of the kernels, in order, until the sample finishes or has made `MAX_STEPS`.
+    """Gives the program that repeats the kernels until the sample finishes or has made `MAX_STEPS`.
 
     `slots` are the kernels' slots merged by name, less their masks: those are all one flag.
     Tables and series are always written in place. The state named in `saved` gets `frames`.
@@ -67,82 +66,85 @@ def advance(
     builder = Builder()
     state = [slot for slot in slots if slot.role is Role.MUTABLE]
     kept = [slot for slot in state if slot.name in saved]
-    added = [
-        RECORDED_STEPS if counted else MAX_STEPS,
-        *RESUMED * resumed,
-        *[SAVE_EVERY] * bool(kept),
-    ]
+    added = [RECORDED_STEPS if counted else MAX_STEPS]
+    if resumed:
+        added += RESUMED
+    if kept:
+        added.append(SAVE_EVERY)
     rows = load_all(builder, [*slots, *added])
     limit, zero = rows[added[0].rows[0]], Const(Type.I64, 0)
     made, done = (rows[slot.rows[0]] for slot in RESUMED) if resumed else (zero, FALSE)
     limit = builder.op("sub", limit, made) if counted else builder.select(done, zero, limit)
     carried = [row for slot in state for row in slot.rows]
-    camera = _Camera(builder, kept, rows)
+    saver = _FrameSaver(builder, kept, rows)
 
-    def step(turn: Value, *values: Value) -> list[Value]:
+    def step(number: Value, *values: Value) -> list[Value]:
         rows.update(zip(carried, values, strict=False))
         finished: Value = FALSE
         for position, kernel in enumerate(kernels):
             mask = dict.fromkeys(kernel.mask.rows if kernel.mask else (), finished)
-            inliner = Inliner(builder, rows | mask, builder.op("add", turn, made), slots)
+            inliner = Inliner(builder, rows | mask, builder.op("add", number, made), slots)
             stored = unless_finished(inliner, at_position(count_draws(kernel), position))
             for row in mask:
                 finished = stored.pop(row, finished)
             rows.update(stored)
         again = TRUE if counted else builder.op("not", finished)
-        clock = camera.tick(*values[len(carried) : -1]) if kept else ()
+        clock = saver.tick(*values[len(carried) : -1]) if kept else ()
         return [again, *(rows[row] for row in carried), *clock, finished]
 
-    initial = [*(rows[row] for row in carried), *(camera.start() if kept else ()), done]
-    turns, *ends, finished = builder.repeat(limit, initial, step)
+    initial = [*(rows[row] for row in carried), *(saver.start() if kept else ()), done]
+    count, *ends, finished = builder.repeat(limit, initial, step)
     rows.update(zip(carried, ends, strict=False))
     if kept:
-        camera.hold(ends[-1])
+        saver.pad(ends[-1])
 
     if not inplace:
         slots = [slot._replace(role=Role.INPUT) if slot in state else slot for slot in slots]
         state = [final(slot) for slot in state]
         slots += state
     stores = tuple(row for slot in [*state, FINISHED, STEPS] for row in slot.rows)
-    body = builder.block.region([*ends[: len(carried)], finished, builder.op("add", turns, made)])
+    body = builder.block.region([*ends[: len(carried)], finished, builder.op("add", count, made)])
     every = (*slots, *map(frames, kept), *added, FINISHED, STEPS)
     return Program("+".join(kernel.name for kernel in kernels), every, body, stores)
 
 
-class _Camera:
-    """Saves frames of `rows` as they are then. Its clock is the steps to go and the next frame."""
+class _FrameSaver:
+    """Saves frames of `rows` as they are then.
+
+    The loop carries its clock, which is the steps to go and the number of the next frame.
+    """
 
     def __init__(self, builder: Builder, slots: Sequence[Slot], rows: Mapping[Row, Value]) -> None:
         self.builder, self.slots, self.rows = builder, slots, rows
 
-    def _take(self, frame: Value) -> list[Value]:
+    def _save(self, frame: Value) -> None:
         for slot in self.slots:
             for row in slot.rows:
                 place = Element(frames(slot).name, row.component)
                 self.builder.effect("write", frame, self.rows[row], attribute=place)
-        return []
 
     def start(self) -> list[Value]:
-        self._take(Const(Type.I64, 0))
+        """Saves the first state, and gives the first clock."""
+        self._save(Const(Type.I64, 0))
         return [self.rows[SAVE_EVERY.rows[0]], _ONE]
 
     def tick(self, left: Value, frame: Value) -> list[Value]:
+        """Saves a frame if one is due after this step, and gives the next clock."""
         op, is_due = self.builder.op, self.builder.op("eq", left, _ONE)
-        self.builder.when(is_due, partial(self._take, frame))
-        due, later = (
-            (self.rows[SAVE_EVERY.rows[0]], op("add", frame, _ONE)),
-            (op("sub", left, _ONE), frame),
-        )
+        self.builder.when(is_due, partial(self._save, frame))
+        due = self.rows[SAVE_EVERY.rows[0]], op("add", frame, _ONE)
+        later = op("sub", left, _ONE), frame
         return [*map(partial(self.builder.select, is_due), due, later)]
 
-    def hold(self, frame: Value) -> None:
-        """A sample that has stopped repeats its last state."""
+    def pad(self, frame: Value) -> None:
+        """Fills the remaining frames of a sample that has stopped with its last state."""
         op = self.builder.op
-        left = op("sub", op("length", attribute=Axis(frames(self.slots[0]).name, 0)), frame)
-        self.builder.repeat(left, [], lambda turn: [TRUE, *self._take(op("add", frame, turn))])
+        left = op("sub", self.builder.length(frames(self.slots[0]).name), frame)
+        self.builder.for_each(left, lambda index: self._save(op("add", frame, index)))
 
 
 def load_all(builder: Builder, slots: Sequence[Slot]) -> dict[Row, Value]:
+    """Writes a load of each row of the slots, apart from the results."""
     return {
         row: builder.op("load", type=slot.type, attribute=row)
         for slot in slots
@@ -152,15 +154,15 @@ def load_all(builder: Builder, slots: Sequence[Slot]) -> dict[Row, Value]:
 
 
 def unless_finished(inliner: Inliner, kernel: Program) -> dict[Row, Value]:
-    """What a kernel stores. If it has a mask it skips a finished sample, whose results are 0."""
+    """Inlines a kernel, and gives what it stores. A finished sample skips it, with results of 0."""
     builder, before = inliner.builder, dict(inliner.rows)
-    masks = [mask.rows[0] for mask in kernel.slots_of(Role.MASK)]
-    if not masks or before[masks[0]] == FALSE:
+    mask = next((slot.rows[0] for slot in kernel.slots_of(Role.MASK)), None)
+    if mask is None or before[mask] == FALSE:
         return inliner.stores(kernel)
 
-    inliner.rows[masks[0]] = FALSE
+    inliner.rows[mask] = FALSE
     with builder.inside(Block()) as block:
         stored = inliner.stores(kernel)
     kept = tuple(before.get(row, Const(value.type)) for row, value in stored.items())
-    values = builder.branch(before[masks[0]], Region((), kept), block.region([*stored.values()]))
+    values = builder.branch(before[mask], Region((), kept), block.region([*stored.values()]))
     return dict(zip(stored, values, strict=True))

@@ -7,6 +7,7 @@ from itertools import compress
 from typing import TypeVar
 
 from hawk.ir.copier import Copier
+from hawk.ir.dataflow import reachable
 from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement, Value, Var
 from hawk.ir.operations import OPERATIONS, Category
 
@@ -15,32 +16,27 @@ _Needs = dict[Hashable, list[Hashable]]
 
 
 def simplify(program: Program) -> Program:
+    """Copies the program, which folds and shares its operations, and drops its dead code."""
     return drop_dead_code(Copier().program(program))
 
 
 def drop_dead_code(program: Program) -> Program:
-    """A store to scratch is needed only if some load from that array is."""
+    """Drops what no store or effect needs, and the stores to scratch that nothing loads."""
     needs: _Needs = defaultdict(list)
     _trace(program.body, needs, ())
-    pending: list[Hashable] = [Category.EFFECT, *program.body.yields]
-    live: set[Hashable] = set()
-    while pending:
-        item = pending.pop()
-        if item not in live:
-            live.add(item)
-            pending.extend(needs.get(item, ()))
+    live = reachable([Category.EFFECT, *program.body.yields], needs)
     return replace(program, body=_sweep(program.body, live, [True] * len(program.stores)))
 
 
 def _purpose(op: Op) -> Hashable:
-    """What an operation is there for: its array, its effect, or its result."""
+    """Gives what an operation is there for: its array, its effect, or its result."""
     if op.name == "scratch_store":
         return op.attribute
     return Category.EFFECT if OPERATIONS[op.name].category is Category.EFFECT else op.results[0]
 
 
 def _trace(region: Region, needs: _Needs, control: tuple[Value, ...]) -> None:
-    """Note what each purpose depends on. `control` is what decides whether the region runs."""
+    """Notes what each purpose depends on. `control` is what decides whether the region runs."""
     for statement in region.statements:
         match statement:
             case Op(name, operands, _, attribute):
@@ -53,15 +49,16 @@ def _trace(region: Region, needs: _Needs, control: tuple[Value, ...]) -> None:
                     needs[result] += condition, a, b
                 _trace(then, needs, (*control, condition))
                 _trace(otherwise, needs, (*control, condition))
-            case Loop(limit, initial, (turn, *carried), body, (turns, *finals)):
-                needs[turn], needs[turns] = [limit, body.yields[0]], [turn]
+            case Loop(limit, initial, (number, *carried), body, (count, *finals)):
+                needs[number], needs[count] = [limit, body.yields[0]], [number]
                 for i, (argument, final) in enumerate(zip(carried, finals, strict=True)):
-                    needs[argument] = [turn, initial[i], body.yields[i + 1]]
+                    needs[argument] = [number, initial[i], body.yields[i + 1]]
                     needs[final] = [argument]
-                _trace(body, needs, (*control, turn))
+                _trace(body, needs, (*control, number))
 
 
 def _sweep(region: Region, live: set[Hashable], wanted: list[bool]) -> Region:
+    """Gives a region with only its `live` statements, and the yields that are `wanted`."""
     statements: list[Statement] = []
     for statement in region.statements:
         match statement:

@@ -10,7 +10,7 @@ from hawk.ir.types import Type
 
 
 def specialize(program: Program, precision: Type) -> Program:
-    """The program with every `FLOAT` turned into `precision`."""
+    """Gives the program with every `FLOAT` turned into `precision`."""
     copier = _Specializer(precision)
     slots = tuple(slot._replace(type=copier.type(slot.type)) for slot in program.slots)
     return replace(copier.program(program), slots=slots)
@@ -24,12 +24,19 @@ class _Specializer(Copier):
     def type(self, type: Type) -> Type:
         return self.precision if type is Type.FLOAT else type
 
+    def value(self, value: Value) -> Value:
+        if isinstance(value, Const) and value.type is Type.FLOAT:
+            return Const(self.precision, value.value, undefined=value.undefined)
+        return super().value(value)
+
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.name == "root":
             return [self.builder.op("sqrt", *operands)]
         if op.name in ("detach", "surrogate"):
-            return operands[:1]
+            return [operands[0]]
+        if not op.results:
+            return super().op(op, operands)
+        type = self.type(op.results[0].type)
         if OPERATIONS[op.name].category is Category.MARK:
-            # A false `mode` takes the rule under it along.
-            return [Const(self.type(op.results[0].type))]
-        return super().op(op, operands)
+            return [Const(type)]  # a false `mode` takes the rule under it along
+        return [self.builder.op(op.name, *operands, type=type, attribute=op.attribute)]

@@ -9,7 +9,6 @@ from hawk.errors import FAULTS, CompileError, Fault
 from hawk.ir.nodes import Program, ops_named
 from hawk.ir.types import Type
 from hawk.library import routines
-from hawk.passes.draws import with_position
 from hawk.passes.faults import FaultSite
 from hawk.passes.pipeline import lower
 from hawk.running.prepasses import Prepass, prepasses_for
@@ -42,6 +41,6 @@ def compile_program(program: Program, backend: Backend, precision: Type, cache: 
             f"{op.location}: the backend {backend.target!r} cannot print; remove the print, "
             "or debug on the interpreter: eagle.deploy(kernel, targets=('numpy',))"
         )
-    lowered, sites = lower(with_position(program), precision, backend.native, routines)
+    lowered, sites = lower(program, precision, backend.native, routines)
     executable = backend.compile(lowered, cache)
     return Compiled(lowered, backend, executable, sites, prepasses_for(lowered, backend, cache))

@@ -14,6 +14,7 @@ from hawk.ir import Program, Role, Slot, Type
 from hawk.ir.types import Array
 from hawk.library import routines
 from hawk.passes import schedule
+from hawk.passes.draws import POSITION
 from hawk.passes.pipeline import lower
 from hawk.passes.side_tables import CLAIMS, ORDERS, side_table_shapes, side_tables
 from hawk.passes.workspaces import workspaces
@@ -105,6 +106,7 @@ class Subject:
         spaces |= {
             name: np.zeros(size) for name, size in side_table_shapes(program, tables).items()
         }
+        spaces[POSITION.name] = np.zeros(())  # if it draws, it does so as a kernel on its own
         given = {**given, **spaces}
         for slot in program.slots:
             array = layout(slot, _array(slot, samples, given))

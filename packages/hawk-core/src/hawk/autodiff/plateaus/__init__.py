@@ -12,14 +12,14 @@ from collections.abc import Collection
 
 from hawk.autodiff.plateaus.overflows import Overflows
 from hawk.autodiff.plateaus.zeros import Zeros
-from hawk.autodiff.request import tidied
+from hawk.autodiff.request import cleaned_up
 from hawk.ir.nodes import Program
 
 
 def with_plateaus(program: Program, inputs: Collection[str]) -> Program:
-    """`inputs` are the slots to differentiate by."""
-    for kind in (Overflows, Zeros):
-        flagger = kind(program, inputs)
+    """Gives the program with those marks. `inputs` are the slots to differentiate by."""
+    for cls in (Overflows, Zeros):
+        flagger = cls(program, inputs)
         if flagger.flagged:
-            program = tidied(flagger.program(program))
+            program = cleaned_up(flagger.program(program))
     return program

@@ -1,15 +1,14 @@
 """Copies a program with a bool beside some of its floats, through branches and loops."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial, reduce
 
+from hawk.autodiff.activity import varied
 from hawk.autodiff.rules import rule_modes
-from hawk.autodiff.variation import varied
-from hawk.ir.builder import Block
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import FALSE, If, Loop, Op, Program, Region, Value, walk
+from hawk.ir.dataflow import joins, reachable, successors
+from hawk.ir.nodes import FALSE, If, Loop, Op, Program, Value, walk
 from hawk.ir.terms import Term
 
 #: The operands whose infinity each operation hands on.
@@ -26,28 +25,18 @@ HANDED_ON = {
 def flows_of(program: Program, *, only_infinities: bool) -> Iterator[tuple[Value, Value]]:
     """Yields each value with one that it leads to, or that it can hand its infinity on to."""
     for statement in walk(program.body):
+        yield from joins(statement)
         match statement:
             case Op(name, operands, (result,)):
                 places = HANDED_ON.get(name, ()) if only_infinities else range(len(operands))
                 yield from ((operands[place], result) for place in places)
-            case If(condition, then, otherwise, results):
-                yield from zip(then.yields + otherwise.yields, results * 2, strict=True)
-                yield from ((condition, result) for result in results if not only_infinities)
-            case Loop(_, initial, (_, *carried), body, (_, *finals)):
-                yield from zip(initial + body.yields[1:], carried * 2, strict=True)
-                yield from zip(carried, finals, strict=True)
+            case If(condition, _, _, results) if not only_infinities:
+                yield from ((condition, result) for result in results)
 
 
 def reached(starts: Iterable[Value], steps: Iterable[tuple[Value, Value]]) -> set[Value]:
-    following = defaultdict(list)
-    for source, target in steps:
-        following[source].append(target)
-    found, pending = set(), [*starts]
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += following[value]
-    return found
+    """Gives the `starts`, and the values that the steps lead to from them."""
+    return reachable(starts, successors(steps))
 
 
 class Flagger(Copier, ABC):
@@ -63,17 +52,20 @@ class Flagger(Copier, ABC):
         self.flags: dict[Value, Value] = {}
 
     def leading_to(self, values: Iterable[Value]) -> set[Value]:
+        """Gives the values, and all that flow into them."""
         return reached(values, (flow[::-1] for flow in self.flows))
 
     @abstractmethod
     def flag_of_op(self, op: Op, operands: list[Term], result: Term) -> Value | None:
-        """Gives None where nothing is known of the operation."""
+        """Gives the flag of a result, or None where nothing is known of the operation."""
 
     @abstractmethod
-    def flag_of_unknown(self, value: Value) -> Value: ...
+    def flag_of_unknown(self, value: Value) -> Value:
+        """Gives the flag of a value that has none yet."""
 
     @abstractmethod
-    def marked(self, op: Op, operands: list[Term], result: Term) -> Term: ...
+    def marked(self, op: Op, operands: list[Term], result: Term) -> Term:
+        """Gives an operation's result, with the marks that its operands' flags call for."""
 
     def chosen(self, condition: Value, flag: Value) -> Value:
         """Gives the flag of a choice, from that of the value which the condition has chosen."""
@@ -87,9 +79,7 @@ class Flagger(Copier, ABC):
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         results = super().op(op, operands)
-        if not op.results or (
-            op.results[0] not in self.varied and op.results[0] not in self.flagged
-        ):
+        if self.varied.isdisjoint(op.results) and self.flagged.isdisjoint(op.results):
             return results
         result, *terms = (Term(self.builder, v, results[0].type) for v in (*results, *operands))
         if op.results[0] in self.flagged:
@@ -106,35 +96,25 @@ class Flagger(Copier, ABC):
             plain.values = self.values
             return plain.branch(branch)
         places = [i for i, result in enumerate(branch.results) if result in self.flagged]
-
-        def side(region: Region) -> Region:
-            with self.builder.inside(Block()) as block:
-                values = self.inline(region)
-                return block.region([*values, *(self.flag(region.yields[i]) for i in places)])
-
-        sides, own = (side(branch.then), side(branch.otherwise)), len(branch.results)
-        results = self.builder.branch(self.value(branch.condition), *sides, rare=branch.rare)
+        results = self.widened(branch, lambda side: [self.flag(side.yields[i]) for i in places])
+        own = len(branch.results)
         for place, flag in zip(places, results[own:], strict=True):
             self.flags[branch.results[place]] = self.chosen(branch.condition, flag)
         return results[:own]
 
     def loop(self, loop: Loop) -> Sequence[Value]:
         places = [i for i, argument in enumerate(loop.arguments) if argument in self.carried]
-        own = len(loop.arguments)
+        own, carried = len(loop.arguments), [loop.arguments[i] for i in places]
 
-        def turn(*arguments: Value) -> list[Value]:
+        def iteration(*arguments: Value) -> list[Value]:
             self.values.update(zip(loop.arguments, arguments, strict=False))
-            self.flags.update(
-                zip((loop.arguments[i] for i in places), arguments[own:], strict=True)
-            )
+            self.flags.update(zip(carried, arguments[own:], strict=True))
             values = [*self.inline(loop.body), *(self.flag(loop.body.yields[i]) for i in places)]
             self.builder.location = loop.location
             return values
 
-        initial = [
-            *map(self.value, loop.initial),
-            *(self.flag(loop.initial[i - 1]) for i in places),
-        ]
-        results = self.builder.repeat(self.value(loop.limit), initial, turn)
+        initial = [*map(self.value, loop.initial)]
+        initial += (self.flag(loop.initial[i - 1]) for i in places)
+        results = self.builder.repeat(self.value(loop.limit), initial, iteration)
         self.flags.update(zip((loop.results[i] for i in places), results[own:], strict=True))
         return results[:own]

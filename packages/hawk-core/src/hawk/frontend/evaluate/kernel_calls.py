@@ -27,12 +27,12 @@ from hawk.ir.nodes import (
     Value,
     ops_named,
 )
+from hawk.ir.operations import Claim
 from hawk.ir.terms import Term
 from hawk.ir.types import Array, Type
 from hawk.passes.draws import count_draws, is_stream_key, seeded_ops, stream_keys, stream_of
 from hawk.passes.inline import Inliner
 from hawk.passes.schedule import unless_finished
-from hawk.passes.sharing.claims import Claim
 from hawk.passes.sortedness import FALLS, RISES, order_of
 
 # Spreads the counts of calls within calls over 64 bits: 2**64 over the golden ratio.

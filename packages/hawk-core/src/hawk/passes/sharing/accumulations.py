@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from hawk.ir.copier import Copier
+from hawk.ir.builder import Builder
+from hawk.ir.copier import Copier, rewrite
 from hawk.ir.nodes import (
     Const,
     Element,
@@ -34,21 +35,16 @@ def unfolded(program: Program, tables: Collection[str]) -> Program:
     ops = [*accesses(program.body, tables)]
     read = {item_of(op) for op in ops if op.name == "peek"}
     sums = {id(op) for op in ops if op.name == "atomic_add" and item_of(op) in read}
-    return _Unfolder(sums).program(program) if sums else program
 
-
-class _Unfolder(Copier):
-    def __init__(self, sums: Collection[int]) -> None:
-        super().__init__()
-        self.sums = sums
-
-    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if id(op) not in self.sums:
-            return super().op(op, operands)
-        builder, (*indices, change) = self.builder, operands
+    def unfold(builder: Builder, op: Op, operands: list[Value]) -> list[Value] | None:
+        if id(op) not in sums:
+            return None
+        *indices, change = operands
         old = builder.op("peek", *indices, type=change.type, attribute=op.attribute)
         builder.effect("write", *indices, builder.op("add", old, change), attribute=op.attribute)
         return [old]
+
+    return rewrite(program, unfold) if sums else program
 
 
 def forwarded(program: Program, tables: Collection[str]) -> Program:
@@ -60,6 +56,8 @@ def forwarded(program: Program, tables: Collection[str]) -> Program:
 
 
 class _Forwarder(Copier):
+    """Store-to-load forwarding. `known` has the value of each item as the sample last saw it."""
+
     def __init__(self, program: Program, tables: Collection[str]) -> None:
         super().__init__()
         self.tables = tables
@@ -129,14 +127,16 @@ def accumulated(program: Program, tables: Collection[str], *, is_exact: bool = T
     A longer sum, or one with an fma, would round otherwise. If it `is_exact`, that only moves its
     read to just before its store, out of the way of other updates.
     """
-    finder = _Finder(program, tables)
+    finder = _SumFinder(program, tables)
     finder.search(program.body, {})
     if not finder.sums:
         return program
     return drop_dead_code(_Accumulator(finder.sums, is_exact=is_exact).program(program))
 
 
-class _Finder:
+class _SumFinder:
+    """Finds the stores that only add to what was read from their item."""
+
     def __init__(self, program: Program, tables: Collection[str]) -> None:
         self.tables = tables
         self.origins: dict[Value, Op] = {}
@@ -150,7 +150,7 @@ class _Finder:
         self.sums: dict[int, _Sum] = {}
 
     def search(self, region: Region, fresh: dict[Value, Op]) -> None:
-        """`fresh` has the reads of this turn whose items the sample has not changed since."""
+        """Searches a region. `fresh` has this iteration's reads of unchanged items."""
         for statement in region.statements:
             if not isinstance(statement, Op):
                 for inner in regions_of(statement):
@@ -165,6 +165,7 @@ class _Finder:
                     fresh = {v: read for v, read in fresh.items() if not item_of(read).may_be(item)}
 
     def _note(self, store: Op, fresh: dict[Value, Op]) -> None:
+        """Follows the addends of a stored value back, in search of a fresh read of its item."""
         pending: list[tuple[Value, list[Op]]] = [(store.operands[-1], [])]
         while pending:
             value, chain = pending.pop()
@@ -178,6 +179,8 @@ class _Finder:
 
 
 class _Accumulator(Copier):
+    """Writes each sum anew at its store, from -0.0 for an atomic, and else from a new read."""
+
     def __init__(self, sums: dict[int, _Sum], *, is_exact: bool) -> None:
         super().__init__()
         self.sums, self.is_exact = sums, is_exact

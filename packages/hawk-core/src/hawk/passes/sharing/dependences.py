@@ -1,4 +1,4 @@
-"""What depends on what in a region. A set of sources is a bit mask."""
+"""Dependence analysis of a region. A set of sources is a bit mask."""
 
 import enum
 from collections import defaultdict
@@ -14,15 +14,15 @@ class Through(enum.Flag):
     DATA = 0
     #: A condition, an index or the length of a loop.
     CHOICES = enum.auto()
-    #: An earlier turn of a loop.
-    TURNS = enum.auto()
+    #: An earlier iteration of a loop.
+    ITERATIONS = enum.auto()
 
 
 class Dependences:
     """Tells which of some operations, the `sources`, a value or an effect depends on.
 
-    Each source has a second bit, `earlier` places higher, for its run in an earlier turn of a loop
-    around it. What a sample stores in its own memory counts, and in the `shared` tables does not.
+    Each source has a second bit, `earlier` places higher, for its run in an earlier iteration of a
+    loop around it. A dependence passes through a sample's own memory, but no `shared` table.
     """
 
     def __init__(
@@ -40,13 +40,14 @@ class Dependences:
         return self._bits[id(source)]
 
     def of(self, *values: Value) -> int:
+        """Gives the sources that any of the values depends on."""
         mask = 0
         for value in values:
             mask |= self._masks.get(value, 0)
         return mask
 
     def of_running(self, statement: Op | Loop) -> int:
-        """What decides whether, and how often, a loop or an impure operation runs."""
+        """Gives the sources that decide whether, and how often, a loop or an impure op runs."""
         return self._masks.get(id(statement), 0)
 
     def _link(self, user: Hashable, *used: Hashable, aging: int = 0) -> None:
@@ -87,26 +88,27 @@ class Dependences:
             self._link(place, *used)
 
     def _trace_loop(self, loop: Loop, control: tuple[Value, ...]) -> None:
-        (turn, *carried), (again, *following) = loop.arguments, loop.body.yields
+        (number, *carried), (again, *following) = loop.arguments, loop.body.yields
         self._link(id(loop), *control)
-        self._link(turn, *self._choices(loop.limit))
+        self._link(number, *self._choices(loop.limit))
         for argument, first in zip(carried, loop.initial, strict=True):
             self._link(argument, first)
-        if Through.TURNS in self._through:
+        if Through.ITERATIONS in self._through:
             inside = sum(self._bits.get(id(statement), 0) for statement in walk(loop.body))
-            self._link(turn, *self._choices(again), aging=inside)
+            self._link(number, *self._choices(again), aging=inside)
             for argument, later in zip(carried, following, strict=True):
                 self._link(argument, later, aging=inside)
             for result, argument, last in zip(loop.results[1:], carried, following, strict=True):
-                self._link(result, argument, last, turn)
-            self._link(loop.results[0], turn)
+                self._link(result, argument, last, number)
+            self._link(loop.results[0], number)
         else:  # with no way round, any result may have come of anything in the loop
             self._link(loop.results[0], *loop.arguments, *loop.body.yields)
             for result in loop.results[1:]:
                 self._link(result, loop.results[0])
-        self._trace(loop.body, control + self._choices(turn))
+        self._trace(loop.body, control + self._choices(number))
 
     def _spread(self, seeds: Mapping[Hashable, int]) -> dict[Hashable, int]:
+        """Carries the sources' bits along the links until nothing changes."""
         masks, pending = dict(seeds), list(seeds)
         while pending:
             node = pending.pop()

@@ -1,9 +1,9 @@
-"""Makes a span one indivisible step, by a compare-and-swap loop.
+"""Makes a critical section one indivisible step, by a compare-and-swap loop.
 
     old = t[i]
-    repeat: try the span on `old`, with no effects, and swap in what it would store
+    repeat: try the section on `old`, with no effects, and swap in what it would store
     until no other sample has changed the item; else `old` is what that one left
-    run the span on `old`, with its other effects
+    run the section on `old`, with its other effects
 
 No sample waits for another: a swap fails only where another has succeeded.
 """
@@ -29,47 +29,48 @@ from hawk.ir.nodes import (
 from hawk.ir.threader import Threader
 from hawk.ir.types import Type
 from hawk.passes.sharing.items import Item, is_effect, item_of
-from hawk.passes.sharing.spans import Span
+from hawk.passes.sharing.sections import Section
 
 
-def with_retries(program: Program, spans: Sequence[Span]) -> Program:
-    """The `spans` are of this very program, in its order."""
-    return _Retrier(program, spans).program(program)
+def with_retries(program: Program, sections: Sequence[Section]) -> Program:
+    """Puts each section in such a loop. The `sections` are of this very program, in its order."""
+    return _Retrier(program, sections).program(program)
 
 
 class _Retrier(Copier):
-    def __init__(self, program: Program, spans: Sequence[Span]) -> None:
+    def __init__(self, program: Program, sections: Sequence[Section]) -> None:
         super().__init__()
         self.types = {slot.name: slot.type for slot in program.slots}
-        self.spans: dict[int, list[Span]] = defaultdict(list)
-        for span in spans:
-            self.spans[id(span.region)].append(span)
+        self.sections: dict[int, list[Section]] = defaultdict(list)
+        for section in sections:
+            self.sections[id(section.region)].append(section)
 
     def inline(self, region: Region) -> list[Value]:
         done = 0
-        for span in self.spans.get(id(region), ()):
-            super().inline(Region(region.statements[done : span.places.start], ()))
-            self._update(span)
-            done = span.places.stop
+        for section in self.sections.get(id(region), ()):
+            super().inline(Region(region.statements[done : section.places.start], ()))
+            self._update(section)
+            done = section.places.stop
         return super().inline(Region(region.statements[done:], region.yields))
 
-    def _update(self, span: Span) -> None:
+    def _update(self, section: Section) -> None:
+        """Writes the loop for one section, and then its replay."""
         builder = self.builder
-        super().inline(span.prelude)
-        held = {item: Item(item.element, (*map(self.value, item.indices),)) for item in span.items}
+        super().inline(section.prelude)
+        held = {
+            item: Item(item.element, (*map(self.value, item.indices),)) for item in section.items
+        }
         first = [
             builder.op("peek", *indices, type=self.types[element.slot], attribute=element)
             for element, indices in held.values()
         ]
-        settled = [result for statement in span.settled for result in statement.results]
+        settled = [result for statement in section.settled for result in statement.results]
         blanks = [Const(result.type, undefined=True) for result in settled]
 
         def attempt(_: Value, *carried: Value) -> list[Value]:
-            olds = _Held(self, held, carried)
-            state = dict(olds.state)
-            state.update(zip(settled, blanks, strict=True))
-            trial = _Try(self, span, held, state)
-            trial.inline(span.body)
+            olds = _Promoter(self, held, carried)
+            trial = _Try(self, section, held, olds.state | dict(zip(settled, blanks, strict=True)))
+            trial.inline(section.body)
             failed: Value = FALSE
             for item, old in [*olds.state.items()]:
                 assert isinstance(item, Item)
@@ -82,17 +83,18 @@ class _Retrier(Copier):
             return [failed, *olds.state.values(), *(trial.state[value] for value in settled)]
 
         _, *ends = builder.repeat(NO_LIMIT, [*first, *blanks], attempt)
-        results = dict[Value, Value](zip(settled, ends[len(held) :], strict=True))
-        _Replay(self, held, ends, results).inline(span.body)
+        replay = _Replay(self, held, ends)
+        replay.settled = dict(zip(settled, ends[len(held) :], strict=True))
+        replay.inline(section.body)
 
 
 def _stored(item: Item) -> Hashable:
-    """The key of the flag that tells whether a try has stored to an item."""
+    """Gives the key of the flag that tells whether a try has stored to an item."""
     return "stored", item
 
 
 def _differ(builder: Builder, a: Value, b: Value) -> Value:
-    """Whether their bits differ."""
+    """Writes whether the bits of two values differ."""
     if a.type.is_float:
         bits = Type.U64 if a.type is Type.F64 else Type.U32
         a, b = (builder.op("bitcast", value, type=bits) for value in (a, b))
@@ -100,14 +102,14 @@ def _differ(builder: Builder, a: Value, b: Value) -> Value:
 
 
 def _swap(builder: Builder, item: Item, old: Value, new: Value) -> list[Value]:
-    """Gives what the item held. That is `old` if it now holds `new`, and else it is unchanged."""
+    """Writes a compare-and-swap, and gives what the item held, which is `old` if it worked."""
     # Any byte but 0 is true, so bits do not compare. But a bool that is not `old` is `new` already.
     name, *values = ("atomic_exchange", new) if old.type is Type.BOOL else ("atomic_cas", old, new)
     return [builder.op(name, *item.indices, *values, type=old.type, attribute=item.element)]
 
 
-class _Held(Threader):
-    """Copies a span with its items in variables. `held` has their copied indices."""
+class _Promoter(Threader):
+    """Copies a section with its items in variables. `held` has their copied indices."""
 
     def __init__(self, outer: Copier, held: dict[Item, Item], values: Sequence[Value]) -> None:
         super().__init__(outer.builder, dict(zip(held, values, strict=False)))
@@ -116,12 +118,16 @@ class _Held(Threader):
             self.store(item, self.state[item])
 
     def _is_same(self, a: Item, b: Item) -> Value:
-        same: Value = TRUE if a.may_be(b) else FALSE
-        for i, j in zip(a.indices, b.indices, strict=True) if same == TRUE else ():
+        """Writes whether two items are the same at run time."""
+        if not a.may_be(b):
+            return FALSE
+        same: Value = TRUE
+        for i, j in zip(a.indices, b.indices, strict=True):
             same = same if i == j else self.builder.op("and", same, self.builder.op("eq", i, j))
         return same
 
     def store(self, item: Item, value: Value, where: Value = TRUE) -> None:
+        """Assigns to the variable of an item, and to those of all that turn out to be the same."""
         for other, place in self.held.items():
             is_meant = self.builder.op("and", where, self._is_same(self.held[item], place))
             if is_meant != FALSE:
@@ -141,15 +147,15 @@ class _Held(Threader):
         return results
 
 
-class _Try(_Held):
+class _Try(_Promoter):
     """Leaves out the effects, and keeps in its state the results that are to be settled."""
 
     def __init__(
-        self, outer: Copier, span: Span, held: dict[Item, Item], state: dict[Hashable, Value]
+        self, outer: Copier, section: Section, held: dict[Item, Item], state: dict[Hashable, Value]
     ) -> None:
         super().__init__(outer, held, [state[item] for item in held])
         self.state = state | {_stored(item): FALSE for item in held}
-        self.untried = span.untried
+        self.untried = section.untried
 
     def _noted(self, statement: Op | Loop, results: Sequence[Value]) -> Sequence[Value]:
         for original, result in zip(statement.results, results, strict=True):
@@ -168,18 +174,11 @@ class _Try(_Held):
         return self._noted(loop, super().loop(loop))
 
 
-class _Replay(_Held):
-    """Runs the span for its results and its other effects, on what the last try saw."""
+class _Replay(_Promoter):
+    """Runs the section for its results and its other effects, on what the last try saw."""
 
-    def __init__(
-        self,
-        outer: Copier,
-        held: dict[Item, Item],
-        olds: Sequence[Value],
-        settled: dict[Value, Value],
-    ) -> None:
-        super().__init__(outer, held, olds)
-        self.settled = settled
+    #: The results that the last try has made for good.
+    settled: dict[Value, Value]
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.results and op.results[0] in self.settled:

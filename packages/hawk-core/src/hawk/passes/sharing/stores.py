@@ -8,13 +8,12 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Const, Element, Op, Program, Region, Role, Slot, Value, regions_of, walk
-from hawk.ir.terms import Term
-from hawk.ir.types import Type
-from hawk.passes.sharing.items import accesses, item_of, uniform_values
-from hawk.passes.side_tables import CLAIMS, side_table_name
+from hawk.ir.nodes import Element, Op, Program, Region, Value, regions_of, walk
+from hawk.passes.sharing.items import accesses, item_of, table_of, uniform_tables
+from hawk.passes.side_tables import CLAIMS, claim_tables, side_table_name
 
 # Spreads the launches over the bits, so that no sample finds its own mark from an earlier one.
 _ODD = 0x4F1BBCDCBFA53E0B
@@ -29,43 +28,41 @@ def _whole_stores(program: Program, tables: Collection[str]) -> Iterator[list[Op
             if isinstance(op, Op) and op.name == "write":
                 (table, component), indices = item_of(op)
                 writes = begun[table, indices]
-                writes[:] = [*writes, op] if component == len(writes) else [op][component:]
+                if component != len(writes):
+                    writes.clear()
+                if component == len(writes):
+                    writes.append(op)
                 if len(writes) == sizes.get(table, 0) > 1:
                     yield begun.pop((table, indices))
 
 
 def torn_tables(program: Program, tables: Collection[str]) -> set[str]:
     """Gives those in which an item could come to hold parts of two different values."""
-    uniform, stored = uniform_values(program), defaultdict[str, set[object]](set)
-    for writes in _whole_stores(program, tables):
-        values = tuple(op.operands[-1] for op in writes)
-        is_uniform = all(isinstance(value, Const) or value in uniform for value in values)
-        stored[item_of(writes[0]).element.slot].add(values if is_uniform else None)
-    return {table for table, values in stored.items() if len(values) > 1 or None in values}
+    stores = [*_whole_stores(program, tables)]
+    return {table_of(writes[0]) for writes in stores} - uniform_tables(program, stores)
 
 
 def written_only(program: Program, tables: Collection[str]) -> set[str]:
+    """Gives those of the tables that the program only stores to."""
     others = (op for op in accesses(program.body, tables) if op.name != "write")
-    return {*tables} - {item_of(op).element.slot for op in others}
+    return {*tables} - {table_of(op) for op in others}
 
 
 def with_whole_stores(program: Program, tables: Collection[str]) -> Program:
-    """Nothing may read these tables, or a sample would miss a store that it has left out."""
+    """Lets only the first sample at an item store to it, where a mix of values could show.
+
+    Nothing may read these tables, or a sample would miss a store that it has left out.
+    """
     stores = [*_whole_stores(program, torn_tables(program, tables))]
-    used = {item_of(writes[0]).element.slot for writes in stores}
-    words = [
-        Slot(
-            side_table_name(CLAIMS, slot.name), Role.MUTABLE_TABLE, Type.I64, slot.shape, slot.axes
-        )
-        for slot in program.slots
-        if slot.name in used
-    ]
+    words = claim_tables(program, {table_of(writes[0]) for writes in stores})
     if not words:
         return program
     return replace(_Storer(stores).program(program), slots=(*program.slots, *words))
 
 
 class _Storer(Copier):
+    """Makes all the writes of a store together, if the sample can take the item."""
+
     def __init__(self, stores: Sequence[Sequence[Op]]) -> None:
         super().__init__()
         #: By the `id` of each write: those to make in its place. The last makes them all.
@@ -79,7 +76,7 @@ class _Storer(Copier):
         if writes := self.due.pop(id(op)):
             for write in writes:
                 self.due.pop(id(write), None)
-            is_mine = self._take(item_of(op).element.slot, operands[:-1])
+            is_mine = self._take(table_of(op), operands[:-1])
             self.builder.when(is_mine, lambda: self.inline(Region((*writes,), ())))
         return ()
 
@@ -87,17 +84,9 @@ class _Storer(Copier):
         """Gives whether the item is this sample's, now or from before."""
         builder = self.builder
         launches, marks = (Element(side_table_name(CLAIMS, table), word) for word in (0, 1))
-        now = Term(builder, builder.op("step")) + 1
-        mark = now * _ODD + Term(builder, builder.op("sample"))
-        before = builder.op(
-            "atomic_exchange", *indices, now.value, attribute=launches, type=Type.I64
-        )
-        is_first = now.ne(Term(builder, before))
-
-        def sign() -> list[Value]:
-            builder.effect("write", *indices, mark.value, attribute=marks)
-            return []
-
+        now = builder.term("step") + 1
+        mark = now * _ODD + builder.term("sample")
+        is_first = now.ne(builder.term("atomic_exchange", *indices, now.value, attribute=launches))
+        sign = partial(builder.effect, "write", *indices, mark.value, attribute=marks)
         builder.when(is_first.value, sign)
-        found = builder.op("peek", *indices, type=Type.I64, attribute=marks)
-        return mark.eq(Term(builder, found)).value
+        return mark.eq(builder.term("peek", *indices, attribute=marks)).value

@@ -1,10 +1,10 @@
-"""Finds what varies with the inputs of a derivative. Nothing else needs one of its own."""
+"""Activity analysis: finds what varies with a derivative's inputs. Nothing else needs a rule."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from hawk.ir.nodes import Element, If, Loop, Op, Program, Row, Scratch, Statement, Value, walk
+from hawk.ir.dataflow import joins, reachable, successors
+from hawk.ir.nodes import Element, Op, Program, Row, Scratch, Statement, Value, walk
 from hawk.ir.operations import OPERATIONS, Category
 
 
@@ -18,22 +18,18 @@ Carrier = Value | Scratch | Changes
 
 
 def varied(program: Program, inputs: Collection[str]) -> set[Carrier]:
-    """The floats, and the arrays of them, that change smoothly with these slots."""
-    users: dict[Carrier | str, list[Carrier]] = defaultdict(list)
-    for statement in walk(program.body):
-        for source, target in _flows(statement):
-            if isinstance(target, Scratch | Changes) or target.type.is_float:
-                users[source].append(target)
-    found: set[Carrier] = set()
-    pending = [user for name in inputs for user in users[name]]
-    while pending:
-        if (item := pending.pop()) not in found:
-            found.add(item)
-            pending += users[item]
-    return found
+    """Gives the floats, and the arrays of them, that change smoothly with these slots."""
+    users = successors(
+        (source, target)
+        for statement in walk(program.body)
+        for source, target in _flows(statement)
+        if isinstance(target, Scratch | Changes) or target.type.is_float
+    )
+    return {item for item in reachable(inputs, users) if not isinstance(item, str)}
 
 
 def _flows(statement: Statement) -> Iterator[tuple[Carrier | str, Carrier]]:
+    """Yields each source of a statement, which may be a slot's name, with what it varies."""
     match statement:
         case Op("load" | "read", _, (result,), Row(slot) | Element(slot)):
             yield slot, result
@@ -48,8 +44,5 @@ def _flows(statement: Statement) -> Iterator[tuple[Carrier | str, Carrier]]:
         case Op(name, operands, (result,)):
             slopes = zip(operands, OPERATIONS[name].slopes, strict=False)
             yield from ((operand, result) for operand, slope in slopes if slope)
-        case If(_, then, otherwise, results):
-            yield from zip(then.yields + otherwise.yields, results * 2, strict=True)
-        case Loop(_, initial, (_, *carried), body, (_, *finals)):
-            yield from zip(initial + body.yields[1:], carried * 2, strict=True)
-            yield from zip(carried, finals, strict=True)
+        case _:
+            yield from joins(statement)

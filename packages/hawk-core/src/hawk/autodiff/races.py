@@ -1,25 +1,30 @@
-"""A derivative is right only if samples do not meet in a table, but to add to it. So it checks."""
+"""Makes a derivative fault where samples race in a table, since its value would be wrong.
+
+Samples that only add to an item do not race.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from hawk.autodiff.variation import varied
-from hawk.ir.copier import Copier
+from hawk.autodiff.activity import varied
+from hawk.ir.builder import Builder
+from hawk.ir.copier import rewrite
 from hawk.ir.nodes import Op, Program, Role, Value, ops_named
+from hawk.ir.operations import Claim
 from hawk.passes.sharing.accumulations import accumulated
-from hawk.passes.sharing.claims import Claim, use_of, with_claims
-from hawk.passes.sharing.items import accesses, item_of, uniform_values
+from hawk.passes.sharing.claims import use_of, with_claims
+from hawk.passes.sharing.items import accesses, item_of, table_of, uniform_values
 from hawk.passes.simplify import drop_dead_code
 
-_MET = (
+_RACE = (
     "another sample uses the same item of {table!r}, which one of them changes, so the derivative "
     "would depend on their order; give each sample its own items, only add to the table, or read "
     "it in a later kernel"
 )
 
 
-def claimed(program: Program, inputs: Collection[str]) -> Program:
-    """Gives the program with claims on each table in which a meeting of samples could show."""
+def with_race_checks(program: Program, inputs: Collection[str]) -> Program:
+    """Gives the program with claims on each table in which a race could show."""
     tables = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
     if not tables:
         return program
@@ -39,11 +44,11 @@ def claimed(program: Program, inputs: Collection[str]) -> Program:
         for table in visited
         if "own" in uses[table] or len(uses[table]) > 1
     }
-    return with_claims(program, stores, _MET)
+    return with_claims(program, stores, _RACE)
 
 
 def without_needless_claims(
-    derivative: Program, original: Program, twins: Collection[str]
+    derivative: Program, original: Program, shadows: Collection[str]
 ) -> Program:
     """Keeps the claims on the tables that it reads, or of whose stores it takes the derivative."""
     claims = [Claim.of(op) for op in ops_named(derivative.body, "claim")]
@@ -51,18 +56,14 @@ def without_needless_claims(
     tables &= {slot.name for slot in original.slots_of(Role.MUTABLE_TABLE)}
     if not tables:
         return derivative
-    bare = drop_dead_code(_Unclaimer(tables).program(derivative))
-    needed = {item_of(op).element.slot for op in accesses(bare.body, tables)}
-    needed |= {c.table for c in claims if c.table in twins and c.use in ("store", "own")}
-    return drop_dead_code(_Unclaimer(tables - needed).program(derivative))
+    bare = _unclaimed(derivative, tables)
+    needed = {table_of(op) for op in accesses(bare.body, tables)}
+    needed |= {c.table for c in claims if c.table in shadows and c.use in ("store", "own")}
+    return _unclaimed(derivative, tables - needed)
 
 
-class _Unclaimer(Copier):
-    def __init__(self, tables: Collection[str]) -> None:
-        super().__init__()
-        self.tables = tables
+def _unclaimed(program: Program, tables: Collection[str]) -> Program:
+    def drop(_: Builder, op: Op, _operands: list[Value]) -> list[Value] | None:
+        return [] if op.name == "claim" and Claim.of(op).table in tables else None
 
-    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if op.name == "claim" and Claim.of(op).table in self.tables:
-            return ()
-        return super().op(op, operands)
+    return drop_dead_code(rewrite(program, drop))

@@ -1,4 +1,4 @@
-"""A span: statements that update one shared item, and can be tried before their effects."""
+"""Critical sections: statements that update one shared item, and can be tried without effects."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from hawk.ir.nodes import (
     Statement,
     Value,
     free_variables,
+    ops_in,
     regions_of,
     walk,
 )
@@ -24,30 +25,28 @@ from hawk.passes.sharing.dependences import Dependences, Through
 from hawk.passes.sharing.items import Item, accesses, is_effect, item_of
 
 
-class Span(NamedTuple):
+class Section(NamedTuple):
     """Some statements of a region, of whose `items` a run stores to one at most."""
 
     region: Region
     places: range
+    #: The statements at those places.
+    body: Region
     items: Sequence[Item]
     #: The statements among them that make the items' indices, and can run first.
     prelude: Region
-    #: By `id`, the statements that depend on the span's other effects, so that no try can run them.
+    #: By `id`, the statements that depend on its other effects, so that no try can run them.
     untried: set[int]
     #: The reads of shared tables, and the loops, whose results a try settles for good.
     settled: Sequence[Op | Loop]
 
-    @property
-    def body(self) -> Region:
-        return Region(self.region.statements[self.places.start : self.places.stop], ())
-
     @classmethod
     def of(
         cls, region: Region, places: range, items: Sequence[Item], shared: set[str]
-    ) -> Span | None:
-        """Gives None unless the items, and what is stored in them, can be known beforehand."""
+    ) -> Section | None:
+        """Makes one, or gives None unless a try can find its items and what it stores in them."""
         body = Region(region.statements[places.start : places.stop], ())
-        changes = [op for op in walk(body) if isinstance(op, Op) and is_effect(op)]
+        changes = [*filter(is_effect, ops_in(*body.statements))]
         stores = {id(op): op for op in changes if op.name == "write" and item_of(op) in items}
         others = [op for op in changes if id(op) not in stores]
         for op, item in itertools.product(others, items):
@@ -61,13 +60,14 @@ class Span(NamedTuple):
             statement
             for statement in _outside_loops(body)
             if (isinstance(statement, Loop) or statement.name == "peek")
-            and not _has_effects(statement)
+            and not any(map(is_effect, ops_in(statement)))
             and untried.isdisjoint(map(id, walk(Region((statement,), ()))))
         ]
-        return cls(region, places, items, prelude, untried, settled)
+        return cls(region, places, body, items, prelude, untried, settled)
 
 
 def _outside_loops(region: Region) -> Iterator[Op | Loop]:
+    """Yields the operations and the loops that no loop of the region holds."""
     for statement in region.statements:
         if isinstance(statement, If):
             for inner in regions_of(statement):
@@ -76,25 +76,21 @@ def _outside_loops(region: Region) -> Iterator[Op | Loop]:
             yield statement
 
 
-def _has_effects(statement: Statement) -> bool:
-    return any(isinstance(op, Op) and is_effect(op) for op in walk(Region((statement,), ())))
-
-
 def _untried(body: Region, others: list[Op], items: Sequence[Item], shared: set[str]) -> set[int]:
     """Finds what depends on the `others`, which are the effects that a try leaves out."""
     changed = {op.attribute for op in others if isinstance(op.attribute, Element | Scratch)}
     sources = {
         id(op): op
-        for op in walk(body)
-        if isinstance(op, Op) and op.results and op.attribute in changed
+        for op in ops_in(*body.statements)
+        if op.results and op.attribute in changed
         if not (op.name == "peek" and item_of(op) in items)
     }
     # A loop with effects runs again after the try, when others may have changed what it read.
     for loop in _outside_loops(body):
-        if isinstance(loop, Loop) and _has_effects(loop):
+        if isinstance(loop, Loop) and any(map(is_effect, ops_in(loop))):
             reads = (op for op in accesses(loop.body, shared) if op.name == "peek")
             sources |= {id(op): op for op in reads if item_of(op) not in items}
-    found = Dependences(body, [*sources.values()], Through.CHOICES | Through.TURNS, shared)
+    found = Dependences(body, [*sources.values()], Through.CHOICES | Through.ITERATIONS, shared)
     return {*sources} | {
         id(statement)
         for statement in walk(body)
@@ -118,11 +114,9 @@ def _prelude(body: Region, wanted: list[Value]) -> Region | None:
         origin = origins[pending.pop()]
         if origin is None or not (isinstance(origin, Op) or id(origin) in outermost):
             return None
-        alone = Region((origin,), ())
-        ops = (op for op in walk(alone) if isinstance(op, Op) and op.name != "check")
-        if not all(OPERATIONS[op.name].is_pure for op in ops):
+        if not all(OPERATIONS[op.name].is_pure or op.name == "check" for op in ops_in(origin)):
             return None
         if id(origin) not in needed:
             needed.add(id(origin))
-            pending += [value for value in free_variables(alone) if value in origins]
+            pending += [v for v in free_variables(Region((origin,), ())) if v in origins]
     return Region(tuple(statement for statement in walk(body) if id(statement) in needed), ())

@@ -1,0 +1,37 @@
+"""Follows values through a program: the two steps that its analyses have in common."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from hawk.ir.nodes import If, Loop, Statement, Value
+
+_Node = TypeVar("_Node", bound=Hashable)
+
+
+def joins(statement: Statement) -> Iterator[tuple[Value, Value]]:
+    """Yields each value that a branch or a loop hands on, with the variable that receives it."""
+    match statement:
+        case If(_, then, otherwise, results):
+            yield from zip(then.yields + otherwise.yields, results + results, strict=True)
+        case Loop(_, initial, (_, *carried), body, (_, *finals)):
+            yield from zip(initial + body.yields[1:], carried + carried, strict=True)
+            yield from zip(carried, finals, strict=True)
+
+
+def successors(edges: Iterable[tuple[_Node, _Node]]) -> dict[_Node, list[_Node]]:
+    """Gives the targets of each node's edges."""
+    found = defaultdict(list)
+    for source, target in edges:
+        found[source].append(target)
+    return found
+
+
+def reachable(starts: Iterable[_Node], graph: Mapping[_Node, Iterable[_Node]]) -> set[_Node]:
+    """Gives the `starts`, and all that the graph leads to from them."""
+    found, pending = set(), [*starts]
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending += graph.get(node, ())
+    return found
