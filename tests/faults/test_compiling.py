@@ -155,7 +155,13 @@ def test_llvm_is_called_only_where_no_signal_is_raised(tmp_path):
 
 @needs_fork
 @pytest.mark.parametrize(
-    "place", ["frontend/translate.py:<module>", "jit.py:<module>", "machine.py:emit"]
+    "place",
+    [
+        "frontend/translate.py:<module>",
+        "pluggy/__init__.py:<module>",
+        "jit.py:<module>",
+        "machine.py:emit",
+    ],
 )
 def test_a_child_forked_during_another_threads_first_compile_compiles(run_script, place):
     script = """
@@ -183,6 +189,26 @@ def test_a_child_forked_during_another_threads_first_compile_compiles(run_script
         print(os.waitstatus_to_exitcode(os.wait()[1]), first())
     """
     assert run_script(script, place, HAWK_CACHE_DIR="empty") == "2 2.0\n"
+
+
+@needs_fork
+def test_a_child_of_fork_keeps_other_peoples_half_imported_modules(run_script, tmp_path):
+    (tmp_path / "theirs.py").write_text("import __main__; __main__.pause()", encoding="utf-8")
+    script = """
+        import os, sys, threading, hawk
+
+        def pause():
+            arrived.set(), forked.wait(60)
+
+        arrived, forked = threading.Event(), threading.Event()
+        threading.Thread(target=__import__, args=["theirs"]).start()
+        assert arrived.wait(60)
+        if not os.fork():
+            os._exit(2 if "theirs" in sys.modules else 3)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        forked.set()
+    """
+    assert run_script(script) == "2\n"
 
 
 def test_threads_that_read_source_at_once_leave_warnings_as_they_were(monkeypatch):

@@ -14,6 +14,10 @@ def halve(x: Mutable[Scalar], over: Terminated):
     over = x < 1
 
 
+def halved():
+    return eagle.simulate(halve, [4.0], max_steps=1)
+
+
 def spring(t, y):
     x, v = y
     return v, -x
@@ -55,6 +59,13 @@ def solve(f=spring, t_span=(0, 1), y0=(1, 0), **options):
         (lambda: solve(y0=1.0), ValueError, r"\[y0\] for one equation"),
         (lambda: solve(y0=np.ones((5, 2))), ValueError, "put the samples last"),
         (lambda: solve(t_span=np.arange(5)), ValueError, "t_eval="),
+        (lambda: eagle.deploy(halve)(x=[1.0]), TypeError, r"write plan\.run\(\.\.\.\)"),
+        (lambda: eagle.deploy(halve).bind(np.ones(1))(), TypeError, r"write bound\.launch\(\)"),
+        (lambda: halved()["x"], TypeError, r"read result\.state\['x'\]"),
+        (lambda: [*halved()], TypeError, r"does not unpack; read result\.state\['x'\]"),
+        (lambda: solve()["status"], TypeError, r"as in solution\.status"),
+        (lambda: hawk.Kernel("back", hawk.diff.vjp(halve)), TypeError, "is a kernel already"),
+        (lambda: hawk.Kernel(spring), TypeError, "decorate a function with @hawk.kernel"),
         (lambda: solve(as_for_odeint), ValueError, "time first"),
         (lambda: solve(eval("lambda t, y: y")), ValueError, r":1: Python kept no source.*file$"),
     ],

@@ -29,7 +29,7 @@ from hawk.declarations import (
 )
 from hawk.errors import Fault, HawkError
 from hawk.kernels import Kernel, kernel, run
-from hawk.system import forks as _forks
+from hawk.system import forks as _forks  # noqa: F401  (it guards the imports that follow)
 from hawk.system.threads import get_num_threads, set_num_threads
 from hawk.system.version import __version__ as __version__
 
@@ -42,8 +42,6 @@ if TYPE_CHECKING:  # `__getattr__` imports these on first use
     from hawk import math as math
     from hawk import testing as testing
     from hawk.artifact.loading import load
-
-_forks.in_child(_forks.forget_unfinished_imports)
 
 __all__ = [
     "Bool",

@@ -5,7 +5,7 @@ import reprlib
 import sys
 from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Differentiation, Lineage, Signature
@@ -25,11 +25,21 @@ _IN_EAGLE = {
 class Kernel(Definition):
     """One sample's work, frozen when it was decorated. It pickles without its source.
 
-    Calling it launches it once over all the samples. The call converts its inputs, writes the
-    `Mutable` arrays that it is given in place, and starts the others at zero. It returns what the
-    body returns, else its one `Mutable`, else a dict of them. Samples are the last axis; where no
-    plane has that axis, pass `samples=`. `first_sample=` is the number of the first.
+    Attributes:
+        program: Its IR, which `hawk.ir.to_text` prints.
+
+    Examples:
+        >>> kernel("def double(x: Scalar): return 2 * x")
+        <Kernel double slots=1>
     """
+
+    def __new__(cls, program: object = None, *_: object, **__: object) -> Self:
+        if not isinstance(program, Program):
+            raise BadType(
+                "hawk.Kernel is not called; decorate a function with @hawk.kernel. What that, "
+                "hawk.diff.vjp and hawk.diff.jvp give is a kernel already, so call or deploy it"
+            )
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -44,6 +54,23 @@ class Kernel(Definition):
         self._binaries = binaries
 
     def __call__(self, /, *args: object, **named: object) -> Any:
+        """Launches it once over all the samples, which are the last axis of each array.
+
+        It converts its inputs, writes the `Mutable` arrays that it is given in place, and starts
+        the others at zero.
+
+        Args:
+            *args: Its arguments, by position.
+            **named: Its arguments by name, and two options. `samples` is their number, where no
+                plane has that axis, and `first_sample` the number of the first.
+
+        Returns:
+            What the body returns, else its one `Mutable`, else a dict of them.
+
+        Examples:
+            >>> kernel("def double(x: Scalar): return 2 * x")([1, 2])
+            array([2., 4.])
+        """
         return self._deployment.call(*self._deployment.match(args, named))
 
     if not TYPE_CHECKING:  # a checker would then take any name
@@ -88,17 +115,25 @@ def kernel(
     contract: bool = True,
     **unknown: object,
 ) -> Kernel | Callable[[Callable[..., object]], Kernel]:
-    """Make a `Kernel` of a function whose parameters are all declared.
+    """Makes a kernel of a function whose parameters are all declared.
 
-    Globals and closures are read now. A product and the sum around it round once, as an fma,
-    unless `contract` is false; arithmetic then equals Python's bit for bit.
+    Globals and closures are read now.
 
-    Where Python keeps no source, pass the text. It is run, and its last function is the kernel.
-    It sees the caller's names, the declarations, and the functions of `hawk.math`.
+    Args:
+        function: The function or, where Python keeps no source, its text. A text is run, and its
+            last function is the kernel. It sees the caller's names, the declarations, and the
+            functions of `hawk.math`.
+        contract: Whether a product and the sum around it round once, as an fma. Without that,
+            arithmetic equals Python's bit for bit.
+        **unknown: Any other option is refused, naming where it belongs.
 
-    >>> double = kernel("def double(x: Scalar): return 2 * x")
-    >>> double([1, 2])
-    array([2., 4.])
+    Returns:
+        The kernel or, with no function, a decorator.
+
+    Examples:
+        >>> double = kernel("def double(x: Scalar): return 2 * x")
+        >>> double([1, 2])
+        array([2., 4.])
     """
     check_options("hawk.kernel", contract, unknown)
     if function is None:
@@ -108,7 +143,20 @@ def kernel(
 
 
 def run(loaded: Kernel, /, *args: object, **named: object) -> Any:
-    """One launch of a kernel from `hawk.load`, or of any other, just as calling it is."""
+    """Launches a kernel once, just as calling it does.
+
+    Args:
+        loaded: A kernel from `hawk.load`, or any other.
+        *args: Its arguments, by position.
+        **named: Its arguments by name, and the options of a call.
+
+    Returns:
+        What the call returns.
+
+    Examples:
+        >>> run(kernel("def double(x: Scalar): return 2 * x"), [1, 2])
+        array([2., 4.])
+    """
     if not isinstance(loaded, Kernel):
         raise BadType(
             f"hawk.run: {reprlib.repr(loaded)} is not a kernel; pass what hawk.load(dir, name) "
@@ -118,9 +166,10 @@ def run(loaded: Kernel, /, *args: object, **named: object) -> Any:
 
 
 def check_options(who: str, contract: object, unknown: Mapping[str, object]) -> None:
-    for name in unknown:
+    """Checks the options of a decorator that makes kernels."""
+    if unknown:
         raise BadType(
-            f"{who} has no option {name!r}, only contract; "
+            f"{who} has no option {next(iter(unknown))!r}, only contract; "
             "targets, cache_dir and scalar_type are options of eagle.deploy"
         )
     if not isinstance(contract, bool):
@@ -128,7 +177,7 @@ def check_options(who: str, contract: object, unknown: Mapping[str, object]) -> 
 
 
 def function_of(who: str, given: object, caller: FrameType) -> FunctionType | Kernel:
-    """What a decorator was given. Source text is run among the names of `caller`."""
+    """Gives the function that a decorator was given. A text is run among the caller's names."""
     if isinstance(given, str):
         from hawk.library.snippets import last_function
 

@@ -11,19 +11,19 @@ from hawk.ir.types import Array
 
 
 def _values(array: Array) -> Array:
-    """In main memory, with one sample for all where they share it."""
+    """Gives an array in main memory, with one sample for all where they share it."""
     return on_host(array if array.strides[-1] else array[..., :1])
 
 
 def require_positive(arrays: Mapping[str, Array], *names: str) -> None:
     for name in names:
         values = _values(arrays[name])
-        for value in values[~(values > 0)][:1]:
-            raise BadValue(f"{WHO}: {name} is {value}; give a number above 0")
+        if (wrong := values[~(values > 0)]).size:
+            raise BadValue(f"{WHO}: {name} is {wrong[0]}; give a number above 0")
 
 
 def require_times(t_eval: Array, t0: Array, t1: Array, first_sample: int) -> None:
-    """In order from `t0` to `t1`, where NaN may pad the end."""
+    """Refuses times that are not in order from `t0` to `t1`. NaN may pad the end."""
     times, start, end = map(_values, (t_eval, t0, t1))
     way = np.where(end < start, -1.0, 1.0)
     is_padding = np.isnan(times)
@@ -41,6 +41,6 @@ def require_times(t_eval: Array, t0: Array, t1: Array, first_sample: int) -> Non
         (unsorted, "is not sorted from t0 towards t1{}; sort it, and put any NaN last"),
         (outside, "has a time outside the span{}; keep it from t0 to t1, or pad it with NaN"),
     ):
-        for sample in np.flatnonzero(wrong)[:1]:
-            where = f" in sample {first_sample + sample}" * (wrong.size > 1)
+        if wrong.any():
+            where = f" in sample {first_sample + int(wrong.argmax())}" if wrong.size > 1 else ""
             raise BadValue(f"{WHO}: t_eval {problem.format(where)}")

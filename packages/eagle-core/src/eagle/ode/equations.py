@@ -59,7 +59,7 @@ class Equations:
         return [slot.name for slot in slots[: len(slots) - len(self.args)]]
 
     def derived(self, *, is_stiff: bool, is_recorded: bool) -> "Equations":
-        """With the derivatives that a solve needs."""
+        """Gives the equations with the derivatives that a solve needs."""
         names, events = self.variables, self.events
         columns = [hawk.diff.jvp(self.slope, name, _PREFIX) for name in names if is_stiff]
         if is_recorded:
@@ -81,7 +81,7 @@ class Equations:
 def translated(
     f: _Function, until: object, width: int, values: Sequence[Any], taken: Collection[str]
 ) -> Equations:
-    """For a state of `width` and these `values` of arguments. None gets a name that is `taken`."""
+    """Translates `f` and the events for a state of `width`. No argument gets a `taken` name."""
     args = _declared(f, len(values), taken)
     try:
         return _equations(f, until, width, args)
@@ -175,7 +175,7 @@ def _underlying(function: Any) -> Any:
 
 
 def _evaluated(f: _Function, parameter: inspect.Parameter) -> object:
-    """A postponed annotation that has no value is a mere hint, unless it names a declaration."""
+    """Evaluates an annotation. One that fails is a mere hint, unless it names a declaration."""
     annotation = parameter.annotation
     names = {**_DECLARATIONS, "hawk": hawk, **getattr(_underlying(f), "__globals__", {})}
     for _ in range(2):  # it may be in quotes as well
@@ -194,7 +194,7 @@ def _evaluated(f: _Function, parameter: inspect.Parameter) -> object:
 
 
 def _for_user(error: CompileError, what: str, function: _Function) -> CompileError:
-    """Without the line of ours that calls `function`, which fails if that returns no numbers."""
+    """Rewords an error without our own line that calls `function`."""
     text = str(error).partition(f"\ncalled from {__file__}")[0]
     if text.startswith(__file__):
         code = getattr(_underlying(function), "__code__", None)
@@ -219,7 +219,7 @@ def _kernel(what: str, function: _Function, width: int, args: Sequence[Slot]) ->
         made = translate_variadic(call, name, (), [*variables, *args], checked=True)
     except CompileError as error:
         raise _for_user(error, what, function) from error.__cause__
-    for op in seeded_ops(made.program.body):
+    if op := next(iter(seeded_ops(made.program.body)), None):
         raise BadValue(
             f"{op.location}: {what} draws random numbers, which no step size can follow; "
             "pass draws in args, or step it with eagle.simulate"

@@ -8,16 +8,17 @@ from eagle.ode.steps import Curve, Point, Step
 from hawk.ext import primitive
 from hawk.math import dot, sqrt, stop_gradient, vec
 
-# Every third turn halves the bracket, so this many bring it to the last bit.
-_MOST_TURNS = 200
+# Every third iteration halves the bracket, so this many bring it to the last bit.
+_MOST_ITERATIONS = 200
 
 
 def gaps(events: Sequence[Event], point: Point, args: Sequence[Any]) -> Any:
+    """Gives the value of each event's function, which is its gap to the surface."""
     return stop_gradient(tuple([event.gap(point.t, *point.y, *args)[0] for event in events]))
 
 
 def crossings(events: Sequence[Event], before: Sequence[Any], after: Sequence[Any]) -> list[Any]:
-    """A start on the surface is no crossing, but an end on it is."""
+    """Tells which events a step crosses. A start on the surface does not count, but an end does."""
     return [
         ((event.direction >= 0) & (a < 0) & (b >= 0))
         | ((event.direction <= 0) & (a > 0) & (b <= 0))
@@ -26,16 +27,16 @@ def crossings(events: Sequence[Event], before: Sequence[Any], after: Sequence[An
 
 
 def _root(gap: Callable[[Any], Any], before: Any, after: Any, eps: Any) -> Any:
-    """The least fraction that is known to have crossed, by the Illinois rule."""
+    """Finds the least fraction that is known to have crossed, by the Illinois rule."""
     low, high, kept = 0.0, 1.0, 0
     is_rising = before < 0
-    for turn in range(_MOST_TURNS):
+    for iteration in range(_MOST_ITERATIONS):
         if after == 0 or high - low <= eps * high:
             break
         s = low + (high - low) * (before / (before - after))
         # Stay an ulp inside, so that the far end follows once the near one has arrived.
         s = min(max(s, low + eps * low), high - eps * high / 2)
-        if (turn % 3 == 2 and turn > 6) or not low < s < high:
+        if (iteration % 3 == 2 and iteration > 6) or not low < s < high:
             s = low + (high - low) / 2
         found = gap(s)
         if found < 0 if is_rising else found > 0:
@@ -48,8 +49,8 @@ def _root(gap: Callable[[Any], Any], before: Any, after: Any, eps: Any) -> Any:
 
 
 def _first_zero(gap: Callable[[Any], Any], low: Any, high: Any, eps: Any) -> Any:
-    """Of a gap that stays at zero once it is there, as `max(y, 0)` does."""
-    for _ in range(_MOST_TURNS):
+    """Finds where a gap first is zero, if it then stays there, as `max(y, 0)` does."""
+    for _ in range(_MOST_ITERATIONS):
         if high - low <= eps * high:
             break
         s = low + (high - low) / 2
@@ -63,14 +64,14 @@ def _slide_back(s: Any, gap: Any, rate: Any, bar: Any) -> tuple[None, Any, None]
 
 @primitive("the time of an event", vjp=_slide_back)
 def _sliding(s: Any, gap: Any, rate: Any) -> Any:
-    """A root `s` moves so as to keep its gap at zero."""
+    """Gives the root `s`, with a derivative that moves it so as to keep its gap at zero."""
     return s
 
 
 def _fraction(
     event: Event, step: Step, curve: Curve, ends: tuple[Any, Any], args: Sequence[Any], eps: Any
 ) -> Any:
-    """Of the step, at which an event's gap, which has these `ends`, is zero."""
+    """Finds the fraction of the step at which an event's gap, which has these `ends`, is zero."""
 
     def gap(s: Any) -> Any:
         return event.gap(step.time_at(s), *curve.at(s), *args)[0]
@@ -93,7 +94,7 @@ def earliest(
     args: Sequence[Any],
     eps: Any,
 ) -> tuple[Any, Any]:
-    """The fraction of a step at which it first crosses, and which event that is.
+    """Finds the fraction of a step at which it first crosses, and which event that is.
 
     `ends` are the gaps before and after it. The first listed wins a tie.
     """

@@ -13,33 +13,33 @@ from eagle.ode.problems import Problem
 from eagle.ode.solutions import AT_EVENT, NOT_FINITE, OUT_OF_STEPS, REACHED, STEP_TOO_SMALL
 from eagle.ode.steps import Point
 from eagle.ode.tableaux import Rosenbrock, Tableau
-from eagle.ode.times import Due, Leg, Saver
+from eagle.ode.times import Interval, NextSave, Saver
 from hawk.math import inf, isfinite, where
 
 _RUNNING = 2
 
 
-class _Halt(NamedTuple):
-    """Where the steps ended. At an event, `here` starts the step that crosses it, to `aim`."""
+class _LoopExit(NamedTuple):
+    """Where the steps ended. At an event, `here` starts the step that crosses it, to `target`."""
 
     status: Any
     steps: Any
     here: Point
-    aim: Any
-    leg: Leg
+    target: Any
+    interval: Interval
     gaps: Any
-    due: Due
+    upcoming: NextSave
 
 
 class _End(NamedTuple):
     t: Any
     y: Any
     event: Any
-    due: Due
+    upcoming: NextSave
 
 
 def integrator(method: Tableau | Rosenbrock, equations: Equations) -> Callable[..., Any]:
-    """`t_eval` with `y`, and `tstops`, are None where they are not given."""
+    """Makes the kernel's function. Its `t_eval`, `y` and `tstops` are None if not given."""
 
     def integrate(
         y0: Any,
@@ -59,52 +59,53 @@ def integrator(method: Tableau | Rosenbrock, equations: Equations) -> Callable[.
         longest = min(max_step, 1 / clock.tiny)  # an infinite step could never shrink
         problem = Problem(method, equations, args, clock, t1, tstops, rtol, atol, dt, longest)
         saver = Saver(t_eval, y, clock)
-        halt = _march(problem, saver, t0, y0, max_steps)
-        if equations.events and halt.status == AT_EVENT:
-            end = _at_event(problem, saver, halt)
+        left = _take_steps(problem, saver, t0, y0, max_steps)
+        if equations.events and left.status == AT_EVENT:
+            end = _at_event(problem, saver, left)
         else:
-            end = _in_place(problem, saver, halt)
-        saver.pad(end.due)
+            end = _at_last_step(problem, saver, left)
+        saver.pad(end.upcoming)
         return {
             "t_final": end.t,
             "y_final": end.y,
-            "steps": halt.steps,
+            "steps": left.steps,
             "event": end.event,
-            "status": halt.status,
+            "status": left.status,
         }
 
     return integrate
 
 
-def _march(problem: Problem, saver: Saver, t0: Any, y0: Any, max_steps: Any) -> _Halt:
-    """Step until the end, an event or a failure."""
-    here, leg, pace = problem.set_out(t0, y0)
-    t, steps, gaps, due = t0, 0, problem.first_gaps(here, pace), saver.due(0)
+def _take_steps(problem: Problem, saver: Saver, t0: Any, y0: Any, max_steps: Any) -> _LoopExit:
+    """Steps until the end, an event or a failure."""
+    here, interval, control = problem.restart(t0, y0)
+    t, steps, gaps, upcoming = t0, 0, problem.first_gaps(here, control), saver.upcoming(0)
     status = _first_status(here, gaps, problem.t1, max_steps)
 
     while status == _RUNNING:
-        t = problem.aim(here, leg, pace)
-        step = problem.attempt(here, t, leg)
+        t = problem.next_time(here, interval, control)
+        step = problem.attempt(here, t, interval)
         after = problem.gaps(step.end)
         error = problem.error(step, after)
-        pace = problem.paced(pace, step, error)
+        control = problem.adapted(control, step, error)
 
         if error <= 1 and any(events.crossings(problem.equations.events, gaps, after)):
             status, steps = AT_EVENT, steps + 1
         elif error <= 1:
-            if saver.is_due(due, t):
-                due = saver.save(due, t, step.over_time(step.curve()))
+            if saver.is_due(upcoming, t):
+                upcoming = saver.save(upcoming, t, step.over_time(step.curve()))
             here, gaps, steps = step.end, after, steps + 1
             status = REACHED if t == problem.t1 else _RUNNING if steps < max_steps else OUT_OF_STEPS
-            if problem.tstops is not None and t == leg.goal and t != problem.t1:
-                here, leg, pace = problem.set_out(t, here.y)
-        if status == _RUNNING and problem.is_stuck(here, pace, error):
+            if problem.tstops is not None and t == interval.goal and t != problem.t1:
+                here, interval, control = problem.restart(t, here.y)
+        if status == _RUNNING and problem.is_stuck(here, control, error):
             status = STEP_TOO_SMALL if error < inf else NOT_FINITE
-    return _Halt(status, steps, here, t, leg, gaps, due)
+    return _LoopExit(status, steps, here, t, interval, gaps, upcoming)
 
 
 def _first_status(start: Point, gaps: Any, t1: Any, max_steps: Any) -> Any:
-    """`x - x` is finite just where `x` is, and a sum of those cannot overflow."""
+    """Gives the status before any step: not finite, already at t1, or running."""
+    # `x - x` is finite just where `x` is, and a sum of those cannot overflow.
     if not isfinite(start.t + sum(start.y - start.y)) or t1 != t1:
         return NOT_FINITE
     if start.t == t1:
@@ -114,24 +115,25 @@ def _first_status(start: Point, gaps: Any, t1: Any, max_steps: Any) -> Any:
     return _RUNNING if max_steps > 0 else OUT_OF_STEPS
 
 
-def _at_event(problem: Problem, saver: Saver, halt: _Halt) -> _End:
-    """The last step is made again, which spares the loop from carrying its stages."""
-    step = problem.attempt(halt.here, halt.aim, halt.leg)
-    curve, ends = step.curve(), (halt.gaps, problem.gaps(step.end))
+def _at_event(problem: Problem, saver: Saver, left: _LoopExit) -> _End:
+    """Finds the event in the last step. Making that again spares the loop from carrying stages."""
+    step = problem.attempt(left.here, left.target, left.interval)
+    curve, ends = step.curve(), (left.gaps, problem.gaps(step.end))
     s, event = events.earliest(
         problem.equations.events, step, curve, ends, problem.args, problem.clock.eps
     )
     t = step.time_at(s)
-    return _End(t, curve.at(s), event, saver.save(halt.due, t, step.over_time(curve)))
+    return _End(t, curve.at(s), event, saver.save(left.upcoming, t, step.over_time(curve)))
 
 
-def _in_place(problem: Problem, saver: Saver, halt: _Halt) -> _End:
-    """A solve that made no step still saves its start, and has a derivative by its times."""
-    here = halt.here
+def _at_last_step(problem: Problem, saver: Saver, left: _LoopExit) -> _End:
+    """Ends a solve where its steps ended."""
+    here = left.here
 
+    # A solve that made no step still saves its start, and has a derivative by its times.
     def state(t: Any) -> Any:
         return where(isfinite(here.slope), here.y + (t - here.t) * here.slope, here.y)
 
-    t = problem.t1 if halt.status == REACHED else here.t
-    y = state(t) if halt.steps == 0 and isfinite(t) else here.y
-    return _End(t, y, -1, saver.save(halt.due, t, state))
+    t = problem.t1 if left.status == REACHED else here.t
+    y = state(t) if left.steps == 0 and isfinite(t) else here.y
+    return _End(t, y, -1, saver.save(left.upcoming, t, state))

@@ -7,7 +7,7 @@ from eagle.ode import events
 from eagle.ode.equations import Equations
 from eagle.ode.steps import Point, Step, first_size, rosenbrock, runge_kutta, squared_error
 from eagle.ode.tableaux import Rosenbrock, Tableau
-from eagle.ode.times import Clock, Leg, leg_from
+from eagle.ode.times import Clock, Interval, interval_from
 from hawk.ir.types import Type
 from hawk.math import maximum, stop_gradient, where
 from hawk.math.intrinsics import bitcast, convert
@@ -31,10 +31,10 @@ def _roughly_to_the(power: float, x: Any) -> Any:
     return (root * root) * (root * root)
 
 
-class Pace(NamedTuple):
+class StepControl(NamedTuple):
     """The `size` of the next attempt, and the `most` by which that may grow after it.
 
-    A fixed step goes by the steps `taken` in its leg, so that no rounding adds up.
+    A fixed step goes by the steps `taken` in its interval, so that no rounding adds up.
     """
 
     size: Any
@@ -65,14 +65,15 @@ class Problem(NamedTuple):
     def gaps(self, point: Point) -> Any:
         return events.gaps(self.equations.events, point, self.args)
 
-    def first_gaps(self, start: Point, pace: Pace) -> Any:
-        """A start on a surface counts as on the side that it leaves to, if the first step is given.
+    def first_gaps(self, start: Point, control: StepControl) -> Any:
+        """Gives the events' gaps at the start.
 
+        A start on a surface counts as on the side that it leaves to, if the first step is given.
         That step may be long enough to come back in, which one of our own choosing is not.
         """
         gaps = self.gaps(start)
         if self.dt > 0 and any(gap == 0 for gap in gaps):
-            h = self.clock.way * pace.size * _PROBE
+            h = self.clock.way * control.size * _PROBE
             ahead, behind = [
                 self.gaps(Point(start.t + d, start.inside, start.y + d * start.slope, start.slope))
                 for d in (h, -h)
@@ -81,52 +82,56 @@ class Problem(NamedTuple):
             gaps = tuple([a if gap == 0 and a * b < 0 else gap for gap, a, b in sides])
         return gaps
 
-    def set_out(self, t: Any, y: Any) -> tuple[Point, Leg, Pace]:
-        """Start afresh, at the beginning or at a stop."""
-        leg = leg_from(t, self.t1, self.tstops, self.clock)
-        start, size = Point(t, leg.first, y, self.slope(leg.first, y)), self.dt
+    def restart(self, t: Any, y: Any) -> tuple[Point, Interval, StepControl]:
+        """Starts afresh, at the beginning or at a stop."""
+        interval = interval_from(t, self.t1, self.tstops, self.clock)
+        start, size = Point(t, interval.first, y, self.slope(interval.first, y)), self.dt
         if self.method.is_adaptive:
             if size == 0:
                 order, scale = self.method.error_order, self.atol + self.rtol * abs(y)
-                size = first_size(order, self.slope, start, leg.goal - t, scale)
+                size = first_size(order, self.slope, start, interval.goal - t, scale)
             size = max(size, self.clock.ulps(10 * _LEAST_ULPS, t))
-        return start, leg, Pace(stop_gradient(min(size, self.max_step)), _MOST, 0.0)
+        return start, interval, StepControl(stop_gradient(min(size, self.max_step)), _MOST, 0.0)
 
-    def aim(self, here: Point, leg: Leg, pace: Pace) -> Any:
-        """The time at which the next attempt ends."""
+    def next_time(self, here: Point, interval: Interval, control: StepControl) -> Any:
+        """Gives the time at which the next attempt ends."""
         way = self.clock.way
         if self.method.is_adaptive:
-            t = largest = here.t + way * pace.size
+            t = largest = here.t + way * control.size
         else:
-            t = leg.origin + way * (pace.taken + 1) * pace.size
-            largest = max(abs(t), abs(leg.origin))
-        return leg.goal if way * (leg.goal - t) <= self.clock.ulps(_SLIVER_ULPS, largest) else t
+            t = interval.origin + way * (control.taken + 1) * control.size
+            largest = max(abs(t), abs(interval.origin))
+        return (
+            interval.goal
+            if way * (interval.goal - t) <= self.clock.ulps(_SLIVER_ULPS, largest)
+            else t
+        )
 
-    def attempt(self, here: Point, t: Any, leg: Leg) -> Step:
-        inside = t if self.tstops is None else where(t == leg.goal, leg.last, t)
+    def attempt(self, here: Point, t: Any, interval: Interval) -> Step:
+        inside = t if self.tstops is None else where(t == interval.goal, interval.last, t)
         if isinstance(self.method, Rosenbrock):
             return rosenbrock(self.method, self.slope, self.linearised, here, t, inside)
         return runge_kutta(self.method, self.slope, here, t, inside)
 
     def error(self, step: Step, gaps: Sequence[Any]) -> Any:
-        """At most 1 for a step to accept. A gap of NaN could hide an event, so it spoils a step."""
+        """Measures a step: at most 1 to accept it. A gap of NaN could hide an event, and fails."""
         scale = self.atol + self.rtol * maximum(abs(step.start.y), abs(step.end.y))
         error = squared_error(step, scale)
         for gap in gaps:
             error = where(gap == gap, error, gap)
         return error
 
-    def paced(self, pace: Pace, step: Step, error: Any) -> Pace:
-        """After an attempt, whether that was accepted or not."""
+    def adapted(self, control: StepControl, step: Step, error: Any) -> StepControl:
+        """Chooses the next size after an attempt, whether that was accepted or not."""
         if not self.method.is_adaptive:
-            return Pace(pace.size, pace.most, pace.taken + 1)
+            return StepControl(control.size, control.most, control.taken + 1)
         factor = _SAFETY * _roughly_to_the(-0.5 / self.method.error_order, stop_gradient(error))
-        factor = min(max(_LEAST, factor), pace.most)
+        factor = min(max(_LEAST, factor), control.most)
         # Not from a step that was stretched to its goal, which could then be tried for ever.
-        size = min(abs(step.end.t - step.start.t), pace.size) * factor
+        size = min(abs(step.end.t - step.start.t), control.size) * factor
         size = stop_gradient(min(size, self.max_step))
-        return Pace(size, _MOST if error <= 1 else 1.0, pace.taken)
+        return StepControl(size, _MOST if error <= 1 else 1.0, control.taken)
 
-    def is_stuck(self, here: Point, pace: Pace, error: Any) -> Any:
-        is_too_small = pace.size <= self.clock.ulps(_LEAST_ULPS, here.t)
+    def is_stuck(self, here: Point, control: StepControl, error: Any) -> Any:
+        is_too_small = control.size <= self.clock.ulps(_LEAST_ULPS, here.t)
         return is_too_small if self.method.is_adaptive else is_too_small or not error <= 1

@@ -5,7 +5,7 @@ import inspect
 import math
 import reprlib
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Never
+from typing import TYPE_CHECKING, Any, Never
 
 import numpy as np
 
@@ -17,9 +17,12 @@ from eagle.plugins import are_plain, wrapper_for
 from hawk.arrays.elements import shape_of
 from hawk.declarations import Vector
 from hawk.errors import BadType, BadValue, suggestion
-from hawk.ir.types import Type
+from hawk.ir.types import Array, Type
 from hawk.running.options import switch, whole_number
 from hawk.running.settings import Settings
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 # Each component is a variable of the kernel. Far more of them are likelier to be samples.
 _WIDEST = 1000
@@ -36,16 +39,16 @@ _FOR_SCIPYS = {
 
 def solve(
     f: Callable[..., Any],
-    t_span: Sequence[Any],
-    y0: Any,
+    t_span: "Sequence[Any] | Array",
+    y0: "ArrayLike | Sequence[Any]",
     args: Sequence[Any] | None = (),
     method: str = "dopri5",
-    rtol: Any = 1e-6,
-    atol: Any = 1e-9,
-    dt: Any = None,
-    max_step: Any = None,
-    t_eval: Any = None,
-    tstops: Any = None,
+    rtol: "ArrayLike" = 1e-6,
+    atol: "ArrayLike" = 1e-9,
+    dt: "ArrayLike | None" = None,
+    max_step: "ArrayLike | None" = None,
+    t_eval: "ArrayLike | None" = None,
+    tstops: "ArrayLike | None" = None,
     until: Callable[..., Any] | Sequence[Callable[..., Any]] = (),
     max_steps: int = 100_000,
     record: bool = False,
@@ -56,25 +59,42 @@ def solve(
     targets: Collection[str] | None = None,
     **unknown: Never,
 ) -> Solution:
-    """Solve `y' = f(t, y, *args)` from `y0` over `t_span`, for each sample at its own pace.
+    """Solves `y' = f(t, y, *args)` for each sample, with steps of its own.
 
-    `y0` is `(W, n)` or `(W,)`. `t0`, `t1`, `rtol` and each argument are a number or `(n,)`, unless
-    `f` annotates the argument. `atol` may have a value for each component.
+    Args:
+        f: The slope, as plain Python for one sample.
+        t_span: The pair `(t0, t1)`. Each is a number or `(n,)`.
+        y0: The first state: `(W, n)`, or `(W,)` for all the samples.
+        args: The further arguments of `f`. Each is a number or `(n,)`, unless `f` annotates it.
+        method: "dopri5", "tsit5", "dop853", "rosenbrock" for stiff problems, or "rk4".
+        rtol: The relative tolerance: a number or `(n,)`.
+        atol: The absolute tolerance, which may have a value for each component.
+        dt: The step of "rk4", and the first step of the others, which otherwise choose it.
+        max_step: The longest step.
+        t_eval: The times at which to save the state: `(T,)`, or `(T, n)` padded with NaN.
+        tstops: Times at which `f` may jump. The solver lands on each, and starts afresh.
+        until: Events `g(t, y, *args)`. The first to cross zero, in its `direction` if it has that
+            attribute, stops the sample.
+        max_steps: The most steps that a sample may make.
+        record: Whether to keep the arguments, so that `eagle.diff.reverse` takes its `record`.
+        samples: The number of samples, where no array gives it.
+        first_sample: The number of the first sample, for a shard of a larger ensemble.
+        progress: Whether to show a bar. By default a terminal or notebook gets one after 2 seconds.
+        targets: The backends that may run it. By default the arrays choose.
+        **unknown: Any other name is refused. For one of SciPy's, the error says what to write.
 
-    - `method` is "dopri5", "tsit5", "dop853", "rosenbrock" for stiff problems, or "rk4".
-    - `dt` is the step of "rk4", and the first step of the others, which otherwise choose it.
-    - `t_eval` is `(T,)`, or `(T, n)` padded with NaN: the times at which to save the state.
-    - `tstops` are times at which `f` may jump. The solver lands on each, and starts afresh.
-    - `until` holds events `g(t, y, *args)`. The first to cross zero, in its `direction` if it has
-      that attribute, stops the sample.
+    Returns:
+        Where each sample stopped and why, and its states at `t_eval`.
 
-    >>> def fall(t, y, g):
-    ...     return y[1], -g
-    >>> solution = solve(fall, (0, 10), [20, 0], args=([10, 2.5],), until=lambda t, y, g: y[0])
-    >>> solution.t_final.round(9)
-    array([2., 4.])
+    Examples:
+        >>> def fall(t, y, g):
+        ...     return y[1], -g
+        >>> solution = solve(fall, (0, 10), [20, 0], ([10, 2.5],), until=lambda t, y, g: y[0])
+        >>> solution.t_final.round(9)
+        array([2., 4.])
     """
-    for name in unknown:
+    if unknown:
+        name = next(iter(unknown))
         hint = _FOR_SCIPYS.get(name) or suggestion(name, inspect.signature(solve).parameters)
         raise BadType(f"{WHO}: there is no option {name!r}{hint or '; leave it out'}")
     tableau, args = _method(method, dt), () if args is None else args
@@ -92,7 +112,7 @@ def solve(
         ) from None
     y0 = _stacked(y0)
     equations = translated(f, until, _width(y0, tableau), args, TAKEN)
-    given = {
+    given: dict[str, Any] = {
         "y0": y0,
         **{slot.name: value for slot, value in zip(equations.args, args, strict=True)},
         "t0": t0,
@@ -132,7 +152,7 @@ def _method(name: object, dt: object) -> Tableau | Rosenbrock:
 
 
 def _stacked(y0: Any) -> Any:
-    """Components such as `[heights, 0]`, where a number serves all the samples."""
+    """Spreads components such as `[heights, 0]`, where a number serves all the samples."""
     is_mixed = isinstance(y0, list | tuple) and {type(part) for part in y0} > {np.ndarray}
     if not is_mixed or not are_plain(y0):
         return y0
@@ -145,9 +165,9 @@ def _stacked(y0: Any) -> Any:
 def _width(y0: object, method: object) -> int:
     shape = shape_of(WHO, Vector[1].slot("y0"), y0)
     if len(shape) not in (1, 2) or not shape[0]:
+        hint = "" if shape else ", so [y0] for one equation"
         raise BadValue(
-            f"{WHO}: y0 has the shape {shape}; give (W,), or (W, n) with the samples last"
-            + ", so [y0] for one equation" * (not shape)
+            f"{WHO}: y0 has the shape {shape}; give (W,), or (W, n) with the samples last{hint}"
         )
     if shape[0] > _WIDEST:
         raise BadValue(
@@ -163,7 +183,7 @@ def _width(y0: object, method: object) -> int:
 
 
 def _shared(value: object) -> object:
-    """As a list, times and tolerances have no say in the precision."""
+    """Makes a list of times or tolerances, so that they have no say in the precision."""
     if type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind in "biuf":
         return value.tolist()
     return value

@@ -55,7 +55,7 @@ class Step(NamedTuple):
     is_slope_judged: bool = False
 
     def time_at(self, s: Any) -> Any:
-        """Of the fraction `s`. It is measured from the nearer end, so that both are exact."""
+        """Gives the time at the fraction `s`, from the nearer end, so that both are exact."""
         h = self.end.t - self.start.t
         return self.end.t - (1 - s) * h if s > 0.5 else self.start.t + s * h
 
@@ -73,7 +73,7 @@ def _weighed(row: Row, stages: Sequence[Any]) -> Any:
 
 
 def runge_kutta(method: Tableau, f: Slope, start: Point, t: Any, inside: Any) -> Step:
-    """To the time `t`. Slopes there are taken at `inside`."""
+    """Makes an explicit step to the time `t`. Slopes there are taken at `inside`."""
     h = t - start.t
 
     def further(slopes: Sequence[Any], rows: Sequence[Row]) -> tuple[Any, Sequence[Any]]:
@@ -99,7 +99,7 @@ def runge_kutta(method: Tableau, f: Slope, start: Point, t: Any, inside: Any) ->
 def rosenbrock(
     method: Rosenbrock, f: Slope, linearised: Slope, start: Point, t: Any, inside: Any
 ) -> Step:
-    """As `runge_kutta`. `linearised(t, y)` gives df/dt and df/dy."""
+    """Makes a linearly implicit step to `t`. `linearised(t, y)` gives df/dt and df/dy."""
     h = t - start.t
     drift, jacobian = linearised(start.inside, start.y)
     solve, inverse = _factored(eye(len(start.y)) * (1 / (method.gamma * h)) - jacobian), 1 / h
@@ -154,7 +154,7 @@ def mean_square(v: Any) -> Any:
 
 
 def squared_error(step: Step, scale: Any) -> Any:
-    """At most 1 for a step to accept. It is NaN where the new state or slope is not finite."""
+    """Measures a step's error: at most 1 to accept it, and NaN if its end is not finite."""
     sizes = [mean_square(error / scale) for error in step.errors]
     spoilt = sum(step.end.y - step.end.y)
     if not step.is_slope_judged:
@@ -166,7 +166,7 @@ def squared_error(step: Step, scale: Any) -> Any:
 
 
 def first_size(order: int, f: Slope, start: Point, span: Any, scale: Any) -> Any:
-    """Hairer's guess, from the sizes of the state and of its first two derivatives."""
+    """Guesses the first step as Hairer does, from the state and its first two derivatives."""
     way, room = 1.0 if span >= 0 else -1.0, abs(span)
     state, slope = sqrt(mean_square(start.y / scale)), sqrt(mean_square(start.slope / scale))
     trial = min(1e-6 if min(state, slope) < 1e-5 else 0.01 * state / slope, room / 2)

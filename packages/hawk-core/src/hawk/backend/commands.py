@@ -129,9 +129,12 @@ def linear(
         if isinstance(command, Launch | Foreign) or (command and is_whole(command)):
             steps.append(command)
         elif isinstance(command, If | While):
-            steps += [Enter(command)] if isinstance(command, While) else []
+            if isinstance(command, While):
+                steps.append(Enter(command))
             stack.append((iter(command.body), command, len(steps)))
-            steps += [Jump(0)] * (2 if isinstance(command, While) else 1)  # set at the body's end
+            steps.append(Jump(0))  # its target is set at the body's end
+            if isinstance(command, While):
+                steps.append(Pass(0, command))
         else:
             stack.pop()
             if isinstance(owner, While):

@@ -10,7 +10,6 @@ import contextlib
 import marshal
 import os
 import sys
-import threading
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,6 +18,7 @@ from hawk.backend.control import ControlBlock
 from hawk.backend.driving import SLICE
 from hawk.backend.threaded import ThreadedTask
 from hawk.errors import BackendError
+from hawk.system import forks
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -39,11 +39,7 @@ os._exit(0)
 """
 
 #: Held around each use of a compiler. A child of `fork` would inherit the compiler's locks held.
-lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-    )
+lock = forks.lock
 
 
 def _locked(work: Callable[[], T]) -> T:

@@ -27,17 +27,17 @@ from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Array
 
 
-class _Group:
+class _Samples:
     """Some of the batch's samples, and the values that they have."""
 
     def __init__(
-        self, samples: Array, outer: _Group | None = None, picks: Array | None = None
+        self, samples: Array, outer: _Samples | None = None, picks: Array | None = None
     ) -> None:
         self.samples, self.outer, self.picks = samples, outer, picks
         self.values: dict[Value, Array] = {}
 
-    def subset(self, picks: Array) -> _Group:
-        return _Group(self.samples[picks], self, picks)
+    def subset(self, picks: Array) -> _Samples:
+        return _Samples(self.samples[picks], self, picks)
 
     def __getitem__(self, value: Value) -> Array:
         if value not in self.values:
@@ -59,7 +59,7 @@ class Machine:
         self.printed: list[tuple[int, str]] = []
 
     def run(self) -> None:
-        values = self.region(self.program.body, _Group(np.arange(len(self.batch))))
+        values = self.region(self.program.body, _Samples(np.arange(len(self.batch))))
         for row, value in zip(self.program.stores, values, strict=True):
             self.row(row)[...] = value
 
@@ -69,7 +69,7 @@ class Machine:
         part = None if slot.role is Role.PARAM else slice(self.batch.start, self.batch.stop)
         return self.arguments.arrays[row.slot][(*np.unravel_index(row.component, slot.shape), part)]
 
-    def region(self, region: Region, group: _Group) -> list[Array]:
+    def region(self, region: Region, group: _Samples) -> list[Array]:
         for statement in region.statements:
             if isinstance(statement, Op):
                 results = self.op(statement, group)
@@ -80,7 +80,7 @@ class Machine:
             group.values.update(zip(statement.results, results, strict=True))
         return [group[value] for value in region.yields]
 
-    def branch(self, branch: If, group: _Group) -> Sequence[Array]:
+    def branch(self, branch: If, group: _Samples) -> Sequence[Array]:
         condition = group[branch.condition]
         results = [np.empty(len(condition), result.type.dtype) for result in branch.results]
         for region, taken in ((branch.then, condition), (branch.otherwise, ~condition)):
@@ -92,7 +92,7 @@ class Machine:
                     result[picks] = value
         return results
 
-    def loop(self, loop: Loop, group: _Group) -> Sequence[Array]:
+    def loop(self, loop: Loop, group: _Samples) -> Sequence[Array]:
         limit = group[loop.limit]
         results = [np.zeros_like(limit), *(group[value].copy() for value in loop.initial)]
         picks = np.flatnonzero(limit > 0)
@@ -112,7 +112,7 @@ class Machine:
             picks = picks[again]
         return results
 
-    def op(self, op: Op, group: _Group) -> Sequence[Array]:
+    def op(self, op: Op, group: _Samples) -> Sequence[Array]:
         operands, samples = [group[value] for value in op.operands], group.samples
         match op.name, op.attribute:
             case "load", Row() as row:
@@ -140,7 +140,8 @@ class Machine:
                     return [self.scratch[scratch][place]]
                 self.scratch[scratch][place] = operands[1]
             case "report", _:
-                for i in np.flatnonzero(operands[0])[:1]:
+                if (faulty := np.flatnonzero(operands[0])).size:
+                    i = faulty[0]
                     sample = self.batch.start + int(samples[i])
                     self.arguments.control.report(sample, int(operands[0][i]))
             case "print", (str(template),):

@@ -19,13 +19,15 @@ _KINDS = {"f": "float", "i": "int", "u": "uint"}
 def common_device(
     who: str, planes: list[Plane], use: Use, backend: Backend
 ) -> tuple[Device | None, object]:
-    """The one device of the planes, and the first array there. A param may lie anywhere."""
+    """Gives the one device of the planes, and the first array there. A param may lie anywhere."""
     planes = [plane for plane in planes if plane.slot.role is not Role.PARAM]
     far = [plane for plane in planes if device_of(plane.array)]
     # An empty array has no address by which to tell its device, so it goes with the others.
     far.sort(key=lambda plane: not plane.array.size)
     device = device_of(far[0].array) if far else backend.default_device()
-    for plane in planes if device else ():
+    if device is None:
+        return None, None
+    for plane in planes:
         here = device_of(plane.array)
         if here and here is not device and plane.array.size:
             raise BadValue(
@@ -42,6 +44,7 @@ def common_device(
 
 
 def common_samples(who: str, planes: list[Plane], asked: int | None) -> int:
+    """Gives the number of samples, which all the planes and `samples=` must have."""
     lengths = [(repr(p.slot.name), int(p.array.shape[-1])) for p in planes if p.has_samples]
     if asked is not None:
         lengths.insert(0, ("samples=", asked))
@@ -60,7 +63,7 @@ def common_samples(who: str, planes: list[Plane], asked: int | None) -> int:
 
 
 def common_precision(who: str, planes: list[Plane], use: Use) -> tuple[Type, str]:
-    """The precision that the arrays for float declarations choose, and why.
+    """Gives the precision that the arrays for float declarations choose, and why.
 
     Integers promote float32 as they do in NumPy. One number has no say, whoever holds it.
     """

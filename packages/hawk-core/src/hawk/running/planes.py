@@ -22,7 +22,7 @@ class Use(enum.Enum):
 
 
 class Plane:
-    """Its shape is checked at once, and the rest when the planes have agreed.
+    """An argument under check: its shape at once, and the rest once the precision is known.
 
     With the `lengths` of its axes, a number can stand for a table or a series.
     """
@@ -65,15 +65,13 @@ class Plane:
             return (
                 f"samples are the last axis, so pass np.moveaxis({slot.name}, 0, -1): it is no copy"
             )
-        wanted = f"({''.join(f'{size}, ' for size in slot.shape)}n{'' if slot.shape else ','})"
-        return f"pass an array of shape {wanted}, or {one} for all samples"
+        return f"pass an array of shape {_shape_text(slot)}, or {one} for all samples"
 
     def _indexed_remedy(self) -> str:
         slot, shape = self.slot, self.array.shape
         if slot.role.is_shared and slot.shape and shape[: len(slot.shape)] == slot.shape:
             return f"a table's own axes come first, so pass np.moveaxis({slot.name}, -1, 0)"
-        sizes = [*"mk"[: slot.axes], *map(str, slot.shape), *"n" * (not slot.role.is_shared)]
-        return f"pass an array of shape ({', '.join(sizes)}{',' * (len(sizes) == 1)})"
+        return f"pass an array of shape {_shape_text(slot)}"
 
     def _type(self, precision: Type) -> Type:
         return precision if self.slot.type is Type.FLOAT else self.slot.type
@@ -96,6 +94,7 @@ class Plane:
         device: Device | None,
         like: object,
     ) -> None:
+        """Makes the array to write in place, or refuses one that cannot be written so."""
         type, array, is_shared = self._type(precision), self.array, self.slot.role.is_shared
         shape = self.shape if is_shared else (*self.shape, samples)
         is_number = self.is_literal and not array.ndim and not isinstance(self.value, np.ndarray)
@@ -130,6 +129,7 @@ class Plane:
     def prepare_input(
         self, samples: int, precision: Type, use: Use, outputs: list["Plane"]
     ) -> None:
+        """Converts, copies or spreads the array as its slot needs, where its use allows that."""
         type, array, shape = self._type(precision), self.array, self.shape
         if self.slot.role is Role.PARAM:
             array = elements.converted(self.who, self.slot, on_host(array), type)
@@ -163,3 +163,11 @@ class Plane:
         if not self.has_samples and not self.slot.role.is_shared:
             array = np.broadcast_to(array[..., None], (*shape, samples))
         self.array = array if array.ndim else np.broadcast_to(array, shape)
+
+
+def _shape_text(slot: Slot) -> str:
+    """Spells the shape of a slot's array, such as `(m, 3, n)`."""
+    sizes = [*"mk"[: slot.axes], *map(str, slot.shape)]
+    if not slot.role.is_shared:
+        sizes.append("n")
+    return f"({sizes[0]},)" if len(sizes) == 1 else f"({', '.join(sizes)})"

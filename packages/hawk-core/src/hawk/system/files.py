@@ -98,8 +98,9 @@ def _lock(file: int) -> bool | None:
 
 def _rename(draft: Path, path: Path) -> None:
     # Windows cannot replace a file while a reader has it open.
-    for _ in range(100 if sys.platform == "win32" else 0):
-        with contextlib.suppress(PermissionError):
-            return os.replace(draft, path)
-        time.sleep(0.02)
+    if sys.platform == "win32":
+        for _ in range(100):
+            with contextlib.suppress(PermissionError):
+                return os.replace(draft, path)
+            time.sleep(0.02)
     os.replace(draft, path)

@@ -1,27 +1,54 @@
-"""Mends a child of `fork`, which has none of its parent's other threads."""
+"""Makes `fork` safe while other threads use hawk. The child has none of those threads."""
 
-import _thread
-import importlib
 import os
 import sys
+import threading
+import time
 from collections.abc import Callable
+from types import FrameType
+
+#: `fork` waits for this. Hold it around work whose own locks a child must not inherit held.
+lock = threading.RLock()
+
+_OUR_PACKAGES = ("hawk", "hawk_host", "hawk_cuda", "eagle", "eagle_viz", "eagle_interop")
+# In seconds. An import may itself be waiting for the thread that forks.
+_PATIENCE = 10
 
 
 def in_child(mend: Callable[[], object]) -> None:
-    """Have each child call it first. Windows has no `fork`."""
-    if hasattr(os, "register_at_fork"):
+    """Has each child call `mend` first."""
+    if hasattr(os, "register_at_fork"):  # Windows has no `fork`
         os.register_at_fork(after_in_child=mend)
 
 
-def forget_unfinished_imports() -> None:
-    """Most of hawk loads at its first use, on whichever thread that is.
+def _wait_for_our_imports() -> None:
+    """Takes the lock at a moment when no other thread is loading something for us.
 
-    Python leaves such a module half made in the child, under a lock that nobody will release, and
-    so the child's first use would hang.
+    Most of our modules load at their first use. A child would find one of those half made, under a
+    lock of Python's that nobody releases.
     """
-    locks = getattr(getattr(importlib, "_bootstrap", None), "_module_locks", {})
-    for name, reference in list(locks.items()):
-        if getattr(reference(), "owner", None) != _thread.get_ident():
-            locks.pop(name, None)
-            if getattr(getattr(sys.modules.get(name), "__spec__", None), "_initializing", False):
-                del sys.modules[name]
+    lock.acquire()
+    deadline, caller = time.monotonic() + _PATIENCE, threading.get_ident()
+    while time.monotonic() < deadline:
+        others = (frame for thread, frame in sys._current_frames().items() if thread != caller)
+        if not any(map(_is_loading, others)):
+            return
+        threading.Condition(lock).wait(0.001)
+
+
+def _is_loading(frame: FrameType | None) -> bool:
+    """Whether a stack is in an import of one of our modules, or in one that our code began."""
+    is_importing = False
+    while frame:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package in _OUR_PACKAGES and (is_importing or frame.f_code.co_name == "<module>"):
+            return True
+        is_importing = is_importing or frame.f_code.co_filename.startswith("<frozen importlib")
+        frame = frame.f_back
+    return False
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_wait_for_our_imports, after_in_parent=lock.release, after_in_child=lock.release
+    )

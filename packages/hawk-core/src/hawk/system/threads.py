@@ -17,13 +17,28 @@ within_task: ContextVar[int | None] = ContextVar("within_task", default=None)
 
 
 def set_num_threads(count: int | None) -> None:
-    """Use `count` threads from the next launch on, or the default again if it is None."""
+    """Sets how many threads a launch on the CPU uses, from the next launch on.
+
+    Args:
+        count: From 1 to 4,096, or None for the default again.
+
+    Examples:
+        >>> set_num_threads(None)
+    """
     global _chosen
     _chosen = None if count is None else _checked(count, "the count given to set_num_threads")
 
 
 def get_num_threads() -> int:
-    """What `set_num_threads` set, else `HAWK_NUM_THREADS`, else the CPUs that we may use."""
+    """Tells how many threads a launch on the CPU uses.
+
+    Returns:
+        What `set_num_threads` set, else `HAWK_NUM_THREADS`, else the CPUs that we may use.
+
+    Examples:
+        >>> get_num_threads() >= 1
+        True
+    """
     if count := within_task.get() or _chosen:
         return count
     if text := os.environ.get(_VARIABLE, "").strip():
