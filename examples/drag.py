@@ -4,6 +4,8 @@ Each ball is seen at every step of its own flight. One simulation gives the misf
 its reverse gives the slope.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import minimize
 
@@ -37,16 +39,16 @@ def compare(
 
 
 n, random = 2000, np.random.default_rng(0)
-start = {"r": (0.0, 2.0), "v": random.uniform(5, 30, (2, n)), "max_steps": MAX_STEPS}
-truth = eagle.simulate([fly, watch], drag=TRUE_DRAG, heights=np.zeros((MAX_STEPS, n)), **start)
-observed = {"heights": random.normal(truth.heights, NOISE), "seen": truth.sample_steps}
+throw = partial(eagle.simulate, r=(0.0, 2.0), v=random.uniform(5, 30, (2, n)), max_steps=MAX_STEPS)
+truth = throw([fly, watch], drag=TRUE_DRAG, heights=np.zeros((MAX_STEPS, n)))
+observed = random.normal(truth.heights, NOISE)
 count = truth.sample_steps.sum()
 
 
 def misfit_and_slope(guess):
     """The guess is the logarithm of the drag, which keeps that positive."""
     drag = np.exp(guess[0])
-    run = eagle.simulate([fly, compare], drag=drag, record=True, **observed, **start)
+    run = throw([fly, compare], drag=drag, heights=observed, seen=truth.sample_steps, record=True)
     gradients = eagle.diff.reverse(run.record, {"misfit": np.full(n, 1 / count)}, wrt="drag")
     return run.misfit.sum() / count, [gradients["drag"] * drag]
 

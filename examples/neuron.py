@@ -25,20 +25,23 @@ def membrane(t, y, current):
     return np.append(current - ions, opening * (1 - y[1:]) - closing * y[1:])
 
 
-def spike(t, y, current):
+def spike(t, y, *args):
     return y[0]
 
 
 delays = np.linspace(1.0, 3.0, 1000)  # ms
 currents = np.full(len(delays), 4.0)  # µA/cm²
+misses = np.full(len(delays), np.inf)
 for _ in range(7):
     solution = eagle.ode.solve(membrane, (0, 20), REST, (currents,), until=spike, record=True)
+    misses = solution.t_final - delays
     slopes = eagle.diff.reverse(solution.record, {"t_final": np.ones(len(delays))}, "current")
-    currents = currents - (solution.t_final - delays) / slopes["current"]
+    currents = currents - misses / slopes["current"]
 
 for i in (0, 500, 999):
     check = solve_ivp(membrane, (0, 4), REST, args=(currents[i],), events=spike, rtol=1e-8)
+    assert check.t_events is not None
     fired = check.t_events[0][0]
     print(f"{currents[i]:.3f} uA/cm2 should fire at {delays[i]:.4f} ms; SciPy finds {fired:.4f}")
     assert abs(fired - delays[i]) < 1e-4
-assert np.allclose(solution.t_final, delays)
+assert np.allclose(delays + misses, delays)

@@ -76,7 +76,7 @@ def described(name, value):
         is_made &= Protocol not in value.__bases__ and not re.fullmatch(MADE_BY_US, value.__name__)
         yield name + (parameters(value) if is_made else "")
         yield from (f"{name}.{member}" for member in members(value))
-    elif inspect.isfunction(value) and parameters(value) != "(*args, **named)":
+    elif inspect.isfunction(value):
         yield name + parameters(value)
     else:
         yield name

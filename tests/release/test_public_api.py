@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import pkgutil
+import pydoc
 import re
 from pathlib import Path
 
@@ -13,8 +14,10 @@ from release.public_names import DOCUMENTED
 import eagle
 import hawk
 import hawk_host
+from hawk import declarations
 
 ROOT = Path(__file__).parents[2]
+DECLARATIONS = [name for name in hawk.__all__ if hasattr(declarations, name)]
 
 
 def test_the_public_names_and_signatures_are_those_promised():
@@ -81,6 +84,17 @@ def test_docstring_examples_run(package):
     results = [doctest.testmod(importlib.import_module(name), verbose=False) for name in names]
     assert sum(result.failed for result in results) == 0
     assert sum(result.attempted for result in results) > 0 or package is hawk_host
+
+
+@pytest.mark.parametrize("name", DECLARATIONS)
+def test_the_help_of_a_declaration_is_its_own_and_its_example_runs(name):
+    declaration = getattr(hawk, name)
+    assert declaration is getattr(declarations, name)
+    assert re.search(rf"def \w+\(.*\b{name}\b", pydoc.render_doc(declaration))
+    example = doctest.DocTestParser().get_doctest(declaration.__doc__, {}, name, None, 0)
+    example.globs |= {each: getattr(hawk, each) for each in DECLARATIONS}
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
+    assert attempted and not failed
 
 
 def test_the_reference_has_each_module_that_eagle_and_hawk_offer():

@@ -12,7 +12,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 from hawk import errors as _errors
-from hawk.declarations import (
+from hawk.errors import Fault, HawkError
+from hawk.hints import (
     Bool,
     Index,
     Int32,
@@ -27,7 +28,6 @@ from hawk.declarations import (
     UInt32,
     Vector,
 )
-from hawk.errors import Fault, HawkError
 from hawk.kernels import Kernel, kernel, run
 from hawk.system import forks as _forks  # noqa: F401  (it guards the imports that follow)
 from hawk.system.threads import get_num_threads, set_num_threads

@@ -1,4 +1,7 @@
-"""The annotations that say what each parameter of a kernel is."""
+"""The annotations that say what each parameter of a kernel is, as values.
+
+`hawk.hints` documents each of them, and gives it its static type.
+"""
 
 from __future__ import annotations
 
@@ -20,17 +23,19 @@ _NAMES = {
     Type.U32: "UInt32",
     Type.BOOL: "Bool",
 }
-_PLAIN = {float: "Scalar", int: "Index", bool: "Bool"}
+_PLAIN: dict[object, str] = {float: "Scalar", int: "Index", bool: "Bool"}
 _VALUES = "Scalar, Index, Int32, UInt32, Bool, Vector[W], Matrix[R, C] or Quat"
 
 
-class Declaration(NamedTuple):
-    """What a parameter holds for one sample, and what the kernel may do with it."""
-
+class _Fields(NamedTuple):
     role: Role
     type: Type
     shape: tuple[int, ...] = ()
     axes: int = 0
+
+
+class Declaration(_Fields):  # a subclass, so that an instance can have a docstring of its own
+    """What a parameter holds for one sample, and what the kernel may do with it."""
 
     @classmethod
     def of(cls, slot: Slot) -> Declaration:
@@ -65,7 +70,8 @@ class Generic:
     def refusal(self, subscript: object, needed: str) -> BadType:
         parts = _parts(subscript)
         text = ", ".join(part.__name__ if isinstance(part, type) else repr(part) for part in parts)
-        hint = "".join(f"; for {k.__name__} write {v}" for k, v in _PLAIN.items() if k is subscript)
+        is_plain = isinstance(subscript, type) and subscript in _PLAIN
+        hint = f"; for {text} write {_PLAIN[subscript]}" if is_plain else ""
         return BadType(f"{self.name}[{text}] needs {needed}, as in {self.example}{hint}")
 
     def __call__(self, *args: object) -> NoReturn:
@@ -88,7 +94,7 @@ class _Shaped(Generic):
 
 
 class _Qualifier(Generic):
-    """`roles` says what it makes of each role that it applies to."""
+    """A declaration that changes the role of its subscript, as `roles` says."""
 
     def __init__(
         self, name: str, example: str, roles: Mapping[Role, Role], bare: Declaration | None = None
@@ -98,7 +104,8 @@ class _Qualifier(Generic):
 
     def __getitem__(self, value: Declaration) -> Declaration:
         if not isinstance(value, Declaration) or value.role not in self.roles:
-            raise self.refusal(value, _VALUES + ", or a Table or Series" * (len(self.roles) > 1))
+            arrays = ", or a Table or Series" if Role.TABLE in self.roles else ""
+            raise self.refusal(value, _VALUES + arrays)
         return value._replace(role=self.roles[value.role])
 
 
@@ -128,32 +135,18 @@ def _whole(size: object) -> int:
     return operator.index(size) if type(size) is not bool and isinstance(size, Integral) else 0
 
 
-#: A float for each sample: an `(n,)` array.
 Scalar = Declaration(Role.INPUT, Type.FLOAT)
-#: An int64 for each sample.
 Index = Declaration(Role.INPUT, Type.I64)
-#: An int32 for each sample.
 Int32 = Declaration(Role.INPUT, Type.I32)
-#: A uint32 for each sample.
 UInt32 = Declaration(Role.INPUT, Type.U32)
-#: A bool for each sample.
 Bool = Declaration(Role.INPUT, Type.BOOL)
-#: `Vector[W]` is `W` floats for each sample: a `(W, n)` array.
 Vector = _Shaped("Vector", "Vector[3]", f"a whole number from 1 to {MAX_WIDTH}")
-#: `Matrix[R, C]` is `R` rows of `C` floats for each sample: an `(R, C, n)` array.
 Matrix = _Shaped("Matrix", "Matrix[3, 3]", f"two whole numbers, for 1 to {MAX_WIDTH} items")
-#: A quaternion, its scalar part first. It is a `Vector[4]`; `hawk.math.quat_mul` multiplies two.
 Quat = Vector[4]
-#: `Table[T]` or `Table[T, 2]` is any number of items that all samples share: `(m, ...)`.
 Table = _Indexed("Table", "Table[Scalar] or Table[Scalar, 2]", Role.TABLE, 2)
-#: `Series[T]` is any number of items for each sample: an `(m, ..., n)` array.
 Series = _Indexed("Series", "Series[Scalar]", Role.SERIES, 1)
-#: `Param`, or `Param[T]`, is one value that all samples share. Changing it never recompiles.
 Param = _Qualifier(
     "Param", "Param[Index]", {Role.INPUT: Role.PARAM}, Scalar._replace(role=Role.PARAM)
 )
-#: `Mutable[T]` is written. Unless it is a table or a series, it is a local in the body, which
-#: starts at the plane's value.
 Mutable = _Qualifier("Mutable", "Mutable[Scalar]", MUTABLE_ROLES)
-#: An `(n,)` bool. A finished sample is skipped; assigning it finishes one after this step.
 Terminated = Declaration(Role.MASK, Type.BOOL)

@@ -3,8 +3,8 @@
 Positions are metres east, north and up from the point below the break-up.
 """
 
-# A declaration is no static type, and a kernel writes a plane by assigning to its parameter.
-# mypy: disable-error-code="valid-type, index, no-untyped-def"
+# A kernel writes a plane by assigning to its parameter.
+# mypy: disable-error-code="no-untyped-def"
 # ruff: noqa: F841
 
 import math

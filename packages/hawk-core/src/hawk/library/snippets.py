@@ -13,7 +13,7 @@ from hawk.frontend.source.definitions import register
 def last_function(text: str, names: dict[str, Any]) -> Any:
     """Run the text, and give the last function that it defines.
 
-    It sees `names`, and the public names of `hawk` and `hawk.math`.
+    It sees `names`, and the public names of `hawk` and `hawk.math` but for the lazy `load`.
     """
     text = textwrap.dedent(text.replace("\r\n", "\n").replace("\r", "\n"))
     file = register(text)
@@ -31,7 +31,8 @@ def last_function(text: str, names: dict[str, Any]) -> Any:
         ) from None
     if not functions:
         raise CompileError(f"{file}:1: the text defines no function; end it with the kernel's def")
-    known = {name: getattr(module, name) for module in (hawk, hawk.math) for name in module.__all__}
+    public = {*hawk.__all__, *hawk.math.__all__}
+    known = {name: item for name, item in (vars(hawk) | vars(hawk.math)).items() if name in public}
     namespace = {"hawk": hawk, **known, **names}
     try:
         exec(code, namespace)

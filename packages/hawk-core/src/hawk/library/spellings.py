@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from types import FunctionType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
@@ -114,7 +114,7 @@ def attribute(scalars: Scalars, owner: Any, name: str) -> object:
     if is_array(owner) and name in summaries.METHODS:
         return partial(summaries.METHODS[name], owner)
     if is_array(owner) and name == "trace":
-        return partial(hawk.math.trace, owner)
+        return partial(hawk.math.trace, cast(Any, owner))
     if handler := _methods(owner).get(name):
         return _Method(name, handler, owner)
     if isinstance(owner, Tensor) and name in ("T", "shape", "size", "ndim"):

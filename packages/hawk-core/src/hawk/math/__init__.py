@@ -10,10 +10,12 @@ error gives inf or NaN.
 (-inf, 5)
 """
 
+from __future__ import annotations
+
 import functools as _functools
 import math as _math
-from collections.abc import Callable as _Callable
-from typing import Any as _Any
+from typing import TYPE_CHECKING
+from typing import cast as _cast
 
 import numpy as _np
 
@@ -24,104 +26,1051 @@ from hawk.math import lookup as _lookup
 from hawk.math import quaternions as _quaternions
 from hawk.math.intrinsics import only_in_kernels as _only_in_kernels
 
-__all__ = [
-    *("abs", "absolute", "acos", "acosh", "arccos", "arccosh", "arcsin", "arcsinh", "arctan"),
-    *("arctan2", "arctanh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "clip"),
-    *("copysign", "cos", "cosh", "e", "erf", "erfc", "exp", "exp2", "expm1", "fabs", "floor"),
-    *("fma", "fmod", "hypot", "inf", "isfinite", "isinf", "isnan", "log", "log1p", "log2"),
-    *("log10", "maximum", "minimum", "nan", "pi", "pow", "power", "rint", "sign", "sin", "sinh"),
-    *("sqrt", "tan", "tanh", "tau", "trunc", "where"),
-    *("cholesky", "cross", "det", "dot", "eye", "inv", "mat", "norm", "normalize", "outer"),
-    *("solve", "trace", "vec", "zeros"),
-    *("quat_conj", "quat_from_matrix", "quat_mul", "quat_rotate", "quat_to_matrix"),
-    *("interp", "interp2", "searchsorted"),
-    *("atomic_add", "atomic_cas", "atomic_exchange", "atomic_max", "atomic_min"),
-    *("rng", "sample_index", "step_index", "stop_gradient"),
-]
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    from hawk.ir.types import Array
+    from hawk.math import signatures
+    from hawk.math.signatures import Floats, Numbers, Order, Position, Real, Typing, Whole
+
+    _T = TypeVar("_T")
+
+__all__ = [  # noqa: RUF022
+    "abs", "absolute", "acos", "acosh", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
+    "arctan2", "arctanh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "clip",
+    "copysign", "cos", "cosh", "e", "erf", "erfc", "exp", "exp2", "expm1", "fabs", "floor",
+    "fma", "fmod", "hypot", "inf", "isfinite", "isinf", "isnan", "log", "log1p", "log2",
+    "log10", "maximum", "minimum", "nan", "pi", "pow", "power", "rint", "sign", "sin", "sinh",
+    "sqrt", "tan", "tanh", "tau", "trunc", "where",
+    "cholesky", "cross", "det", "dot", "eye", "inv", "mat", "norm", "normalize", "outer",
+    "solve", "trace", "vec", "zeros",
+    "quat_conj", "quat_from_matrix", "quat_mul", "quat_rotate", "quat_to_matrix",
+    "interp", "interp2", "searchsorted",
+    "atomic_add", "atomic_cas", "atomic_exchange", "atomic_max", "atomic_min",
+    "rng", "sample_index", "step_index", "stop_gradient",
+]  # fmt: skip
 
 e, inf, nan, pi, tau = _math.e, _math.inf, _math.nan, _math.pi, _math.tau
 
 
-def _function(name: str, meaning: str, plain: _Any = None) -> _Callable[..., _Any]:
-    """The function that Python calls. The front end knows it by identity, and never does."""
-    plain = plain or getattr(_np, name)
+# The bodies below run only outside a kernel. Inside, `hawk.library` knows each by its identity.
+def _plain(function: Callable[..., Any], *args: Any, **named: Any) -> Any:
+    """Call a function as a kernel would: with no warnings, and giving Python's own numbers."""
+    with _np.errstate(all="ignore"):
+        result = _np.asarray(function(*args, **named))[()]
+    return result.item() if isinstance(result, _np.generic) else result
 
-    def function(*args: _Any, **named: _Any) -> _Any:
-        with _np.errstate(all="ignore"):
-            result = _np.asarray(plain(*args, **named))[()]
-        return result.item() if isinstance(result, _np.generic) else result
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = meaning
+def _written(function: _T) -> _T:
+    """Offer a function in the kernel language. Python runs the very code that a kernel inlines."""
+    inner = _cast("Any", function)
+    return _cast(
+        "_T", _functools.wraps(inner)(lambda *args, **named: _plain(inner, *args, **named))
+    )
+
+
+def _unchanged(function: object) -> object:
     return function
 
 
-def _written(plain: _Callable[..., _Any]) -> _Callable[..., _Any]:
-    """For a function in the kernel language. Python runs the very code that a kernel inlines."""
-    return _functools.wraps(plain)(_function(plain.__name__, "", plain))
+# These decorators only tell a type checker how the result's type follows from the arguments'.
+_unary = _cast("Typing[signatures.Unary[float, float]]", _unchanged)
+_unary_exact = _cast("Typing[signatures.Unary[int, float]]", _unchanged)
+_test = _cast("Typing[signatures.Unary[bool, bool]]", _unchanged)
+_binary = _cast("Typing[signatures.Binary[float]]", _unchanged)
+_binary_exact = _cast("Typing[signatures.Binary[int]]", _unchanged)
+_ternary = _cast("Typing[signatures.Ternary]", _unchanged)
+_choice = _cast("Typing[signatures.Where]", _unchanged)
+_clipping = _cast("Typing[signatures.Clip]", _unchanged)
+_measure = _cast("Typing[signatures.Norm]", _unchanged)
 
 
-def _fma(*operands: _Any) -> _Any:
+def _fma(*operands: Any) -> Any:
     arrays = _np.broadcast_arrays(
         *(_np.asarray(x, _np.result_type(*operands, 1.0)) for x in operands)
     )
     return _meanings.fma(*(array.ravel() for array in arrays)).reshape(arrays[0].shape)
 
 
-def _power(x: _Any, y: _Any) -> _Any:
-    return _np.power(x, y * 1.0 if isinstance(y, int) and y < 0 else y)
+@_unary
+def sqrt(x: Numbers, /) -> Any:
+    """The square root, correctly rounded.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        The root, or NaN for a negative `x`.
+
+    >>> sqrt(2.25)
+    1.5
+    """
+    return _plain(_np.sqrt, x)
 
 
-def _on_floats(function: _Callable[[_Any], _Any]) -> _Callable[[_Any], _Any]:
-    return lambda x: function(_np.multiply(x, 1.0))
+@_unary
+def cbrt(x: Numbers, /) -> Any:
+    """The cube root.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        The real root, which has the sign of `x`.
+
+    >>> cbrt(-8)
+    -2.0
+    """
+    return _plain(_np.cbrt, x)
 
 
-sqrt = _function("sqrt", "The square root, correctly rounded.")
-cbrt = _function("cbrt", "The cube root.")
-exp = _function("exp", "e to the power x.")
-exp2 = _function("exp2", "2 to the power x.")
-expm1 = _function("expm1", "exp(x) - 1, accurate near 0.")
-log = _function("log", "The natural logarithm.")
-log2 = _function("log2", "The logarithm to base 2.")
-log10 = _function("log10", "The logarithm to base 10.")
-log1p = _function("log1p", "log(1 + x), accurate near 0.")
-pow = power = _function("power", "x ** y.", _power)
-sin = _function("sin", "The sine of an angle in radians.")
-cos = _function("cos", "The cosine of an angle in radians.")
-tan = _function("tan", "The tangent of an angle in radians.")
-asin = arcsin = _function("arcsin", "The inverse sine, from -pi/2 to pi/2.")
-acos = arccos = _function("arccos", "The inverse cosine, from 0 to pi.")
-atan = arctan = _function("arctan", "The inverse tangent, from -pi/2 to pi/2.")
-atan2 = arctan2 = _function("arctan2", "arctan2(y, x) is the angle of (x, y), from -pi to pi.")
-sinh = _function("sinh", "The hyperbolic sine.")
-cosh = _function("cosh", "The hyperbolic cosine.")
-tanh = _function("tanh", "The hyperbolic tangent.")
-asinh = arcsinh = _function("arcsinh", "The inverse hyperbolic sine.")
-acosh = arccosh = _function("arccosh", "The inverse hyperbolic cosine.")
-atanh = arctanh = _function("arctanh", "The inverse hyperbolic tangent.")
-hypot = _function("hypot", "sqrt(x*x + y*y), without overflow or underflow on the way.")
-erf = _function("erf", "The error function.", _np.vectorize(_math.erf, otypes=[float]))
-erfc = _function("erfc", "1 - erf(x), accurate for large x.", _np.vectorize(_math.erfc, [float]))
-floor = _function("floor", "The greatest whole float that is at most x.", _on_floats(_np.floor))
-ceil = _function("ceil", "The least whole float that is at least x.", _on_floats(_np.ceil))
-trunc = _function("trunc", "The nearest whole float towards 0.", _on_floats(_np.trunc))
-rint = _function("rint", "The nearest whole float; a tie goes to the even one.")
-fmod = _function("fmod", "The exact remainder of x / y, with the sign of x.")
-fma = _function("fma", "a * b + c, rounded once.", _fma)
-abs = absolute = _function("absolute", "The magnitude.")
-fabs = _function("fabs", "The magnitude, as a float.")
-sign = _function("sign", "-1, 0 or 1, or NaN for NaN.")
-copysign = _function("copysign", "The magnitude of x with the sign of y.")
-minimum = _function("minimum", "The lesser of two, or NaN if either is.")
-maximum = _function("maximum", "The greater of two, or NaN if either is.")
-clip = _function("clip", "clip(x, low, high) is minimum(maximum(x, low), high).")
-where = _function("where", "where(test, a, b) is a if test else b, but evaluates both.")
-isnan = _function("isnan", "Whether x is NaN.")
-isinf = _function("isinf", "Whether x is infinite.")
-isfinite = _function("isfinite", "Whether x is neither infinite nor NaN.")
-dot = _function("dot", "The scalar product of two vectors.")
-cross = _function("cross", "The cross product of two vectors of 3.")
-norm = _function("norm", "The length of a vector: sqrt(dot(v, v)).", _np.linalg.norm)
+@_unary
+def exp(x: Numbers, /) -> Any:
+    """The exponential function.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        e to the power `x`.
+
+    >>> round(exp(1), 6)
+    2.718282
+    """
+    return _plain(_np.exp, x)
+
+
+@_unary
+def exp2(x: Numbers, /) -> Any:
+    """The exponential to base 2.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        2 to the power `x`, which is exact for a whole `x`.
+
+    >>> exp2(10)
+    1024.0
+    """
+    return _plain(_np.exp2, x)
+
+
+@_unary
+def expm1(x: Numbers, /) -> Any:
+    """The exponential less 1, accurate near 0.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        `exp(x) - 1`.
+
+    >>> expm1(1e-20)
+    1e-20
+    """
+    return _plain(_np.expm1, x)
+
+
+@_unary
+def log(x: Numbers, /) -> Any:
+    """The natural logarithm.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        The logarithm: -inf for 0, and NaN for a negative `x`.
+
+    >>> log(1), log(0)
+    (0.0, -inf)
+    """
+    return _plain(_np.log, x)
+
+
+@_unary
+def log2(x: Numbers, /) -> Any:
+    """The logarithm to base 2.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        The logarithm: -inf for 0, and NaN for a negative `x`.
+
+    >>> log2(8)
+    3.0
+    """
+    return _plain(_np.log2, x)
+
+
+@_unary
+def log10(x: Numbers, /) -> Any:
+    """The logarithm to base 10.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        The logarithm: -inf for 0, and NaN for a negative `x`.
+
+    >>> log10(100)
+    2.0
+    """
+    return _plain(_np.log10, x)
+
+
+@_unary
+def log1p(x: Numbers, /) -> Any:
+    """The natural logarithm of 1 more than a number, accurate near 0.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        `log(1 + x)`.
+
+    >>> log1p(1e-20)
+    1e-20
+    """
+    return _plain(_np.log1p, x)
+
+
+@_binary_exact
+def power(x: Numbers, y: Numbers, /) -> Any:
+    """A number raised to a power. `pow` is another name for it.
+
+    Args:
+        x: The base.
+        y: The exponent.
+
+    Returns:
+        `x ** y`.
+
+    >>> power(2, 10), power(2, -1)
+    (1024, 0.5)
+    """
+    return _plain(_np.power, x, y * 1.0 if isinstance(y, int) and y < 0 else y)
+
+
+@_unary
+def sin(x: Numbers, /) -> Any:
+    """The sine.
+
+    Args:
+        x: An angle in radians.
+
+    Returns:
+        A value from -1 to 1.
+
+    >>> sin(pi / 2)
+    1.0
+    """
+    return _plain(_np.sin, x)
+
+
+@_unary
+def cos(x: Numbers, /) -> Any:
+    """The cosine.
+
+    Args:
+        x: An angle in radians.
+
+    Returns:
+        A value from -1 to 1.
+
+    >>> cos(pi)
+    -1.0
+    """
+    return _plain(_np.cos, x)
+
+
+@_unary
+def tan(x: Numbers, /) -> Any:
+    """The tangent.
+
+    Args:
+        x: An angle in radians.
+
+    Returns:
+        `sin(x) / cos(x)`.
+
+    >>> round(tan(pi / 4), 6)
+    1.0
+    """
+    return _plain(_np.tan, x)
+
+
+@_unary
+def arcsin(x: Numbers, /) -> Any:
+    """The inverse sine. `asin` is another name for it.
+
+    Args:
+        x: A sine, from -1 to 1.
+
+    Returns:
+        An angle from -pi/2 to pi/2.
+
+    >>> round(arcsin(1) / pi, 6)
+    0.5
+    """
+    return _plain(_np.arcsin, x)
+
+
+@_unary
+def arccos(x: Numbers, /) -> Any:
+    """The inverse cosine. `acos` is another name for it.
+
+    Args:
+        x: A cosine, from -1 to 1.
+
+    Returns:
+        An angle from 0 to pi.
+
+    >>> round(arccos(-1) / pi, 6)
+    1.0
+    """
+    return _plain(_np.arccos, x)
+
+
+@_unary
+def arctan(x: Numbers, /) -> Any:
+    """The inverse tangent. `atan` is another name for it.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        An angle from -pi/2 to pi/2.
+
+    >>> round(arctan(1) / pi, 6)
+    0.25
+    """
+    return _plain(_np.arctan, x)
+
+
+@_binary
+def arctan2(y: Numbers, x: Numbers, /) -> Any:
+    """The angle of the point (x, y). `atan2` is another name for it.
+
+    Args:
+        y: The point's second coordinate.
+        x: Its first coordinate.
+
+    Returns:
+        The angle from the x axis, from -pi to pi.
+
+    >>> round(arctan2(1, -1) / pi, 6)
+    0.75
+    """
+    return _plain(_np.arctan2, y, x)
+
+
+@_unary
+def sinh(x: Numbers, /) -> Any:
+    """The hyperbolic sine.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        `(exp(x) - exp(-x)) / 2`.
+
+    >>> round(sinh(log(2)), 6)
+    0.75
+    """
+    return _plain(_np.sinh, x)
+
+
+@_unary
+def cosh(x: Numbers, /) -> Any:
+    """The hyperbolic cosine.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        `(exp(x) + exp(-x)) / 2`.
+
+    >>> round(cosh(log(2)), 6)
+    1.25
+    """
+    return _plain(_np.cosh, x)
+
+
+@_unary
+def tanh(x: Numbers, /) -> Any:
+    """The hyperbolic tangent.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        `sinh(x) / cosh(x)`, from -1 to 1.
+
+    >>> round(tanh(log(2)), 6)
+    0.6
+    """
+    return _plain(_np.tanh, x)
+
+
+@_unary
+def arcsinh(x: Numbers, /) -> Any:
+    """The inverse hyperbolic sine. `asinh` is another name for it.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        The number whose `sinh` is `x`.
+
+    >>> round(arcsinh(sinh(2)), 6)
+    2.0
+    """
+    return _plain(_np.arcsinh, x)
+
+
+@_unary
+def arccosh(x: Numbers, /) -> Any:
+    """The inverse hyperbolic cosine. `acosh` is another name for it.
+
+    Args:
+        x: A number from 1 up.
+
+    Returns:
+        The number from 0 up whose `cosh` is `x`.
+
+    >>> round(arccosh(cosh(-2)), 6)
+    2.0
+    """
+    return _plain(_np.arccosh, x)
+
+
+@_unary
+def arctanh(x: Numbers, /) -> Any:
+    """The inverse hyperbolic tangent. `atanh` is another name for it.
+
+    Args:
+        x: A number from -1 to 1.
+
+    Returns:
+        The number whose `tanh` is `x`.
+
+    >>> arctanh(0), arctanh(1)
+    (0.0, inf)
+    """
+    return _plain(_np.arctanh, x)
+
+
+@_binary
+def hypot(x: Numbers, y: Numbers, /) -> Any:
+    """The length of a right triangle's hypotenuse.
+
+    Args:
+        x: One of the other sides.
+        y: The third side.
+
+    Returns:
+        `sqrt(x*x + y*y)`, without overflow or underflow on the way.
+
+    >>> hypot(3, 4)
+    5.0
+    """
+    return _plain(_np.hypot, x, y)
+
+
+@_unary
+def erf(x: Numbers, /) -> Any:
+    """The error function.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        A value from -1 to 1.
+
+    >>> round(erf(1), 6)
+    0.842701
+    """
+    return _plain(_np.vectorize(_math.erf, [float]), x)
+
+
+@_unary
+def erfc(x: Numbers, /) -> Any:
+    """The complementary error function, accurate for large numbers.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        `1 - erf(x)`.
+
+    >>> f"{erfc(10):.3}"
+    '2.09e-45'
+    """
+    return _plain(_np.vectorize(_math.erfc, [float]), x)
+
+
+@_unary
+def floor(x: Numbers, /) -> Any:
+    """Round down.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        The greatest whole float that is at most `x`.
+
+    >>> floor(2.5), floor(-2.5)
+    (2.0, -3.0)
+    """
+    return _plain(_np.floor, _np.multiply(x, 1.0))
+
+
+@_unary
+def ceil(x: Numbers, /) -> Any:
+    """Round up.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        The least whole float that is at least `x`.
+
+    >>> ceil(2.5), ceil(-2.5)
+    (3.0, -2.0)
+    """
+    return _plain(_np.ceil, _np.multiply(x, 1.0))
+
+
+@_unary
+def trunc(x: Numbers, /) -> Any:
+    """Round towards 0.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        `x` without its fraction, as a float.
+
+    >>> trunc(2.5), trunc(-2.5)
+    (2.0, -2.0)
+    """
+    return _plain(_np.trunc, _np.multiply(x, 1.0))
+
+
+@_unary
+def rint(x: Numbers, /) -> Any:
+    """Round to the nearest whole number.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        A whole float. A tie goes to the even one.
+
+    >>> rint(2.5), rint(3.5)
+    (2.0, 4.0)
+    """
+    return _plain(_np.rint, x)
+
+
+@_binary_exact
+def fmod(x: Numbers, y: Numbers, /) -> Any:
+    """The exact remainder of a division, as in C.
+
+    Args:
+        x: The dividend.
+        y: The divisor.
+
+    Returns:
+        The remainder, which has the sign of `x`. That of `x % y` has the sign of `y`.
+
+    >>> fmod(-7.5, 2)
+    -1.5
+    """
+    return _plain(_np.fmod, x, y)
+
+
+@_ternary
+def fma(a: Numbers, b: Numbers, c: Numbers, /) -> Any:
+    """The fused multiply-add.
+
+    Args:
+        a: A factor.
+        b: The other factor.
+        c: What is added to their product.
+
+    Returns:
+        `a * b + c`, rounded once.
+
+    >>> fma(0.1, 10, -1), 0.1 * 10 - 1
+    (5.551115123125783e-17, 0.0)
+    """
+    return _plain(_fma, a, b, c)
+
+
+@_unary_exact
+def absolute(x: Numbers, /) -> Any:
+    """The magnitude. `abs` is another name for it.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        `x` without its sign. An integer stays one.
+
+    >>> absolute(-3), absolute(-0.5)
+    (3, 0.5)
+    """
+    return _plain(_np.absolute, x)
+
+
+@_unary
+def fabs(x: Numbers, /) -> Any:
+    """The magnitude, as a float.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        `x` without its sign.
+
+    >>> fabs(-3)
+    3.0
+    """
+    return _plain(_np.fabs, x)
+
+
+@_unary_exact
+def sign(x: Numbers, /) -> Any:
+    """The sign.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        -1, 0 or 1, in the type of `x`, or NaN for NaN.
+
+    >>> sign(-0.5), sign(0)
+    (-1.0, 0)
+    """
+    return _plain(_np.sign, x)
+
+
+@_binary
+def copysign(x: Numbers, y: Numbers, /) -> Any:
+    """One number's magnitude with another's sign.
+
+    Args:
+        x: It gives the magnitude.
+        y: It gives the sign. That of -0.0 is negative.
+
+    Returns:
+        A float.
+
+    >>> copysign(3, -0.0)
+    -3.0
+    """
+    return _plain(_np.copysign, x, y)
+
+
+@_binary_exact
+def minimum(x: Numbers, y: Numbers, /) -> Any:
+    """The lesser of two numbers, or of each pair of items.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+        y: Another.
+
+    Returns:
+        The lesser, or NaN if either is NaN.
+
+    >>> minimum(1, 2), minimum(1, nan)
+    (1, nan)
+    """
+    return _plain(_np.minimum, x, y)
+
+
+@_binary_exact
+def maximum(x: Numbers, y: Numbers, /) -> Any:
+    """The greater of two numbers, or of each pair of items.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+        y: Another.
+
+    Returns:
+        The greater, or NaN if either is NaN.
+
+    >>> maximum(1, 2), maximum(1, nan)
+    (2, nan)
+    """
+    return _plain(_np.maximum, x, y)
+
+
+@_test
+def isnan(x: Numbers, /) -> Any:
+    """Whether a number is NaN.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        A bool, or one for each item.
+
+    >>> isnan(nan), isnan(inf)
+    (True, False)
+    """
+    return _plain(_np.isnan, x)
+
+
+@_test
+def isinf(x: Numbers, /) -> Any:
+    """Whether a number is infinite.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        A bool, or one for each item.
+
+    >>> isinf(-inf), isinf(nan)
+    (True, False)
+    """
+    return _plain(_np.isinf, x)
+
+
+@_test
+def isfinite(x: Numbers, /) -> Any:
+    """Whether a number is neither infinite nor NaN.
+
+    Args:
+        x: A number, or a vector or matrix of them.
+
+    Returns:
+        A bool, or one for each item.
+
+    >>> isfinite(1e308), isfinite(nan)
+    (True, False)
+    """
+    return _plain(_np.isfinite, x)
+
+
+@_clipping
+def clip(a: Numbers, a_min: Numbers | None = None, a_max: Numbers | None = None) -> Any:
+    """Limit a number to a range.
+
+    Args:
+        a: A number, or a vector or matrix of them.
+        a_min: The lower limit, if any.
+        a_max: The upper limit, if any.
+
+    Returns:
+        `minimum(maximum(a, a_min), a_max)`.
+
+    >>> clip(7, 0, 5)
+    5
+    """
+    return _plain(_np.clip, a, a_min, a_max)
+
+
+@_choice
+def where(test: Numbers, a: Numbers, b: Numbers, /) -> Any:
+    """Choose between two values, item by item. Unlike `a if test else b`, it evaluates both.
+
+    Args:
+        test: A bool, or a vector or matrix of them.
+        a: The value where `test` holds.
+        b: The value elsewhere.
+
+    Returns:
+        The chosen value, in a type that holds both.
+
+    >>> where(vec(1, -2) > 0, 10, 0)
+    array([10,  0])
+    """
+    return _plain(_np.where, test, a, b)
+
+
+def dot(a: Numbers, b: Numbers) -> float:
+    """The scalar product of two vectors.
+
+    Args:
+        a: A vector.
+        b: Another of the same length.
+
+    Returns:
+        The sum of the products `a[i] * b[i]`, from left to right.
+
+    >>> dot(vec(1, 2), vec(3, 4))
+    11.0
+    """
+    return _cast(float, _plain(_np.dot, a, b))
+
+
+def cross(a: Numbers, b: Numbers) -> Floats:
+    """The cross product.
+
+    Args:
+        a: A vector of 3.
+        b: Another.
+
+    Returns:
+        A vector at right angles to both, by the right-hand rule.
+
+    >>> cross(vec(1, 0, 0), vec(0, 1, 0))
+    array([0., 0., 1.])
+    """
+    return _cast("Floats", _plain(_np.cross, a, b))
+
+
+@_measure
+def norm(x: Numbers, ord: Order = None, axis: int | None = None, keepdims: bool = False) -> Any:
+    """The length of a vector, or the Frobenius norm of a matrix.
+
+    Args:
+        x: A vector or a matrix.
+        ord: For vectors 1, 2 or `inf`. The default is 2: `sqrt(dot(x, x))`.
+        axis: The axis along which the vectors of a matrix lie, to have the norm of each.
+        keepdims: Whether that axis stays, with the length 1.
+
+    Returns:
+        A float, or with `axis` one for each vector.
+
+    >>> norm(vec(3, -4)), norm(vec(3, -4), 1)
+    (5.0, 7.0)
+    """
+    return _plain(_np.linalg.norm, x, ord, axis, keepdims)
+
+
+def vec(*parts: Numbers) -> Floats:
+    """Make a vector of floats.
+
+    Args:
+        *parts: Numbers, and vectors or sequences of them, which are laid end to end.
+
+    Returns:
+        The vector.
+
+    >>> vec(1, vec(2, 3))
+    array([1., 2., 3.])
+    """
+    return _np.hstack(parts).astype(float)
+
+
+def mat(*rows: Numbers) -> Floats:
+    """Make a matrix of floats.
+
+    Args:
+        *rows: Its rows, each a vector or a sequence. Or one sequence of all the rows.
+
+    Returns:
+        The matrix.
+
+    >>> mat([1, 2], [3, 4])
+    array([[1., 2.],
+           [3., 4.]])
+    """
+    return _np.array(rows if len(rows) > 1 else rows[0], float, ndmin=2)
+
+
+def eye(size: int) -> Floats:
+    """Make an identity matrix.
+
+    Args:
+        size: How many rows and columns it has: a constant.
+
+    Returns:
+        The matrix.
+
+    >>> eye(2)
+    array([[1., 0.],
+           [0., 1.]])
+    """
+    return _np.eye(size)
+
+
+def zeros(*shape: int | tuple[int, ...]) -> Floats:
+    """Make a vector or a matrix of zeros.
+
+    Args:
+        *shape: Constant sizes, as in `zeros(3)`, `zeros(3, 2)` or `zeros((3, 2))`.
+
+    Returns:
+        The vector or the matrix.
+
+    >>> zeros(3)
+    array([0., 0., 0.])
+    """
+    return _np.zeros(_cast("Any", shape[0] if len(shape) == 1 else shape))
+
+
+def _exchange(table: Array, index: Position, change: Callable[[Any], Any]) -> Any:
+    """Replace an item by what `change` makes of it, and give the old one."""
+    old = _np.array(table[index])[()]
+    table[index] = change(old)
+    return old
+
+
+def atomic_add(table: Array, index: Position, value: Numbers) -> Any:
+    """Add to a table's item in one indivisible step.
+
+    Args:
+        table: A `Mutable[Table[...]]`.
+        index: The item's index, or a pair of them.
+        value: What is added.
+
+    Returns:
+        What the item held before.
+
+    >>> t = vec(5, 5)
+    >>> float(atomic_add(t, 0, 2)), t
+    (5.0, array([7., 5.]))
+    """
+    return _exchange(table, index, lambda old: old + value)
+
+
+def atomic_min(table: Array, index: Position, value: Numbers) -> Any:
+    """Lower a table's item in one indivisible step, as `minimum` does.
+
+    Args:
+        table: A `Mutable[Table[...]]`.
+        index: The item's index, or a pair of them.
+        value: The most that it holds afterwards.
+
+    Returns:
+        What the item held before.
+
+    >>> t = vec(5, 5)
+    >>> float(atomic_min(t, 0, 2)), t
+    (5.0, array([2., 5.]))
+    """
+    return _exchange(table, index, lambda old: minimum(old, value))
+
+
+def atomic_max(table: Array, index: Position, value: Numbers) -> Any:
+    """Raise a table's item in one indivisible step, as `maximum` does.
+
+    Args:
+        table: A `Mutable[Table[...]]`.
+        index: The item's index, or a pair of them.
+        value: The least that it holds afterwards.
+
+    Returns:
+        What the item held before.
+
+    >>> t = vec(5, 5)
+    >>> float(atomic_max(t, 0, 7)), t
+    (5.0, array([7., 5.]))
+    """
+    return _exchange(table, index, lambda old: maximum(old, value))
+
+
+def atomic_exchange(table: Array, index: Position, value: Numbers) -> Any:
+    """Replace a table's item in one indivisible step.
+
+    Args:
+        table: A `Mutable[Table[...]]`.
+        index: The item's index, or a pair of them.
+        value: What is stored.
+
+    Returns:
+        What the item held before.
+
+    >>> t = vec(5, 5)
+    >>> float(atomic_exchange(t, 0, 2)), t
+    (5.0, array([2., 5.]))
+    """
+    return _exchange(table, index, lambda old: value)
+
+
+def atomic_cas(table: Array, index: Position, expected: Real, value: Real) -> Any:
+    """Compare and swap: replace a table's item if it is as expected, in one indivisible step.
+
+    Args:
+        table: A `Mutable[Table[...]]`.
+        index: The item's index, or a pair of them.
+        expected: What the item must hold.
+        value: What is stored if it does.
+
+    Returns:
+        What the item held before.
+
+    >>> t = vec(5, 5)
+    >>> float(atomic_cas(t, 0, 5, 2)), t
+    (5.0, array([2., 5.]))
+    """
+    return _exchange(table, index, lambda old: where(old == expected, value, old))
+
+
+def rng(seed: Whole) -> _np.random.Generator:
+    """Make a generator of random numbers, whose draws are the sample's and the step's own.
+
+    In a kernel it has these methods of NumPy's generator: `random`, `uniform`, `normal`,
+    `standard_normal`, `lognormal`, `exponential`, `standard_exponential`, `integers` and `poisson`.
+
+    Args:
+        seed: An integer of 64 bits. As a `Param[Index]` it changes with no recompiling.
+
+    Returns:
+        The generator. Outside a kernel it is NumPy's, with the same distributions and other draws.
+
+    >>> 0 < rng(7).random() < 1
+    True
+    """
+    if not hasattr(seed, "__index__"):
+        raise _BadType(f"rng: the seed is {seed!r}; give an integer")
+    return _np.random.Generator(_np.random.Philox(int(seed) % 2**64))
+
+
+def sample_index() -> int:
+    """The sample's number in the whole ensemble. Only a kernel can call this.
+
+    Returns:
+        Its place in the planes plus `first_sample`.
+
+    >>> import hawk
+    >>> hawk.kernel("def number(): return sample_index()")(samples=3, first_sample=10)
+    array([10, 11, 12])
+    """
+    _only_in_kernels("sample_index")
+
+
+def step_index() -> int:
+    """How many steps the sample has made before this one. Only a kernel can call this.
+
+    Returns:
+        The sample's own step in `simulate`, a bound kernel's earlier launches, and 0 in a call.
+
+    >>> import hawk
+    >>> hawk.kernel("def step(): return step_index()")(samples=3)
+    array([0, 0, 0])
+    """
+    _only_in_kernels("step_index")
+
+
+def stop_gradient(x: _T) -> _T:
+    """Have derivatives take a value for a constant.
+
+    Args:
+        x: A number, a vector, a matrix or a tuple of those.
+
+    Returns:
+        `x`.
+
+    >>> import hawk
+    >>> square = hawk.kernel("def square(x: Scalar): return x * stop_gradient(x)")
+    >>> hawk.diff.vjp(square)([3.0], 1.0)
+    array([3.])
+    """
+    return x
+
+
+abs, pow = absolute, power
+asin, acos, atan, atan2 = arcsin, arccos, arctan, arctan2
+asinh, acosh, atanh = arcsinh, arccosh, arctanh
 
 normalize = _written(_linear.normalize)
 outer = _written(_linear.outer)
@@ -138,79 +1087,3 @@ quat_from_matrix = _written(_quaternions.quat_from_matrix)
 searchsorted = _written(_lookup.searchsorted)
 interp = _written(_lookup.interp)
 interp2 = _written(_lookup.interp2)
-
-
-def vec(*parts: _Any) -> _Any:
-    """A vector of floats from numbers, and from vectors or sequences laid end to end."""
-    return _np.hstack(parts).astype(float)
-
-
-def mat(*rows: _Any) -> _Any:
-    """A matrix of floats from its rows: `mat([a, b], [c, d])`, or one sequence of them."""
-    return _np.array(rows if len(rows) > 1 else rows[0], float, ndmin=2)
-
-
-def eye(size: int) -> _Any:
-    """The identity matrix."""
-    return _np.eye(size)
-
-
-def zeros(*shape: _Any) -> _Any:
-    """A vector or a matrix of zeros: `zeros(3)`, `zeros(3, 2)` or `zeros((3, 2))`."""
-    return _np.zeros(shape[0] if len(shape) == 1 else shape)
-
-
-def _exchange(table: _Any, index: _Any, change: _Callable[[_Any], _Any]) -> _Any:
-    old = _np.array(table[index])[()]
-    table[index] = change(old)
-    return old
-
-
-def atomic_add(table: _Any, index: _Any, value: _Any) -> _Any:
-    """`table[index] += value` in one indivisible step. It gives what the item held before."""
-    return _exchange(table, index, lambda old: old + value)
-
-
-def atomic_min(table: _Any, index: _Any, value: _Any) -> _Any:
-    """Lower an item to `value`, as `minimum` does. It gives what the item held before."""
-    return _exchange(table, index, lambda old: minimum(old, value))
-
-
-def atomic_max(table: _Any, index: _Any, value: _Any) -> _Any:
-    """Raise an item to `value`, as `maximum` does. It gives what the item held before."""
-    return _exchange(table, index, lambda old: maximum(old, value))
-
-
-def atomic_exchange(table: _Any, index: _Any, value: _Any) -> _Any:
-    """Store `value` in an item. It gives what the item held before."""
-    return _exchange(table, index, lambda old: value)
-
-
-def atomic_cas(table: _Any, index: _Any, expected: _Any, value: _Any) -> _Any:
-    """Store `value` in an item if that holds `expected`. It gives what the item held before."""
-    return _exchange(table, index, lambda old: where(old == expected, value, old))
-
-
-def rng(seed: int) -> "_np.random.Generator":
-    """A generator with the methods of NumPy's, whose draws are the sample's and the step's own.
-
-    Outside a kernel it is NumPy's generator, which has the same distributions and other draws.
-    """
-    if not hasattr(seed, "__index__"):
-        raise _BadType(f"rng: the seed is {seed!r}; give an integer")
-    return _np.random.Generator(_np.random.Philox(int(seed) % 2**64))
-
-
-def sample_index() -> int:
-    """The sample's number in the whole ensemble: its place in the planes plus `first_sample`."""
-    _only_in_kernels("sample_index")
-
-
-def step_index() -> int:
-    """The sample's own step in `simulate`, a bound kernel's earlier launches, and 0 in a call."""
-    _only_in_kernels("step_index")
-
-
-def stop_gradient(x: _Any) -> _Any:
-    """`x`, which derivatives take for a constant. It may be a number, a vector or a tuple."""
-    return x

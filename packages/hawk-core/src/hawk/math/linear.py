@@ -1,11 +1,16 @@
 """Small dense linear algebra, in the kernel language. Every loop here unrolls."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hawk.ir.types import Array
 from hawk.math.intrinsics import as_determinant, held, known, limited, require
+
+if TYPE_CHECKING:
+    from hawk.math.signatures import Floats, Numbers
 
 # A larger determinant has too many products to write out.
 _MOST_EXPANDED = 8
@@ -13,21 +18,56 @@ _MOST_EXPANDED = 8
 _TINY = 1e-5
 
 
-def normalize(v: Any) -> Any:
-    """The vector of length 1 along `v`."""
+def normalize(v: Numbers) -> Floats:
+    """Scale a vector to the length 1.
+
+    Args:
+        v: A vector.
+
+    Returns:
+        `v / norm(v)`, which is NaN for zeros.
+
+    >>> normalize([3, 4])
+    array([0.6, 0.8])
+    """
     require(np.ndim(v) == 1, f"normalize needs a vector, not the shape {np.shape(v)}")
-    return np.asarray(v, float) / np.linalg.norm(v)
+    unit: Floats = np.asarray(v, float) / np.linalg.norm(v)
+    return unit
 
 
-def outer(a: Any, b: Any) -> Any:
-    """The matrix of all products `a[i] * b[j]`."""
-    return np.reshape(a, (-1, 1)) * np.ravel(b)
+def outer(a: Numbers, b: Numbers) -> Floats:
+    """The outer product of two vectors.
+
+    Args:
+        a: A vector, with an item for each row.
+        b: A vector, with an item for each column.
+
+    Returns:
+        The matrix of all products `a[i] * b[j]`.
+
+    >>> outer([1.0, 2.0], [3.0, 4.0])
+    array([[3., 4.],
+           [6., 8.]])
+    """
+    products: Floats = np.reshape(a, (-1, 1)) * np.ravel(b)
+    return products
 
 
-def trace(a: Any) -> Any:
-    """The sum of a matrix's diagonal."""
+def trace(a: Numbers) -> float:
+    """The sum of a matrix's diagonal.
+
+    Args:
+        a: A matrix.
+
+    Returns:
+        The sum of all `a[i, i]`.
+
+    >>> float(trace([[1, 2], [3, 4]]))
+    5.0
+    """
     require(np.ndim(a) == 2, f"trace needs a matrix, not the shape {np.shape(a)}")
-    return np.asarray(a).diagonal().sum()
+    total: float = np.asarray(a).diagonal().sum()
+    return total
 
 
 def _square(a: Any, name: str) -> Array:
@@ -74,18 +114,29 @@ def _eliminate(
     return rows, sign
 
 
-def det(a: Any) -> Any:
-    """The determinant."""
+def det(a: Numbers) -> float:
+    """The determinant, by elimination with partial pivoting.
+
+    Args:
+        a: A square matrix.
+
+    Returns:
+        The determinant, which is 0 where a pivot is.
+
+    >>> float(det([[0, 1], [2, 3]]))
+    -2.0
+    """
     a = _square(a, "det")
     if len(a) > _MOST_EXPANDED:
         return _large_det(a)
     # With constant factors the rows have the determinant of `a` as it changes, too. So their sum
     # of products gives every derivative, and divides by no pivot.
     rows, sign = _eliminate(a, holds_factors=True)
-    return sign * as_determinant(np.prod([row[k] for k, row in enumerate(rows)]), rows)
+    product: float = sign * as_determinant(np.prod([row[k] for k, row in enumerate(rows)]), rows)
+    return product
 
 
-def _large_det(a: Array) -> Any:
+def _large_det(a: Array) -> float:
     """Its derivatives are those of the elimination, which fault where they would be wrong."""
     rows, sign = _eliminate(a, moves_zeros=True)
     diagonal = [row[k] for k, row in enumerate(rows)]
@@ -97,11 +148,23 @@ def _large_det(a: Array) -> Any:
     is_firm = np.all([(d == 0) | (abs(d) > size) for d, size in zip(diagonal, sizes, strict=False)])
     has_rank = np.all([pivot != 0 for pivot in diagonal[:-2]])
     guarded = value - limited(np.sum(a), 1, is_firm) - limited(np.sum(a), 2, has_rank)
-    return sign * np.where(is_firm & has_rank, value, guarded)
+    product: float = sign * np.where(is_firm & has_rank, value, guarded)
+    return product
 
 
-def solve(a: Any, b: Any) -> Any:
-    """The vector or matrix x with `a @ x == b`. Where `a` is singular it holds inf or NaN."""
+def solve(a: Numbers, b: Numbers) -> Floats:
+    """Solve linear equations, by elimination with partial pivoting.
+
+    Args:
+        a: A square matrix.
+        b: A vector with an item for each row of `a`, or a matrix with as many rows.
+
+    Returns:
+        The `x` with `a @ x == b`. Where `a` is singular it holds inf or NaN.
+
+    >>> solve([[0, 1], [2, 2]], [1, 4])
+    array([1., 1.])
+    """
     size, shape = len(_square(a, "solve")), np.shape(b)
     fits = len(shape) in (1, 2) and shape[0] == size
     require(fits, f"solve needs a vector of {size}, or {size} rows, not the shape {shape}")
@@ -114,8 +177,19 @@ def solve(a: Any, b: Any) -> Any:
     return np.reshape(x, shape)
 
 
-def inv(a: Any) -> Any:
-    """The inverse. Where `a` is singular it holds inf or NaN."""
+def inv(a: Numbers) -> Floats:
+    """The inverse of a matrix. `solve` is cheaper than this and a product.
+
+    Args:
+        a: A square matrix.
+
+    Returns:
+        The inverse. Where `a` is singular it holds inf or NaN.
+
+    >>> inv([[2, 0], [0, 4]])
+    array([[0.5 , 0.  ],
+           [0.  , 0.25]])
+    """
     return solve(a, np.eye(len(_square(a, "inv"))))
 
 
@@ -129,10 +203,20 @@ def matrix_power(a: Any, n: int) -> Any:
     return half @ half @ a if n % 2 else half @ half
 
 
-def cholesky(a: Any, *, upper: bool = False) -> Any:
-    """The lower triangular L with `L @ L.T == a`, from the lower triangle of `a`.
+def cholesky(a: Numbers, *, upper: bool = False) -> Floats:
+    """The Cholesky factor of a symmetric matrix, of which only the lower triangle is read.
 
-    Where `a` is not positive definite it holds NaN. `upper` gives `L.T`, from the upper triangle.
+    Args:
+        a: A square matrix.
+        upper: Whether to read the upper triangle instead, and give `L.T`.
+
+    Returns:
+        The lower triangular `L` with `L @ L.T == a`. Where `a` is not positive definite it holds
+        NaN.
+
+    >>> cholesky([[4, 2], [2, 10]])
+    array([[2., 0.],
+           [1., 3.]])
     """
     rest, columns = _square(a, "cholesky"), []
     rest = rest.T if upper else rest

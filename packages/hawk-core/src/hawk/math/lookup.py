@@ -1,12 +1,17 @@
 """Searching and interpolating in tables, in the kernel language. No index here leaves its table."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from hawk.math.intrinsics import order, require
 from hawk.passes.sortedness import FALLS, RISES
+
+if TYPE_CHECKING:
+    from hawk.math.signatures import Numbers, Real
 
 # No array has more items than this many halvings take.
 _MOST_HALVINGS = 62
@@ -39,8 +44,20 @@ def _below(a: Any, b: Any) -> Any:
     return (a < b) | (np.isnan(b) & np.logical_not(np.isnan(a)))
 
 
-def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
-    """The index at which `v` would go into the sorted `a`: before equal items, or after them."""
+def searchsorted(a: Numbers, v: Numbers, side: Literal["left", "right"] = "left") -> Any:
+    """Find where a number belongs among sorted points, by bisection.
+
+    Args:
+        a: Points that rise, with any NaN last: a table, a series, a vector or a constant array.
+        v: A number, or a vector of them.
+        side: Whether `v` goes before equal points ("left") or after them ("right").
+
+    Returns:
+        The index at which `v` would go into `a`, or one for each item.
+
+    >>> int(searchsorted([10, 20, 30], 20)), int(searchsorted([10, 20, 30], 20, "right"))
+    (1, 2)
+    """
     require(side in ("left", "right"), f"side is {side!r}; give 'left' or 'right'")
     a = _axis(a, "searchsorted")
     require(order(a) < FALLS, f"searchsorted needs its points to rise{_SORT}")
@@ -80,11 +97,23 @@ def _interval(x: Any, points: Any, falls: Any) -> tuple[Any, Any]:
     return np.where(falls, second, first), np.where(falls, first, second)
 
 
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
-    """The line through the points (xp, fp) at `x`, as `np.interp`. `fp` may hold vectors.
+def interp(
+    x: Numbers, xp: Numbers, fp: Numbers, left: Numbers | None = None, right: Numbers | None = None
+) -> Any:
+    """Interpolate linearly between points, as `np.interp` does.
 
-    `xp` must rise or fall. Below it the answer is `left`, and above it `right`, or else the
-    nearest `fp`.
+    Args:
+        x: Where to interpolate: a number, or a vector of them.
+        xp: The points, which must rise or fall.
+        fp: The value at each point: a number, a vector or a matrix.
+        left: The value below all the points. By default it is the nearest `fp`.
+        right: The value above all the points, likewise.
+
+    Returns:
+        The value at `x`, which has the shape of an item of `fp`.
+
+    >>> float(interp(15, [10, 20], [1, 2]))
+    1.5
     """
     xp, fp = _axis(xp, "interp"), np.asarray(fp)
     require(np.ndim(fp) > 0, "interp needs a value in fp for each point in xp")
@@ -117,10 +146,21 @@ def _blend(x: Any, x0: Any, x1: Any, f0: Any, f1: Any) -> Any:
     return np.where(x >= x1, f1, np.where(x < x0, f0, between))
 
 
-def interp2(x: Any, y: Any, xp: Any, yp: Any, fp: Any) -> Any:
-    """The bilinear surface with the value `fp[i, j]` at `(xp[i], yp[j])`.
+def interp2(x: Real, y: Real, xp: Numbers, yp: Numbers, fp: Numbers) -> Any:
+    """Interpolate bilinearly on a grid.
 
-    `xp` and `yp` must each rise or fall. Outside them it has the value at the nearest edge.
+    Args:
+        x: The first coordinate.
+        y: The second coordinate.
+        xp: The grid's points along its first axis, which must rise or fall.
+        yp: Those along its second axis.
+        fp: The values: `fp[i, j]` is that at `(xp[i], yp[j])`.
+
+    Returns:
+        The value at `(x, y)`. Outside the grid it is that at the nearest edge.
+
+    >>> float(interp2(5, 0.5, [0, 10], [0, 1], [[0, 2], [4, 10]]))
+    4.0
     """
     xp, yp, fp = _axis(xp, "interp2"), _axis(yp, "interp2"), np.asarray(fp)
     require(np.ndim(x) == np.ndim(y) == 0, "interp2 takes one x and one y; call it for each point")

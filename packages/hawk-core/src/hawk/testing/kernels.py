@@ -1,12 +1,15 @@
 """The kernels that the cases run. Together they use the whole language."""
 
-# A declaration is no Python type, and a kernel writes a plane by assigning to its parameter.
-# mypy: ignore-errors
+# They are written as a user writes them, with no annotation of the result.
+# mypy: allow-incomplete-defs, allow-untyped-defs
+
+# A kernel writes a plane by assigning to its parameter.
 # ruff: noqa: F841
 
 import numpy as np
 
-from hawk import (
+import hawk.math as m
+from hawk.hints import (
     Bool,
     Index,
     Int32,
@@ -21,7 +24,6 @@ from hawk import (
     UInt32,
     Vector,
 )
-from hawk import math as m
 
 _PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29])
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-import hawk
 from hawk.backend import Arguments, Backend, Cache, ControlBlock, Executable
 from hawk.backend.device import on_host
 from hawk.backend.driving import drive
 from hawk.ir import Program, Role, Slot, Type
 from hawk.ir.types import Array
+from hawk.kernels import Kernel, kernel
 from hawk.library import routines
 from hawk.passes import schedule
 from hawk.passes.draws import POSITION
@@ -25,12 +25,12 @@ from hawk.testing.fences import Fenced
 FIRST_SAMPLE, STEP = 2**33 + 1000, 7
 
 #: A kernel, or what `hawk.kernel` makes one of.
-Source = hawk.Kernel | Callable[..., object] | str
+Source = Kernel | Callable[..., object] | str
 
 
 @functools.cache
-def kernel_of(source: Source) -> hawk.Kernel:
-    return hawk.kernel(source)
+def kernel_of(source: Source) -> Kernel:
+    return kernel(source)
 
 
 class Subject:
