@@ -339,7 +339,7 @@ def test_memory_modules_and_graphs_go_with_their_owners(driver, no_collector, ki
         return graph, plan.run(1.0, to_device(np.zeros(600, bool))), loop.launch()
 
     def live():
-        gpu._opened[0].holdings.trim()
+        gpu._opened[0].resources.trim()
         return driver.live()
 
     work(halve)  # The small kernels of eagle's own stay loaded.

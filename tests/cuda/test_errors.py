@@ -228,7 +228,7 @@ def test_a_call_of_the_driver_that_fails_once_leaks_nothing_and_harms_no_retry(d
         Graph().add(eagle.deploy(double).bind(x, x)).launch()
     Graph().add(eagle.deploy(double).bind(x, x)).launch()
     assert np.array_equal(x.get(), 2 * X)
-    gpu._opened[0].holdings.trim()
+    gpu._opened[0].resources.trim()
     assert driver.live() == {"allocations": 1}
 
 

@@ -113,10 +113,10 @@ def test_a_loop_over_a_shrinking_set_never_comes_back_to_the_host(cp, driver):
 
 
 def test_a_sum_spreads_over_the_whole_gpu_in_few_kernels(cp, driver, monkeypatch):
-    from hawk_cuda.runtime import driver as calls
+    from hawk_cuda.graphs.nodes import CudaGraph
 
-    grids, add = [], calls.add_kernel
-    monkeypatch.setattr(calls, "add_kernel", lambda *a: grids.append(a[-1].blocks) or add(*a))
+    grids, add = [], CudaGraph.add_kernel
+    monkeypatch.setattr(CudaGraph, "add_kernel", lambda *a: grids.append(a[-1].blocks) or add(*a))
     driver.multiprocessors, driver.resident_blocks = 100, 8
     Graph().add(reduce(cp.empty(10**6), cp.empty(1))).build()
     assert grids[0] == 800 and len(grids) == 6

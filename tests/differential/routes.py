@@ -8,17 +8,16 @@ import rig
 
 from hawk.backend import discovery
 from hawk.system import threads
-from hawk_host.codegen import brief
-from hawk_host.runtime import executable
+from hawk_host.runtime import kernels
 
 # One vector is the quickest to compile, so it comes up more often.
 WIDTHS = ("", "", *("1x1", "2x1", "4x1", "8x1", "8x1") * 2, "2x3", "4x2", "8x2", "16x1", "16x4")
 
 
-class _EagerBrief(brief.Brief):
-    def entry(self):
+class _EagerMaskedEntry(kernels.MaskedEntry):
+    def address(self):
         self.note(samples=10**9, ticks=0)
-        return super().entry()
+        return super().address()
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,8 @@ class Host:
     vectors: str = ""
     cpu: str = "native"
     threads: int = 1
-    #: Whether to take at once the entry for brief samples, which otherwise waits for a million.
-    brief: bool = False
+    #: Whether to take at once the masked entry, which otherwise waits for a million.
+    masked: bool = False
     # The host owns NumPy's arrays. Naming it would compile a launch that `simulate` does not use.
     targets = None
 
@@ -58,8 +57,8 @@ class Host:
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("HAWK_HOST_VECTORS", self.vectors)
             patch.setenv("HAWK_HOST_CPU", self.cpu)
-            if self.brief:
-                patch.setattr(executable, "Brief", _EagerBrief)
+            if self.masked:
+                patch.setattr(kernels, "MaskedEntry", _EagerMaskedEntry)
             patch.setattr(threads, "_chosen", self.threads)
             yield
 

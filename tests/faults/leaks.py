@@ -85,7 +85,7 @@ def decay(t, y):
 
 def ways() -> dict[str, Callable[[], object]]:
     x, y, total = np.arange(16.0), np.zeros(16), np.zeros(1)
-    # A million brief samples would get their kernel a second entry, which is no leak.
+    # A million short samples would get their kernel a second entry, which is no leak.
     few, goals = x[-4:], np.full(100, 2**40)
     plan, sizes = eagle.deploy(scale), itertools.cycle(range(1, 17))
     bound, on_workers = plan.bind(x, 2.0, y), eagle.deploy(climb).bind(goals, goals.copy())

@@ -53,7 +53,7 @@ def all_are_long(monkeypatch):
 def test_a_process_of_its_own_gives_the_same_code(monkeypatch):
     expected = jit.translate(TEXT, jit.processor()), ptx.translate(TEXT)
     monkeypatch.setattr(compiler, "_LONG_TEXT", 0)
-    monkeypatch.setattr(compiler, "sheltered", None)
+    monkeypatch.setattr(compiler, "run_on_thread", None)
     assert (jit.translate(TEXT, jit.processor()), ptx.translate(TEXT)) == expected
 
 
@@ -90,9 +90,9 @@ def test_a_long_compile_ends_with_its_caller(tmp_path, end):
         compiler._LONG_TEXT, arguments = 0, (stand_in.translate, *sys.argv[1:])
         try:
             if sys.argv[1] == "exit":
-                threading.Thread(target=compiler.translated, args=arguments, daemon=True).start()
+                threading.Thread(target=compiler.translate, args=arguments, daemon=True).start()
                 sys.exit(not input())
-            compiler.translated(*arguments)
+            compiler.translate(*arguments)
         except (KeyboardInterrupt, hawk.HawkError) as error:
             print(repr(error), flush=True), input()
     """

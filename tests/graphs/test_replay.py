@@ -168,7 +168,7 @@ def test_many_samples_of_cheap_kernels_are_fused_and_keep_their_params_and_count
     plan = eagle.deploy(mix)
     first, second = plan.bind(x, x, 2, a), plan.bind(a, x, 3, s)
     graph = Graph().add(first).add(second).build()
-    assert [len(sweep.members) for sweep in graph._built._replay.sweeps] == [1]
+    assert [len(sweep.kernels) for sweep in graph._built._replay.sweeps] == [1]
     first.rebind(k=5)
     graph.launch(times=2)
     assert (a == 6).all() and (s == 19).all()
@@ -202,7 +202,7 @@ def sweeps(*nodes):
     graph = Graph()
     for node in nodes:
         graph.add(node)
-    return [len(sweep.members) for sweep in graph.build()._built._replay.sweeps]
+    return [len(sweep.kernels) for sweep in graph.build()._built._replay.sweeps]
 
 
 def test_chains_and_forks_share_a_sweep_unless_samples_meet():

@@ -7,8 +7,7 @@ import numpy as np
 import hawk
 from hawk import Index, Mutable, Param, Scalar, Terminated
 from hawk.backend import Arguments, Cache, ControlBlock
-from hawk.codegen.analysis import Analysis
-from hawk.codegen.lifting import analysed
+from hawk.codegen import Analysis, analyse
 from hawk.ir import Type
 from hawk.library import routines
 from hawk.passes.pipeline import lower
@@ -44,7 +43,7 @@ def test_a_loop_behind_guards_is_refilled_and_runs_only_for_those_who_pass():
         return turns
 
     program = lower(single_launch(hawk.kernel(guarded).program), Type.F64, frozenset(), routines)[0]
-    assert analysed(program).refilled
+    assert analyse(program).refilled
     x = np.array([1.0, -1.0, 30.0, 0.0, 1.0])
     assert hawk.kernel(guarded)(x, np.arange(5) == 4).tolist() == [7, -1, 2, -1, 0]
     assert x.tolist() == [128, -1, 120, 0, 1]
@@ -61,7 +60,7 @@ def test_what_depends_only_on_params_is_computed_once_as_a_scalar():
 
 
 def test_no_lane_waits_for_a_slow_sample(monkeypatch):
-    """The loop's clock counts its turns, each of which steps all the lanes."""
+    """The loop's clock counts its iterations, each of which steps all the lanes."""
     monkeypatch.setenv("HAWK_HOST_VECTORS", "4x2")
     monkeypatch.setenv("HAWK_NUM_THREADS", "1")
     count = np.where(np.arange(40_000) % 2000 == 0, 5000, 10)
@@ -73,5 +72,5 @@ def test_no_lane_waits_for_a_slow_sample(monkeypatch):
     while not task.wait(1):
         pass
     assert np.array_equal(x, count)
-    turns = ctypes.c_int64.from_address(task.sweep.record.memory + executable.job.state + 8).value
-    assert count.sum() / 8 <= turns <= count.sum() / 8 + count.max()
+    ticks = ctypes.c_int64.from_address(task.sweep.record.memory + task.dispatch.state + 8).value
+    assert count.sum() / 8 <= ticks <= count.sum() / 8 + count.max()

@@ -15,7 +15,7 @@ from eagle.graph import graph as graphs
 from eagle.graph import lowering
 from hawk import Index, Mutable, Param, Scalar
 from hawk.math import sin, step_index
-from hawk_host.runtime import task, team
+from hawk_host.runtime import executable, team
 
 
 @hawk.kernel
@@ -93,11 +93,11 @@ def test_a_short_graph_that_records_or_may_fault_takes_the_long_way(short):
 
 def test_few_samples_call_the_reserve_only_when_they_are_long(monkeypatch):
     hawk.set_num_threads(3)
-    called, call = [], task.HostTask._call
+    called, call = [], executable.HostTask._call
     monkeypatch.setattr(
-        task.HostTask,
+        executable.HostTask,
         "_call",
-        lambda s, tickets, **o: called.append(tickets) or call(s, tickets, **o),
+        lambda s, ranks, **o: called.append(ranks) or call(s, ranks, **o),
     )
     count = np.full(500, 1_000_000)
     assert np.array_equal(count_up(count=count), count)
@@ -161,4 +161,6 @@ def test_an_interrupt_as_workers_start_or_end_loses_none():
     while strays() > before and time.monotonic() < deadline:
         time.sleep(0.01)
     assert strays() <= before
-    team._living &= living | {*team._idle}  # the seats of threads that never began, or have ended
+    team._living &= living | {
+        *team._idle
+    }  # the mailboxes of threads that never began, or have ended

@@ -10,17 +10,16 @@ import eagle
 import hawk
 from hawk import Bool, Index, Int32, Mutable, Param, Scalar, Terminated, Vector
 from hawk.backend import Arguments, Cache, ControlBlock
-from hawk.codegen.lifting import analysed
+from hawk.codegen import analyse
 from hawk.ir import Type
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import TRUE, Const, Program, Role, Slot
 from hawk.library import routines
 from hawk.math import step_index
 from hawk.passes.pipeline import lower
-from hawk_host.codegen import brief
 from hawk_host.codegen.deadlines import with_deadlines
 from hawk_host.graphs import fusion
-from hawk_host.runtime import jit, sweep
+from hawk_host.runtime import jit, kernels, sweep
 from hawk_host.runtime.executable import HostExecutable
 
 LOW, HIGH = -(2**63), 2**63 - 1
@@ -32,7 +31,7 @@ def lowered(kernel):
 
 
 def has_deadline(kernel):
-    analysis = analysed(lowered(kernel))
+    analysis = analyse(lowered(kernel))
     return with_deadlines(analysis) is not analysis
 
 
@@ -105,9 +104,9 @@ def climb(x: Mutable[Scalar], count: Index, odd: Mutable[Bool]):
 
 
 @pytest.mark.parametrize("vectors", ["4x1", "4x3"])
-def test_brief_samples_skip_the_refill_and_long_ones_among_them_do_not(monkeypatch, vectors):
+def test_short_samples_skip_the_refill_and_long_ones_among_them_do_not(monkeypatch, vectors):
     monkeypatch.setenv("HAWK_HOST_VECTORS", vectors)
-    monkeypatch.setattr(brief, "_WORTH_COMPILING", 5000)
+    monkeypatch.setattr(kernels, "_WORTH_COMPILING", 5000)
     executable, draw = HostExecutable(lowered(climb), Cache()), np.random.default_rng(0)
 
     def ticks(count, stride=1):
@@ -121,7 +120,7 @@ def test_brief_samples_skip_the_refill_and_long_ones_among_them_do_not(monkeypat
         return task.record.ticks
 
     assert ticks(np.full(6000, 100)) > 0
-    assert not executable.brief.entry()
+    assert not executable.kernel.masked.address()
     assert ticks(np.full(6000, 2)) > 0
     for n, stride in itertools.product([1, 5, 12, 1021, 5003], [1, 3]):
         count = draw.integers(-1, 6, n)
@@ -133,13 +132,13 @@ def test_brief_samples_skip_the_refill_and_long_ones_among_them_do_not(monkeypat
         ticks(np.full(30, turns))
 
 
-def test_a_fault_among_brief_samples(monkeypatch):
+def test_a_fault_among_short_samples(monkeypatch):
     @hawk.kernel
     def divide(x: Mutable[Index], count: Index, by: Index):
         for _ in range(count):
             x += 6 // by
 
-    monkeypatch.setattr(brief, "_WORTH_COMPILING", 0)
+    monkeypatch.setattr(kernels, "_WORTH_COMPILING", 0)
     for long in (2, 900):
         x, count, by = np.zeros(3000, int), np.full(3000, 2), np.full(3000, 6)
         count[1501], by[[1500, 2999]] = long, 0
@@ -193,7 +192,7 @@ def test_stores_past_the_caches_at_any_alignment(monkeypatch):
     executable, plan = HostExecutable(lowered(split), Cache()), eagle.deploy(split)
     for n, *offsets in itertools.product([1, 64, 1000, 400_003], [0, 8, 33], [0, 8, 32]):
         x, ((a, near_a), (b, near_b)) = np.arange(float(n)), (placed(n, float, o) for o in offsets)
-        assert run(executable, n, x=x, a=a, b=b).job.streams
+        assert run(executable, n, x=x, a=a, b=b).dispatch.streams
         assert np.array_equal([a, b], [x + 1, x + 2])
         assert not any(part.any() for part in (*near_a, *near_b))
     assert ("!nontemporal" in texts[0]) == jit.processor().is_x86

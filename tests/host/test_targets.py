@@ -7,7 +7,7 @@ import pytest
 
 import hawk
 from hawk import Bool, Index, Mutable, Param, Scalar, Terminated, UInt32
-from hawk.codegen.analysis import Analysis
+from hawk.codegen import Analysis
 from hawk.ir import Role, Type
 from hawk.library import routines
 from hawk.math import exp, floor, sin

@@ -62,7 +62,7 @@ IDLE = """
 
     others = threads()
     hawk.kernel(sys.argv[1])(np.full(1_000_000, 3.0))
-    print(len(team._idle), any(worker.seat.spins for worker in team._idle))
+    print(len(team._idle), any(worker.mailbox.spins for worker in team._idle))
     before = None
     for _ in range(300):  # against a hang
         time.sleep(0.2)

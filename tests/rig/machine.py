@@ -16,7 +16,7 @@ def machine(**settings):
     finally:
         # As after a fork, what is released from now on is left alone: no later model knows it.
         for opened in gpu._opened.values():
-            opened.holdings._process = None
+            opened.resources._process = None
         gpu._opened.clear()
         # The stand-in library stays loaded, so other tests must find a machine with no GPU.
         install(devices=0)

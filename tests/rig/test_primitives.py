@@ -9,7 +9,8 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
-from hawk.codegen.llvm import Function, literal, primitive, spelling
+from hawk.codegen import Function
+from hawk.codegen.llvm import literal, primitive, spelling
 from hawk.ir.nodes import Const
 from hawk.ir.operations import FREE, OPERATIONS, Category, T
 from hawk.ir.types import Type

@@ -9,7 +9,7 @@ from hawk.ir import Program
 
 
 class CBackend(Backend):
-    """Its priority is the default, 0, so the built-in backends run unless this one is named.
+    """Runs each kernel as C. Its priority is the default, 0, so it runs only when it is named.
 
     hawk imports this module whenever it chooses a backend, so the rest is imported on use.
     """

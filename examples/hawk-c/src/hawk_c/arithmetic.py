@@ -43,6 +43,7 @@ CHANGES = {
 
 
 def primitive(name: str, operands: list[str], source: Type, result: Type) -> str:
+    """A primitive as a C expression. `source` is the type of its first operand."""
     suffix = "f" if result is Type.F32 else ""
     text = PRIMITIVES[name].format(*operands, T=result, S=source, bits=result.bits, f=suffix)
     if name == "convert" and source.is_float and result.is_integer:
@@ -53,6 +54,7 @@ def primitive(name: str, operands: list[str], source: Type, result: Type) -> str
 
 
 def literal(constant: Const) -> str:
+    """A constant as a C expression with exactly its bits."""
     value = constant.value
     if not constant.type.is_float:
         text = f"{int(value) % 2**64}u"

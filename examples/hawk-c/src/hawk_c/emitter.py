@@ -10,7 +10,7 @@ from hawk_c.arithmetic import CHANGES, literal, primitive
 
 
 class Emitter:
-    """`source` is the C. No name of the user's is in it, so none can break it."""
+    """Writes a program's C as `source`. No name of the user's is in it, so none can break it."""
 
     def __init__(self, program: ir.Program) -> None:
         self.slots = {slot.name: slot for slot in program.slots}
@@ -28,6 +28,7 @@ class Emitter:
         self.source = "\n".join([*self.head, *self.lines, "return fault;", "}", ""])
 
     def name(self, value: ir.Value) -> str:
+        """A value as a C expression."""
         if isinstance(value, ir.Const):
             return literal(value)
         return self.names.setdefault(value, f"v{len(self.names)}")
@@ -61,9 +62,9 @@ class Emitter:
     def loop(self, loop: ir.Loop) -> None:
         for result, start in zip(loop.results, ["0", *map(self.name, loop.initial)], strict=True):
             self.define(result, start)
-        turns, *carried = map(self.name, loop.results)
+        count, *carried = map(self.name, loop.results)
         limit = self.name(loop.limit)
-        self.lines.append(f"for (bool again = true; again && {turns} < {limit}; {turns}++) {{")
+        self.lines.append(f"for (bool again = true; again && {count} < {limit}; {count}++) {{")
         self.lines.append("if (*cancel) return CUT_SHORT;")
         # The body reads copies, since it may yield its arguments in another order.
         for argument, result in zip(loop.arguments, loop.results, strict=True):
@@ -109,17 +110,20 @@ class Emitter:
         slot, array = self.slots[place.slot], self.arrays[place.slot]
         position = [f"INSIDE({i}, {array}.shape[{axis}])" for axis, i in enumerate(indices)]
         position += map(str, np.unravel_index(place.component, slot.shape))
-        position += [] if slot.role.is_shared else ["i"]
+        if not slot.role.is_shared:
+            position.append("i")
         steps = [f"{i} * {array}.strides[{axis}]" for axis, i in enumerate(position)]
         return f"{array}.data, {' + '.join(steps) or 0}"
 
     def scratch_address(self, scratch: ir.Scratch, index: str) -> str:
+        """As `address`, for an element of the sample's scratch."""
         if scratch not in self.scratch_offsets:
             self.scratch_offsets[scratch] = self.scratch_bytes
             self.scratch_bytes += 8 * scratch.size
         return f"scratch, {self.scratch_offsets[scratch]} + 8 * CLAMP({index}, {scratch.size})"
 
     def table(self, constants: ir.Constants, type: ir.Type) -> str:
+        """The name of a static array of constants, which is defined at its first use."""
         if (constants, type) not in self.tables:
             name = self.tables[constants, type] = f"table{len(self.tables)}"
             items = (literal(ir.Const(type, item)) for item in constants.values(type).tolist())

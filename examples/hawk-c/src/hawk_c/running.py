@@ -17,6 +17,8 @@ class _Array(ctypes.Structure):
 
 
 class CExecutable:
+    """The backend's `Executable`: a loaded C function that runs a launch."""
+
     def __init__(self, program: Program, cache: Cache) -> None:
         emitter = Emitter(program)
         self.slots, self.scratch_bytes = program.slots, emitter.scratch_bytes

@@ -1,36 +1,26 @@
 """The target `"cuda"`: PTX for NVIDIA GPUs, which their driver compiles and runs.
 
-program -> kernel.py (LLVM) -> ptx.py -> executable.py -> task.py, or replay.py for a graph
+`codegen` writes a program as PTX, `runtime` loads and launches that, and `graphs` replays
+commands. hawk imports this module whenever it chooses a backend, so those are imported on use.
 """
 
 from collections.abc import Mapping, Sequence
 
 import pluggy
 
-from hawk.backend import (
-    ArrayLibrary,
-    Backend,
-    Cache,
-    ControlBlock,
-    Device,
-    DeviceArray,
-    Executable,
-    Replay,
-)
+from hawk.backend import Backend, Cache, ControlBlock, Device, DeviceArray, Executable, Replay
 from hawk.backend.commands import Command, Foreign
+from hawk.backend.libraries import ArrayLibrary
 from hawk.ir import Program
+from hawk_cuda import libraries
 
 #: DLPack's numbers for a GPU's own memory, and for managed memory.
 DLPACK_DEVICES = 2, 13
-INTERFACE = "__cuda_array_interface__"
-
-
-def has_interface(array: object) -> bool:
-    """It is not fetched, since that may raise anything. The type answers far sooner than `dir`."""
-    return hasattr(type(array), INTERFACE) or INTERFACE in dir(array)
 
 
 class CudaBackend(Backend):
+    """Runs programs on the GPU that holds their arrays."""
+
     protocol = 1
     target = "cuda"
     device = "cuda"
@@ -60,7 +50,7 @@ class CudaBackend(Backend):
     def owns(self, array: object) -> bool:
         if device := getattr(type(array), "__dlpack_device__", None):
             return device(array)[0] in DLPACK_DEVICES
-        return has_interface(array)
+        return libraries.has_interface(array)
 
     def view(self, array: object) -> DeviceArray:
         from hawk_cuda.runtime import arrays, gpu
@@ -98,11 +88,11 @@ class CudaBackend(Backend):
 
 @pluggy.HookimplMarker("hawk")
 def hawk_backends() -> list[Backend]:
+    """The hook by which hawk finds the backend."""
     return [CudaBackend()]
 
 
 @pluggy.HookimplMarker("hawk")
 def hawk_array_libraries() -> list[ArrayLibrary]:
-    from hawk_cuda.libraries import CUPY, NUMBA
-
-    return [CUPY, NUMBA]
+    """The hook by which hawk learns of CuPy and Numba."""
+    return [libraries.CUPY, libraries.NUMBA]

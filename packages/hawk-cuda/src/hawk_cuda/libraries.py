@@ -1,4 +1,7 @@
-"""CuPy and Numba, as the backend sees them. Each is used only once the user has imported it."""
+"""What the backend knows of other libraries' arrays: the CUDA array interface, CuPy and Numba.
+
+A library is used only once the user has imported it.
+"""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,7 +13,13 @@ import numpy as np
 
 from hawk.backend import ArrayLibrary
 
+INTERFACE = "__cuda_array_interface__"
 _OUT_OF_MEMORY = 2  # the driver's status, which Numba's errors carry as their code
+
+
+def has_interface(array: object) -> bool:
+    """Whether an array has the CUDA array interface. To fetch that might raise anything."""
+    return hasattr(type(array), INTERFACE) or INTERFACE in dir(array)  # the type answers sooner
 
 
 def _cupy() -> Any:
@@ -31,6 +40,7 @@ def _cupy_stream(device: int) -> int | None:
 
 @contextmanager
 def _cupy_recording(stream: int, device: int) -> Iterator[object]:
+    """Send CuPy's work to a stream that is being captured. Gives what the graph must keep alive."""
     cuda = _cupy().cuda
     if _cupy_stream(device) is None:
         yield None

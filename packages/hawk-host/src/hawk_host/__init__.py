@@ -1,4 +1,8 @@
-"""The target `"host"`: vector code for the CPU at hand, run by a team of threads."""
+"""The target `"host"`: vector code for the CPU at hand, run by a team of threads.
+
+`codegen` writes a program as LLVM text, `runtime` loads and launches that, and `graphs` replays
+commands. hawk imports this module whenever it chooses a backend, so those are imported on use.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,6 +14,8 @@ from hawk.ir import Program
 
 
 class HostBackend(Backend):
+    """Runs programs on the CPU's vector units."""
+
     protocol = 1
     target = "host"
     device = "cpu"
@@ -52,4 +58,5 @@ class HostBackend(Backend):
 
 @pluggy.HookimplMarker("hawk")
 def hawk_backends() -> list[Backend]:
+    """The hook by which hawk finds the backend."""
     return [HostBackend()]

@@ -1,50 +1,31 @@
-"""For backends that run samples in lanes: which values differ between those, and what runs when."""
+"""Divergence analysis: which values differ between the samples in a vector or a warp."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from hawk.ir.nodes import (
-    Const,
-    Element,
-    If,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Role,
-    Row,
-    Statement,
-    Value,
-    free_variables,
-    operands_of,
-    ops_named,
-    regions_of,
-    walk,
-)
+from hawk.ir import Const, Element, If, Loop, Op, Program, Region, Role, Row, Statement, Value, walk
+from hawk.ir.nodes import free_variables, operands_of, regions_of
 from hawk.ir.operations import OPERATIONS
 
 # In a loop this short, masked lanes waste less than refilling them would cost.
-_FEW_TURNS = 16
+_FEW_ITERATIONS = 16
 
 
-def region_of(statements: Iterable[Statement], yields: Iterable[Value] = ()) -> Region:
-    return Region(tuple(statements), tuple(yields))
-
-
-def cost(region: Region) -> int:
-    """A rough count of the instructions that one pass over a region takes, less its rare paths."""
+def cost(statements: Iterable[Statement]) -> int:
+    """A rough count of the instructions that some statements take, less their rare paths."""
     total = 0
-    for statement in region.statements:
+    for statement in statements:
         if isinstance(statement, Op):
             total += OPERATIONS[statement.name].cost
         elif isinstance(statement, If) and statement.rare:
-            total += 2 + cost(statement.otherwise)
+            total += 2 + cost(statement.otherwise.statements)
         else:
-            total += 2 + len(statement.results) + sum(map(cost, regions_of(statement)))
+            inside = sum(cost(region.statements) for region in regions_of(statement))
+            total += 2 + len(statement.results) + inside
     return total
 
 
-def is_speculative(region: Region) -> bool:
+def is_speculatable(region: Region) -> bool:
     """Whether lanes that do not need a region may run it all the same."""
     return not any(
         isinstance(statement, Loop)
@@ -69,28 +50,30 @@ class Analysis:
         self.origins: dict[Value, Op] = {}
         self.used: set[Value] = set(program.body.yields)
         self.varying: set[Value] = set()
+        #: The names of the program's operations.
+        self.operations: set[str] = set()
+        self.has_loops = False
         self._users: dict[Value, list[Value]] = defaultdict(list)
         for statement in walk(program.body):
             self._note(statement)
 
-        has_scratch = any(ops_named(program.body, "scratch_load", "scratch_store"))
+        has_scratch = not self.operations.isdisjoint(("scratch_load", "scratch_store"))
         may_refill = refills and (keeps_lane or not has_scratch)
         self.shared: list[Statement] = []
         self.rest: list[Statement] = []
         known: set[Value] = set()
         for statement in program.body.statements:
-            alone = region_of([statement])
-            if known.issuperset(free_variables(alone)) and not any(
-                map(self._is_source, walk(alone))
-            ):
+            alone = Region((statement,), ())
+            needs_sample = any(map(self._is_per_sample, walk(alone)))
+            if not needs_sample and known.issuperset(free_variables(alone)):
                 self.shared.append(statement)
                 known.update(statement.results)
             else:
                 self.rest.append(statement)
-                # Only what varies goes through the queues of a refill.
-                self._spread(statement.results if may_refill else ())
+                if may_refill:  # only what varies goes through the queues of a refill
+                    self._spread(statement.results)
         for statement in walk(program.body):
-            if self._is_source(statement):
+            if self._is_per_sample(statement):
                 self._spread(statement.results)
 
         self.refilled = self._refilled() if may_refill else None
@@ -98,10 +81,16 @@ class Analysis:
             self._spread(self.refilled.arguments)
 
     def diverges(self, loop: Loop) -> bool:
+        """Whether samples may leave a loop at different iterations."""
         return loop.limit in self.varying or loop.body.yields[0] in self.varying
 
-    def gates(self, limit: Value) -> tuple[list[Value], Value]:
-        """A loop's limit as conditions for entering at all, and the limit when they hold."""
+    def around(self, loop: Loop) -> tuple[list[Statement], list[Statement]]:
+        """The statements of `rest` before one of its loops, and those after it."""
+        index = next(i for i, statement in enumerate(self.rest) if statement is loop)
+        return self.rest[:index], self.rest[index + 1 :]
+
+    def split_limit(self, limit: Value) -> tuple[list[Value], Value]:
+        """Split a limit of the form `n if c else 0` into its conditions `c`, and `n`."""
         conditions = []
         while (op := self.origins.get(limit)) and op.name == "select":
             if op.operands[2] != Const(limit.type, 0):
@@ -110,7 +99,7 @@ class Analysis:
             limit = op.operands[1]
         return conditions, limit
 
-    def _is_source(self, statement: Statement) -> bool:
+    def _is_per_sample(self, statement: Statement) -> bool:
         """Whether a statement belongs to one sample, whatever its operands."""
         if not isinstance(statement, Op):
             return False
@@ -120,18 +109,21 @@ class Analysis:
         return isinstance(place, Row | Element) and not self.slots[place.slot].role.is_shared
 
     def _note(self, statement: Statement) -> None:
+        """Record what a statement uses and defines, and which values depend on which."""
         self.used.update(operands_of(statement), *(r.yields for r in regions_of(statement)))
         match statement:
             case Op(name, operands, results):
+                self.operations.add(name)
                 self.origins.update(dict.fromkeys(results, statement))
                 self._depend(results, () if name == "most" else operands)
             case If(condition, then, otherwise, results):
                 for result, a, b in zip(results, then.yields, otherwise.yields, strict=True):
                     self._depend([result], [condition, a, b])
-            case Loop(limit, initial, (_, *carried), body, (turns, *finals)):
-                # The turn's number is the same in all the lanes that are still going round.
+            case Loop(limit, initial, (_, *carried), body, (iterations, *finals)):
+                # The iteration's number is the same in all the lanes that are still in the loop.
                 again, *following = body.yields
-                self._depend([turns, *carried], [limit, again])
+                self.has_loops = True
+                self._depend([iterations, *carried], [limit, again])
                 for argument, first, later, final in zip(
                     carried, initial, following, finals, strict=True
                 ):
@@ -143,6 +135,7 @@ class Analysis:
             self._users[operand].extend(results)
 
     def _spread(self, values: Iterable[Value]) -> None:
+        """Mark some values as varying, and all that depend on them."""
         pending = list(values)
         while pending:
             value = pending.pop()
@@ -151,9 +144,11 @@ class Analysis:
                 pending.extend(self._users[value])
 
     def _refilled(self) -> Loop | None:
+        """The costliest top-level loop that diverges and may be long."""
+
         def is_long(loop: Loop) -> bool:
-            limit = self.gates(loop.limit)[1]
-            return not isinstance(limit, Const) or limit.value > _FEW_TURNS
+            limit = self.split_limit(loop.limit)[1]
+            return not isinstance(limit, Const) or limit.value > _FEW_ITERATIONS
 
         loops = [s for s in self.rest if isinstance(s, Loop) and self.diverges(s) and is_long(s)]
-        return max(loops, key=lambda loop: cost(loop.body), default=None)
+        return max(loops, key=lambda loop: cost(loop.body.statements), default=None)

@@ -51,19 +51,23 @@ def _locked(work: Callable[[], T]) -> T:
 atexit.register(_locked, int)
 
 
-def sheltered(work: Callable[[], T]) -> T:
-    """The result of a short use of a compiler. After Ctrl-C it goes on to its end, unseen."""
-    return _on_a_thread(partial(_locked, work))
+def run_on_thread(work: Callable[[], T]) -> T:
+    """Call `work` on a new thread, under the lock. After Ctrl-C it goes on to its end, unseen."""
+    return _wait_for_thread(partial(_locked, work))
 
 
-def translated(translate: Callable[..., bytes], text: str, *options: Any) -> bytes:
-    """`translate(text, *options)`, for a function whose file also runs alone, and plain options."""
-    if len(text) >= _LONG_TEXT and (code := _in_a_process(translate, text, *options)):
+def translate(emit: Callable[..., bytes], text: str, *options: object) -> bytes:
+    """Call `emit(text, *options)` on a thread, or for a long text in a child process.
+
+    The file of `emit` must run on its own, and the options must be values that `marshal` takes.
+    """
+    if len(text) >= _LONG_TEXT and (code := _in_a_process(emit, text, *options)):
         return code
-    return sheltered(partial(translate, text, *options))
+    return run_on_thread(partial(emit, text, *options))
 
 
-def _on_a_thread(work: Callable[[], T]) -> T:
+def _wait_for_thread(work: Callable[[], T]) -> T:
+    """Call `work` on a new thread, and wait for it in slices between which signals arrive."""
     # No other thread could do it at exit, nor in a hook of `fork`, where this one has the lock.
     if sys.is_finalizing() or lock._is_owned():  # type: ignore[attr-defined]
         return work()
@@ -79,7 +83,11 @@ def _on_a_thread(work: Callable[[], T]) -> T:
 
 
 def _in_a_process(function: Callable[..., bytes], *arguments: Any) -> bytes | None:
-    """None if there is no Python to start, or if it raised: the caller then meets that error."""
+    """Call a function in a child process.
+
+    It gives None if there is no Python to start, or if the function raised. The caller then makes
+    the call itself, and meets that error.
+    """
     from subprocess import DEVNULL, PIPE, Popen
 
     # In an application that embeds Python, the executable may be that application.
@@ -97,7 +105,7 @@ def _in_a_process(function: Callable[..., bytes], *arguments: Any) -> bytes | No
     except (OSError, RuntimeError):
         return None
     try:
-        answer = _on_a_thread(partial(_ask, child, request))
+        answer = _wait_for_thread(partial(_ask, child, request))
     except BaseException:
         child.kill()
         raise
@@ -112,6 +120,7 @@ def _in_a_process(function: Callable[..., bytes], *arguments: Any) -> bytes | No
 
 
 def _ask(child: "Popen[bytes]", request: bytes) -> bytes:
+    """Send a request to the child, and read its answer."""
     assert child.stdin and child.stdout
     with contextlib.suppress(OSError), child:  # which closes the pipes, and waits for its end
         child.stdin.write(request)

@@ -1,4 +1,4 @@
-"""Lifts uneven loops out of their branches, so that their lanes can be refilled.
+"""Lifts divergent loops out of their branches, so that their lanes can be refilled.
 
 `if c: loop(limit)` becomes `loop(limit if c else 0)`. The rest of the branch then runs for every
 sample, which is harmless: its operations are total, and each effect gets a branch of its own.
@@ -9,14 +9,14 @@ from functools import partial
 
 from hawk.codegen.analysis import Analysis
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import TRUE, Const, If, Loop, Op, Program, Value, Var
+from hawk.ir.nodes import TRUE, Const, If, Loop, Op, Program, Statement, Value, Var
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Type
 from hawk.passes.simplify import drop_dead_code
 
 
-def analysed(program: Program, *, keeps_lane: bool = False) -> Analysis:
-    """The analysis of a program, or of an equal one in which a loop can be refilled."""
+def analyse(program: Program, *, keeps_lane: bool = False) -> Analysis:
+    """Analyse a program, or an equal one if lifting a loop lets that be refilled."""
     analysis = Analysis(program, keeps_lane=keeps_lane)
     if analysis.refilled or not any(_hides_loop(analysis, s) for s in analysis.rest):
         return analysis
@@ -24,7 +24,8 @@ def analysed(program: Program, *, keeps_lane: bool = False) -> Analysis:
     return lifted if lifted.refilled else analysis
 
 
-def _hides_loop(analysis: Analysis, statement: object) -> bool:
+def _hides_loop(analysis: Analysis, statement: Statement) -> bool:
+    """Whether a statement is a branch with a divergent loop inside."""
     if not isinstance(statement, If) or statement.rare:
         return False
     own = statement.then.statements + statement.otherwise.statements
@@ -34,32 +35,34 @@ def _hides_loop(analysis: Analysis, statement: object) -> bool:
 
 
 class _Lifter(Copier):
+    """Copies a program, and turns the branches that hide loops into predicated code."""
+
     def __init__(self, analysis: Analysis) -> None:
         super().__init__()
         self.analysis, self.top = analysis, self.builder.block
         #: Whether a sample really gets to the code at hand.
-        self.gate: Value = TRUE
+        self.predicate: Value = TRUE
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         copy = partial(super().op, op, operands)
-        return copy() if OPERATIONS[op.name].is_pure else self.builder.when(self.gate, copy)
+        return copy() if OPERATIONS[op.name].is_pure else self.builder.when(self.predicate, copy)
 
     def branch(self, branch: If) -> Sequence[Value]:
         builder = self.builder
         if builder.block is not self.top or not _hides_loop(self.analysis, branch):
             return super().branch(branch)
-        outer, condition = self.gate, self.value(branch.condition)
-        self.gate = builder.op("and", outer, condition)
+        outer, condition = self.predicate, self.value(branch.condition)
+        self.predicate = builder.op("and", outer, condition)
         then = self.inline(branch.then)
-        self.gate = builder.op("and", outer, builder.op("not", condition))
+        self.predicate = builder.op("and", outer, builder.op("not", condition))
         otherwise = self.inline(branch.otherwise)
-        self.gate = outer
+        self.predicate = outer
         return [builder.select(condition, *pair) for pair in zip(then, otherwise, strict=True)]
 
     def loop(self, loop: Loop) -> Sequence[Value]:
-        limit, outer = Var(Type.I64), self.gate
+        limit, outer = Var(Type.I64), self.predicate
         self.values[limit] = self.builder.select(outer, self.value(loop.limit), Const(Type.I64, 0))
-        self.gate = TRUE  # only samples that really get here make a turn
+        self.predicate = TRUE  # only samples that really get here enter the loop
         results = super().loop(loop._replace(limit=limit))
-        self.gate = outer
+        self.predicate = outer
         return results

@@ -6,7 +6,7 @@ or step is a new word.
 
 import enum
 
-from hawk.codegen.layout import word_count
+from hawk.codegen import layout
 from hawk.ir import Program, Role
 
 
@@ -34,10 +34,13 @@ class Header(enum.IntEnum):
     SIZE = 8
 
 
-def slot_words(program: Program) -> tuple[dict[str, range], int]:
-    """Each slot's words (a param's values, or an array's layout), and the size of the block."""
-    places, size = {}, int(Header.SIZE)
-    for slot in program.slots:
-        count = len(slot.rows) if slot.role is Role.PARAM else word_count(slot)
-        places[slot.name], size = range(size, size + count), size + count
-    return places, size
+class BlockLayout:
+    """Where each slot's words lie in a program's block: a param's values, or an array's layout."""
+
+    def __init__(self, program: Program) -> None:
+        self.slots, self.size = program.slots, int(Header.SIZE)
+        self.places: dict[str, range] = {}
+        for slot in program.slots:
+            count = len(slot.rows) if slot.role is Role.PARAM else layout.word_count(slot)
+            self.places[slot.name] = range(self.size, self.size + count)
+            self.size += count

@@ -8,8 +8,7 @@ correctly rounded quotient, as long as nothing overflows or underflows.
 import math
 from collections.abc import Callable
 
-from hawk.ir.nodes import Const, Value
-from hawk.ir.types import Type
+from hawk.ir import Const, Type, Value
 from hawk_cuda.codegen.writer import Writer
 
 # Within these powers of two of 1, the quotient and the remainder stay far from the range's ends.
@@ -18,7 +17,7 @@ _BIAS, _HIGH_FRACTION = 1023, 20
 
 
 def suits(divisor: Const) -> bool:
-    """By a power of two, LLVM simply multiplies."""
+    """Whether `divide` serves a divisor. By a power of two, LLVM simply multiplies."""
     if divisor.type is not Type.F64:
         return False
     fraction, exponent = math.frexp(divisor.value)
@@ -26,21 +25,18 @@ def suits(divisor: Const) -> bool:
 
 
 def divide(out: Writer, x: str, divisor: Const, operand: Callable[[Value], str]) -> str:
+    """Write `x / divisor`. `operand` gives the LLVM value of a constant."""
     y, reciprocal = operand(divisor), operand(Const(Type.F64, 1 / divisor.value))
-
-    def fma(a: str, b: str, c: str) -> str:
-        return out.let(f"call double @llvm.fma(double {a}, double {b}, double {c})")
-
-    guess = out.let(f"fmul double {x}, {reciprocal}")
-    remainder = fma(out.let(f"fneg double {guess}"), y, x)
-    quotient = out.variable("double", fma(remainder, reciprocal, guess))
+    guess = out.op("fmul", x, reciprocal, "double")
+    remainder = out.call("fma", out.let(f"fneg double {guess}"), y, x, type="double")
+    quotient = out.variable("double", out.call("fma", remainder, reciprocal, guess, type="double"))
 
     # The exponent is tested as an integer, which spares the float64 units.
     bits = out.let(f"bitcast double {x} to i64")
-    high = out.let(f"trunc i64 {out.let(f'lshr i64 {bits}, 32')} to i32")
-    size = out.let(f"and i32 {high}, {2**31 - 1}")
-    excess = out.let(f"sub i32 {size}, {_BIAS - _DIVIDENDS << _HIGH_FRACTION}")
-    is_extreme = out.let(f"icmp uge i32 {excess}, {2 * _DIVIDENDS << _HIGH_FRACTION}")
-    with out.when(is_extreme, rarely=True):
-        out.set(quotient, out.let(f"fdiv double {x}, {y}"))
+    high = out.narrow(out.op("lshr", bits, 32))
+    size = out.op("and", high, 2**31 - 1, "i32")
+    excess = out.op("sub", size, _BIAS - _DIVIDENDS << _HIGH_FRACTION, "i32")
+    is_extreme = out.op("icmp uge", excess, 2 * _DIVIDENDS << _HIGH_FRACTION, "i32")
+    with out.when(is_extreme, likely=False):
+        out.set(quotient, out.op("fdiv", x, y, "double"))
     return out.get(quotient)

@@ -1,4 +1,4 @@
-"""LLVM's code generator. It imports only llvmlite, so that a process of its own starts quickly."""
+"""Turns LLVM text into PTX. A child process runs this file alone, with only llvmlite."""
 
 import llvmlite.binding as llvm
 
@@ -9,6 +9,7 @@ _TRIPLE = "nvptx64-nvidia-cuda"
 
 
 def emit(text: str, architecture: str, features: str) -> bytes:
+    """The PTX of a module, for an architecture such as sm_75."""
     target = llvm.Target.from_triple(_TRIPLE)
     with (
         llvm.create_context() as context,

@@ -1,4 +1,4 @@
-"""LLVM text to PTX. This needs no GPU and no driver."""
+"""Compiles LLVM text to PTX, through the cache. This needs no GPU and no driver."""
 
 import re
 
@@ -10,7 +10,7 @@ with compiler.lock:  # importing calls LLVM
     import llvmlite
     import llvmlite.binding as llvm
 
-    from hawk_cuda.codegen import machine as codegen
+    from hawk_cuda.codegen import machine
 
 VERSION = f"llvmlite {llvmlite.__version__}, LLVM {'.'.join(map(str, llvm.llvm_version_info))}"
 #: The driver compiles this for any later GPU.
@@ -24,12 +24,13 @@ _INTRINSICS = re.compile(
 
 
 def compiled(text: str, cache: Cache) -> bytes:
+    """The PTX of a text, from the cache if it is there."""
     return cache.fetch("\n".join([VERSION, ARCHITECTURE, _FEATURES, text]), lambda: translate(text))
 
 
 def translate(text: str) -> bytes:
-    """The code generator's own passes turn the text's stack slots into registers."""
+    """Compile a text. The code generator's own passes turn its stack slots into registers."""
     for name in set(re.findall(r"@llvm\.([\w.]+)", text)):
         if not _INTRINSICS.fullmatch(name):
             raise BackendError(f"the CUDA backend has no llvm.{name}; please report this kernel")
-    return compiler.translated(codegen.emit, text, ARCHITECTURE, _FEATURES)
+    return compiler.translate(machine.emit, text, ARCHITECTURE, _FEATURES)

@@ -1,28 +1,29 @@
 """Writes one thread's code. What changes lives in variables, which LLVM turns into registers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
-from hawk.codegen.llvm import Function
+from hawk.codegen import Function
 
 GLOBAL, CONSTANT = "ptr addrspace(1)", "ptr addrspace(4)"
-#: What a module needs for the weights of its branches, and for loads of what never changes.
-METADATA = '!0 = !{!"branch_weights", i32 1, i32 2000}\n!1 = !{}'
 
 
 class Variable(NamedTuple):
+    """A stack slot, and the LLVM type that it holds."""
+
     type: str
     address: str
 
 
 class Writer(Function):
+    """A function that has variables and `goto`, and needs no phi."""
+
     def __init__(self) -> None:
         super().__init__()
         self._variables: list[str] = []
 
     def text(self, header: str) -> str:
-        return "\n".join([f"define {header} {{", *self._variables, *self.lines, "  ret void", "}"])
+        label, *body = self.lines
+        return "\n".join([f"define {header} {{", label, *self._variables, *body, "  ret void", "}"])
 
     def variable(self, type: str, value: object = None) -> Variable:
         variable = Variable(type, self.name())
@@ -37,37 +38,35 @@ class Writer(Function):
     def set(self, variable: Variable, value: object) -> None:
         self.do(f"store {variable.type} {value}, ptr {variable.address}")
 
-    def enter(self, block: str) -> None:
-        self.lines.append(f"{block[1:]}:")
-
-    def go(self, block: str, test: str | None = None, *, rarely: bool = False) -> None:
+    def go(self, block: str, test: str | None = None) -> None:
         """Jump: always, or if the test holds. What follows is a block of its own."""
-        rest, weights = self.name(), ", !prof !0" * rarely
-        self.do(
-            f"br i1 {test}, label {block}, label {rest}{weights}" if test else f"br label {block}"
-        )
+        rest = self.name()
+        if test:
+            self.branch(test, block, rest)
+        else:
+            self.jump(block)
         self.enter(rest)
 
     def label(self, block: str | None = None) -> str:
         """Begin a block that others may jump to."""
         block = block or self.name()
-        self.do(f"br label {block}")
+        self.jump(block)
         self.enter(block)
         return block
 
-    @contextmanager
-    def when(self, test: str, *, rarely: bool = False) -> Iterator[None]:
-        body, after = self.name(), self.name()
-        self.do(f"br i1 {test}, label {body}, label {after}{', !prof !0' * rarely}")
-        self.enter(body)
-        yield
-        self.label(after)
-
     def leave(self, test: str) -> None:
         """End the thread if the test holds."""
-        with self.when(test, rarely=True):
+        with self.when(test, likely=False):
             self.do("ret void")
             self.enter(self.name())
+
+    def wide(self, value: str) -> str:
+        """An unsigned i32 as an i64."""
+        return self.let(f"zext i32 {value} to i64")
+
+    def narrow(self, value: str) -> str:
+        """The low half of an i64."""
+        return self.let(f"trunc i64 {value} to i32")
 
     def pointer(self, address: str, offset: object = 0) -> str:
         """A typed pointer into global memory, from an integer and some bytes more."""
@@ -75,11 +74,10 @@ class Writer(Function):
         return f"{GLOBAL} {self.let(f'getelementptr i8, {GLOBAL} {base}, i64 {offset}')}"
 
     def word(self, address: str, index: int, *, volatile: bool = False) -> str:
-        pointer = self.pointer(address, 8 * index)
-        return self.let(f"load {'volatile ' * volatile}i64, {pointer}, align 8")
+        """Load one of the i64s at an address."""
+        load = "load volatile" if volatile else "load"
+        return self.let(f"{load} i64, {self.pointer(address, 8 * index)}, align 8")
 
     def register(self, name: str) -> str:
-        """One of the special registers, as an i64."""
-        return self.let(
-            f"zext i32 {self.let(f'call i32 @llvm.nvvm.read.ptx.sreg.{name}()')} to i64"
-        )
+        """Read one of the special registers, which are i32s."""
+        return self.call(f"nvvm.read.ptx.sreg.{name}", type="i32")

@@ -1,15 +1,12 @@
 ; One thread prepares a launch inside a graph: its count of samples, its step and its cursor.
-; `executable.py` fills in the places of the words of `block.py`.
+; `%block->WORD` is the address of a word of `codegen/block.py`. `builder.py` fills those in.
 
 ; `limit` is null, or a cell whose greatest value is `mask`. `launches` is an int64.
 define ptx_kernel void @begin(ptr addrspace(1) %block, ptr addrspace(1) %launches, ptr addrspace(1) %limit, i64 %mask) {
 entry:
-  %control.place = getelementptr i64, ptr addrspace(1) %block, i64 $CONTROL
-  %control = load ptr addrspace(1), ptr addrspace(1) %control.place
-  %cancel.place = getelementptr i64, ptr addrspace(1) %control, i64 $CANCEL
-  %cancel = load volatile i64, ptr addrspace(1) %cancel.place
-  %fault.place = getelementptr i64, ptr addrspace(1) %control, i64 $FAULT
-  %fault = load i64, ptr addrspace(1) %fault.place
+  %control = load ptr addrspace(1), ptr addrspace(1) %block->CONTROL
+  %cancel = load volatile i64, ptr addrspace(1) %control->CANCEL
+  %fault = load i64, ptr addrspace(1) %control->FAULT
   %goes.on = icmp eq i64 %cancel, 0
   %is.sound = icmp eq i64 %fault, $NO_FAULT
   %runs = and i1 %goes.on, %is.sound
@@ -18,10 +15,8 @@ count:
   %step = load i64, ptr addrspace(1) %launches
   %step.after = add i64 %step, 1
   store i64 %step.after, ptr addrspace(1) %launches
-  %step.place = getelementptr i64, ptr addrspace(1) %block, i64 $STEP
-  store i64 %step, ptr addrspace(1) %step.place
-  %cursor.place = getelementptr i64, ptr addrspace(1) %block, i64 $CURSOR
-  store i64 0, ptr addrspace(1) %cursor.place
+  store i64 %step, ptr addrspace(1) %block->STEP
+  store i64 0, ptr addrspace(1) %block->CURSOR
   switch i64 %mask, label %narrow [i64 0, label %leave  i64 9223372036854775807, label %wide]
 narrow:
   %half = load i32, ptr addrspace(1) %limit
@@ -34,7 +29,6 @@ wide:
   br label %leave
 leave:
   %asked = phi i64 [0, %entry], [9223372036854775807, %count], [%positive, %narrow], [%word, %wide]
-  %count.place = getelementptr i64, ptr addrspace(1) %block, i64 $COUNT
-  store i64 %asked, ptr addrspace(1) %count.place
+  store i64 %asked, ptr addrspace(1) %block->COUNT
   ret void
 }

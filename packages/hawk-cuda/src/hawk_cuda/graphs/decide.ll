@@ -7,10 +7,8 @@ declare void @cudaGraphSetConditional(i64, i32)
 ; it, and `is.first` is not zero before the first pass. For a branch it is null.
 define ptx_kernel void @decide(i64 %handle, ptr addrspace(1) %control, ptr addrspace(1) %guard, i64 %size, ptr addrspace(1) %tally, i64 %limit, i64 %is.first) {
 entry:
-  %cancel.place = getelementptr i64, ptr addrspace(1) %control, i64 $CANCEL
-  %cancel = load volatile i64, ptr addrspace(1) %cancel.place
-  %fault.place = getelementptr i64, ptr addrspace(1) %control, i64 $FAULT
-  %fault = load i64, ptr addrspace(1) %fault.place
+  %cancel = load volatile i64, ptr addrspace(1) %control->CANCEL
+  %fault = load i64, ptr addrspace(1) %control->FAULT
   %goes.on = icmp eq i64 %cancel, 0
   %is.sound = icmp eq i64 %fault, $NO_FAULT
   %runs = and i1 %goes.on, %is.sound

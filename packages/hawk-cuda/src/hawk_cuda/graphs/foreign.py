@@ -1,14 +1,15 @@
-"""Other people's work as a graph: a callable that we capture, or a graph that they have."""
+"""Gets the CUDA graph of foreign work: of a callable that we capture, or one that a library has."""
 
 import contextlib
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hawk.backend import discovery
 from hawk.backend.commands import Foreign
 from hawk.errors import BackendError, BadType, BadValue
+from hawk_cuda.graphs.nodes import CudaGraph
 from hawk_cuda.runtime import arrays, driver
-from hawk_cuda.runtime.bindings import DriverError
+from hawk_cuda.runtime.driver import DriverError, call
 from hawk_cuda.runtime.gpu import Gpu
 
 _WHO = "eagle.Graph.build: node"
@@ -25,23 +26,23 @@ _UNFIT = {
 class Captured(NamedTuple):
     """A graph, what it holds, and what keeps its code and its memory alive."""
 
-    graph: int
+    graph: CudaGraph
     kinds: set[str]
     keepers: object
 
     @property
     def fits_a_body(self) -> bool:
-        """Before CUDA 12.8, a body with no work in it hangs."""
+        """Whether a conditional node may hold it. Before CUDA 12.8, a body with no work hangs."""
         return self.kinds <= _WORK | _STRUCTURE and bool(self.kinds & _WORK)
 
 
 def captured(gpu: Gpu, work: Foreign) -> Captured:
-    graph, keepers = _record(gpu, work) if work.graph is None else (_handle(work), work.graph)
-    kinds = driver.node_kinds(graph)
-    for kind in sorted(kinds & _UNFIT.keys()):
-        raise BadValue(
-            f"{_WHO} {work.name!r} cannot be part of a graph, as it holds {_UNFIT[kind]}"
-        )
+    """The graph of some work, if that can be part of ours."""
+    handle, keepers = _record(gpu, work) if work.graph is None else (_handle(work), work.graph)
+    kinds = CudaGraph(handle).node_kinds()
+    if unfit := kinds & _UNFIT.keys():
+        what = _UNFIT[min(unfit)]
+        raise BadValue(f"{_WHO} {work.name!r} cannot be part of a graph, as it holds {what}")
     if not kinds and work.graph is None:
         warnings.warn(
             f"{_WHO} {work.name!r} sent no work to the GPU while it was captured, so a launch "
@@ -49,10 +50,11 @@ def captured(gpu: Gpu, work: Foreign) -> Captured:
             RuntimeWarning,
             stacklevel=2,
         )
-    return Captured(graph, kinds, keepers)
+    return Captured(CudaGraph(handle), kinds, keepers)
 
 
 def stream_of(work: Foreign) -> int:
+    """The handle of the stream to which some work goes."""
     handle = arrays.stream_handle(work.stream)
     if handle is None:
         raise BadType(
@@ -63,9 +65,9 @@ def stream_of(work: Foreign) -> int:
 
 
 def _handle(work: Foreign) -> int:
-    raw: Any = work.graph
-    if driver.is_graph(raw):
-        return int(raw)
+    """The handle of a graph that a library has captured."""
+    if isinstance(work.graph, driver.api().CUgraph):
+        return int(work.graph)
     for library in discovery.libraries("cuda"):
         if (graph := library.graph(work.graph)) is not None:
             return graph
@@ -76,10 +78,14 @@ def _handle(work: Foreign) -> int:
 
 
 def _record(gpu: Gpu, work: Foreign) -> tuple[int, object]:
-    """Into a graph of its own: a failed capture of a conditional's body may end the process."""
+    """Capture a callable. Gives its graph, and what keeps that and its memory alive.
+
+    The graph is one of its own: a failed capture of a conditional's body may end the process.
+    """
     with gpu.recording() as stream:
         try:
-            driver.begin_capture(stream.handle)
+            # In the relaxed mode, so that a library may allocate and compile on the way.
+            call("cuStreamBeginCapture", stream.handle, driver.relaxed_mode())
             with gpu.current(), contextlib.ExitStack() as contexts:  # it may change the device
                 keepers = [
                     contexts.enter_context(library.recording(stream.handle, gpu.number))
@@ -88,11 +94,11 @@ def _record(gpu: Gpu, work: Foreign) -> tuple[int, object]:
                 work.call()
         except BaseException as error:
             with contextlib.suppress(DriverError):
-                driver.destroy("graph", driver.end_capture(stream.handle))
+                call("cuGraphDestroy", int(call("cuStreamEndCapture", stream.handle)))
             error.add_note(f"It was being captured. {_REMEDY}.")
             raise
         try:
-            graph = gpu.holdings.own("graph", driver.end_capture(stream.handle))
+            graph = gpu.resources.own("cuGraphDestroy", call("cuStreamEndCapture", stream.handle))
         except DriverError as error:
             raise BackendError(
                 f"{_WHO} {work.name!r} cannot be captured ({error.status}). {_REMEDY}"

@@ -1,7 +1,7 @@
-"""A graph's commands as one CUDA graph, or where Python must take part, as a few.
+"""Runs a graph's commands as one CUDA graph, or where Python must take part, as a few.
 
-A stretch is a run of commands that the device can take whole. The host plays what lies between
-stretches: eager work, and the conditionals around that, or all of them on an older driver.
+A segment is a run of commands that the device can take whole. The host plays what lies between
+segments: eager work, and the conditionals around that, or all of them on an older driver.
 """
 
 import warnings
@@ -16,14 +16,14 @@ from hawk.backend.device import address
 from hawk.ir.types import Array
 from hawk_cuda.codegen.block import Control
 from hawk_cuda.graphs import foreign
-from hawk_cuda.graphs.builder import GraphBuilder, everything, executable_of, needs_begin
+from hawk_cuda.graphs.builder import GraphBuilder, executable_of, needs_begin, walk_commands
 from hawk_cuda.runtime import driver
 from hawk_cuda.runtime.arena import Arena
 from hawk_cuda.runtime.arrays import sources_of
-from hawk_cuda.runtime.bindings import DriverError
+from hawk_cuda.runtime.driver import DriverError
 from hawk_cuda.runtime.gpu import Gpu
 from hawk_cuda.runtime.resources import Owned
-from hawk_cuda.runtime.waiting import Running, Script
+from hawk_cuda.runtime.waiting import Coroutine, StreamRun
 
 # The host drives conditionals that have more levels than this inside them.
 _DEEPEST = 8
@@ -31,20 +31,25 @@ _DEEPEST = 8
 _MOST_QUEUED = 256
 
 
-class _Stretch(NamedTuple):
-    """`is_blind` says that it begins with foreign work which would not stop after a fault."""
+class _Segment(NamedTuple):
+    """An executable graph of `length` steps, which hold so many `commands` at any depth.
+
+    If it `ignores_faults`, it begins with foreign work that would not stop after a fault.
+    """
 
     executable: Owned
     length: int
     commands: int
-    is_blind: bool
+    ignores_faults: bool
 
 
-class CudaReplay(Running):
+class CudaReplay(StreamRun):
+    """The backend's `Replay`."""
+
     def __init__(
         self, commands: Sequence[Command], control: ControlBlock, cache: Cache, gpu: Gpu
     ) -> None:
-        every = list(everything(commands))
+        every = list(walk_commands(commands))
         works = [command for command in every if isinstance(command, Foreign)]
         self.launches = [command for command in every if isinstance(command, Launch)]
         self.may_fault = any(executable_of(launch).may_fault for launch in self.launches)
@@ -52,14 +57,14 @@ class CudaReplay(Running):
             self.streams = {id(w): foreign.stream_of(w) for w in works if w.stream is not None}
             plain = (work for work in works if not work.eager and work.stream is None)
             self.captures = {id(work): foreign.captured(gpu, work) for work in plain}
-            self.heights = self._heights(every, driver.version() >= driver.WITH_CONDITIONALS)
+            self.depths = self._depths(every, driver.version() >= driver.WITH_CONDITIONALS)
             try:
-                self._prepare(commands, every, cache, gpu)
+                self._prepare(commands, cache, gpu)
             except DriverError as error:
-                if not any(self.heights.values()):
+                if not any(self.depths.values()):
                     raise
-                self.heights = self._heights(every, has_conditionals=False)
-                self._prepare(commands, every, cache, gpu)
+                self.depths = self._depths(every, has_conditionals=False)
+                self._prepare(commands, cache, gpu)
                 warnings.warn(
                     f"eagle.Graph.build: the driver refused a conditional node ({error}), so the "
                     "host drives this graph's conditionals, which is slower; update the driver",
@@ -68,60 +73,59 @@ class CudaReplay(Running):
                 )
         arena, sources = self.builder.arena, sources_of(a for c in every for a in _arrays(c))
         streams = set(self.streams.values())
-        super().__init__(gpu, arena, control, sources, streams, pulls=arena.has_counters)
+        super().__init__(gpu, arena, control, sources, streams, pulls=bool(arena.counters))
 
-    def _heights(self, every: Sequence[Command], has_conditionals: bool) -> dict[int, int]:
-        """By `id`, how deep each command nests that a conditional node may hold, or may be."""
-        heights = {}
+    def _depths(self, every: Sequence[Command], has_conditionals: bool) -> dict[int, int]:
+        """By `id`, the commands that a conditional node may hold or be, and how deep each nests."""
+        depths = {}
         for command in reversed(every):
             if isinstance(command, Launch):
-                heights[id(command)] = 0
+                depths[id(command)] = 0
             elif isinstance(command, Foreign):
                 capture = self.captures.get(id(command))
                 if capture and capture.fits_a_body and (has_conditionals or not self.may_fault):
-                    heights[id(command)] = int(self.may_fault)  # it then needs a fence
+                    depths[id(command)] = int(self.may_fault)  # it is then guarded
             elif has_conditionals:
-                height = 1 + max(heights.get(id(inner), _DEEPEST) for inner in command.body)
-                heights |= {id(command): height} if height <= _DEEPEST else {}
-        return heights
+                depth = 1 + max(depths.get(id(inner), _DEEPEST) for inner in command.body)
+                if depth <= _DEEPEST:
+                    depths[id(command)] = depth
+        return depths
 
-    def _prepare(
-        self, commands: Sequence[Command], every: Sequence[Command], cache: Cache, gpu: Gpu
-    ) -> None:
+    def _prepare(self, commands: Sequence[Command], cache: Cache, gpu: Gpu) -> None:
+        """Allocate the arena, lay the commands out as steps, and build their segments."""
+        every = list(walk_commands(commands))
         counters = [launch.launches for launch in self.launches if needs_begin(launch)]
-        counters += [c.tally for c in every if isinstance(c, While) and id(c) in self.heights]
-        arena = Arena(gpu, counters, sum(executable_of(one).block_size for one in self.launches))
-        fenced = {key for key in self.captures if self.heights.get(key)}
-        self.builder = GraphBuilder(gpu, arena, self.captures, fenced, cache)
-        self.steps = linear(commands, is_whole=lambda command: id(command) in self.heights)
+        counters += [c.tally for c in every if isinstance(c, While) and id(c) in self.depths]
+        size = sum(executable_of(launch).block_layout.size for launch in self.launches)
+        arena = Arena(gpu, counters, size)
+        guarded = {key for key in self.captures if self.depths.get(key)}
+        self.builder = GraphBuilder(gpu, arena, self.captures, guarded, cache)
+        self.steps = linear(commands, is_whole=lambda command: id(command) in self.depths)
         bodies = [commands, *(c.body for c in every if isinstance(c, If | While))]
-        self.stretches = self._stretches({id(c): i for b in bodies for i, c in enumerate(b)})
+        self.segments = self._segments({id(c): i for b in bodies for i, c in enumerate(b)})
 
-    def _is_blind(self, command: Command) -> bool:
-        return self.may_fault and id(command) not in self.heights
+    def _ignores_faults(self, command: Command) -> bool:
+        return self.may_fault and id(command) not in self.depths
 
-    def _stretches(self, indices: dict[int, int]) -> dict[int, _Stretch]:
-        """By their first steps. `indices` has each command's place among its siblings."""
+    def _segments(self, indices: dict[int, int]) -> dict[int, _Segment]:
+        """The segments by their first steps. `indices` has each command's place among siblings."""
         targets = {step.target for step in self.steps if isinstance(step, Jump | Pass)}
         runs: dict[int, list[Command]] = {}
         run: list[Command] = []
         for i, step in enumerate(self.steps):
-            is_native = id(step) in self.heights or id(step) in self.captures
+            is_native = id(step) in self.depths or id(step) in self.captures
             if isinstance(step, Jump | Enter | Pass) or not is_native:
                 run = []
                 continue
-            if not run or i in targets or self._is_blind(step):
+            if not run or i in targets or self._ignores_faults(step):
                 runs[i] = run = []
             run.append(step)
-        return {
-            i: _Stretch(
-                self.builder.instantiate(run, indices[id(run[0])]),
-                len(run),
-                len(list(everything(run))),
-                self._is_blind(run[0]),
-            )
-            for i, run in runs.items()
-        }
+        segments = {}
+        for i, run in runs.items():
+            executable = self.builder.instantiate(run, indices[id(run[0])])
+            commands = len(list(walk_commands(run)))
+            segments[i] = _Segment(executable, len(run), commands, self._ignores_faults(run[0]))
+        return segments
 
     def start(self, times: int) -> None:
         self.begin(self._run(times))
@@ -129,23 +133,23 @@ class CudaReplay(Running):
     def culprit(self) -> Launch | None:
         return self.builder.launches.get(int(self.arena.words[Control.CULPRIT]))
 
-    def _run(self, times: int) -> Script:
+    def _run(self, times: int) -> Coroutine:
         queued = at = 0
         while times and not self.control.first_fault():
             if at == len(self.steps):
                 times, at = times - 1, 0
-            elif stretch := self.stretches.get(at):
-                if stretch.is_blind or queued >= _MOST_QUEUED:
-                    yield from self._look()
+            elif segment := self.segments.get(at):
+                if segment.ignores_faults or queued >= _MOST_QUEUED:
+                    yield from self._check_faults()
                     queued = 0
                 if not self.control.first_fault():
-                    driver.launch_graph(stretch.executable.handle, self.stream.handle)
-                at, queued = at + stretch.length, queued + stretch.commands
+                    driver.call("cuGraphLaunch", segment.executable.handle, self.stream.handle)
+                at, queued = at + segment.length, queued + segment.commands
             else:
                 at = yield from self._play(at)
         yield from self.settle()
 
-    def _look(self) -> Script:
+    def _check_faults(self) -> Coroutine:
         """Wait for the device, and learn of any fault."""
         yield from self.idle()
         if self.may_fault:
@@ -157,10 +161,10 @@ class CudaReplay(Running):
             case Jump(target, None):
                 return target
             case Jump(target, guard) if guard is not None:
-                yield from self._look()
+                yield from self._check_faults()
                 return at + 1 if self._holds(guard) else target
             case Enter(loop):
-                yield from self._look()
+                yield from self._check_faults()
                 if not self.control.first_fault():
                     loop.tally[:] = 0
             case Pass(target, loop) if loop.tally[0] >= loop.limit:
@@ -178,23 +182,24 @@ class CudaReplay(Running):
         driver.download(value, address(guard), self.stream.handle)
         return bool(value[0])
 
-    def _call(self, work: Foreign) -> Script:
+    def _call(self, work: Foreign) -> Coroutine:
+        """Call foreign work on the host, in order with our stream."""
         theirs = self.streams.get(id(work))
         if work.eager:
             yield from self.settle()
         elif self.may_fault:
-            yield from self._look()
+            yield from self._check_faults()
         if self.control.first_fault():
             return
         if theirs:
-            self.stream.precede(theirs)
+            self.stream.order(self.stream.handle, theirs)
         try:
             try:
                 with self.gpu.current():  # it may change the device
                     work.call()
             finally:
                 if theirs:
-                    self.stream.follow(theirs)
+                    self.stream.order(theirs, self.stream.handle)
         except Exception:
             # The work before it must end whole, and the caller is about to cancel what runs.
             yield from self.settle()
@@ -204,6 +209,7 @@ class CudaReplay(Running):
 
 
 def _arrays(command: Command) -> Sequence[Array]:
+    """The arrays that a command is known to touch."""
     if isinstance(command, Launch):
         limits = [] if command.limit is None else [command.limit]
         return [*command.arguments.arrays.values(), *limits]

@@ -1,21 +1,16 @@
-"""Other libraries' arrays as ours, ours as theirs, and the streams that they are busy on."""
-
-from __future__ import annotations
+"""Views other libraries' arrays as ours and ours as theirs, and finds their streams."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from hawk.backend import DeviceArray, discovery
+from hawk.backend import Device, DeviceArray, discovery
 from hawk.backend.device import address, device_of, layout_of
 from hawk.errors import BadData, BadValue
 from hawk.ir.types import Array
-from hawk_cuda import INTERFACE, has_interface
+from hawk_cuda.libraries import INTERFACE, has_interface
 from hawk_cuda.runtime import dlpack, driver
-
-if TYPE_CHECKING:
-    from hawk_cuda.runtime.gpu import Gpu
 
 _NO_ORDER = -1  # as DLPack's stream: each launch does its own ordering
 
@@ -40,8 +35,8 @@ class CudaArray(DeviceArray):
         return dlpack.write(layout_of(self), self.__dlpack_device__()[1])
 
 
-def view(array: Any, open_gpu: Callable[[int], Gpu]) -> DeviceArray:
-    """Its errors read on from the argument's name."""
+def view(array: Any, open_gpu: Callable[[int], Device]) -> DeviceArray:
+    """View any array on a GPU. The message of an error goes on from the argument's name."""
     if isinstance(array, CudaArray):
         return array
     keeper = array
@@ -65,6 +60,7 @@ def view(array: Any, open_gpu: Callable[[int], Gpu]) -> DeviceArray:
 
 
 def _described(interface: dict[str, Any]) -> dlpack.Description:
+    """Read a CUDA array interface."""
     if interface.get("mask") is not None:
         raise ValueError("it has a mask, which would be lost")
     (start, read_only), dtype = interface["data"], np.dtype(interface["typestr"])
@@ -74,6 +70,7 @@ def _described(interface: dict[str, Any]) -> dlpack.Description:
 
 
 def _number(array: Any, described: dlpack.Description) -> int:
+    """The number of the GPU that holds an array."""
     if hasattr(type(array), "__dlpack_device__"):
         return int(array.__dlpack_device__()[1])
     return driver.current_device() if 0 in described.shape else driver.device_of(described.address)
@@ -86,7 +83,7 @@ def sources_of(arrays: Iterable[Array]) -> list[object]:
 
 
 def current_streams(device: int) -> set[int]:
-    """Where this thread may have sent work on anyone's array.
+    """The streams to which this thread may have sent work on anyone's array.
 
     The default stream always counts: Numba exports no stream for an array that is busy there.
     """
@@ -95,9 +92,9 @@ def current_streams(device: int) -> set[int]:
 
 
 def owners_streams(sources: Iterable[Any], device: int, ours: int) -> set[int]:
-    """Where some arrays may be busy, besides the current streams.
+    """The streams on which some arrays may be busy, besides the current ones.
 
-    It includes `ours` if an owner has made that wait for its own.
+    They include `ours` if an owner has made that wait for its own.
     """
     streams = set()
     is_covered: dict[type, bool] = {}

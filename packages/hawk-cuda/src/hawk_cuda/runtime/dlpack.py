@@ -1,4 +1,4 @@
-"""DLPack's capsules, read and written in place."""
+"""Reads and writes DLPack's capsules in place."""
 
 import ctypes
 from typing import Any, NamedTuple
@@ -13,15 +13,14 @@ _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 _NAME, _VERSIONED = b"dltensor", b"dltensor_versioned"
 _READ_ONLY, _COPIED = 1, 2
 
-_contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-_is_named = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_IsValid", ctypes.pythonapi)
-)
+_TAKES = ctypes.py_object, ctypes.c_char_p
+_contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, *_TAKES)(("PyCapsule_GetPointer", ctypes.pythonapi))
+_is_named = ctypes.PYFUNCTYPE(ctypes.c_int, *_TAKES)(("PyCapsule_IsValid", ctypes.pythonapi))
 
 
 class _Tensor(ctypes.Structure):
+    """DLPack's `DLTensor`."""
+
     _fields_ = (
         ("data", ctypes.c_uint64),
         ("device_type", ctypes.c_int32),
@@ -37,6 +36,8 @@ class _Tensor(ctypes.Structure):
 
 
 class _Versioned(ctypes.Structure):
+    """DLPack's `DLManagedTensorVersioned`."""
+
     _fields_ = (
         ("major", ctypes.c_uint32),
         ("minor", ctypes.c_uint32),
@@ -58,7 +59,7 @@ class Description(NamedTuple):
 
 
 def capsule_of(array: Any, stream: int) -> object:
-    """Of version 1 if the array knows that, since only that can say that it is read-only."""
+    """Export an array: in version 1 if it can, since only that can say that it is read-only."""
     try:
         return array.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:
@@ -66,7 +67,7 @@ def capsule_of(array: Any, stream: int) -> object:
 
 
 def _opened(capsule: object) -> tuple[_Tensor, int]:
-    """Its tensor, and its flags."""
+    """A capsule's tensor, and its flags."""
     if not _is_named(capsule, _VERSIONED):
         return _Tensor.from_address(_contents(capsule, _NAME)), 0
     versioned = _Versioned.from_address(_contents(capsule, _VERSIONED))
@@ -76,7 +77,7 @@ def _opened(capsule: object) -> tuple[_Tensor, int]:
 
 
 def read(capsule: object) -> Description:
-    """The capsule is not marked as used, so it frees its array when it is itself freed."""
+    """Describe a capsule's array. The capsule stays unconsumed, so it still frees that array."""
     tensor, flags = _opened(capsule)
     if tensor.code not in _KINDS or tensor.lanes != 1:
         raise TypeError(f"NumPy has no type for its elements (DLPack's code {tensor.code})")
@@ -90,7 +91,7 @@ def read(capsule: object) -> Description:
 
 
 def write(layout: Array, device: int) -> object:
-    """NumPy makes the capsule, which keeps `layout` alive, and only its device is changed."""
+    """Export an array on a GPU. NumPy makes the capsule, which keeps `layout` alive."""
     capsule = layout.__dlpack__()
     tensor, _ = _opened(capsule)
     tensor.device_type, tensor.device_id = CUDA, device

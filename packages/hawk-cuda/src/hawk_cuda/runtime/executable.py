@@ -1,22 +1,22 @@
-"""PTX, and its modules on the GPUs that have needed it."""
+"""Compiles a program to PTX, loads it on each GPU that needs it, and launches it."""
 
-import functools
 import weakref
-from pathlib import Path
-from string import Template
 from typing import NamedTuple
 
-from hawk.backend import Arguments, Cache, ControlBlock, Task
-from hawk.codegen.lifting import analysed
+from hawk.backend import Arguments, Cache, Task
+from hawk.codegen import analyse
 from hawk.errors import BackendError
 from hawk.ir import Program
-from hawk.ir.nodes import ops_named
 from hawk_cuda.codegen import ptx
-from hawk_cuda.codegen.block import Control, Header, slot_words
+from hawk_cuda.codegen.block import BlockLayout, Header
 from hawk_cuda.codegen.kernel import write_kernel
 from hawk_cuda.runtime import driver
+from hawk_cuda.runtime.arena import Arena
+from hawk_cuda.runtime.arrays import sources_of
+from hawk_cuda.runtime.driver import api, call
 from hawk_cuda.runtime.gpu import Gpu
 from hawk_cuda.runtime.resources import Owned
+from hawk_cuda.runtime.waiting import Coroutine, StreamRun
 
 _THREADS = 128
 _MOST_BLOCKS = 2**31 - 1
@@ -28,7 +28,10 @@ _MOST_LOCAL = 511 * 1024
 
 
 class Loaded(NamedTuple):
-    """A module on one GPU. A multiprocessor holds `resident` blocks of it at once."""
+    """A module on one GPU. A multiprocessor holds `resident` blocks of it at once.
+
+    Each of its threads keeps `local_bytes` outside its registers.
+    """
 
     module: Owned
     function: int
@@ -37,7 +40,7 @@ class Loaded(NamedTuple):
 
 
 class Module:
-    """The driver compiles it for a GPU at its first use there."""
+    """PTX with one entry. The driver compiles it for a GPU at its first use there."""
 
     def __init__(self, text: str, entry: str, cache: Cache) -> None:
         self.ptx, self.entry = ptx.compiled(text, cache), entry
@@ -46,41 +49,32 @@ class Module:
     def on(self, gpu: Gpu) -> Loaded:
         if loaded := self._loaded.get(gpu):
             return loaded
-        module = gpu.holdings.own("module", driver.load(self.ptx))
-        function = driver.function(module.handle, self.entry)
-        resident = max(driver.resident_blocks(function, _THREADS), 1)
-        loaded = Loaded(module, function, resident, driver.local_bytes(function))
-        return self._loaded.setdefault(gpu, loaded)
-
-
-@functools.lru_cache(maxsize=16)
-def native(name: str, folder: Path) -> Module:
-    """A kernel of `native/`. A graph that uses it must keep it alive."""
-    facts = {word.name: word.value for word in (*Control, *Header)}
-    text = (Path(__file__).parents[1] / "graphs" / f"{name}.ll").read_text(encoding="utf-8")
-    return Module(
-        Template(text).substitute(facts, NO_FAULT=ControlBlock.NO_FAULT), name, Cache(folder)
-    )
+        module = gpu.resources.own("cuModuleUnload", driver.load(self.ptx))
+        function = int(call("cuModuleGetFunction", module.handle, self.entry.encode()))
+        resident = call("cuOccupancyMaxActiveBlocksPerMultiprocessor", function, _THREADS, 0)
+        key = api().CUfunction_attribute.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
+        local_bytes = call("cuFuncGetAttribute", key, function)
+        return self._loaded.setdefault(gpu, Loaded(module, function, max(resident, 1), local_bytes))
 
 
 class CudaExecutable:
+    """The backend's `Executable`."""
+
     def __init__(self, program: Program, cache: Cache) -> None:
-        analysis = analysed(program, keeps_lane=True)
+        analysis = analyse(program, keeps_lane=True)
         self.program, self.module = program, Module(write_kernel(analysis), "kernel", cache)
-        self.places, self.block_size = slot_words(program)
-        self.refills = analysis.refilled is not None
-        self.may_fault = any(ops_named(program.body, "report"))
-        self.counts_steps = any(ops_named(program.body, "step"))
+        self.block_layout, self.refills = BlockLayout(program), analysis.refilled is not None
+        self.may_fault = "report" in analysis.operations
+        self.counts_steps = "step" in analysis.operations
 
     def bind(self, arguments: Arguments) -> Task:
-        from hawk_cuda.runtime.task import CudaTask
-
         return CudaTask(self, arguments)
 
-    def kernel(
-        self, gpu: Gpu, block: int, samples: int, *, is_limited: bool = False
-    ) -> driver.Kernel:
-        """A thread for each sample, unless threads take several, or most may find none."""
+    def kernel(self, gpu: Gpu, block: int, samples: int, is_limited: bool) -> driver.Kernel:
+        """The launch for a block, with a thread for each sample.
+
+        The grid is smaller if threads take several samples, or if a limit may leave most with none.
+        """
         _, function, resident, local_bytes = self.module.on(gpu)
         if local_bytes > _MOST_LOCAL:
             raise BackendError(
@@ -89,9 +83,34 @@ class CudaExecutable:
                 "less state, or run on the host"
             )
         blocks = -(-samples // _THREADS)
+        if self.refills:
+            worth = blocks // (_SAMPLES_PER_THREAD * gpu.multiprocessors)
+            resident = min(resident, max(worth, _FEWEST_RESIDENT))
         if self.refills or is_limited:
-            if self.refills:
-                worth = blocks // (_SAMPLES_PER_THREAD * gpu.multiprocessors)
-                resident = min(resident, max(worth, _FEWEST_RESIDENT))
             blocks = min(blocks, resident * gpu.multiprocessors)
         return driver.Kernel(function, min(max(blocks, 1), _MOST_BLOCKS), _THREADS, [block])
+
+
+class CudaTask(StreamRun):
+    """The backend's `Task`: its block goes up, its kernel runs, and the host waits."""
+
+    def __init__(self, executable: CudaExecutable, arguments: Arguments) -> None:
+        gpu, sources = arguments.device, sources_of(arguments.arrays.values())
+        assert isinstance(gpu, Gpu)
+        arena = Arena(gpu, (), executable.block_layout.size)
+        super().__init__(gpu, arena, arguments.control, sources, pulls=executable.may_fault)
+        self.block = arena.add_block(executable.block_layout, arguments)
+        self.executable, self.arguments = executable, arguments  # which keep the arrays alive
+
+    def start(self, step: int, count: int) -> None:
+        self.block[Header.STEP], self.block[Header.COUNT] = step, count
+        self.begin(self._run(count))
+
+    def _run(self, count: int) -> Coroutine:
+        block = self.arena.address(self.block)
+        self.executable.kernel(self.gpu, block, count, is_limited=False).launch(self.stream.handle)
+        yield from self.settle()
+        self.control.progress = count
+
+    def watch(self) -> None:
+        self.control.progress = min(self.arena.progress(self.stream), int(self.block[Header.COUNT]))

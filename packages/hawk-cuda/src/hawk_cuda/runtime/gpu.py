@@ -1,12 +1,9 @@
-"""One GPU: its arrays, and keeping clear of other people's streams and captures."""
-
-from __future__ import annotations
+"""Moves arrays on one GPU, and orders our work with other libraries' streams and captures."""
 
 import contextlib
 import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -17,22 +14,26 @@ from hawk.errors import BackendError, BadValue
 from hawk.ir.types import Array
 from hawk.system import forks
 from hawk_cuda.runtime import arrays, driver
-from hawk_cuda.runtime.bindings import DriverError
-from hawk_cuda.runtime.resources import Holdings, Owned, Stream
+from hawk_cuda.runtime.driver import DriverError, call
+from hawk_cuda.runtime.resources import Owned, Resources, Stream
 
 _OLDEST = 7, 5
 
 
 class Gpu(Device):
+    """The backend's `Device`."""
+
     def __init__(self, backend: Backend, number: int) -> None:
         if driver.capability(number) < _OLDEST:
             raise BackendError(
                 f"cuda:{number} is {driver.describe(number)}, and 7.5 is needed; "
                 "use a newer GPU, or arrays in main memory"
             )
-        self.backend, self.number, self.context = backend, number, driver.primary_context(number)
+        self.backend, self.number = backend, number
+        # The context that CuPy, Warp and torch use too. It is never released.
+        self.context = int(call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", number)))
         self.multiprocessors = driver.attribute(number, "MULTIPROCESSOR_COUNT")
-        self.holdings = Holdings(self.context, self._is_capturing)
+        self.resources = Resources(self.context, self._is_capturing)
         # While we capture, any use of the default stream would spoil that, so other threads wait.
         self._default_stream = threading.RLock()
         self._is_recording = False
@@ -40,12 +41,13 @@ class Gpu(Device):
     def __str__(self) -> str:
         return f"cuda:{self.number}"
 
-    def current(self) -> AbstractContextManager[None]:
+    def current(self) -> driver.Current:
+        """Make its context current for a while."""
         return driver.Current(self.context)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """For any work that a capture would lose, or that would spoil one."""
+        """Make its context current, and refuse inside a capture, which would lose our work."""
         with self.current():
             if self._is_capturing():
                 raise self._refusal()
@@ -58,7 +60,7 @@ class Gpu(Device):
         It is a blocking one. Work that strays to the default stream then fails the capture, where
         it would otherwise run once, now, and be missing from every launch.
         """
-        with self._default_stream, self.holdings.blocking_stream() as stream:
+        with self._default_stream, self.resources.blocking_stream() as stream:
             try:
                 self._is_recording = True
                 yield stream
@@ -66,7 +68,7 @@ class Gpu(Device):
                 self._is_recording = False
 
     def _is_capturing(self, streams: Iterable[int] = ()) -> bool:
-        """The driver tells only of one stream at a time, so ask of each that is current."""
+        """Whether this thread is inside a capture, on one of `streams` or on a current one."""
         libraries = discovery.libraries(self.backend.device)
         with self._default_stream:
             return (
@@ -76,6 +78,7 @@ class Gpu(Device):
             )
 
     def _refusal(self) -> BackendError:
+        """The error for work inside a capture."""
         if self._is_recording:
             return BackendError(
                 "eagle cannot launch inside an opaque node that is being captured; add the bound "
@@ -108,7 +111,7 @@ class Gpu(Device):
 
     def _follow(self, stream: Stream, other: int) -> None:
         try:
-            stream.follow(other)
+            stream.order(other, stream.handle)
         except DriverError as error:
             if error.status != "INVALID_HANDLE":
                 raise
@@ -118,10 +121,10 @@ class Gpu(Device):
             ) from None
 
     def memory(self, size: int, *, is_private: bool) -> Owned:
-        if is_private and (kept := self.holdings.kept(size)):
+        if is_private and (kept := self.resources.kept(size)):
             return kept
         with self.entered():
-            return self.holdings.memory(size, is_private=is_private)
+            return self.resources.memory(size, is_private=is_private)
 
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any], like: object = None) -> DeviceArray:
         library = None if like is None else discovery.library_of(like)
@@ -133,7 +136,8 @@ class Gpu(Device):
 
     @contextlib.contextmanager
     def _behind(self, array: DeviceArray) -> Iterator[int]:
-        with self.current(), self.holdings.stream() as stream:
+        """Lend a stream that waits for all the work on an array."""
+        with self.current(), self.resources.stream() as stream:
             self.follow_owners(stream, arrays.sources_of([array]))
             yield stream.handle
 
@@ -163,4 +167,5 @@ def any_is_open() -> bool:
 
 
 def open_gpu(backend: Backend, number: int) -> Gpu:
+    """The one `Gpu` of a device."""
     return _opened.get(number) or _opened.setdefault(number, Gpu(backend, number))

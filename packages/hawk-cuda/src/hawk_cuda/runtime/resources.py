@@ -1,15 +1,15 @@
-"""What we hold of the driver's on one GPU: lending streams and memory, and freeing what is left."""
-
-from __future__ import annotations
+"""Lends the streams and the memory of one GPU, and frees the driver's objects when that is safe."""
 
 import contextlib
 import os
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from typing import SupportsInt
 
 from hawk.errors import HawkError, OutOfMemory
 from hawk_cuda.runtime import driver
+from hawk_cuda.runtime.driver import api, call
 
 # The driver takes far longer to allocate than a small kernel takes to run, so a few small blocks
 # of each size wait for their next use.
@@ -29,24 +29,23 @@ class Owned:
 
 
 class Stream:
-    """A stream of ours, an event with which to order it, and a stream `beside` it.
+    """A stream of ours, an event with which to order it, and a `side` stream.
 
     By that one the host reaches a running kernel. It is made beforehand, since a driver may wait
     for the kernel before it makes a stream.
     """
 
-    def __init__(self, stream: Owned, event: Owned, beside: Owned) -> None:
-        self.handle, self._stream, self._event, self.beside = stream.handle, stream, event, beside
+    def __init__(self, stream: Owned, event: Owned, side: Owned) -> None:
+        self.handle, self._stream, self._event, self.side = stream.handle, stream, event, side
 
-    def follow(self, other: int) -> None:
-        driver.order(other, self.handle, self._event.handle)
+    def order(self, earlier: int, later: int) -> None:
+        """Have what goes to one stream from now on wait for what another has so far."""
+        call("cuEventRecord", self._event.handle, earlier)
+        call("cuStreamWaitEvent", later, self._event.handle, 0)
 
-    def precede(self, other: int) -> None:
-        driver.order(self.handle, other, self._event.handle)
 
-
-class Holdings:
-    """Any thread may use it, and so may a finalizer at any moment. Hence it takes no lock."""
+class Resources:
+    """Our objects on one GPU. It takes no lock, since a finalizer may use it at any moment."""
 
     def __init__(self, context: int, is_capturing: Callable[[], bool]) -> None:
         self._context, self._is_capturing, self._process = context, is_capturing, os.getpid()
@@ -54,16 +53,17 @@ class Holdings:
         # Weak, so that a stream which a Ctrl-C has made us lose does not hold up freeing for good.
         self._lent: weakref.WeakSet[Stream] = weakref.WeakSet()
         self._kept: dict[int, list[int]] = defaultdict(list)
-        self._abandoned: deque[tuple[driver.Kind, int]] = deque()
+        self._abandoned: deque[tuple[str, int]] = deque()
 
-    def own(self, kind: driver.Kind, handle: int, *parts: object) -> Owned:
-        return Owned(handle, lambda handle: self._abandon(kind, handle), *parts)
+    def own(self, destroyer: str, handle: SupportsInt, *parts: object) -> Owned:
+        """Take charge of a handle, which the driver's function `destroyer` will free."""
+        return Owned(int(handle), lambda handle: self._abandon(destroyer, handle), *parts)
 
     def memory(self, size: int, *, is_private: bool) -> Owned:
-        """A caller's own work may outlast their array, so only what none has seen is used again."""
+        """Allocate memory. Only private memory, which no caller's work can outlast, is reused."""
         size = max(size, _SMALLEST)
         if not is_private or size > _LARGEST_KEPT:
-            return self.own("memory", self._allocate(size))
+            return self.own("cuMemFree", self._allocate(size))
         size = _rounded(size)
         return Owned(self._allocate(size), lambda address: self._keep(size, address))
 
@@ -78,28 +78,29 @@ class Holdings:
     def _allocate(self, size: int) -> int:
         self._collect()
         try:
-            return driver.allocate(size)
+            return int(call("cuMemAlloc", size))
         except OutOfMemory:
             self.trim()
-            return driver.allocate(size)
+            return int(call("cuMemAlloc", size))
 
     def _keep(self, size: int, address: int) -> None:
         if len(self._kept[size]) < _MOST_KEPT:
             self._kept[size].append(address)
         else:
-            self._abandon("memory", address)
+            self._abandon("cuMemFree", address)
 
-    def _new_stream(self, *, is_blocking: bool) -> Stream:
-        stream = self.own("stream", driver.new_stream(is_blocking=is_blocking))
-        beside = self.own("stream", driver.new_stream(is_blocking=False))
-        return Stream(stream, self.own("event", driver.new_event()), beside)
+    def _new_stream(self, flag: str) -> Stream:
+        flags = (getattr(api().CUstream_flags, name) for name in (flag, "CU_STREAM_NON_BLOCKING"))
+        stream, side = (self.own("cuStreamDestroy", call("cuStreamCreate", int(f))) for f in flags)
+        event = call("cuEventCreate", int(api().CUevent_flags.CU_EVENT_DISABLE_TIMING))
+        return Stream(stream, self.own("cuEventDestroy", event), side)
 
     def borrow(self) -> Stream:
         """An idle stream that waits for no other unless it is told to."""
         try:
             stream = self._idle.pop()
         except IndexError:
-            stream = self._new_stream(is_blocking=False)
+            stream = self._new_stream("CU_STREAM_NON_BLOCKING")
         self._lent.add(stream)
         return stream
 
@@ -110,6 +111,7 @@ class Holdings:
 
     @contextlib.contextmanager
     def stream(self) -> Iterator[Stream]:
+        """Borrow a stream for a while."""
         stream = self.borrow()
         try:
             yield stream
@@ -119,7 +121,7 @@ class Holdings:
     @contextlib.contextmanager
     def blocking_stream(self) -> Iterator[Stream]:
         """A new stream of the kind that the default stream waits for."""
-        stream = self._new_stream(is_blocking=True)
+        stream = self._new_stream("CU_STREAM_DEFAULT")
         self._lent.add(stream)
         try:
             yield stream
@@ -132,15 +134,15 @@ class Holdings:
         for addresses in list(self._kept.values()):
             with contextlib.suppress(IndexError):
                 while True:
-                    self._abandoned.append(("memory", addresses.pop()))
+                    self._abandoned.append(("cuMemFree", addresses.pop()))
         self._destroy()
 
-    def _abandon(self, kind: driver.Kind, handle: int) -> None:
-        self._abandoned.append((kind, handle))
+    def _abandon(self, destroyer: str, handle: int) -> None:
+        self._abandoned.append((destroyer, handle))
         self._collect()
 
     def _collect(self) -> None:
-        """Freeing waits for the whole device, where no Ctrl-C reaches it, so not during a run."""
+        """Free what is abandoned, unless anything runs: freeing waits where no Ctrl-C reaches."""
         if self._abandoned and not self._lent:
             self._destroy()
 
@@ -150,4 +152,4 @@ class Holdings:
         # A context that has failed has lost it all anyway, and another thread may empty the queue.
         with contextlib.suppress(HawkError, IndexError), driver.Current(self._context):
             while self._abandoned and not self._is_capturing():
-                driver.destroy(*self._abandoned.popleft())
+                call(*self._abandoned.popleft())

@@ -1,4 +1,4 @@
-"""What a task and a replay share: a stream for the length of a run, waiting, and cancelling."""
+"""Holds a stream for the length of a run, waits for it in slices, and cancels it."""
 
 import time
 from collections.abc import Collection, Iterator
@@ -7,20 +7,21 @@ from hawk.backend import ControlBlock
 from hawk.errors import HawkError
 from hawk_cuda.runtime import driver
 from hawk_cuda.runtime.arena import Arena
-from hawk_cuda.runtime.bindings import DriverError
+from hawk_cuda.runtime.driver import DriverError
 from hawk_cuda.runtime.gpu import Gpu
 from hawk_cuda.runtime.resources import Stream
 
-#: Work that yields whenever it has to wait for the device.
-Script = Iterator[None]
+#: A generator that yields whenever it has to wait for the device.
+Coroutine = Iterator[None]
 # A wait spins at first. It then sleeps for this share of the time that it has lasted.
 _SPIN, _SLEEP, _LONGEST_SLEEP = 0.002, 0.05, 0.005
 
 
-class Running:
-    """`sources` are the other libraries' arrays that the work touches, and `others` their streams.
+class StreamRun:
+    """What a task and a replay share.
 
-    A run begins behind whatever those are busy with. It ends before the caller goes on, so their
+    `sources` are the other libraries' arrays that the work touches, and `others` their streams. A
+    run begins behind whatever those are busy with. It ends before the caller goes on, so their
     later work needs no ordering.
     """
 
@@ -39,7 +40,7 @@ class Running:
         #: Whether the device may change anything in the arena that the host needs.
         self.pulls = pulls
         self._stream: Stream | None = None
-        self._script: Script = iter(())
+        self._coroutine: Coroutine = iter(())
         self._is_ahead = False  # whether the device's counters may be newer than the host's
         self._since = 0.0
 
@@ -48,15 +49,16 @@ class Running:
         assert self._stream
         return self._stream
 
-    def begin(self, script: Script) -> None:
+    def begin(self, coroutine: Coroutine) -> None:
+        """Borrow a stream and send the arena. `wait` then drives the coroutine."""
         with self.gpu.current():
-            stream = self.gpu.holdings.borrow()
+            stream = self.gpu.resources.borrow()
             try:
                 self.gpu.follow_owners(stream, self._sources, self._others)
             except HawkError:  # even to wait for the stream could spoil the capture now
-                self.gpu.holdings.give_back(stream)
+                self.gpu.resources.give_back(stream)
                 raise
-            self._script, self._stream, self._is_ahead = script, stream, False
+            self._coroutine, self._stream, self._is_ahead = coroutine, stream, False
             self.arena.push(stream, whole=True)
             self._is_ahead = True
 
@@ -66,12 +68,13 @@ class Running:
         self.arena.push(self.stream, whole=False)
         self._is_ahead = True
 
-    def idle(self) -> Script:
+    def idle(self) -> Coroutine:
+        """Wait until the stream is idle."""
         self._since = time.monotonic()
         while not driver.is_idle(self.stream.handle):
             yield
 
-    def settle(self) -> Script:
+    def settle(self) -> Coroutine:
         """Wait for all that has been sent, and bring the host up to date."""
         yield from self.idle()
         if self.pulls and self._is_ahead:
@@ -84,7 +87,7 @@ class Running:
         deadline = time.monotonic() + seconds
         try:
             with self.gpu.current():
-                for _ in self._cancelling() if self.control.cancel else self._script:
+                for _ in self._cancelling() if self.control.cancel else self._coroutine:
                     if (now := time.monotonic()) > deadline:
                         self.watch()
                         return False
@@ -98,15 +101,15 @@ class Running:
         self._end()
         return True
 
-    def _cancelling(self) -> Script:
+    def _cancelling(self) -> Coroutine:
         # Again and again, since the push that clears the flag may itself be waiting.
         for _ in self.settle():
             self.arena.cancel(self.stream)
             yield
 
     def watch(self) -> None:
-        """The caller is about to look at the control block."""
+        """Bring the progress in the control block up to date, if this run counts any."""
 
     def _end(self) -> None:
-        stream, self._stream, self._script = self.stream, None, iter(())
-        self.gpu.holdings.give_back(stream)
+        stream, self._stream, self._coroutine = self.stream, None, iter(())
+        self.gpu.resources.give_back(stream)

@@ -1,32 +1,38 @@
 """Writes a program's entry function, which runs one tile of samples.
 
-    i64 @kernel(ptr job, ptr rows, ptr state, i64 first, i64 count)
+    i64 @kernel(ptr dispatch, ptr rows, ptr state, i64 first, i64 count)
 
 `rows` points to each row that is read, and then to each that is written. The runtime sees to it
 that a tile's rows are contiguous, and fills their last vector with copies of the last sample, so
 the code knows neither strides nor tails. A table or a series counts as a row that is read, which
-holds its layout. It returns how many samples it has stored.
+holds its layout. The entry returns how many samples it has stored.
+
+A kernel that refills its lanes may get a second, masked entry. To swap a sample costs about a
+dozen cheap iterations, so samples that make fewer had better wait for each other. That entry
+gives up at the first group that goes on for longer, and the refilling one takes the rest of the
+tile. So a wrong guess costs little.
 """
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import NamedTuple
 
-from hawk.codegen.analysis import Analysis, cost
-from hawk.codegen.layout import Layout, word_count
-from hawk.ir.nodes import Const, Loop, Row, ops_named, walk
-from hawk.ir.types import Type
-from hawk_host.codegen.abi import Job
-from hawk_host.codegen.brief import cut_short, most_turns
-from hawk_host.codegen.emitter import Context, Emitter
-from hawk_host.codegen.module import LINE, Module
+from hawk.codegen import Analysis, cost, layout
+from hawk.ir import Const, Loop, Op, Region, Row, Type, Var
+from hawk.ir.nodes import ops_named
+from hawk_host.codegen.abi import LINE, Dispatch
+from hawk_host.codegen.emitter import Emitter
+from hawk_host.codegen.flow import write_statements
+from hawk_host.codegen.module import Module
 from hawk_host.codegen.processor import Processor
 from hawk_host.codegen.refill import Refill
 from hawk_host.codegen.vectors import Shape
-from hawk_host.codegen.writer import Writer
 
-_HEADER = "i64 @kernel(ptr %job, ptr %rows, ptr %state, i64 %first, i64 %count)"
+_HEADER = "i64 @kernel(ptr %dispatch, ptr %rows, ptr %state, i64 %first, i64 %count)"
 # A kernel that costs less than this waits on memory, and fetches this many bytes ahead.
 _MEMORY_BOUND, _AHEAD = 100, 512
+# What it costs to swap a sample, in the simple instructions of one that fill as much time.
+_SWAP = 500
 
 
 class KernelText(NamedTuple):
@@ -38,70 +44,80 @@ class KernelText(NamedTuple):
 
 
 def write_kernel(analysis: Analysis, shape: Shape, tile: int, processor: Processor) -> KernelText:
-    emitter, reads, outputs = _begin(analysis, shape, processor)
+    """Write the module of a program's entry."""
+    module = Module(processor)
+    emitter = Emitter(shape, module, analysis)
+    reads, outputs = _write_prologue(emitter)
     if analysis.refilled:
-        Refill(emitter, analysis.refilled, tile, outputs[:-1], outputs[-1]).write()
+        Refill(emitter, analysis.refilled, tile, outputs).write()
     else:
-        _straight(emitter, outputs[:-1])
-    module = emitter.module
+        _write_groups(emitter, outputs[:-1])
     return KernelText(module.text(emitter.out.text(_HEADER)), reads, module.state_size)
 
 
-def write_brief(analysis: Analysis, shape: Shape, processor: Processor) -> str:
-    """The entry of `brief.py`, which takes the rows of the refilling one."""
-    masked, loop = cut_short(analysis)
-    emitter, _, outputs = _begin(masked, shape, processor)
-    _straight(emitter, outputs[:-1], (loop, most_turns(analysis)))
+def masked_iterations(analysis: Analysis) -> int:
+    """The iteration at which a masked entry gives up, or 0 if a group could not be run again."""
+    if not analysis.refilled or analysis.changes_tables:
+        return 0
+    return _SWAP // max(cost(analysis.refilled.body.statements), 16)
+
+
+def write_masked(analysis: Analysis, shape: Shape, processor: Processor) -> str:
+    """Write the module of the masked entry, which takes the same rows as the refilling one."""
+    program, loop, module = analysis.program, analysis.refilled, Module(processor)
+    assert loop is not None
+    cap, is_less = Const(Type.I64, masked_iterations(analysis)), Var(Type.BOOL)
+    short = loop._replace(limit=(limit := Var(Type.I64)))
+    statements = list(program.body.statements)
+    place = next(i for i, statement in enumerate(statements) if statement is loop)
+    statements[place : place + 1] = [
+        Op("lt", (loop.limit, cap), (is_less,)),
+        Op("select", (is_less, loop.limit, cap), (limit,)),
+        short,
+    ]
+    body = Region(tuple(statements), program.body.yields)
+    emitter = Emitter(shape, module, Analysis(replace(program, body=body), refills=False))
+    emitter.analysis.used.add(short.results[0])
+    _write_groups(emitter, _write_prologue(emitter)[1][:-1], (short, cap))
     # The state is the refilling entry's, whose lanes hold samples of earlier tiles.
-    assert emitter.module.state_size == LINE
-    return emitter.module.text(emitter.out.text(_HEADER))
+    assert module.state_size == LINE
+    return module.text(emitter.out.text(_HEADER))
 
 
-def _begin(
-    analysis: Analysis, shape: Shape, processor: Processor
-) -> tuple[Emitter, list[Row], list[str]]:
+def _write_prologue(emitter: Emitter) -> tuple[list[Row], list[str]]:
     """Write what all samples share. Gives the rows that are read, and pointers to the others."""
-    program, out = analysis.program, Writer()
+    program, out = emitter.analysis.program, emitter.out
     loaded = (op.attribute for op in ops_named(program.body, "load"))
     reads = list(dict.fromkeys(row for row in loaded if isinstance(row, Row)))
     indexed = [slot for slot in program.slots if slot.axes]
     reads += [Row(slot.name, 0) for slot in indexed]
 
-    job = _field(out, "control", "ptr"), "%state", _field(out, "first_sample"), _field(out, "step")
-    emitter = Emitter(out, shape, Module(processor), analysis, Context(*job))
+    for name, type in (("control", "ptr"), ("first_sample", "i64"), ("step", "i64")):
+        address = out.at("%dispatch", getattr(Dispatch, name).offset)
+        out.do(f"%{name} = load {type}, ptr {address}, align 8")
     # One more row follows the last: where a refilling kernel says which samples it has stored.
     count = len(reads) + len(program.stores) + 1
     rows = [out.load("ptr", out.at("%rows", i, "ptr"), align=8) for i in range(count)]
     emitter.rows = dict(zip(reads, rows, strict=False))
     for slot in indexed:
         base = emitter.rows.pop(Row(slot.name, 0))
-        words = [out.load("i64", out.at(base, i, "i64")) for i in range(word_count(slot))]
-        emitter.layouts[slot.name] = Layout.of(slot, words)
-    emitter.statements(analysis.shared, None)
-    return emitter, reads, rows[len(reads) :]
+        words = [out.load("i64", out.at(base, i, "i64")) for i in range(layout.word_count(slot))]
+        emitter.layouts[slot.name] = layout.Layout.of(slot, words)
+    write_statements(emitter, emitter.analysis.shared, None)
+    return reads, rows[len(reads) :]
 
 
-def _field(out: Writer, name: str, type: str = "i64") -> str:
-    return out.load(type, out.at("%job", getattr(Job, name).offset), align=8)
+def _write_groups(
+    emitter: Emitter, outputs: list[str], capped: tuple[Loop, Const] | None = None
+) -> None:
+    """Take one group of lanes after another through the whole program.
 
-
-def _prefetch(emitter: Emitter, outputs: dict[Row, str]) -> None:
-    """In a tiled sweep this reaches into the next tile, which the processor would not foresee."""
-    out, slots = emitter.out, emitter.analysis.slots
-    for row, base in (emitter.rows | outputs).items():
-        if row.slot not in emitter.analysis.params:
-            here = out.at(base, emitter.offset, f"i{slots[row.slot].type.bits}")
-            ahead = out.let(f"getelementptr i8, ptr {here}, i64 {_AHEAD}")
-            out.do(
-                f"call void @llvm.prefetch(ptr {ahead}, i32 {int(row in outputs)}, i32 3, i32 1)"
-            )
-
-
-def _straight(emitter: Emitter, outputs: list[str], brief: tuple[Loop, int] | None = None) -> None:
-    """With `brief`, it gives up at a group in which that loop makes that many turns."""
-    out, vectors, program = emitter.out, emitter.vectors, emitter.analysis.program
-    is_light = cost(program.body) < _MEMORY_BOUND or brief is not None
-    streamed = _streamed(emitter, outputs) if is_light else []
+    With `capped`, it gives up at a group in which that loop makes that many iterations.
+    """
+    out, vectors, analysis = emitter.out, emitter.vectors, emitter.analysis
+    program, rest = analysis.program, analysis.rest
+    is_light = cost(program.body.statements) < _MEMORY_BOUND or capped is not None
+    streamed = _streamable(emitter, outputs) if is_light else []
     streams = _may_stream(emitter, streamed) if streamed else "false"
 
     def leave_unless(test: str) -> None:
@@ -111,41 +127,49 @@ def _straight(emitter: Emitter, outputs: list[str], brief: tuple[Loop, int] | No
         out.do(f"ret i64 {emitter.offset}")
         out.enter(whole)
 
-    def finish(past_caches: list[str]) -> None:
+    def store_results(past_caches: list[str]) -> None:
         for value, row in zip(program.body.yields, outputs, strict=True):
             parts, is_past = emitter.parts(value), row in past_caches
-            vectors.store(value.type, parts, row, emitter.offset, plane=True, streams=is_past)
+            vectors.store(value.type, parts, row, emitter.offset, "stream" if is_past else "plane")
         if is_light:
             pairs = zip(program.stores, outputs, strict=True)
             _prefetch(emitter, {row: base for row, base in pairs if base not in past_caches})
 
     with emitter.over_tile() as mask:
-        rest = emitter.analysis.rest
-        if brief:
-            loop, turns = brief
-            split = next((i + 1 for i, statement in enumerate(rest) if statement is loop), 0)
-            emitter.statements(rest[:split], mask)
-            made, most = emitter.parts(loop.results[0]), vectors.constant(Const(Type.I64, turns))
-            leave_unless(vectors.all(vectors.op("lt", Type.I64, made, most)))
-            rest = rest[split:]
-        emitter.statements(rest, mask)
-        if any(isinstance(statement, Loop) for statement in walk(program.body)):
+        if capped:
+            loop, cap = capped
+            before, rest = analysis.around(loop)
+            write_statements(emitter, [*before, loop], mask)
+            made = emitter.parts(loop.results[0])
+            leave_unless(vectors.all(vectors.op("lt", Type.I64, made, vectors.constant(cap))))
+        write_statements(emitter, rest, mask)
+        if analysis.has_loops:
             leave_unless(emitter.goes_on())
         if streamed:
             with out.when(streams):
-                finish(streamed)
-        with out.when(out.let(f"xor i1 {streams}, true")) if streamed else nullcontext():
-            finish([])
+                store_results(streamed)
+        with out.when(out.op("xor", streams, "true", "i1")) if streamed else nullcontext():
+            store_results([])
     if streamed:
         with out.when(streams):
             out.do("call void @llvm.x86.sse.sfence()")
     out.do("ret i64 %count")
 
 
-def _streamed(emitter: Emitter, outputs: list[str]) -> list[str]:
+def _prefetch(emitter: Emitter, outputs: dict[Row, str]) -> None:
+    """Prefetch each row. That reaches into the next tile, which the processor would not foresee."""
+    out, slots = emitter.out, emitter.analysis.slots
+    for row, base in (emitter.rows | outputs).items():
+        if row.slot not in emitter.analysis.params:
+            here = out.at(base, emitter.offset, f"i{slots[row.slot].type.bits}")
+            ahead, writes = out.let(f"getelementptr i8, ptr {here}, i64 {_AHEAD}"), row in outputs
+            out.do(f"call void @llvm.prefetch(ptr {ahead}, i32 {int(writes)}, i32 3, i32 1)")
+
+
+def _streamable(emitter: Emitter, outputs: list[str]) -> list[str]:
     """The rows that could go past the caches, which saves reading each line before its write."""
     program, shape = emitter.analysis.program, emitter.shape
-    if not emitter.module.processor.is_x86 or any(isinstance(s, Loop) for s in walk(program.body)):
+    if not emitter.module.processor.is_x86 or emitter.analysis.has_loops:
         return []
     return [
         base
@@ -155,9 +179,9 @@ def _streamed(emitter: Emitter, outputs: list[str]) -> list[str]:
 
 
 def _may_stream(emitter: Emitter, rows: list[str]) -> str:
-    """Such stores need whole lines."""
+    """Whether the launch asks for such stores, and the rows begin on cache lines as those need."""
     out = emitter.out
-    bits = out.let(f"xor i64 {_field(out, 'streams')}, 1")
+    bits = out.op("xor", out.load("i64", out.at("%dispatch", Dispatch.streams.offset), 8), 1)
     for row in rows:
-        bits = out.let(f"or i64 {bits}, {out.let(f'ptrtoint ptr {row} to i64')}")
-    return out.let(f"icmp eq i64 {out.let(f'and i64 {bits}, {LINE - 1}')}, 0")
+        bits = out.op("or", bits, out.let(f"ptrtoint ptr {row} to i64"))
+    return out.op("icmp eq", out.op("and", bits, LINE - 1), 0)

@@ -1,4 +1,4 @@
-"""LLVM's code generator. It imports only llvmlite, so that a process of its own starts quickly."""
+"""Turns LLVM text into machine code. A child process runs this file alone, with only llvmlite."""
 
 import llvmlite.binding as llvm
 
@@ -11,19 +11,21 @@ NEAR = {"reloc": "pic", "codemodel": "small"}
 THROUGH_GOT = '\n!llvm.module.flags = !{!99}\n!99 = !{i32 7, !"RtLibUseGOT", i32 1}'
 
 
-def machine(triple: str, name: str, features: str, is_compact: bool) -> llvm.TargetMachine:
-    near = NEAR if is_compact else {}
-    return llvm.Target.from_triple(triple).create_target_machine(
-        name, features, opt=2, jit=True, **near
-    )
+def target_machine(triple: str, name: str, features: str, is_small: bool) -> llvm.TargetMachine:
+    """LLVM's code generator for a processor, with the small code model if `is_small`."""
+    near = NEAR if is_small else {}
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(name, features, opt=2, jit=True, **near)
 
 
 def emit(text: str, target: tuple[str, str, str, bool], assembly: bool) -> bytes:
-    triple, _, _, is_compact = target
-    with llvm.create_context() as context, machine(*target) as emitter:
-        header = f'target datalayout = "{emitter.target_data}"\ntarget triple = "{triple}"'
-        with llvm.parse_assembly(f"{header}{THROUGH_GOT * is_compact}\n{text}", context) as module:
+    """An object file, or its assembly, for the arguments of `target_machine`."""
+    triple, _, _, is_small = target
+    with llvm.create_context() as context, target_machine(*target) as generator:
+        header = f'target datalayout = "{generator.target_data}"\ntarget triple = "{triple}"'
+        flags = THROUGH_GOT if is_small else ""
+        with llvm.parse_assembly(f"{header}{flags}\n{text}", context) as module:
             module.verify()  # on bad input the code generator ends the process
-            return bytes(
-                emitter.emit_assembly(module).encode() if assembly else emitter.emit_object(module)
-            )
+            if assembly:
+                return bytes(generator.emit_assembly(module).encode())
+            return bytes(generator.emit_object(module))

@@ -1,29 +1,24 @@
-"""The parts of a kernel's LLVM module that lie outside its entry function."""
+"""Collects the parts of a kernel's LLVM module that lie outside its entry function."""
 
 import numpy as np
 
-from hawk.codegen.llvm import constants
-from hawk.ir.nodes import Const, Constants
-from hawk.ir.types import Type
+from hawk.codegen import Function, llvm
+from hawk.ir import Const, Constants, Type
+from hawk_host.codegen.abi import LINE, whole_lines
 from hawk_host.codegen.processor import Processor
-from hawk_host.codegen.writer import METADATA
 
 # Left to itself, LLVM spills vectors wherever the stack happens to lie, across cache lines.
 ATTRIBUTES = (
     'attributes #0 = { nounwind alignstack=64 "stackrealign" '
     '"min-legal-vector-width"="512" "no-jump-tables"="true" }'
 )
-#: Memory is handed out in whole cache lines, so that no vector straddles two.
-LINE = 64
 # LLVM searches its pool of constants from the start for each new one.
 _MOST_POOLED = 256
 
 
-def whole_lines(size: int) -> int:
-    return -(-size // LINE) * LINE
-
-
 class Module:
+    """A kernel's outlined functions, its constants, and the layout of each thread's state."""
+
     def __init__(self, processor: Processor) -> None:
         self.processor = processor
         self._functions: dict[str, str] = {}
@@ -35,9 +30,10 @@ class Module:
 
     def function(self, text: str) -> str:
         """The name of a function whose text calls it `@`. Equal functions are compiled once."""
-        return self._functions.setdefault(text, f"@aside{len(self._functions)}")
+        return self._functions.setdefault(text, f"@outlined{len(self._functions)}")
 
     def table(self, table: Constants, type: Type) -> str:
+        """The name of the global that holds some constants."""
         return self._tables.setdefault((table, type), f"@table{len(self._tables)}")
 
     def spilled(self, constant: Const) -> int | None:
@@ -55,10 +51,11 @@ class Module:
         return self._places[key]
 
     def text(self, entry: str) -> str:
+        """The whole module, given the text of its entry."""
         lines = [entry, *(text.replace("@", name, 1) for text, name in self._functions.items())]
-        lines += [constants(name, table.values(t)) for (table, t), name in self._tables.items()]
+        lines += [llvm.constants(name, c.values(t)) for (c, t), name in self._tables.items()]
         if spilled := list(self._constants)[_MOST_POOLED:]:
             words = (np.array(c.value, c.type.dtype).tobytes().ljust(8, b"\0") for c in spilled)
-            lines.append(constants("@constants", np.frombuffer(b"".join(words), np.uint8)))
+            lines.append(llvm.constants("@constants", np.frombuffer(b"".join(words), np.uint8)))
             lines.append("@constants.address = private constant ptr @constants")
-        return "\n".join([*lines, ATTRIBUTES, METADATA, ""])
+        return "\n".join([*lines, ATTRIBUTES, Function.METADATA])

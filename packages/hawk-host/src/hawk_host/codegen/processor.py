@@ -18,11 +18,17 @@ class Processor(NamedTuple):
     def is_arm(self) -> bool:
         return self.triple.startswith(("aarch64", "arm64"))
 
+    @property
+    def has_small_code_model(self) -> bool:
+        """Whether llvmlite's own memory manager loads the code, in one piece with its constants."""
+        return self.is_x86 and "linux" in self.triple
+
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
 
     @property
     def unit(self) -> str:
+        """The name of its widest vector instructions."""
         if self.is_x86:
             units = {"avx512vl": "AVX-512", "avx2": "AVX2"}
             return next((unit for feature, unit in units.items() if self.has(feature)), "SSE2")
@@ -35,8 +41,5 @@ class Processor(NamedTuple):
 
     @property
     def registers(self) -> int:
+        """How many vector registers it has."""
         return 16 if self.unit in ("AVX2", "SSE2") else 32
-
-    @property
-    def has_mask_registers(self) -> bool:
-        return self.unit == "AVX-512"

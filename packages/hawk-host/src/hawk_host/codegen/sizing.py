@@ -1,74 +1,82 @@
-"""How many lanes, how long a tile, and how much work: the choices that change no result."""
+"""Chooses a kernel's vectors and its tile, and bounds its work. None of that changes a result."""
 
 import math
 import os
 import re
 from collections.abc import Callable, Iterator
 
-from hawk.codegen.analysis import Analysis, cost, region_of
+from hawk.codegen import Analysis, cost
 from hawk.errors import BadValue
-from hawk.ir.nodes import Const, If, Loop, Op, Region, Row, Value, operands_of, regions_of, walk
+from hawk.ir import Const, If, Loop, Op, Region, Row, Statement, Type, Value, walk
+from hawk.ir.nodes import operands_of, regions_of
 from hawk.ir.operations import OPERATIONS
-from hawk.ir.types import Type
-from hawk_host.codegen.module import LINE
+from hawk_host.codegen.abi import LINE
 from hawk_host.codegen.processor import Processor
 from hawk_host.codegen.vectors import Shape
 
-_MOST_LANES = 64  # a refilling kernel keeps one bit of a word for each
+MOST_LANES = 64  # a refilling kernel keeps one bit of a word for each
 _MOST_PARTS = 4  # more would spill more than they hide
 _MOST_STEADY = 6  # for a loop of little state that all lanes leave together, and so never stalls
 _MOST_COMPILED = 4000  # a larger kernel gets fewer vectors, since each is compiled anew
 _ISSUED_PER_CYCLE = 3
-_FEW_TURNS = 3
+_FEW_ITERATIONS = 3
 _TILE_BYTES = 1 << 16
 
 
 def choose_shape(analysis: Analysis, processor: Processor) -> Shape:
-    """`HAWK_HOST_VECTORS=4x2` asks for two vectors of four lanes."""
+    """The vectors for a program. `HAWK_HOST_VECTORS=4x2` asks for two of four lanes."""
     program = analysis.program
     types = {result.type for statement in walk(program.body) for result in statement.results}
     is_single = Type.F32 in types and all(slot.type is not Type.F64 for slot in program.slots)
     bits = 32 if is_single else 64
-    mask_bits = 1 if processor.has_mask_registers else bits
+    mask_bits = 1 if processor.unit == "AVX-512" else bits  # which has mask registers
     if asked := os.environ.get("HAWK_HOST_VECTORS"):
         match = re.fullmatch(r"(1|2|4|8|16|32|64)x([1-8])", asked)
-        if not match or int(match[1]) * int(match[2]) > _MOST_LANES:
+        if not match or int(match[1]) * int(match[2]) > MOST_LANES:
             raise BadValue(
                 f"HAWK_HOST_VECTORS is {asked!r}; write it as 4x2: a power of two of lanes, times "
-                f"1 to 8 vectors, and at most {_MOST_LANES} lanes in all"
+                f"1 to 8 vectors, and at most {MOST_LANES} lanes in all"
             )
         # LLVM ends the process when it passes a mask register of one lane to a function.
         return Shape(int(match[1]), int(match[2]), bits if match[1] == "1" else mask_bits)
     width = processor.vector_bits // bits
-    return Shape(width, min(_parts(analysis, processor), _MOST_LANES // width), mask_bits)
+    return Shape(width, min(_parts(analysis, processor), MOST_LANES // width), mask_bits)
 
 
 def _parts(analysis: Analysis, processor: Processor) -> int:
     """As many vectors as keep the units busy while each waits on its own longest chain."""
-    whole = region_of(analysis.rest)
+    whole = Region(tuple(analysis.rest), ())
     loop = max(_weighed_loops(analysis, whole, 1), key=lambda pair: pair[0], default=(0, None))[1]
     hot, most = loop.body if loop else whole, _MOST_PARTS
-    work = max(cost(hot), 1)
+    work = max(cost(hot.statements), 1)
     wanted = math.ceil(_ISSUED_PER_CYCLE * _latency(hot, {}) / work)
     if loop is None:  # the processor overlaps short passes by itself
         fill_a_line = 8 * LINE // processor.vector_bits
         wanted = max(min(wanted, 1 + work // 16), fill_a_line)
     elif not analysis.diverges(loop) and _MOST_STEADY * len(loop.initial) < processor.registers:
         wanted, most = 2 * wanted, _MOST_STEADY
-    return max(1, min(wanted, most, _MOST_COMPILED // max(cost(whole), 1)))
+    return max(1, min(wanted, most, _MOST_COMPILED // max(cost(analysis.rest), 1)))
 
 
 def _weighed_loops(analysis: Analysis, region: Region, weight: int) -> Iterator[tuple[int, Loop]]:
-    """Each loop with the vector work of its own body, as if any loop made a few turns."""
+    """Each loop with the vector work of its own body, as if any loop made a few iterations."""
     for statement in region.statements:
-        is_loop = isinstance(statement, Loop)
+        inside = weight
         if isinstance(statement, Loop):
             yield weight * _own_work(analysis, statement.body), statement
-        for inner in regions_of(statement)[isinstance(statement, If) and statement.rare :]:
-            yield from _weighed_loops(analysis, inner, weight * (_FEW_TURNS if is_loop else 1))
+            inside *= _FEW_ITERATIONS
+        for inner in _usual_regions(statement):
+            yield from _weighed_loops(analysis, inner, inside)
+
+
+def _usual_regions(statement: Statement) -> tuple[Region, ...]:
+    """The regions of a statement, less a rare side."""
+    is_rare = isinstance(statement, If) and statement.rare
+    return regions_of(statement)[1:] if is_rare else regions_of(statement)
 
 
 def _own_work(analysis: Analysis, region: Region) -> int:
+    """The cost of a region's vector operations, outside its loops and its rare branches."""
     ops = (s for s in region.statements if isinstance(s, Op))
     branches = (s for s in region.statements if isinstance(s, If) and not s.rare)
     return sum(
@@ -84,10 +92,9 @@ def _latency(region: Region, ready: dict[Value, int]) -> int:
         if isinstance(statement, Op):
             steps = OPERATIONS[statement.name].cost
             is_float = any(result.type.is_float for result in statement.results)
-            cycles += steps + 3 * bool(steps and is_float)
+            cycles += steps + 3 if steps and is_float else steps
         else:
-            is_rare = isinstance(statement, If) and statement.rare
-            usual = regions_of(statement)[is_rare:]
+            usual = _usual_regions(statement)
             yielded = (ready.get(value, 0) for inner in usual for value in inner.yields)
             cycles = max(cycles, *(_latency(inner, ready) for inner in usual), *yielded)
         ready.update(dict.fromkeys(statement.results, cycles))
@@ -111,9 +118,8 @@ class WorkBound:
         while pending:
             statement = pending.pop()
             if isinstance(statement, Loop):
-                self.loops.append(
-                    (_most_turns(analysis, statement), WorkBound(analysis, statement.body))
-                )
+                body = WorkBound(analysis, statement.body)
+                self.loops.append((_most_iterations(analysis, statement), body))
             elif isinstance(statement, If):
                 pending += statement.then.statements + statement.otherwise.statements
             else:
@@ -125,15 +131,17 @@ class WorkBound:
         return any(isinstance(limit, Row) or body.varies for limit, body in self.loops)
 
     def __call__(self, param: Callable[[Row], int]) -> float:
+        """The bound, given a function that reads a param."""
         total = float(self.straight)
         for limit, body in self.loops:
-            turns = param(limit) if isinstance(limit, Row) else limit
-            total += turns * body(param) if turns > 0 else 0
+            iterations = param(limit) if isinstance(limit, Row) else limit
+            total += iterations * body(param) if iterations > 0 else 0
         return total
 
 
-def _most_turns(analysis: Analysis, loop: Loop) -> Row | float:
-    limit = analysis.gates(loop.limit)[1]
+def _most_iterations(analysis: Analysis, loop: Loop) -> Row | float:
+    """A loop's limit: a number, the param that holds it, or infinity."""
+    limit = analysis.split_limit(loop.limit)[1]
     if isinstance(limit, Const):
         return limit.value
     origin = analysis.origins.get(limit)

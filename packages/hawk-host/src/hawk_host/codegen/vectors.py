@@ -1,16 +1,23 @@
-"""Values as LLVM vectors: several in flight, since one alone would wait on its own latency."""
+"""Writes operations on values that span several LLVM vectors.
+
+Several vectors are in flight at once, since one alone would wait on its own latency.
+"""
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from hawk.codegen.llvm import literal, primitive, spelling
-from hawk.ir.nodes import Const
-from hawk.ir.types import Type
+from hawk.codegen import llvm
+from hawk.ir import Const, Type
 from hawk_host.codegen.writer import Writer
 
 #: One LLVM value for each vector in flight.
 Parts = Sequence[str]
+#: The lanes that are at work, or None for all. The others compute garbage, harmlessly.
+Mask = Parts | None
+#: How memory holds a bool, and how it is written. A plane has a byte, of which any but 0 is true,
+#: and a queue of our own has a lane. A stream is a plane whose whole lines go past the caches.
+Storage = Literal["plane", "queue", "stream"]
 
 
 class Shape(NamedTuple):
@@ -30,35 +37,43 @@ class Shape(NamedTuple):
 
 
 class Vectors:
-    """Writes operations on all the lanes of a shape."""
+    """Writes operations on all the lanes of a shape.
+
+    A mask has lanes of `mask_bits`. Flags are LLVM's own form of it, a vector of i1.
+    """
 
     def __init__(self, out: Writer, shape: Shape) -> None:
         self.out, self.shape = out, shape
-        self.flags = spelling(Type.BOOL, shape.width)
-        self.mask = f"i{shape.mask_bits}"
+        self.flags, self.mask = llvm.spelling(Type.BOOL, shape.width), f"i{shape.mask_bits}"
 
     def type(self, type: Type) -> str:
-        return spelling(self.mask if type is Type.BOOL else type, self.shape.width)
+        """The LLVM type of one vector."""
+        return llvm.spelling(self.mask if type is Type.BOOL else type, self.shape.width)
 
-    def element(self, type: Type) -> str:
-        """How one lane is kept in our own memory."""
-        return f"i{max(self.shape.mask_bits, 8)}" if type is Type.BOOL else spelling(type)
+    def element(self, type: Type, storage: Storage = "queue") -> str:
+        """The LLVM type of one lane in memory."""
+        if type is Type.BOOL and storage == "queue":
+            return f"i{max(self.shape.mask_bits, 8)}"
+        return llvm.element(type)
 
     def constant(self, constant: Const) -> Parts:
         if constant.type is Type.BOOL:
             return [f"splat ({self.mask} {-int(constant.value)})"] * self.shape.parts
-        return [literal(constant, self.shape.width)] * self.shape.parts
+        return [llvm.literal(constant, self.shape.width)] * self.shape.parts
 
-    def splat(self, scalar: str, type: Type) -> Parts:
-        out, vector = self.out, self.type(type)
-        element = self.mask if type is Type.BOOL else spelling(type)
+    def integer(self, value: int) -> Parts:
+        """A constant of 64 bits."""
+        return self.constant(Const(Type.I64, value))
+
+    def splat(self, scalar: str, type: Type = Type.I64) -> Parts:
+        """A scalar in every lane."""
+        vector, element = self.type(type), llvm.spelling(type)
         if type is Type.BOOL:
-            scalar = self.resized(scalar, "i1", element)
-        first = out.let(f"insertelement {vector} poison, {element} {scalar}, i32 0")
-        zeros = f"{spelling('i32', self.shape.width)} zeroinitializer"
-        return [
-            out.let(f"shufflevector {vector} {first}, {vector} poison, {zeros}")
-        ] * self.shape.parts
+            scalar, element = self.widened(scalar, "i1", self.mask), self.mask
+        first = self.out.let(f"insertelement {vector} poison, {element} {scalar}, i32 0")
+        zeros = f"<{self.shape.width} x i32> zeroinitializer"
+        every = self.out.let(f"shufflevector {vector} {first}, {vector} poison, {zeros}")
+        return [every] * self.shape.parts
 
     def count_from(self, first: str) -> Parts:
         """`first`, `first + 1` and so on, lane by lane."""
@@ -67,21 +82,22 @@ class Vectors:
             "<" + ", ".join(f"i64 {part * width + lane}" for lane in range(width)) + ">"
             for part in range(self.shape.parts)
         ]
-        return self.op("add", Type.I64, self.splat(first, Type.I64), steps)
+        return self.op("add", Type.I64, self.splat(first), steps)
 
-    def resized(self, flags: str, source: str, result: str) -> str:
+    def widened(self, flags: str, source: str, result: str) -> str:
+        """Extend the sign of a value of the LLVM type `source`, if `result` is another."""
         return flags if source == result else self.out.let(f"sext {source} {flags} to {result}")
 
     def to_flags(self, mask: str) -> str:
         if self.shape.mask_bits == 1:
             return mask
-        return self.out.let(f"icmp slt {self.type(Type.BOOL)} {mask}, zeroinitializer")
+        return self.out.op("icmp slt", mask, "zeroinitializer", self.type(Type.BOOL))
 
     def from_flags(self, flags: str) -> str:
-        return self.resized(flags, self.flags, self.type(Type.BOOL))
+        return self.widened(flags, self.flags, self.type(Type.BOOL))
 
     def op(self, name: str, source: Type, *operands: Parts, result: Type | None = None) -> Parts:
-        """A primitive whose last operand has the type `source`."""
+        """Write a primitive whose last operand has the type `source`."""
         compares, width = name in ("eq", "ne", "lt", "le"), self.shape.width
         if source is Type.BOOL and name != "convert" and self.shape.mask_bits > 1:
             source = Type.I64 if self.shape.mask_bits == 64 else Type.I32
@@ -91,33 +107,37 @@ class Vectors:
         for first, *rest in zip(*operands, strict=True):
             if name == "select" or source is Type.BOOL:
                 first = self.to_flags(first)
-            part = primitive(self.out, name, [first, *rest], source, result or source, width)
+            part = llvm.primitive(self.out, name, [first, *rest], source, result or source, width)
             parts.append(self.from_flags(part) if compares else part)
         return parts
 
-    def _to_float(self, whole: Parts) -> Parts:
-        """Before AVX-512 no instruction does it. Each half is exact, so only their sum rounds."""
+    def select(self, mask: Parts, a: Parts, b: Parts, type: Type = Type.I64) -> Parts:
+        return self.op("select", type, mask, a, b)
 
-        def word(value: int) -> Parts:
-            return self.constant(Const(Type.U64, value))
+    def _to_float(self, whole: Parts) -> Parts:
+        """Convert i64 to f64, for which no instruction exists before AVX-512.
+
+        Each half converts exactly, so only their sum rounds.
+        """
 
         def as_float(half: Parts, exponent: int) -> Parts:
-            bits = self.op("xor", Type.U64, half, word(exponent))
+            bits = self.op("xor", Type.U64, half, self.integer(exponent))
             return self.op("bitcast", Type.U64, bits, result=Type.F64)
 
-        low = as_float(self.op("and", Type.U64, whole, word(2**32 - 1)), 0x433 << 52)
-        high = as_float(self.op("shr", Type.U64, whole, word(32)), 0x453 << 52 | 1 << 31)
+        low = as_float(self.op("and", Type.U64, whole, self.integer(2**32 - 1)), 0x433 << 52)
+        high = as_float(self.op("shr", Type.U64, whole, self.integer(32)), 0x453 << 52 | 1 << 31)
         offset = self.constant(Const(Type.F64, 2.0**84 + 2.0**63 + 2.0**52))
         return self.op("add", Type.F64, self.op("sub", Type.F64, high, offset), low)
 
-    def both(self, mask: Parts | None, other: Parts) -> Parts:
+    def both(self, mask: Mask, other: Parts) -> Parts:
+        """The lanes that are in both masks."""
         return other if mask is None else self.op("and", Type.BOOL, mask, other)
 
     def any(self, mask: Parts) -> str:
-        return self.out.let(f"icmp ne i{self.shape.width} {self._folded('or', mask)}, 0")
+        return self.out.op("icmp ne", self._reduced("or", mask), 0, f"i{self.shape.width}")
 
     def all(self, mask: Parts) -> str:
-        return self.out.let(f"icmp eq i{self.shape.width} {self._folded('and', mask)}, -1")
+        return self.out.op("icmp eq", self._reduced("and", mask), -1, f"i{self.shape.width}")
 
     def bits(self, mask: Parts) -> str:
         """An i64 with one bit for each lane."""
@@ -125,64 +145,52 @@ class Vectors:
         for i, part in enumerate(mask):
             bits = self._packed(part)
             bits = bits if width == 64 else out.let(f"zext i{width} {bits} to i64")
-            total = out.let(f"or i64 {total}, {out.let(f'shl i64 {bits}, {i * width}')}")
+            total = out.op("or", total, out.op("shl", bits, i * width))
         return total
 
     def from_bits(self, bits: str) -> Parts:
         """The mask that `bits` came from."""
-        shifted = self.op("shr", Type.U64, self.splat(bits, Type.U64), self.count_from("0"))
-        one = self.constant(Const(Type.U64, 1))
+        shifted = self.op("shr", Type.U64, self.splat(bits), self.count_from("0"))
+        one = self.integer(1)
         return self.op("eq", Type.U64, self.op("and", Type.U64, shifted, one), one)
 
     def least(self, values: Parts) -> str:
         """The least of the lanes' i64 values."""
         type = self.type(Type.I64)
-        smaller = reduce(
-            lambda a, b: self.out.let(f"call {type} @llvm.smin({type} {a}, {type} {b})"), values
-        )
+        smaller = reduce(lambda a, b: self.out.call("smin", a, b, type=type), values)
         return self.out.let(f"call i64 @llvm.vector.reduce.smin({type} {smaller})")
 
-    def _folded(self, name: str, mask: Parts) -> str:
+    def _reduced(self, name: str, mask: Parts) -> str:
+        """Combine the vectors of a mask by a primitive, and pack the result."""
         return self._packed(reduce(lambda a, b: self.op(name, Type.BOOL, [a], [b])[0], mask))
 
     def _packed(self, mask: str) -> str:
+        """One vector of a mask as an integer of `width` bits."""
         return self.out.let(f"bitcast {self.flags} {self.to_flags(mask)} to i{self.shape.width}")
 
-    def load(self, type: Type, base: str, index: object, *, plane: bool = False) -> Parts:
-        """The elements from `index` on. In a `plane` a bool is a byte, and any but 0 is true."""
-        element = "i8" if plane and type is Type.BOOL else self.element(type)
-        stored = spelling(element, self.shape.width)
-        parts = [
-            self.out.load(stored, address) for address in self._addresses(element, base, index)
-        ]
-        if type is Type.BOOL and stored != self.type(type):
-            tests = [self.out.let(f"icmp ne {stored} {part}, zeroinitializer") for part in parts]
+    def load(self, type: Type, base: str, index: object, storage: Storage = "queue") -> Parts:
+        """Load the elements from `index` on."""
+        element = self.element(type, storage)
+        stored = llvm.spelling(element, self.shape.width)
+        parts = [self.out.load(stored, at) for at in self._addresses(element, base, index)]
+        if stored != self.type(type):
+            tests = [self.out.op("icmp ne", part, "zeroinitializer", stored) for part in parts]
             return [self.from_flags(test) for test in tests]
         return parts
 
     def store(
-        self,
-        type: Type,
-        values: Parts,
-        base: str,
-        index: object,
-        *,
-        plane: bool = False,
-        streams: bool = False,
+        self, type: Type, values: Parts, base: str, index: object, storage: Storage = "queue"
     ) -> None:
-        """If it `streams`, whole aligned lines go past the caches."""
+        """Store to the elements from `index` on."""
         size = min(self.shape.width * type.bits // 8, 64)
-        how = f"align {size}, !nontemporal !2" if streams else "align 1"
-        element = "i8" if plane and type is Type.BOOL else self.element(type)
-        stored = spelling(element, self.shape.width)
+        how = f"align {size}, !nontemporal !{{i32 1}}" if storage == "stream" else "align 1"
+        element = self.element(type, storage)
+        stored = llvm.spelling(element, self.shape.width)
         for value, address in zip(values, self._addresses(element, base, index), strict=True):
-            if type is Type.BOOL and stored != self.type(type):
+            if stored != self.type(type):
                 value = self.out.let(f"zext {self.flags} {self.to_flags(value)} to {stored}")
             self.out.store(stored, value, address, how)
 
     def _addresses(self, element: str, base: str, index: object) -> list[str]:
-        first, width = self.out.at(base, index, element), self.shape.width
-        return [
-            first,
-            *(self.out.at(first, part * width, element) for part in range(1, self.shape.parts)),
-        ]
+        first, (width, parts, _) = self.out.at(base, index, element), self.shape
+        return [first, *(self.out.at(first, part * width, element) for part in range(1, parts))]

@@ -1,43 +1,33 @@
 ; A replay: runs instructions until the end, foreign work, a fault, or the end of its budget.
-; All its state is in the player, so the calling thread can begin and a worker can go on.
+; All its state is in `%replay`, so the calling thread can begin and a worker can go on.
 
-; `%times` above zero starts a run afresh. Returns the status, and leaves it in the player too.
-define i32 @play(ptr %player, i64 %times, i64 %budget) #0 {
+; `%times` above zero starts a run afresh. Returns the status, and leaves it in `%replay` too.
+define i32 @play(ptr %replay, i64 %times, i64 %budget) #0 {
 entry:
-  %instructions.field = getelementptr i8, ptr %player, i64 $player_instructions
-  %instructions = load ptr, ptr %instructions.field
-  %control.field = getelementptr i8, ptr %player, i64 $player_control
-  %control = load ptr, ptr %control.field
-  %old.next.field = getelementptr i8, ptr %player, i64 $player_next
-  %old.next = load i64, ptr %old.next.field
-  %old.times.field = getelementptr i8, ptr %player, i64 $player_times
-  %old.times = load i64, ptr %old.times.field
+  %instructions = load ptr, ptr %replay->instructions
+  %control = load ptr, ptr %replay->control
+  %old.next = load i64, ptr %replay->next
+  %old.times = load i64, ptr %replay->times
   %is.fresh = icmp sgt i64 %times, 0
   %first = select i1 %is.fresh, i64 0, i64 %old.next
   %times.left = select i1 %is.fresh, i64 %times, i64 %old.times
-  store i64 %times.left, ptr %old.times.field
+  store i64 %times.left, ptr %replay->times
   %is.metered = icmp ne i64 %budget, 9223372036854775807
-  %cancel.place = getelementptr i8, ptr %control, i64 $control_cancel
-  %fault.place = getelementptr i8, ptr %control, i64 $control_fault
   br label %fetch
 fetch:
   %at = phi i64 [%first, %entry], [%to, %advance]
   %left = phi i64 [%budget, %entry], [%left.after, %advance]
   %instruction = getelementptr [$instruction_size x i8], ptr %instructions, i64 %at
-  %code.field = getelementptr i8, ptr %instruction, i64 $instruction_code
-  %code = load i64, ptr %code.field
-  %address.field = getelementptr i8, ptr %instruction, i64 $instruction_address
-  %address = load ptr, ptr %address.field
-  %number.field = getelementptr i8, ptr %instruction, i64 $instruction_number
-  %number = load i64, ptr %number.field
-  %target.field = getelementptr i8, ptr %instruction, i64 $instruction_target
-  %target = load i64, ptr %target.field
+  %opcode = load i64, ptr %instruction->opcode
+  %address = load ptr, ptr %instruction->address
+  %number = load i64, ptr %instruction->number
+  %target = load i64, ptr %instruction->target
   %following = add i64 %at, 1
-  %cancel = load atomic i64, ptr %cancel.place monotonic, align 8
+  %cancel = load atomic i64, ptr %control->cancel monotonic, align 8
   %goes.on = icmp eq i64 %cancel, 0
   br i1 %goes.on, label %meter, label %leave
 meter:
-  %is.sweep = icmp eq i64 %code, $SWEEP
+  %is.sweep = icmp eq i64 %opcode, $SWEEP
   %cost.field = getelementptr i8, ptr %address, i64 $sweep_cost
   br i1 %is.sweep, label %price, label %charge
 price:
@@ -50,7 +40,7 @@ charge:
   %affordable = icmp sge i64 %left.after, 0
   br i1 %affordable, label %decode, label %leave
 decode:
-  switch i64 %code, label %end [
+  switch i64 %opcode, label %end [
     i64 $SWEEP, label %sweep
     i64 $FOREIGN, label %leave
     i64 $JUMP, label %advance
@@ -59,8 +49,8 @@ decode:
     i64 $PASS, label %pass
   ]
 sweep:  ; `address` is the sweep
-  call void @run_sweep(ptr %player, ptr %address)
-  %fault = load atomic i64, ptr %fault.place monotonic, align 8
+  call void @run_sweep(ptr %replay, ptr %address)
+  %fault = load atomic i64, ptr %control->fault monotonic, align 8
   %is.sound = icmp eq i64 %fault, $no_fault
   br i1 %is.sound, label %advance, label %leave
 test:  ; jump if all the `number` bytes at `address` are zero
@@ -88,9 +78,9 @@ pass:  ; count a pass in that tally, or jump if it has reached `number`
   %after.pass = select i1 %is.capped, i64 %target, i64 %following
   br label %advance
 end:
-  %remaining = load i64, ptr %old.times.field
+  %remaining = load i64, ptr %replay->times
   %fewer = sub i64 %remaining, 1
-  store i64 %fewer, ptr %old.times.field
+  store i64 %fewer, ptr %replay->times
   %again = icmp sgt i64 %fewer, 0
   br i1 %again, label %advance, label %leave
 advance:
@@ -98,60 +88,48 @@ advance:
   br label %fetch
 leave:
   %status = phi i64 [$OVER, %fetch], [$SPENT, %charge], [$WANTS_PYTHON, %decode], [$OVER, %sweep], [$OVER, %end]
-  store i64 %at, ptr %old.next.field
-  %status.place = getelementptr i8, ptr %player, i64 $player_status
-  store i64 %status, ptr %status.place
+  store i64 %at, ptr %replay->next
+  store i64 %status, ptr %replay->status
   %narrow = trunc i64 %status to i32
   ret i32 %narrow
 }
 
-; Give each job its step, and share the sweep with as many of the crew as it is worth.
-define internal void @run_sweep(ptr %player, ptr %sweep) #0 {
+; Give each dispatch its step, and share the sweep with as many workers as it is worth.
+define internal void @run_sweep(ptr %replay, ptr %sweep) #0 {
 entry:
-  %jobs.field = getelementptr i8, ptr %sweep, i64 $sweep_counted
-  %jobs = load ptr, ptr %jobs.field
-  %count.field = getelementptr i8, ptr %sweep, i64 $sweep_counted_size
-  %count = load i64, ptr %count.field
-  %threads.field = getelementptr i8, ptr %sweep, i64 $sweep_threads
-  %threads = load i64, ptr %threads.field
-  %crew.field = getelementptr i8, ptr %player, i64 $player_crew
-  %crew = load ptr, ptr %crew.field
-  %crew.size.field = getelementptr i8, ptr %player, i64 $player_crew_size
-  %crew.size = load i64, ptr %crew.size.field
-  %work.field = getelementptr i8, ptr %player, i64 $player_work
-  %work = load ptr, ptr %work.field
-  %assign.field = getelementptr i8, ptr %player, i64 $player_assign
-  %assign = load ptr, ptr %assign.field
-  %await.field = getelementptr i8, ptr %player, i64 $player_await_
-  %await = load ptr, ptr %await.field
+  %dispatches = load ptr, ptr %sweep->counted
+  %count = load i64, ptr %sweep->counted_size
+  %threads = load i64, ptr %sweep->threads
+  %workers = load ptr, ptr %replay->workers
+  %worker.count = load i64, ptr %replay->worker_count
+  %work = load ptr, ptr %replay->work
+  %assign = load ptr, ptr %replay->assign
+  %await = load ptr, ptr %replay->await_
   %useful = call i64 @apply_limit(ptr %sweep, i64 %threads)
   %wanted = sub i64 %useful, 1
-  %helpers = call i64 @llvm.smin(i64 %wanted, i64 %crew.size)
-  %cursor = getelementptr i8, ptr %sweep, i64 $sweep_cursor
-  store i64 0, ptr %cursor
+  %helpers = call i64 @llvm.smin(i64 %wanted, i64 %worker.count)
+  store i64 0, ptr %sweep->cursor
   br label %number
 number:
   %j = phi i64 [0, %entry], [%j.after, %number]
-  %job = getelementptr [$job_size x i8], ptr %jobs, i64 %j
-  %launches.field = getelementptr i8, ptr %job, i64 $job_launches
-  %launches = load ptr, ptr %launches.field
+  %dispatch = getelementptr [$dispatch_size x i8], ptr %dispatches, i64 %j
+  %launches = load ptr, ptr %dispatch->launches
   %step = load i64, ptr %launches
-  %step.place = getelementptr i8, ptr %job, i64 $job_step
-  store i64 %step, ptr %step.place
+  store i64 %step, ptr %dispatch->step
   %step.after = add i64 %step, 1
   store i64 %step.after, ptr %launches
   %j.after = add i64 %j, 1
   %has.next = icmp slt i64 %j.after, %count
   br i1 %has.next, label %number, label %fork
 fork:
-  %woken = phi i64 [0, %number], [%ticket, %wake]
+  %woken = phi i64 [0, %number], [%rank, %wake]
   %wakes = icmp slt i64 %woken, %helpers
   br i1 %wakes, label %wake, label %own
 wake:
-  %seat.place = getelementptr ptr, ptr %crew, i64 %woken
-  %seat = load ptr, ptr %seat.place
-  %ticket = add i64 %woken, 1
-  call void %assign(ptr %seat, ptr %work, ptr %sweep, i64 %ticket)
+  %mailbox.place = getelementptr ptr, ptr %workers, i64 %woken
+  %mailbox = load ptr, ptr %mailbox.place
+  %rank = add i64 %woken, 1
+  call void %assign(ptr %mailbox, ptr %work, ptr %sweep, i64 %rank)
   br label %fork
 own:
   %exhausted = call i32 %work(ptr %sweep, i64 0, i64 9223372036854775807)
@@ -161,7 +139,7 @@ join:
   %waits = icmp slt i64 %joined, %helpers
   br i1 %waits, label %wait, label %leave
 wait:
-  %busy.place = getelementptr ptr, ptr %crew, i64 %joined
+  %busy.place = getelementptr ptr, ptr %workers, i64 %joined
   %busy = load ptr, ptr %busy.place
   %idle = call i32 %await(ptr %busy, i64 -1)
   %joined.after = add i64 %joined, 1
@@ -173,10 +151,8 @@ leave:
 ; If the sweep has a limit, fit its samples and its chunks to that. Returns the threads to use.
 define internal i64 @apply_limit(ptr %sweep, i64 %threads) #0 {
 entry:
-  %cell.field = getelementptr i8, ptr %sweep, i64 $sweep_limit
-  %cell = load ptr, ptr %cell.field
-  %mask.field = getelementptr i8, ptr %sweep, i64 $sweep_limit_mask
-  %mask = load i64, ptr %mask.field
+  %cell = load ptr, ptr %sweep->limit
+  %mask = load i64, ptr %sweep->limit_mask
   switch i64 %mask, label %narrow [i64 0, label %whole  i64 9223372036854775807, label %wide]
 whole:
   ret i64 %threads
@@ -191,19 +167,14 @@ fit:
   %bits = phi i64 [%widened, %narrow], [%word, %wide]
   %is.negative = icmp ugt i64 %bits, %mask
   %asked = select i1 %is.negative, i64 0, i64 %bits
-  %capacity.field = getelementptr i8, ptr %sweep, i64 $sweep_capacity
-  %capacity = load i64, ptr %capacity.field
+  %capacity = load i64, ptr %sweep->capacity
   %samples = call i64 @llvm.smin(i64 %asked, i64 %capacity)
-  %samples.field = getelementptr i8, ptr %sweep, i64 $sweep_samples
-  store i64 %samples, ptr %samples.field
-  %least.field = getelementptr i8, ptr %sweep, i64 $sweep_least
-  %least = load i64, ptr %least.field
+  store i64 %samples, ptr %sweep->samples
+  %least = load i64, ptr %sweep->least
   %worth = udiv i64 %samples, %least
   %useful = call i64 @llvm.smin(i64 %worth, i64 %threads)
-  %longest.field = getelementptr i8, ptr %sweep, i64 $sweep_longest_chunk
-  %longest = load i64, ptr %longest.field
-  %lanes.field = getelementptr i8, ptr %sweep, i64 $sweep_lanes
-  %lanes = load i64, ptr %lanes.field
+  %longest = load i64, ptr %sweep->longest_chunk
+  %lanes = load i64, ptr %sweep->lanes
   %chunks = mul i64 %threads, $chunks_per_thread
   %each = udiv i64 %samples, %chunks
   %vectors = udiv i64 %each, %lanes
@@ -212,12 +183,11 @@ fit:
   %is.shared = icmp sgt i64 %useful, 1
   %wished = select i1 %is.shared, i64 %even, i64 %longest
   %chunk = call i64 @llvm.smin(i64 %wished, i64 %longest)
-  %chunk.field = getelementptr i8, ptr %sweep, i64 $sweep_chunk
-  store i64 %chunk, ptr %chunk.field
+  store i64 %chunk, ptr %sweep->chunk
   ret i64 %useful
 }
 
-define void @play_once(ptr %player) #0 {
-  %status = tail call i32 @play(ptr %player, i64 1, i64 9223372036854775807)
+define void @play_once(ptr %replay) #0 {
+  %status = tail call i32 @play(ptr %replay, i64 1, i64 9223372036854775807)
   ret void
 }

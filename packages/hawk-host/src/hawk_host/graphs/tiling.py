@@ -1,4 +1,4 @@
-"""Which launches may share a sweep, so that what they pass on crosses memory once.
+"""Groups the launches that may share a sweep, so that what they pass on crosses memory once.
 
 A sweep takes each tile of samples through all its launches before the next tile. That gives the
 bits of separate launches as long as no sample touches the bytes of another.
@@ -11,7 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from hawk.backend.commands import Jump, Launch, Pass, Step
 from hawk_host.runtime.executable import HostExecutable
-from hawk_host.runtime.sweep import Member
+from hawk_host.runtime.kernels import BoundKernel
 
 # Beyond this many rows a tile would leave the second-level cache, and comparing them is slow.
 _MOST_ROWS = 128
@@ -43,26 +43,27 @@ class Group:
 
     def __init__(self) -> None:
         self.launches: list[Launch] = []
-        self.members: list[Member] = []
+        self.kernels: list[BoundKernel] = []
         self._is_written: dict[_Row, bool] = {}
 
-    def take(self, launch: Launch, member: Member) -> bool:
+    def take(self, launch: Launch, kernel: BoundKernel) -> bool:
         """Add the next launch, unless a result or an error could show that."""
-        rows = _rows(member)
-        is_limited = any(one.limit is not None for one in (launch, *self.launches[:1]))
-        if self.members and (is_limited or not self._admits(member, rows)):
+        rows = _rows(kernel)
+        if self.launches and not self._admits(launch, kernel, rows):
             return False
         self.launches.append(launch)
-        self.members.append(member)
+        self.kernels.append(kernel)
         self._is_written |= {row: w or self._is_written.get(row, False) for row, w in rows.items()}
         return True
 
-    def _admits(self, member: Member, rows: dict[_Row, bool]) -> bool:
-        latest = self.members[-1]
-        # After a fault nothing later may have run, and refilled lanes finish out of order.
-        if latest.executable.may_fault or any(m.executable.job.refills for m in (latest, member)):
+    def _admits(self, launch: Launch, kernel: BoundKernel, rows: dict[_Row, bool]) -> bool:
+        latest = self.kernels[-1]
+        if launch.limit is not None or self.launches[0].limit is not None:
             return False
-        if member.arguments.samples != latest.arguments.samples:
+        # After a fault nothing later may have run, and refilled lanes finish out of order.
+        if latest.compiled.may_fault or any(m.compiled.dispatch.refills for m in (latest, kernel)):
+            return False
+        if kernel.arguments.samples != latest.arguments.samples:
             return False
         return len(self._is_written) + len(rows) <= _MOST_ROWS and not any(
             (writes or other_writes) and row.may_overlap(other) and (row != other or not row.size)
@@ -81,22 +82,22 @@ def grouped(steps: Sequence[Step]) -> dict[int, Group | None]:
             starts[i] = group = None
             continue
         assert isinstance(step.executable, HostExecutable)
-        member = step.executable.member(step.arguments)
-        if group is None or i in targets or not group.take(step, member):
+        kernel = step.executable.kernel.bind(step.arguments)
+        if group is None or i in targets or not group.take(step, kernel):
             starts[i] = group = Group()
-            group.take(step, member)
+            group.take(step, kernel)
     return starts
 
 
-def _rows(member: Member) -> dict[_Row, bool]:
+def _rows(kernel: BoundKernel) -> dict[_Row, bool]:
     """Whether each row of its planes is written. The written ones come last, and so prevail."""
-    rows, reads = {}, member.executable.job.reads
-    for i, place in enumerate(member.places):
+    rows, reads = {}, kernel.compiled.dispatch.reads
+    for i, place in enumerate(kernel.places):
         if place.size:
-            reach = place.stride * max(member.arguments.samples - 1, 0)
+            reach = place.stride * max(kernel.arguments.samples - 1, 0)
             start, end = place.address + min(reach, 0), place.address + max(reach, 0) + place.size
             rows[_Row(start, end, place.stride, place.size)] = i >= reads
-    for name in member.layouts:
-        table = _Row(*byte_bounds(member.arguments.arrays[name]), 0, 0)
-        rows[table] = member.executable.slots[name].role.is_written
+    for name in kernel.layouts:
+        table = _Row(*byte_bounds(kernel.arguments.arrays[name]), 0, 0)
+        rows[table] = kernel.compiled.slots[name].role.is_written
     return rows

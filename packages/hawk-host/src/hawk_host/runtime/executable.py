@@ -1,82 +1,82 @@
-"""A program compiled for the host."""
+"""Runs one launch on the host: the calling thread and the team share its sweep."""
 
-import numpy as np
+import ctypes
 
 from hawk.backend import Arguments, Cache, Task
-from hawk.codegen.layout import word_count, words
-from hawk.codegen.lifting import analysed
-from hawk.ir.nodes import Program, Role, ops_named
-from hawk_host.codegen.abi import Job, RowPlace
-from hawk_host.codegen.brief import Brief, most_turns
-from hawk_host.codegen.deadlines import with_deadlines
-from hawk_host.codegen.kernel import write_brief, write_kernel
-from hawk_host.codegen.module import whole_lines
-from hawk_host.codegen.sizing import WorkBound, choose_shape, choose_tile
-from hawk_host.runtime import jit
-from hawk_host.runtime.native import runtime
-from hawk_host.runtime.sweep import Member
-from hawk_host.runtime.task import HostTask
+from hawk.ir import Program
+from hawk_host.codegen.abi import CHUNKS_PER_THREAD
+from hawk_host.runtime import team
+from hawk_host.runtime.kernels import BoundKernel, CompiledKernel
+from hawk_host.runtime.native import Runtime, runtime
+from hawk_host.runtime.sweep import SLICE, Memory, Sweep
+
+# So few samples may well be done before a second worker would be awake.
+_FEW_SAMPLES = 512
 
 
 class HostExecutable:
-    def __init__(self, program: Program, cache: Cache) -> None:
-        processor, analysis = jit.processor(), analysed(program)
-        self.program = program
-        self.slots = analysis.slots
-        shape = choose_shape(analysis, processor)
-        tile = choose_tile(analysis, shape.lanes)
-        bounded = with_deadlines(analysis)
-        text, reads, state_size = write_kernel(bounded, shape, tile, processor)
-        self.library, self.runtime = jit.Library(text, processor, cache), runtime(cache)
-        self.brief = Brief(
-            most_turns(bounded),
-            shape.lanes,
-            lambda: jit.Library(write_brief(bounded, shape, processor), processor, cache),
-        )
-        self.rows = [*reads, *program.stores]
-        self.bound = WorkBound(analysis, analysis.program.body)
-        # Without the instruction, an fma is a call for each lane.
-        self.slowness = 1 if processor.has("fma") or not processor.is_x86 else 10
-        self.may_fault = any(ops_named(program.body, "report"))
-        self.only_makes_results = not analysis.changes_tables and all(
-            self.slots[name].role is Role.RESULT for name, _ in program.stores
-        )
+    """The backend's `Executable`: a compiled kernel, and the runtime that will call it."""
 
-        # A refilling kernel may finish a whole tile and all its lanes, and stores whole vectors.
-        buffer_size = whole_lines(8 * (tile + 2 * shape.lanes))
-        buffers = whole_lines(8 * (len(self.rows) + 1))
-        self.job = Job(
-            entry=self.library.addresses["kernel"],
-            reads=len(reads),
-            writes=len(program.stores),
-            lanes=shape.lanes,
-            tile=tile,
-            refills=analysis.refilled is not None,
-            buffers=buffers,
-            buffer_size=buffer_size,
-            state=buffers + buffer_size * (len(self.rows) + 1),
-        )
-        self.memory_size: int = self.job.state + state_size
+    def __init__(self, program: Program, cache: Cache) -> None:
+        self.kernel, self.runtime = CompiledKernel(program, cache), runtime(cache)
 
     def bind(self, arguments: Arguments) -> Task:
-        return HostTask(self.member(arguments))
+        return HostTask(self.kernel.bind(arguments), self.runtime)
 
-    def member(self, arguments: Arguments) -> Member:
-        addresses = {name: array.ctypes.data for name, array in arguments.arrays.items()}
-        places = (RowPlace * len(self.rows))()
-        layouts = {}
-        for place, row in zip(places, self.rows, strict=True):
-            array, slot = arguments.arrays[row.slot], self.slots[row.slot]
-            if slot.axes:
-                # The last word is the spare one.
-                layout = layouts[slot.name] = np.zeros(word_count(slot) + 1, np.int64)
-                place.address = layout.ctypes.data
-                layout[:-1] = words(slot, array, addresses[row.slot], layout[-1:].ctypes.data)
-                continue
-            place.address, rest = addresses[row.slot], row.component
-            for axis in reversed(range(len(slot.shape))):
-                rest, index = divmod(rest, slot.shape[axis])
-                place.address += index * array.strides[axis]
-            if slot.role is not Role.PARAM:
-                place.stride, place.size = array.strides[-1], array.itemsize
-        return Member(self, arguments, places, layouts)
+
+class HostTask:
+    """The backend's `Task`. The calling thread works too, if that takes a bounded time."""
+
+    def __init__(self, kernel: BoundKernel, runtime: Runtime) -> None:
+        self.masked, self.runtime = kernel.compiled.masked, runtime
+        self.sweep, self.memory = Sweep([kernel]), Memory()
+        self.record, self.dispatch = self.sweep.record, self.sweep.dispatches[0]
+        # Nobody sees the results of a launch that raises.
+        self.record.stops_at_fault = kernel.compiled.only_makes_results
+        self.workers: list[team.Worker] = []
+        #: How many chunks the calling thread takes at a time, while it has any to take.
+        self.share = 0
+        #: The ranks of the workers that are called only if the first is not soon done.
+        self.reserve = range(0)
+
+    def start(self, step: int, count: int) -> None:
+        record, dispatch = self.record, self.dispatch
+        record.samples, self.reserve = count, range(0)
+        if not count:
+            return
+        dispatch.masked_entry = self.masked.address()
+        share = SLICE / self.sweep.plan()
+        self.memory.provide([self.sweep])
+        dispatch.step, record.cursor, record.ticks = step, 0, 0
+
+        # Lanes drain at the end of each slice, so slices of few chunks would leave them idle.
+        enough = min(CHUNKS_PER_THREAD, count / record.chunk) if dispatch.refills else 1
+        self.share = int(share) if share >= enough else 0
+        ranks = range(1 if self.share else 0, record.threads)
+        if not self.share and count <= _FEW_SAMPLES and len(ranks) > 1:
+            ranks, self.reserve = range(1), range(1, record.threads)
+        self._call(ranks, spins=len(ranks) < self.sweep.team_size)
+
+    def _call(self, ranks: range, *, spins: bool) -> None:
+        """Borrow a worker for each rank, and set it to work."""
+        for rank in ranks:
+            team.borrow(self.runtime, self.workers, spins=spins)
+            self.workers[-1].assign("work", self.record, rank)
+
+    def wait(self, seconds: float) -> bool:
+        record, workers = self.record, self.workers
+        if self.share:
+            if not self.runtime.work(ctypes.addressof(record), 0, self.share):
+                return False
+            self.share = 0
+        if self.reserve:
+            ranks, self.reserve = self.reserve, range(0)
+            if workers and not workers[0].wait(0) and record.cursor < record.samples:
+                workers[0].mailbox.spins = 0
+                self._call(ranks, spins=False)
+        while workers:
+            if not workers[-1].wait(seconds):
+                return False
+            team.give_back(workers)
+        self.masked.note(record.samples, record.ticks)
+        return True

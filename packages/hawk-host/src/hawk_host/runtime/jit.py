@@ -1,4 +1,4 @@
-"""LLVM text to an object file, and an object file to addresses."""
+"""Compiles LLVM text through the cache, and loads the machine code into this process."""
 
 import functools
 import os
@@ -14,7 +14,7 @@ with compiler.lock:  # importing calls LLVM
     import llvmlite
     import llvmlite.binding as llvm
 
-    from hawk_host.codegen import machine as codegen
+    from hawk_host.codegen import machine
 
 VERSION = f"llvmlite {llvmlite.__version__}, LLVM {'.'.join(map(str, llvm.llvm_version_info))}"
 
@@ -34,10 +34,11 @@ def processor() -> Processor:
 
 @functools.cache
 def _native() -> Processor:
-    return compiler.sheltered(_detect)
+    return compiler.run_on_thread(_detect)
 
 
 def _detect() -> Processor:
+    """Ask LLVM about the CPU at hand."""
     try:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:
@@ -45,18 +46,10 @@ def _detect() -> Processor:
     return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
-def _target(processor: Processor) -> tuple[str, str, str, bool]:
-    return *processor, _is_compact(processor)
-
-
-def _is_compact(processor: Processor) -> bool:
-    """Whether an object is loaded by llvmlite's own memory manager, which keeps it in one piece."""
-    return processor.is_x86 and "linux" in processor.triple
-
-
 def translate(text: str, processor: Processor, *, assembly: bool = False) -> bytes:
-    """An object file, or its assembly. No optimisation pipeline runs: the text is final."""
-    return compiler.translated(codegen.emit, text, _target(processor), assembly)
+    """Compile text to an object file, or its assembly. No optimisation pipeline runs."""
+    target = *processor, processor.has_small_code_model
+    return compiler.translate(machine.emit, text, target, assembly)
 
 
 class Library:
@@ -65,17 +58,16 @@ class Library:
     def __init__(
         self, text: str, processor: Processor, cache: Cache, functions: Sequence[str] = ("kernel",)
     ) -> None:
-        key = "\n".join([VERSION, *codegen.NEAR.values(), codegen.THROUGH_GOT, *processor, text])
+        key = "\n".join([VERSION, *machine.NEAR.values(), machine.THROUGH_GOT, *processor, text])
         code = cache.fetch(key, lambda: translate(text, processor))
-        self.addresses = compiler.sheltered(lambda: self._load(code, processor, functions))
+        self.addresses = compiler.run_on_thread(lambda: self._load(code, processor, functions))
 
     def _load(self, code: bytes, processor: Processor, functions: Sequence[str]) -> dict[str, int]:
         while _retired:
             _retired.pop().close()
-        machine = codegen.machine(*_target(processor))
-        engine = llvm.create_mcjit_compiler(
-            llvm.parse_assembly(""), machine, use_lmm=_is_compact(processor) or None
-        )
+        target = machine.target_machine(*processor, processor.has_small_code_model)
+        use_lmm = processor.has_small_code_model or None
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target, use_lmm=use_lmm)
         weakref.finalize(self, _retired.append, engine).atexit = False
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()

@@ -1,20 +1,27 @@
-"""Compiles the runtime in `native/` for this platform, once for each process."""
+"""Compiles the native runtime, the `.ll` files of this package, once for each process."""
 
 import ctypes
 import re
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from string import Template
 
 from hawk.backend import Cache, ControlBlock
-from hawk_host.codegen.abi import Code, Instruction, Job, Player, Seat, Status, Sweep
+from hawk.codegen import llvm
+from hawk_host.codegen import abi
 from hawk_host.codegen.module import ATTRIBUTES
 from hawk_host.codegen.processor import Processor
 from hawk_host.runtime import jit
-from hawk_host.runtime.sweep import CHUNKS_PER_THREAD
 
 _EACH_SIZE = re.compile(r"; For each size:\n(.*?); End of each size.\n", re.DOTALL)
+# The records, by the names that the files give to their pointers.
+_RECORDS: dict[str, type[ctypes.Structure]] = {
+    "control": ControlBlock,
+    "dispatch": abi.Dispatch,
+    "instruction": abi.Instruction,
+    "mailbox": abi.Mailbox,
+    "replay": abi.ReplayState,
+    "sweep": abi.SweepRecord,
+}
 
 _X86_MODE = """
 define internal i64 @enter_ieee_mode() #0 {
@@ -62,76 +69,58 @@ define internal void @restore_mode(i64 %mode) #0 {
 
 
 def _for_each_size(blocks: re.Match[str]) -> str:
-    """An element has 8, 4 or 1 bytes, and a loop for each is faster than a choice within one."""
-    return "".join(
-        blocks[1].replace("SIZE", str(n)).replace("TYPE", f"i{8 * n}") for n in (8, 4, 1)
-    )
+    """Repeat some blocks for elements of 8, 4 and 1 bytes, which is faster than a choice within."""
+    sizes = 8, 4, 1
+    return "".join(blocks[1].replace("SIZE", str(n)).replace("TYPE", f"i{8 * n}") for n in sizes)
 
 
 def native_text(processor: Processor, *files: str) -> str:
-    """Files of `native/` as one module."""
-    records = Job, Sweep, Seat, Instruction, Player
-    names = {record.__name__.lower(): record for record in records} | {"control": ControlBlock}
-    facts: dict[str, object] = {code.name: code.value for code in (*Code, *Status)}
-    for name, record in names.items():
-        facts[f"{name}_size"] = ctypes.sizeof(record)
-        facts |= {f"{name}_{field}": getattr(record, field).offset for field, *_ in record._fields_}
-    folder = Path(__file__).parents[1]
-    text = "\n".join((folder / f"{file}.ll").read_text(encoding="utf-8") for file in files)
-    text = _EACH_SIZE.sub(_for_each_size, text)
+    """Some `.ll` files as one module. They are named from the package's folder, with no suffix."""
     mode = _X86_MODE if processor.is_x86 else _ARM_MODE if processor.is_arm else _OTHER_MODE
-    return Template(f"{text}\n{ATTRIBUTES}\n").substitute(
-        facts,
-        fault_bits=ControlBlock.FAULT_BITS,
-        chunks_per_thread=CHUNKS_PER_THREAD,
-        no_fault=ControlBlock.NO_FAULT,
-        floating_point_mode=mode,
-    )
-
-
-# Workers sleep inside this code, so it is never freed.
-_libraries: list[jit.Library] = []
-_pointer, _word, _flag = ctypes.c_void_p, ctypes.c_int64, ctypes.c_int32
-
-
-def _load(cache: Cache, files: Sequence[str], functions: Sequence[str]) -> dict[str, int]:
-    processor = jit.processor()
-    library = jit.Library(native_text(processor, *files), processor, cache, functions)
-    _libraries.append(library)
-    return library.addresses
+    constants = {
+        "fault_bits": ControlBlock.FAULT_BITS,
+        "no_fault": ControlBlock.NO_FAULT,
+        "chunks_per_thread": abi.CHUNKS_PER_THREAD,
+        "floating_point_mode": mode,
+        **{code.name: code.value for code in (*abi.Opcode, *abi.Status)},
+    }
+    for name, record in _RECORDS.items():
+        constants[f"{name}_size"] = ctypes.sizeof(record)
+        constants |= {f"{name}_{f}": getattr(record, f).offset for f, *_ in record._fields_}
+    text = "".join((Path(__file__).parents[1] / f"{file}.ll").read_text("utf-8") for file in files)
+    return llvm.filled(_EACH_SIZE.sub(_for_each_size, text) + ATTRIBUTES, constants)
 
 
 class Runtime:
-    """The runtime's functions. Calls release the GIL."""
+    """The native runtime's functions, and their `addresses`. Calls release the GIL."""
 
     def __init__(self, cache: Cache) -> None:
-        files, functions = (
-            ("runtime/sweep", "runtime/tile", "runtime/worker"),
-            ("work", "serve", "assign", "await"),
-        )
-        self.addresses = _load(cache, files, functions)
-        self.work = ctypes.CFUNCTYPE(_flag, _pointer, _word, _word)(self.addresses["work"])
-        self.await_ = ctypes.CFUNCTYPE(_flag, _pointer, _word)(self.addresses["await"])
+        self.addresses: dict[str, int] = {}
+        # Workers sleep inside this code, so it is never freed.
+        self._libraries: list[jit.Library] = []
+        files = "runtime/sweep", "runtime/tile", "runtime/worker"
+        self.load(files, ("work", "serve", "assign", "await"), cache)
+        pointer, word, flag = ctypes.c_void_p, ctypes.c_int64, ctypes.c_int32
+        self.work = ctypes.CFUNCTYPE(flag, pointer, word, word)(self.addresses["work"])
+        self.await_ = ctypes.CFUNCTYPE(flag, pointer, word)(self.addresses["await"])
         # This one returns at once, so it keeps the GIL rather than queue for it again.
-        prototype = ctypes.PYFUNCTYPE(None, _pointer, _pointer, _pointer, _word)
+        prototype = ctypes.PYFUNCTYPE(None, pointer, pointer, pointer, word)
         self.assign = prototype(self.addresses["assign"])
 
-    def player(self, cache: Cache) -> Callable[[int, int, int], int]:
-        """The function `play`. Only graphs need it, so it is compiled apart."""
-        if "play" not in self.addresses:
-            self.addresses |= _load(cache, ["graphs/replay"], ["play_once", "play"])
-        return ctypes.CFUNCTYPE(_flag, _pointer, _word, _word)(self.addresses["play"])
-
-    def at_once(self, player: Player) -> Callable[[], object]:
-        """One whole run, for work so short that it keeps the GIL."""
-        return partial(ctypes.PYFUNCTYPE(None)(self.addresses["play_once"]), ctypes.byref(player))
+    def load(self, files: Sequence[str], functions: Sequence[str], cache: Cache) -> None:
+        """Compile some `.ll` files, unless their `functions` are among the addresses already."""
+        if not self.addresses.keys() >= set(functions):
+            processor = jit.processor()
+            library = jit.Library(native_text(processor, *files), processor, cache, functions)
+            self._libraries.append(library)
+            self.addresses |= library.addresses
 
 
 _instances: list[Runtime] = []
 
 
 def runtime(cache: Cache) -> Runtime:
-    """The process's runtime."""
+    """The process's runtime. If threads race to make it, all get the first."""
     if not _instances:
         _instances.append(Runtime(cache))
     return _instances[0]

@@ -1,14 +1,11 @@
 ; A tile: its rows are made contiguous for a kernel, and what it stores is put in place.
 
-; Call the entry on whole vectors of a job whose rows are all contiguous: the usual case, kept short.
-define internal i64 @run_in_place(ptr %job, ptr %pointers, i64 %first, i64 %count) #0 {
+; Call the entry on whole vectors of rows that are all contiguous: the usual case, kept short.
+define internal i64 @run_in_place(ptr %dispatch, ptr %pointers, i64 %first, i64 %count) #0 {
 entry:
-  %rows.field = getelementptr i8, ptr %job, i64 $job_rows
-  %rows = load ptr, ptr %rows.field
-  %reads.field = getelementptr i8, ptr %job, i64 $job_reads
-  %reads = load i64, ptr %reads.field
-  %writes.field = getelementptr i8, ptr %job, i64 $job_writes
-  %writes = load i64, ptr %writes.field
+  %rows = load ptr, ptr %dispatch->rows
+  %reads = load i64, ptr %dispatch->reads
+  %writes = load i64, ptr %dispatch->writes
   %total = add i64 %reads, %writes
   br label %point
 point:
@@ -25,35 +22,26 @@ point:
   %more = icmp slt i64 %i.after, %total
   br i1 %more, label %point, label %call
 call:
-  %state.field = getelementptr i8, ptr %job, i64 $job_state
-  %state.offset = load i64, ptr %state.field
+  %state.offset = load i64, ptr %dispatch->state
   %state = getelementptr i8, ptr %pointers, i64 %state.offset
-  %kernel.field = getelementptr i8, ptr %job, i64 $job_entry
-  %kernel = load ptr, ptr %kernel.field
-  %stored = tail call i64 %kernel(ptr %job, ptr %pointers, ptr %state, i64 %first, i64 %count)
+  %kernel = load ptr, ptr %dispatch->entry
+  %stored = tail call i64 %kernel(ptr %dispatch, ptr %pointers, ptr %state, i64 %first, i64 %count)
   ret i64 %stored
 }
 
 ; Call the entry on any tile. A row that is contiguous is used where it lies, and any other goes
 ; through a buffer. A refilling entry finishes samples out of order, so it always writes buffers.
-define internal i64 @run_tile(ptr %job, ptr %pointers, i64 %first, i64 %count, i1 %is.tail, i1 %is.brief) #0 {
+define internal i64 @run_tile(ptr %dispatch, ptr %pointers, i64 %first, i64 %count, i1 %is.tail, i1 %is.masked) #0 {
 entry:
-  %rows.field = getelementptr i8, ptr %job, i64 $job_rows
-  %rows = load ptr, ptr %rows.field
-  %reads.field = getelementptr i8, ptr %job, i64 $job_reads
-  %reads = load i64, ptr %reads.field
-  %writes.field = getelementptr i8, ptr %job, i64 $job_writes
-  %writes = load i64, ptr %writes.field
-  %lanes.field = getelementptr i8, ptr %job, i64 $job_lanes
-  %lanes = load i64, ptr %lanes.field
-  %refills.word.field = getelementptr i8, ptr %job, i64 $job_refills
-  %refills.word = load i64, ptr %refills.word.field
-  %buffers.offset.field = getelementptr i8, ptr %job, i64 $job_buffers
-  %buffers.offset = load i64, ptr %buffers.offset.field
-  %buffer.size.field = getelementptr i8, ptr %job, i64 $job_buffer_size
-  %buffer.size = load i64, ptr %buffer.size.field
+  %rows = load ptr, ptr %dispatch->rows
+  %reads = load i64, ptr %dispatch->reads
+  %writes = load i64, ptr %dispatch->writes
+  %lanes = load i64, ptr %dispatch->lanes
+  %refills.word = load i64, ptr %dispatch->refills
+  %buffers.offset = load i64, ptr %dispatch->buffers
+  %buffer.size = load i64, ptr %dispatch->buffer_size
   %may.refill = icmp ne i64 %refills.word, 0
-  %refills = select i1 %is.brief, i1 false, i1 %may.refill
+  %refills = select i1 %is.masked, i1 false, i1 %may.refill
   %buffers = getelementptr i8, ptr %pointers, i64 %buffers.offset
   %total = add i64 %reads, %writes
   br label %stage
@@ -96,13 +84,12 @@ staged:
   %buffer.after = getelementptr i8, ptr %buffer, i64 %buffer.size
   br label %stage
 call:
-  %state.offset.field = getelementptr i8, ptr %job, i64 $job_state
-  %state.offset = load i64, ptr %state.offset.field
+  %state.offset = load i64, ptr %dispatch->state
   %state = getelementptr i8, ptr %pointers, i64 %state.offset
-  %which = select i1 %is.brief, i64 $job_brief_entry, i64 $job_entry
-  %kernel.field = getelementptr i8, ptr %job, i64 %which
+  %which = select i1 %is.masked, i64 $dispatch_masked_entry, i64 $dispatch_entry
+  %kernel.field = getelementptr i8, ptr %dispatch, i64 %which
   %kernel = load ptr, ptr %kernel.field
-  %stored = call i64 %kernel(ptr %job, ptr %pointers, ptr %state, i64 %first, i64 %count)
+  %stored = call i64 %kernel(ptr %dispatch, ptr %pointers, ptr %state, i64 %first, i64 %count)
   %any = icmp sgt i64 %stored, 0
   br i1 %any, label %unstage, label %leave
 unstage:

@@ -1,27 +1,21 @@
 ; The workers: each sleeps until it is assigned a call of `work` or `play`.
 
 ; A worker's whole life. It sleeps on its lock, and a null function ends it.
-define void @serve(ptr %seat) #0 {
+define void @serve(ptr %mailbox) #0 {
 entry:
-  %wake.field = getelementptr i8, ptr %seat, i64 $seat_wake
-  %wake = load ptr, ptr %wake.field
-  %done.field = getelementptr i8, ptr %seat, i64 $seat_done
-  %done = load ptr, ptr %done.field
-  %release.field = getelementptr i8, ptr %seat, i64 $seat_release
-  %release = load ptr, ptr %release.field
+  %wake = load ptr, ptr %mailbox->wake
+  %done = load ptr, ptr %mailbox->done
+  %release = load ptr, ptr %mailbox->release
   br label %sleep
 sleep:
-  %woken = call i1 @take(ptr %seat, ptr %wake, i64 -1)
-  %function.field = getelementptr i8, ptr %seat, i64 $seat_function
-  %function = load ptr, ptr %function.field
-  %record.field = getelementptr i8, ptr %seat, i64 $seat_record
-  %record = load ptr, ptr %record.field
-  %ticket.field = getelementptr i8, ptr %seat, i64 $seat_ticket
-  %ticket = load i64, ptr %ticket.field
+  %woken = call i1 @take(ptr %mailbox, ptr %wake, i64 -1)
+  %function = load ptr, ptr %mailbox->function
+  %record = load ptr, ptr %mailbox->record
+  %rank = load i64, ptr %mailbox->rank
   %ends = icmp eq ptr %function, null
   br i1 %ends, label %leave, label %run
 run:
-  %status = call i32 %function(ptr %record, i64 %ticket, i64 9223372036854775807)
+  %status = call i32 %function(ptr %record, i64 %rank, i64 9223372036854775807)
   call void %release(ptr %done)
   br label %sleep
 leave:
@@ -29,13 +23,11 @@ leave:
   ret void
 }
 
-; Take one of a seat's locks. Waking from sleep is slow, so first try as many times as the seat says.
-define internal i1 @take(ptr %seat, ptr %lock, i64 %microseconds) #0 {
+; Take one of a mailbox's locks. Waking from sleep is slow, so first try it `spins` times.
+define internal i1 @take(ptr %mailbox, ptr %lock, i64 %microseconds) #0 {
 entry:
-  %acquire.field = getelementptr i8, ptr %seat, i64 $seat_acquire
-  %acquire = load ptr, ptr %acquire.field
-  %spins.field = getelementptr i8, ptr %seat, i64 $seat_spins
-  %spins = load atomic i64, ptr %spins.field monotonic, align 8
+  %acquire = load ptr, ptr %mailbox->acquire
+  %spins = load atomic i64, ptr %mailbox->spins monotonic, align 8
   br label %try
 try:
   %left = phi i64 [%spins, %entry], [%left.after, %try]
@@ -51,38 +43,29 @@ leave:
 }
 
 ; These two keep `busy` themselves, so that no KeyboardInterrupt can come between it and the lock.
-define void @assign(ptr %seat, ptr %function, ptr %record, i64 %ticket) #0 {
-  %function.place = getelementptr i8, ptr %seat, i64 $seat_function
-  %record.place = getelementptr i8, ptr %seat, i64 $seat_record
-  %ticket.place = getelementptr i8, ptr %seat, i64 $seat_ticket
-  %busy.place = getelementptr i8, ptr %seat, i64 $seat_busy
-  store ptr %function, ptr %function.place
-  store ptr %record, ptr %record.place
-  store i64 %ticket, ptr %ticket.place
-  store i64 1, ptr %busy.place
-  %wake.field = getelementptr i8, ptr %seat, i64 $seat_wake
-  %wake = load ptr, ptr %wake.field
-  %release.field = getelementptr i8, ptr %seat, i64 $seat_release
-  %release = load ptr, ptr %release.field
+define void @assign(ptr %mailbox, ptr %function, ptr %record, i64 %rank) #0 {
+  store ptr %function, ptr %mailbox->function
+  store ptr %record, ptr %mailbox->record
+  store i64 %rank, ptr %mailbox->rank
+  store i64 1, ptr %mailbox->busy
+  %wake = load ptr, ptr %mailbox->wake
+  %release = load ptr, ptr %mailbox->release
   call void %release(ptr %wake)
   ret void
 }
 
 ; Whether the worker is idle, after waiting `%microseconds` at most.
-define i32 @await(ptr %seat, i64 %microseconds) #0 {
+define i32 @await(ptr %mailbox, i64 %microseconds) #0 {
 entry:
-  %busy.field = getelementptr i8, ptr %seat, i64 $seat_busy
-  %busy = load i64, ptr %busy.field
+  %busy = load i64, ptr %mailbox->busy
   %is.idle = icmp eq i64 %busy, 0
   br i1 %is.idle, label %idle, label %wait
 wait:
-  %done.field = getelementptr i8, ptr %seat, i64 $seat_done
-  %done = load ptr, ptr %done.field
-  %acquired = call i1 @take(ptr %seat, ptr %done, i64 %microseconds)
+  %done = load ptr, ptr %mailbox->done
+  %acquired = call i1 @take(ptr %mailbox, ptr %done, i64 %microseconds)
   br i1 %acquired, label %idle, label %later
 idle:
-  %busy.place = getelementptr i8, ptr %seat, i64 $seat_busy
-  store i64 0, ptr %busy.place
+  store i64 0, ptr %mailbox->busy
   ret i32 1
 later:
   ret i32 0
