@@ -75,7 +75,7 @@ class Comparison:
         self.rows.append((label, type))
 
     def check(self) -> str:
-        parameters, body = "ptr %out, ptr %in0, ptr %in1, ptr %in2, ptr %in3", self.out.lines
+        parameters, body = "ptr %out, ptr %in0, ptr %in1, ptr %in2, ptr %in3", self.out.lines[1:]
         text, expected = ptx(parameters, "\n".join(body)), np.zeros((len(self.rows), COUNT), "u8")
         actual = run(text, expected, *self.inputs, grid=COUNT // 256, block=256)[0]
         on_host(parameters, "\n".join(body), [expected, *self.inputs])

@@ -61,8 +61,6 @@ def _grid_stride_loop(emitter: Emitter, thread: str, count: str) -> None:
         if analysis.has_loops:
             with out.when(out.op("icmp eq", out.op("and", index, WARP - 1), 0)):
                 emitter.count_done(WARP)
-        threads = out.op(
-            "mul", out.wide(out.register("nctaid.x")), out.wide(out.register("ntid.x"))
-        )
-        out.set(following, out.op("add", index, threads))
+        blocks, threads = out.wide(out.register("nctaid.x")), out.wide(out.register("ntid.x"))
+        out.set(following, out.op("add", index, out.op("mul", blocks, threads)))
         out.go(top)

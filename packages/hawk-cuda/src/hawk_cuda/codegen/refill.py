@@ -37,8 +37,9 @@ class Refill:
 
     def __init__(self, emitter: Emitter, loop: Loop, count: str) -> None:
         self.emitter, self.loop, self.count = emitter, loop, count
-        out, analysis = emitter.out, emitter.analysis
-        self.out, (self.before, self.after) = out, analysis.around(loop)
+        self.out = out = emitter.out
+        analysis = emitter.analysis
+        self.before, self.after = analysis.around(loop)
         self.limit = analysis.split_limit(self.loop.limit)[1]
 
         made = {result for statement in self.before for result in statement.results}
@@ -74,7 +75,8 @@ class Refill:
         top = out.label()
         self._finish()
         self._take()
-        out.go(top, self._any(self._ballot(out.op("icmp ult", out.get(self.state), 2, "i32"))))
+        needs_serving = out.op("icmp ult", out.get(self.state), _State.RUNNING, "i32")
+        out.go(top, self._any(self._ballot(needs_serving)))
         running = self._ballot(self._is(_State.RUNNING))
         with out.when(self._any(running)):
             self._run(running)
@@ -166,7 +168,5 @@ class Refill:
         if loop_depth(self.loop.body):
             return 1  # an iteration may take any time
         refill = _REFILL_COST + cost([*self.before, *self.after])
-        best = math.isqrt(
-            2 * _LIFETIME * refill // (_ITERATION_COST + cost(self.loop.body.statements))
-        )
-        return min(max(best, 1), _LIFETIME)
+        iteration = _ITERATION_COST + cost(self.loop.body.statements)
+        return min(max(math.isqrt(2 * _LIFETIME * refill // iteration), 1), _LIFETIME)
