@@ -2,12 +2,16 @@
 
 import textwrap
 
+import numpy as np
 import pytest
 
+from hawk.frontend.translate import Translator
 from hawk.ir import Op, Type, parse, to_text, verify, walk
+from hawk.ir.builder import Builder
+from hawk.ir.nodes import Const
 from hawk.ir.operations import OPERATIONS, REQUIRED, Category
-from hawk.library import routines
-from hawk.passes.expand import expand
+from hawk.library import routines, spellings
+from hawk.passes.expand import expand, expansion
 from hawk.passes.faults import thread_faults
 from hawk.passes.hoist import hoist
 from hawk.passes.pipeline import lower
@@ -167,6 +171,20 @@ def test_every_routine_lowers_to_what_every_backend_has(name):
         verify(lowered)
         assert {op.name for op in walk(lowered.body) if isinstance(op, Op)} <= REQUIRED
         assert not sites
+
+
+def test_a_routine_may_use_other_routines(monkeypatch):
+    def cosh(x):
+        return (np.exp(x) + np.exp(-x)) / 2
+
+    routine = spellings.routine
+    monkeypatch.setattr(spellings, "routine", lambda n: cosh if n == "cosh" else routine(n))
+    own = Translator(spellings).routine
+    text = "%0: f64 = load() <x[0]> %1: f64 = cosh(%0) store y[0] = %1"
+    expanded = expand(program(text), frozenset(), own)
+    assert {op.name for op in walk(expanded.body) if isinstance(op, Op)} <= REQUIRED
+    folded = expansion(Builder(), "cosh", [Const(Type.F64, 1.0)], own)
+    assert folded.value == pytest.approx(1.5430806348152437, rel=1e-15)
 
 
 def test_a_check_becomes_a_report_and_holds_back_the_stores():

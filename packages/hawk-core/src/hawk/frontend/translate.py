@@ -20,6 +20,7 @@ from hawk.frontend.values.slots import local_of, rows_of
 from hawk.ir.nodes import Program, Role, Slot
 from hawk.ir.types import Type
 from hawk.ir.verifier import verify
+from hawk.passes.expand import expand, uses_routines
 from hawk.passes.schedule import load_all
 from hawk.passes.simplify import simplify
 
@@ -86,16 +87,22 @@ class Translator:
         return Definition(replace(program, name=name), signature)
 
     def routine(self, name: str, type: Type) -> Program:
-        """The IR of the routine that computes the operation `name` on operands of `type`."""
+        """The IR of the routine that computes the operation `name` on operands of `type`.
+
+        The routines that it uses are written out in it.
+        """
         if (name, type) not in self._routines:
             real = type if type.is_float else Type.F64
             translation = self._start(real, contract=False, checked=False)
             closure = _closure(self._library.routine(name))
             slots = [Slot(operand, Role.INPUT, type) for operand in closure.signature.parameters]
             try:
-                self._routines[name, type] = _program(translation, closure, slots, declared=False)
+                program = _program(translation, closure, slots, declared=False)
             except Refusal as refusal:
                 raise refusal.located() from None
+            if uses_routines(program):
+                program = expand(program, frozenset(), self.routine)
+            self._routines[name, type] = program
         return self._routines[name, type]
 
     def _start(self, real: Type, *, contract: bool, checked: bool) -> Translation:

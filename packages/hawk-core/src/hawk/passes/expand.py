@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Const, Op, Program, Value
+from hawk.ir.nodes import Const, Op, Program, Value, walk
 from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
 from hawk.passes.inline import inline
@@ -19,7 +19,15 @@ def expand(program: Program, native: frozenset[str], routines: Routines) -> Prog
     return _Expander(native, routines).program(program)
 
 
+def uses_routines(program: Program) -> bool:
+    """Whether any operation of the program is one that a routine computes."""
+    ops = (statement for statement in walk(program.body) if isinstance(statement, Op))
+    return any(OPERATIONS[op.name].category is Category.ROUTINE for op in ops)
+
+
 class _Expander(Copier):
+    """Copies a program, with routines and hints that are not `native` written out."""
+
     def __init__(self, native: frozenset[str], routines: Routines) -> None:
         super().__init__()
         self.native, self.routines = native, routines
@@ -76,6 +84,7 @@ def _is_minus_infinity(builder: Builder, x: Value) -> Value:
 
 
 def _product(builder: Builder, x: Value, count: int) -> Value:
+    """`x ** count`, by squaring."""
     if count == 1:
         return x
     half = _product(builder, x, count // 2)
