@@ -132,7 +132,7 @@ HANDLERS: dict[object, Handler] = {
     intrinsics.require: _require,
     intrinsics.draw: _draw,
     intrinsics.limited: _limited,
-    intrinsics.held: _stop_gradient,
+    intrinsics.detach: _stop_gradient,
     intrinsics.as_determinant: _as_determinant,
     intrinsics.order: _order,
     intrinsics.bitcast: _bitcast,

@@ -145,7 +145,7 @@ def _of_table(name: str, scalars: Scalars, table: object, *, is_whole: bool) -> 
         return METHODS[name](scalars, own) if is_whole or is_scalar(own) else own
 
     if start is None:
-        # Also inside a function of ours, where `check` would do nothing.
+        # Also inside a function of `hawk.math`, where `check` would do nothing.
         problem = "value", f"{name} needs a table that is not empty; test its length first"
         has_items = scalars.truth(scalars.compare("lt", 0, length))
         scalars.builder.effect("check", has_items, attribute=problem)

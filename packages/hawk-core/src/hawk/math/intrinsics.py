@@ -71,7 +71,7 @@ def limited(x: object, orders: int, is_sound: object) -> Any:
     return 0.0
 
 
-def held(x: Any) -> Any:
+def detach(x: Any) -> Any:
     """`x`, with no derivative."""
     return x
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hawk.ir.types import Array
-from hawk.math.intrinsics import as_determinant, held, known, limited, require
+from hawk.math.intrinsics import as_determinant, detach, known, limited, require
 
 if TYPE_CHECKING:
     from hawk.math.signatures import Floats, Numbers
@@ -109,7 +109,7 @@ def _eliminate(
             factor = rows[i][k] / pivot
             # Rounded apart from the difference: an fma would leave a residue where rows are
             # multiples of each other, and a singular matrix would get a finite answer.
-            multiple = (held(factor) if holds_factors else factor) * rows[k]
+            multiple = (detach(factor) if holds_factors else factor) * rows[k]
             rows[i] = rows[i] - multiple
     return rows, sign
 

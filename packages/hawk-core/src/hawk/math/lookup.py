@@ -21,7 +21,7 @@ _SORT = ", with any NaN last; sort them, and their values with them, as by np.ar
 def _last(count: Any, holds: Callable[[Any], Any]) -> Any:
     """The last index below `count` at which a test holds, else 0. It holds up to some index.
 
-    The turns depend on `count` alone, so all the lanes of a vector go round together.
+    The iterations depend on `count` alone, so all the lanes of a vector go round together.
     """
     low: Any = np.int64(0)
     size = np.int64(count)

@@ -68,7 +68,7 @@ class Usage:
         return self._assigned[loop]
 
     def _temporaries(self, loop: ast.For | ast.While) -> set[str]:
-        """Names that each turn assigns before it reads them, and that nothing else mentions.
+        """Names that each iteration assigns before it reads them, and that nothing else mentions.
 
         If every `break` took these along, a long body would cost the square of its length.
         """
