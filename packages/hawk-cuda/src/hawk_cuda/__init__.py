@@ -8,9 +8,17 @@ from collections.abc import Mapping, Sequence
 
 import pluggy
 
-from hawk.backend import Backend, Cache, ControlBlock, Device, DeviceArray, Executable, Replay
+from hawk.backend import (
+    ArrayLibrary,
+    Backend,
+    Cache,
+    ControlBlock,
+    Device,
+    DeviceArray,
+    Executable,
+    Replay,
+)
 from hawk.backend.commands import Command, Foreign
-from hawk.backend.libraries import ArrayLibrary
 from hawk.ir import Program
 from hawk_cuda import libraries
 
