@@ -41,7 +41,7 @@ def fall(
 
 
 def fall_in_python(drag: float, jet: float, v: list[float]) -> tuple[list[float], int]:
-    """Where one fragment lands, and in how many steps, worked out without hawk."""
+    """Works out without hawk where one fragment lands, and in how many steps."""
     r, steps = list(START), 0
     while r[2] > 0:
         density = SEA_LEVEL_DENSITY * math.exp(-r[2] / SCALE_HEIGHT)
@@ -55,7 +55,7 @@ def fall_in_python(drag: float, jet: float, v: list[float]) -> tuple[list[float]
 
 
 def fragments(count: int) -> dict[str, Array]:
-    """The planes of `count` fragments, the same each time."""
+    """Gives the planes of `count` random fragments, the same each time."""
     rng = np.random.default_rng(0)
     ballistic_coefficient = 20 * 100 ** rng.random(count)  # from 20 to 2,000 kg/m^2
     return {

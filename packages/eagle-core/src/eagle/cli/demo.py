@@ -1,6 +1,5 @@
-"""`eagle demo`: a dispersion, its speed, and a check against plain Python."""
+"""`eagle demo`: drops fragments, times the run, and checks it against plain Python."""
 
-import argparse
 import functools
 import math
 import sys
@@ -12,11 +11,10 @@ import numpy as np
 import eagle
 import hawk
 from eagle import drawing, plugins
-from eagle.cli.doctor import slowness
+from eagle.cli import debris
+from eagle.cli.doctor import advice_if_slow
 from hawk.backend import discovery
 from hawk.ir.types import Array
-
-SUMMARY = "drop 100,000 objects through an atmosphere, and map where they land"
 
 _MAX_STEPS = 100_000
 _CHECKED = 5
@@ -25,40 +23,15 @@ _TOLERANCE = 1e-6
 _SHADES, _ROWS, _COLUMNS = " .:-=+*#%@", 12, 64
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = (
-        "Drop objects through wind and thickening air, each until it lands. Print where they "
-        "land and the steps per second, and check a few against plain Python. The status is 1 "
-        "if they disagree."
-    )
-    parser.add_argument(
-        "--samples", type=_count, default=100_000, metavar="N", help="how many (default: 100000)"
-    )
-    parser.add_argument(
-        "--picture",
-        type=Path,
-        default=Path("eagle-demo.png"),
-        metavar="FILE",
-        help="where to save a picture, if matplotlib is installed (default: eagle-demo.png)",
-    )
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 10**9:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 1000000000")
-    return int(text)
-
-
-def run(options: argparse.Namespace) -> int:
-    from eagle.cli import debris  # decorating its kernel is work that other commands are spared
-
-    planes = debris.fragments(options.samples)
+def run(samples: int, picture: Path) -> int:
+    """Drops the fragments and reports on them. The status is 1 if plain Python disagrees."""
+    planes = debris.fragments(samples)
     backend = discovery.choose("fall", None, planes)
     print(
-        f"{options.samples:,} fragments of a break-up {debris.START[2] / 1e3:.0f} km up fall "
+        f"{samples:,} fragments of a break-up {debris.START[2] / 1e3:.0f} km up fall "
         "through wind and air, each until it lands."
     )
-    if advice := slowness(backend):
+    if advice := advice_if_slow(backend):
         print(f"Note: {advice}, or pass a small --samples.")
     sys.stdout.flush()
 
@@ -85,11 +58,12 @@ def run(options: argparse.Namespace) -> int:
         f"needed, and not the {compiled - started:.2f} s to compile or load the kernel.\n"
     )
     status = _check(planes, result)
-    _save_picture(east, north, options.picture)
+    _save_picture(east, north, picture)
     return status
 
 
 def _save_picture(east: Array, north: Array, path: Path) -> None:
+    """Saves a map of the landings, or says why it could not."""
     if problem := plugins.why_not("scatter"):
         print(f"No picture was saved: {problem}.")
         return
@@ -104,12 +78,12 @@ def _save_picture(east: Array, north: Array, path: Path) -> None:
 
 
 def _check(planes: dict[str, Array], result: eagle.SimResult) -> int:
-    from eagle.cli.debris import fall_in_python
-
+    """Drops a few samples again in plain Python, and gives 1 if any lands elsewhere, else 0."""
     samples = np.unique(np.linspace(0, result.n - 1, _CHECKED, dtype=int))
     worst = 0.0
     for i in samples:
-        place, steps = fall_in_python(**{name: p[..., i].tolist() for name, p in planes.items()})
+        fragment = {name: plane[..., i].tolist() for name, plane in planes.items()}
+        place, steps = debris.fall_in_python(**fragment)
         miss = math.dist(place, result.r[:, i])
         if not miss <= _TOLERANCE or steps != result.sample_steps[i]:
             print(
@@ -120,13 +94,13 @@ def _check(planes: dict[str, Array], result: eagle.SimResult) -> int:
             )
             return 1
         worst = max(worst, miss)
-    checked = f"{len(samples)} sample{'s' * (len(samples) > 1)}"
+    checked = "1 sample" if len(samples) == 1 else f"{len(samples)} samples"
     print(f"Plain Python agrees on {checked}: the same steps, within {worst:.0e} m.")
     return 0
 
 
 def _map(east: Array, north: Array) -> list[str]:
-    """The density of the landings in ASCII shades, with north at the top."""
+    """Draws the density of the landings in ASCII shades, with north at the top."""
     shown = np.isfinite(east + north)
     counts, ys, xs = np.histogram2d(north[shown], east[shown], bins=(_ROWS, _COLUMNS))
     levels = np.ceil(np.sqrt(counts / max(counts.max(), 1)) * (len(_SHADES) - 1)).astype(int)

@@ -1,40 +1,26 @@
-"""`eagle doctor`: what is installed, what will run, and how to mend the rest."""
+"""`eagle doctor`: says what is installed, what will run, and how to mend the rest."""
 
-import argparse
 import os
 import platform
 import warnings
 
 import numpy as np
 
-import eagle.plugins
 import hawk
-from eagle import plugins
+from eagle import __version__, plugins
 from eagle.cli.cache import describe
 from hawk.backend import Backend, discovery
 from hawk.interpreter import NumPyBackend
 from hawk.system.cache import Cache
 
-SUMMARY = (
-    "list the plugins, backends, renderers, CPU, threads and cache, and what is wrong with any"
-)
 
+def run(check: bool) -> int:
+    """Prints each section, and the self-test with `check`. The status is 1 if any finds a fault.
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = (
-        "List the plugins, backends, renderers, CPU, threads and cache. For anything unavailable, "
-        "say why and what to install. The status is 1 if a plugin is broken or a kernel cannot run."
-    )
-    parser.add_argument(
-        "--check",
-        action="store_true",
-        help="also hold each available backend to the interpreter's bits, in under a minute",
-    )
-
-
-def run(options: argparse.Namespace) -> int:
+    A section is a function that prints its rows and tells whether all is well.
+    """
     print(
-        f"eagle {eagle.__version__}, hawk {hawk.__version__}, NumPy {np.__version__}, "
+        f"eagle {__version__}, hawk {hawk.__version__}, NumPy {np.__version__}, "
         f"Python {platform.python_version()}"
     )
     sections = {
@@ -45,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
         "Machine": _machine,
         "Check": _check,
     }
-    if options.check:
+    if check:
         sections["Self-test"] = _self_test
     is_well = True
     for title, section in sections.items():
@@ -58,8 +44,8 @@ def run(options: argparse.Namespace) -> int:
     return 0 if is_well else 1
 
 
-def slowness(backend: Backend) -> str | None:
-    """The advice for a backend that runs only for want of a better one."""
+def advice_if_slow(backend: Backend) -> str | None:
+    """Says what to install if this backend runs only for want of a better one."""
     if backend.priority >= 0:
         return None
     return (
@@ -80,8 +66,7 @@ def _backends() -> bool:
     for offer in discovery.offers():
         backend = offer.backend
         problem = discovery.why_not(offer)
-        state = f"unavailable: {problem}" if problem else "ready"
-        _row(backend.target, f"{backend.device}, priority {backend.priority}, {state}")
+        _row(backend.target, f"{backend.device}, priority {backend.priority}, {_state(problem)}")
         try:
             details = {} if problem else dict(backend.details())
         except Exception as error:  # a plugin's fault must not end the report
@@ -92,18 +77,16 @@ def _backends() -> bool:
 
 
 def _renderers() -> bool:
-    """A missing one is no fault: pictures are optional."""
+    """Lists the renderers. A missing one is no fault, since pictures are optional."""
     for name in dict.fromkeys(["text", *(renderer.name for renderer, _ in plugins.renderers())]):
-        problem = plugins.why_not(name)
-        _row(name, f"unavailable: {problem}" if problem else "ready")
+        _row(name, _state(plugins.why_not(name)))
     return True
 
 
 def _wrappers() -> bool:
-    """A missing one is no fault: each is an extra."""
+    """Lists the array libraries. A missing one is no fault, since each is an extra."""
     for wrapper, _ in plugins.wrappers():
-        problem = wrapper.unavailable()
-        _row(wrapper.module, f"unavailable: {problem}" if problem else "ready")
+        _row(wrapper.module, _state(wrapper.unavailable()))
     return True
 
 
@@ -115,17 +98,19 @@ def _machine() -> bool:
 
 
 def _check() -> bool:
+    """Runs a small kernel on the default backend."""
     x = np.arange(3.0)
     backend = discovery.choose("a NumPy array", None, {"x": x})
     double = hawk.kernel("def double(x: Scalar): return 2 * x")
     is_right = np.array_equal(double(x), 2 * x)
     _row("kernel", f"runs on {backend.target!r}, {'correctly' if is_right else 'but WRONGLY'}")
-    if advice := slowness(backend):
+    if advice := advice_if_slow(backend):
         _row("slow", advice)
     return is_right
 
 
 def _self_test() -> bool:
+    """Judges each available backend by the quick cases of the conformance suite."""
     from eagle.testing import cases
     from hawk.testing.report import failure
 
@@ -142,6 +127,10 @@ def _self_test() -> bool:
             _row("", f"{name}: {' '.join(problem.split())}")
         is_well &= not problems
     return is_well
+
+
+def _state(problem: str | None) -> str:
+    return f"unavailable: {problem}" if problem else "ready"
 
 
 def _row(name: str, text: str) -> None:

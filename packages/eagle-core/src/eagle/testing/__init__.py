@@ -10,6 +10,14 @@ __all__ = ["cases"]
 
 
 def cases() -> list[hawk.testing.Case]:
-    """hawk's cases, and then those of `simulate`, graphs, sums, gradients and equations."""
+    """Lists hawk's cases, and then those of `simulate`, graphs, sums, gradients and equations.
+
+    Returns:
+        The cases, each of which judges a backend against the interpreter.
+
+    Examples:
+        >>> [case.name for case in cases() if case.name.startswith("ode/")]
+        ['ode/dopri5/f64', 'ode/rosenbrock/f32']
+    """
     topics = simulations, graphs, sums, gradients, equations
     return hawk.testing.cases() + [case for topic in topics for case in topic.cases()]

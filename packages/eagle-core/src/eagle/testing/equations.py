@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import eagle
+from eagle.testing.gradients import note_gradients
 from hawk.arrays.reading import in_place
 from hawk.testing import Case, Subject
 
@@ -15,14 +16,17 @@ _N = 11
 
 
 def _swing(t: Any, y: Any, k: Any) -> Any:
+    """The equations of a nonlinear spring, with a force that jumps at t = 0.25."""
     return y[1], (0.5 if t > 0.25 else t) - k * y[0] * abs(y[0])
 
 
 def _upright(t: Any, y: Any, k: Any) -> Any:
+    """The event: the spring passes through zero."""
     return y[0]
 
 
 def _solve(method: str, dtype: type[np.floating], on: Subject) -> None:
+    """Solves with a stop, saved times, an event and a NaN sample. dopri5 is reversed too."""
     k = np.geomspace(0.5, 20, _N).astype(dtype)
     k[3] = np.nan
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
@@ -43,11 +47,9 @@ def _solve(method: str, dtype: type[np.floating], on: Subject) -> None:
         )
     for name in ("t_final", "y_final", "y", "steps", "event", "status"):
         on.note(f"solution.{name}", in_place(name, getattr(solution, name)))
-    assert solution.record
     if method == "dopri5":
         seeds = {"t_final": np.ones(_N), "y": np.ones((2, 3, _N))}
-        for name, bar in eagle.diff.reverse(solution.record, seeds).items():
-            on.note(f"the gradient of {name}", in_place(name, bar))
+        note_gradients(on, solution.record, seeds)
 
 
 def cases() -> Iterator[Case]:

@@ -32,14 +32,15 @@ def _uniform(*shape: int) -> Array:
     return np.random.default_rng(shape).uniform(0.1, 0.6, shape)
 
 
-def _note(on: Subject, record: Record | None, seeds: Mapping[str, object]) -> None:
+def note_gradients(on: Subject, record: Record | None, seeds: Mapping[str, object]) -> None:
+    """Reverses a record, and has every gradient compared."""
     assert record
     for name, bar in reverse(record, seeds).items():
         on.note(f"the gradient of {name}", in_place(name, bar) if bar.ndim else bar)
 
 
 def _graph(on: Subject) -> None:
-    """Through views that overlap, a loop, a limit and sums."""
+    """Reverses a graph with views that overlap, a loop, a limit and sums."""
     x, y, cell = on.put(_uniform(2 * _N) - 0.3), on.put(np.zeros(_N)), on.put(np.ones(1))
     left, limit = on.put(np.array([2])), on.put(np.array([33]))
     body = [
@@ -50,22 +51,22 @@ def _graph(on: Subject) -> None:
     ]
     graph = eagle.Graph().add(eagle.repeat_while(body, eagle.SkipGuard.nonzero(left), 5))
     graph.add(scan(y, y)).add(copy(y, x[_N:])).build(record=True).launch()
-    _note(on, graph.record, {"reduce.x": _uniform(2 * _N)})
+    note_gradients(on, graph.record, {"reduce.x": _uniform(2 * _N)})
 
 
 def _descent(dtype: type[np.floating], on: Subject) -> None:
-    """The longest samples need a second level of checkpoints."""
+    """Reverses a simulation whose longest samples need a second level of checkpoints."""
     drag, r = (on.put(a.astype(dtype)) for a in (_uniform(9) / 100, 100 * _uniform(2, 9) ** 3))
     result = eagle.simulate(
         plan(on, kernels.fall), drag, 0.02, r, [9, 0], max_steps=70, record=True
     )
-    _note(on, result.record, {"r": _uniform(2, 9), "v": np.ones((2, 9))})
+    note_gradients(on, result.record, {"r": _uniform(2, 9), "v": np.ones((2, 9))})
 
 
 def _series(on: Subject) -> None:
-    """A series that is read after it is written, which the checkpoints must hold."""
+    """Reverses a series that is read after it is written, so that checkpoints must hold it."""
     result = eagle.simulate(plan(on, _DELAY), 0.4, on.put(_uniform(3, 9)), max_steps=9, record=True)
-    _note(on, result.record, {"past": _uniform(3, 9)})
+    note_gradients(on, result.record, {"past": _uniform(3, 9)})
 
 
 def cases() -> Iterator[Case]:

@@ -23,7 +23,7 @@ def _cell(on: Subject, value: int, dtype: type[np.integer] = np.int64) -> Array:
 
 
 def _edges(on: Subject) -> None:
-    """Each kind of edge, through strides, over several launches and a change of a param."""
+    """Runs each kind of edge, through strides, over several launches and a change of a param."""
     shift, (x, a, b) = plan(on, kernels.shift), _planes(on, 3)
     graph = eagle.Graph().add_group([left := shift.bind(x, 0.3, a), shift.bind(x, -1.1, b)])
     graph.add_group([shift.bind(a[::2], 0.7, x[1::2]), shift.bind(b[:75], 0.9, x[-2::-2])])
@@ -35,7 +35,7 @@ def _edges(on: Subject) -> None:
 
 
 def _conditionals(on: Subject) -> None:
-    """A loop in a loop, and a branch in that. Loops end by guard, by cap, or at once."""
+    """Runs a branch in a loop in a loop. The loops end by their guard, by their cap, or at once."""
     shift, tick, (x, y) = plan(on, kernels.shift), plan(on, kernels.tick), _planes(on, 2)
     rounds, left, nonzero = _cell(on, 5), _cell(on, 0), eagle.SkipGuard.nonzero
     branch = eagle.skippable(shift.bind(x, 0.5, y), nonzero(left))
@@ -50,7 +50,7 @@ def _conditionals(on: Subject) -> None:
 
 
 def _limits(on: Subject) -> None:
-    """The cell is read when the node's turn comes, and is kept within the samples."""
+    """Checks that a limit is read when its node runs, and is kept within the samples."""
     shift = plan(on, kernels.shift)
     for dtype in np.int64, np.int32, np.uint32:
         (x, y), asked, cell = _planes(on, 2), _cell(on, 0, dtype), _cell(on, 9, dtype)
@@ -62,7 +62,7 @@ def _limits(on: Subject) -> None:
 
 
 def _opaque(on: Subject) -> None:
-    """Python sees all that went before it, and nothing that comes after."""
+    """Checks that a Python node sees all that went before it, and nothing that comes after."""
     shift, (x,) = plan(on, kernels.shift), _planes(on, 1)
     look = opaque(partial(on.note, "x between the kernels", x), reads={"x": x}, eager=True)
     eagle.Graph().add(shift.bind(x, 2.0, x)).add(look).add(shift.bind(x, 3.0, x)).launch(times=2)
@@ -70,7 +70,7 @@ def _opaque(on: Subject) -> None:
 
 
 def _faults(on: Subject) -> None:
-    """What waits for a node that faults does not run, and the graph can be launched again."""
+    """Checks that no node runs after one that faults, and that the graph can be launched again."""
     k, y = on.put(np.arange(150) // 40), on.put(np.zeros(150, np.int64))
     table, later = on.put(np.zeros(3, np.int64)), on.put(np.zeros(150, np.int64))
     graph = eagle.Graph().add(plan(on, kernels.faults).bind(k, 50, 1.0, table, y), name="risky")

@@ -12,11 +12,12 @@ from hawk.testing.subject import Source, kernel_of
 
 
 def plan(on: Subject, source: Source) -> eagle.Plan:
+    """Deploys a kernel on the backend under test."""
     return eagle.deploy(kernel_of(source), targets=(on.backend.target,))
 
 
 def graph(on: Subject) -> eagle.Graph:
-    """The nodes of `eagle.nodes` run where their graph's kernels do, so it starts with one."""
+    """Starts a graph with a kernel, since the nodes of `eagle.nodes` run where its kernels do."""
     return eagle.Graph().add(plan(on, kernels.tick).bind(on.put(np.zeros(1, np.int64))))
 
 

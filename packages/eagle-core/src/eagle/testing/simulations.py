@@ -12,13 +12,14 @@ from hawk.testing import Case, Subject, kernels
 
 
 def _note(on: Subject, result: eagle.SimResult) -> None:
+    """Has a result's state, mask and step counts compared."""
     planes = {**result.state, "finished": result.finished, "sample_steps": result.sample_steps}
     for name, plane in planes.items():
         on.note(f"result.{name}", in_place(name, plane))
 
 
 def _descent(dtype: type[np.floating], on: Subject) -> None:
-    """With arrays in main memory, then with the backend's own, and then in place."""
+    """Simulates with arrays in main memory, then with the backend's own, and then in place."""
     rng, n, fall = np.random.default_rng(1), 300, plan(on, kernels.fall)
     drag, r = rng.uniform(0, 1e-3, n).astype(dtype), rng.uniform(1, 500, (2, n)).astype(dtype)
     _note(on, eagle.simulate(fall, drag, 0.5, r, [90, 0], max_steps=15, progress=False))
@@ -29,7 +30,7 @@ def _descent(dtype: type[np.floating], on: Subject) -> None:
 
 
 def _shards(on: Subject) -> None:
-    """A list of kernels that draw, with a series and a table, as a part of a larger ensemble."""
+    """Simulates a shard of a larger ensemble, with kernels that draw, a series and a table."""
     model = [plan(on, kernels.wander), plan(on, kernels.trace)]
     given = {"seed": 5, "path": on.put(np.zeros((12, 150))), "visits": on.put(np.zeros(2, int))}
     _note(on, eagle.simulate(model, max_steps=12, first_sample=2**40, **given))
@@ -38,7 +39,7 @@ def _shards(on: Subject) -> None:
 
 
 def _conversions(on: Subject) -> None:
-    """A call converts an input, and copies one that partly overlaps its output."""
+    """Checks that a call converts an input, and copies one that partly overlaps its output."""
     shift, y = plan(on, kernels.shift), on.put(np.arange(100.0))
     on.note("a result", in_place("y", shift.run(on.put(np.arange(50, dtype=np.int32)), 0.1)))
     shift.run(y[:-1], 3.0, y[1:])

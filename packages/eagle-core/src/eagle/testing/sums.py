@@ -16,7 +16,10 @@ _LIMITS = _N, 513, 64, 1, 0
 
 
 def _items(on: Subject, dtype: type[np.generic]) -> Array:
-    """Of many sizes, so that another order would round otherwise. A third are zero."""
+    """Makes strided items of many sizes, so that another order would round otherwise.
+
+    A third of them are zero.
+    """
     rng = np.random.default_rng(3)
     values = rng.normal(size=2 * _N) * 10 ** rng.uniform(0, 8, 2 * _N)
     return on.put((values * (rng.random(2 * _N) < 2 / 3)).astype(dtype))[::-2]
