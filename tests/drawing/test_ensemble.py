@@ -7,8 +7,8 @@ import pytest
 
 from eagle.drawing import Ensemble
 from eagle.plugins import render
-from eagle_viz.ensemble.scales import spans_decades
-from eagle_viz.ensemble.summaries import Run, spread
+from eagle_viz.statistics.scales import spans_decades
+from eagle_viz.statistics.summaries import Run, histogram
 
 
 def ensemble(times, path, ends=None, stopped=False, start=0):
@@ -39,7 +39,7 @@ def test_a_band_describes_the_finite_samples_that_still_run():
     path = np.tile(np.arange(101.0), (4, 1))
     path[2, :60:2], path[2, 1:60:2] = np.nan, np.inf
     ends = np.where(np.arange(101) > 80, 0.5, 2)
-    times, levels = Run(ensemble(np.arange(4), path, ends, stopped=True)).bands(["x"])["x"]
+    times, levels = Run(ensemble(np.arange(4), path, ends, stopped=True)).quantiles(["x"])["x"]
     assert times.tolist() == [0, 1, 2]
     assert levels.T.tolist() == [[5, 25, 50, 75, 95], [4, 20, 40, 60, 76], [61, 65, 70, 75, 79]]
 
@@ -48,7 +48,7 @@ def test_a_million_samples_are_chosen_fairly_and_the_last_few_are_all_seen():
     values, ends = np.tile(np.arange(100.0), 10_000), np.ones(1_000_000)
     ends[[10, 500_020, 999_930]] = 2
     run = Run(ensemble(np.arange(3), np.broadcast_to(values, (3, len(values))), ends, ends < 2))
-    levels = run.bands(["x"])["x"].levels
+    levels = run.quantiles(["x"])["x"].levels
     assert levels[:, 1] == pytest.approx([5, 25, 50, 75, 95], abs=2)
     assert levels[::2, 2].tolist() == [10, 20, 30]
     assert run.running()[1].tolist() == [1_000_000, 3, 3]
@@ -93,12 +93,12 @@ def test_what_counts_as_many_decades():
 
 
 def test_a_histogram_accounts_for_every_sample():
-    found = spread(np.append(np.linspace(0, 1, 1000), [np.nan, -np.inf, 1e9, 1.7e308]))
+    found = histogram(np.append(np.linspace(0, 1, 1000), [np.nan, -np.inf, 1e9, 1.7e308]))
     assert found.not_finite == 2 and found.counts.sum() + found.off_scale == 1002
     assert 2 <= found.off_scale <= 7 and 0.99 < found.edges[-1] <= 1
-    assert set(spread(np.arange(-50, 49)).counts) == {3}
-    assert spread(np.array([True, False, True])).counts.tolist() == [1, 2]
-    assert spread(1e9 + np.array([0, 2e-7, 0])).counts.tolist() == [3]
+    assert set(histogram(np.arange(-50, 49)).counts) == {3}
+    assert histogram(np.array([True, False, True])).counts.tolist() == [1, 2]
+    assert histogram(1e9 + np.array([0, 2e-7, 0])).counts.tolist() == [3]
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -114,7 +114,7 @@ def test_values_that_differ_by_rounding_alone_are_drawn_as_one(dtype):
     labels, figure = ticks(2, 2 + noise)
     assert labels == ["2"] and panel(figure, "x").get_ylim() == pytest.approx((1.8, 2.2))
     # A few that are still on their way set the scale, and are not hidden for the noise.
-    assert spread(np.append(noise, dtype(40)), 85).counts[[0, -1]].tolist() == [1000, 1]
+    assert histogram(np.append(noise, dtype(40)), 85).counts[[0, -1]].tolist() == [1000, 1]
     # A decay, and what was always small, keep their spread.
     assert len(ticks(85, np.linspace(1e-20, 2e-20, 1000))[0]) > 1
     assert len(ticks(noise[1], noise)[0]) > 1

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from eagle.drawing import Scatter
 from eagle.plugins import render
-from eagle_viz import fonts
-from eagle_viz.picture import Picture
+from eagle_viz.figures import fonts
+from eagle_viz.figures.picture import Picture
 
 
 def words(figure):
@@ -44,7 +44,7 @@ def test_a_glyph_comes_from_another_font_or_is_escaped(chain):
     assert "\u24b6" in words(figure)
     # matplotlib's font of placeholders claims these rare scripts, and no machine has them all.
     rare = [chr(code) for code in (0x16A40, 0x11D00, 0x1B170, 0x18800, 0x2CEB0)]
-    assert any(fonts.shown(char) == ascii(char)[1:-1] for char in rare)
+    assert any(fonts.escaped(char) == ascii(char)[1:-1] for char in rare)
 
 
 def test_the_users_settings_neither_matter_nor_change(chain):

@@ -1,20 +1,35 @@
-"""The renderers that this plugin offers. Each one's module loads when it first draws."""
+"""The plugin that draws eagle's graphs and results. This file lists its renderers."""
 
 import importlib
 from collections.abc import Callable
-from typing import Any
 
 import pluggy
 
 from eagle.drawing import Renderer
 
 
-def _drawn_by(module: str) -> Callable[[Any], Any]:
-    return lambda subject: importlib.import_module(f"eagle_viz.{module}").draw(subject)
+@pluggy.HookimplMarker("eagle")
+def eagle_renderers() -> list[Renderer]:
+    """Offers eagle a renderer for each module of `eagle_viz.renderers`."""
+    return [
+        _renderer("text"),
+        _renderer("mermaid"),
+        _renderer("dot"),
+        _renderer("notebook"),
+        _renderer("plot", _matplotlib_problem),
+        _renderer("scatter", _matplotlib_problem),
+        _renderer("ensemble", _matplotlib_problem),
+    ]
 
 
-def matplotlib_problem() -> str | None:
-    """Why no figure can be drawn here, and the remedy; None if one can."""
+def _renderer(name: str, unavailable: Callable[[], str | None] = lambda: None) -> Renderer:
+    """Makes the renderer of the module with that name, which is imported when it first draws."""
+    module = f"eagle_viz.renderers.{name}"
+    return Renderer(name, lambda data: importlib.import_module(module).draw(data), unavailable)
+
+
+def _matplotlib_problem() -> str | None:
+    """Tells why no figure can be drawn here, and the remedy; None if one can."""
     try:
         import matplotlib.figure  # noqa: F401
     except ImportError as error:
@@ -23,14 +38,3 @@ def matplotlib_problem() -> str | None:
             'run pip install ".[plot]" in the folder that eagle was installed from'
         )
     return None
-
-
-@pluggy.HookimplMarker("eagle")
-def eagle_renderers() -> list[Renderer]:
-    return [
-        *(Renderer(name, _drawn_by(name)) for name in ("text", "mermaid", "dot", "notebook")),
-        *(
-            Renderer(name, _drawn_by(name), matplotlib_problem)
-            for name in ("plot", "scatter", "ensemble")
-        ),
-    ]

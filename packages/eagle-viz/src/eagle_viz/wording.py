@@ -1,4 +1,4 @@
-"""The words in a picture: its summary, and the user's names made safe to show on one line."""
+"""Words a picture's summary, and makes the user's names safe to show on one line."""
 
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -11,26 +11,24 @@ _JOINERS = "\u200c\u200d"
 
 
 def summary(diagram: Diagram) -> str:
-    backend = diagram.backend or "(not built)"
-    nodes, groups = _count(diagram.nodes, "node"), _count(len(diagram.groups), "group")
-    return f"{nodes} · {groups} · backend: {backend}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    """Gives a graph's header, such as `3 nodes · 1 group · backend: cpu`."""
+    counts = (diagram.nodes, "node"), (len(diagram.groups), "group")
+    parts = [f"{count} {noun}{'' if count == 1 else 's'}" for count, noun in counts]
+    return " · ".join([*parts, f"backend: {diagram.backend or '(not built)'}"])
 
 
 def schedule(diagram: Diagram, stage: int) -> str:
-    """How a stage runs; empty until the graph is built."""
+    """Tells how a stage runs, which is empty until the graph is built."""
     return diagram.schedule[stage] if diagram.schedule else ""
 
 
-def each_once(planes: Iterable[str]) -> str:
+def plane_list(planes: Iterable[str]) -> str:
+    """Joins the names of planes with commas, leaving out repeats."""
     return ",".join(dict.fromkeys(planes))
 
 
-def visible(text: str, drawable: Callable[[str], bool] = lambda _: True) -> str:
-    """`text`, with Python's escapes for control characters and those not `drawable`."""
+def escaped(text: str, drawable: Callable[[str], bool] = lambda _: True) -> str:
+    """Replaces control characters, and those that are not `drawable`, by Python's escapes."""
     if text.isascii() and text.isprintable():
         return text
     shown: list[str] = []
@@ -49,12 +47,12 @@ def visible(text: str, drawable: Callable[[str], bool] = lambda _: True) -> str:
 
 
 def columns(text: str) -> int:
-    """The width of visible text in a terminal."""
+    """Gives the width of escaped text in a terminal."""
     return len(text) if text.isascii() else int(wcswidth(text))
 
 
 def shorten(text: str, room: int, ellipsis: str) -> str:
-    """The first `room` columns of visible text, and `ellipsis` if there is more."""
+    """Cuts escaped text to `room` columns, and adds `ellipsis` if that drops any."""
     if columns(text) <= room:
         return text
     end = 0

@@ -16,33 +16,32 @@ _FAMILY = "DejaVu Sans"
 _FALSE_FAMILIES = re.compile(r"last ?resort|blank|^cm\w+10$|^stix(nonunicode|size)|color", re.I)
 
 
-def shown(text: str) -> str:
-    return wording.visible(text, lambda char: _family(char) is not None)
+def escaped(text: str) -> str:
+    """Replaces the characters that no installed font has, and control characters, by escapes."""
+    return wording.escaped(text, lambda char: _family(char) is not None)
 
 
 def style(text: str, size: float) -> dict[str, Any]:
-    """The arguments with which matplotlib draws shown text literally, whatever its settings."""
+    """Gives the arguments with which matplotlib draws text literally, whatever its settings."""
     return {"fontproperties": _font(text, size), "parse_math": False, "usetex": False}
 
 
 def width(text: str, size: float) -> float:
-    """The width of shown text, in points."""
+    """Gives the width of escaped text, in points."""
     # Adding up letters ignores only kerning, and spares a large graph thousands of measurements.
-    return sum(_width(piece, size) for piece in (text if text.isascii() else [text]))
+    return sum(_width(char, size) for char in text) if text.isascii() else _width(text, size)
 
 
 @functools.lru_cache(maxsize=1024)
 def _width(text: str, size: float) -> float:
     # Between two bars, the blank on either side of the text counts as well.
-    return _ink(f"|{text}|", size) - _ink("||", size)
-
-
-def _ink(text: str, size: float) -> float:
-    return float(text_to_path.get_text_width_height_descent(text, _font(text, size), False)[0])
+    measure, font = text_to_path.get_text_width_height_descent, _font(text, size)
+    return float(measure(f"|{text}|", font, False)[0] - measure("||", font, False)[0])
 
 
 def _font(text: str, size: float) -> FontProperties:
-    others = () if text.isascii() else filter(None, map(_family, text))
+    """Gives the default font, with a fallback for each character that it lacks."""
+    others = (_family(char) or _FAMILY for char in text if not char.isascii())
     return _regular(list(dict.fromkeys([_FAMILY, *others])), size)
 
 
@@ -54,11 +53,13 @@ def _regular(families: list[str], size: float = 10) -> FontProperties:
 
 @functools.cache
 def _family(char: str) -> str | None:
+    """Finds the first family that has a character."""
     return next((family for family in _families() if ord(char) in _characters(family)), None)
 
 
 @functools.cache
 def _families() -> list[str]:
+    """Lists the usable families: the default one, then those without serifs, then the rest."""
     # Of another weight or style, matplotlib would log a complaint at each use.
     regular = {
         font.name
@@ -70,6 +71,7 @@ def _families() -> list[str]:
 
 @functools.cache
 def _characters(family: str) -> frozenset[int]:
+    """Gives the code points for which a family has outlines."""
     try:
         path = font_manager.findfont(_regular([family]), fallback_to_default=False)
         font = font_manager.get_font(path)

@@ -1,9 +1,11 @@
 """The matplotlib Figure that every plot is drawn on."""
 
 import io
-from typing import Any
 
 from matplotlib.figure import Figure
+
+#: The colours of lettering.
+INK, FAINT = "#1c2633", "#667385"
 
 
 class Picture(Figure):
@@ -15,13 +17,9 @@ class Picture(Figure):
         return png.getvalue()
 
     def show(self, warn: bool = True) -> None:
-        """Hand it to pyplot, and show that. In a script this waits until the window is closed."""
+        """Opens a window through pyplot. In a script this waits until the window is closed."""
         from matplotlib import pyplot
 
-        def itself(**defaults: object) -> Figure:
-            return self
-
-        maker: Any = itself
         if not any(pyplot.figure(number) is self for number in pyplot.get_fignums()):
-            pyplot.figure(FigureClass=maker)
+            pyplot.figure(FigureClass=lambda **_: self)  # type: ignore[arg-type]
         pyplot.show()

@@ -1,17 +1,17 @@
-"""Blocks: pieces of a layout with lines in at the top and out at the bottom; a box, a frame."""
+"""Lays out a box or a frame as a block, which has lines in at the top and out at the bottom."""
 
 import itertools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from eagle_viz.layout.marks import Border, Label, Mark, Tile, Words
+from eagle_viz.layout.marks import BoxShape, FrameShape, Label, Mark, SizedText
 
 # Wide enough that one of two inlets can move to the middle, under a line from the box above.
 _INLET_SPACING = 4
 
 
 class Inlet(NamedTuple):
-    """Where a line must come down to. `feed` counts among the lines that the block was offered."""
+    """Where a line enters a block. `feed` is its index among the lines into that block."""
 
     x: int
     y: int
@@ -22,7 +22,7 @@ class Inlet(NamedTuple):
 
 
 class Outlet(NamedTuple):
-    """The top of a line that is still to be drawn, and the boxes it goes to, one bit each."""
+    """Where a line leaves a block, and the boxes that it goes to, one bit each."""
 
     x: int
     y: int
@@ -31,7 +31,7 @@ class Outlet(NamedTuple):
 
 @dataclass
 class Block:
-    """Columns count from the block's axis, and rows from its top."""
+    """A piece of a layout. Columns count from its axis, and rows from its top."""
 
     left: int = 0
     right: int = 0
@@ -44,16 +44,22 @@ class Block:
     #: Inner blocks with their offsets, so that no mark moves until the layout is complete.
     inner: list[tuple[int, int, "Block"]] = field(default_factory=list)
 
+    def widen(self, columns: list[int]) -> None:
+        """Widens the block until it has these columns."""
+        self.left, self.right = min([self.left, *columns]), max([self.right, *columns])
 
-def box(name: Words, opaque: bool, feeds: int, sends: dict[Words, int], min_width: int) -> Block:
-    """A box with an inlet for each feed, and an outlet for each label in `sends`."""
+
+def box(
+    name: SizedText, opaque: bool, feeds: int, sends: dict[SizedText, int], min_width: int
+) -> Block:
+    """Makes a box with an inlet for each feed, and an outlet for each label in `sends`."""
     # Lines that go far leave on the right, where they can turn aside without a crossing.
     labels = sorted(sends, key=lambda label: sends[label].bit_length())
     starts = [0, *itertools.accumulate(label.width + 2 for label in labels[:-1])]
     inside = max(name.width, starts[-1] + 1, _INLET_SPACING * (feeds - 1) + 1)
     half = max(inside + 4, min_width) // 2
     block = Block(-half, half, 4 if labels else 3)
-    block.marks.append(Tile(-half, 0, 2 * half + 1, name, opaque))
+    block.marks.append(BoxShape(-half, 0, 2 * half + 1, name, opaque))
 
     spacing = max(_INLET_SPACING, 2 * half // (feeds + 1))
     for feed in range(feeds):
@@ -67,7 +73,8 @@ def box(name: Words, opaque: bool, feeds: int, sends: dict[Words, int], min_widt
     return block
 
 
-def framed(inner: Block, title: Words, title_on_line: bool) -> Block:
+def framed(inner: Block, title: SizedText, title_on_line: bool) -> Block:
+    """Puts a frame around a block, wide enough for a title that keeps clear of the lines."""
     left, right = inner.left - 2, inner.right + 2
     lines = sorted(inlet.x for inlet in inner.inlets)
     # A title keeps a space and a piece of the border between itself and a corner or a line.
@@ -86,21 +93,15 @@ def framed(inner: Block, title: Words, title_on_line: bool) -> Block:
     else:
         right = lines[-1] + room
         start = lines[-1] + 3
-    height = inner.height + 2
-    return Block(
-        left,
-        right,
-        height,
-        inner.head + 1,
-        [Inlet(i.x, i.y + 1, i.feed, i.tip) for i in inner.inlets],
-        [outlet._replace(y=outlet.y + 1) for outlet in inner.outlets],
-        [Border(left, 0, right - left + 1, height, title, start - left)],
-        [(0, 1, inner)],
-    )
+    block = Block(left, right, inner.height + 2, inner.head + 1, inner=[(0, 1, inner)])
+    block.inlets = [Inlet(inlet.x, inlet.y + 1, inlet.feed, inlet.tip) for inlet in inner.inlets]
+    block.outlets = [outlet._replace(y=outlet.y + 1) for outlet in inner.outlets]
+    block.marks = [FrameShape(left, 0, right - left + 1, block.height, title, start - left)]
+    return block
 
 
 def flattened(block: Block) -> list[Mark]:
-    """Every mark, outer ones first, with columns counted from the block's left."""
+    """Lists every mark, outer ones first, with columns counted from the block's left."""
     marks: list[Mark] = []
     pending = [(-block.left, 0, block)]
     while pending:

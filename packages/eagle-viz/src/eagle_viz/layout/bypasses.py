@@ -1,4 +1,4 @@
-"""Bypasses: the straight lines in which edges pass the layers that they skip."""
+"""Finds a free column for each line that skips layers."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ _SPACING = 2
 
 @dataclass(eq=False)
 class Bypass:
+    """A vertical line beside the layers that an edge skips."""
+
     #: -1 on the left of the boxes, 1 on their right.
     side: int
     #: The layers that it passes.

@@ -1,4 +1,4 @@
-"""Routes the lines in the rows between two layers."""
+"""Routes the lines between two layers, as a channel router does the wires on a chip."""
 
 import bisect
 import itertools
@@ -26,19 +26,19 @@ class Net:
 
 def route(nets: list[Net], top: int) -> tuple[list[Mark], int]:
     """Gives each net that bends a row from `top` on. Returns the marks and the rows used."""
-    bent = []
+    bent, straight = [], []
     for net in nets:
         if net.left == net.right:
             net.row = net.above[net.left]
+            straight.append(net.left)
         else:
             bent.append(net)
-    straight = [net.left for net in nets if net.left == net.right]
     detours = _break_cycles(bent, straight)
     bent += detours.values()
 
     near = _overlaps(bent)
     placed: set[Net] = set()
-    for net in _ordered(bent, near, _forced(bent, detours)):
+    for net in _ordered(bent, near, _constraints(bent, detours)):
         net.row = top
         for other in placed.intersection(near[net]):
             # Two lines that end in one column keep a row between them, or they would look joined.
@@ -63,19 +63,19 @@ def route(nets: list[Net], top: int) -> tuple[list[Mark], int]:
     return marks, max((net.row for net in bent), default=top) - top + 1
 
 
-def _forced(nets: list[Net], detours: dict[Net, Net]) -> dict[Net, set[Net]]:
-    """The nets that must lie above each: those that come in by a column that it leaves by."""
+def _constraints(nets: list[Net], detours: dict[Net, Net]) -> dict[Net, set[Net]]:
+    """Gives the nets that must lie above each: those that enter by a column that it leaves by."""
     entering = {x: net for net in nets if net not in detours for x in net.above}
-    forced = {net: {entering[x] for x in net.below if x in entering} - {net} for net in nets}
+    constraints = {net: {entering[x] for x in net.below if x in entering} - {net} for net in nets}
     for lower, upper in detours.items():
-        forced[lower].add(upper)
-    return forced
+        constraints[lower].add(upper)
+    return constraints
 
 
 def _break_cycles(nets: list[Net], straight: list[int]) -> dict[Net, Net]:
-    """Splits nets until an order exists. Each keeps its lower half, and maps to its upper one."""
+    """Splits nets until they can be ordered. Each keeps its lower half, and maps to its upper."""
     used = {*straight, *(x for net in nets for x in (*net.above, *net.below))}
-    waiting = {net: above for net, above in _forced(nets, {}).items() if above}
+    waiting = {net: above for net, above in _constraints(nets, {}).items() if above}
     detours = {}
     while waiting:
         free = [net for net, above in waiting.items() if not any(n in waiting for n in above)]
@@ -95,7 +95,7 @@ def _break_cycles(nets: list[Net], straight: list[int]) -> dict[Net, Net]:
 
 
 def _overlaps(nets: list[Net]) -> dict[Net, list[Net]]:
-    """For each net, those too near to share its row."""
+    """Gives, for each net, those that are too near to share its row."""
     near: dict[Net, list[Net]] = {net: [] for net in nets}
     passing: list[Net] = []
     for net in sorted(nets, key=lambda net: net.left):
@@ -107,8 +107,8 @@ def _overlaps(nets: list[Net]) -> dict[Net, list[Net]]:
     return near
 
 
-def _ordered(nets: list[Net], near: dict[Net, list[Net]], forced: dict[Net, set[Net]]) -> list[Net]:
-    """From top to bottom, always taking the net that adds the fewest avoidable crossings."""
+def _ordered(nets: list[Net], near: dict[Net, list[Net]], above: dict[Net, set[Net]]) -> list[Net]:
+    """Sorts nets from top to bottom, always taking one that adds the fewest avoidable crossings."""
 
     def crossings(upper: Net, lower: Net) -> int:
         down = sum(lower.left < x < lower.right for x in upper.below)
@@ -120,11 +120,11 @@ def _ordered(nets: list[Net], near: dict[Net, list[Net]], forced: dict[Net, set[
     regrets = {net: sum(regret(net, other) for other in near[net]) for net in nets}
     order = []
     while regrets:
-        net = min((net for net in regrets if not forced[net]), key=regrets.__getitem__)
+        net = min((net for net in regrets if not above[net]), key=regrets.__getitem__)
         order.append(net)
         del regrets[net]
         for other in near[net]:
             if other in regrets:
                 regrets[other] -= regret(other, net)
-                forced[other].discard(net)
+                above[other].discard(net)
     return order

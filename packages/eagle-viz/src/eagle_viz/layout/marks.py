@@ -1,61 +1,59 @@
-"""What a layout is made of. `x` counts columns, and `y` counts rows downwards."""
+"""The marks that a layout is made of. `x` counts columns, and `y` counts rows downwards."""
 
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 
-class Words(NamedTuple):
+class SizedText(NamedTuple):
     """Text as it is shown, and the columns that it takes."""
 
     text: str
     width: int
 
 
-class Lettering(Protocol):
-    """How a renderer shows and measures the words of a diagram."""
+class Typesetter(Protocol):
+    """How a renderer spells and measures a box's name, a frame's title and a line's label."""
 
-    @property
-    def title_on_line(self) -> bool:
-        """Whether a frame's title may interrupt the only line into that frame."""
+    #: Whether a frame's title may interrupt the only line into that frame.
+    title_on_line: bool
 
-    def name(self, text: str) -> Words: ...
+    def name(self, text: str) -> SizedText: ...
 
-    def title(self, text: str) -> Words: ...
+    def title(self, text: str) -> SizedText: ...
 
-    def label(self, planes: list[str]) -> Words: ...
+    def label(self, planes: list[str]) -> SizedText: ...
 
 
-class Tile(NamedTuple):
+class BoxShape(NamedTuple):
     """A box, three rows high."""
 
     x: int
     y: int
     width: int
-    name: Words
+    name: SizedText
     opaque: bool
 
 
-class Border(NamedTuple):
+class FrameShape(NamedTuple):
     """A frame. Its title starts `indent` columns in, on its top row."""
 
     x: int
     y: int
     width: int
     height: int
-    title: Words
+    title: SizedText
     indent: int
 
 
 class Label(NamedTuple):
-    """The planes of the line that leaves a box in this column."""
+    """The names of the planes on the line that leaves a box in this column."""
 
     x: int
     y: int
-    words: Words
+    words: SizedText
 
 
 class Drop(NamedTuple):
-    """A line down to row `y + length`. With a `tip`, it ends on top of a box."""
+    """A vertical line down to row `y + length`. With a `tip`, it ends on top of a box."""
 
     x: int
     y: int
@@ -64,7 +62,7 @@ class Drop(NamedTuple):
 
 
 class Track(NamedTuple):
-    """A line across, which joins the drops from above to those below and passes under others.
+    """A horizontal line, which joins the drops from above to those below and crosses others.
 
     The columns of all three kinds are counted from `x`, and sorted.
     """
@@ -80,7 +78,7 @@ class Track(NamedTuple):
         return max(self.above[-1], self.below[-1])
 
 
-Mark = Tile | Border | Label | Drop | Track
+Mark = BoxShape | FrameShape | Label | Drop | Track
 
 
 class Band(NamedTuple):
@@ -92,8 +90,9 @@ class Band(NamedTuple):
     bottom: int
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
+    """A diagram on a grid of columns and rows, with a band for each stage."""
+
     width: int
     height: int
     marks: list[Mark]

@@ -1,10 +1,10 @@
-"""The structure of a diagram: its layers, branches and frames, and one link per pair of boxes."""
+"""Finds a diagram's structure: its layers, branches and frames, and one link per pair of boxes."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from eagle.drawing import Diagram
 
@@ -19,24 +19,26 @@ class Stack:
     boxes: int = 0
 
 
+#: A box, by its index in the diagram, or a stack.
 Part = int | Stack
-Links = dict[tuple[int, int], list[str]]
+Event = Literal["box", "open", "close"]
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(NamedTuple):
+    """What stands in what, in which order, and which boxes are linked."""
+
     root: Stack
     #: The stage of each layer of `root`.
     stages: list[int]
     #: The planes of the arrows from one box to another.
-    links: Links
+    links: dict[tuple[int, int], list[str]]
 
 
 def outline(diagram: Diagram) -> Outline:
-    links: Links = {}
-    sources = defaultdict(list)
+    """Sorts a diagram's boxes into layers and frames, and merges its parallel arrows."""
+    links, sources = defaultdict(list), defaultdict(list)
     for arrow in diagram.arrows:
-        links.setdefault((arrow.src, arrow.dst), []).append(arrow.plane)
+        links[arrow.src, arrow.dst].append(arrow.plane)
         sources[arrow.dst].append(arrow.src)
 
     boxes = diagram.boxes
@@ -59,6 +61,7 @@ def outline(diagram: Diagram) -> Outline:
 
 
 def _branch(diagram: Diagram, members: list[int]) -> Part:
+    """Nests the boxes of one branch in their frames."""
     nest = [Stack()]
     for i in members:
         frames = diagram.boxes[i].frames
@@ -74,19 +77,24 @@ def _branch(diagram: Diagram, members: list[int]) -> Part:
 
 
 def boxes_of(part: Part) -> int:
+    """Gives the boxes in a part, at any depth, one bit each."""
     return part.boxes if isinstance(part, Stack) else 1 << part
 
 
-def walk(layers: Iterable[list[Part]]) -> Iterator[tuple[Literal["box", "open", "close"], int]]:
-    """The boxes in order, and where each frame opens and closes."""
-    pending = [(part, False) for layer in layers for part in layer][::-1]
+def walk(layers: Iterable[list[Part]]) -> Iterator[tuple[Event, int, int]]:
+    """Yields an event, an index and a depth for each box and for both ends of each frame.
+
+    The index is the box's or the frame's in the diagram. The depth counts the frames around it.
+    """
+    pending = [(part, False, 0) for layer in layers for part in layer][::-1]
     while pending:
-        part, leaving = pending.pop()
+        part, is_leaving, depth = pending.pop()
         if isinstance(part, int):
-            yield "box", part
+            yield "box", part, depth
             continue
         if part.frame is not None:
-            yield "close" if leaving else "open", part.frame
-        if not leaving:
-            pending.append((part, True))
-            pending += [(inner, False) for layer in part.layers for inner in layer][::-1]
+            yield "close" if is_leaving else "open", part.frame, depth
+        if not is_leaving:
+            pending.append((part, True, depth))
+            depth += part.frame is not None
+            pending += [(inner, False, depth) for layer in part.layers for inner in layer][::-1]

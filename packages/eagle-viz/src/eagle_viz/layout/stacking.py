@@ -1,8 +1,6 @@
 """Puts an outline on the grid: each stack's layers on one axis, and the lines between them."""
 
-import functools
 import itertools
-import operator
 from collections import Counter, defaultdict
 from collections.abc import Generator
 from dataclasses import dataclass, field
@@ -12,7 +10,7 @@ from eagle.drawing import Diagram
 from eagle_viz.layout import blocks, bypasses, channel
 from eagle_viz.layout.blocks import Block, Inlet, Outlet
 from eagle_viz.layout.bypasses import Bypass
-from eagle_viz.layout.marks import Band, Drop, Layout, Lettering, Words
+from eagle_viz.layout.marks import Band, Drop, Layout, SizedText, Typesetter
 from eagle_viz.layout.outline import Part, Stack, boxes_of, outline
 
 _GAP = 3
@@ -43,6 +41,8 @@ class _Bundle:
 
 
 class _Placed(NamedTuple):
+    """A block at its column in a layer, with the lines into it and out of it."""
+
     x: int
     block: Block
     feeds: list[_Bundle]
@@ -51,6 +51,8 @@ class _Placed(NamedTuple):
 
 @dataclass
 class _Layer:
+    """Blocks side by side. Its rows are counted as those of a `Band` are."""
+
     bundles: list[_Bundle]
     parts: list[_Placed] = field(default_factory=list)
     top: int = 0
@@ -69,16 +71,17 @@ class _Request(NamedTuple):
 _Stacked = tuple[Block, list[_Layer]]
 
 
-def lay_out(diagram: Diagram, lettering: Lettering) -> Layout:
-    shape = outline(diagram)
+def lay_out(diagram: Diagram, typesetter: Typesetter) -> Layout:
+    """Puts a diagram on a grid, with the widths that the typesetter gives its words."""
     if not diagram.boxes:
         return Layout(0, 0, [], [])
-    sends: dict[int, dict[Words, int]] = defaultdict(lambda: defaultdict(int))
+    shape = outline(diagram)
+    sends: dict[int, dict[SizedText, int]] = defaultdict(lambda: defaultdict(int))
     for (src, dst), planes in shape.links.items():
-        sends[src][lettering.label(planes)] |= 1 << dst
+        sends[src][typesetter.label(planes)] |= 1 << dst
 
     # Stacks wait here rather than in recursive calls, because frames nest to any depth.
-    waiting: list[tuple[Generator[_Request, Block, _Stacked], Words | None]]
+    waiting: list[tuple[Generator[_Request, Block, _Stacked], SizedText | None]]
     waiting = [(_stack(shape.root, [], 0), None)]
     block: Block | None = None
     while waiting:
@@ -88,16 +91,16 @@ def lay_out(diagram: Diagram, lettering: Lettering) -> Layout:
         except StopIteration as finished:
             waiting.pop()
             whole, layers = finished.value
-            block = blocks.framed(whole, title, lettering.title_on_line) if title else whole
+            block = blocks.framed(whole, title, typesetter.title_on_line) if title else whole
             continue
         if isinstance(part, int):
             box = diagram.boxes[part]
-            name = lettering.name(box.name)
+            name = typesetter.name(box.name)
             block = blocks.box(name, box.opaque, len(feeds), sends[part], min_width)
         else:
             title = block = None
             if part.frame is not None:
-                title = lettering.title(diagram.frames[part.frame].label)
+                title = typesetter.title(diagram.frames[part.frame].label)
                 min_width = max(min_width - 4, title.width + 2)
             waiting.append((_stack(part, feeds, min_width), title))
 
@@ -110,6 +113,7 @@ def lay_out(diagram: Diagram, lettering: Lettering) -> Layout:
 
 
 def _stack(stack: Stack, feeds: list[int], min_width: int) -> Generator[_Request, Block, _Stacked]:
+    """Lays out a stack's layers. It yields a request for each part, and is sent its block."""
     layers: list[_Layer] = []
     passes: list[Bypass] = []
     lines: list[_Line] = []
@@ -127,7 +131,7 @@ def _stack(stack: Stack, feeds: list[int], min_width: int) -> Generator[_Request
         for placed in layer.parts:
             placed.lines.extend(_Line(o.targets, placed.x + o.x) for o in placed.block.outlets)
 
-        served = functools.reduce(operator.or_, map(boxes_of, parts))
+        served = sum(map(boxes_of, parts))  # no two parts share a box
         left, right = _pass_by(layer.bundles, served, depth, passes)
         lines = [*left, *(line for placed in layer.parts for line in placed.lines), *right]
         layers.append(layer)
@@ -136,7 +140,7 @@ def _stack(stack: Stack, feeds: list[int], min_width: int) -> Generator[_Request
     extents = [(a.x + a.block.left, b.x + b.block.right) for a, b in ends]
     bypasses.place(passes, extents)
     whole = Block()
-    _reach(whole, [*itertools.chain(*extents), *(bypass.x for bypass in passes)])
+    whole.widen([*itertools.chain(*extents), *(bypass.x for bypass in passes)])
     for layer in layers:
         _attach(whole, layer)
     whole.outlets = sorted(Outlet(line.column, line.y, line.targets) for line in lines)
@@ -144,6 +148,7 @@ def _stack(stack: Stack, feeds: list[int], min_width: int) -> Generator[_Request
 
 
 def _bundled(lines: list[_Line]) -> list[_Bundle]:
+    """Groups the lines that have the same targets."""
     bundles: dict[int, _Bundle] = {}
     for line in lines:
         bundles.setdefault(line.targets, _Bundle([], line.targets)).lines.append(line)
@@ -153,7 +158,7 @@ def _bundled(lines: list[_Line]) -> list[_Bundle]:
 def _pass_by(
     bundles: list[_Bundle], served: int, depth: int, passes: list[Bypass]
 ) -> tuple[list[_Line], list[_Line]]:
-    """The lines that pass a layer on its left and on its right. Adds new bypasses to `passes`."""
+    """Gives the lines that pass a layer on its left and right. Adds new bypasses to `passes`."""
     sides: dict[int, list[_Line]] = {-1: [], 1: []}
     fresh = []
     for bundle in bundles:
@@ -193,26 +198,25 @@ def _attach(whole: Block, layer: _Layer) -> None:
     if whole.height:
         for bundle in layer.bundles:
             below = [inlet.x for inlet in inlets[bundle]]
-            below += [bundle.onward.column] if bundle.onward else []
+            if bundle.onward:
+                below.append(bundle.onward.column)
             nets[bundle] = channel.Net({line.column: line.y for line in bundle.lines}, below)
         marks, rows = channel.route(list(nets.values()), whole.height)
         whole.marks += marks
-        _reach(whole, [mark.x for mark in marks])
+        whole.widen([mark.x for mark in marks])
         layer.top = whole.height + rows
     layer.head = layer.top + max(placed.block.head for placed in layer.parts)
 
     for feed, bundle in enumerate(layer.bundles):
-        row = nets[bundle].row if nets else 0
-        if bundle.onward:
-            bundle.onward.y = row
-        for inlet in inlets[bundle]:
-            y = layer.head + inlet.y
-            if nets:
-                whole.marks.append(Drop(inlet.x, row, y - row, inlet.tip))
-            else:
-                whole.inlets.append(inlet._replace(y=y, feed=feed))
-        if bundle.onward and not nets:
-            whole.inlets.append(Inlet(bundle.onward.column, 0, feed))
+        if nets:
+            row = nets[bundle].row
+            whole.marks += [Drop(i.x, row, layer.head + i.y - row, i.tip) for i in inlets[bundle]]
+            if bundle.onward:
+                bundle.onward.y = row
+        else:  # the lines into the first layer come from outside the stack
+            whole.inlets += [i._replace(y=layer.head + i.y, feed=feed) for i in inlets[bundle]]
+            if bundle.onward:
+                whole.inlets.append(Inlet(bundle.onward.column, 0, feed))
 
     for x, block, _, lines in layer.parts:
         y = layer.head - block.head
@@ -220,12 +224,16 @@ def _attach(whole: Block, layer: _Layer) -> None:
         whole.height = max(whole.height, y + block.height)
         for line, outlet in zip(lines, block.outlets, strict=True):
             line.y = y + outlet.y
-    whole.head = whole.head if layer.top else layer.head
+    if not layer.top:
+        whole.head = layer.head
     layer.bottom = whole.height - 1
 
 
 def _inlets(layer: _Layer) -> dict[_Bundle, list[Inlet]]:
-    """Each bundle's inlets, with rows counted from the layer's head."""
+    """Gives each bundle's inlets, with rows counted from the layer's head.
+
+    An inlet moves under its only line if it can, which spares that line a bend.
+    """
     uses = Counter(p.feeds[inlet.feed] for p in layer.parts for inlet in p.block.inlets)
     found = defaultdict(list)
     for placed in layer.parts:
@@ -234,13 +242,10 @@ def _inlets(layer: _Layer) -> dict[_Bundle, list[Inlet]]:
         for i, inlet in enumerate(inlets):
             bundle = placed.feeds[inlet.feed]
             if len(bundle.lines) == uses[bundle] == 1:
-                low = max([xs[i] - inlet.slack[0], *(x + 2 for x in xs[max(i - 1, 0) : i])])
-                high = min([xs[i] + inlet.slack[1], *(x - 2 for x in xs[i + 1 : i + 2])])
+                low, high = xs[i] - inlet.slack[0], xs[i] + inlet.slack[1]
+                low = max(low, xs[i - 1] + 2) if i > 0 else low
+                high = min(high, xs[i + 1] - 2) if i + 1 < len(xs) else high
                 if low <= bundle.lines[0].column <= high:
                     xs[i] = bundle.lines[0].column
             found[bundle].append(inlet._replace(x=xs[i], y=inlet.y - placed.block.head))
     return found
-
-
-def _reach(block: Block, columns: list[int]) -> None:
-    block.left, block.right = min([block.left, *columns]), max([block.right, *columns])

@@ -16,6 +16,7 @@ _FRAME = 'style=rounded; color="#b4690e"; labeljust=l; fontsize=9; margin=26;'
 
 
 def draw(diagram: Diagram) -> str:
+    """Gives the graph's source, in which groups and frames are clusters."""
     shape = outline(diagram)
     lines = [
         "digraph eagle {",
@@ -26,17 +27,14 @@ def draw(diagram: Diagram) -> str:
     groups = set(diagram.groups)
     layers = zip(shape.stages, shape.root.layers, strict=True)
     for stage, members in itertools.groupby(layers, lambda pair: pair[0]):
-        indent = "  "
         if stage in groups:
             lines.append(f'  subgraph cluster_g{stage} {{ label="group"; {_GROUP}')
-            indent += "  "
-        for event, index in walk(layer for _, layer in members):
+        for event, index, depth in walk(layer for _, layer in members):
+            indent = "  " * (depth + (2 if stage in groups else 1))
             if event == "open":
                 label = _literal(diagram.frames[index].label)
                 lines.append(f"{indent}subgraph cluster_f{index} {{ label={label}; {_FRAME}")
-                indent += "  "
             elif event == "close":
-                indent = indent[2:]
                 lines.append(f"{indent}}}")
             else:
                 box, schedule = diagram.boxes[index], wording.schedule(diagram, stage)
@@ -46,11 +44,12 @@ def draw(diagram: Diagram) -> str:
         if stage in groups:
             lines.append("  }")
     for (src, dst), planes in sorted(shape.links.items()):
-        lines.append(f"  n{src} -> n{dst} [label={_literal(wording.each_once(planes))}];")
+        lines.append(f"  n{src} -> n{dst} [label={_literal(wording.plane_list(planes))}];")
     return "\n".join([*lines, "}"])
 
 
 def _literal(*lines: str) -> str:
-    text = "\n".join(map(wording.visible, lines))
+    """Quotes lines of text so that Graphviz shows them as they are."""
+    text = "\n".join(map(wording.escaped, lines))
     pieces = [text[i : i + _PIECE] for i in range(0, len(text), _PIECE)] or [""]
     return " + ".join('"' + p.translate(_ESCAPES).replace("\n", "\\n") + '"' for p in pieces)

@@ -22,14 +22,14 @@ _SEAMS = re.compile(r"(?<=\\)(?=n)|(?<=\$)(?=\$)|(?<=:)(?=fa-)|(?<=\ufb02)(?=°)
 
 
 def draw(diagram: Diagram) -> str:
+    """Gives the flowchart's source: its boxes in their frames, and then its links."""
     shape = outline(diagram)
-    lines, indent = ["flowchart TD"], "  "
-    for event, index in walk(shape.root.layers):
+    lines = ["flowchart TD"]
+    for event, index, depth in walk(shape.root.layers):
+        indent = "  " * (depth + 1)
         if event == "open":
             lines.append(f'{indent}subgraph f{index}["{_literal(diagram.frames[index].label)}"]')
-            indent += "  "
         elif event == "close":
-            indent = indent[2:]
             lines.append(f"{indent}end")
         else:
             box = diagram.boxes[index]
@@ -37,13 +37,14 @@ def draw(diagram: Diagram) -> str:
             below = f"<br/>{_literal(schedule)}" if schedule else ""
             lines.append(f'{indent}n{index}["{_literal(box.name)}{below}"]')
     for (src, dst), planes in sorted(shape.links.items()):
-        lines.append(f'  n{src} -->|"{_literal(wording.each_once(planes))}"| n{dst}')
+        lines.append(f'  n{src} -->|"{_literal(wording.plane_list(planes))}"| n{dst}')
     if opaque := [f"n{i}" for i, box in enumerate(diagram.boxes) if box.opaque]:
         lines += ["  classDef opaque stroke-dasharray: 4 2", f"  class {','.join(opaque)} opaque"]
     return "\n".join(lines)
 
 
 def _literal(text: str) -> str:
+    """Spells text so that Mermaid shows it as it is."""
     # Mermaid refuses an empty string.
-    pieces = _SEAMS.split(wording.visible(text) or " ")
+    pieces = _SEAMS.split(wording.escaped(text) or " ")
     return "<wbr>".join(_MEANINGFUL.sub(lambda found: f"#{ord(found[0])};", p) for p in pieces)

@@ -7,14 +7,25 @@ from collections import defaultdict
 
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
-from matplotlib.figure import Figure
+from matplotlib.path import Path
 
 from eagle.drawing import Diagram
-from eagle_viz import fonts, shapes, wording
-from eagle_viz.layout.marks import Band, Border, Drop, Label, Layout, Mark, Tile, Track, Words
+from eagle_viz import wording
+from eagle_viz.figures import fonts, shapes
+from eagle_viz.figures.picture import FAINT, INK, Picture
+from eagle_viz.figures.shapes import COLUMN, ROW
+from eagle_viz.layout.marks import (
+    Band,
+    BoxShape,
+    Drop,
+    FrameShape,
+    Label,
+    Layout,
+    Mark,
+    SizedText,
+    Track,
+)
 from eagle_viz.layout.stacking import lay_out
-from eagle_viz.picture import Picture
-from eagle_viz.shapes import COLUMN, ROW
 
 # Lengths are in points, at a scale of one.
 _NAME_SIZE, _SMALL_SIZE = 10.0, 8.0
@@ -28,7 +39,7 @@ _TALLEST = 60 * 72
 _LONGEST_SIDE, _LARGEST_AREA = 150 * 72, 2500 * 72**2
 _LEGIBLE_SCALE = 0.3
 
-_INK, _FAINT, _LINE, _FRAME = "#1c2633", "#667385", "#4a586b", "#b4690e"
+_LINE, _FRAME = "#4a586b", "#b4690e"
 # From the bottom up: face, edge, line width and dashes.
 _PENS: dict[str, tuple[str, str, float, tuple[float, float] | None]] = {
     "stages": ("#f6f7f9", "none", 0, None),
@@ -43,43 +54,41 @@ _PENS: dict[str, tuple[str, str, float, tuple[float, float] | None]] = {
 }
 
 
-class _Lettering:
+class _Typesetter:
+    """Measures words by their font, in columns of the layout's grid."""
+
     title_on_line = False
 
-    def name(self, text: str) -> Words:
+    def name(self, text: str) -> SizedText:
         return _measured(text, _NAME_SIZE, _LONGEST_NAME, 0)
 
-    def title(self, text: str) -> Words:
+    def title(self, text: str) -> SizedText:
         return _measured(text, _SMALL_SIZE, _LONGEST_NAME, 0)
 
-    def label(self, planes: list[str]) -> Words:
-        return _measured(wording.each_once(planes), _SMALL_SIZE, _LONGEST_LABEL, _LABEL_OFFSET)
+    def label(self, planes: list[str]) -> SizedText:
+        return _measured(wording.plane_list(planes), _SMALL_SIZE, _LONGEST_LABEL, _LABEL_OFFSET)
 
 
-def _measured(text: str, size: float, longest: int, offset: float) -> Words:
-    text = wording.shorten(fonts.shown(text), longest, "…")
-    return Words(text, math.ceil((fonts.width(text, size) * _HINTING + offset) / COLUMN))
+def _measured(text: str, size: float, longest: int, offset: float) -> SizedText:
+    """Escapes text, cuts it to `longest` characters, and measures it with `offset` points more."""
+    text = wording.shorten(fonts.escaped(text), longest, "…")
+    return SizedText(text, math.ceil((fonts.width(text, size) * _HINTING + offset) / COLUMN))
 
 
-def draw(diagram: Diagram) -> Figure:
-    layout = lay_out(diagram, _Lettering())
+def draw(diagram: Diagram) -> Picture:
+    """Gives the figure. A tall graph is cut into strips, and a large one is scaled down."""
+    layout = lay_out(diagram, _Typesetter())
     groups = set(diagram.groups)
-    notes = {
-        band.stage: (
-            f"stage {band.stage}{' · group' if band.stage in groups else ''}",
-            fonts.shown(wording.schedule(diagram, band.stage)),
-        )
-        for band in layout.bands
-    }
-    texts = set(itertools.chain(*notes.values()))
+    notes = [_margin_notes(diagram, band.stage, band.stage in groups) for band in layout.bands]
+    texts = set(itertools.chain(*notes))
     gutter = max((fonts.width(text, _SMALL_SIZE) for text in texts), default=0) * _HINTING + 28
     pitch = gutter + layout.width * COLUMN + 2 * _MARGIN
-    cuts = _cuts(layout, pitch)
+    cuts = _strip_starts(layout, pitch)
     width = pitch * (len(cuts) - 1)
     height = (max(b - a for a, b in itertools.pairwise(cuts)) + 1) * ROW
     scale = min(1, _LONGEST_SIDE / max(width, height), math.sqrt(_LARGEST_AREA / width / height))
 
-    header = f"eagle.Graph   {fonts.shown(wording.summary(diagram))}"
+    header = f"eagle.Graph   {fonts.escaped(wording.summary(diagram))}"
     if len(cuts) > 2:
         header += " · each strip continues at the top of the next"
     if scale < _LEGIBLE_SCALE:
@@ -93,27 +102,29 @@ def draw(diagram: Diagram) -> Figure:
     axes.set_xlim(-_MARGIN / scale, (across - _MARGIN) / scale)
     axes.set_ylim((down - _HEADER) / scale, -_HEADER / scale)
     style = fonts.style(header, _SMALL_SIZE)
-    axes.text(0, -_HEADER / 2 / scale, header, color=_FAINT, ha="left", va="center", **style)
+    axes.text(0, -_HEADER / 2 / scale, header, color=FAINT, ha="left", va="center", **style)
 
     # A picture narrower than the header stands in the middle of the room that is left.
     spare = ((across - _MARGIN) / scale - width) / (len(cuts) - 1)
-    sheet = _Sheet(axes, scale, cuts, pitch + spare, gutter + spare / 2)
-    for band in layout.bands:
-        sheet.band(band, band.stage in groups, *notes[band.stage])
-    corners = {
-        corner
-        for mark in layout.marks
-        if isinstance(mark, Track)
-        for corner in shapes.corners(mark)
-    }
+    canvas = _Canvas(axes, scale, cuts, pitch + spare, gutter + spare / 2)
+    for band, note in zip(layout.bands, notes, strict=True):
+        canvas.band(band, band.stage in groups, *note)
+    tracks = [mark for mark in layout.marks if isinstance(mark, Track)]
+    corners = {corner for track in tracks for corner in shapes.corners(track)}
     for mark in layout.marks:
-        sheet.mark(mark, corners)
-    sheet.finish()
+        canvas.mark(mark, corners)
+    canvas.finish()
     return figure
 
 
-def _cuts(layout: Layout, pitch: float) -> list[int]:
-    """The first row of each strip, and the row after the last. Strips begin with a stage."""
+def _margin_notes(diagram: Diagram, stage: int, is_group: bool) -> tuple[str, str]:
+    """Gives the two lines that stand beside a stage: its number, and how it runs."""
+    name = f"stage {stage} · group" if is_group else f"stage {stage}"
+    return name, fonts.escaped(wording.schedule(diagram, stage))
+
+
+def _strip_starts(layout: Layout, pitch: float) -> list[int]:
+    """Gives the first row of each strip, and the row after the last. Strips begin with a stage."""
     cuts = [0]
     if layout.height * ROW > _TALLEST:
         rows = max(math.sqrt(layout.height * ROW * pitch), _TALLEST / 3) / ROW
@@ -123,18 +134,23 @@ def _cuts(layout: Layout, pitch: float) -> list[int]:
     return [*cuts, layout.height]
 
 
-class _Sheet:
-    """Collects shapes by pen, since one artist for each would be slow to draw."""
+class _Canvas:
+    """Draws a layout's marks on axes, in strips that stand side by side.
+
+    It collects the shapes by pen, since one artist for each would be slow to draw. `cuts` are the
+    strips' first rows, `pitch` is their distance, and `gutter` is the margin on the left of each.
+    """
 
     def __init__(self, axes: Axes, scale: float, cuts: list[int], pitch: float, gutter: float):
         self.axes, self.scale, self.cuts = axes, scale, cuts
         self.pitch, self.gutter = pitch, gutter
-        self.paths: dict[str, list[shapes.Path]] = defaultdict(list)
+        self.paths: dict[str, list[Path]] = defaultdict(list)
 
     def strip(self, row: int) -> int:
         return bisect.bisect(self.cuts, row) - 1
 
     def at(self, column: int, row: int) -> tuple[float, float]:
+        """Gives the point at which a cell of the grid lies."""
         strip = self.strip(row)
         x = strip * self.pitch + self.gutter + column * COLUMN
         return x, (row - self.cuts[strip] + 0.75) * ROW
@@ -146,28 +162,30 @@ class _Sheet:
             self.axes.text(x, y + 0.33 * size, text, color=colour, ha=align, va="baseline", **style)
 
     def band(self, band: Band, group: bool, stage: str, schedule: str) -> None:
+        """Shades a stage's rows, and writes its notes in the margin."""
         x, y = self.at(0, band.top)
         x -= self.gutter
         height = (band.bottom - band.top) * ROW + 16
-        shape = shapes.rounded(x, y - 8, self.pitch - _MARGIN, height, 5)
+        shape = shapes.rounded(x, y - 8, (self.pitch - _MARGIN, height), 5)
         self.paths["groups" if group else "stages"].append(shape)
         y += (band.head - band.top + 1) * ROW
-        self.write(x + 8, y - (5.5 if schedule else 0), stage, _SMALL_SIZE, _INK, "left")
-        self.write(x + 8, y + 5.5, schedule, _SMALL_SIZE, _FAINT, "left")
+        self.write(x + 8, y - (5.5 if schedule else 0), stage, _SMALL_SIZE, INK, "left")
+        self.write(x + 8, y + 5.5, schedule, _SMALL_SIZE, FAINT, "left")
 
     def mark(self, mark: Mark, corners: set[tuple[int, int]]) -> None:
+        """Draws a mark. `corners` are the cells in which a track bends into a drop."""
         x, y = self.at(mark.x, mark.y)
         match mark:
-            case Tile(_, _, width, name, opaque):
+            case BoxShape(_, _, width, name, opaque):
                 across = (width - 1) * COLUMN
-                shape = shapes.rounded(x, y, across, 2 * ROW, 3)
+                shape = shapes.rounded(x, y, (across, 2 * ROW), 3)
                 self.paths["opaques" if opaque else "kernels"].append(shape)
-                self.write(x + across / 2, y + ROW, name.text, _NAME_SIZE, _INK, "center")
-            case Border(_, _, width, height, title, indent):
+                self.write(x + across / 2, y + ROW, name.text, _NAME_SIZE, INK, "center")
+            case FrameShape(_, _, width, height, title, indent):
                 size = (width - 1) * COLUMN, (height - 1) * ROW
                 gap = x + (indent - 1) * COLUMN, x + (indent + title.width) * COLUMN
-                self.paths["frame fills"].append(shapes.rounded(x, y, *size, 7))
-                self.paths["frames"].append(shapes.rounded(x, y, *size, 7, gap))
+                self.paths["frame fills"].append(shapes.rounded(x, y, size, 7))
+                self.paths["frames"].append(shapes.rounded(x, y, size, 7, gap))
                 self.write(sum(gap) / 2, y, title.text, _SMALL_SIZE, _FRAME, "center")
             case Label(_, _, words):
                 self.write(x + _LABEL_OFFSET, y - 3, words.text, _SMALL_SIZE, _LINE, "left")
@@ -178,20 +196,24 @@ class _Sheet:
                 self.drop(mark, corners)
 
     def drop(self, drop: Drop, corners: set[tuple[int, int]]) -> None:
+        """Draws a vertical line, in a piece for each strip that it runs through."""
         end = drop.y + drop.length
         x, y = self.at(drop.x, drop.y)
-        y += shapes.BEND if (drop.x, drop.y) in corners else 0
+        if (drop.x, drop.y) in corners:
+            y += shapes.BEND
         for cut in self.cuts[self.strip(drop.y) + 1 : self.strip(end) + 1]:
-            self.paths["lines"].append(shapes.down(x, y, self.at(drop.x, cut - 1)[1] + ROW))
+            self.paths["lines"].append(shapes.vertical(x, y, self.at(drop.x, cut - 1)[1] + ROW))
             x, y = self.at(drop.x, cut)
             y -= ROW
         bottom = self.at(drop.x, end)[1]
         if drop.tip:
-            self.paths["tips"].append(shapes.tip(x, bottom))
-        short = drop.tip or (drop.x, end) in corners
-        self.paths["lines"].append(shapes.down(x, y, bottom - (shapes.BEND if short else 0)))
+            self.paths["tips"].append(shapes.arrowhead(x, bottom))
+        if drop.tip or (drop.x, end) in corners:
+            bottom -= shapes.BEND
+        self.paths["lines"].append(shapes.vertical(x, y, bottom))
 
     def finish(self) -> None:
+        """Adds the collected shapes to the axes."""
         for order, (pen, (face, edge, width, dashes)) in enumerate(_PENS.items()):
             collection = PathCollection(
                 self.paths[pen],

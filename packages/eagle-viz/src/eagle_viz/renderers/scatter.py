@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from eagle.drawing import Scatter
-from eagle_viz import fonts
-from eagle_viz.picture import Picture
+from eagle_viz.figures import fonts
+from eagle_viz.figures.picture import Picture
 
 
-def draw(scatter: Scatter) -> Figure:
+def draw(scatter: Scatter) -> Picture:
+    """Gives a figure of the points per cell. Its title counts those that are not finite."""
     x, y = np.ravel(scatter.x), np.ravel(scatter.y)
     finite = np.isfinite(x) & np.isfinite(y)
     # Few samples get large cells, so that each is still seen.
@@ -41,5 +41,5 @@ def draw(scatter: Scatter) -> Figure:
         (axes.set_xlabel, scatter.x_label, 10),
         (axes.set_ylabel, scatter.y_label, 10),
     ):
-        put(fonts.shown(text), **fonts.style(fonts.shown(text), size))
+        put(fonts.escaped(text), **fonts.style(fonts.escaped(text), size))
     return figure

@@ -1,5 +1,1 @@
-"""Draws a run of many samples: `summaries` has the numbers, `scales` the axes, `figure` the ink."""
-
-from eagle_viz.ensemble.figure import draw
-
-__all__ = ["draw"]
+"""The numbers in a figure of an ensemble: `summaries` has the data, and `scales` the axes."""

@@ -12,6 +12,8 @@ _NOISE_ULPS = 16
 
 
 class Scale(NamedTuple):
+    """The range of an axis."""
+
     low: float
     high: float
     is_log: bool = False
@@ -22,7 +24,7 @@ class Scale(NamedTuple):
         return self.high - self.low <= max(1e-11 * abs(self.high), _SMALLEST)
 
     def widened(self, share: float) -> "Scale":
-        """With a margin on either side. A point gets room around it."""
+        """Adds `share` of the range on either side. A single point gets room around it."""
         if self.is_point:
             room = abs(self.high) / 10 if abs(self.high) > _SMALLEST else 1
             return Scale(self.low - room, self.high + room)
@@ -33,21 +35,23 @@ class Scale(NamedTuple):
         return Scale(self.low - room, self.high + room)
 
     def spaced(self, count: int) -> Array:
+        """Gives `count` values that lie evenly along the axis."""
         return (np.geomspace if self.is_log else np.linspace)(self.low, self.high, count)
 
 
-def settled(values: Array, dtype: np.dtype, size: float = 0) -> Array:
-    """The finite values, made equal if nearly all differ by no more than rounding in `dtype`.
+def without_noise(values: Array, dtype: np.dtype, magnitude: float = 0) -> Array:
+    """Gives the finite values, made equal if nearly all differ only by rounding in `dtype`.
 
-    What is left of numbers of some `size` that cancel, as at the ground, is rounding beside that
-    size. It touches zero, unlike a decay, which keeps its digits however small it gets.
+    When numbers of some `magnitude` cancel, as a height does at the ground, what is left is
+    rounding beside that magnitude. Such noise lies around zero. A decay does not, so it keeps its
+    digits however small it gets.
     """
     values = values[np.isfinite(values)].astype(float)
     if dtype.kind != "f" or not values.size:
         return values
     share = _NOISE_ULPS * float(np.finfo(dtype).eps)
     middle = float(np.quantile(values, 0.5, method="nearest"))
-    for centre, noise in ((0.0, share * size), (middle, share * abs(middle))):
+    for centre, noise in ((0.0, share * magnitude), (middle, share * abs(middle))):
         is_near = (centre - noise <= values) & (values <= centre + noise)
         if is_near.mean() >= 0.99 and values[is_near].min() <= centre <= values[is_near].max():
             return np.where(is_near, centre, values)
@@ -67,19 +71,19 @@ def spans_decades(values: Array) -> bool:
     return bool(third < top / 200 and -values.min() < top / 1e4)
 
 
-def covering(values: Array, *, is_log: bool, strays: float = 0) -> Scale:
-    """The range of the values. The share `strays` at each end is left out if it lies far off."""
+def covering(values: Array, *, is_log: bool, outliers: float = 0) -> Scale:
+    """Gives the values' range, less the share `outliers` at each end if that lies far off."""
     values = values[_fits_log(values) if is_log else np.abs(values) <= _LARGEST]
     if not values.size:
         return Scale(0, 0)
     whole = Scale(float(values.min()), float(values.max()), is_log)
-    low, high = map(float, np.quantile(values, [strays, 1 - strays], method="nearest"))
-    if (crowd := Scale(low, high, is_log)).is_point:
+    low, high = map(float, np.quantile(values, [outliers, 1 - outliers], method="nearest"))
+    if (bulk := Scale(low, high, is_log)).is_point:
         return whole
-    reach = crowd.widened(0.25 if is_log else 1)
+    reach = bulk.widened(0.25 if is_log else 1)
     return Scale(
-        whole.low if whole.low >= reach.low else crowd.low,
-        whole.high if whole.high <= reach.high else crowd.high,
+        whole.low if whole.low >= reach.low else bulk.low,
+        whole.high if whole.high <= reach.high else bulk.high,
         is_log,
     )
 

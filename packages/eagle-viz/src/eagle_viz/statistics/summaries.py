@@ -1,4 +1,4 @@
-"""Boils an ensemble down to what a figure can show, in a time that hardly grows with its size."""
+"""Reduces an ensemble to what a figure can show, in a time that hardly grows with its size."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from eagle.drawing import Ensemble
-from eagle_viz.ensemble.scales import Scale, covering, settled, spans_decades
+from eagle_viz.statistics.scales import Scale, covering, spans_decades, without_noise
 from hawk.ir.types import Array
 
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
@@ -17,8 +17,8 @@ _MOST_INTERPOLATED = 2_000
 _MOST_TIMES, _MOST_SIZED, _PATHS, _BINS = 400, 100, 5, 48
 
 
-class Bands(NamedTuple):
-    """One component over time, among the samples that run then and are finite."""
+class Quantiles(NamedTuple):
+    """One component's quantiles over time, among the samples that run then and are finite."""
 
     times: Array
     #: `(5, T)`, or `(1, T)` with the share that is true. NaN where there is no such sample.
@@ -26,13 +26,15 @@ class Bands(NamedTuple):
 
 
 class Path(NamedTuple):
+    """One component of one sample over time."""
+
     times: Array
     values: Array
     #: Whether the last point is where the sample stopped.
     stops: bool
 
 
-class Spread(NamedTuple):
+class Histogram(NamedTuple):
     """A histogram, and how many values it lacks."""
 
     counts: Array
@@ -59,18 +61,19 @@ class Run:
         self.span = self._span()
 
     def _span(self) -> Scale:
+        """Chooses the time axis, which is logarithmic if the times span decades."""
         if not self.order.size:
             return covering(self.ends, is_log=False)
         whole, times = Scale(self._early.min(), self._late.max()), self.ensemble.times
         times = times if times.ndim == 1 else times[:, self.order[:_MOST_INTERPOLATED]]
         times = times[(whole.low <= times) & (times <= whole.high)]
-        telling = times if times.size else self.ends[self.order[:MOST_SAMPLES]]
-        if whole.low < 0 or whole.low > whole.high / 100 or not spans_decades(telling):
+        seen = times if times.size else self.ends[self.order[:MOST_SAMPLES]]
+        if whole.low < 0 or whole.low > whole.high / 100 or not spans_decades(seen):
             return whole
-        return Scale(covering(telling, is_log=True).low, whole.high, is_log=True)
+        return Scale(covering(seen, is_log=True).low, whole.high, is_log=True)
 
     def running(self) -> tuple[Array, Array]:
-        """Times in the run's order, and exactly how many samples run on from each."""
+        """Gives times in the run's order, and exactly how many samples run on from each."""
         early, late = np.sort(self._early), np.sort(self._late)
         distinct = [ends[np.diff(ends, prepend=-np.inf) > 0] for ends in (early, late)]
         changes = np.union1d(*(ends.clip(self.span.low) for ends in distinct))
@@ -80,12 +83,15 @@ class Run:
         if self.is_backward:
             times, counts = times[::-1], counts[::-1]
         # At the very end, the line falls only by those that stop there.
-        for last in times[-1:]:
-            is_there = self.early <= last if self.is_backward else self.late >= last
+        if times.size:
+            is_there = self.early <= times[-1] if self.is_backward else self.late >= times[-1]
             counts[-1] = np.count_nonzero(is_there & ~self.ensemble.stopped)
         return times, counts
 
-    def bands(self, labels: Sequence[str]) -> dict[str, Bands]:
+    def quantiles(self, labels: Sequence[str]) -> dict[str, Quantiles]:
+        """Gives the quantiles of these components, at no more times than a panel can show."""
+        if not labels:
+            return {}
         planes = [self.ensemble.paths[label] for label in labels]
         is_shared = self.ensemble.times.ndim == 1
         moments = [
@@ -94,11 +100,12 @@ class Run:
         ]
         times = np.array([time for time, _ in moments], float)
         return {
-            label: Bands(times, np.array([levels[k] for _, levels in moments]).T)
+            label: Quantiles(times, np.array([levels[k] for _, levels in moments]).T)
             for k, label in enumerate(labels)
         }
 
     def _saved(self, planes: Sequence[Array]) -> Iterator[tuple[float, list[Array]]]:
+        """Yields each time and the running samples' values, if all were saved at the same times."""
         times, early, late = self.ensemble.times, self._early, self._late
         frames = np.flatnonzero((self.span.low <= times) & (times <= self.span.high))
         for frame in _thinned(frames, _MOST_TIMES):
@@ -111,18 +118,20 @@ class Run:
             yield time, [plane[frame][samples[:MOST_SAMPLES]] for plane in planes]
 
     def _interpolated(self, labels: Sequence[str]) -> Iterator[tuple[float, list[Array]]]:
+        """Yields the same as `_saved`, where each sample was saved at times of its own."""
         own = [self._paths(sample, labels) for sample in self.order[:_MOST_INTERPOLATED]]
+        own = [paths for paths in own if paths[0].times.size]
         grid = np.unique(np.concatenate([[], *(paths[0].times for paths in own)]))
         grid = _thinned(grid[grid >= self.span.low], _MOST_TIMES)
         values = np.full((len(grid), len(labels), len(own)), np.nan)
         for column, paths in enumerate(own):
             rising = np.argsort(paths[0].times)
-            for k, (times, path, _) in enumerate(paths if rising.size else ()):
+            for k, (times, path, _) in enumerate(paths):
                 values[:, k, column] = np.interp(grid, times[rising], path[rising], np.nan, np.nan)
         return zip(grid, map(list, values), strict=True)
 
-    def size(self, label: str) -> float:
-        """How large a component has been, by which its rounding is told from its spread.
+    def magnitude(self, label: str) -> float:
+        """Estimates how large a component has been, which tells its rounding from its spread.
 
         Without frames the other components stand in, but only where some value is exactly zero.
         """
@@ -140,14 +149,14 @@ class Run:
         return float(np.quantile(each, 0.5, method="nearest")) if some.size else 0
 
     def paths(self, label: str) -> list[Path]:
-        """A few samples, from short-lived to long-lived, and the same ones for each component."""
+        """Gives the paths of a few samples, short-lived to long-lived, the same for each label."""
         some = self.order[:MOST_SAMPLES]
         by_life = some[np.argsort(self.late[some] - self.early[some], kind="stable")]
         parts = np.array_split(by_life, _PATHS)
         return [self._paths(part[len(part) // 2], [label])[0] for part in parts if part.size]
 
     def _paths(self, sample: int, labels: Sequence[str]) -> list[Path]:
-        """Of one sample: the frames that were saved while it ran, and then its stop."""
+        """Gives one sample's paths: the frames that were saved while it ran, and then its stop."""
         ensemble, end = self.ensemble, self.ends[sample]
         every = ensemble.times if ensemble.times.ndim == 1 else ensemble.times[:, sample]
         frames = np.flatnonzero((self.early[sample] <= every) & (every <= self.late[sample]))
@@ -165,13 +174,14 @@ class Run:
 
 
 def _thinned(values: Array, most: int) -> Array:
-    """At most so many, evenly chosen, with the first and the last."""
+    """Chooses at most `most` values evenly, with the first and the last."""
     if len(values) <= most:
         return values
     return np.take(values, np.linspace(0, len(values) - 1, most).round().astype(int), axis=0)
 
 
 def _levels(values: Array, plane: Array) -> Array:
+    """Gives the quantiles of the finite values, or for a bool plane the share that is true."""
     values = np.sort(values[np.isfinite(values)])
     if plane.dtype == np.bool_:
         return np.array([values.mean() if values.size else np.nan])
@@ -182,10 +192,10 @@ def _levels(values: Array, plane: Array) -> Array:
     return values[ranks].astype(float)
 
 
-def spread(finals: Array, size: float = 0) -> Spread:
-    """Every sample counts here. `size` is that of the numbers that they were computed from."""
-    values = settled(finals, finals.dtype, size)
-    scale = covering(values, is_log=spans_decades(values), strays=0.005)
+def histogram(finals: Array, magnitude: float = 0) -> Histogram:
+    """Bins every final value. `magnitude` is that of the numbers that they were computed from."""
+    values = without_noise(finals, finals.dtype, magnitude)
+    scale = covering(values, is_log=spans_decades(values), outliers=0.005)
     if finals.dtype == np.bool_:
         edges = np.array([-0.5, 0.5, 1.5])
     elif scale.is_point:
@@ -197,4 +207,6 @@ def spread(finals: Array, size: float = 0) -> Spread:
     else:
         edges = scale.spaced(min(_BINS, max(12, int(2 * values.size**0.5))) + 1)
     counts = np.histogram(values, edges)[0]
-    return Spread(counts, edges, scale, finals.size - values.size, int(values.size - counts.sum()))
+    return Histogram(
+        counts, edges, scale, finals.size - values.size, int(values.size - counts.sum())
+    )

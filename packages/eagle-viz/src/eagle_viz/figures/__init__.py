@@ -1,0 +1,1 @@
+"""What the renderers that use matplotlib share: the figure, its fonts and its shapes."""
