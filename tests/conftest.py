@@ -3,7 +3,6 @@
 eagle and the rig are imported on use, since a package that is tested alone may lack them.
 """
 
-import contextlib
 import sys
 from collections.abc import Callable
 from typing import NamedTuple
@@ -33,8 +32,11 @@ class Backend(NamedTuple):
         return eagle.simulate(self.deploy(kernels), *args, **named)
 
 
-@contextlib.contextmanager
-def _cuda(monkeypatch):
+@pytest.fixture(params=["host", "numpy", "cuda"])
+def backend(request, monkeypatch):
+    if request.param != "cuda":
+        yield Backend(request.param, np.array, np.array)
+        return
     import rig
 
     if rig.UNAVAILABLE:
@@ -45,18 +47,3 @@ def _cuda(monkeypatch):
         cupy.reset()
         monkeypatch.setitem(sys.modules, "cupy", cupy)
         yield Backend("cuda", cupy.asarray, cupy.asnumpy)
-
-
-@pytest.fixture(params=["host", "numpy", "cuda"])
-def backend(request, monkeypatch):
-    if request.param == "cuda":
-        with _cuda(monkeypatch) as cuda:
-            yield cuda
-    else:
-        yield Backend(request.param, np.array, np.array)
-
-
-@pytest.fixture
-def gpu(monkeypatch):
-    with _cuda(monkeypatch) as cuda:
-        yield cuda

@@ -108,6 +108,7 @@ def test_each_package_has_a_test_matrix():
         assert f"packages/{package.name}" in ENVIRONMENTS[package.name]["workspace"]["members"]
         assert ENVIRONMENTS[package.name]["matrix"] == [{"python": PYTHONS}]
         assert list(files_tested_alone(package))
+        assert not any(package.rglob("test_*.py")), "pytest looks only in the top tests/"
 
 
 @pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
