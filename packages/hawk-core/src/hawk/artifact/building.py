@@ -30,11 +30,14 @@ def build(
 ) -> None:
     """Write kernels into the folder `dir`, from which `hawk.load(dir, name)` gives them back.
 
-    `targets` names the backends to compile for now, such as `("host",)`. By default they are
-    those that would run here unnamed. Any other compiles where the artifact is used.
-
     The folder is made if need be. It keeps its other files, and its kernels of other names.
     A build that fails, or is killed, leaves the artifact as it was.
+
+    Args:
+        kernel_or_list: A kernel, or a list of kernels with different names.
+        dir: The artifact's folder.
+        targets: The backends to compile for now, such as `("host",)`. By default they are those
+            that would run here unnamed. Any other compiles where the artifact is used.
 
     >>> import hawk, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -98,7 +101,8 @@ def _record(
 
 
 def _commit(folder: Folder, records: Mapping[str, object], files: Mapping[str, bytes]) -> None:
-    """Files are named by what they hold, so none spoils the old manifest, and it changes last."""
+    """Write the files, then the manifest, and remove the files that it no longer names."""
+    # Files are named by what they hold, so none spoils the old manifest.
     content = manifest.to_bytes({**_records_in(folder), **records})
     try:
         for file in files:

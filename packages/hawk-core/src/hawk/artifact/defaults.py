@@ -11,15 +11,11 @@ from hawk.arrays.reading import is_literal
 from hawk.definition import NEEDED, Like
 from hawk.ir.nodes import Slot
 
-_DTYPES = {
-    "bool",
-    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-    *(f"float{bits}" for bits in (16, 32, 64)),
-}
+_DTYPES = {np.dtype(code).name for code in "?bhiqBHIQefd"}  # bool, and sized integers and floats
 
 
 def encoded(who: str, slot: Slot, value: object) -> object:
-    """An array stays an array, for it has a say in the precision, where a list has none."""
+    """A default as JSON. An array keeps its dtype, which unlike a list helps set the precision."""
     if value is None:
         return None
     if isinstance(value, Like):
@@ -40,7 +36,7 @@ def _finite(value: Any) -> object:
 
 
 def decoded(value: Any) -> object:
-    """Raises ValueError for what `encoded` cannot have written."""
+    """A default from its JSON. Raises ValueError for what `encoded` cannot have written."""
     if value is None:
         return None
     try:
@@ -60,7 +56,7 @@ def decoded(value: Any) -> object:
         raise ValueError(error) from None
 
 
-def have_models(values: Mapping[str, object], slots: Iterable[Slot]) -> bool:
+def likes_fit(values: Mapping[str, object], slots: Iterable[Slot]) -> bool:
     """Whether each `Like` but `NEEDED` is a table's or a series', and names one of as many axes."""
     axes = {slot.name: slot.axes for slot in slots}
     likes = ((key, value.name) for key, value in values.items() if isinstance(value, Like))

@@ -117,6 +117,7 @@ def _is_path(text: str) -> bool:
 
 @contextlib.contextmanager
 def _exclusive(file: int) -> Iterator[None]:
+    """Hold the system's lock on an open file, after waiting for it."""
     if sys.platform == "win32":
         import msvcrt
 

@@ -12,13 +12,14 @@ Store = Callable[[Program], tuple[str, str]]
 
 
 def encoded(lineage: Lineage, store: Store) -> dict[str, object]:
+    """A lineage as JSON. A derivative's original is stored as a file of its own."""
     steps = [[mode, prefix, [*inputs]] for mode, prefix, inputs in lineage.steps]
     original = [*store(lineage.original)] if lineage.original and steps else None
     return {"original": original, "steps": steps}
 
 
 def decoded(value: Any, program: Program, fetch: Callable[[str, str], Program]) -> Lineage:
-    """Raises ValueError for what `encoded` cannot have written."""
+    """A lineage from its JSON. Raises ValueError for what `encoded` cannot have written."""
     match value:
         case None:
             return _guessed(program)
@@ -39,7 +40,7 @@ def _step(value: object) -> Differentiation:
 
 
 def _guessed(program: Program) -> Lineage:
-    """Where no lineage was stored, a derivative shows by its name and its pairs of planes."""
+    """The lineage where none was stored. A derivative shows by its name and its pairs of planes."""
     modes = re.search("(_jvp|_vjp)*$", program.name)
     floats = [slot.name for slot in program.slots if slot.type.is_float]
     if modes and modes[0] and any(a != b and a.endswith(b) for a in floats for b in floats):

@@ -93,12 +93,11 @@ def _kernel(folder: Folder, records: dict[str, object], name: str) -> Kernel:
 
 
 def _program(folder: Folder, record: Record, file: str, checksum: str) -> Program:
+    """Read an IR file, and check it against its checksum."""
     if not IR_FILE.fullmatch(file):
         raise folder.damaged(f"{MANIFEST} names a file that is none of an artifact's")
-    content, text = folder.read(file), ""
-    with contextlib.suppress(UnicodeError):
-        # An editor may have saved it as UTF-16, or with a byte-order mark.
-        text = content.decode(json.detect_encoding(content))
+    content = folder.read(file)  # an editor may have saved it as UTF-16, or with a byte-order mark
+    text = content.decode(json.detect_encoding(content), "replace")
     if manifest.ir_checksum(text) != checksum:
         raise folder.damaged(f"{file} does not match its checksum")
     try:
@@ -118,7 +117,7 @@ def _lineage(folder: Folder, record: Record, program: Program) -> Lineage:
 
 
 def _unreadable(folder: Folder, record: Record, problem: str) -> ArtifactError:
-    """For what is whole by its checksum. Every release reads all that the earlier ones wrote."""
+    """The error for what matches its checksum but is not understood: a later release wrote it."""
     if record.release == __version__:
         return folder.damaged(problem)
     return ArtifactError(
@@ -128,20 +127,21 @@ def _unreadable(folder: Folder, record: Record, problem: str) -> ArtifactError:
 
 
 def signature_of(folder: Folder, name: str, record: Record, program: Program) -> Signature:
+    """The kernel's signature, from its record and its IR, which must agree."""
     slots = tuple(slot for slot in program.slots if slot.role is not Role.RESULT)
     names = [slot.name for slot in slots]
     fits = record.positional == names[: len(record.positional)] and {*record.defaults} <= {*names}
     with contextlib.suppress(ValueError):
         if fits:
             values = {key: defaults.decoded(value) for key, value in record.defaults.items()}
-            if defaults.have_models(values, slots):
+            if defaults.likes_fit(values, slots):
                 return Signature(name, slots, tuple(record.positional), values)
     problem = f"the parameters of {name!r} in {MANIFEST} do not fit {record.ir}"
     raise _unreadable(folder, record, problem)
 
 
 def _binaries(folder: Folder, record: Record) -> Binaries:
-    """Those that are whole. They are only a cache: any other is compiled again from the IR."""
+    """The record's binaries that are whole. Any other is compiled again from the IR."""
     payloads = {}
     for file in (file for files in record.binaries.values() for file in files):
         digest = file.partition(".")[0]

@@ -1,6 +1,7 @@
 """The manifest: the one file that says what an artifact holds. docs/artifacts.md has its format."""
 
 import hashlib
+import itertools
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ class Record(NamedTuple):
     lineage: object = None
 
     def sealed(self, name: str) -> dict[str, object]:
+        """The record as the manifest holds it: with a checksum of its name and its fields."""
         fields = self._asdict()
         return {**fields, "sha256": _checksum(name, fields)}
 
@@ -59,7 +61,7 @@ def records_in(folder: Folder, content: bytes) -> dict[str, Any]:
 
 
 def opened(folder: Folder, name: str, sealed: object) -> Record:
-    """A record whose fields are of their types, and whose file names are of our forms."""
+    """Check a record from the manifest against its checksum and its types, and give it."""
     what = f"the record of {name!r} in {MANIFEST}"
     if not isinstance(sealed, dict):
         raise folder.damaged(f"{what} is not a table")
@@ -77,24 +79,18 @@ def opened(folder: Folder, name: str, sealed: object) -> Record:
 
 
 def _is_sound(field: str, value: object) -> bool:
-    def are_strings(items: object) -> bool:
-        return isinstance(items, list) and all(isinstance(item, str) for item in items)
-
-    match field:
-        case "doc":
-            return value is None or isinstance(value, str)
-        case "positional":
-            return are_strings(value)
-        case "defaults":
-            return isinstance(value, dict)
-        case "ir":
-            return isinstance(value, str) and bool(IR_FILE.fullmatch(value))
-        case "binaries":
-            return isinstance(value, dict) and all(
-                are_strings(files) and all(map(BINARY_FILE.fullmatch, files))
-                for files in value.values()
-            )
-    return isinstance(value, str)
+    """Whether a record's field has its type, and names only files of our forms."""
+    match field, value:
+        case ("doc", None) | ("defaults", dict()) | ("doc" | "release" | "ir_sha256", str()):
+            return True
+        case "positional", list(names):
+            return all(isinstance(name, str) for name in names)
+        case "ir", str(file):
+            return bool(IR_FILE.fullmatch(file))
+        case "binaries", dict(targets) if all(isinstance(v, list) for v in targets.values()):
+            files = itertools.chain(*targets.values())
+            return all(isinstance(file, str) and BINARY_FILE.fullmatch(file) for file in files)
+    return False
 
 
 def files_named(records: Mapping[str, object]) -> set[str]:
@@ -110,6 +106,6 @@ def _checksum(name: str, fields: Mapping[str, object]) -> str:
 
 
 def ir_checksum(text: str) -> str:
-    """It overlooks what git and editors change: line ends, blank lines and outer spaces."""
+    """The SHA-256 of IR text, without what editors change: line ends, blank lines, indents."""
     lines = filter(None, (line.strip() for line in text.splitlines()))
     return hashlib.sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest()

@@ -12,18 +12,8 @@ from typing import Any, ClassVar, get_origin, overload
 
 from hawk.declarations import Declaration, Generic
 from hawk.errors import KindError
-from hawk.ext.kinds import (
-    DEFAULT_GUARD,
-    Decorator,
-    Entry,
-    Guard,
-    Kind,
-    check_guard,
-    check_slug,
-    decorate,
-    entries_of,
-    merged,
-)
+from hawk.ext import kinds
+from hawk.ext.kinds import DEFAULT_GUARD, Decorator, Entry, Guard, Kind
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.source.annotations import evaluated
 from hawk.frontend.source.definitions import Source
@@ -31,13 +21,19 @@ from hawk.kernels import Kernel
 
 
 class KernelKind:
-    """A subclass's annotations are a vocabulary, and the subclass decorates kernels that use it.
+    """The base of a class whose annotations are a vocabulary, and which decorates kernels.
 
     - It inherits the entries of all its bases: theirs come first, from left to right.
     - An entry may be declared again only as it was. A conflict is refused by the class statement.
     - `guard = DATA_ONLY` or `DEFAULT_GUARD` in the body overrides what it inherits. Bases that
       set different guards need that; a base that sets none goes with either.
     - `slug=` names it, by default as the class is, in snake case. `kind` is all this as a `Kind`.
+
+    Calling the class, as a decorator does, gives a `hawk.Kernel`.
+
+    Args:
+        function: A function whose parameters are in the vocabulary or annotated, or its text.
+        contract: As for `hawk.kernel`.
 
     >>> from hawk import Param, Scalar
     >>> class Spring(KernelKind, slug="spring"):
@@ -56,12 +52,14 @@ class KernelKind:
     def __init_subclass__(cls, /, slug: str | None = None, **unknown: object) -> None:
         caller, body = _class_statement(cls, sys._getframe(1))
         who = f"{caller.f_code.co_filename}:{caller.f_lineno}: class {cls.__name__!r}"
-        for name in unknown:
+        if unknown:
+            name = next(iter(unknown))
             raise KindError(f"{who} has no option {name!r}, only slug; set a guard in its body")
         super().__init_subclass__()
-        slug = _snake_case(cls.__name__) if slug is None else check_slug(who, slug)
-        own = entries_of(who, _annotations(who, cls, caller, body))
-        vocabulary = merged(who, [*_inherited(who, cls), *((repr(cls.__name__), e) for e in own)])
+        slug = _snake_case(cls.__name__) if slug is None else kinds.check_slug(who, slug)
+        own = kinds.entries_of(who, _annotations(who, cls, caller, body))
+        owned = [(repr(cls.__name__), entry) for entry in own]
+        vocabulary = kinds.merged(who, [*_inherited(who, cls), *owned])
         _check_values(who, cls, dict(vocabulary))
         cls.kind = Kind(slug, vocabulary, _guard(who, cls))
 
@@ -75,7 +73,7 @@ class KernelKind:
     def __new__(
         cls, function: object = None, /, *, contract: bool = True, **unknown: object
     ) -> Any:
-        return decorate(cls.kind, function, contract, unknown, sys._getframe(1))
+        return kinds.decorate(cls.kind, function, contract, unknown, sys._getframe(1))
 
 
 def _snake_case(name: str) -> str:
@@ -162,6 +160,7 @@ def _check_values(who: str, cls: type, vocabulary: dict[str, Declaration]) -> No
 
 
 def _guard(who: str, cls: type[KernelKind]) -> Guard:
+    """The guard that a class sets or inherits. Bases that disagree are refused."""
     setters = [base for base in cls.__mro__ if "guard" in vars(base) and base is not KernelKind]
     # Python would take the first. Any that no subclass has overridden has as much of a say.
     for base in setters[1:]:
@@ -172,4 +171,4 @@ def _guard(who: str, cls: type[KernelKind]) -> Guard:
                 f"{vars(base)['guard']} in {base.__name__!r}; choose one with guard = ... in "
                 "this class"
             )
-    return check_guard(who, cls.guard)
+    return kinds.check_guard(who, cls.guard)

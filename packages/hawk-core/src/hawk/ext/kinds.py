@@ -44,13 +44,16 @@ DATA_ONLY = Guard.DATA_ONLY
 class Kind:
     """A named vocabulary and a guard. As a decorator it is `hawk.kernel` with that vocabulary.
 
-    `vocabulary` is a mapping, or pairs, from parameter names to declarations, and is kept as a
-    tuple of pairs. Kinds are equal when their slugs, their guards and their entries in order are.
+    Kinds are equal when their slugs, their guards and their entries in order are.
+
+    Args:
+        slug: The kind's name.
+        vocabulary: A mapping, or pairs, from parameter names to declarations. It is kept as a
+            tuple of pairs.
+        guard: Which samples its kernels skip: `DEFAULT_GUARD` or `DATA_ONLY`.
 
     >>> from hawk import Param, Scalar
-    >>> spring = Kind("spring", {"x": Scalar}).extend("stiff", vocabulary={"k": Param})
-    >>> spring.vocabulary
-    (('x', Scalar), ('k', Param))
+    >>> spring = Kind("spring", {"x": Scalar, "k": Param})
     >>> spring("def pull(k, x): return -k * x")(2.0, [1, 2])
     array([-2., -4.])
     """
@@ -68,7 +71,20 @@ class Kind:
         object.__setattr__(self, "guard", check_guard(who, guard))
 
     def extend(self, slug: str, vocabulary: _Entries = (), guard: Guard | None = None) -> "Kind":
-        """A kind with these entries after its own, as a subclass makes. The guard is inherited."""
+        """Make a kind with further entries after this one's, as a subclass does.
+
+        Args:
+            slug: The new kind's name.
+            vocabulary: The further entries. One may be repeated only as it was.
+            guard: Its guard. By default it has this kind's.
+
+        Returns:
+            The new kind.
+
+        >>> from hawk import Param, Scalar
+        >>> Kind("spring", {"x": Scalar}).extend("stiff", {"k": Param}).vocabulary
+        (('x', Scalar), ('k', Param))
+        """
         who = f"kind {check_slug('hawk.ext.Kind.extend', slug)!r}"
         parts = [(repr(self.slug), entry) for entry in self.vocabulary]
         parts += [(repr(slug), entry) for entry in entries_of(who, vocabulary)]
@@ -90,6 +106,7 @@ class Kind:
 def decorate(
     kind: Kind, function: object, contract: bool, unknown: Mapping[str, object], caller: FrameType
 ) -> Kernel | Decorator:
+    """Translate a function with a kind's vocabulary and guard, or give such a decorator."""
     who = f"the kind {kind.slug!r}"
     check_options(who, contract, unknown)
     if function is None:
@@ -110,7 +127,7 @@ def decorate(
 
 
 def merged(who: str, parts: Iterable[tuple[str, Entry]]) -> tuple[Entry, ...]:
-    """Each name once, where it first comes. `parts` pairs an entry with words for its owner."""
+    """Join entries, each name once. `parts` pairs an entry with words for its owner."""
     found: dict[str, tuple[Declaration, str]] = {}
     for owner, (name, declaration) in parts:
         first, first_owner = found.setdefault(name, (declaration, owner))
@@ -123,10 +140,13 @@ def merged(who: str, parts: Iterable[tuple[str, Entry]]) -> tuple[Entry, ...]:
 
 
 def entries_of(who: str, vocabulary: Any) -> list[Entry]:
+    """The pairs of a vocabulary that a user gave, each checked."""
     items = vocabulary.items() if isinstance(vocabulary, Mapping) else vocabulary
     is_ordered = isinstance(items, Iterable) and not isinstance(items, str | set | frozenset)
-    pairs: list[Any] = [*items] if is_ordered else [None]
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+    pairs: list[Any] = [*items] if is_ordered else []
+    if not is_ordered or not all(
+        isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs
+    ):
         raise KindError(
             f"{who}: vocabulary is {reprlib.repr(vocabulary)}; give a dict from names to "
             "declarations, such as {'dt': Param}"

@@ -2,20 +2,29 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from hawk.errors import BadType
+from hawk.frontend.evaluate.primitives import Primitive
 
-_Function = Callable[..., Any]
+_Rule = Callable[..., Any]
+_Function = TypeVar("_Function", bound=_Rule)
 
 
 def primitive(
-    name: str, *, vjp: _Function | None = None, jvp: _Function | None = None
+    name: str, *, vjp: _Rule | None = None, jvp: _Rule | None = None
 ) -> Callable[[_Function], _Function]:
     """A decorator that gives a helper its own derivative rules, written in the kernel language.
 
-    `vjp(*inputs, bar)` returns a gradient, or None, for each input. `jvp(*inputs, *tangents)`
-    returns the result's tangent. A derivative that needs a rule which is left out is refused.
+    A derivative that needs a rule which is left out is refused.
+
+    Args:
+        name: What errors call the helper.
+        vjp: `vjp(*inputs, bar)` returns a gradient, or None, for each input.
+        jvp: `jvp(*inputs, *tangents)` returns the result's tangent.
+
+    Returns:
+        The decorator. What it gives is called as the helper is.
 
     >>> import hawk
     >>> @primitive("straight", vjp=lambda x, bar: bar, jvp=lambda x, dot: dot)
@@ -24,8 +33,6 @@ def primitive(
     >>> hawk.diff.vjp(hawk.kernel("def f(x: Scalar): return 3 * straight(x)"))([2.5], 1.0)
     array([3.])
     """
-    from hawk.frontend.evaluate.primitives import Primitive
-
     if not isinstance(name, str) or not name:
         raise BadType(
             f"hawk.ext.primitive: the name {name!r} is no text; "
@@ -46,6 +53,6 @@ def primitive(
                     f"{who} has the parameter {parameter.name!r}, which its rules cannot be "
                     "given by position; make it a plain one"
                 )
-        return Primitive(name, function, rules)
+        return cast(_Function, Primitive(name, function, rules))
 
     return decorate

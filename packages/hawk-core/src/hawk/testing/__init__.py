@@ -17,6 +17,13 @@ __all__ = ["Case", "Subject", "cases"]
 
 
 def cases() -> list[Case]:
-    """The whole suite, from single operations to whole kernels."""
+    """List hawk's conformance suite.
+
+    Returns:
+        The cases, from single operations to whole kernels.
+
+    >>> cases()[0].name
+    'primitives/planes'
+    """
     topics = arithmetic, memory, flow, cancelling, layouts, language, gradients
     return [case for topic in topics for case in topic.cases()]

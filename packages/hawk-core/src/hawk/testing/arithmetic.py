@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hawk.ir import Program, Type, parse
 from hawk.ir.operations import OPERATIONS, Category, Operation
+from hawk.ir.types import Array
 from hawk.testing.judging import Case
 from hawk.testing.subject import Subject
 from hawk.testing.values import COUNT, TYPES, operands
@@ -22,6 +23,7 @@ class Use(NamedTuple):
 
 
 def uses(operation: Operation) -> Iterator[Use]:
+    """Every typing that an operation accepts."""
     for *types, result in itertools.product(TYPES, repeat=len(operation.rule.operands or ()) + 1):
         resizes = types[0].bits != result.bits or types[0] is Type.BOOL
         if operation.rule.accepts(types, [result]) and not (
@@ -31,7 +33,7 @@ def uses(operation: Operation) -> Iterator[Use]:
 
 
 def _program(name: str, role: str, every: Iterable[Use]) -> Program:
-    """A result for each use, named after it, so that a difference tells what is wrong."""
+    """A program with a result for each use, named after it so that a difference shows which."""
     inputs: dict[str, Type] = {}
     results, lines, stores = [], [], []
     for use in every:
@@ -52,25 +54,28 @@ def _program(name: str, role: str, every: Iterable[Use]) -> Program:
 
 def _primitives() -> Iterator[Use]:
     for operation in OPERATIONS.values():
-        yield from uses(operation) if operation.category is Category.PRIMITIVE else ()
+        if operation.category is Category.PRIMITIVE:
+            yield from uses(operation)
+
+
+def _planes() -> dict[str, Array]:
+    return {f"{type}_{i}": plane for type in TYPES for i, plane in enumerate(operands(type))}
 
 
 def _on_planes(name: str, every: Callable[[], Iterable[Use]], on: Subject) -> None:
-    planes = {f"{type}_{i}": plane for type in TYPES for i, plane in enumerate(operands(type))}
     program = _program(name, "input", every())
-    on.launch(on.lowered(program) if name in OPERATIONS else program, COUNT, planes)
+    on.launch(on.lowered(program) if name in OPERATIONS else program, COUNT, _planes())
 
 
 def _on_params(on: Subject) -> None:
-    """A backend may keep what all samples share apart, in scalar code."""
-    planes = {f"{type}_{i}": plane for type in TYPES for i, plane in enumerate(operands(type))}
+    """The primitives on `Param`s, which a backend may compute apart, in scalar code."""
     program = _program("shared", "param", _primitives())
     for sample in (41, 318, 1100):
-        on.launch(program, 3, {name: plane[sample] for name, plane in planes.items()})
+        on.launch(program, 3, {name: plane[sample] for name, plane in _planes().items()})
 
 
 def _by_constants() -> Iterator[Use]:
-    """Compilers rewrite these as other instructions."""
+    """Operations on a constant, which compilers rewrite as other instructions."""
     for name in ("add", "mul", "div", "quotient", "mulhi", "shl", "shr", "lt", "copysign"):
         for use in uses(OPERATIONS[name]):
             constants = (-0.0, 2, 3) if use.operands[0].is_float else (-1, 8, 37)

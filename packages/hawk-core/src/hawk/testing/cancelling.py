@@ -14,18 +14,18 @@ from hawk.testing.fences import Fenced
 from hawk.testing.judging import Case, Mismatch
 from hawk.testing.subject import Subject
 
-# No compiler can skip these turns.
+# No compiler can skip these iterations.
 LONG = """program long {
   input limit: i64
-  result turns: i64
+  result iterations: i64
   result mixed: i64
   %limit: i64 = load() <limit[0]>
-  %turns: i64, %mixed: i64 = loop(%limit, i64(1)) as (%turn: i64, %old: i64) {
+  %iterations: i64, %mixed: i64 = loop(%limit, i64(1)) as (%iteration: i64, %old: i64) {
     %scaled: i64 = mul(%old, i64(31))
-    %new: i64 = xor(%scaled, %turn)
+    %new: i64 = xor(%scaled, %iteration)
     yield(bool(True), %new)
   }
-  store turns[0] = %turns
+  store iterations[0] = %iterations
   store mixed[0] = %mixed
 }"""
 
@@ -35,21 +35,21 @@ _UNTOUCHED = -1
 
 
 def _cancelled(on: Subject) -> None:
-    """Ever longer runs, rather than an endless one, which a deaf backend would never leave."""
+    """Cancel ever longer runs. An endless one would hang a backend that ignores `cancel`."""
     program = parse(LONG)
     executable, control, limit = on.compiled(program), ControlBlock(), 1
     # The interpreter is Python on the caller's thread, so a signal stops it.
     while not isinstance(executable, Interpreted):
-        given = {"limit": limit, "turns": _UNTOUCHED, "mixed": _UNTOUCHED}
+        given = {"limit": limit, "iterations": _UNTOUCHED, "mixed": _UNTOUCHED}
         arrays = {name: np.full(1, value, np.int64) for name, value in given.items()}
         placed = {name: Fenced(on.device, array).array for name, array in arrays.items()}
         seconds = _cut_short(executable.bind(Arguments(placed, 1, 0, control, on.device)), control)
-        turns, mixed = (int(on_host(placed[name])[0]) for name in ("turns", "mixed"))
-        if control.cancel and turns == mixed == _UNTOUCHED:
+        iterations, mixed = (int(on_host(placed[name])[0]) for name in ("iterations", "mixed"))
+        if control.cancel and iterations == mixed == _UNTOUCHED:
             break
-        if turns != limit:
+        if iterations != limit:
             raise Mismatch(
-                f"a sample of {limit} turns ended with the count {turns}; "
+                f"a sample of {limit} iterations ended with the count {iterations}; "
                 "one that `cancel` cuts short must store nothing, and any other its results"
             )
         if seconds > _PATIENCE:

@@ -11,6 +11,8 @@ _MARGIN, _PAINT = 64, 0xA5
 
 
 class Fenced:
+    """A copy of `like` on a device, or in main memory, with marked bytes around its items."""
+
     def __init__(self, device: Device | None, like: Array) -> None:
         start = address(like)
         low, high = byte_bounds(like) if like.size else (start, start)

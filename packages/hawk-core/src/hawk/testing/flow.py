@@ -1,4 +1,4 @@
-"""Cases, written as IR: loops whose samples leave at different turns."""
+"""Cases, written as IR: loops whose samples leave at different iterations."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ REFILLED = """program refilled {
   input limit: i64
   input goal: f32
   mutable x: f32
-  result turns: i64
+  result iterations: i64
   result seen: i64
   result flag: bool
   %limit: i64 = load() <limit[0]>
@@ -21,9 +21,9 @@ REFILLED = """program refilled {
   %goal: f32 = load() <goal[0]>
   %root: f32 = sqrt(%goal)
   %small: bool = lt(%x, f32(0.5))
-  %turns: i64, %last: f32, %seen: i64, %flag: bool = loop(%limit, %x, i64(0), %small)
-      as (%turn: i64, %y: f32, %sum: i64, %old: bool) {
-    %inner: i64, %z: f32 = loop(%turn, %y) as (%k: i64, %w: f32) {
+  %iterations: i64, %last: f32, %seen: i64, %flag: bool = loop(%limit, %x, i64(0), %small)
+      as (%iteration: i64, %y: f32, %sum: i64, %old: bool) {
+    %inner: i64, %z: f32 = loop(%iteration, %y) as (%k: i64, %w: f32) {
       %grown: f32 = mul(%w, f32(1.01))
       %short: bool = lt(%k, i64(2))
       yield(%short, %grown)
@@ -37,11 +37,11 @@ REFILLED = """program refilled {
     yield(%again, %next, %total, %new)
   }
   %end: f32 = sub(%last, %root)
-  %fails: bool = eq(%turns, i64(23))
+  %fails: bool = eq(%iterations, i64(23))
   %number: i64 = select(%fails, i64(3), i64(0))
   report(%number)
   store x[0] = %end
-  store turns[0] = %turns
+  store iterations[0] = %iterations
   store seen[0] = %seen
   store flag[0] = %flag
 }"""
@@ -52,9 +52,9 @@ TAPED = """program taped {
   result total: i64
   %limit: i64 = load() <limit[0]>
   %sample: i64 = sample()
-  %forth: i64 = loop(%limit) as (%turn: i64) {
-    %mark: i64 = xor(%sample, %turn)
-    scratch_store(%turn, %mark) <tape[40]>
+  %forth: i64 = loop(%limit) as (%iteration: i64) {
+    %mark: i64 = xor(%sample, %iteration)
+    scratch_store(%iteration, %mark) <tape[40]>
     yield(bool(True))
   }
   %back: i64, %total: i64 = loop(%forth, i64(0)) as (%k: i64, %sum: i64) {
@@ -68,13 +68,13 @@ TAPED = """program taped {
 
 
 def _refilled(on: Subject) -> None:
-    """Some samples make no turn, and the lowest of those that make 23 is reported."""
+    """Some samples make no iteration, and the lowest of those that make 23 is reported."""
     program, rng = parse(REFILLED), np.random.default_rng(2)
     for n in (1, 3, 64, 65, 3001):
         limit = rng.choice([-5, 0, 0, 1, 2, 7, 40, 2**63 - 1], n)
         goal, x = (rng.random(n, np.float32) * scale for scale in (30, 1))
         found = on.launch(program, n, {"limit": limit, "goal": goal, "x": x})
-    assert_array_equal(found["fault"], [np.flatnonzero(found["turns"] == 23)[0], 3])
+    assert_array_equal(found["fault"], [np.flatnonzero(found["iterations"] == 23)[0], 3])
 
 
 def _taped(on: Subject) -> None:

@@ -1,7 +1,8 @@
 """A case, and what it means to pass one: the interpreter's bits, but for those of a NaN."""
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from hawk.backend import Backend, discovery
 from hawk.errors import HawkError
 from hawk.interpreter import NumPyBackend
-from hawk.ir.types import Array
+from hawk.ir.types import Array, Type
 from hawk.testing.subject import Subject
 
 
@@ -19,14 +20,32 @@ class Mismatch(HawkError, AssertionError):
 
 @dataclass(frozen=True)
 class Case:
-    """Work that any backend must do alike. The `quick` cases together make a short self-test."""
+    """Work that any backend must do as the interpreter does.
+
+    Args:
+        name: What a report calls it, such as "math/exp".
+        work: A function that launches programs on a `Subject`, or notes values on it.
+        quick: Whether it is part of the short self-test.
+
+    >>> Case("half", lambda on: on.call("def half(x: Scalar): return x / 2", 1, {"x": 3})).name
+    'half'
+    """
 
     name: str
     work: Callable[[Subject], object]
     quick: bool = False
 
     def judge(self, target: str | Backend) -> None:
-        """Raise an `AssertionError` that names the first difference, if there is one."""
+        """Do the work on a backend and on the interpreter, and compare what they noted.
+
+        Args:
+            target: The backend, or its name.
+
+        Raises:
+            AssertionError: It names the first difference.
+
+        >>> Case("note", lambda on: on.note("x", on.put(np.ones(2)))).judge("numpy")
+        """
         backend = discovery.usable(discovery.named(target)) if isinstance(target, str) else target
         wanted, found = self._wanted, self._notes(backend)
         if not wanted:
@@ -45,7 +64,17 @@ class Case:
         return subject.finish()
 
 
+def in_each_precision(
+    topic: str, *works: Callable[[Type, Subject], object], quick: bool = False
+) -> Iterator[Case]:
+    """Two cases of each function, named after it. `quick` applies to the one in float64."""
+    for work, precision in itertools.product(works, (Type.F64, Type.F32)):
+        name = f"{topic}/{work.__name__.lstrip('_')}/{precision}"
+        yield Case(name, functools.partial(work, precision), quick and precision is Type.F64)
+
+
 def difference(wanted: Array, found: Array) -> str | None:
+    """Words for the first difference in type, shape or bits, if any. All NaNs are alike."""
     if (wanted.dtype, wanted.shape) != (found.dtype, found.shape):
         return f"is {found.dtype} {found.shape}, and should be {wanted.dtype} {wanted.shape}"
     bits = f"u{wanted.itemsize}"

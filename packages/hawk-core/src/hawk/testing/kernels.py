@@ -1,9 +1,7 @@
 """The kernels that the cases run. Together they use the whole language."""
 
-# They are written as a user writes them, with no annotation of the result.
+# As a user's do, they have no annotation of the result, and write by assigning to a parameter.
 # mypy: allow-incomplete-defs, allow-untyped-defs
-
-# A kernel writes a plane by assigning to its parameter.
 # ruff: noqa: F841
 
 import numpy as np
@@ -57,7 +55,7 @@ def branches(x: Scalar, k: Index, y: Mutable[Scalar], done: Terminated):
 
 
 def loops(start: Scalar, length: Index):
-    x, k, total, turns = start, length, 0.0, 0
+    x, k, total, iterations = start, length, 0.0, 0
     for i in range(k, 0, -2):
         if i % 3 == 0:
             continue
@@ -67,10 +65,10 @@ def loops(start: Scalar, length: Index):
                 break
     if x > 0:
         while k > 1:
-            k, turns = k // 2 if k % 2 == 0 else 3 * k + 1, turns + 1
+            k, iterations = k // 2 if k % 2 == 0 else 3 * k + 1, iterations + 1
     for _ in range(300):
         x = 0.5 * x + total
-    return total, turns, x
+    return total, iterations, x
 
 
 def algebra(a: Matrix[3, 3], v: Vector[3], q: Quat, k: Index):
@@ -115,8 +113,8 @@ def draws(seed: Param[Index], mean: Scalar):
 def faults(k: Index, divisor: Index, x: Scalar, t: Mutable[Table[Index]], y: Mutable[Index]):
     t[k] += 1
     y = 100 // divisor + int(x)
-    for turn in range(y):
-        assert turn < 150, "too many turns"
+    for iteration in range(y):
+        assert iteration < 150, "too many iterations"
         t[0] += 1
 
 
@@ -170,8 +168,8 @@ def tick(left: Mutable[Index]):
     left -= 1
 
 
-def relax(rate: Param, turns: Index, x: Mutable[Scalar]):
-    for i in range(turns):
+def relax(rate: Param, iterations: Index, x: Mutable[Scalar]):
+    for i in range(iterations):
         if i % 3 == 1:
             continue
         for j in range(i % 4):
@@ -181,11 +179,11 @@ def relax(rate: Param, turns: Index, x: Mutable[Scalar]):
 
 
 def recur(
-    turns: Index,
+    iterations: Index,
     weights: Table[Scalar],
     path: Mutable[Series[Scalar]],
     sums: Mutable[Table[Scalar]],
 ):
-    for i in range(turns):
+    for i in range(iterations):
         path[i + 1] += weights[i % 3] * path[i]
         sums[i % 2] += path[i + 1]

@@ -1,7 +1,6 @@
 """Cases, written as kernels: the language's constructs, and stepping until done."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from numpy.testing import assert_array_equal
@@ -9,9 +8,9 @@ from numpy.testing import assert_array_equal
 from hawk.ir import Type
 from hawk.passes.schedule import FINISHED, MAX_STEPS, STEPS, single_launch
 from hawk.testing import kernels
-from hawk.testing.judging import Case
+from hawk.testing.judging import Case, in_each_precision
 from hawk.testing.subject import Subject, kernel_of
-from hawk.testing.values import COUNT, PRECISIONS, operands
+from hawk.testing.values import COUNT, operands
 
 _N = 300
 
@@ -83,7 +82,7 @@ def _descent(precision: Type, on: Subject) -> None:
 
 
 def _noise(precision: Type, on: Subject) -> None:
-    """Two kernels in turn. A sample that outlives its series faults."""
+    """Two kernels in one step. A sample that outlives its series faults."""
     program = on.stepping([kernels.wander, kernels.trace], precision)
     for cap in (20, 21):
         given = {"seed": 3, "x": 0, "path": np.zeros((20, 700)), "visits": [0, 0]}
@@ -101,16 +100,10 @@ def _lifetimes(on: Subject) -> None:
 
 
 def cases() -> Iterator[Case]:
-    topics = {
-        "language": (_floats, _integers, _branches, _loops, _algebra, _lookups, _scatter),
-        "random": (_draws,),
-        "faults": (_faults,),
-        "stepping": (_descent, _noise),
-    }
-    for topic, works in topics.items():
-        for work in works:
-            for precision in PRECISIONS:
-                name = f"{topic}/{work.__name__.lstrip('_')}/{precision}"
-                is_quick = precision is Type.F64 and work in (_scatter, _faults, _descent, _noise)
-                yield Case(name, partial(work, precision), quick=is_quick)
+    yield from in_each_precision("language", _floats, _integers, _branches, _loops)
+    yield from in_each_precision("language", _algebra, _lookups)
+    yield from in_each_precision("language", _scatter, quick=True)
+    yield from in_each_precision("random", _draws)
+    yield from in_each_precision("faults", _faults, quick=True)
+    yield from in_each_precision("stepping", _descent, _noise, quick=True)
     yield Case("stepping/lifetimes", _lifetimes)

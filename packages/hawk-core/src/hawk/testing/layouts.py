@@ -1,17 +1,15 @@
 """Cases: how arrays lie in memory, and how many samples they hold."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
-from hawk.ir import Role, Slot, Type
+from hawk.ir import Program, Role, Slot, Type
 from hawk.ir.types import Array
 from hawk.passes.schedule import single_launch
 from hawk.testing import kernels
-from hawk.testing.judging import Case
+from hawk.testing.judging import Case, in_each_precision
 from hawk.testing.subject import Subject, kernel_of
-from hawk.testing.values import PRECISIONS
 
 #: Around the widths of vectors, warps and blocks.
 SIZES = 0, 1, 2, 3, 7, 8, 9, 15, 17, 31, 32, 33, 63, 64, 65, 127, 129, 257, 1025
@@ -58,32 +56,33 @@ def _mixture(n: int) -> dict[str, object]:
     }
 
 
-def _strides(precision: Type, on: Subject) -> None:
+def _programs(on: Subject, precision: Type = Type.F64) -> tuple[Program, Program]:
+    """The kernel with an argument of each kind: launched once, and stepped until it is done."""
     once = on.lowered(single_launch(kernel_of(kernels.mixture).program), precision)
-    for program in once, on.stepping([kernels.mixture], precision):
-        # A device takes only aligned arrays, so its turn at the last is with another.
+    return once, on.stepping([kernels.mixture], precision)
+
+
+def _strides(precision: Type, on: Subject) -> None:
+    for program in _programs(on, precision):
+        # A device takes only aligned arrays, so it gets another layout in place of that one.
         last = _spaced if on.device else _unaligned
         for layout in _backwards, _spaced, _transposed, _shared, last:
             on.launch(program, 70, _mixture(70), layout=layout)
 
 
 def _sizes(on: Subject) -> None:
-    once = on.lowered(single_launch(kernel_of(kernels.mixture).program))
-    for program in once, on.stepping([kernels.mixture]):
+    for program in _programs(on):
         for n in SIZES:
             on.launch(program, n, _mixture(n))
 
 
 def _reruns(on: Subject) -> None:
     """One task runs many times, each over some of its samples and at a later step."""
-    once = on.lowered(single_launch(kernel_of(kernels.mixture).program))
-    for program in once, on.stepping([kernels.mixture]):
+    for program in _programs(on):
         on.launch(program, 200, _mixture(200), counts=[33, 0, 150, 1])
 
 
 def cases() -> Iterator[Case]:
-    for precision in PRECISIONS:
-        is_quick = precision is Type.F64
-        yield Case(f"layouts/strides/{precision}", partial(_strides, precision), quick=is_quick)
+    yield from in_each_precision("layouts", _strides, quick=True)
     yield Case("layouts/sizes", _sizes)
     yield Case("layouts/reruns", _reruns)

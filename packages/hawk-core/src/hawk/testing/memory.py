@@ -126,7 +126,7 @@ COLLISIONS = """program collisions {
 
 
 def _typed(text: str, type: Type) -> str:
-    """There is no sum of bools."""
+    """A template's text for one type. Bools have no sum, so they take the maximum."""
     text = text.replace("atomic_add", "atomic_max") if type is Type.BOOL else text
     return text.replace("TYPE", str(type))
 

@@ -36,6 +36,7 @@ def report(cases: Sequence[Case], backend: Backend) -> bool:
 
 
 def main(command: str, cases: Sequence[Case], arguments: Sequence[str] | None = None) -> int:
+    """Run the cases that the command line chooses, and give the exit status."""
     parser = argparse.ArgumentParser(
         prog=command,
         description="Hold a backend to the interpreter's bits. The status is 0 if it passes, "

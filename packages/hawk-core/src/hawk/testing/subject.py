@@ -30,11 +30,22 @@ Source = Kernel | Callable[..., object] | str
 
 @functools.cache
 def kernel_of(source: Source) -> Kernel:
+    """The kernel of a function or a text, translated once for all cases."""
     return kernel(source)
 
 
 class Subject:
-    """Runs a case's work on one backend, and notes the outcomes that are to be compared."""
+    """Runs a case's work on one backend, and notes the outcomes that are to be compared.
+
+    Attributes:
+        backend: The backend under test.
+        device: Its default device, or None if it runs in main memory.
+
+    >>> from hawk.interpreter import NumPyBackend
+    >>> on = Subject(NumPyBackend())
+    >>> on.backend.target, on.device
+    ('numpy', None)
+    """
 
     def __init__(self, backend: Backend) -> None:
         self.backend, self.device = backend, backend.default_device()
@@ -43,23 +54,89 @@ class Subject:
         self._executables: dict[Program, Executable] = {}
 
     def put(self, array: Array, name: str = "an array") -> Array:
-        """A copy where the backend runs, with the same strides. A write beside it is caught."""
+        """Copy an array to where the backend runs. A write beside the copy fails the case.
+
+        Args:
+            array: An array in main memory.
+            name: What a failure calls it.
+
+        Returns:
+            The copy, which has the same strides.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> on = Subject(NumPyBackend())
+        >>> on.put(np.arange(6.0)[::2]).strides
+        (16,)
+        """
         self._fences.append((name, Fenced(self.device, array)))
         return self._fences[-1][1].array
 
     def note(self, name: str, value: Any) -> Array:
-        """Have a value compared as it is now. Gives its copy in main memory."""
+        """Have a value compared with the interpreter's, as it is now.
+
+        Args:
+            name: What a failure calls it.
+            value: Numbers, or an array in any memory.
+
+        Returns:
+            Its copy in main memory.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> on = Subject(NumPyBackend())
+        >>> on.note("counts", [1, 2])
+        array([1, 2])
+        """
         self._notes.append((name, np.array(on_host(value))))
         return self._notes[-1][1]
 
     def finish(self) -> list[tuple[str, Array]]:
+        """End the work. `Case.judge` calls this.
+
+        Returns:
+            Each note with its name, and then whether the bytes around each copy are intact.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> on = Subject(NumPyBackend())
+        >>> x = on.put(np.zeros(2), "x")
+        >>> on.finish()
+        [('the fence around x', array(True))]
+        """
         fences = [(f"the fence around {name}", np.array(f.is_intact())) for name, f in self._fences]
         return self._notes + fences
 
     def lowered(self, program: Program, precision: Type = Type.F64) -> Program:
+        """Run the passes that prepare a program for this backend.
+
+        Args:
+            program: A kernel's IR.
+            precision: `Type.F64` or `Type.F32`.
+
+        Returns:
+            The program that `launch` and `compiled` take.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> on = Subject(NumPyBackend())
+        >>> half = on.lowered(kernel_of("def half(x: Scalar): return x / 2").program)
+        >>> half.slots[0].type is Type.F64
+        True
+        """
         return lower(program, precision, self.backend.native, routines)[0]
 
     def compiled(self, program: Program) -> Executable:
+        """Have the backend compile a program, once.
+
+        Args:
+            program: A lowered program.
+
+        Returns:
+            The backend's executable.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> on = Subject(NumPyBackend())
+        >>> half = on.lowered(kernel_of("def half(x: Scalar): return x / 2").program)
+        >>> on.compiled(half) is on.compiled(half)
+        True
+        """
         if program not in self._executables:
             self._executables[program] = self.backend.compile(program, Cache())
         return self._executables[program]
@@ -72,12 +149,42 @@ class Subject:
         precision: Type = Type.F64,
         **options: Any,
     ) -> dict[str, Array]:
-        """One launch of a kernel. The options and the answer are those of `launch`."""
+        """Lower a kernel, and launch it once.
+
+        Args:
+            kernel: A kernel, or the function or text of one.
+            samples: How many samples there are.
+            given: Each argument, by name.
+            precision: `Type.F64` or `Type.F32`.
+            **options: Those of `launch`.
+
+        Returns:
+            What `launch` does.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> on = Subject(NumPyBackend())
+        >>> on.call("def half(x: Scalar): return x / 2", 2, {"x": [1, 3]})["return"]
+        array([0.5, 1.5])
+        """
         program = self.lowered(schedule.single_launch(kernel_of(kernel).program), precision)
         return self.launch(program, samples, given, **options)
 
     def stepping(self, kernels: Sequence[Source], precision: Type = Type.F64) -> Program:
-        """The program that steps each sample until it is done, or has made `.max_steps`."""
+        """Make the program that steps each sample until it is done, or has made `.max_steps`.
+
+        Args:
+            kernels: The kernels of one step, in order.
+            precision: `Type.F64` or `Type.F32`.
+
+        Returns:
+            A lowered program, for `launch`.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> on = Subject(NumPyBackend())
+        >>> steps = on.stepping(["def halve(x: Mutable[Scalar], done: Terminated): x /= 2"])
+        >>> on.launch(steps, 1, {"x": 8, ".max_steps": 3})["x"]
+        array([1.])
+        """
         programs = [kernel_of(kernel).program for kernel in kernels]
         slots = {s.name: s for program in programs for s in program.slots if not s.role.is_mask}
         return self.lowered(schedule.advance(programs, [*slots.values()], inplace=True), precision)
@@ -92,22 +199,28 @@ class Subject:
         layout: Callable[[Slot, Array], Array] = lambda slot, array: array,
         unordered: Collection[str] = (),
     ) -> dict[str, Array]:
-        """Bind a lowered program, and run it: once, or over each of `counts` of its samples.
+        """Bind a lowered program, run it, and note every array, inputs too.
 
-        It notes and gives every array, inputs too, and under "fault" a sample and a number or -1s.
-        `layout` rearranges each array in memory. The `unordered` ones are sorted first.
+        Args:
+            program: A lowered program.
+            samples: How many samples there are.
+            given: Each argument, by name. A number stands for a plane of it.
+            counts: For each run, over how many of the samples. By default there is one, over all.
+            layout: A function that gives each slot's array another layout in memory.
+            unordered: The names of arrays whose order is free. They are sorted first.
+
+        Returns:
+            The arrays by name, and under "fault" the first fault's sample and number, or -1s.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> on = Subject(NumPyBackend())
+        >>> half = on.lowered(kernel_of("def half(x: Scalar): return x / 2").program)
+        >>> on.launch(half, 2, {"x": 3})["return"]
+        array([1.5, 1.5])
         """
         who, arrays = f"{program.name} of {samples} samples:", {}
-        spaces = {
-            slot.name: np.zeros((size * len(given[series]), samples))
-            for slot, size, series in workspaces(program)
-        }
-        tables = {name: np.asarray(given[name]) for _, name in side_tables(program, CLAIMS, ORDERS)}
-        spaces |= {
-            name: np.zeros(size) for name, size in side_table_shapes(program, tables).items()
-        }
-        spaces[POSITION.name] = np.zeros(())  # if it draws, it does so as a kernel on its own
-        given = {**given, **spaces}
+        internal = _internal_arrays(program, samples, given)
+        given = {**given, **internal}
         for slot in program.slots:
             array = layout(slot, _array(slot, samples, given))
             is_param = slot.role is Role.PARAM
@@ -126,10 +239,17 @@ class Subject:
         for name in unordered:
             arrays[name] = np.sort(on_host(arrays[name]))
         # What is left in a workspace depends on the backend's schedule.
-        noted = (name for name in arrays if name not in spaces)
-        return {name: self.note(f"{who} {name!r}", arrays[name]) for name in noted} | {
-            "fault": fault
-        }
+        noted = {k: self.note(f"{who} {k!r}", arrays[k]) for k in arrays if k not in internal}
+        return noted | {"fault": fault}
+
+
+def _internal_arrays(program: Program, samples: int, given: Mapping[str, Any]) -> dict[str, Array]:
+    """Zeros for the slots that the passes add: workspaces, side tables and the draws' position."""
+    tables = {name: np.asarray(given[name]) for _, name in side_tables(program, CLAIMS, ORDERS)}
+    shapes = {POSITION.name: (), **side_table_shapes(program, tables)}
+    for slot, size, series in workspaces(program):
+        shapes[slot.name] = size * len(given[series]), samples
+    return {name: np.zeros(shape) for name, shape in shapes.items()}
 
 
 def _array(slot: Slot, samples: int, given: Mapping[str, Any]) -> Array:

@@ -6,10 +6,10 @@ from hawk.ir import Type
 from hawk.ir.types import Array
 
 TYPES: list[Type] = [type for type in Type if type is not Type.FLOAT]
-PRECISIONS = Type.F64, Type.F32
 
 
 def awkward(type: Type) -> Array:
+    """The zeros, limits and other special values of a type."""
     if type is Type.BOOL:
         return np.array([False, True])
     if type.is_integer:
@@ -22,7 +22,7 @@ def awkward(type: Type) -> Array:
 
 
 def ordinary(type: Type, count: int, rng: np.random.Generator) -> Array:
-    """A third are random bits, so of any size. The others lie where functions are used."""
+    """Random values. A third are random bits, so of any size; the rest are of everyday sizes."""
     bits = np.frombuffer(rng.bytes(count * type.dtype.itemsize), type.dtype)
     if type is Type.BOOL:
         return bits.view(np.uint8) < 128
