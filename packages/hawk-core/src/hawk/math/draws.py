@@ -79,9 +79,37 @@ class Generator(NamedTuple):
         return _rounded(-np.log(distributions.unit(self._bits())), dtype)
 
     def random(self, size: Any = None, dtype: Any = float) -> Any:
+        """Draw uniformly between 0 and 1, and never either.
+
+        Args:
+            size: The constant shape of several draws. By default there is one.
+            dtype: Any float type. A draw has the kernel's precision.
+
+        Returns:
+            A float, or a vector or matrix of them.
+
+        >>> import hawk
+        >>> hawk.kernel("def f(): return rng(1).random()")(samples=3).round(2)
+        array([0.31, 0.09, 0.07])
+        """
         return _each(lambda: self._unit(dtype), size)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        """Draw uniformly from a range.
+
+        Args:
+            low: The least value.
+            high: The end of the range, which is never drawn unless it equals `low`.
+            size: The constant shape of several draws. By default it is that of the parameters.
+
+        Returns:
+            A float, or a vector or matrix of them.
+
+        >>> import hawk
+        >>> hawk.kernel("def f(): return rng(1).uniform(-1, 1)")(samples=3).round(2)
+        array([-0.38, -0.82, -0.87])
+        """
+
         def one(low: float, high: float) -> Any:
             width = float(high) - float(low)
             is_bad = (width < 0) | (width == np.inf)
@@ -94,24 +122,94 @@ class Generator(NamedTuple):
         return _each(one, size, low, high)
 
     def standard_normal(self, size: Any = None, dtype: Any = float) -> Any:
+        """Draw from the normal distribution with the mean 0 and the deviation 1.
+
+        Args:
+            size: The constant shape of several draws. By default there is one.
+            dtype: Any float type. A draw has the kernel's precision.
+
+        Returns:
+            A float, or a vector or matrix of them.
+
+        >>> import hawk
+        >>> hawk.kernel("def f(): return rng(1).standard_normal()")(samples=3).round(2)
+        array([-0.5 , -1.33, -1.51])
+        """
         return _each(lambda: self._normal(dtype), size)
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+        """Draw from a normal distribution.
+
+        Args:
+            loc: The mean.
+            scale: The standard deviation, at least 0.
+            size: The constant shape of several draws. By default it is that of the parameters.
+
+        Returns:
+            A float, or a vector or matrix of them.
+
+        >>> import hawk
+        >>> hawk.kernel("def f(): return rng(1).normal(10, 2)")(samples=3).round(2)
+        array([9.  , 7.34, 6.98])
+        """
+
         def one(loc: float, scale: float) -> Any:
             return fma(_scale(scale, "the scale of normal"), self._normal(), loc)
 
         return _each(one, size, loc, scale)
 
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
+        """Draw a number whose logarithm is normal.
+
+        Args:
+            mean: The mean of the logarithm.
+            sigma: Its standard deviation, at least 0.
+            size: The constant shape of several draws. By default it is that of the parameters.
+
+        Returns:
+            A float, or a vector or matrix of them.
+
+        >>> import hawk
+        >>> hawk.kernel("def f(): return rng(1).lognormal()")(samples=3).round(2)
+        array([0.61, 0.26, 0.22])
+        """
+
         def one(mean: float, sigma: float) -> Any:
             return np.exp(fma(_scale(sigma, "the sigma of lognormal"), self._normal(), mean))
 
         return _each(one, size, mean, sigma)
 
     def standard_exponential(self, size: Any = None, dtype: Any = float) -> Any:
+        """Draw from the exponential distribution with the mean 1.
+
+        Args:
+            size: The constant shape of several draws. By default there is one.
+            dtype: Any float type. A draw has the kernel's precision.
+
+        Returns:
+            A float, or a vector or matrix of them.
+
+        >>> import hawk
+        >>> hawk.kernel("def f(): return rng(1).standard_exponential()")(samples=3).round(2)
+        array([1.18, 2.39, 2.72])
+        """
         return _each(lambda: self._exponential(dtype), size)
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
+        """Draw from an exponential distribution.
+
+        Args:
+            scale: The mean, at least 0.
+            size: The constant shape of several draws. By default it is that of the parameters.
+
+        Returns:
+            A float, or a vector or matrix of them.
+
+        >>> import hawk
+        >>> hawk.kernel("def f(): return rng(1).exponential(5)")(samples=3).round(2)
+        array([ 5.89, 11.96, 13.62])
+        """
+
         def one(scale: float) -> Any:
             return _scale(scale, "the scale of exponential") * self._exponential()
 
@@ -125,6 +223,22 @@ class Generator(NamedTuple):
         dtype: Any = np.int64,
         endpoint: bool = False,
     ) -> Any:
+        """Draw an integer uniformly from a range.
+
+        Args:
+            low: The least value. Given alone, it is the end of a range from 0.
+            high: The end of the range.
+            size: The constant shape of several draws. By default it is that of the parameters.
+            dtype: `np.int64`, `np.int32` or `np.uint32`.
+            endpoint: Whether the end is part of the range: a constant.
+
+        Returns:
+            An integer, or a vector or matrix of them.
+
+        >>> import hawk
+        >>> hawk.kernel("def f(): return rng(1).integers(1, 7)")(samples=3)
+        array([2, 1, 1])
+        """
         name, endpoint = np.dtype(dtype).name, known(endpoint, "endpoint")
         require(name in _INTEGERS, "integers has the dtypes np.int64, np.int32 and np.uint32")
         limits = np.iinfo(dtype)
@@ -143,6 +257,20 @@ class Generator(NamedTuple):
         return _each(one, size, *((0, low) if high is None else (low, high)))
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
+        """Draw a count from a Poisson distribution.
+
+        Args:
+            lam: The mean, from 0 to 9e18.
+            size: The constant shape of several draws. By default it is that of the parameters.
+
+        Returns:
+            An int64, or a vector or matrix of them.
+
+        >>> import hawk
+        >>> hawk.kernel("def f(): return rng(1).poisson(4)")(samples=3)
+        array([3, 1, 1])
+        """
+
         def one(lam: float) -> Any:
             mean = convert(lam, Type.F64)
             require((mean >= 0) & (mean <= 9e18), "poisson needs a mean from 0 to 9e18")
