@@ -81,12 +81,13 @@ else:
     class Scalar(float, Protocol):
         """A float for each sample: an `(n,)` array. In the body it is a float, which is read-only.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def half(x: Scalar):
-        ...     return x / 2
-        >>> half([1, 5])
-        array([0.5, 2.5])
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def half(x: Scalar):
+            ...     return x / 2
+            >>> half([1, 5])
+            array([0.5, 2.5])
         """
 
         def __float__(self) -> float: ...
@@ -95,12 +96,13 @@ else:
     class Index(int, Protocol):
         """An int64 for each sample: an `(n,)` array. In the body it is an integer, which wraps.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def half(k: Index):
-        ...     return k // 2
-        >>> half([1, 5])
-        array([0, 2])
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def half(k: Index):
+            ...     return k // 2
+            >>> half([1, 5])
+            array([0, 2])
         """
 
         def __index__(self) -> int: ...
@@ -109,12 +111,13 @@ else:
     class Int32(int, Protocol):
         """An int32 for each sample: an `(n,)` array. In the body it is an integer, which wraps.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def successor(k: Int32):
-        ...     return k + 1
-        >>> successor([1, 2**31 - 1]).tolist()
-        [2, -2147483648]
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def successor(k: Int32):
+            ...     return k + 1
+            >>> successor([1, 2**31 - 1]).tolist()
+            [2, -2147483648]
         """
 
         def __index__(self) -> int: ...
@@ -123,12 +126,13 @@ else:
     class UInt32(int, Protocol):
         """A uint32 for each sample: an `(n,)` array. In the body it is an integer, which wraps.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def predecessor(k: UInt32):
-        ...     return k - 1
-        >>> predecessor([1, 0]).tolist()
-        [0, 4294967295]
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def predecessor(k: UInt32):
+            ...     return k - 1
+            >>> predecessor([1, 0]).tolist()
+            [0, 4294967295]
         """
 
         def __index__(self) -> int: ...
@@ -137,12 +141,13 @@ else:
     class Bool(_Bool, Protocol):
         """A bool for each sample: an `(n,)` array.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def sign(is_up: Bool):
-        ...     return 1 if is_up else -1
-        >>> sign([True, False])
-        array([ 1, -1])
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def sign(is_up: Bool):
+            ...     return 1 if is_up else -1
+            >>> sign([True, False])
+            array([ 1, -1])
         """
 
         def __invert__(self) -> Any: ...
@@ -153,13 +158,14 @@ else:
 
         A finished sample is skipped. Assigning true finishes a sample after this step's writes.
 
-        >>> import hawk, numpy as np
-        >>> @hawk.kernel
-        ... def halve(x: Mutable[Scalar], done: Terminated):
-        ...     x /= 2
-        ...     done = x < 1
-        >>> halve(np.array([8.0, 8.0]), np.array([False, True]))
-        array([4., 8.])
+        Examples:
+            >>> import hawk, numpy as np
+            >>> @hawk.kernel
+            ... def halve(x: Mutable[Scalar], done: Terminated):
+            ...     x /= 2
+            ...     done = x < 1
+            >>> halve(np.array([8.0, 8.0]), np.array([False, True]))
+            array([4., 8.])
         """
 
         def __invert__(self) -> Any: ...
@@ -171,12 +177,13 @@ else:
         In the body a vector has NumPy's arithmetic, indices and methods. It is a value, so
         `v += w` and `v[i] = x` rebind the name `v` and change nothing else.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def length(v: Vector[2]):
-        ...     return (v @ v) ** 0.5
-        >>> length([[3, 5], [4, 12]])
-        array([ 5., 13.])
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def length(v: Vector[2]):
+            ...     return (v @ v) ** 0.5
+            >>> length([[3, 5], [4, 12]])
+            array([ 5., 13.])
         """
 
         def __class_getitem__(cls, width: int) -> Any: ...
@@ -189,12 +196,13 @@ else:
         In the body a matrix has NumPy's arithmetic, indices and methods. Like a vector, it is a
         value.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def apply(a: Matrix[2, 2], v: Vector[2]):
-        ...     return a @ v
-        >>> apply([[0, -1], [1, 0]], [[1], [2]]).tolist()
-        [[-2.0], [1.0]]
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def apply(a: Matrix[2, 2], v: Vector[2]):
+            ...     return a @ v
+            >>> apply([[0, -1], [1, 0]], [[1], [2]]).tolist()
+            [[-2.0], [1.0]]
         """
 
         def __class_getitem__(cls, sizes: tuple[int, int]) -> Any: ...
@@ -207,12 +215,13 @@ else:
         `Table[T, 2]` has two such axes. The body reads `t[i]`, `t[i, j]`, `len(t)` and `t.shape`,
         and may loop over the items. A negative index is a fault.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def price(item: Index, prices: Table[Scalar]):
-        ...     return prices[item]
-        >>> price([2, 0], [1.5, 2.5, 4.0])
-        array([4. , 1.5])
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def price(item: Index, prices: Table[Scalar]):
+            ...     return prices[item]
+            >>> price([2, 0], [1.5, 2.5, 4.0])
+            array([4. , 1.5])
         """
 
         def __class_getitem__(cls, item: object) -> Any: ...
@@ -224,12 +233,13 @@ else:
 
         It is a `Vector[4]`, so its `*` is item by item. `hawk.math.quat_mul` multiplies two.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def square(q: Quat):
-        ...     return hawk.math.quat_mul(q, q)
-        >>> square([[0], [1], [0], [0]]).T
-        array([[-1.,  0.,  0.,  0.]])
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def square(q: Quat):
+            ...     return hawk.math.quat_mul(q, q)
+            >>> square([[0], [1], [0], [0]]).T
+            array([[-1.,  0.,  0.,  0.]])
         """
 
         def __iter__(self) -> Iterator[float]: ...
@@ -240,12 +250,13 @@ else:
 
         The body reads `s[i]` and `len(s)`, and may loop over them. A negative index is a fault.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def last(s: Series[Scalar]):
-        ...     return s[len(s) - 1]
-        >>> last([[1, 2], [3, 4], [5, 6]])
-        array([5., 6.])
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def last(s: Series[Scalar]):
+            ...     return s[len(s) - 1]
+            >>> last([[1, 2], [3, 4], [5, 6]])
+            array([5., 6.])
         """
 
         def __len__(self) -> int: ...
@@ -259,12 +270,13 @@ if not TYPE_CHECKING:
 
         It is read-only in the body. A new value never recompiles the kernel.
 
-        >>> import hawk
-        >>> @hawk.kernel
-        ... def scale(x: Scalar, gain: Param, power: Param[Index]):
-        ...     return gain * x**power
-        >>> scale([1, 2], 0.5, 2)
-        array([0.5, 2. ])
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def scale(x: Scalar, gain: Param, power: Param[Index]):
+            ...     return gain * x**power
+            >>> scale([1, 2], 0.5, 2)
+            array([0.5, 2. ])
         """
 
     @_declaration
@@ -274,10 +286,11 @@ if not TYPE_CHECKING:
         In the body it is a local that starts at the plane's value, and is stored when the body
         ends. The items of a `Mutable` table or series are changed in place.
 
-        >>> import hawk, numpy as np
-        >>> @hawk.kernel
-        ... def grow(x: Mutable[Scalar]):
-        ...     x += 1
-        >>> grow(np.array([1.0, 2.0]))
-        array([2., 3.])
+        Examples:
+            >>> import hawk, numpy as np
+            >>> @hawk.kernel
+            ... def grow(x: Mutable[Scalar]):
+            ...     x += 1
+            >>> grow(np.array([1.0, 2.0]))
+            array([2., 3.])
         """

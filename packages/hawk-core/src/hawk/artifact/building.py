@@ -39,11 +39,12 @@ def build(
         targets: The backends to compile for now, such as `("host",)`. By default they are those
             that would run here unnamed. Any other compiles where the artifact is used.
 
-    >>> import hawk, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     build(hawk.kernel("def double(x: Scalar): return 2 * x"), folder)
-    ...     hawk.run(hawk.load(folder, "double"), x=[1, 2])
-    array([2., 4.])
+    Examples:
+        >>> import hawk, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     build(hawk.kernel("def double(x: Scalar): return 2 * x"), folder)
+        ...     hawk.run(hawk.load(folder, "double"), x=[1, 2])
+        array([2., 4.])
     """
     kernels, folder, offers = _by_name(kernel_or_list), Folder(_WHO, dir), offers_for(targets)
     files: dict[str, bytes] = {}

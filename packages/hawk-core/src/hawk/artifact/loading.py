@@ -41,11 +41,13 @@ def load(dir: str | os.PathLike[str], name: str) -> Kernel:
     Returns:
         The kernel, which does all that the original did.
 
-    >>> import hawk, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     hawk.artifact.build(hawk.kernel("def half(x: Scalar): return x / 2"), folder, ["numpy"])
-    ...     load(folder, "half")
-    <Kernel half slots=1>
+    Examples:
+        >>> import hawk, tempfile
+        >>> half = hawk.kernel("def half(x: Scalar): return x / 2")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     hawk.artifact.build(half, folder, ["numpy"])
+        ...     load(folder, "half")
+        <Kernel half slots=1>
     """
     folder = Folder("hawk.load", dir)
     if not isinstance(name, str):

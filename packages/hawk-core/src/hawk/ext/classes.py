@@ -35,15 +35,16 @@ class KernelKind:
         function: A function whose parameters are in the vocabulary or annotated, or its text.
         contract: As for `hawk.kernel`.
 
-    >>> from hawk import Param, Scalar
-    >>> class Spring(KernelKind, slug="spring"):
-    ...     x: Scalar
-    ...     k: Param
-    >>> @Spring
-    ... def pull(k, x):
-    ...     return -k * x
-    >>> pull(2.0, [1, 2])
-    array([-2., -4.])
+    Examples:
+        >>> from hawk import Param, Scalar
+        >>> class Spring(KernelKind, slug="spring"):
+        ...     x: Scalar
+        ...     k: Param
+        >>> @Spring
+        ... def pull(k, x):
+        ...     return -k * x
+        >>> pull(2.0, [1, 2])
+        array([-2., -4.])
     """
 
     guard: ClassVar[Guard] = DEFAULT_GUARD

@@ -52,10 +52,11 @@ class Kind:
             tuple of pairs.
         guard: Which samples its kernels skip: `DEFAULT_GUARD` or `DATA_ONLY`.
 
-    >>> from hawk import Param, Scalar
-    >>> spring = Kind("spring", {"x": Scalar, "k": Param})
-    >>> spring("def pull(k, x): return -k * x")(2.0, [1, 2])
-    array([-2., -4.])
+    Examples:
+        >>> from hawk import Param, Scalar
+        >>> spring = Kind("spring", {"x": Scalar, "k": Param})
+        >>> spring("def pull(k, x): return -k * x")(2.0, [1, 2])
+        array([-2., -4.])
     """
 
     slug: str
@@ -81,9 +82,10 @@ class Kind:
         Returns:
             The new kind.
 
-        >>> from hawk import Param, Scalar
-        >>> Kind("spring", {"x": Scalar}).extend("stiff", {"k": Param}).vocabulary
-        (('x', Scalar), ('k', Param))
+        Examples:
+            >>> from hawk import Param, Scalar
+            >>> Kind("spring", {"x": Scalar}).extend("stiff", {"k": Param}).vocabulary
+            (('x', Scalar), ('k', Param))
         """
         who = f"kind {check_slug('hawk.ext.Kind.extend', slug)!r}"
         parts = [(repr(self.slug), entry) for entry in self.vocabulary]

@@ -26,12 +26,13 @@ def primitive(
     Returns:
         The decorator. What it gives is called as the helper is.
 
-    >>> import hawk
-    >>> @primitive("straight", vjp=lambda x, bar: bar, jvp=lambda x, dot: dot)
-    ... def straight(x):
-    ...     return hawk.math.floor(x)
-    >>> hawk.diff.vjp(hawk.kernel("def f(x: Scalar): return 3 * straight(x)"))([2.5], 1.0)
-    array([3.])
+    Examples:
+        >>> import hawk
+        >>> @primitive("straight", vjp=lambda x, bar: bar, jvp=lambda x, dot: dot)
+        ... def straight(x):
+        ...     return hawk.math.floor(x)
+        >>> hawk.diff.vjp(hawk.kernel("def f(x: Scalar): return 3 * straight(x)"))([2.5], 1.0)
+        array([3.])
     """
     if not isinstance(name, str) or not name:
         raise BadType(

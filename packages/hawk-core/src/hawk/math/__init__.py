@@ -103,8 +103,9 @@ def sqrt(x: Numbers, /) -> Any:
     Returns:
         The root, or NaN for a negative `x`.
 
-    >>> sqrt(2.25)
-    1.5
+    Examples:
+        >>> sqrt(2.25)
+        1.5
     """
     return _plain(_np.sqrt, x)
 
@@ -119,8 +120,9 @@ def cbrt(x: Numbers, /) -> Any:
     Returns:
         The real root, which has the sign of `x`.
 
-    >>> cbrt(-8)
-    -2.0
+    Examples:
+        >>> cbrt(-8)
+        -2.0
     """
     return _plain(_np.cbrt, x)
 
@@ -135,8 +137,9 @@ def exp(x: Numbers, /) -> Any:
     Returns:
         e to the power `x`.
 
-    >>> round(exp(1), 6)
-    2.718282
+    Examples:
+        >>> round(exp(1), 6)
+        2.718282
     """
     return _plain(_np.exp, x)
 
@@ -151,8 +154,9 @@ def exp2(x: Numbers, /) -> Any:
     Returns:
         2 to the power `x`, which is exact for a whole `x`.
 
-    >>> exp2(10)
-    1024.0
+    Examples:
+        >>> exp2(10)
+        1024.0
     """
     return _plain(_np.exp2, x)
 
@@ -167,8 +171,9 @@ def expm1(x: Numbers, /) -> Any:
     Returns:
         `exp(x) - 1`.
 
-    >>> expm1(1e-20)
-    1e-20
+    Examples:
+        >>> expm1(1e-20)
+        1e-20
     """
     return _plain(_np.expm1, x)
 
@@ -183,8 +188,9 @@ def log(x: Numbers, /) -> Any:
     Returns:
         The logarithm: -inf for 0, and NaN for a negative `x`.
 
-    >>> log(1), log(0)
-    (0.0, -inf)
+    Examples:
+        >>> log(1), log(0)
+        (0.0, -inf)
     """
     return _plain(_np.log, x)
 
@@ -199,8 +205,9 @@ def log2(x: Numbers, /) -> Any:
     Returns:
         The logarithm: -inf for 0, and NaN for a negative `x`.
 
-    >>> log2(8)
-    3.0
+    Examples:
+        >>> log2(8)
+        3.0
     """
     return _plain(_np.log2, x)
 
@@ -215,8 +222,9 @@ def log10(x: Numbers, /) -> Any:
     Returns:
         The logarithm: -inf for 0, and NaN for a negative `x`.
 
-    >>> log10(100)
-    2.0
+    Examples:
+        >>> log10(100)
+        2.0
     """
     return _plain(_np.log10, x)
 
@@ -231,8 +239,9 @@ def log1p(x: Numbers, /) -> Any:
     Returns:
         `log(1 + x)`.
 
-    >>> log1p(1e-20)
-    1e-20
+    Examples:
+        >>> log1p(1e-20)
+        1e-20
     """
     return _plain(_np.log1p, x)
 
@@ -248,8 +257,9 @@ def power(x: Numbers, y: Numbers, /) -> Any:
     Returns:
         `x ** y`.
 
-    >>> power(2, 10), power(2, -1)
-    (1024, 0.5)
+    Examples:
+        >>> power(2, 10), power(2, -1)
+        (1024, 0.5)
     """
     return _plain(_np.power, x, y * 1.0 if isinstance(y, int) and y < 0 else y)
 
@@ -264,8 +274,9 @@ def sin(x: Numbers, /) -> Any:
     Returns:
         A value from -1 to 1.
 
-    >>> sin(pi / 2)
-    1.0
+    Examples:
+        >>> sin(pi / 2)
+        1.0
     """
     return _plain(_np.sin, x)
 
@@ -280,8 +291,9 @@ def cos(x: Numbers, /) -> Any:
     Returns:
         A value from -1 to 1.
 
-    >>> cos(pi)
-    -1.0
+    Examples:
+        >>> cos(pi)
+        -1.0
     """
     return _plain(_np.cos, x)
 
@@ -296,8 +308,9 @@ def tan(x: Numbers, /) -> Any:
     Returns:
         `sin(x) / cos(x)`.
 
-    >>> round(tan(pi / 4), 6)
-    1.0
+    Examples:
+        >>> round(tan(pi / 4), 6)
+        1.0
     """
     return _plain(_np.tan, x)
 
@@ -312,8 +325,9 @@ def arcsin(x: Numbers, /) -> Any:
     Returns:
         An angle from -pi/2 to pi/2.
 
-    >>> round(arcsin(1) / pi, 6)
-    0.5
+    Examples:
+        >>> round(arcsin(1) / pi, 6)
+        0.5
     """
     return _plain(_np.arcsin, x)
 
@@ -328,8 +342,9 @@ def arccos(x: Numbers, /) -> Any:
     Returns:
         An angle from 0 to pi.
 
-    >>> round(arccos(-1) / pi, 6)
-    1.0
+    Examples:
+        >>> round(arccos(-1) / pi, 6)
+        1.0
     """
     return _plain(_np.arccos, x)
 
@@ -344,8 +359,9 @@ def arctan(x: Numbers, /) -> Any:
     Returns:
         An angle from -pi/2 to pi/2.
 
-    >>> round(arctan(1) / pi, 6)
-    0.25
+    Examples:
+        >>> round(arctan(1) / pi, 6)
+        0.25
     """
     return _plain(_np.arctan, x)
 
@@ -361,8 +377,9 @@ def arctan2(y: Numbers, x: Numbers, /) -> Any:
     Returns:
         The angle from the x axis, from -pi to pi.
 
-    >>> round(arctan2(1, -1) / pi, 6)
-    0.75
+    Examples:
+        >>> round(arctan2(1, -1) / pi, 6)
+        0.75
     """
     return _plain(_np.arctan2, y, x)
 
@@ -377,8 +394,9 @@ def sinh(x: Numbers, /) -> Any:
     Returns:
         `(exp(x) - exp(-x)) / 2`.
 
-    >>> round(sinh(log(2)), 6)
-    0.75
+    Examples:
+        >>> round(sinh(log(2)), 6)
+        0.75
     """
     return _plain(_np.sinh, x)
 
@@ -393,8 +411,9 @@ def cosh(x: Numbers, /) -> Any:
     Returns:
         `(exp(x) + exp(-x)) / 2`.
 
-    >>> round(cosh(log(2)), 6)
-    1.25
+    Examples:
+        >>> round(cosh(log(2)), 6)
+        1.25
     """
     return _plain(_np.cosh, x)
 
@@ -409,8 +428,9 @@ def tanh(x: Numbers, /) -> Any:
     Returns:
         `sinh(x) / cosh(x)`, from -1 to 1.
 
-    >>> round(tanh(log(2)), 6)
-    0.6
+    Examples:
+        >>> round(tanh(log(2)), 6)
+        0.6
     """
     return _plain(_np.tanh, x)
 
@@ -425,8 +445,9 @@ def arcsinh(x: Numbers, /) -> Any:
     Returns:
         The number whose `sinh` is `x`.
 
-    >>> round(arcsinh(sinh(2)), 6)
-    2.0
+    Examples:
+        >>> round(arcsinh(sinh(2)), 6)
+        2.0
     """
     return _plain(_np.arcsinh, x)
 
@@ -441,8 +462,9 @@ def arccosh(x: Numbers, /) -> Any:
     Returns:
         The number from 0 up whose `cosh` is `x`.
 
-    >>> round(arccosh(cosh(-2)), 6)
-    2.0
+    Examples:
+        >>> round(arccosh(cosh(-2)), 6)
+        2.0
     """
     return _plain(_np.arccosh, x)
 
@@ -457,8 +479,9 @@ def arctanh(x: Numbers, /) -> Any:
     Returns:
         The number whose `tanh` is `x`.
 
-    >>> arctanh(0), arctanh(1)
-    (0.0, inf)
+    Examples:
+        >>> arctanh(0), arctanh(1)
+        (0.0, inf)
     """
     return _plain(_np.arctanh, x)
 
@@ -474,8 +497,9 @@ def hypot(x: Numbers, y: Numbers, /) -> Any:
     Returns:
         `sqrt(x*x + y*y)`, without overflow or underflow on the way.
 
-    >>> hypot(3, 4)
-    5.0
+    Examples:
+        >>> hypot(3, 4)
+        5.0
     """
     return _plain(_np.hypot, x, y)
 
@@ -490,8 +514,9 @@ def erf(x: Numbers, /) -> Any:
     Returns:
         A value from -1 to 1.
 
-    >>> round(erf(1), 6)
-    0.842701
+    Examples:
+        >>> round(erf(1), 6)
+        0.842701
     """
     return _plain(_np.vectorize(_math.erf, [float]), x)
 
@@ -506,8 +531,9 @@ def erfc(x: Numbers, /) -> Any:
     Returns:
         `1 - erf(x)`.
 
-    >>> f"{erfc(10):.3}"
-    '2.09e-45'
+    Examples:
+        >>> f"{erfc(10):.3}"
+        '2.09e-45'
     """
     return _plain(_np.vectorize(_math.erfc, [float]), x)
 
@@ -522,8 +548,9 @@ def floor(x: Numbers, /) -> Any:
     Returns:
         The greatest whole float that is at most `x`.
 
-    >>> floor(2.5), floor(-2.5)
-    (2.0, -3.0)
+    Examples:
+        >>> floor(2.5), floor(-2.5)
+        (2.0, -3.0)
     """
     return _plain(_np.floor, _np.multiply(x, 1.0))
 
@@ -538,8 +565,9 @@ def ceil(x: Numbers, /) -> Any:
     Returns:
         The least whole float that is at least `x`.
 
-    >>> ceil(2.5), ceil(-2.5)
-    (3.0, -2.0)
+    Examples:
+        >>> ceil(2.5), ceil(-2.5)
+        (3.0, -2.0)
     """
     return _plain(_np.ceil, _np.multiply(x, 1.0))
 
@@ -554,8 +582,9 @@ def trunc(x: Numbers, /) -> Any:
     Returns:
         `x` without its fraction, as a float.
 
-    >>> trunc(2.5), trunc(-2.5)
-    (2.0, -2.0)
+    Examples:
+        >>> trunc(2.5), trunc(-2.5)
+        (2.0, -2.0)
     """
     return _plain(_np.trunc, _np.multiply(x, 1.0))
 
@@ -570,8 +599,9 @@ def rint(x: Numbers, /) -> Any:
     Returns:
         A whole float. A tie goes to the even one.
 
-    >>> rint(2.5), rint(3.5)
-    (2.0, 4.0)
+    Examples:
+        >>> rint(2.5), rint(3.5)
+        (2.0, 4.0)
     """
     return _plain(_np.rint, x)
 
@@ -587,8 +617,9 @@ def fmod(x: Numbers, y: Numbers, /) -> Any:
     Returns:
         The remainder, which has the sign of `x`. That of `x % y` has the sign of `y`.
 
-    >>> fmod(-7.5, 2)
-    -1.5
+    Examples:
+        >>> fmod(-7.5, 2)
+        -1.5
     """
     return _plain(_np.fmod, x, y)
 
@@ -605,8 +636,9 @@ def fma(a: Numbers, b: Numbers, c: Numbers, /) -> Any:
     Returns:
         `a * b + c`, rounded once.
 
-    >>> fma(0.1, 10, -1), 0.1 * 10 - 1
-    (5.551115123125783e-17, 0.0)
+    Examples:
+        >>> fma(0.1, 10, -1), 0.1 * 10 - 1
+        (5.551115123125783e-17, 0.0)
     """
     return _plain(_fma, a, b, c)
 
@@ -621,8 +653,9 @@ def absolute(x: Numbers, /) -> Any:
     Returns:
         `x` without its sign. An integer stays one.
 
-    >>> absolute(-3), absolute(-0.5)
-    (3, 0.5)
+    Examples:
+        >>> absolute(-3), absolute(-0.5)
+        (3, 0.5)
     """
     return _plain(_np.absolute, x)
 
@@ -637,8 +670,9 @@ def fabs(x: Numbers, /) -> Any:
     Returns:
         `x` without its sign.
 
-    >>> fabs(-3)
-    3.0
+    Examples:
+        >>> fabs(-3)
+        3.0
     """
     return _plain(_np.fabs, x)
 
@@ -653,8 +687,9 @@ def sign(x: Numbers, /) -> Any:
     Returns:
         -1, 0 or 1, in the type of `x`, or NaN for NaN.
 
-    >>> sign(-0.5), sign(0)
-    (-1.0, 0)
+    Examples:
+        >>> sign(-0.5), sign(0)
+        (-1.0, 0)
     """
     return _plain(_np.sign, x)
 
@@ -670,8 +705,9 @@ def copysign(x: Numbers, y: Numbers, /) -> Any:
     Returns:
         A float.
 
-    >>> copysign(3, -0.0)
-    -3.0
+    Examples:
+        >>> copysign(3, -0.0)
+        -3.0
     """
     return _plain(_np.copysign, x, y)
 
@@ -687,8 +723,9 @@ def minimum(x: Numbers, y: Numbers, /) -> Any:
     Returns:
         The lesser, or NaN if either is NaN.
 
-    >>> minimum(1, 2), minimum(1, nan)
-    (1, nan)
+    Examples:
+        >>> minimum(1, 2), minimum(1, nan)
+        (1, nan)
     """
     return _plain(_np.minimum, x, y)
 
@@ -704,8 +741,9 @@ def maximum(x: Numbers, y: Numbers, /) -> Any:
     Returns:
         The greater, or NaN if either is NaN.
 
-    >>> maximum(1, 2), maximum(1, nan)
-    (2, nan)
+    Examples:
+        >>> maximum(1, 2), maximum(1, nan)
+        (2, nan)
     """
     return _plain(_np.maximum, x, y)
 
@@ -720,8 +758,9 @@ def isnan(x: Numbers, /) -> Any:
     Returns:
         A bool, or one for each item.
 
-    >>> isnan(nan), isnan(inf)
-    (True, False)
+    Examples:
+        >>> isnan(nan), isnan(inf)
+        (True, False)
     """
     return _plain(_np.isnan, x)
 
@@ -736,8 +775,9 @@ def isinf(x: Numbers, /) -> Any:
     Returns:
         A bool, or one for each item.
 
-    >>> isinf(-inf), isinf(nan)
-    (True, False)
+    Examples:
+        >>> isinf(-inf), isinf(nan)
+        (True, False)
     """
     return _plain(_np.isinf, x)
 
@@ -752,8 +792,9 @@ def isfinite(x: Numbers, /) -> Any:
     Returns:
         A bool, or one for each item.
 
-    >>> isfinite(1e308), isfinite(nan)
-    (True, False)
+    Examples:
+        >>> isfinite(1e308), isfinite(nan)
+        (True, False)
     """
     return _plain(_np.isfinite, x)
 
@@ -770,8 +811,9 @@ def clip(a: Numbers, a_min: Numbers | None = None, a_max: Numbers | None = None)
     Returns:
         `minimum(maximum(a, a_min), a_max)`.
 
-    >>> clip(7, 0, 5)
-    5
+    Examples:
+        >>> clip(7, 0, 5)
+        5
     """
     return _plain(_np.clip, a, a_min, a_max)
 
@@ -788,8 +830,9 @@ def where(test: Numbers, a: Numbers, b: Numbers, /) -> Any:
     Returns:
         The chosen value, in a type that holds both.
 
-    >>> where(vec(1, -2) > 0, 10, 0)
-    array([10,  0])
+    Examples:
+        >>> where(vec(1, -2) > 0, 10, 0)
+        array([10,  0])
     """
     return _plain(_np.where, test, a, b)
 
@@ -804,8 +847,9 @@ def dot(a: Numbers, b: Numbers) -> float:
     Returns:
         The sum of the products `a[i] * b[i]`, from left to right.
 
-    >>> dot(vec(1, 2), vec(3, 4))
-    11.0
+    Examples:
+        >>> dot(vec(1, 2), vec(3, 4))
+        11.0
     """
     return _cast(float, _plain(_np.dot, a, b))
 
@@ -820,8 +864,9 @@ def cross(a: Numbers, b: Numbers) -> Floats:
     Returns:
         A vector at right angles to both, by the right-hand rule.
 
-    >>> cross(vec(1, 0, 0), vec(0, 1, 0))
-    array([0., 0., 1.])
+    Examples:
+        >>> cross(vec(1, 0, 0), vec(0, 1, 0))
+        array([0., 0., 1.])
     """
     return _cast("Floats", _plain(_np.cross, a, b))
 
@@ -839,8 +884,9 @@ def norm(x: Numbers, ord: Order = None, axis: int | None = None, keepdims: bool 
     Returns:
         A float, or with `axis` one for each vector.
 
-    >>> norm(vec(3, -4)), norm(vec(3, -4), 1)
-    (5.0, 7.0)
+    Examples:
+        >>> norm(vec(3, -4)), norm(vec(3, -4), 1)
+        (5.0, 7.0)
     """
     return _plain(_np.linalg.norm, x, ord, axis, keepdims)
 
@@ -854,8 +900,9 @@ def vec(*parts: Numbers) -> Floats:
     Returns:
         The vector.
 
-    >>> vec(1, vec(2, 3))
-    array([1., 2., 3.])
+    Examples:
+        >>> vec(1, vec(2, 3))
+        array([1., 2., 3.])
     """
     return _np.hstack(parts).astype(float)
 
@@ -869,9 +916,10 @@ def mat(*rows: Numbers) -> Floats:
     Returns:
         The matrix.
 
-    >>> mat([1, 2], [3, 4])
-    array([[1., 2.],
-           [3., 4.]])
+    Examples:
+        >>> mat([1, 2], [3, 4])
+        array([[1., 2.],
+               [3., 4.]])
     """
     return _np.array(rows if len(rows) > 1 else rows[0], float, ndmin=2)
 
@@ -885,9 +933,10 @@ def eye(size: int) -> Floats:
     Returns:
         The matrix.
 
-    >>> eye(2)
-    array([[1., 0.],
-           [0., 1.]])
+    Examples:
+        >>> eye(2)
+        array([[1., 0.],
+               [0., 1.]])
     """
     return _np.eye(size)
 
@@ -901,8 +950,9 @@ def zeros(*shape: int | tuple[int, ...]) -> Floats:
     Returns:
         The vector or the matrix.
 
-    >>> zeros(3)
-    array([0., 0., 0.])
+    Examples:
+        >>> zeros(3)
+        array([0., 0., 0.])
     """
     return _np.zeros(_cast("Any", shape[0] if len(shape) == 1 else shape))
 
@@ -925,9 +975,10 @@ def atomic_add(table: Array, index: Position, value: Numbers) -> Any:
     Returns:
         What the item held before.
 
-    >>> t = vec(5, 5)
-    >>> float(atomic_add(t, 0, 2)), t
-    (5.0, array([7., 5.]))
+    Examples:
+        >>> t = vec(5, 5)
+        >>> float(atomic_add(t, 0, 2)), t
+        (5.0, array([7., 5.]))
     """
     return _exchange(table, index, lambda old: old + value)
 
@@ -943,9 +994,10 @@ def atomic_min(table: Array, index: Position, value: Numbers) -> Any:
     Returns:
         What the item held before.
 
-    >>> t = vec(5, 5)
-    >>> float(atomic_min(t, 0, 2)), t
-    (5.0, array([2., 5.]))
+    Examples:
+        >>> t = vec(5, 5)
+        >>> float(atomic_min(t, 0, 2)), t
+        (5.0, array([2., 5.]))
     """
     return _exchange(table, index, lambda old: minimum(old, value))
 
@@ -961,9 +1013,10 @@ def atomic_max(table: Array, index: Position, value: Numbers) -> Any:
     Returns:
         What the item held before.
 
-    >>> t = vec(5, 5)
-    >>> float(atomic_max(t, 0, 7)), t
-    (5.0, array([7., 5.]))
+    Examples:
+        >>> t = vec(5, 5)
+        >>> float(atomic_max(t, 0, 7)), t
+        (5.0, array([7., 5.]))
     """
     return _exchange(table, index, lambda old: maximum(old, value))
 
@@ -979,9 +1032,10 @@ def atomic_exchange(table: Array, index: Position, value: Numbers) -> Any:
     Returns:
         What the item held before.
 
-    >>> t = vec(5, 5)
-    >>> float(atomic_exchange(t, 0, 2)), t
-    (5.0, array([2., 5.]))
+    Examples:
+        >>> t = vec(5, 5)
+        >>> float(atomic_exchange(t, 0, 2)), t
+        (5.0, array([2., 5.]))
     """
     return _exchange(table, index, lambda old: value)
 
@@ -998,9 +1052,10 @@ def atomic_cas(table: Array, index: Position, expected: Real, value: Real) -> An
     Returns:
         What the item held before.
 
-    >>> t = vec(5, 5)
-    >>> float(atomic_cas(t, 0, 5, 2)), t
-    (5.0, array([2., 5.]))
+    Examples:
+        >>> t = vec(5, 5)
+        >>> float(atomic_cas(t, 0, 5, 2)), t
+        (5.0, array([2., 5.]))
     """
     return _exchange(table, index, lambda old: where(old == expected, value, old))
 
@@ -1017,8 +1072,9 @@ def rng(seed: Whole) -> _np.random.Generator:
     Returns:
         The generator. Outside a kernel it is NumPy's, with the same distributions and other draws.
 
-    >>> 0 < rng(7).random() < 1
-    True
+    Examples:
+        >>> 0 < rng(7).random() < 1
+        True
     """
     if not hasattr(seed, "__index__"):
         raise _BadType(f"rng: the seed is {seed!r}; give an integer")
@@ -1031,9 +1087,10 @@ def sample_index() -> int:
     Returns:
         Its place in the planes plus `first_sample`.
 
-    >>> import hawk
-    >>> hawk.kernel("def number(): return sample_index()")(samples=3, first_sample=10)
-    array([10, 11, 12])
+    Examples:
+        >>> import hawk
+        >>> hawk.kernel("def number(): return sample_index()")(samples=3, first_sample=10)
+        array([10, 11, 12])
     """
     _only_in_kernels("sample_index")
 
@@ -1044,9 +1101,10 @@ def step_index() -> int:
     Returns:
         The sample's own step in `simulate`, a bound kernel's earlier launches, and 0 in a call.
 
-    >>> import hawk
-    >>> hawk.kernel("def step(): return step_index()")(samples=3)
-    array([0, 0, 0])
+    Examples:
+        >>> import hawk
+        >>> hawk.kernel("def step(): return step_index()")(samples=3)
+        array([0, 0, 0])
     """
     _only_in_kernels("step_index")
 
@@ -1060,10 +1118,11 @@ def stop_gradient(x: _T) -> _T:
     Returns:
         `x`.
 
-    >>> import hawk
-    >>> square = hawk.kernel("def square(x: Scalar): return x * stop_gradient(x)")
-    >>> hawk.diff.vjp(square)([3.0], 1.0)
-    array([3.])
+    Examples:
+        >>> import hawk
+        >>> square = hawk.kernel("def square(x: Scalar): return x * stop_gradient(x)")
+        >>> hawk.diff.vjp(square)([3.0], 1.0)
+        array([3.])
     """
     return x
 

@@ -88,9 +88,10 @@ class Generator(NamedTuple):
         Returns:
             A float, or a vector or matrix of them.
 
-        >>> import hawk
-        >>> hawk.kernel("def f(): return rng(1).random()")(samples=3).round(2)
-        array([0.31, 0.09, 0.07])
+        Examples:
+            >>> import hawk
+            >>> hawk.kernel("def f(): return rng(1).random()")(samples=3).round(2)
+            array([0.31, 0.09, 0.07])
         """
         return _each(lambda: self._unit(dtype), size)
 
@@ -105,9 +106,10 @@ class Generator(NamedTuple):
         Returns:
             A float, or a vector or matrix of them.
 
-        >>> import hawk
-        >>> hawk.kernel("def f(): return rng(1).uniform(-1, 1)")(samples=3).round(2)
-        array([-0.38, -0.82, -0.87])
+        Examples:
+            >>> import hawk
+            >>> hawk.kernel("def f(): return rng(1).uniform(-1, 1)")(samples=3).round(2)
+            array([-0.38, -0.82, -0.87])
         """
 
         def one(low: float, high: float) -> Any:
@@ -131,9 +133,10 @@ class Generator(NamedTuple):
         Returns:
             A float, or a vector or matrix of them.
 
-        >>> import hawk
-        >>> hawk.kernel("def f(): return rng(1).standard_normal()")(samples=3).round(2)
-        array([-0.5 , -1.33, -1.51])
+        Examples:
+            >>> import hawk
+            >>> hawk.kernel("def f(): return rng(1).standard_normal()")(samples=3).round(2)
+            array([-0.5 , -1.33, -1.51])
         """
         return _each(lambda: self._normal(dtype), size)
 
@@ -148,9 +151,10 @@ class Generator(NamedTuple):
         Returns:
             A float, or a vector or matrix of them.
 
-        >>> import hawk
-        >>> hawk.kernel("def f(): return rng(1).normal(10, 2)")(samples=3).round(2)
-        array([9.  , 7.34, 6.98])
+        Examples:
+            >>> import hawk
+            >>> hawk.kernel("def f(): return rng(1).normal(10, 2)")(samples=3).round(2)
+            array([9.  , 7.34, 6.98])
         """
 
         def one(loc: float, scale: float) -> Any:
@@ -169,9 +173,10 @@ class Generator(NamedTuple):
         Returns:
             A float, or a vector or matrix of them.
 
-        >>> import hawk
-        >>> hawk.kernel("def f(): return rng(1).lognormal()")(samples=3).round(2)
-        array([0.61, 0.26, 0.22])
+        Examples:
+            >>> import hawk
+            >>> hawk.kernel("def f(): return rng(1).lognormal()")(samples=3).round(2)
+            array([0.61, 0.26, 0.22])
         """
 
         def one(mean: float, sigma: float) -> Any:
@@ -189,9 +194,10 @@ class Generator(NamedTuple):
         Returns:
             A float, or a vector or matrix of them.
 
-        >>> import hawk
-        >>> hawk.kernel("def f(): return rng(1).standard_exponential()")(samples=3).round(2)
-        array([1.18, 2.39, 2.72])
+        Examples:
+            >>> import hawk
+            >>> hawk.kernel("def f(): return rng(1).standard_exponential()")(samples=3).round(2)
+            array([1.18, 2.39, 2.72])
         """
         return _each(lambda: self._exponential(dtype), size)
 
@@ -205,9 +211,10 @@ class Generator(NamedTuple):
         Returns:
             A float, or a vector or matrix of them.
 
-        >>> import hawk
-        >>> hawk.kernel("def f(): return rng(1).exponential(5)")(samples=3).round(2)
-        array([ 5.89, 11.96, 13.62])
+        Examples:
+            >>> import hawk
+            >>> hawk.kernel("def f(): return rng(1).exponential(5)")(samples=3).round(2)
+            array([ 5.89, 11.96, 13.62])
         """
 
         def one(scale: float) -> Any:
@@ -235,9 +242,10 @@ class Generator(NamedTuple):
         Returns:
             An integer, or a vector or matrix of them.
 
-        >>> import hawk
-        >>> hawk.kernel("def f(): return rng(1).integers(1, 7)")(samples=3)
-        array([2, 1, 1])
+        Examples:
+            >>> import hawk
+            >>> hawk.kernel("def f(): return rng(1).integers(1, 7)")(samples=3)
+            array([2, 1, 1])
         """
         name, endpoint = np.dtype(dtype).name, known(endpoint, "endpoint")
         require(name in _INTEGERS, "integers has the dtypes np.int64, np.int32 and np.uint32")
@@ -266,9 +274,10 @@ class Generator(NamedTuple):
         Returns:
             An int64, or a vector or matrix of them.
 
-        >>> import hawk
-        >>> hawk.kernel("def f(): return rng(1).poisson(4)")(samples=3)
-        array([3, 1, 1])
+        Examples:
+            >>> import hawk
+            >>> hawk.kernel("def f(): return rng(1).poisson(4)")(samples=3)
+            array([3, 1, 1])
         """
 
         def one(lam: float) -> Any:

@@ -27,8 +27,9 @@ def normalize(v: Numbers) -> Floats:
     Returns:
         `v / norm(v)`, which is NaN for zeros.
 
-    >>> normalize([3, 4])
-    array([0.6, 0.8])
+    Examples:
+        >>> normalize([3, 4])
+        array([0.6, 0.8])
     """
     require(np.ndim(v) == 1, f"normalize needs a vector, not the shape {np.shape(v)}")
     unit: Floats = np.asarray(v, float) / np.linalg.norm(v)
@@ -45,9 +46,10 @@ def outer(a: Numbers, b: Numbers) -> Floats:
     Returns:
         The matrix of all products `a[i] * b[j]`.
 
-    >>> outer([1.0, 2.0], [3.0, 4.0])
-    array([[3., 4.],
-           [6., 8.]])
+    Examples:
+        >>> outer([1.0, 2.0], [3.0, 4.0])
+        array([[3., 4.],
+               [6., 8.]])
     """
     products: Floats = np.reshape(a, (-1, 1)) * np.ravel(b)
     return products
@@ -62,8 +64,9 @@ def trace(a: Numbers) -> float:
     Returns:
         The sum of all `a[i, i]`.
 
-    >>> float(trace([[1, 2], [3, 4]]))
-    5.0
+    Examples:
+        >>> float(trace([[1, 2], [3, 4]]))
+        5.0
     """
     require(np.ndim(a) == 2, f"trace needs a matrix, not the shape {np.shape(a)}")
     total: float = np.asarray(a).diagonal().sum()
@@ -123,8 +126,9 @@ def det(a: Numbers) -> float:
     Returns:
         The determinant, which is 0 where a pivot is.
 
-    >>> float(det([[0, 1], [2, 3]]))
-    -2.0
+    Examples:
+        >>> float(det([[0, 1], [2, 3]]))
+        -2.0
     """
     a = _square(a, "det")
     if len(a) > _MOST_EXPANDED:
@@ -162,8 +166,9 @@ def solve(a: Numbers, b: Numbers) -> Floats:
     Returns:
         The `x` with `a @ x == b`. Where `a` is singular it holds inf or NaN.
 
-    >>> solve([[0, 1], [2, 2]], [1, 4])
-    array([1., 1.])
+    Examples:
+        >>> solve([[0, 1], [2, 2]], [1, 4])
+        array([1., 1.])
     """
     size, shape = len(_square(a, "solve")), np.shape(b)
     fits = len(shape) in (1, 2) and shape[0] == size
@@ -186,9 +191,10 @@ def inv(a: Numbers) -> Floats:
     Returns:
         The inverse. Where `a` is singular it holds inf or NaN.
 
-    >>> inv([[2, 0], [0, 4]])
-    array([[0.5 , 0.  ],
-           [0.  , 0.25]])
+    Examples:
+        >>> inv([[2, 0], [0, 4]])
+        array([[0.5 , 0.  ],
+               [0.  , 0.25]])
     """
     return solve(a, np.eye(len(_square(a, "inv"))))
 
@@ -214,9 +220,10 @@ def cholesky(a: Numbers, *, upper: bool = False) -> Floats:
         The lower triangular `L` with `L @ L.T == a`. Where `a` is not positive definite it holds
         NaN.
 
-    >>> cholesky([[4, 2], [2, 10]])
-    array([[2., 0.],
-           [1., 3.]])
+    Examples:
+        >>> cholesky([[4, 2], [2, 10]])
+        array([[2., 0.],
+               [1., 3.]])
     """
     rest, columns = _square(a, "cholesky"), []
     rest = rest.T if upper else rest

@@ -55,8 +55,9 @@ def searchsorted(a: Numbers, v: Numbers, side: Literal["left", "right"] = "left"
     Returns:
         The index at which `v` would go into `a`, or one for each item.
 
-    >>> int(searchsorted([10, 20, 30], 20)), int(searchsorted([10, 20, 30], 20, "right"))
-    (1, 2)
+    Examples:
+        >>> int(searchsorted([10, 20, 30], 20)), int(searchsorted([10, 20, 30], 20, "right"))
+        (1, 2)
     """
     require(side in ("left", "right"), f"side is {side!r}; give 'left' or 'right'")
     a = _axis(a, "searchsorted")
@@ -112,8 +113,9 @@ def interp(
     Returns:
         The value at `x`, which has the shape of an item of `fp`.
 
-    >>> float(interp(15, [10, 20], [1, 2]))
-    1.5
+    Examples:
+        >>> float(interp(15, [10, 20], [1, 2]))
+        1.5
     """
     xp, fp = _axis(xp, "interp"), np.asarray(fp)
     require(np.ndim(fp) > 0, "interp needs a value in fp for each point in xp")
@@ -159,8 +161,9 @@ def interp2(x: Real, y: Real, xp: Numbers, yp: Numbers, fp: Numbers) -> Any:
     Returns:
         The value at `(x, y)`. Outside the grid it is that at the nearest edge.
 
-    >>> float(interp2(5, 0.5, [0, 10], [0, 1], [[0, 2], [4, 10]]))
-    4.0
+    Examples:
+        >>> float(interp2(5, 0.5, [0, 10], [0, 1], [[0, 2], [4, 10]]))
+        4.0
     """
     xp, yp, fp = _axis(xp, "interp2"), _axis(yp, "interp2"), np.asarray(fp)
     require(np.ndim(x) == np.ndim(y) == 0, "interp2 takes one x and one y; call it for each point")

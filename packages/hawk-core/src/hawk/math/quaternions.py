@@ -31,8 +31,9 @@ def quat_mul(p: Numbers, q: Numbers) -> Floats:
     Returns:
         The product: the rotation `q`, and then `p`.
 
-    >>> quat_mul([0, 1, 0, 0], [0, 0, 1, 0])
-    array([0., 0., 0., 1.])
+    Examples:
+        >>> quat_mul([0, 1, 0, 0], [0, 0, 1, 0])
+        array([0., 0., 0., 1.])
     """
     p, q = _shaped(p, (4,), "quat_mul"), _shaped(q, (4,), "quat_mul")
     scalar = p[0] * q[0] - (p[1:] @ q[1:])
@@ -48,8 +49,9 @@ def quat_conj(q: Numbers) -> Floats:
     Returns:
         (w, -x, -y, -z). For a unit quaternion it is the inverse rotation.
 
-    >>> quat_conj([1, 2, 3, 4])
-    array([ 1., -2., -3., -4.])
+    Examples:
+        >>> quat_conj([1, 2, 3, 4])
+        array([ 1., -2., -3., -4.])
     """
     w, x, y, z = _shaped(q, (4,), "quat_conj")
     return np.array([w, -x, -y, -z])
@@ -65,8 +67,9 @@ def quat_rotate(q: Numbers, v: Numbers) -> Floats:
     Returns:
         The rotated vector.
 
-    >>> quat_rotate([1, 0, 0, 1], [1, 0, 0])  # a quarter turn about z
-    array([0., 1., 0.])
+    Examples:
+        >>> quat_rotate([1, 0, 0, 1], [1, 0, 0])  # a quarter turn about z
+        array([0., 1., 0.])
     """
     q, v = _shaped(q, (4,), "quat_rotate"), _shaped(v, (3,), "quat_rotate")
     twist = 2 / (q @ q) * np.cross(q[1:], v)
@@ -83,10 +86,11 @@ def quat_to_matrix(q: Numbers) -> Floats:
     Returns:
         The 3 by 3 matrix `m` with `m @ v == quat_rotate(q, v)`.
 
-    >>> quat_to_matrix([1, 0, 0, 1])
-    array([[ 0., -1.,  0.],
-           [ 1.,  0.,  0.],
-           [ 0.,  0.,  1.]])
+    Examples:
+        >>> quat_to_matrix([1, 0, 0, 1])
+        array([[ 0., -1.,  0.],
+               [ 1.,  0.,  0.],
+               [ 0.,  0.,  1.]])
     """
     q = _shaped(q, (4,), "quat_to_matrix")
     (w, x, y, z), s = q, 2 / (q @ q)
@@ -108,8 +112,9 @@ def quat_from_matrix(m: Numbers) -> Floats:
     Returns:
         The quaternion (w, x, y, z) whose w is not negative.
 
-    >>> quat_from_matrix(np.eye(3))
-    array([1., 0., 0., 0.])
+    Examples:
+        >>> quat_from_matrix(np.eye(3))
+        array([1., 0., 0., 0.])
     """
     (a, b, c), (d, e, f), (g, h, i) = _shaped(m, (3, 3), "quat_from_matrix")
     # Row k is 4 q[k] q. The one with the largest q[k] loses no digits.

@@ -22,8 +22,9 @@ def cases() -> list[Case]:
     Returns:
         The cases, from single operations to whole kernels.
 
-    >>> cases()[0].name
-    'primitives/planes'
+    Examples:
+        >>> cases()[0].name
+        'primitives/planes'
     """
     topics = arithmetic, memory, flow, cancelling, layouts, language, gradients
     return [case for topic in topics for case in topic.cases()]

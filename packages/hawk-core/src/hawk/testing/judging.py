@@ -27,8 +27,9 @@ class Case:
         work: A function that launches programs on a `Subject`, or notes values on it.
         quick: Whether it is part of the short self-test.
 
-    >>> Case("half", lambda on: on.call("def half(x: Scalar): return x / 2", 1, {"x": 3})).name
-    'half'
+    Examples:
+        >>> Case("half", lambda on: on.call("def half(x: Scalar): return x / 2", 1, {"x": 3})).name
+        'half'
     """
 
     name: str
@@ -44,7 +45,8 @@ class Case:
         Raises:
             AssertionError: It names the first difference.
 
-        >>> Case("note", lambda on: on.note("x", on.put(np.ones(2)))).judge("numpy")
+        Examples:
+            >>> Case("note", lambda on: on.note("x", on.put(np.ones(2)))).judge("numpy")
         """
         backend = discovery.usable(discovery.named(target)) if isinstance(target, str) else target
         wanted, found = self._wanted, self._notes(backend)

@@ -41,10 +41,11 @@ class Subject:
         backend: The backend under test.
         device: Its default device, or None if it runs in main memory.
 
-    >>> from hawk.interpreter import NumPyBackend
-    >>> on = Subject(NumPyBackend())
-    >>> on.backend.target, on.device
-    ('numpy', None)
+    Examples:
+        >>> from hawk.interpreter import NumPyBackend
+        >>> on = Subject(NumPyBackend())
+        >>> on.backend.target, on.device
+        ('numpy', None)
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -63,10 +64,11 @@ class Subject:
         Returns:
             The copy, which has the same strides.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> on = Subject(NumPyBackend())
-        >>> on.put(np.arange(6.0)[::2]).strides
-        (16,)
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> on = Subject(NumPyBackend())
+            >>> on.put(np.arange(6.0)[::2]).strides
+            (16,)
         """
         self._fences.append((name, Fenced(self.device, array)))
         return self._fences[-1][1].array
@@ -81,10 +83,11 @@ class Subject:
         Returns:
             Its copy in main memory.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> on = Subject(NumPyBackend())
-        >>> on.note("counts", [1, 2])
-        array([1, 2])
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> on = Subject(NumPyBackend())
+            >>> on.note("counts", [1, 2])
+            array([1, 2])
         """
         self._notes.append((name, np.array(on_host(value))))
         return self._notes[-1][1]
@@ -95,11 +98,12 @@ class Subject:
         Returns:
             Each note with its name, and then whether the bytes around each copy are intact.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> on = Subject(NumPyBackend())
-        >>> x = on.put(np.zeros(2), "x")
-        >>> on.finish()
-        [('the fence around x', array(True))]
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> on = Subject(NumPyBackend())
+            >>> x = on.put(np.zeros(2), "x")
+            >>> on.finish()
+            [('the fence around x', array(True))]
         """
         fences = [(f"the fence around {name}", np.array(f.is_intact())) for name, f in self._fences]
         return self._notes + fences
@@ -114,11 +118,12 @@ class Subject:
         Returns:
             The program that `launch` and `compiled` take.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> on = Subject(NumPyBackend())
-        >>> half = on.lowered(kernel_of("def half(x: Scalar): return x / 2").program)
-        >>> half.slots[0].type is Type.F64
-        True
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> on = Subject(NumPyBackend())
+            >>> half = on.lowered(kernel_of("def half(x: Scalar): return x / 2").program)
+            >>> half.slots[0].type is Type.F64
+            True
         """
         return lower(program, precision, self.backend.native, routines)[0]
 
@@ -131,11 +136,12 @@ class Subject:
         Returns:
             The backend's executable.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> on = Subject(NumPyBackend())
-        >>> half = on.lowered(kernel_of("def half(x: Scalar): return x / 2").program)
-        >>> on.compiled(half) is on.compiled(half)
-        True
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> on = Subject(NumPyBackend())
+            >>> half = on.lowered(kernel_of("def half(x: Scalar): return x / 2").program)
+            >>> on.compiled(half) is on.compiled(half)
+            True
         """
         if program not in self._executables:
             self._executables[program] = self.backend.compile(program, Cache())
@@ -161,10 +167,11 @@ class Subject:
         Returns:
             What `launch` does.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> on = Subject(NumPyBackend())
-        >>> on.call("def half(x: Scalar): return x / 2", 2, {"x": [1, 3]})["return"]
-        array([0.5, 1.5])
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> on = Subject(NumPyBackend())
+            >>> on.call("def half(x: Scalar): return x / 2", 2, {"x": [1, 3]})["return"]
+            array([0.5, 1.5])
         """
         program = self.lowered(schedule.single_launch(kernel_of(kernel).program), precision)
         return self.launch(program, samples, given, **options)
@@ -179,11 +186,12 @@ class Subject:
         Returns:
             A lowered program, for `launch`.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> on = Subject(NumPyBackend())
-        >>> steps = on.stepping(["def halve(x: Mutable[Scalar], done: Terminated): x /= 2"])
-        >>> on.launch(steps, 1, {"x": 8, ".max_steps": 3})["x"]
-        array([1.])
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> on = Subject(NumPyBackend())
+            >>> steps = on.stepping(["def halve(x: Mutable[Scalar], done: Terminated): x /= 2"])
+            >>> on.launch(steps, 1, {"x": 8, ".max_steps": 3})["x"]
+            array([1.])
         """
         programs = [kernel_of(kernel).program for kernel in kernels]
         slots = {s.name: s for program in programs for s in program.slots if not s.role.is_mask}
@@ -212,11 +220,12 @@ class Subject:
         Returns:
             The arrays by name, and under "fault" the first fault's sample and number, or -1s.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> on = Subject(NumPyBackend())
-        >>> half = on.lowered(kernel_of("def half(x: Scalar): return x / 2").program)
-        >>> on.launch(half, 2, {"x": 3})["return"]
-        array([1.5, 1.5])
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> on = Subject(NumPyBackend())
+            >>> half = on.lowered(kernel_of("def half(x: Scalar): return x / 2").program)
+            >>> on.launch(half, 2, {"x": 3})["return"]
+            array([1.5, 1.5])
         """
         who, arrays = f"{program.name} of {samples} samples:", {}
         internal = _internal_arrays(program, samples, given)
