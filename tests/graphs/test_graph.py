@@ -9,7 +9,7 @@ import pytest
 
 import eagle
 import hawk
-from eagle import Graph, SkipGuard, repeat_while, skippable
+from eagle import Graph, GraphPipeline, SkipGuard, repeat_while, skippable
 from eagle.graph import Edge, opaque
 from hawk import HawkError, Index, Mutable, Param, Scalar, Terminated, Vector
 from hawk.math import step_index
@@ -38,7 +38,7 @@ def nothing():
 
 
 def names(graph):
-    return graph._current().node_names
+    return graph._current().entry_names
 
 
 def test_a_chain_gets_its_edge_from_the_arrays():
@@ -146,6 +146,13 @@ def test_a_built_graph_refuses_more_nodes_and_still_runs():
         (lambda: Graph().add(scale), r"no arrays yet; pass plan.bind"),
         (lambda: Graph().add(scale.kernel), r"pass eagle.deploy\(kernel\).bind"),
         (lambda: Graph().add(3), "3 is no step"),
+        (lambda: Graph().add(Graph()), "is no step; pass its launch method"),
+        (lambda: Graph().add(GraphPipeline()), "is no step; pass its launch method"),
+        (lambda: opaque(opaque(nothing)), "is no step; pass its launch method"),
+        (lambda: Graph()(), r"Graph 0 nodes.* is not called; write its launch\(\)"),
+        (lambda: GraphPipeline()(), r"is not called; write its launch\(\)"),
+        (lambda: opaque(nothing)(3), r"'nothing'> is not called; write its launch\(\)"),
+        (lambda: pickle.dumps(opaque(nothing)), "cannot be pickled"),
         (lambda: Graph().add([nothing]), "a list is not one node"),
         (lambda: Graph().add(nothing, name=5), "the name 5 is no text"),
         (lambda: Graph().add_group([]), "one or more branches"),
@@ -389,3 +396,18 @@ def test_a_node_that_ran_alone_lets_go_at_once():
         assert bound.rebind(y=z).launch() is z
     finally:
         gc.enable()
+
+
+def test_the_code_for_gradients_loads_only_when_a_graph_records(run_script):
+    output = run_script("""
+        import sys
+        import eagle, hawk, numpy as np
+        double = eagle.deploy(hawk.kernel("def double(x: Mutable[Scalar]): x *= 2"))
+        x = np.ones(3)
+        graph = eagle.Graph().add(double.bind(x)).add(eagle.nodes.scan(x, x)).add(lambda: None)
+        heavy = "eagle.graph.autodiff eagle.nodes.derivative eagle.records hawk.autodiff eagle.diff"
+        for record in (False, True):
+            graph.build(record=record).launch()
+            print(*(name for name in heavy.split() if name in sys.modules))
+    """)
+    assert output == "\neagle.graph.autodiff eagle.nodes.derivative eagle.records hawk.autodiff\n"

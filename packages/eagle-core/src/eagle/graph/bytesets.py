@@ -38,7 +38,7 @@ class View(NamedTuple):
 
     @classmethod
     def of(cls, array: Array) -> "View":
-        """The same for all arrays with these bytes in any simple order. It must not be empty."""
+        """Describes the bytes of an array that is not empty, whatever the order of its axes."""
         start, run = address(array), array.itemsize
         pairs = [pair for pair in zip(array.strides, array.shape, strict=True) if pair[1] > 1]
         start += sum(stride * (count - 1) for stride, count in pairs if stride < 0)
@@ -62,7 +62,7 @@ class View(NamedTuple):
 
 
 def atoms(views: Sequence[View]) -> tuple[dict[View, Atoms], int]:
-    """The numbers of each view's atoms, and a bound for them all."""
+    """Gives the numbers of each view's atoms, and a bound for them all."""
     found: dict[View, Atoms] = {}
     count = 0
     for cluster in _clusters(views):
@@ -82,7 +82,7 @@ def _shifted(part: slice | Array, by: int) -> slice | Array:
 
 
 def _clusters(views: Sequence[View]) -> Iterator[list[View]]:
-    """The distinct views, gathered where their extents overlap."""
+    """Gathers the distinct views where their extents overlap."""
     cluster: list[View] = []
     end = 0
     for view in sorted(set(views)):
@@ -96,6 +96,7 @@ def _clusters(views: Sequence[View]) -> Iterator[list[View]]:
 
 
 def _atoms_of_cluster(views: list[View]) -> list[Atoms]:
+    """Numbers the atoms of views that overlap, by the cheaper of the two methods."""
     if len(views) == 1:
         return [[slice(0, 1)]]
     origin = views[0].start
@@ -119,7 +120,7 @@ def _atoms_of_cluster(views: list[View]) -> list[Atoms]:
 
 
 def _folded(rectangles: list[Array]) -> list[Atoms]:
-    """Each view's atoms, from its cells in the grid that the sides of all the rectangles make."""
+    """Finds each view's atoms from its cells in the grid that all the rectangles' sides make."""
     every = np.concatenate(rectangles, axis=1)
     rows, columns = np.unique(every[:2]), np.unique(every[2:])
     sides = np.concatenate([rows.searchsorted(every[:2]), columns.searchsorted(every[2:])])
@@ -153,7 +154,7 @@ def _require_few(pieces: int) -> None:
 
 
 def _rectangles(view: View, period: int) -> Array:
-    """The rows top, bottom, left and right, with a column for each rectangle."""
+    """Folds a view into rectangles: a column each, in the rows top, bottom, left and right."""
     *others, (stride, count) = view.axes or [(period, 1)]
     # The longest axis repeats every `period`; only the runs within one period are listed.
     phases = np.arange(min(count, period // stride) if period % stride == 0 else count)
@@ -174,16 +175,17 @@ def _rectangles(view: View, period: int) -> Array:
 
 
 def _ranges(starts: Array, ends: Array) -> Array:
-    """All the ranges, end to end."""
+    """Lists the numbers of all the ranges, end to end."""
     lengths = ends - starts
     offsets: Array = (starts - lengths.cumsum() + lengths).repeat(lengths)
     return offsets + np.arange(len(offsets))
 
 
 def _refined(places: Sequence[tuple[Array, Any]]) -> list[Atoms]:
-    """Each view's atoms, in order. Its cells' labels, all 0 at first, are `labels[index]`.
+    """Finds each view's atoms, in order, by partition refinement.
 
-    Each view in turn gives a new label to its part of every old one.
+    The labels of a view's cells, all 0 at first, are `labels[index]`. One view after another gives
+    a new label to its part of every old one.
     """
     count = 1
     for labels, index in places:

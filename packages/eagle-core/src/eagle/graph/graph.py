@@ -3,15 +3,14 @@
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from eagle import plugins
-from eagle.graph.conditionals import inner_names, sequence
+from eagle.graph.flattening import Entry, FlatGraph
 from eagle.graph.hazards import Edge
-from eagle.graph.lowering import Lowering
-from eagle.graph.node import Node, checked_name
-from eagle.graph.outline import Entry, Outline
-from eagle.graph.steps import as_node
+from eagle.graph.lowering import BuiltGraph
+from eagle.graph.steps import Launchable, checked_name, tree_of, trees_of
+from eagle.graph.tree import Tree, inner_names
 from hawk.errors import BadType, BadValue, Busy
 from hawk.ir.types import Type
 from hawk.running.options import whole_number
@@ -21,47 +20,82 @@ if TYPE_CHECKING:
     from eagle.records import Record
 
 _ONCE, _MANY = 1, Type.I64.highest
+#: The nodes of a branch in order, each with the name that came with it.
+_Branch = list[tuple[Tree, str | None]]
 
 
-class Graph:
+class Graph(Launchable):
     """Nodes in stages. Its edges follow from the arrays, and a launch replays it natively.
 
     One caller at a time may change or launch it; another gets `Busy`. Looking never waits.
 
-    >>> import eagle, hawk, numpy as np
-    >>> double = eagle.deploy(hawk.kernel("def double(x: Scalar, y: Mutable[Scalar]): y = 2 * x"))
-    >>> x, y, z = np.ones(2), np.zeros(2), np.zeros(2)
-    >>> graph = Graph().add(double.bind(x, y)).add(double.bind(y, z)).build().launch()
-    >>> graph.edges(), z
-    ([Edge(src=0, dst=1, plane='y', kind='RAW')], array([4., 4.]))
+    Examples:
+        >>> import eagle, hawk, numpy as np
+        >>> twice = eagle.deploy(hawk.kernel("def twice(x: Scalar, y: Mutable[Scalar]): y = 2 * x"))
+        >>> x, y, z = np.ones(2), np.zeros(2), np.zeros(2)
+        >>> graph = Graph().add(twice.bind(x, y)).add(twice.bind(y, z)).build().launch()
+        >>> graph.edges(), z
+        ([Edge(src=0, dst=1, plane='y', kind='RAW')], array([4., 4.]))
     """
 
     def __init__(self) -> None:
         self._entries: list[Entry] = []
         self._names: set[str] = set()
-        self._outline = Outline([])
-        self._built: Lowering | None = None
+        self._flat = FlatGraph([])
+        self._built: BuiltGraph | None = None
         # The call in flight. Unlike a lock, no Ctrl-C can leave this taken: see `_exclusively`.
         self._caller: dict[None, list[str]] = {}
         _living.add(self)
 
     def add(self, step: object, name: str | None = None) -> Self:
-        """Add a stage of one node: a node, a bound kernel or a callable.
+        """Adds a stage of one node.
 
-        A callable that is not wrapped by `eagle.graph.opaque` declares nothing, so it is a barrier.
+        Args:
+            step: A node, a bound kernel or a callable. A callable that `eagle.graph.opaque` has
+                not wrapped declares nothing, so it is a barrier.
+            name: The node's name. By default, the step's own.
+
+        Returns:
+            This graph.
+
+        Examples:
+            >>> Graph().add(print).add(print, name="again")
+            <eagle.Graph 2 nodes, 2 stages, unbuilt>
         """
         who = "eagle.Graph.add"
-        self._add_stage("add", [[(as_node(who, step), checked_name(who, name))]], in_group=False)
+        branch = [(tree_of(who, step), checked_name(who, name))]
+        self._exclusively("add", self._add_stage, who, [branch], False)
         return self
 
     def add_node(self, node: object, name: str | None = None) -> Self:
-        """The same as `add`."""
+        """Adds a stage of one node, just as `add` does.
+
+        Args:
+            node: A node, a bound kernel or a callable.
+            name: The node's name. By default, its own.
+
+        Returns:
+            This graph.
+
+        Examples:
+            >>> Graph().add_node(print)
+            <eagle.Graph 1 nodes, 1 stages, unbuilt>
+        """
         return self.add(node, name)
 
     def add_group(self, branches: Sequence[object], names: Sequence[object] | None = None) -> Self:
-        """Add a stage whose branches may run at once. A branch is a step, or a list in order.
+        """Adds a stage whose branches may run at once.
 
-        `names` has one item for each branch: a name, or for a list, a list of names.
+        Args:
+            branches: Each is a step, or a list of steps to run in order.
+            names: For each branch a name, or for a list, a list of names.
+
+        Returns:
+            This graph.
+
+        Examples:
+            >>> Graph().add_group([print, [print, print]], names=["a", ["b", "c"]])
+            <eagle.Graph 3 nodes, 1 stages, unbuilt>
         """
         who = "eagle.Graph.add_group"
         if not isinstance(branches, list | tuple) or not branches:
@@ -73,92 +107,112 @@ class Graph:
             )
         stage = []
         for branch, name in zip(branches, names, strict=True):
-            nodes = sequence(who, branch)
-            own = [*name] if isinstance(name, list | tuple) else [name, *[None] * (len(nodes) - 1)]
-            if len(own) != len(nodes):
-                raise BadValue(f"{who}: {name!r} names a branch of {len(nodes)}; give one a node")
-            stage.append([(node, checked_name(who, n)) for node, n in zip(nodes, own, strict=True)])
-        self._add_stage("add_group", stage, in_group=True)
+            trees = trees_of(who, branch)
+            own = [*name] if isinstance(name, list | tuple) else [name, *[None] * (len(trees) - 1)]
+            if len(own) != len(trees):
+                raise BadValue(f"{who}: {name!r} names a branch of {len(trees)}; give one a node")
+            stage.append([(tree, checked_name(who, n)) for tree, n in zip(trees, own, strict=True)])
+        self._exclusively("add_group", self._add_stage, who, stage, True)
         return self
 
-    def _add_stage(
-        self, method: str, branches: list[list[tuple[Node, str | None]]], *, in_group: bool
-    ) -> None:
-        def add() -> None:
-            stage = self._stages()
-            entries = [
-                Entry(node, name or (node._name if node._is_named else None), stage, i, in_group)
-                for i, branch in enumerate(branches)
-                for node, name in branch
-            ]
-            if self._built:
+    def _add_stage(self, who: str, branches: list[_Branch], in_group: bool) -> None:
+        entries = [
+            Entry(tree, name or (tree.name if tree.is_named else None), self._stages, i, in_group)
+            for i, branch in enumerate(branches)
+            for tree, name in branch
+        ]
+        if self._built:
+            raise BadValue(
+                f"{who}: {entries[0].name or entries[0].tree.name!r} comes after the graph was "
+                "built; add every node first, or make a new Graph"
+            )
+        names = [entry.name for entry in entries if entry.name]
+        names += [name for entry in entries for name in inner_names(entry.tree)]
+        for name, count in Counter(names).items():
+            if count > 1 or name in self._names:
                 raise BadValue(
-                    f"eagle.Graph.{method}: {entries[0].name or entries[0].node._name!r} comes "
-                    "after the graph was built; add every node first, or make a new Graph"
+                    f"{who}: the name {name!r} is given twice; choose another, or give none"
                 )
-            names = [entry.name for entry in entries if entry.name]
-            names += [name for entry in entries for name in inner_names(entry.node)]
-            for name, count in Counter(names).items():
-                if count > 1 or name in self._names:
-                    raise BadValue(
-                        f"eagle.Graph.{method}: the name {name!r} is given twice; "
-                        "choose another, or give none"
-                    )
-            self._names.update(names)
-            self._entries += entries
-
-        self._exclusively(method, add)
+        self._names.update(names)
+        self._entries += entries
 
     def edges(self) -> list[Edge]:
-        """What must wait for what, between nodes numbered in their order of adding."""
+        """Tells what must wait for what.
+
+        Returns:
+            The edges between the nodes, which are numbered in their order of adding.
+
+        Examples:
+            >>> import eagle, numpy as np
+            >>> x = np.zeros(3)
+            >>> Graph().add(eagle.nodes.fill(x, 1)).add(eagle.nodes.fill(x[1:], 2)).edges()
+            [Edge(src=0, dst=1, plane='out', kind='WAW')]
+        """
         return self._current().edges()
 
     def build(self, record: bool = False) -> Self:
-        """Check the graph and prepare its replay. After that it takes no more nodes.
+        """Checks the graph and prepares its replay. After that it takes no more nodes.
 
-        With `record=True`, each launch from now on leaves a `record` for `eagle.diff.reverse`.
+        Args:
+            record: Whether each launch from now on leaves a `record` for `eagle.diff.reverse`.
+
+        Returns:
+            This graph.
+
+        Examples:
+            >>> Graph().add(lambda: None).build(record=True).launch(times=2).record
+            <eagle.diff.Record of a graph, 2 runs of nodes>
         """
         if not isinstance(record, bool):
             raise BadType(f"eagle.Graph.build: record is {record!r}; give True or False")
         self._exclusively("build", self._build, record)
         return self
 
-    def _build(self, record: bool = False) -> Lowering:
+    def _build(self, record: bool = False) -> BuiltGraph:
         if self._built is None or (record and not self._built.is_recording):
-            outline = self._current()
-            outline.check_siblings()
+            flat = self._current()
+            flat.check_siblings()
             if record:
-                from eagle.graph.recording import Recording
+                from eagle.graph.recording import RecordingGraph
 
-            self._built = Recording(outline) if record else Lowering(outline)
+                self._built = RecordingGraph(flat)
+            else:
+                self._built = BuiltGraph(flat)
         return self._built
 
     @property
     def record(self) -> "Record | None":
-        """Of the latest call of `launch`, if the graph records and that call did not raise."""
+        """The record of the latest `launch`, if the graph records and that call did not raise."""
         return self._built.record if self._built else None
 
     def launch(self, times: int = 1) -> Self:
-        """Run it `times` times, and wait. It is built first if need be."""
+        """Runs the graph, and waits. It is built first if need be.
+
+        Args:
+            times: How often to run it.
+
+        Returns:
+            This graph.
+
+        Examples:
+            >>> _ = Graph().add(lambda: print("ran")).launch(times=2)
+            ran
+            ran
+        """
         built = self._built
         # No thread can come between these tests and the end of that call. `is` keeps out 1.0.
-        if (
-            times is _ONCE
-            and built
-            and built.at_once
-            and not self._caller
-            and not built.stale.copies
-        ):
+        if times is _ONCE and built and built.at_once and not self._caller and not built.updates:
             built.at_once()
             return self
         if type(times) is not int or not 0 < times < _MANY:
             times = min(whole_number("eagle.Graph.launch", "times", times), _MANY)
         built = self._built or self.build()._build()
-        if times or built.is_recording:  # even no pass replaces the record
+        if times or built.is_recording:  # even `times=0` replaces the record
             self._exclusively("launch", built.run, times)
         return self
 
     def _exclusively(self, method: str, work: Callable[..., object], *args: object) -> None:
+        """Calls `work(*args)`, or raises `Busy` if another call is at work on this graph."""
         mine, caller = [method], self._caller
         try:
             holder = caller.setdefault(None, mine)
@@ -176,42 +230,83 @@ class Graph:
     @property
     def backend(self) -> str | None:
         """The device that it runs on, such as "cpu", or None until it is built."""
-        return self._built.backend.device if self._built else None
+        return self._built.context.backend.device if self._built else None
 
     @property
     def schedule(self) -> tuple[str, ...]:
         """How each stage runs, or () until it is built."""
         return self._built.schedule if self._built else ()
 
+    @property
     def _stages(self) -> int:
         return self._entries[-1].stage + 1 if self._entries else 0
 
-    def _current(self) -> Outline:
-        outline = self._outline
-        if len(outline.entries) != len(self._entries):
-            self._outline = outline = Outline(self._entries[:])
-        return outline
+    def _current(self) -> FlatGraph:
+        """Gives the graph laid flat, which is made anew only after a node was added."""
+        flat = self._flat
+        if len(flat.entries) != len(self._entries):
+            self._flat = flat = FlatGraph(self._entries[:])
+        return flat
 
     def render(self, renderer: str) -> Any:
-        """What the renderer of that name makes of the graph as it stands."""
+        """Draws the graph as it stands.
+
+        Args:
+            renderer: "text", "plot", "mermaid", "dot", "notebook", or the name of a plugin's.
+
+        Returns:
+            Whatever that renderer makes.
+
+        Examples:
+            >>> Graph().add(print).render("mermaid").splitlines()[0]
+            'flowchart TD'
+        """
         backend = self.backend  # read once: another thread may be building
         diagram = self._current().diagram(backend, self.schedule if backend else ())
         return plugins.render(renderer, diagram)
 
     def show(self) -> None:
-        """Print a picture in text."""
+        """Prints a picture in text.
+
+        Examples:
+            >>> Graph().add(print).add(print).show()  # doctest: +ELLIPSIS
+            eagle.Graph  2 nodes ...
+        """
         print(self.render("text"))
 
     def plot(self) -> Any:
-        """A picture, as a matplotlib Figure."""
+        """Draws a picture.
+
+        Returns:
+            A matplotlib Figure.
+
+        Examples:
+            >>> figure = Graph().add(print).plot()
+        """
         return self.render("plot")
 
     def to_mermaid(self) -> str:
-        """A picture, as Mermaid's text."""
+        """Describes the graph for Mermaid.
+
+        Returns:
+            The text of a flowchart.
+
+        Examples:
+            >>> Graph().add(print).to_mermaid().splitlines()[0]
+            'flowchart TD'
+        """
         return str(self.render("mermaid"))
 
     def to_dot(self) -> str:
-        """A picture, as Graphviz's text."""
+        """Describes the graph for Graphviz.
+
+        Returns:
+            Text in the DOT language.
+
+        Examples:
+            >>> Graph().add(print).to_dot().splitlines()[0]
+            'digraph eagle {'
+        """
         return str(self.render("dot"))
 
     def __str__(self) -> str:
@@ -222,17 +317,11 @@ class Graph:
 
     def __repr__(self) -> str:
         nodes, state = len(self._entries), self.backend or "unbuilt"
-        return f"<eagle.Graph {nodes} nodes, {self._stages()} stages, {state}>"
-
-    def __reduce__(self) -> NoReturn:
-        raise BadType(
-            f"{self!r} holds this process's memory, so it cannot be pickled or copied; "
-            "send the plans, and make the graph there"
-        )
+        return f"<eagle.Graph {nodes} nodes, {self._stages} stages, {state}>"
 
 
 def _end_calls() -> None:
-    """A child of `fork` has none of the threads that were launching, so it waits for none."""
+    """Frees the graphs in a child of `fork`, which has none of the threads that were at work."""
     for graph in _living:
         if graph._caller:
             graph._caller = {}

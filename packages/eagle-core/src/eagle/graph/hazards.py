@@ -1,6 +1,6 @@
-"""The edges between things that run in a given order, from the bytes that each reads and writes."""
+"""Finds the edges between things that run in a given order, from the bytes that they touch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +21,23 @@ class Access(NamedTuple):
     writes: bool
 
 
-class Edge(NamedTuple):
-    """Node `dst` must wait for node `src`, because of the plane that `src` calls `plane`.
+def accesses_of(reads: Mapping[str, Array], writes: Mapping[str, Array]) -> list[Access]:
+    sides = (reads, False), (writes, True)
+    return [Access(*plane, is_write) for planes, is_write in sides for plane in planes.items()]
 
-    `kind` is "RAW" (read after write), "WAR" (write after read) or "WAW" (write after write).
+
+class Edge(NamedTuple):
+    """Says that one node must wait for another, because both touch some memory.
+
+    Args:
+        src: The number of the earlier node.
+        dst: The number of the node that waits.
+        plane: What `src` calls that memory.
+        kind: "RAW" (read after write), "WAR" (write after read) or "WAW" (write after write).
+
+    Examples:
+        >>> Edge(0, 1, "x", "RAW").dst
+        1
     """
 
     src: int
@@ -34,6 +47,8 @@ class Edge(NamedTuple):
 
 
 class _Use(NamedTuple):
+    """An access, by the number of its node and its atoms."""
+
     node: int
     plane: str
     atoms: Atoms
@@ -51,15 +66,19 @@ class _Writers:
         return (other for label in labels for other in self._uses[label])
 
     def give(self, writes: Iterable[_Use]) -> None:
+        """Makes one node the writer of all that it writes."""
         first = len(self._uses)
         for use in writes:
             # Atoms that the node has under other names too keep those.
             renamed: dict[int, int] = {}
             own = self._label((use,))
             for part in use.atoms:
+                if own == first:
+                    self._labels[part] = own
+                    continue
                 old = self._labels[part].copy()
                 new = np.full_like(old, own)
-                for label in _distinct(old) if own > first else ():
+                for label in _distinct(old):
                     if first <= label < own and label not in renamed:
                         renamed[label] = self._label((*self._uses[label], use))
                     if label >= first:
@@ -78,7 +97,7 @@ def _distinct(labels: Array) -> set[int]:
 
 
 def hazards(accesses: Sequence[Sequence[Access]]) -> dict[Edge, str]:
-    """The edges from the last writer of each byte and from its readers since.
+    """Gives the edges from the last writer of each byte and from its readers since.
 
     Each maps to what its `dst` calls the plane. They are sorted by `dst`, then by `src`.
     """

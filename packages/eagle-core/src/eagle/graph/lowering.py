@@ -1,4 +1,4 @@
-"""Turns an outline into a backend's commands, and runs them."""
+"""Builds a flat graph: places it, turns it into a backend's commands, and runs them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -7,20 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eagle.graph.conditionals import Conditional
-from eagle.graph.hazards import Access
-from eagle.graph.outline import Outline, Spot
-from eagle.graph.pins import Stale
+from eagle.graph.flattening import FlatGraph, Index
+from eagle.graph.leaf import Context, Placement
 from eagle.graph.positions import Positions
-from eagle.graph.steps import KernelNode
+from eagle.graph.tree import Conditional
 from hawk.arrays.loans import Loans
-from hawk.backend import Arguments, Backend, Cache, ControlBlock, Device, Replay
-from hawk.backend.commands import Command, If, Launch, While
+from hawk.backend import Backend, Cache, ControlBlock, Device, Replay
+from hawk.backend.commands import Command, If, While
 from hawk.backend.device import device_of
+from hawk.backend.discovery import choose
 from hawk.backend.driving import drive
 from hawk.errors import BadValue, Fault, note_fault
 from hawk.ir.types import Array
-from hawk.running.compiling import Compiled
 
 if TYPE_CHECKING:
     from eagle.records import Record
@@ -28,52 +26,51 @@ if TYPE_CHECKING:
 _NO_FAULT = ControlBlock.NO_FAULT
 
 
-class Lowering:
-    """A built graph."""
+class BuiltGraph:
+    """A graph's commands, and the backend's replay of them."""
 
     is_recording = False
     #: What its latest launch left for `eagle.diff.reverse`.
     record: "Record | None" = None
-    #: Makes a launch with no Python around it, while no param is stale.
+    #: Makes a launch with no Python around it. It is right only while there are no `updates`.
     at_once: Callable[[], object] | None = None
 
-    def __init__(self, outline: Outline) -> None:
-        self.device = _device(outline)
-        self.backend, self.cache = _backend(outline, self.device)
-        self.control = ControlBlock()
-        self.stale = Stale()
-        self._origins: dict[int, tuple[str, Compiled]] = {}
+    def __init__(self, flat: FlatGraph) -> None:
+        placement = _placement(flat)
+        arrays = [array for leaf in flat.leaves for array in leaf.arrays()]
+        self._loans = Loans([*(scope.guard for scope in flat.scopes), *arrays])
+        self._written = Loans(a.array for leaf in flat.leaves for a in leaf.accesses if a.writes)
+        check = partial(self._loans.require_unmoved, "bind it again, and make a new graph")
+        self.context = context = Context(placement, check)
+        self.control, self.updates = context.control, context.updates
+        self._positions = Positions(flat, context)
         # A loop may be in several graphs that run at once, so each counts for itself.
         self._tallies: dict[Conditional, Array] = {}
-        self._labels: dict[int, set[str]] = defaultdict(set)
-        self._loans = Loans(_arrays(outline))
-        #: Refuses to go on if another library has moved one of the arrays.
-        self.require_unmoved = partial(
-            self._loans.require_unmoved, "bind it again, and make a new graph"
-        )
-        self._positions = Positions(outline, self.stale)
-        self.commands = self._commands(outline)
-        accesses = (access for place in outline.places for access in place.leaf.accesses())
-        self._written = Loans(access.array for access in accesses if access.writes)
+        work = [leaf.commands(flat.full_name(i), context) for i, leaf in enumerate(flat.leaves)]
         #: How each stage runs.
-        self.schedule = tuple(
-            max(own, key=self.backend.schedules.index) for own in self._labels.values()
-        )
+        self.schedule = _schedule(flat, work, context.backend)
+        self.commands = self._nested(flat, self._wrapped(work))
         self.prepare()
 
     def prepare(self) -> None:
+        """Makes the replay, or a new one if a run of the old one will never end."""
         self.at_once = None  # it points into the replay that this replaces
-        self._replay = self.backend.replay(self.commands, self.control, self.cache, self.device)
+        self._replay = self._replay_of(self.commands)
+
+    def _replay_of(self, commands: Sequence[Command]) -> Replay:
+        context = self.context
+        return context.backend.replay(commands, self.control, context.cache, context.device)
 
     def run(self, times: int) -> None:
+        """Launches it with every check, and sets `at_once` if the next launch needs none."""
         self.at_once = None  # an interrupted run leaves the control block cancelled
-        self.require_unmoved()
-        if self.stale.copies:
+        self.context.require_unmoved()
+        if self.updates:
             self._positions.outdate()
-            self.stale.refresh()
+            self._update_params()
         self._positions.prepare()
-        for loop in self._tallies:
-            loop._latest[0] = self._tallies[loop]
+        for loop, tally in self._tallies.items():
+            loop.tally = tally
         try:
             self._play(self._replay, times)
         finally:
@@ -81,6 +78,14 @@ class Lowering:
         self._positions.require_distinct_steps()
         if not (self._written.notices or self._loans.movable or self._positions.need_checking):
             self.at_once = getattr(self._replay, "at_once", None)
+
+    def _update_params(self) -> None:
+        for leaf, updates in list(self.updates.items()):
+            for old, new in updates:
+                old[...] = new
+            # Only now, and only if no newer one came: an update must not get lost.
+            if self.updates[leaf] is updates:
+                del self.updates[leaf]
 
     def _play(self, replay: Replay, times: int) -> None:
         try:
@@ -95,123 +100,101 @@ class Lowering:
     def _fault(self, replay: Replay) -> Fault:
         culprit, fault = replay.culprit(), self.control.first_fault()
         assert culprit and fault
-        name, compiled = self._origins[id(culprit.arguments)]
+        name, compiled = self.context.origins[id(culprit.arguments)]
         return compiled.fault(*fault, culprit.arguments.first_sample, f"node {name!r}: ")
 
-    def launch(
-        self,
-        name: str,
-        compiled: Compiled,
-        arguments: Arguments,
-        launches: Array,
-        limit: Array | None,
-    ) -> Launch:
-        self._origins[id(arguments)] = name, compiled
-        return Launch(compiled.executable, arguments, launches, limit)
+    def _wrapped(self, work: list[Sequence[Command]]) -> list[Sequence[Command]]:
+        """Gives the commands that stand in the graph for each leaf's own."""
+        return work
 
-    def _commands(self, outline: Outline) -> list[Command]:
-        waits: dict[Spot, set[Spot]] = defaultdict(set)
-        for src, dst in _orderings(outline):
-            earlier, later = outline.places[src].apart_from(outline.places[dst])
+    def _nested(self, flat: FlatGraph, work: list[Sequence[Command]]) -> list[Command]:
+        """Puts each leaf's commands into the body of its scope, with what they must wait for."""
+        waits: dict[Index, set[Index]] = defaultdict(set)
+        for src, dst in _orderings(flat):
+            earlier, later = flat.paths[src].fork(flat.paths[dst])
             waits[later].add(earlier)
 
-        bodies: dict[int | None, list[Command]] = {None: []}
-        spans: dict[Spot, range] = {}
+        bodies: dict[int | None, list[Command]] = defaultdict(list)
+        spans: dict[Index, range] = {}
 
-        def append(spot: Spot, commands: Sequence[Command]) -> None:
-            after = tuple(sorted(index for other in waits.get(spot, ()) for index in spans[other]))
-            siblings = bodies[spot.frame]
-            spans[spot] = own = range(len(siblings), len(siblings) + len(commands))
-            siblings += [
-                c._replace(after=tuple(own[i] for i in c.after) or after) for c in commands
-            ]
+        def append(index: Index, commands: Sequence[Command]) -> None:
+            after = tuple(sorted(i for other in waits.get(index, ()) for i in spans[other]))
+            body = bodies[index[0]]
+            spans[index] = own = range(len(body), len(body) + len(commands))
+            body += [c._replace(after=tuple(own[i] for i in c.after) or after) for c in commands]
 
-        for i, place in enumerate(outline.places):
-            for depth in range(place.opens, len(place.frames)):
-                node, body = outline.frames[place.frames[depth]], list[Command]()
-                bodies[place.frames[depth]] = body
-                append(place.spot(depth), [self._conditional(node, body)])
-            commands = place.leaf.commands(outline.full_name(i), self)
-            stage = outline.entries[place.path[0]].stage
-            self._labels[stage].update(map(self.backend.schedule, commands))
-            append(place.spot(len(place.frames)), self._of_leaf(i, commands))
+        for path, commands in zip(flat.paths, work, strict=True):
+            for depth, scope in enumerate(path.scopes[path.opens :], path.opens):
+                append(path.at(depth), [self._conditional(flat.scopes[scope], bodies[scope])])
+            append(path.at(len(path.scopes)), commands)
         return bodies[None]
 
-    def _of_leaf(self, leaf: int, commands: Sequence[Command]) -> Sequence[Command]:
-        return commands
-
-    def _conditional(self, node: Conditional, body: list[Command]) -> Command:
-        if node._limit is None:
-            return If(node._guard, body)
-        tally = self._tallies.setdefault(node, np.zeros(2, np.int64))
-        return While(node._guard, body, node._limit, tally)
+    def _conditional(self, scope: Conditional, body: list[Command]) -> Command:
+        if scope.limit is None:
+            return If(scope.guard, body)
+        tally = self._tallies.setdefault(scope, np.zeros(2, np.int64))
+        return While(scope.guard, body, scope.limit, tally)
 
 
-def _arrays(outline: Outline) -> Iterator[Array]:
-    yield from (frame._guard for frame in outline.frames)
-    for place in outline.places:
-        yield from (access.array for access in place.leaf.accesses())
-        if isinstance(place.leaf, KernelNode):
-            yield from place.leaf.pinned.job.arguments.arrays.values()
+def _schedule(flat: FlatGraph, work: list[Sequence[Command]], backend: Backend) -> tuple[str, ...]:
+    """Labels each stage by the least usual way in which one of its commands runs."""
+    labels: dict[int, set[str]] = defaultdict(set)
+    for owner, commands in zip(flat.owners, work, strict=True):
+        labels[flat.entries[owner].stage].update(map(backend.schedule, commands))
+    return tuple(max(own, key=backend.schedules.index) for own in labels.values())
 
 
-def _orderings(outline: Outline) -> Iterator[tuple[int, int]]:
-    """Pairs of leaves that must keep their order: by edges, among opaque ones, and at barriers."""
-    yield from ((edge.src, edge.dst) for edge in outline.hazards)
+def _orderings(flat: FlatGraph) -> Iterator[tuple[int, int]]:
+    """Pairs the leaves that must keep their order: by edges, among opaque ones, and at barriers."""
+    yield from ((edge.src, edge.dst) for edge in flat.hazards)
     barrier = opaque = None
-    for i, place in enumerate(outline.places):
+    for i, leaf in enumerate(flat.leaves):
         if barrier is not None:
             yield barrier, i
-        if place.leaf.is_opaque:
+        if leaf.is_opaque:
             if opaque is not None:
                 yield opaque, i
             opaque = i
-        if place.leaf.is_barrier:
+        if leaf.is_barrier:
             yield from ((earlier, i) for earlier in range(barrier or 0, i))
             barrier = i
 
 
-def _backend(outline: Outline, device: Device | None) -> tuple[Backend, Cache]:
-    """The one backend that the kernels were bound for, or else the one that the arrays choose."""
-    from hawk.backend.discovery import choose
-
+def _placement(flat: FlatGraph) -> Placement:
+    """Finds the one backend that the leaves are bound for, or else the one for their arrays."""
+    device = _device(flat)
     found: dict[Backend, tuple[str, Cache]] = {}
-    for place, name in zip(outline.places, outline.leaf_names, strict=True):
-        if isinstance(place.leaf, KernelNode):
-            pinned = place.leaf.pinned
-            found.setdefault(pinned.job.compiled.backend, (name, pinned.cache))
-    if len(found) > 1:
-        (a, (first, _)), (b, (second, _)), *_ = found.items()
+    for leaf, name in zip(flat.leaves, flat.names, strict=True):
+        if leaf.placement:
+            found.setdefault(leaf.placement.backend, (name, leaf.placement.cache))
+    if not found:
+        backend = device.backend if device else choose("eagle.Graph.build", None, {"": np.zeros(1)})
+        return Placement(backend, Cache(), device)
+    (backend, (first, cache)), *others = found.items()
+    if others:
+        other, (second, _) = others[0]
         raise BadValue(
-            f"eagle.Graph.build: {first!r} is bound for the target {a.target!r} and {second!r} for "
-            f"{b.target!r}; deploy all the kernels of a graph for one target"
+            f"eagle.Graph.build: {first!r} is bound for the target {backend.target!r} and "
+            f"{second!r} for {other.target!r}; deploy all the kernels of a graph for one target"
         )
-    for backend, (_, cache) in found.items():
-        return backend, cache
-    backend = device.backend if device else choose("eagle.Graph.build", None, {"": np.zeros(1)})
-    return backend, Cache()
+    return Placement(backend, cache, device)
 
 
-def _device(outline: Outline) -> Device | None:
-    """The one device on which all the nodes work, or None for the host."""
+def _device(flat: FlatGraph) -> Device | None:
+    """Finds the one device on which all the leaves work, or None for the host."""
     found: dict[Device | None, str] = {}
     unsure: dict[Device | None, str] = {}  # an empty array has no address to say which device
-    for place, name in zip(outline.places, outline.leaf_names, strict=True):
-        guards = [
-            Access("guard", outline.frames[f]._guard, False) for f in place.frames[place.opens :]
-        ]
-        for plane, array, _ in (*guards, *place.leaf.accesses()):
+    for i, (leaf, name) in enumerate(zip(flat.leaves, flat.names, strict=True)):
+        for plane, array, _ in (*flat.guards(i).values(), *leaf.accesses):
             what = f"{plane!r} of node {name!r}"
             (found if array.size else unsure).setdefault(device_of(array), what)
-        if isinstance(place.leaf, KernelNode):
-            found.setdefault(place.leaf.pinned.job.arguments.device, f"node {name!r}")
+        if leaf.placement:
+            found.setdefault(leaf.placement.device, f"node {name!r}")
     for device, what in unsure.items():
         if device is None or not any(found):
             found.setdefault(device, what)
     if len(found) > 1:
-        first, second, *_ = (
-            f"{what} is on {device or 'the host'}" for device, what in found.items()
-        )
+        first, second, *_ = (f"{what} is on {on or 'the host'}" for on, what in found.items())
         raise BadValue(
             f"eagle.Graph.build: {first} and {second}; move all the arrays of a graph to one "
             "device. An eager opaque node may use others that it does not declare"

@@ -1,13 +1,15 @@
-"""Gives each node of a graph random numbers of its own, and a derivative those of its value."""
+"""Gives each node of a graph random numbers of its own, and a derivative those of its primal.
 
-from collections import defaultdict
+A kernel's random numbers follow from its seed and its position, which is a hidden param.
+"""
+
 from collections.abc import Sequence
 
-from eagle.graph.outline import Outline
-from eagle.graph.pins import Pinned, Stale
-from eagle.graph.seeds import Seeds, seeds_of
-from eagle.graph.steps import KernelNode
+from eagle.graph.flattening import FlatGraph
+from eagle.graph.leaf import Context, Draws
+from eagle.graph.seeds import SeedIndex, Seeds
 from hawk.arrays import memory
+from hawk.backend.device import on_host
 from hawk.errors import BadValue
 from hawk.ir.types import Array
 from hawk.passes.draws import POSITION, require_distinct_steps
@@ -16,38 +18,42 @@ from hawk.passes.seeds import Seeding
 _WHO = "eagle.Graph"
 
 
-class _Drawer:
-    """A bound kernel that draws, at all its places in a graph. `number` counts the kernel nodes."""
+class _RandomKernel:
+    """A bound kernel that draws, wherever it is in a graph. `number` counts the bound kernels."""
 
-    def __init__(
-        self, name: str, number: int, pinned: Pinned, stale: Stale, writes: Sequence[Array]
-    ) -> None:
-        self.name, self.number = name, number
-        self.launches, self.is_common = pinned.launches, pinned.draws_in_common
-        self.arguments = pinned.job.arguments._replace(arrays=pinned.arrays_for(stale))
-        self.seeding = pinned.deployment.once(Seeding, pinned.deployment.kernel)
+    def __init__(self, name: str, number: int, draws: Draws, writes: Sequence[Array]) -> None:
+        binding, self._arrays, self.is_common = draws
+        self.name, self.number, self.launches = name, number, binding.launches
+        first = binding.job.arguments.first_sample
+        self.seeds = Seeds(None, range(first, first + binding.job.arguments.samples))
+        self.seeding = binding.deployment.once(Seeding, binding.deployment.kernel)
+        #: The arrays that its seeds come from, and that the graph writes.
         self.changing = {
             name
             for name in self.seeding.memory
-            if any(memory.overlap(self.arguments.arrays[name], array) for array in writes)
+            if any(memory.overlap(self._arrays[name], array) for array in writes)
         }
-        #: The param of each of its places, and the conditionals around that.
+        #: For each time that it is in the graph: its param, and the conditionals around it.
         self.cells: list[Array] = []
-        self.frames: list[tuple[int, ...]] = []
+        self.scopes: list[tuple[int, ...]] = []
         self.position = 0
-        self.seeds = Seeds(None, range(0))
+
+    def read_seeds(self) -> None:
+        if not self.changing:
+            samples = self.seeds.samples
+            values = self.seeding.seeds(lambda name: on_host(self._arrays[name]), samples)
+            self.seeds = Seeds(values, samples)
 
 
 class Positions:
-    """A node whose seed is an earlier node's gets the position that it would have in a list."""
+    """Sets the positions. A node whose seed is an earlier node's gets its `number`, any other 0."""
 
-    def __init__(self, outline: Outline, stale: Stale) -> None:
-        self._all = _drawers(outline, stale)
-        self._drawers = self._all if len(self._all) > 1 else []
+    def __init__(self, flat: FlatGraph, context: Context) -> None:
+        self._all = _random_kernels(flat, context)
+        self._kernels = self._all if len(self._all) > 1 else []
         #: Each derivative that repeats the draws of a node, and that node.
-        self._pairs: list[tuple[_Drawer, _Drawer]] = []
-        self._derivatives = [d for d in self._drawers if d.seeding.repeats_draws]
-        self._reads_memory = any(d.seeding.memory - d.changing for d in self._drawers)
+        self._pairs: list[tuple[_RandomKernel, _RandomKernel]] = []
+        self._reads_memory = any(k.seeding.memory - k.changing for k in self._kernels)
         self._is_settled = False
         self.prepare()
 
@@ -61,99 +67,81 @@ class Positions:
 
     def prepare(self) -> None:
         """Sets the positions for the next launch, or refuses that."""
-        if self._reads_memory or not self._is_settled:
-            self._is_settled = False
+        if not self._is_settled:
             self._assign()
-            self._is_settled = True
-        for derivative, value in self._pairs:
-            if derivative.launches[0] != value.launches[0]:
+            self._is_settled = not self._reads_memory
+        for derivative, primal in self._pairs:
+            if derivative.launches[0] != primal.launches[0]:
                 raise BadValue(
-                    f"{_WHO}: {derivative.name!r} must draw what {value.name!r} does, but one has "
+                    f"{_WHO}: {derivative.name!r} must draw what {primal.name!r} does, but one has "
                     "been launched more often than the other; bind both again, for a new graph"
                 )
 
     def require_distinct_steps(self) -> None:
-        for drawer in self._all:
-            require_distinct_steps(f"node {drawer.name!r}", drawer.launches.item())
+        for kernel in self._all:
+            require_distinct_steps(f"node {kernel.name!r}", kernel.launches.item())
 
     def _assign(self) -> None:
-        for drawer in self._drawers:
-            drawer.seeds = seeds_of(drawer.seeding, drawer.arguments, drawer.changing)
-        values = {drawer: found for drawer in self._derivatives if (found := self._values(drawer))}
-        earlier = _Earlier()
-        for drawer in self._drawers:
-            if drawer not in values:
-                is_taken = not drawer.is_common and earlier.meet(drawer.seeds)
-                drawer.position = drawer.number if is_taken else 0
-                earlier.add(drawer.seeds)
+        for kernel in self._kernels:
+            kernel.read_seeds()
+        primals = {kernel: found for kernel in self._kernels if (found := self._primals(kernel))}
+        earlier = SeedIndex()
+        for kernel in self._kernels:
+            if kernel not in primals:
+                is_taken = not kernel.is_common and earlier.collide(kernel.seeds)
+                kernel.position = kernel.number if is_taken else 0
+                earlier.add(kernel.seeds)
         self._pairs = []
-        for derivative, found in values.items():
+        for derivative, found in primals.items():
             self._follow(derivative, found)
-        for drawer in self._drawers:
-            for cell in drawer.cells:
-                cell[...] = drawer.position
+        for kernel in self._kernels:
+            for cell in kernel.cells:
+                cell[...] = kernel.position
 
-    def _values(self, derivative: _Drawer) -> list[_Drawer]:
-        kin = [
+    def _primals(self, kernel: _RandomKernel) -> list[_RandomKernel]:
+        """Finds the least differentiated of the kernels whose draws this one may repeat."""
+        if not kernel.seeding.repeats_draws:
+            return []
+        related = [
             other
-            for other in self._drawers
-            if derivative.seeds.meet(other.seeds) and derivative.seeding.may_repeat(other.seeding)
+            for other in self._kernels
+            if kernel.seeds.collide(other.seeds) and kernel.seeding.may_repeat(other.seeding)
         ]
-        lowest = min((other.seeding.order for other in kin), default=0)
-        return [other for other in kin if other.seeding.order == lowest]
+        lowest = min((other.seeding.order for other in related), default=0)
+        return [other for other in related if other.seeding.order == lowest]
 
-    def _follow(self, derivative: _Drawer, values: Sequence[_Drawer]) -> None:
-        value = values[0]
-        if derivative.is_common and not any(other.position for other in values):
+    def _follow(self, derivative: _RandomKernel, primals: Sequence[_RandomKernel]) -> None:
+        """Gives a derivative the position of its primal, if it is clear which that is."""
+        primal = primals[0]
+        if derivative.is_common and not any(other.position for other in primals):
             derivative.position = 0
             return
-        if len(values) > 1 or not derivative.seeding.is_derivative_of(value.seeding):
-            names = " or ".join(repr(other.name) for other in values)
+        if len(primals) > 1 or not derivative.seeding.is_derivative_of(primal.seeding):
+            names = " or ".join(repr(other.name) for other in primals)
             raise BadValue(
                 f"{_WHO}: {derivative.name!r} holds a derivative of code that draws, and it is not "
                 f"clear whether it should repeat the draws of {names}; use one seed only for a "
                 "kernel and its own derivatives, or add common_draws() to each of these nodes"
             )
-        if sorted(derivative.frames) != sorted(value.frames):
+        if sorted(derivative.scopes) != sorted(primal.scopes):
             raise BadValue(
-                f"{_WHO}: {derivative.name!r} must draw what {value.name!r} does, but may not run "
+                f"{_WHO}: {derivative.name!r} must draw what {primal.name!r} does, but may not run "
                 "as often; put each into the graph once, inside the same conditionals"
             )
-        derivative.position = value.position
-        self._pairs.append((derivative, value))
+        derivative.position = primal.position
+        self._pairs.append((derivative, primal))
 
 
-def _drawers(outline: Outline, stale: Stale) -> list[_Drawer]:
-    """A bound kernel that comes again goes on to its next step, and so needs no other position."""
-    found: dict[object, _Drawer] = {}
-    writes = [a.array for place in outline.places for a in place.leaf.accesses() if a.writes]
-    number = 0
-    for (leaf, _, frames, _), name in zip(outline.places, outline.leaf_names, strict=True):
-        if not isinstance(leaf, KernelNode):
-            continue
-        if (pinned := leaf.pinned).job.draws:
-            key = pinned.binding, pinned.draws_in_common
+def _random_kernels(flat: FlatGraph, context: Context) -> list[_RandomKernel]:
+    """Lists each once: one that comes again goes on to its next step, and keeps its position."""
+    found: dict[object, _RandomKernel] = {}
+    writes = [access.array for leaf in flat.leaves for access in leaf.accesses if access.writes]
+    bound = ((i, draws) for i, leaf in enumerate(flat.leaves) if (draws := leaf.draws(context)))
+    for number, (i, draws) in enumerate(bound):
+        if draws.binding.job.draws:
+            key = draws.binding, draws.is_common
             if key not in found:
-                found[key] = _Drawer(name, number, pinned, stale, writes)
-            found[key].cells.append(pinned.arrays_for(stale)[POSITION.name])
-            found[key].frames.append(frames)
-        number += 1
+                found[key] = _RandomKernel(flat.names[i], number, draws, writes)
+            found[key].cells.append(draws.arrays[POSITION.name])
+            found[key].scopes.append(flat.paths[i].scopes)
     return [*found.values()]
-
-
-class _Earlier:
-    """The seeds of the nodes so far. Plain numbers are looked up, for the sake of large graphs."""
-
-    def __init__(self) -> None:
-        self._all: list[Seeds] = []
-        self._by_number: dict[int | None, list[Seeds]] = defaultdict(list)
-
-    def add(self, seeds: Seeds) -> None:
-        self._all.append(seeds)
-        for number in seeds.numbers or [None]:
-            self._by_number[number].append(seeds)
-
-    def meet(self, seeds: Seeds) -> bool:
-        if (numbers := seeds.numbers) is None:
-            return any(map(seeds.meet, self._all))
-        return any(seeds.meet(other) for n in (*numbers, None) for other in self._by_number[n])

@@ -1,49 +1,48 @@
-"""A built graph that records: Python walks it, and stops before each leaf to note what it reads."""
+"""A built graph that records. It is imported only for `build(record=True)`."""
 
 import weakref
 from collections.abc import Sequence
 from functools import partial
 
-from eagle.diff.graphs import Recorder, Survey
-from eagle.graph.lowering import Lowering
-from eagle.graph.outline import Outline
+from eagle.graph.autodiff.tape import GraphDerivative, GraphRecord, Tape
+from eagle.graph.flattening import FlatGraph
+from eagle.graph.lowering import BuiltGraph
 from hawk.backend.commands import Command, Foreign
 from hawk.backend.walker import Walker
 from hawk.errors import out_of_memory
 
 
-class Recording(Lowering):
+class RecordingGraph(BuiltGraph):
+    """Python walks it, and stops before each leaf to save what that reads on a tape."""
+
     is_recording = True
+    #: That of the launch in flight.
+    _tape: Tape
 
-    def __init__(self, outline: Outline) -> None:
-        self._leaves: list[Sequence[Command]] = []
-        super().__init__(outline)
-        self._survey = Survey(outline, self.stale)
-        self._recorder: Recorder | None = None
+    def __init__(self, flat: FlatGraph) -> None:
+        super().__init__(flat)
+        named = zip(flat.leaves, flat.names, strict=True)
+        self._derivative = GraphDerivative([leaf.derivative(n, self.context) for leaf, n in named])
 
-    def _of_leaf(self, leaf: int, commands: Sequence[Command]) -> Sequence[Command]:
-        self._leaves.append(commands)
-        # By a proxy, or a cycle would keep the arrays alive after `del`.
-        return [Foreign(partial(Recording._run_leaf, weakref.proxy(self), leaf))]
+    def _wrapped(self, work: list[Sequence[Command]]) -> list[Sequence[Command]]:
+        self._work = work
+        proxy = weakref.proxy(self)  # a cycle would keep the arrays alive after `del`
+        return [[Foreign(partial(RecordingGraph._run_leaf, proxy, i))] for i in range(len(work))]
 
     def prepare(self) -> None:
         self._replay = Walker(self.commands, self.control)
-        self._replays = [
-            self.backend.replay(commands, self.control, self.cache, self.device)
-            for commands in self._leaves
-        ]
+        self._replays = [*map(self._replay_of, self._work)]
 
     def _run_leaf(self, leaf: int) -> None:
-        assert self._recorder
         with out_of_memory("eagle.Graph.launch: the record"):
-            self._recorder.note(leaf)
+            self._tape.save(leaf)
         self._play(self._replays[leaf], 1)
 
     def run(self, times: int) -> None:
         self.record = None
+        self._tape = Tape(self._derivative)
         try:
-            self._recorder = Recorder(self._survey)
             super().run(times)
-            self.record = self._recorder.finish()
+            self.record = GraphRecord(self._tape)
         finally:
-            self._recorder = None
+            del self._tape

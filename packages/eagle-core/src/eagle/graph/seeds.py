@@ -1,12 +1,9 @@
 """The seeds of a bound kernel, as far as its arguments tell them before it runs."""
 
-from collections.abc import Collection
+from collections import defaultdict
 from typing import NamedTuple
 
-from hawk.backend.device import on_host
-from hawk.backend.tasks import Arguments
 from hawk.ir.types import Array
-from hawk.passes.seeds import Seeding
 
 
 class Seeds(NamedTuple):
@@ -22,8 +19,8 @@ class Seeds(NamedTuple):
             return None
         return {value.item() for value in self.values}
 
-    def meet(self, other: "Seeds") -> bool:
-        """Whether some sample may have one seed in both."""
+    def collide(self, other: "Seeds") -> bool:
+        """Tells whether some sample may have one seed in both."""
         a, b = self.samples, other.samples
         both = range(max(a.start, b.start), min(a.stop, b.stop))
         if not both or self.values is None or other.values is None:
@@ -35,9 +32,19 @@ class Seeds(NamedTuple):
         return [value if value.size == 1 else value[part] for value in self.values or ()]
 
 
-def seeds_of(seeding: Seeding, arguments: Arguments, changing: Collection[str]) -> Seeds:
-    """Gives a bound kernel's seeds. `changing` names the arrays that the graph writes."""
-    samples = range(arguments.first_sample, arguments.first_sample + arguments.samples)
-    if not seeding.slots.isdisjoint(changing):
-        return Seeds(None, samples)
-    return Seeds(seeding.seeds(lambda name: on_host(arguments.arrays[name]), samples), samples)
+class SeedIndex:
+    """The seeds of many nodes. Plain numbers are looked up, for the sake of large graphs."""
+
+    def __init__(self) -> None:
+        self._all: list[Seeds] = []
+        self._by_number: dict[int | None, list[Seeds]] = defaultdict(list)
+
+    def add(self, seeds: Seeds) -> None:
+        self._all.append(seeds)
+        for number in seeds.numbers or [None]:
+            self._by_number[number].append(seeds)
+
+    def collide(self, seeds: Seeds) -> bool:
+        if (numbers := seeds.numbers) is None:
+            return any(map(seeds.collide, self._all))
+        return any(seeds.collide(other) for n in (*numbers, None) for other in self._by_number[n])

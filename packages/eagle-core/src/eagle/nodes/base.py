@@ -1,90 +1,100 @@
 """What the ready-made nodes share: their checks, their limit, and launching their programs."""
 
-from __future__ import annotations
-
+import copy
 import functools
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from eagle.graph.hazards import Access
-from eagle.graph.node import Leaf
+from eagle.graph.hazards import accesses_of
+from eagle.graph.leaf import Context, Leaf
+from eagle.nodes.vjps import Vjp
 from eagle.plans.cells import limit_cell
 from hawk.arrays import memory
 from hawk.arrays.reading import in_place
 from hawk.arrays.transfers import TYPES
-from hawk.backend import Arguments, Backend, Cache
+from hawk.backend import Arguments, Backend, Cache, Executable
 from hawk.backend.commands import Launch
 from hawk.errors import BadData, BadValue
 from hawk.ir.nodes import Program
 from hawk.ir.types import Array, Type
-from hawk.running.compiling import Compiled, compile_program
+from hawk.running.compiling import compile_program
 
 if TYPE_CHECKING:
-    from eagle.graph.lowering import Lowering
+    from eagle.graph.autodiff.derivative import Derivative
 
 #: A function that writes a program, and its arguments.
 Recipe = tuple[Callable[..., Program], *tuple[Hashable, ...]]
+Arrays = Mapping[str, Array]
 
 
-def plane(what: str, value: object) -> Array:
-    array = in_place(what, value)
+def plane(who: str, name: str, value: object) -> Array:
+    """Reads an argument as an array that a kernel can use where it lies."""
+    array = in_place(f"{who}: {name!r}", value)
     if array.dtype not in TYPES:
-        raise BadData(f"{what} holds {array.dtype}; use one of {', '.join(map(str, TYPES))}")
+        known = ", ".join(map(str, TYPES))
+        raise BadData(f"{who}: {name!r} holds {array.dtype}; use one of {known}")
     return array
 
 
-def output(what: str, value: object) -> Array:
-    target = plane(what, value)
+def output(who: str, name: str, value: object) -> Array:
+    """Reads an argument that is written."""
+    target = plane(who, name, value)
     if memory.overlaps_itself(target) or not target.flags.writeable:
-        raise BadValue(f"{what} is read-only or overlaps itself; pass a copy")
+        raise BadValue(f"{who}: {name!r} is read-only or overlaps itself; pass a copy")
     return target
 
 
 def require_room(who: str, source: Array, target: Array) -> None:
-    """Floats may round; nothing else may change."""
+    """Refuses an `out` that cannot hold the values of `x`. Only floats may round."""
     if not np.can_cast(source.dtype, target.dtype) and target.dtype.kind != "f":
         raise BadData(
             f"{who}: 'x' is {source.dtype}, which 'out', of {target.dtype}, cannot hold; widen it"
         )
 
 
+def mismatch(who: str, name: str, source: Array, target: Array, remedy: str) -> BadValue:
+    """Makes the error for an input and an `out` whose shapes do not fit."""
+    return BadValue(
+        f"{who}: {name!r} has the shape {source.shape} and 'out' {target.shape}; {remedy}"
+    )
+
+
 class ReadyMade(Leaf):
-    def __init__(self, name: str, reads: Mapping[str, Array], writes: Mapping[str, Array]) -> None:
-        super().__init__(name)
-        self.declared = [Access(plane, array, writes=False) for plane, array in reads.items()]
-        self.declared += [Access(plane, array, writes=True) for plane, array in writes.items()]
-        self.cell: Array | None = None
-        #: What it does: its name, or the `op` of a reduce.
-        self.op = name
+    """The base of the ready-made leaves. Those that have a gradient call their planes x and out."""
 
-    def limit(self, cell: object) -> Self:
-        twin = self._twin()
-        twin.cell = limit_cell(f"eagle.nodes.{self._name}", cell)
-        return twin
+    #: The cell that says how many samples it covers, if it has one.
+    limit: Array | None = None
 
-    def accesses(self) -> Sequence[Access]:
-        limit = [] if self.cell is None else [Access("limit", self.cell, writes=False)]
-        return [*limit, *self.declared]
+    def __init__(self, name: str, reads: Arrays, writes: Arrays, vjp: Vjp) -> None:
+        super().__init__(name, accesses_of(reads, writes))
+        self.reads, self.writes, self._vjp = reads, writes, vjp
+
+    def limited(self, cell: object) -> Self:
+        leaf = copy.copy(self)
+        leaf.limit = limit_cell(f"eagle.nodes.{self.name}", cell)
+        leaf.accesses = accesses_of({"limit": leaf.limit, **self.reads}, self.writes)
+        return leaf
+
+    def derivative(self, name: str, context: Context) -> "Derivative[Any]":
+        from eagle.nodes.derivative import ReadyMadeDerivative
+
+        return ReadyMadeDerivative(name, self.reads, self.writes, self.limit, self._vjp)
 
 
 def launch(
-    name: str,
-    lowering: Lowering,
-    recipe: Recipe,
-    arrays: Mapping[str, Array],
-    samples: int,
-    limit: Array | None = None,
+    context: Context, recipe: Recipe, arrays: Arrays, samples: int, limit: Array | None = None
 ) -> Launch:
-    compiled = _compiled(lowering.backend, lowering.cache.folder, recipe)
-    arguments = Arguments(arrays, samples, 0, lowering.control, lowering.device)
-    return lowering.launch(name, compiled, arguments, np.zeros(1, np.int64), limit)
+    """Gives the command that runs a recipe's program. None of those can fault."""
+    executable = _compiled(context.backend, context.cache.folder, recipe)
+    arguments = Arguments(arrays, samples, 0, context.control, context.device)
+    return Launch(executable, arguments, np.zeros(1, np.int64), limit)
 
 
 @functools.lru_cache(maxsize=128)
-def _compiled(backend: Backend, folder: Path, recipe: Recipe) -> Compiled:
+def _compiled(backend: Backend, folder: Path, recipe: Recipe) -> Executable:
     program = replace(recipe[0](*recipe[1:]), keeps_samples_apart=True)
-    return compile_program(program, backend, Type.F64, Cache(folder))
+    return compile_program(program, backend, Type.F64, Cache(folder)).executable

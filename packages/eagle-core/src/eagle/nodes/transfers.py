@@ -1,15 +1,15 @@
 """Copy and fill: kernels over rows, which are tiled with their neighbours."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
+from eagle.graph.leaf import Context
 from eagle.graph.node import Node
-from eagle.nodes.base import ReadyMade, launch, output, plane, require_room
+from eagle.nodes import vjps
+from eagle.nodes.base import Arrays, ReadyMade, launch, mismatch, output, plane, require_room
 from hawk.arrays import memory
 from hawk.arrays.labels import Argument, require_aligned
 from hawk.arrays.transfers import TYPES, rows, transfer
@@ -19,75 +19,85 @@ from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
 from hawk.running.checker import check_param
 
-if TYPE_CHECKING:
-    from eagle.graph.lowering import Lowering
-
 _FEW_ROWS = 16
 
 
 def copy(x: object, out: object) -> Node:
-    """A node that copies `x` to `out`. `x` may broadcast, and may convert as long as it fits.
+    """Makes a node that copies one array to another.
 
-    >>> out = np.zeros((2, 3))
-    >>> _ = copy(np.arange(3), out).launch()
-    >>> out[1]
-    array([0., 1., 2.])
+    Args:
+        x: The source. It may broadcast, and may convert as long as it fits.
+        out: The target.
+
+    Returns:
+        The node.
+
+    Examples:
+        >>> out = np.zeros((2, 3))
+        >>> _ = copy(np.arange(3), out).launch()
+        >>> out[1]
+        array([0., 1., 2.])
     """
     who = "eagle.nodes.copy"
-    source, target = plane(f"{who}: 'x'", x), output(f"{who}: 'out'", out)
+    source, target = plane(who, "x", x), output(who, "out", out)
     require_aligned(who, [Argument("x", x, True), Argument("out", out, True)])
     require_room(who, source, target)
     try:
         spread = np.broadcast_to(source, target.shape)
     except ValueError:
-        raise BadValue(
-            f"{who}: 'x' has the shape {source.shape} and 'out' {target.shape}; make them alike"
-        ) from None
+        raise mismatch(who, "x", source, target, "make them alike") from None
     if memory.overlap(spread, target) and not memory.same_view(spread, target):
         raise BadValue(f"{who}: 'x' partly overlaps 'out'; copy through a third array")
-    return _Transfer("copy", spread, target, {"x": source})
+    return Node(_Transfer("copy", source, target, {"x": source}))
 
 
 def fill(out: object, value: object) -> Node:
-    """A node that sets every element of `out` to one number.
+    """Makes a node that sets every element of an array to one number.
 
-    >>> out = np.zeros(3, np.int32)
-    >>> _ = fill(out, 7).launch()
-    >>> out
-    array([7, 7, 7], dtype=int32)
+    Args:
+        out: The array.
+        value: The number. It is read now, not at each launch.
+
+    Returns:
+        The node.
+
+    Examples:
+        >>> out = np.zeros(3, np.int32)
+        >>> _ = fill(out, 7).launch()
+        >>> out
+        array([7, 7, 7], dtype=int32)
     """
     who = "eagle.nodes.fill"
-    target = output(f"{who}: 'out'", out)
+    target = output(who, "out", out)
     if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
         raise BadValue(f"{who}: 'value' has an axis; pass one value, or use eagle.nodes.copy")
     type = TYPES[target.dtype]
     slot = Slot("value", Role.PARAM, Type.FLOAT if type.is_float else type)
-    return _Transfer("fill", check_param(who, slot, value, type), target, {})
+    return Node(_Transfer("fill", check_param(who, slot, value, type), target, {}))
 
 
 class _Transfer(ReadyMade):
-    """`source` has the shape of `target`. With no `reads` it is one number of our own instead."""
+    """Sets `target` to `source`. With no `reads`, that is one number of our own."""
 
-    def __init__(self, name: str, source: Array, target: Array, reads: Mapping[str, Array]) -> None:
-        super().__init__(name, reads, {"out": target})
+    def __init__(self, name: str, source: Array, target: Array, reads: Arrays) -> None:
+        super().__init__(name, reads, {"out": target}, vjps.COPY)
         self.source, self.target = source, target
-        self.role = Role.INPUT if reads else Role.PARAM
 
-    def commands(self, name: str, lowering: Lowering) -> Sequence[Command]:
-        recipe = transfer, self.role, TYPES[self.source.dtype], TYPES[self.target.dtype]
+    def commands(self, name: str, context: Context) -> Sequence[Command]:
+        role = Role.INPUT if self.reads else Role.PARAM
+        recipe = transfer, role, TYPES[self.source.dtype], TYPES[self.target.dtype]
         spread, commands = np.broadcast_to(self.source, self.target.shape), []
         # A few rows along the samples stay so, and can then be tiled with the kernels around them.
-        merge = self.cell is None and math.prod(self.target.shape[:-1]) > _FEW_ROWS
+        merge = self.limit is None and math.prod(self.target.shape[:-1]) > _FEW_ROWS
         for source, target in rows(spread, self.target, merge=merge):
-            arrays = {"x": self.source if self.role is Role.PARAM else source, "out": target}
-            commands.append(launch(name, lowering, recipe, arrays, len(target), self.cell))
+            arrays = {"x": source if self.reads else self.source, "out": target}
+            commands.append(launch(context, recipe, arrays, len(target), self.limit))
         return commands
 
-    def limit(self, cell: object) -> Self:
-        twin = super().limit(cell)
-        assert twin.cell is not None
-        if self.target.ndim > 1 and memory.overlap(twin.cell, self.target):
-            raise BadValue(
-                f"eagle.nodes.{self._name}: the limit lies in 'out'; give it its own cell"
-            )
-        return twin
+    def limited(self, cell: object) -> Self:
+        leaf = super().limited(cell)
+        assert leaf.limit is not None
+        if self.target.ndim > 1 and memory.overlap(leaf.limit, self.target):
+            who = f"eagle.nodes.{self.name}"
+            raise BadValue(f"{who}: the limit lies in 'out'; give it its own cell")
+        return leaf

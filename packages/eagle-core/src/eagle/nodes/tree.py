@@ -24,7 +24,7 @@ from hawk.ir.types import Type
 #: Eight float64s are a cache line, and what a GPU's thread can read at the speed of memory.
 FAN = 8
 #: The most items that `finish` combines by itself, to save the launches of the last two levels.
-CROWN = FAN * FAN
+FINISH_ITEMS = FAN * FAN
 _SHIFT = FAN.bit_length() - 1
 
 
@@ -33,6 +33,7 @@ def _index(number: int) -> Const:
 
 
 def identity(op: str, type: Type) -> Const:
+    """Gives the value that leaves any other as it is under `op`."""
     if op in ("min", "max"):
         low, high = (-math.inf, math.inf) if type.is_float else (type.lowest, type.highest)
         return Const(type, high if op == "min" else low)
@@ -41,7 +42,7 @@ def identity(op: str, type: Type) -> Const:
 
 
 def offsets(level: int) -> str:
-    """The name under which `scan` and `gather` take a level's offsets."""
+    """Gives the name under which `scan` and `gather` take a level's offsets."""
     return f"offsets{level}"
 
 
@@ -72,7 +73,7 @@ class _Tables(Builder):
         return value if value.type is type else self.op("convert", value, type=type)
 
     def neighbours(self, group: Value | None = None) -> Iterator[tuple[Value, Value]]:
-        """The indices of a group's items, or the sample's, and whether each is inside its level."""
+        """Gives the indices of a group, or of the sample's, and whether each is in its level."""
         first = self.op("mul", self.op("sample") if group is None else group, _index(FAN))
         size = self.get("size", _index(0))
         for offset in range(FAN):
@@ -80,22 +81,24 @@ class _Tables(Builder):
             yield index, TRUE if group is None and not offset else self.op("lt", index, size)
 
     def item(self, index: Value, op: str, type: Type) -> Value:
-        """An item of `x`, as it enters the tree."""
+        """Reads an item of `x`, as it enters the tree."""
         return self.converted(self.get("x", index, Type.BOOL if op == "count" else None), type)
 
     def combined(self, op: str, a: Value, b: Value) -> Value:
+        """Applies `op` to two items. A NaN wins a min or a max."""
         if op not in ("min", "max"):
             return self.op({"any": "or", "all": "and"}.get(op, "add"), a, b)
         wins = self.op("lt", b, a) if op == "min" else self.op("lt", a, b)
         return self.select(self.op("or", wins, self.op("ne", b, b)), b, a)
 
     def paired(self, op: str, items: Sequence[Value]) -> Value:
+        """Combines items by neighbouring pairs."""
         while len(items) > 1:
             items = [*map(partial(self.combined, op), items[::2], items[1::2])]
         return items[0]
 
     def running(self, items: Sequence[Value]) -> list[Value]:
-        """The running sums of a group's items, added in pairs so that the last is its `parent`."""
+        """Gives a group's running sums, added in pairs so that the last is its `parent`."""
         if len(items) == 1:
             return [*items]
         half = len(items) // 2
@@ -103,7 +106,7 @@ class _Tables(Builder):
         return left + [self.op("add", left[-1], value) for value in right]
 
     def parent(self, op: str, type: Type, group: Value | None = None) -> Value:
-        """The item of the level above `x` that belongs to a group, or to the sample."""
+        """Makes the item of the level above `x` that belongs to a group, or to the sample."""
         items = [
             self.select(inside, self.item(index, op, type), identity(op, type))
             for index, inside in self.neighbours(group)
@@ -111,14 +114,14 @@ class _Tables(Builder):
         return self.paired(op, items)
 
     def own_items(self, type: Type) -> list[Value]:
-        """The sample's items of an `x` that is also written, where it must not read another's."""
+        """Reads the sample's items of an `x` that is also written, and never another's."""
         return [
             self.when(inside, partial(lambda i: [self.get("x", i, type)], index))[0]
             for index, inside in self.neighbours()
         ]
 
     def offset(self, sums: Sequence[Value], depth: int) -> Sequence[Value]:
-        """Sums within the sample's group, with its offsets from `depth` levels added."""
+        """Adds the sample's offsets from `depth` levels to sums within its group."""
         for level in range(depth):
             ancestor = self.op("shr", self.op("sample"), _index(level * _SHIFT))
             before = self.get(offsets(level), ancestor)
@@ -129,11 +132,10 @@ class _Tables(Builder):
         return Program(name, tuple(self.slots.values()), self.block.region(()), ())
 
     def program_above(self, name: str, item: Value) -> Program:
-        """A program whose samples each store an `item` of the level `above`."""
+        """Gives a program whose samples each store an `item` of the level `above`."""
         above = Slot("above", Role.MUTABLE, item.type)
-        return Program(
-            name, (*self.slots.values(), above), self.block.region([item]), (*above.rows,)
-        )
+        slots = *self.slots.values(), above
+        return Program(name, slots, self.block.region([item]), (*above.rows,))
 
 
 def measure(limit: Type, source: Type) -> Program:
@@ -151,7 +153,7 @@ def measure(limit: Type, source: Type) -> Program:
     return out.program("measure")
 
 
-def climb(op: str, source: Type, type: Type) -> Program:
+def up_sweep(op: str, source: Type, type: Type) -> Program:
     """A sample makes one item of the level `above` from its items of `x`."""
     out = _Tables(x=source, size=Type.I64)
     return out.program_above(op, out.parent(op, type))
@@ -163,7 +165,7 @@ def finish(op: str, type: Type, target: Type) -> Program:
     out.writes("out")
     step = "sum" if op in ("mean", "count") else op
 
-    # A loop, which compiles far sooner than `CROWN` reads do.
+    # A loop, which compiles far sooner than `FINISH_ITEMS` reads do.
     def shift_in(group: Value, *parents: Value) -> list[Value]:
         return [TRUE, *parents[1:], out.parent(step, type, group)]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eagle.records import Label, Quantity, Record, Rule, Shape
-from eagle.records.gradients import handed_over, total, unbroadcast
+from eagle.records.gradients import exported, pairwise_sum, unbroadcast
 from eagle.wrapping import Call
 from hawk.arrays import transfers
 from hawk.autodiff.adjoints import FIRST, ORDER, adjoint, bar_of, reordered
@@ -119,10 +119,10 @@ class JobRecord(Record):
         for quantity in wanted:
             name, shape = self._names[quantity], quantity.gradient_shape or ()
             bar = bars.pop(name)
-            bar = bar if bar.ndim == len(shape) else unbroadcast(total(bar), shape)
+            bar = bar if bar.ndim == len(shape) else unbroadcast(pairwise_sum(bar), shape)
             if shape and self._slots[name].role is not Role.PARAM:  # a sum is made in main memory
                 bar = transfers.placed(device, bar)
-            found[quantity] = handed_over(bar, dtype, like)
+            found[quantity] = exported(bar, dtype, like)
         return found
 
     def _run(

@@ -9,41 +9,45 @@ from hawk.arrays import memory, transfers
 from hawk.backend.device import Device, DeviceArray, device_of, on_host
 from hawk.ir.types import Array
 
-#: What no seed has reached. Unlike a zero it stays nothing when it meets an inf, and adding to it
-#: changes no bit. `hawk.diff` reads and writes it in a request that `is_signed`.
-NOTHING = np.array(-0.0)
+#: The gradient of what no seed has reached. Unlike 0.0 it stays zero when it meets an inf, and
+#: adding to it changes no bit. An adjoint that `is_signed` reads and writes it.
+STRONG_ZERO = np.array(-0.0)
+_ZERO = np.array(0.0)
 
 
-def nothing(
-    device: Device | None, shape: Shape, dtype: np.dtype[Any], like: object = None
-) -> Array:
-    array = transfers.empty(device, shape, dtype, like)
-    transfers.assign(array, NOTHING)
+def strong_zeros(device: Device | None, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    array = transfers.empty(device, shape, dtype)
+    transfers.assign(array, STRONG_ZERO)
     return array
 
 
-def total(array: Array, axis: int = -1) -> Array:
-    """The sum along an axis, in main memory, by neighbouring pairs as in `eagle.nodes.reduce`."""
+def is_strong_zero(bar: Array) -> bool:
+    values = on_host(bar)
+    return not values.any() and bool(np.signbit(values).all())
+
+
+def pairwise_sum(array: Array, axis: int = -1) -> Array:
+    """Sums along an axis, in main memory, by neighbouring pairs as `eagle.nodes.reduce` does."""
     sums = np.moveaxis(on_host(array), axis, 0).astype(np.float64, copy=False)
     with np.errstate(all="ignore"):
         while len(sums) > 1:
             sums, odd = sums[::2].copy(), sums[1::2]
             sums[: len(odd)] += odd
-    return sums[0, ...] if len(sums) else np.full(sums.shape[1:], NOTHING)
+    return sums[0, ...] if len(sums) else np.full(sums.shape[1:], STRONG_ZERO)
 
 
 def unbroadcast(array: Array, shape: Shape) -> Array:
-    """The sum over the axes along which NumPy would broadcast an array of `shape` to this one."""
+    """Sums over the axes along which NumPy would broadcast an array of `shape` to this one."""
     while array.ndim > len(shape):
-        array = total(array, 0)
+        array = pairwise_sum(array, 0)
     for axis, size in enumerate(shape):
         if size != array.shape[axis]:
-            array = np.expand_dims(total(array, axis), axis)
+            array = np.expand_dims(pairwise_sum(array, axis), axis)
     return array
 
 
 def accumulate(target: Array, source: Array) -> None:
-    """`target += source`, where an element that the target holds twice gets both."""
+    """Does `target += source`, where an element that the target holds twice gets both."""
     if not memory.overlaps_itself(target):
         transfers.assign(target, source, adding=True)
         return
@@ -55,41 +59,36 @@ def accumulate(target: Array, source: Array) -> None:
         for i in range(len(targets)):
             accumulate(targets[i, ...], sources[i, ...])
     else:
-        accumulate(targets[0, ...], total(sources, 0))
+        accumulate(targets[0, ...], pairwise_sum(sources, 0))
 
 
-def taken(shadow: Array) -> Array:
-    """A gradient, whose place is left with nothing: the value before it was overwritten."""
+def take(shadow: Array) -> Array:
+    """Gives an output's gradient, and clears it: what the output held before was overwritten."""
     bar = transfers.copied(shadow)
-    transfers.assign(shadow, NOTHING)
+    transfers.assign(shadow, STRONG_ZERO)
     return bar
 
 
-def handed_over(array: Array, dtype: np.dtype[Any], like: object, *, is_signed: bool = True) -> Any:
-    """A copy as the caller's kind of array, if they gave one `like` it. One number is a scalar."""
+def exported(array: Array, dtype: np.dtype[Any], like: object, *, is_gradient: bool = True) -> Any:
+    """Copies to the caller's kind of array, if they gave one `like` it. One number is a scalar."""
     device = device_of(array) if like is not None else None
     copy = transfers.empty(device, array.shape, dtype, like)
     transfers.assign(copy, array)
-    if is_signed:
-        transfers.assign(copy, np.array(0.0), adding=True)
+    if is_gradient:
+        transfers.assign(copy, _ZERO, adding=True)  # a strong zero becomes 0.0
     return device.export(copy, like) if device and isinstance(copy, DeviceArray) else copy[()]
 
 
-def is_nothing(bar: Array) -> bool:
-    values = on_host(bar)
-    return not values.any() and bool(np.signbit(values).all())
-
-
-def signed(bar: Array, like: Array) -> Array:
-    """A user's gradient beside `like`. A -0.0 in it is a zero, and must not pass for nothing."""
+def imported(bar: Array, like: Array) -> Array:
+    """Copies a user's gradient beside `like`, with 0.0 for each -0.0, which is no strong zero."""
     copy = transfers.empty(device_of(like), like.shape, like.dtype)
     transfers.assign(copy, bar)
-    transfers.assign(copy, np.array(0.0), adding=True)
+    transfers.assign(copy, _ZERO, adding=True)
     return copy
 
 
 def source_of(array: Array) -> object:
-    """What the caller gave for an array on a device, or None in main memory."""
+    """Gives what the caller gave for an array on a device, or None in main memory."""
     if not isinstance(array, DeviceArray):
         return None
     return array if array.source is None else array.source

@@ -1,4 +1,4 @@
-"""The gradients of a graph's memory, laid out as that is, so that views overlap in the same way."""
+"""Shadow memory: a graph's gradients, laid out as its arrays are, so that they overlap alike."""
 
 import itertools
 from collections import defaultdict
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from eagle.records import WHO
-from eagle.records.gradients import NOTHING, nothing
+from eagle.records.gradients import STRONG_ZERO, strong_zeros
 from hawk.arrays import memory, transfers
 from hawk.backend.device import DeviceArray, address, device_of, layout_of
 from hawk.errors import NotDifferentiable
@@ -18,8 +18,8 @@ _LINE = 64
 
 
 def view_key(array: Array) -> Hashable:
-    """Equal for arrays that have the same elements in the same order."""
-    strides = [stride * (size > 1) for size, stride in zip(array.shape, array.strides, strict=True)]
+    """Gives a key that is equal for arrays with the same elements in the same order."""
+    strides = [stride for size, stride in zip(array.shape, array.strides, strict=True) if size > 1]
     return device_of(array), address(array), array.dtype, array.shape, *strides
 
 
@@ -31,6 +31,7 @@ class Span:
         self.views: list[tuple[str, Array]] = []
 
     def require_alike(self) -> None:
+        """Refuses floats whose bytes another view reads as other numbers."""
         kinds = defaultdict(list)
         for name, view in self.views:
             kinds[view.dtype, address(view) % view.itemsize].append((name, view))
@@ -44,7 +45,7 @@ class Span:
 
 
 def spans_of(views: Iterable[tuple[str, Array]]) -> dict[Hashable, Span]:
-    """By the key of each view."""
+    """Gathers named views into spans, and gives each view's span by its key."""
     distinct = {view_key(view): (name, view) for name, view in views}
     bounds = {key: byte_bounds(layout_of(view)) for key, (_, view) in distinct.items()}
     latest: dict[object, Span] = {}
@@ -63,7 +64,7 @@ def spans_of(views: Iterable[tuple[str, Array]]) -> dict[Hashable, Span]:
 
 
 class Shadows:
-    """A span gets its shadow when a gradient first reaches it."""
+    """Each array's gradient, by the array. A span gets memory when one is first asked for."""
 
     def __init__(self, spans: dict[Hashable, Span]) -> None:
         self.spans = spans
@@ -81,7 +82,7 @@ class Shadows:
         (_, first), *others = span.views
         device = device_of(first)
         if not others:  # then even a broadcast array gets a gradient for each element
-            self._shadows[view_key(first)] = nothing(device, first.shape, first.dtype)
+            self._shadows[view_key(first)] = strong_zeros(device, first.shape, first.dtype)
             return
         span.require_alike()
         room = transfers.empty(device, (span.high - span.low + _LINE,), np.dtype(np.uint8))
@@ -89,10 +90,11 @@ class Shadows:
             offset = (span.low - address(room)) % _LINE + address(view) - span.low
             if view.dtype.kind == "f":
                 self._shadows[view_key(view)] = shadow = _laid_over(room, offset, view)
-                transfers.assign(shadow, NOTHING)
+                transfers.assign(shadow, STRONG_ZERO)
 
 
 def _laid_over(room: Array, offset: int, like: Array) -> Array:
+    """Views the bytes of `room` from `offset` on, with the layout of another array."""
     if isinstance(room, DeviceArray) and (device := device_of(room)):
         start = address(room) + offset
         return room.at(start, like.shape, like.dtype, like.strides, device=device, keeper=room)
