@@ -26,6 +26,7 @@ def pytest_configure(config):
     warp_folder = tempfile.TemporaryDirectory(prefix="warp-tests-", ignore_cleanup_errors=True)
     environment = pytest.MonkeyPatch()
     environment.delenv("HAWK_CACHE_SIZE", raising=False)
+    environment.delenv("HAWK_DUMP", raising=False)
     # Tests start hundreds of interpreters, and each would compile our source again.
     environment.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     environment.setenv("HAWK_CACHE_DIR", folder.name)

@@ -85,6 +85,16 @@ def test_its_backend_runs(run_with_plugin):
     """) == ["[2. 4.] True"]
 
 
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+def test_its_backend_shows_its_text_in_a_dump(run_with_plugin, tmp_path, monkeypatch):
+    monkeypatch.setenv("HAWK_DUMP", str(tmp_path / "dump"))
+    run_with_plugin("""
+        import eagle, hawk
+        eagle.deploy(hawk.kernel("def twice(x: Scalar): return 2 * x"), targets=("mine",)).run([1])
+    """)
+    assert "void run(" in (tmp_path / "dump/twice-f64-1/13-kernel.c").read_text("utf-8")
+
+
 def test_its_library_wrapper_and_renderer_work(run_with_plugin):
     answer, refusal, picture = run_with_plugin("""
         from array import array, typecodes

@@ -32,7 +32,7 @@ def test_the_environment_variables_are_those_promised_and_the_manual_has_them():
         return {name for text in texts for name in re.findall(r"\b(?:HAWK|EAGLE)_[A-Z_]+", text)}
 
     promised = {"HAWK_CACHE_DIR", "HAWK_CACHE_SIZE", "HAWK_NUM_THREADS"}
-    promised |= {"HAWK_HOST_CPU", "HAWK_HOST_VECTORS"}
+    promised |= {"HAWK_DUMP", "HAWK_HOST_CPU", "HAWK_HOST_VECTORS"}
     assert named_in("packages/*/src/**/*.py") == promised <= named_in("docs/*.md")
 
 

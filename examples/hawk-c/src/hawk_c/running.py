@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 
-from hawk.backend import Arguments, Cache, ControlBlock, Task, ThreadedTask
+from hawk.backend import Arguments, Cache, ControlBlock, Task, ThreadedTask, dump
 from hawk.ir import Program
 from hawk_c import compiler
 from hawk_c.emitter import Emitter
@@ -22,6 +22,7 @@ class CExecutable:
     def __init__(self, program: Program, cache: Cache) -> None:
         emitter = Emitter(program)
         self.slots, self.scratch_bytes = program.slots, emitter.scratch_bytes
+        dump(program, "kernel.c", emitter.source)
         self.function = compiler.load(emitter.source, cache).run
         self.function.argtypes, self.function.restype = [ctypes.c_int64] * 9, None
 

@@ -16,6 +16,7 @@ from hawk.backend.libraries import ArrayLibrary
 from hawk.backend.protocol import PROTOCOL, Backend
 from hawk.backend.tasks import Arguments, Executable, Task
 from hawk.backend.threaded import ThreadedTask
+from hawk.ir.dumping import dump
 from hawk.ir.operations import REQUIRED
 from hawk.system.cache import Cache
 
@@ -34,4 +35,5 @@ __all__ = [
     "Task",
     "ThreadedTask",
     "commands",
+    "dump",
 ]

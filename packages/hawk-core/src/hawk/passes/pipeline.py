@@ -1,8 +1,9 @@
-"""The passes between a scheduled program and a backend, as one list."""
+"""The passes between a scheduled program and a backend, as one list. `HAWK_DUMP` shows each."""
 
 from collections.abc import Callable
 from functools import partial
 
+from hawk.ir.dumping import Dump
 from hawk.ir.limits import require_within_limits
 from hawk.ir.nodes import Program
 from hawk.ir.types import Type
@@ -37,6 +38,9 @@ def lower(
         ("hoist", hoist),  # and now its parts can
     ]
     require_within_limits(program)  # a list of kernels, or a reverse, may outgrow its parts
-    for _, stage in stages:
+    dump = Dump.start(program, precision)
+    for name, stage in stages:
         program = stage(program)
+        if dump:
+            dump.add_program(name, program)
     return program, sites

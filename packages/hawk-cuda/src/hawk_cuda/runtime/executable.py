@@ -3,7 +3,7 @@
 import weakref
 from typing import NamedTuple
 
-from hawk.backend import Arguments, Cache, Task
+from hawk.backend import Arguments, Cache, Task, dump
 from hawk.codegen import analyse
 from hawk.errors import BackendError
 from hawk.ir import Program
@@ -62,7 +62,9 @@ class CudaExecutable:
 
     def __init__(self, program: Program, cache: Cache) -> None:
         analysis = analyse(program, keeps_lane=True)
-        self.program, self.module = program, Module(write_kernel(analysis), "kernel", cache)
+        dump(program, "cuda.ll", text := write_kernel(analysis))
+        self.program, self.module = program, Module(text, "kernel", cache)
+        dump(program, "cuda.ptx", self.module.ptx)
         self.block_layout, self.refills = BlockLayout(program), analysis.refilled is not None
         self.may_fault = "report" in analysis.operations
         self.counts_steps = "step" in analysis.operations

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hawk.backend import Arguments, Cache
+from hawk.backend import Arguments, Cache, dump
 from hawk.codegen import analyse, layout
 from hawk.ir import Program, Role
 from hawk.ir.types import Array
@@ -52,11 +52,16 @@ class CompiledKernel:
         shape = sizing.choose_shape(analysis, processor)
         tile, bounded = sizing.choose_tile(analysis, shape.lanes), with_deadlines(analysis)
         text, reads, state_size = write_kernel(bounded, shape, tile, processor)
-        self.library = jit.Library(text, processor, cache)
+
+        def load(name: str, text: str) -> jit.Library:
+            dump(program, name, text)
+            return jit.Library(text, processor, cache)
+
+        self.library = load("host.ll", text)
         self.masked = MaskedEntry(
             masked_iterations(bounded),
             shape.lanes,
-            lambda: jit.Library(write_masked(bounded, shape, processor), processor, cache),
+            lambda: load("host-masked.ll", write_masked(bounded, shape, processor)),
         )
         self.rows = [*reads, *program.stores]
         self.work = sizing.WorkBound(analysis, analysis.program.body)
