@@ -28,7 +28,7 @@ def fly(
 
 def misses(aim, distances):
     velocities = 20 * torch.nn.functional.softplus(aim(distances[:, None] / REACH))
-    return eagle.simulate(fly, DRAG, velocities.T, max_steps=2_000).at - distances
+    return distances - eagle.simulate(fly, DRAG, velocities.T, max_steps=2_000).at
 
 
 torch.manual_seed(0)
