@@ -108,7 +108,7 @@ def with_table_items_as_inputs(program: Program) -> tuple[Program, dict[str, Tab
     }
 
     def load(_: Builder, op: Op, _operands: list[Value]) -> list[Value] | None:
-        return [loads[value] for value in op.results if value in loads] or None
+        return [loads[op.results[0]]] if op.name == "read" and op.results[0] in loads else None
 
     slots = [Slot(name, Role.INPUT, Type.FLOAT) for name in names.values()]
     return rewrite(program, load, slots, builder), {name: item for item, name in names.items()}

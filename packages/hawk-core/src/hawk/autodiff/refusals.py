@@ -36,7 +36,7 @@ def missing(builder: Builder, type: Type, reason: str) -> Value:
 
 
 def refuse(builder: Builder, reason: str, where: Value = TRUE) -> None:
-    """Makes the derivative fail to compile, unless it turns out that `where` never holds."""
+    """Makes the derivative fail to compile, unless `where` is found never to hold."""
     passes = builder.op("or", missing(builder, Type.BOOL, reason), builder.op("not", where))
     builder.check(passes, reason)
 

@@ -87,6 +87,7 @@ class _Reverse:
                 bars[value] = self.arithmetic.add(bars.get(value), bar)
 
     def _statement(self, statement: Statement, bars: _Bars) -> _Owed:
+        """Reverses a statement, and gives what it adds to the cotangents of its operands."""
         if isinstance(statement, If) and statement.condition in self.modes:
             if self.modes[statement.condition] != "vjp":
                 return ()
@@ -120,6 +121,7 @@ class _Reverse:
         )
 
     def _branch(self, branch: If, seeds: list[Derivative | None]) -> _Owed:
+        """Reverses each side. Both then yield a cotangent for all that either has added to."""
         builder, sides = self.builder, [(Block(), _Bars()), (Block(), _Bars())]
         for (block, owed), region in zip(sides, (branch.then, branch.otherwise), strict=True):
             with builder.inside(block):

@@ -20,6 +20,7 @@ class ScratchArrays:
         self._taken, self._numbers = {array.name for array in self.own}, itertools.count()
 
     def new(self, type: Type, size: int, per: str | None = None) -> Scratch:
+        """Gives an array with a name of its own."""
         if size > MAX_WIDTH:
             raise NotDifferentiable(
                 f"{self.name!r} reverses its loops too many times over for their checkpoints to "

@@ -87,6 +87,7 @@ def _unary(name: str, operand: Value, type: Type, origin: Op | None) -> Value | 
 
 
 def _with_constant(name: str, left: Value, right: Const) -> Value | Replacement | None:
+    """Applies the identities of a constant operand. `x + 0.0` has none, since `x` may be -0.0."""
     type, value = right.type, right.value
     if value == 1 and name in ("mul", "div", "quotient"):
         return left

@@ -204,7 +204,7 @@ class _Verifier:
             fits = operands[0].is_float and operands[0] is operands[-1]
             self.require(fits, f"{op.name} cannot take {_listed(operands)}")
         if op.name == "detach":
-            self.require(operands[:1] == results, "a detach gives its first operand")
+            self.require(operands and operands[0] is results[0], "a detach gives its first operand")
         if op.name == "bitcast":
             sized = operands[0] not in (Type.FLOAT, Type.BOOL)
             self.require(sized and operands[0].bits == results[0].bits, "a bitcast changes width")

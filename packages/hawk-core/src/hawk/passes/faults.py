@@ -48,6 +48,7 @@ class _FaultThreader(Copier):
         return self.builder.op("eq", self.fault, _NONE)
 
     def program(self, program: Program) -> Program:
+        """Copies the program. A sample with a fault stores the values that it loaded."""
         builder, values = self.builder, self.inline(program.body)
         builder.effect("report", self.fault)
         results = {slot.name for slot in program.slots_of(Role.RESULT)}

@@ -60,6 +60,8 @@ def _sources(statement: Statement) -> Iterator[_Source]:
 
 
 class _Settler(Copier):
+    """Copies a program with constants in place of the `settled` values."""
+
     def __init__(self, settled: dict[Value, Const]) -> None:
         super().__init__()
         self.settled = settled

@@ -25,6 +25,7 @@ class _Hoister:
         self.depths: dict[Value, int] = {}
 
     def region(self, region: Region, *, repeats: bool) -> Region:
+        """Gives a region without the operations that have moved to the blocks around it."""
         here = len(self.blocks)
         self.blocks.append([])
         self.repeats.append(repeats)

@@ -79,14 +79,16 @@ def advance(
     saver = _FrameSaver(builder, kept, rows)
 
     def step(number: Value, *values: Value) -> list[Value]:
+        """Writes one step: each kernel in order, and then a frame if one is due."""
         rows.update(zip(carried, values, strict=False))
         finished: Value = FALSE
         for position, kernel in enumerate(kernels):
-            mask = dict.fromkeys(kernel.mask.rows if kernel.mask else (), finished)
-            inliner = Inliner(builder, rows | mask, builder.op("add", number, made), slots)
+            inliner = Inliner(builder, rows, builder.op("add", number, made), slots)
+            if mask := kernel.mask:
+                inliner.rows[mask.rows[0]] = finished
             stored = unless_finished(inliner, at_position(count_draws(kernel), position))
-            for row in mask:
-                finished = stored.pop(row, finished)
+            if mask:
+                finished = stored.pop(mask.rows[0], finished)
             rows.update(stored)
         again = TRUE if counted else builder.op("not", finished)
         clock = saver.tick(*values[len(carried) : -1]) if kept else ()

@@ -77,6 +77,7 @@ def _backward_slice(kernel: Program, values: Iterable[Value]) -> list[Op] | None
 def _evaluate(
     op: Op, operands: list[Array], argument: Callable[[str], Array], samples: range
 ) -> Array:
+    """Computes one operation for all the samples. An index outside its array is clamped."""
     if op.name == "sample":
         return np.arange(samples.start, samples.stop)
     if not isinstance(op.attribute, Row | Element):

@@ -90,7 +90,7 @@ def prepass(type: Type, axes: int) -> Program:
         Slot("points", Role.TABLE, type, (), axes),
         Slot("words", Role.MUTABLE_TABLE, Type.I64, _WORDS, max(axes - 1, 1)),
     )
-    return Program("survey", slots, builder.block.region(()), (), keeps_samples_apart=True)
+    return Program("sortedness", slots, builder.block.region(()), (), keeps_samples_apart=True)
 
 
 def expand_orders(program: Program) -> Program:

@@ -17,6 +17,8 @@ def specialize(program: Program, precision: Type) -> Program:
 
 
 class _Specializer(Copier):
+    """Copies a program in one precision, with each mark replaced by what it gives in a run."""
+
     def __init__(self, precision: Type) -> None:
         super().__init__()
         self.precision = precision

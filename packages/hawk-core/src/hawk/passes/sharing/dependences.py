@@ -58,6 +58,7 @@ class Dependences:
         return values if Through.CHOICES in self._through else ()
 
     def _trace(self, region: Region, control: tuple[Value, ...]) -> None:
+        """Links each value to those that it depends on. `control` decides whether the region runs."""
         for statement in region.statements:
             match statement:
                 case Op():

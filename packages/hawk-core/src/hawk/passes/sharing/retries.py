@@ -38,6 +38,8 @@ def with_retries(program: Program, sections: Sequence[Section]) -> Program:
 
 
 class _Retrier(Copier):
+    """Copies a program with a retry loop in place of each section."""
+
     def __init__(self, program: Program, sections: Sequence[Section]) -> None:
         super().__init__()
         self.types = {slot.name: slot.type for slot in program.slots}
