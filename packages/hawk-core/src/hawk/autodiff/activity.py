@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from hawk.ir import Element, Op, Program, Row, Scratch, Statement, Value, walk
 from hawk.ir.dataflow import joins, reachable, successors
-from hawk.ir.nodes import Element, Op, Program, Row, Scratch, Statement, Value, walk
 from hawk.ir.operations import OPERATIONS, Category
 
 

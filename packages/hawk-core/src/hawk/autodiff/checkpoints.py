@@ -13,10 +13,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from hawk.autodiff.scratch import ScratchArrays, length
+from hawk.ir import Const, Loop, Region, Scratch, Type, Value
 from hawk.ir.builder import Builder, Work
-from hawk.ir.nodes import NO_LIMIT, TRUE, Const, Loop, Region, Scratch, Value
+from hawk.ir.nodes import NO_LIMIT, TRUE
 from hawk.ir.terms import Term
-from hawk.ir.types import Type
 from hawk.passes.workspaces import scratch_in
 
 #: `forward(iteration, state)` gives the next state.

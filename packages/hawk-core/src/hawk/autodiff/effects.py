@@ -7,9 +7,7 @@ from functools import partial
 from hawk.autodiff.races import with_race_checks
 from hawk.autodiff.refusals import missing, unordered
 from hawk.autodiff.scratch import ScratchArrays
-from hawk.ir.builder import Builder
-from hawk.ir.copier import Copier
-from hawk.ir.nodes import (
+from hawk.ir import (
     Axis,
     Const,
     Element,
@@ -21,10 +19,12 @@ from hawk.ir.nodes import (
     Role,
     Row,
     Scratch,
+    Type,
     Value,
-    ops_in,
 )
-from hawk.ir.types import Type
+from hawk.ir.builder import Builder
+from hawk.ir.copier import Copier
+from hawk.ir.nodes import ops_in
 from hawk.passes.hoist import hoist
 from hawk.passes.sharing.accumulations import accumulated
 from hawk.passes.sharing.items import is_effect

@@ -19,9 +19,9 @@ from hawk.autodiff.refusals import (
 from hawk.autodiff.request import Request, assembled, check_lengths, cleaned_up, derivative_slots
 from hawk.autodiff.rules import contributions, rule_modes
 from hawk.autodiff.scratch import ScratchArrays
+from hawk.ir import Element, If, Loop, Op, Program, Row, Scratch, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Element, If, Loop, Op, Program, Row, Scratch, Value
 from hawk.ir.operations import OPERATIONS, Category
 
 

@@ -12,18 +12,8 @@ from hawk.autodiff.effects import overwritten, racing_reads
 from hawk.autodiff.refusals import COMPARING_ATOMICS, no_rule, refuse, unordered
 from hawk.autodiff.request import Request, derivative_slots
 from hawk.autodiff.scratch import ScratchArrays, length
-from hawk.ir.nodes import (
-    Const,
-    Element,
-    Op,
-    Program,
-    Role,
-    Scratch,
-    Slot,
-    Statement,
-    Value,
-    ops_in,
-)
+from hawk.ir import Const, Element, Op, Program, Role, Scratch, Slot, Statement, Value
+from hawk.ir.nodes import ops_in
 from hawk.passes.sharing.items import is_effect
 
 

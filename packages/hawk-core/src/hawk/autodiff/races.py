@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from hawk.autodiff.activity import varied
+from hawk.ir import Op, Program, Role, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import Op, Program, Role, Value, ops_named
+from hawk.ir.nodes import ops_named
 from hawk.ir.operations import Claim
 from hawk.passes.sharing.accumulations import accumulated
 from hawk.passes.sharing.claims import use_of, with_claims

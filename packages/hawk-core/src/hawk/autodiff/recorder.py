@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from hawk.autodiff.checkpoints import Checkpoints
 from hawk.autodiff.effects import Recomputer
 from hawk.autodiff.scratch import ScratchArrays
+from hawk.ir import Const, If, Loop, Region, Value
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import Const, If, Loop, Region, Value
 
 
 class Recorder(Recomputer):

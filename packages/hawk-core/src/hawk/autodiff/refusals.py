@@ -3,10 +3,10 @@
 import linecache
 
 from hawk.errors import NotDifferentiable
+from hawk.ir import Op, Program, Type, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import FALSE, TRUE, Op, Program, Value, ops_named
-from hawk.ir.types import Type
+from hawk.ir.nodes import FALSE, TRUE, ops_named
 from hawk.passes.simplify import drop_dead_code
 
 #: The atomics in which one sample wins over the others. They have no derivative.

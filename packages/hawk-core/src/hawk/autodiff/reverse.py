@@ -13,21 +13,9 @@ from hawk.autodiff.plateaus import with_plateaus
 from hawk.autodiff.recorder import Recorder
 from hawk.autodiff.request import Request, assembled, check_lengths
 from hawk.autodiff.rules import contributions, rule_modes
+from hawk.ir import Element, If, Loop, Op, Program, Region, Row, Scratch, Statement, Value
 from hawk.ir.builder import Block, Builder
-from hawk.ir.nodes import (
-    TRUE,
-    Element,
-    If,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Row,
-    Scratch,
-    Statement,
-    Value,
-    free_variables,
-)
+from hawk.ir.nodes import TRUE, free_variables
 
 #: The cotangents of the original's values, and of the rows that it loads.
 _Bars = dict[Value | Row, Derivative | None]

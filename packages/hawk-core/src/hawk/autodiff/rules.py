@@ -5,7 +5,8 @@ from functools import partial, reduce
 
 from hawk.autodiff.derivatives import Arithmetic, Derivative
 from hawk.autodiff.effects import Recomputer
-from hawk.ir.nodes import Const, If, Op, Program, Region, Value, ops_named
+from hawk.ir import Const, If, Op, Program, Region, Value
+from hawk.ir.nodes import ops_named
 
 
 def rule_modes(program: Program) -> dict[Value, str]:

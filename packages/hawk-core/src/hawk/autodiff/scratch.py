@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Collection
 
 from hawk.errors import NotDifferentiable
+from hawk.ir import Const, Program, Scratch, Type, Value
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import Const, Program, Scratch, Value
-from hawk.ir.types import Type
 from hawk.ir.verifier import MAX_WIDTH
 from hawk.passes.workspaces import scratch_in
 

@@ -11,7 +11,7 @@ from hawk.autodiff.refusals import COMPARING_ATOMICS
 from hawk.autodiff.request import Request
 from hawk.definition import Definition, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue
-from hawk.ir.nodes import Program, Region, Role
+from hawk.ir import Program, Region, Role
 from hawk.passes.derived_draws import DrawRelation, draw_relation
 from hawk.passes.draws import count_draws
 

@@ -13,8 +13,7 @@ from hawk.autodiff.reverse import pull_back
 from hawk.declarations import Declaration
 from hawk.definition import NEEDED, Differentiation, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, suggestion
-from hawk.ir.nodes import Program, Role, Slot
-from hawk.ir.verifier import verify
+from hawk.ir import Program, Role, Slot, verify
 from hawk.kernels import Kernel
 from hawk.passes.schedule import single_launch
 

@@ -14,25 +14,12 @@ from dataclasses import replace
 from functools import partial
 
 from hawk.errors import BadValue
+from hawk.ir import Const, Loop, Op, Program, Region, Role, Slot, Type, Value, walk
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import (
-    Const,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Role,
-    Slot,
-    Value,
-    ops_in,
-    ops_named,
-    regions_of,
-    walk,
-)
+from hawk.ir.nodes import ops_in, ops_named, regions_of
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.threader import Threader
-from hawk.ir.types import Type
 from hawk.passes.simplify import simplify
 
 #: The counter has room for so many samples, steps of each, and draws of a stream in one step.

@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from hawk.ir import Const, If, Loop, Op, Program, Region, Role, Type, Value
 from hawk.ir.builder import Block
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Const, If, Location, Loop, Op, Program, Region, Role, Value, ops_named
+from hawk.ir.nodes import Location, ops_named
 from hawk.ir.operations import OPERATIONS, Category
-from hawk.ir.types import Type
 
 _NONE = Const(Type.I64, 0)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hawk.ir.nodes import Element, If, Loop, Op, Program, Region, Row, Statement, Value
+from hawk.ir import Element, If, Loop, Op, Program, Region, Row, Statement, Value
 from hawk.ir.operations import OPERATIONS
 
 _SHARED = 0  # the depth of what is the same for all samples; a program's own statements are at 1

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from hawk.ir import Axis, Element, Op, Program, Row, Slot, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Axis, Element, Op, Program, Row, Slot, Value
 from hawk.passes.sortedness import order_of_row
 
 

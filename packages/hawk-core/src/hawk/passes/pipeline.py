@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+from hawk.ir import Program, Type
 from hawk.ir.dumping import Dump
 from hawk.ir.limits import require_within_limits
-from hawk.ir.nodes import Program
-from hawk.ir.types import Type
 from hawk.passes.draws import with_position
 from hawk.passes.expand import Routines, expand
 from hawk.passes.faults import FaultSite, thread_faults

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from hawk.definition import Definition, Lineage
-from hawk.ir.nodes import Const, Element, Op, Program, Role, Row, Value, walk
+from hawk.ir import Const, Element, Op, Program, Role, Row, Value, walk
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Array
 from hawk.passes.derived_draws import DrawRelation, draw_relation

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from hawk.ir.nodes import Program, Role, Slot
-from hawk.ir.types import Array, Type
+from hawk.ir import Program, Role, Slot, Type
+from hawk.ir.types import Array
 
 #: The kinds: who has used each number of a table, and the order of each of its rows.
 CLAIMS, ORDERS = ".claims", ".orders"

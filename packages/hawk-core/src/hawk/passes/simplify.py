@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import compress
 from typing import TypeVar
 
+from hawk.ir import If, Loop, Op, Program, Region, Statement, Value, Var
 from hawk.ir.copier import Copier
 from hawk.ir.dataflow import reachable
-from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement, Value, Var
 from hawk.ir.operations import OPERATIONS, Category
 
 _V = TypeVar("_V", bound=Value)

@@ -10,11 +10,12 @@ from functools import partial
 
 import numpy as np
 
+from hawk.ir import Axis, Const, Element, Op, Program, Role, Slot, Type, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import TRUE, Axis, Const, Element, Op, Program, Role, Slot, Value, ops_named
+from hawk.ir.nodes import TRUE, ops_named
 from hawk.ir.terms import Term
-from hawk.ir.types import Array, Type
+from hawk.ir.types import Array
 from hawk.passes.side_tables import ORDERS, side_table_name
 
 RISES, FALLS = 1, 2

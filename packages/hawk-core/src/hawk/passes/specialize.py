@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hawk.ir import Const, Op, Program, Type, Value
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Const, Op, Program, Value
 from hawk.ir.operations import OPERATIONS, Category
-from hawk.ir.types import Type
 
 
 def specialize(program: Program, precision: Type) -> Program:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from hawk.ir import Element, Op, Program, Region, Role, Scratch, Slot, Type, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import Element, Op, Program, Region, Role, Scratch, Slot, Value, ops_named
-from hawk.ir.types import Type
+from hawk.ir.nodes import ops_named
 
 _PREFIX = ".workspace "
 

@@ -13,7 +13,7 @@ from collections.abc import Collection
 from hawk.autodiff.plateaus.overflows import Overflows
 from hawk.autodiff.plateaus.zeros import Zeros
 from hawk.autodiff.request import cleaned_up
-from hawk.ir.nodes import Program
+from hawk.ir import Program
 
 
 def with_plateaus(program: Program, inputs: Collection[str]) -> Program:

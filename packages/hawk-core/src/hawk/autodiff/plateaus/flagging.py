@@ -6,9 +6,10 @@ from functools import partial, reduce
 
 from hawk.autodiff.activity import varied
 from hawk.autodiff.rules import rule_modes
+from hawk.ir import If, Loop, Op, Program, Value, walk
 from hawk.ir.copier import Copier
 from hawk.ir.dataflow import joins, reachable, successors
-from hawk.ir.nodes import FALSE, If, Loop, Op, Program, Value, walk
+from hawk.ir.nodes import FALSE
 from hawk.ir.terms import Term
 
 #: The operands whose infinity each operation hands on.

@@ -4,7 +4,8 @@ import math
 from collections.abc import Collection
 
 from hawk.autodiff.plateaus.flagging import HANDED_ON, Flagger, flows_of, reached
-from hawk.ir.nodes import FALSE, Const, If, Op, Program, Value, ops_named, walk
+from hawk.ir import Const, If, Op, Program, Value, walk
+from hawk.ir.nodes import FALSE, ops_named
 from hawk.ir.terms import Term
 
 #: The operands whose infinity may leave each operation with a finite result.

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from functools import partial, reduce
 
 from hawk.autodiff.plateaus.flagging import Flagger, flows_of, reached
-from hawk.ir.nodes import FALSE, TRUE, Op, Program, Value, Var, ops_named
+from hawk.ir import Op, Program, Value, Var
+from hawk.ir.nodes import FALSE, TRUE, ops_named
 from hawk.ir.terms import Term
 
 _ROOTS = "sqrt", "cbrt", "power"

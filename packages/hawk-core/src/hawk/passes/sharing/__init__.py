@@ -12,7 +12,8 @@ vector whole that samples store without reading it. Most kernels write no table,
 these modules.
 """
 
-from hawk.ir.nodes import Program, Role, ops_named
+from hawk.ir import Program, Role
+from hawk.ir.nodes import ops_named
 
 
 def protect_updates(program: Program) -> Program:

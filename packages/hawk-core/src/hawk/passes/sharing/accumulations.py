@@ -5,21 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from hawk.ir import Const, Element, If, Loop, Op, Program, Region, Value, walk
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier, rewrite
-from hawk.ir.nodes import (
-    Const,
-    Element,
-    If,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Value,
-    operands_of,
-    regions_of,
-    walk,
-)
+from hawk.ir.nodes import operands_of, regions_of
 from hawk.passes.sharing.items import Item, accesses, is_effect, item_of
 from hawk.passes.simplify import drop_dead_code
 

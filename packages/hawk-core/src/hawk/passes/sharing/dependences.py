@@ -4,7 +4,7 @@ import enum
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 
-from hawk.ir.nodes import Element, If, Loop, Op, Region, Scratch, Value, walk
+from hawk.ir import Element, If, Loop, Op, Region, Scratch, Value, walk
 from hawk.ir.operations import OPERATIONS
 
 
@@ -58,7 +58,7 @@ class Dependences:
         return values if Through.CHOICES in self._through else ()
 
     def _trace(self, region: Region, control: tuple[Value, ...]) -> None:
-        """Links each value to those that it depends on. `control` decides whether the region runs."""
+        """Links each value to what it depends on. `control` decides whether the region runs."""
         for statement in region.statements:
             match statement:
                 case Op():

@@ -4,18 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hawk.ir.nodes import (
-    Const,
-    Element,
-    Op,
-    Program,
-    Region,
-    Role,
-    Row,
-    Value,
-    ops_in,
-    ops_named,
-)
+from hawk.ir import Const, Element, Op, Program, Region, Role, Row, Value
+from hawk.ir.nodes import ops_in, ops_named
 from hawk.ir.operations import OPERATIONS, Category
 from hawk.passes.draws import invariant_values
 

@@ -1,6 +1,6 @@
 """Gives each table that samples may collide in the cheapest protection that is right."""
 
-from hawk.ir.nodes import Program
+from hawk.ir import Program
 from hawk.passes.sharing.accumulations import accumulated, forwarded, unfolded
 from hawk.passes.sharing.claims import with_claims
 from hawk.passes.sharing.items import accesses, contended_tables

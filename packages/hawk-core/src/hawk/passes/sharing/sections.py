@@ -6,20 +6,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hawk.ir.nodes import (
-    Element,
-    If,
-    Loop,
-    Op,
-    Region,
-    Scratch,
-    Statement,
-    Value,
-    free_variables,
-    ops_in,
-    regions_of,
-    walk,
-)
+from hawk.ir import Element, If, Loop, Op, Region, Scratch, Statement, Value, walk
+from hawk.ir.nodes import free_variables, ops_in, regions_of
 from hawk.ir.operations import OPERATIONS
 from hawk.passes.sharing.dependences import Dependences, Through
 from hawk.passes.sharing.items import Item, accesses, is_effect, item_of

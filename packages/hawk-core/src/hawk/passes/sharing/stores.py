@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from hawk.ir import Element, Op, Program, Region, Value, walk
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Element, Op, Program, Region, Value, regions_of, walk
+from hawk.ir.nodes import regions_of
 from hawk.passes.sharing.items import accesses, item_of, table_of, uniform_tables
 from hawk.passes.side_tables import CLAIMS, claim_tables, side_table_name
 

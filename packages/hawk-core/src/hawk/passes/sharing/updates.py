@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hawk.ir.nodes import If, Op, Program, Region, Role, regions_of
+from hawk.ir import If, Op, Program, Region, Role
+from hawk.ir.nodes import regions_of
 from hawk.passes.sharing.dependences import Dependences, Through
 from hawk.passes.sharing.items import (
     Item,
