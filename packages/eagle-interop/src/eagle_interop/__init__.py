@@ -20,6 +20,7 @@ _ARRAYS = {
 
 
 def owns(extra: str, value: object) -> bool:
+    """Tells whether a value is one of a library's arrays, without importing the library."""
     module, kind = _ARRAYS[extra]
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
@@ -29,6 +30,7 @@ def _wrap(extra: str, call: Call) -> Any:
 
 
 def _problem(extra: str) -> str | None:
+    """Says what to install, if the library is missing."""
     if sys.modules.get(extra) or (extra not in sys.modules and importlib.util.find_spec(extra)):
         return None
     return (
@@ -39,6 +41,7 @@ def _problem(extra: str) -> str | None:
 
 @pluggy.HookimplMarker("eagle")
 def eagle_wrappers() -> list[Wrapper]:
+    """Offers eagle a wrapper for each library."""
     return [
         Wrapper(module, partial(owns, extra), partial(_wrap, extra), partial(_problem, extra))
         for extra, (module, _) in _ARRAYS.items()

@@ -34,6 +34,7 @@ def _torch_stream(device: int) -> int | None:
 
 @contextmanager
 def _torch_recording(stream: int, device: int) -> Iterator[object]:
+    """Sends torch's work to a stream that is being captured. It yields what must stay alive."""
     cuda = _torch().cuda
     if not cuda.is_initialized():
         yield None
@@ -58,7 +59,7 @@ def _torch_graph(graph: Any) -> int | None:
 
 
 def transformed(tensor: Any) -> str | None:
-    """Why a tensor is more than its memory and its history, if it is."""
+    """Says why a tensor cannot be used, if `torch.func` or forward mode is at work on it."""
     torch = _torch()
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         return "belongs to a transform of torch.func, which cannot see into kernels; use backward()"
@@ -68,6 +69,7 @@ def transformed(tensor: Any) -> str | None:
 
 
 def _torch_refusal(tensor: Any) -> str | None:
+    """Says why a tensor cannot be taken as plain memory, if it cannot."""
     torch = _torch()
     if not isinstance(tensor, torch.Tensor):
         return None
@@ -112,13 +114,13 @@ def _warp() -> Any:
 
 
 def _warp_runtime() -> Any:
-    """None until Warp has started. Its public ways to ask would start it."""
+    """Gives the runtime, or None until it has started. Warp's public API would start it."""
     context = sys.modules.get("warp._src.context") or sys.modules.get("warp.context")
     return getattr(context, "runtime", None)
 
 
 def _warp_gpu(number: int) -> Any:
-    """None unless Warp is at work there."""
+    """Gives Warp's device of that number, or None unless Warp is at work there."""
     gpus = getattr(_warp_runtime(), "cuda_devices", ())
     return next((gpu for gpu in gpus if gpu.ordinal == number and gpu.has_context), None)
 
@@ -140,6 +142,7 @@ def _warp_stream(device: int) -> int | None:
 
 @contextmanager
 def _warp_recording(stream: int, device: int) -> Iterator[object]:
+    """Sends Warp's work to a stream that is being captured. It yields what must stay alive."""
     gpu, warp = _warp_gpu(device), _warp()
     if gpu is None:
         yield None
@@ -157,6 +160,7 @@ def _warp_graph(graph: Any) -> int | None:
 
 
 def _warp_refusal(value: Any) -> str | None:
+    """Says why a value of Warp cannot be taken as plain memory, if it cannot."""
     warp, kind = _warp(), getattr(value, "dtype", type(value))
     if getattr(kind, "_wp_generic_type_str_", None) in ("quat_t", "transform_t"):
         return (
@@ -180,8 +184,8 @@ def _warp_refusal(value: Any) -> str | None:
 
 
 def _warp_plain(value: Any) -> object:
-    """One of Warp's numbers, vectors or matrices as NumPy's. A matrix is flat in its buffer."""
-    if hasattr(value, "_shape_"):
+    """Converts one of Warp's numbers, vectors or matrices to NumPy's."""
+    if hasattr(value, "_shape_"):  # a matrix is flat in its buffer
         return np.asarray(value).reshape(value._shape_)
     return value.value if hasattr(value, "_type_") else value
 
@@ -209,7 +213,7 @@ def _jax_refusal(value: object) -> str | None:
 
 
 def _jax_place(value: object) -> object:
-    """An array stays where it is until it is deleted, or donated to a computation."""
+    """Tells whether an array was deleted or donated. Until then it stays where it is."""
     return isinstance(value, sys.modules["jax"].Array) and value.is_deleted()
 
 
@@ -220,4 +224,5 @@ DASK = ArrayLibrary("dask.array", "cpu", plain=lambda array: array.compute())
 
 @pluggy.HookimplMarker("hawk")
 def hawk_array_libraries() -> list[ArrayLibrary]:
+    """Tells hawk of the libraries."""
     return [DASK, JAX, TORCH, WARP]

@@ -13,6 +13,7 @@ _FENV_T = 128  # bytes, and more than any system needs
 
 
 def current_mode() -> bytes:
+    """Reads this thread's floating-point environment."""
     mode = ctypes.create_string_buffer(_FENV_T)
     _C.fegetenv(mode)
     return mode.raw
@@ -20,6 +21,7 @@ def current_mode() -> bytes:
 
 @contextmanager
 def in_mode(mode: bytes) -> Iterator[None]:
+    """Gives this thread that environment for the length of a `with` block."""
     before = current_mode()
     _C.fesetenv(mode)
     try:

@@ -14,7 +14,7 @@ import numpy as np
 from eagle import SimResult
 from eagle.ode import Solution
 from eagle.wrapping import Call, Outcome
-from eagle_interop.rehearsal import Output, postponed, rehearse, samples_of
+from eagle_interop.deferring import deferred, eval_shape, samples_of
 from eagle_interop.writing import require_pure
 from hawk.arrays.elements import as_array
 from hawk.arrays.reading import is_literal, require_bare
@@ -27,39 +27,37 @@ _SAMPLES = "samples"
 
 
 def wrap(call: Call) -> Any:
+    """Answers a call that has a Dask array. No sample runs until the answer is computed."""
     lazy = {name: x for name, x in call.arguments.items() if isinstance(x, da.Array)}
     _require_shardable(call, lazy)
-    outputs = rehearse(call, lazy)
+    outputs = eval_shape(call, lazy)
     _require_whole_values(call, lazy)  # only now, for no chunking would mend a wrong shape
     tasks = _tasks(call, lazy)
-    arrays = {name: _picked(tasks, name, output) for name, output in outputs.items()}
+    arrays = {name: _picked(tasks, name, *output) for name, output in outputs.items()}
     answer = call.answer(Outcome(arrays))
     lazy_kind = {SimResult: _LazyResult, Solution: _LazySolution}.get(type(answer))
     return lazy_kind(**vars(answer)) if lazy_kind else answer
 
 
 class _LazyResult(SimResult):
-    """What needs all its arrays computes them together. One by one, each would be a whole run."""
+    """A result that computes its arrays together. One by one, each would be a whole run."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        SimResult.save(_computed(self), path)
+        SimResult.save(dask.compute(self)[0], path)
 
     def plot(self, *names: str) -> Any:
-        return SimResult.plot(_computed(self), *names)
+        return SimResult.plot(dask.compute(self)[0], *names)
 
 
 class _LazySolution(Solution):
-    """As `_LazyResult`."""
+    """A solution that computes its arrays together."""
 
     def plot(self, *names: str) -> Any:
-        return Solution.plot(_computed(self), *names)
-
-
-def _computed(result: SimResult | Solution) -> Any:
-    return dask.compute(result)[0]
+        return Solution.plot(dask.compute(self)[0], *names)
 
 
 def _require_shardable(call: Call, lazy: Mapping[str, da.Array]) -> None:
+    """Refuses a call that cannot run as independent chunks of samples."""
     require_pure(call, "Dask", call.arguments)
     if call.record:
         raise BadValue(
@@ -81,6 +79,7 @@ def _require_shardable(call: Call, lazy: Mapping[str, da.Array]) -> None:
 
 
 def _require_whole_values(call: Call, lazy: Mapping[str, da.Array]) -> None:
+    """Refuses chunks that split one sample's vector or matrix."""
     for name, array in lazy.items():
         split = {axis: -1 for axis, count in enumerate(array.numblocks[:-1]) if count > 1}
         if split and call.has_samples(name):
@@ -103,6 +102,7 @@ class _Work:
     cuts: Sequence[int]
 
     def run(self, number: Sequence[int], *blocks: Any) -> Mapping[str, Any]:
+        """Runs the chunk `number[0]` on its blocks of the arguments."""
         start, stop = self.cuts[number[0]], self.cuts[number[0] + 1]
         first = int(self.call.options.get("first_sample", 0)) + start
         options = {**self.call.options, "samples": stop - start, "first_sample": first}
@@ -118,12 +118,12 @@ class _Work:
 
 
 def _tasks(call: Call, lazy: Mapping[str, da.Array]) -> da.Array:
-    """An array in name only: each of its blocks is the dict of one chunk's outputs."""
+    """Makes the tasks, as a Dask array whose every block is the dict of one chunk's outputs."""
     cuts = _cuts(call, lazy)
     chunks = tuple(stop - start for start, stop in itertools.pairwise(cuts))
     names = [name for name in call.arguments if name in lazy or call.has_samples(name)]
     lists = {name for name in names if is_literal(call.arguments[name])}
-    work = dask.delayed(_Work(postponed(call, names), names, lists, cuts), traverse=False)
+    work = dask.delayed(_Work(deferred(call, names), names, lists, cuts), traverse=False)
     operands = [
         (work, None),
         (da.arange(len(chunks), chunks=1), (_SAMPLES,)),
@@ -142,13 +142,13 @@ def _tasks(call: Call, lazy: Mapping[str, da.Array]) -> da.Array:
 
 
 def _cuts(call: Call, lazy: Mapping[str, da.Array]) -> list[int]:
-    """Cut wherever any argument is, so that no chunk is larger than the user's."""
+    """Cuts the samples wherever any argument is cut, so no chunk is larger than the user's."""
     ends = (itertools.accumulate(x.chunks[-1]) for n, x in lazy.items() if call.has_samples(n))
     return [0, *sorted({samples_of(call)}.union(*ends) - {0} or {0})]
 
 
 def _operand(call: Call, name: str, chunks: tuple[int, ...]) -> tuple[da.Array, tuple[str, ...]]:
-    """An argument in the blocks that the tasks take, and the labels of its axes."""
+    """Gives an argument in the blocks that the tasks take, and the labels of its axes."""
     value = call.arguments[name]
     labels = [f"{name}.{axis}" for axis in range(len(call.shape(name)))]
     if call.has_samples(name):
@@ -160,14 +160,15 @@ def _operand(call: Call, name: str, chunks: tuple[int, ...]) -> tuple[da.Array, 
     return da.from_array(array, layout, name=False), tuple(labels)  # it makes a copy
 
 
-def _picked(tasks: da.Array, name: str, output: Output) -> da.Array:
-    axes = {f"{name}.{axis}": size for axis, size in enumerate(output.shape[:-1])}
+def _picked(tasks: da.Array, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> da.Array:
+    """Gives one output, as the array that picks it from each task's dict."""
+    axes = {f"{name}.{axis}": size for axis, size in enumerate(shape[:-1])}
     return da.blockwise(
         operator.itemgetter(name),
         (*axes, _SAMPLES),
         tasks,
         (_SAMPLES,),
         new_axes=axes,
-        meta=np.empty((0,) * len(output.shape), output.dtype),
+        meta=np.empty((0,) * len(shape), dtype),
         token=name,
     )

@@ -9,12 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
+from jax.dtypes import canonicalize_dtype
 
 from eagle import SimResult
+from eagle.diff import reverse
 from eagle.ode import Solution
 from eagle.wrapping import Call, Outcome
-from eagle_interop.gradients import gradients, require_gradients
-from eagle_interop.rehearsal import postponed, rehearse
+from eagle_interop.deferring import deferred, eval_shape
+from eagle_interop.gradients import require_gradients
 from eagle_interop.subnormals import current_mode, in_mode
 from eagle_interop.writing import require_pure, targets_of, write_back
 from hawk.errors import BadValue
@@ -24,8 +26,8 @@ _WIDEN = 'call jax.config.update("jax_enable_x64", True) first'
 
 
 def _register(result: type) -> None:
-    """As a pytree, so that it can leave `jit`. Its arrays are the fields that may hold anything."""
-    fields = dataclasses.fields(result)
+    """Makes a class of results a pytree, so that it can leave `jit`."""
+    fields = dataclasses.fields(result)  # its arrays are those that may hold anything
     arrays = [field.name for field in fields if field.type in (Any, dict[str, Any])]
     others = [field.name for field in fields if field.name not in arrays]
     jax.tree_util.register_dataclass(result, arrays, others)
@@ -36,6 +38,7 @@ _register(Solution)
 
 
 def wrap(call: Call) -> Any:
+    """Answers a call that has an array or a tracer of JAX."""
     theirs = {name: x for name, x in call.arguments.items() if isinstance(x, jax.Array)}
     is_traced = any(isinstance(array, jax.core.Tracer) for array in theirs.values())
     require_pure(call, "JAX", call.arguments if is_traced else theirs)
@@ -43,12 +46,12 @@ def wrap(call: Call) -> Any:
 
 
 def _eager(call: Call, theirs: _Arrays) -> Outcome:
-    """An array of NumPy is written in place, as ever."""
+    """Runs the call now. NumPy's arrays among its arguments are written in place, as ever."""
     if targets := [name for name in targets_of(call) if name not in theirs]:
         call.replace(written=targets).check()
     outcome = call.replace(inplace=False).run()
     outputs = {
-        name: jnp.asarray(_narrowed(call, name, array, _canonical(array.dtype)))
+        name: jnp.asarray(_narrowed(call, name, array, canonicalize_dtype(array.dtype)))
         if isinstance(array, np.ndarray)
         else jnp.from_dlpack(array)
         for name, array in outcome.outputs.items()
@@ -57,13 +60,8 @@ def _eager(call: Call, theirs: _Arrays) -> Outcome:
     return outcome._replace(outputs=outputs)
 
 
-def _canonical(dtype: np.dtype[Any]) -> Any:
-    """Outside JAX's 64-bit mode, results narrow as its own do."""
-    return jax.dtypes.canonicalize_dtype(dtype)
-
-
 def _narrowed(call: Call, name: str, array: Any, dtype: np.dtype[Any]) -> Any:
-    """Floats may round; nothing else may change."""
+    """Converts a result to JAX's type, which may have 32 bits. Only floats may round."""
     with np.errstate(over="ignore"):
         narrow = np.asarray(array).astype(dtype, copy=False)
     if narrow is not array and dtype.kind != "f" and not np.array_equal(narrow, array):
@@ -74,6 +72,7 @@ def _narrowed(call: Call, name: str, array: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _traced(call: Call, theirs: _Arrays) -> Outcome:
+    """Makes the call a step of the program that JAX is tracing."""
     if call.record:
         raise BadValue(f"{call.name}: a traced call leaves no record; use jax.grad instead")
     callbacks = _Callbacks(call, theirs)
@@ -90,11 +89,11 @@ class _Callbacks:
 
     def __init__(self, call: Call, theirs: _Arrays) -> None:
         self.outputs = {
-            name: jax.ShapeDtypeStruct(shape, _canonical(dtype))
-            for name, (shape, dtype) in rehearse(call, theirs).items()
+            name: jax.ShapeDtypeStruct(shape, canonicalize_dtype(dtype))
+            for name, (shape, dtype) in eval_shape(call, theirs).items()
         }
         self.inputs = {name: jax.ShapeDtypeStruct(x.shape, x.dtype) for name, x in theirs.items()}
-        self.call, self.mode = postponed(call, theirs), current_mode()
+        self.call, self.mode = deferred(call, theirs), current_mode()
 
     def launch(self, inputs: _Arrays) -> _Arrays:
         return self._callback(self._forward, self.outputs, inputs)
@@ -102,7 +101,7 @@ class _Callbacks:
     def launch_and_keep(self, primals: _Arrays) -> tuple[_Arrays, tuple[_Arrays, _Arrays]]:
         inputs = {name: primal.value for name, primal in primals.items()}
         varied = {name: x for name, x in inputs.items() if primals[name].perturbed and _is_float(x)}
-        require_gradients(self.call, [*varied], "it through jax.lax.stop_gradient")
+        require_gradients(self.call, varied, "it through jax.lax.stop_gradient")
         return self.launch(inputs), (inputs, varied)
 
     def pull_back(self, kept: tuple[_Arrays, _Arrays], bars: _Arrays) -> tuple[_Arrays]:
@@ -123,17 +122,16 @@ class _Callbacks:
         return self._run(inputs, record=False).outputs
 
     def _backward(self, wanted: list[str], inputs: _Arrays, seeds: _Arrays) -> Mapping[str, Any]:
-        found = gradients(self._run(inputs, record=True).record, seeds, wanted)
-        return dict(zip(wanted, found, strict=True))
+        return reverse(self._run(inputs, record=True).record, seeds, wanted)
 
     def _callback(
         self, work: Callable[..., Mapping[str, Any]], results: _Arrays, *operands: _Arrays
     ) -> _Arrays:
-        """Have JAX call `work` with NumPy's arrays, when the `operands` have values."""
+        """Has JAX call `work` with NumPy's arrays, when the `operands` have values."""
         types = [x.dtype for x in jax.tree.leaves((results, operands))]
 
         def on_host(*arrays: _Arrays) -> _Arrays:
-            if any(_canonical(dtype) != dtype for dtype in types):
+            if any(canonicalize_dtype(dtype) != dtype for dtype in types):
                 raise BadValue(
                     f"{self.call.name}: JAX runs it on a thread that is not in 64-bit mode, and "
                     f"would round its arrays; {_WIDEN}"

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from eagle.diff import reverse
 from eagle.wrapping import Call, Outcome
-from eagle_interop.gradients import gradients, require_gradients
+from eagle_interop.gradients import require_gradients
 from eagle_interop.libraries import transformed
 from eagle_interop.writing import targets_of, write_back
 from hawk.errors import BadValue, NotDifferentiable
 
 
 def wrap(call: Call) -> Any:
+    """Answers a call that has a tensor."""
     tensors = {name: x for name, x in call.arguments.items() if isinstance(x, torch.Tensor)}
     for name, tensor in tensors.items():
         if problem := transformed(tensor):  # now, for detach() would hide it
@@ -31,8 +33,8 @@ def wrap(call: Call) -> Any:
 def _tracked(
     call: Call, tensors: Mapping[str, torch.Tensor], varied: Mapping[str, torch.Tensor]
 ) -> Outcome:
-    """Run on copies as a step of autograd, and only then write in place."""
-    require_gradients(call, [*varied], "its detach()")
+    """Runs on copies as a step of autograd, and only then writes in place."""
+    require_gradients(call, varied, "its detach()")
     targets = targets_of(call)
     for name, tensor in varied.items():
         if name in targets and (tensor if tensor._base is None else tensor._base).is_leaf:
@@ -88,5 +90,5 @@ class _Launch(torch.autograd.Function):
         seeds = {
             name: bar.detach().to_dense().resolve_neg() for name, bar in named if bar is not None
         }
-        found = zip(gradients(ctx.record, seeds, ctx.inputs), ctx.places, strict=True)
+        found = zip(reverse(ctx.record, seeds, ctx.inputs).values(), ctx.places, strict=True)
         return None, None, *(_tensor(bar).to(*place) for bar, place in found)

@@ -17,6 +17,7 @@ _NAMED = re.compile(r"(vec|mat)\d+[a-z]+")
 
 
 def wrap(call: Call) -> Any:
+    """Answers a call that has an array of Warp."""
     theirs = {name: x for name, x in call.arguments.items() if isinstance(x, wp.array)}
     outcome, packed = call.run(), _to_pack(call, theirs)
     outputs = {name: theirs[name] for name in targets_of(call) if name in theirs}
@@ -27,7 +28,7 @@ def wrap(call: Call) -> Any:
 
 
 def _to_pack(call: Call, theirs: dict[str, Any]) -> dict[str, Slot]:
-    """By name, what may come back with vectors or matrices for elements. Frames never do."""
+    """Finds the outputs that come back with vectors or matrices for elements. Frames never do."""
     if not any(map(WARP.inner_axes, theirs.values())):
         return {}
     return {
@@ -38,13 +39,14 @@ def _to_pack(call: Call, theirs: dict[str, Any]) -> dict[str, Slot]:
 
 
 def _plain(array: Any) -> Any:
+    """Views an output as an array of Warp's scalars."""
     if isinstance(array, np.ndarray):
         return wp.array(array, dtype=wp.dtype_from_numpy(array.dtype), copy=False, device="cpu")
     return array if isinstance(array, wp.array) else wp.from_dlpack(array)
 
 
 def _packed(slot: Slot, result: Any) -> Any:
-    """A copy, for Warp keeps the parts of one vector together."""
+    """Copies an output to an array of vectors or matrices, whose parts Warp keeps together."""
     source = as_array("", slot, result)
     scalar = wp.dtype_from_numpy(source.dtype)
     kind = (

@@ -1,4 +1,4 @@
-"""Writing in place, for wrappers that run a call on copies."""
+"""Writes results in place, for wrappers that run a call on copies."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from hawk.errors import BadValue
 
 
 def targets_of(call: Call) -> list[str]:
-    """The arguments that a call writes in place. A number is only a value to start from."""
+    """Names the arguments that a call writes in place. A number is only a value to start from."""
     return [
         name
         for name, value in call.arguments.items()
@@ -21,6 +21,7 @@ def targets_of(call: Call) -> list[str]:
 
 
 def write_back(call: Call, names: Collection[str], outputs: Mapping[str, Any]) -> None:
+    """Copies the outputs of those names into the call's own arguments."""
     for name in names:
         target, source = (
             as_array(call.name, call.slots[name], side[name]) for side in (call.arguments, outputs)
@@ -29,7 +30,7 @@ def write_back(call: Call, names: Collection[str], outputs: Mapping[str, Any]) -
 
 
 def require_pure(call: Call, library: str, unwritten: Collection[str]) -> None:
-    """Refuse a call whose point would be lost if the arguments `unwritten` stay as they are."""
+    """Refuses a call whose point would be lost if the arguments `unwritten` stay as they are."""
     if call.options.get("inplace"):
         raise BadValue(f"{call.name}: an array of {library} is never written; leave inplace out")
     for name in targets_of(call):

@@ -8,8 +8,8 @@ slide over one array, each has thousands of atoms, but they are a few ranges of 
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -27,6 +27,7 @@ MAX_PIECES = 20_000_000
 
 #: The numbers of a view's atoms, as indices into an array.
 Atoms = list[slice | Array]
+T = TypeVar("T")
 
 
 class View(NamedTuple):
@@ -65,10 +66,9 @@ def atoms(views: Sequence[View]) -> tuple[dict[View, Atoms], int]:
     """Gives the numbers of each view's atoms, and a bound for them all."""
     found: dict[View, Atoms] = {}
     count = 0
-    for cluster in _clusters(views):
-        numbered = _atoms_of_cluster(cluster)
+    for cluster in clusters({view: (view.start, view.end) for view in views}):
         first = count
-        for view, own in zip(cluster, numbered, strict=True):
+        for view, own in zip(cluster, _atoms_of_cluster(cluster), strict=True):
             found[view] = [_shifted(part, first) for part in own]
             ends = (part.stop if isinstance(part, slice) else int(part[-1]) + 1 for part in own)
             count = max(count, first + max(ends))
@@ -81,16 +81,16 @@ def _shifted(part: slice | Array, by: int) -> slice | Array:
     return by + part.astype(np.int64)
 
 
-def _clusters(views: Sequence[View]) -> Iterator[list[View]]:
-    """Gathers the distinct views where their extents overlap."""
-    cluster: list[View] = []
+def clusters(bounds: Mapping[T, tuple[int, int]]) -> Iterator[list[T]]:
+    """Gathers the things whose ranges of addresses overlap, with the lowest first."""
+    cluster: list[T] = []
     end = 0
-    for view in sorted(set(views)):
-        if cluster and view.start >= end:
+    for thing, (low, high) in sorted(bounds.items(), key=lambda item: item[1]):
+        if cluster and low >= end:
             yield cluster
             cluster = []
-        cluster.append(view)
-        end = max(end, view.end)
+        cluster.append(thing)
+        end = max(end, high)
     if cluster:
         yield cluster
 

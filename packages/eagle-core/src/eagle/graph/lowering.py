@@ -66,7 +66,7 @@ class BuiltGraph:
         self.at_once = None  # an interrupted run leaves the control block cancelled
         self.context.require_unmoved()
         if self.updates:
-            self._positions.outdate()
+            self._positions.is_settled = False
             self._update_params()
         self._positions.prepare()
         for loop, tally in self._tallies.items():

@@ -54,7 +54,8 @@ class Positions:
         #: Each derivative that repeats the draws of a node, and that node.
         self._pairs: list[tuple[_RandomKernel, _RandomKernel]] = []
         self._reads_memory = any(k.seeding.memory - k.changing for k in self._kernels)
-        self._is_settled = False
+        #: Whether they still hold. Whoever changes a param clears it.
+        self.is_settled = False
         self.prepare()
 
     @property
@@ -62,14 +63,11 @@ class Positions:
         """Whether more than a `rebind` can make them wrong."""
         return self._reads_memory or bool(self._pairs)
 
-    def outdate(self) -> None:
-        self._is_settled = False
-
     def prepare(self) -> None:
         """Sets the positions for the next launch, or refuses that."""
-        if not self._is_settled:
+        if not self.is_settled:
             self._assign()
-            self._is_settled = not self._reads_memory
+            self.is_settled = not self._reads_memory
         for derivative, primal in self._pairs:
             if derivative.launches[0] != primal.launches[0]:
                 raise BadValue(

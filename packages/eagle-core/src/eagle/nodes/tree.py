@@ -17,8 +17,8 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from hawk.ir.builder import Block, Builder
-from hawk.ir.nodes import TRUE, Axis, Const, Element, Program, Role, Slot, Value
+from hawk.ir.builder import Builder
+from hawk.ir.nodes import TRUE, Const, Element, Program, Role, Slot, Value
 from hawk.ir.types import Type
 
 #: Eight float64s are a cache line, and what a GPU's thread can read at the speed of memory.
@@ -142,14 +142,15 @@ def measure(limit: Type, source: Type) -> Program:
     """One sample fills in the size of each level. `room` is the input."""
     out = _Tables(limit=limit, room=source, sizes=Type.I64)
     out.writes("sizes")
-    room, levels = (out.op("length", attribute=Axis(name, 0)) for name in ("room", "sizes"))
+    room, levels = out.length("room"), out.length("sizes")
     asked = out.get("limit", _index(0), Type.I64)
     first = out.combined("min", out.combined("max", asked, _index(0)), room)
-    with out.inside(Block()) as block:
-        level, size = out.variable(Type.I64), out.variable(Type.I64)
+
+    def go_up(level: Value, size: Value) -> list[Value]:
         out.put("sizes", level, size)
-        above = out.op("shr", out.op("add", size, _index(FAN - 1)), _index(_SHIFT))
-    out.loop(levels, [first], [level, size], block.region([TRUE, above]))
+        return [TRUE, out.op("shr", out.op("add", size, _index(FAN - 1)), _index(_SHIFT))]
+
+    out.repeat(levels, [first], go_up)
     return out.program("measure")
 
 

@@ -3,10 +3,12 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from eagle.graph.bytesets import clusters
 from eagle.records import WHO
 from eagle.records.gradients import STRONG_ZERO, strong_zeros
 from hawk.arrays import memory, transfers
@@ -23,12 +25,13 @@ def view_key(array: Array) -> Hashable:
     return device_of(array), address(array), array.dtype, array.shape, *strides
 
 
+@dataclass(frozen=True, eq=False)
 class Span:
     """Views whose bytes interleave or overlap, each with a name for errors."""
 
-    def __init__(self, low: int) -> None:
-        self.low = self.high = low
-        self.views: list[tuple[str, Array]] = []
+    low: int
+    high: int
+    views: list[tuple[str, Array]]
 
     def require_alike(self) -> None:
         """Refuses floats whose bytes another view reads as other numbers."""
@@ -47,19 +50,15 @@ class Span:
 def spans_of(views: Iterable[tuple[str, Array]]) -> dict[Hashable, Span]:
     """Gathers named views into spans, and gives each view's span by its key."""
     distinct = {view_key(view): (name, view) for name, view in views}
-    bounds = {key: byte_bounds(layout_of(view)) for key, (_, view) in distinct.items()}
-    latest: dict[object, Span] = {}
-    spans = {}
-    for key in sorted(distinct, key=bounds.__getitem__):
-        (low, high), view = bounds[key], distinct[key][1]
-        span = latest.get(device_of(view))
-        if span is None or low >= span.high or not view.size:
-            span = Span(low)
-        if view.size:
-            latest[device_of(view)] = span
-        span.high = max(span.high, high)
-        span.views.append(distinct[key])
-        spans[key] = span
+    bounds: dict[Hashable, dict[Hashable, tuple[int, int]]] = defaultdict(dict)
+    for key, (_, view) in distinct.items():
+        address_space = device_of(view) if view.size else key  # an empty view overlaps nothing
+        bounds[address_space][key] = byte_bounds(layout_of(view))
+    spans: dict[Hashable, Span] = {}
+    for own in bounds.values():
+        for keys in clusters(own):
+            low, high = own[keys[0]][0], max(own[key][1] for key in keys)
+            spans |= dict.fromkeys(keys, Span(low, high, [distinct[key] for key in keys]))
     return spans
 
 

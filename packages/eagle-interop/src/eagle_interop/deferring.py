@@ -1,8 +1,8 @@
-"""What a call that runs later needs now: its arguments as they are, and its outputs' shapes."""
+"""Prepares a call that runs later: copies its arguments, and finds its outputs' shapes."""
 
 import copy
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +13,11 @@ from hawk.definition import Like
 from hawk.errors import BadData, BadType, BadValue
 from hawk.running.options import whole_number
 
-
-class Output(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+ShapeDtype = tuple[tuple[int, ...], np.dtype[Any]]
 
 
-def postponed(call: Call, lazy: Collection[str]) -> Call:
-    """The call without its `lazy` arguments. It writes none of the rest, nor sees them change."""
+def deferred(call: Call, lazy: Collection[str]) -> Call:
+    """Gives the call without its `lazy` arguments, and with copies of the rest."""
     arguments = {
         name: copy.deepcopy(value)
         if is_literal(value) or isinstance(value, Like)
@@ -32,6 +29,7 @@ def postponed(call: Call, lazy: Collection[str]) -> Call:
 
 
 def samples_of(call: Call) -> int:
+    """Counts a call's samples from its arguments' shapes alone."""
     lengths = {
         repr(name): call.shape(name)[-1] for name in call.arguments if call.has_samples(name)
     }
@@ -47,30 +45,32 @@ def samples_of(call: Call) -> int:
     return int(lengths.popitem()[1])
 
 
-def rehearse(call: Call, lazy: Collection[str]) -> dict[str, Output]:
-    """The outputs, by a run over no samples, which also checks the arguments and compiles."""
+def eval_shape(call: Call, lazy: Collection[str]) -> dict[str, ShapeDtype]:
+    """Finds the outputs' shapes and dtypes by a run over no samples, which checks and compiles."""
     stand_ins = {
         name: _like(call, name) if name in lazy else _emptied(call, name) for name in call.arguments
     }
     options = {**call.options, "samples": 0}
     empty = call.replace(arguments=stand_ins, options=options, inplace=False, progress=False).run()
     samples = samples_of(call)
+    shared = {name for name, slot in call.slots.items() if slot.role.is_shared}
     return {
-        name: Output((*array.shape[:-1], samples), array.dtype)
-        if name not in call.slots or not call.slots[name].role.is_shared
-        else Output(array.shape, array.dtype)
+        name: (array.shape if name in shared else (*array.shape[:-1], samples), array.dtype)
         for name, array in empty.outputs.items()
     }
 
 
 def _ends_in_samples(call: Call, name: str) -> bool:
-    """An argument of a wrong shape keeps it, so that the refusal and its advice fit."""
+    """Tells whether an argument has the declared shape, and then an axis of samples.
+
+    Only such a one is emptied. Any other keeps its shape, so that the error quotes that.
+    """
     slot = call.slots[name]
     return call.has_samples(name) and call.shape(name)[slot.axes : -1] == slot.shape
 
 
 def _like(call: Call, name: str) -> object:
-    """In place of a lazy array. Ones pass any check that a value be positive."""
+    """Makes a stand-in for a lazy array: ones, which pass any check that a value be positive."""
     shape, dtype = call.shape(name), call.arguments[name].dtype
     if not isinstance(dtype, np.dtype):
         raise BadData(f"{call.name}: {name!r} holds {dtype} data; pass real numbers")
@@ -84,7 +84,7 @@ def _like(call: Call, name: str) -> object:
 
 
 def _emptied(call: Call, name: str) -> object:
-    """An argument without its samples. A list stays one, for it has no say in the precision."""
+    """Drops an argument's samples. A list stays a list, which has no say in the precision."""
     value = call.arguments[name]
     if not _ends_in_samples(call, name):
         return value
