@@ -21,6 +21,9 @@ DOCUMENTED = sorted(
     for page in ROOT.glob("docs/api/*.md")
     for name in re.findall(r"^::: (.*)", page.read_text("utf-8"), re.M)
 )
+MODULES = [*DOCUMENTED, "hawk.math"]
+#: The classes with no public name, by the function that gives one.
+RESULTS = {"hawk.math.rng": Generator, "eagle.repeat_while": Loop}
 #: Users are handed these, so their constructors are free to change.
 MADE_BY_US = "Bound|DeviceArray|Kernel|Node|Plan|Record|SimResult|Solution|Subject"
 
@@ -69,12 +72,20 @@ def members(cls):
             yield name + (parameters(value, skip=1) if inspect.isfunction(value) else "")
 
 
+def is_made_by_users(cls):
+    maker = next(base for base in cls.__mro__ if {"__init__", "__new__"} & {*vars(base)})
+    is_made = is_ours(maker) and not issubclass(cls, enum.Enum)
+    return is_made and Protocol not in cls.__bases__ and not re.fullmatch(MADE_BY_US, cls.__name__)
+
+
+def items_of(name):
+    module = importlib.import_module(name)
+    return [(f"{name}.{item}", getattr(module, item)) for item in sorted(module.__all__)]
+
+
 def described(name, value):
     if inspect.isclass(value):
-        maker = next(base for base in value.__mro__ if {"__init__", "__new__"} & {*vars(base)})
-        is_made = is_ours(maker) and not issubclass(value, enum.Enum)
-        is_made &= Protocol not in value.__bases__ and not re.fullmatch(MADE_BY_US, value.__name__)
-        yield name + (parameters(value) if is_made else "")
+        yield name + (parameters(value) if is_made_by_users(value) else "")
         yield from (f"{name}.{member}" for member in members(value))
     elif inspect.isfunction(value):
         yield name + parameters(value)
@@ -95,12 +106,11 @@ def commands(parser):
 
 
 def lines():
-    for name in [*DOCUMENTED, "hawk.math"]:
-        module = importlib.import_module(name)
-        for item in sorted(module.__all__):
-            yield from described(f"{name}.{item}", getattr(module, item))
-    yield from (f"hawk.math.rng().{method}" for method in members(Generator) if "(" in method)
-    yield from (f"eagle.repeat_while().{method}" for method in members(Loop) if "(" in method)
+    for module in MODULES:
+        for name, value in items_of(module):
+            yield from described(name, value)
+    for name, cls in RESULTS.items():
+        yield from (f"{name}().{method}" for method in members(cls) if "(" in method)
     yield from commands(eagle.cli._parser())
 
 
