@@ -29,7 +29,6 @@ from hawk.hints import (
     Vector,
 )
 from hawk.kernels import Kernel, kernel, run
-from hawk.system import forks as _forks  # noqa: F401  (it guards the imports that follow)
 from hawk.system.threads import get_num_threads, set_num_threads
 from hawk.system.version import __version__ as __version__
 

@@ -28,14 +28,16 @@ from hawk.ir.nodes import (
     Statement,
     Value,
     Var,
+    ops_named,
     walk,
 )
 from hawk.ir.parser import parse
 from hawk.ir.printer import to_text
-from hawk.ir.types import Type
+from hawk.ir.types import Array, Type
 from hawk.ir.verifier import verify
 
 __all__ = [
+    "Array",
     "Axis",
     "Const",
     "Constants",
@@ -54,6 +56,7 @@ __all__ = [
     "Type",
     "Value",
     "Var",
+    "ops_named",
     "parse",
     "to_text",
     "verify",

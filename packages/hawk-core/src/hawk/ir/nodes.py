@@ -477,7 +477,20 @@ def ops_in(*statements: Statement) -> Iterator[Op]:
 
 
 def ops_named(region: Region, *names: str) -> Iterator[Op]:
-    """Yields the operations of a region, at any depth, that have one of these names."""
+    """Visits the operations of a region, at any depth, that have one of some names.
+
+    Args:
+        region: The region, such as a program's body.
+        *names: The names to look for.
+
+    Returns:
+        An iterator over those operations, in order.
+
+    >>> from hawk.ir import parse
+    >>> program = parse("program p { %0: i64 = sample() %1: i64 = add(%0, %0) }")
+    >>> [len(op.operands) for op in ops_named(program.body, "add", "mul")]
+    [2]
+    """
     return (op for op in walk(region) if isinstance(op, Op) and op.name in names)
 
 

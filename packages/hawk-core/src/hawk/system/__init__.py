@@ -1,1 +1,17 @@
 """What any program needs of its machine: files, a cache, threads, forks and plugins."""
+
+from hawk.system import forks
+from hawk.system.cgroups import most_memory
+from hawk.system.files import write_whole
+from hawk.system.plugins import Plugin, conflict, load_plugins
+from hawk.system.threads import within_task
+
+__all__ = [
+    "Plugin",
+    "conflict",
+    "forks",
+    "load_plugins",
+    "most_memory",
+    "within_task",
+    "write_whole",
+]
