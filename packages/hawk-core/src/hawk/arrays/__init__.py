@@ -1,6 +1,31 @@
 """Reads the arrays of any library, and makes, copies and compares arrays on any device."""
 
-from hawk.arrays.memory import overlap
-from hawk.arrays.reading import require_bare
+from hawk.arrays import transfers
+from hawk.arrays.elements import as_array, shape_of
+from hawk.arrays.labels import Argument, Labelled, labels_of, require_agreement
+from hawk.arrays.loans import Loans
+from hawk.arrays.memory import overlap, overlaps_itself, same_view
+from hawk.arrays.reading import in_place, is_literal, is_on_device, require_bare
+from hawk.backend.device import address, device_of, layout_of, on_host
 
-__all__ = ["overlap", "require_bare"]
+__all__ = [
+    "Argument",
+    "Labelled",
+    "Loans",
+    "address",
+    "as_array",
+    "device_of",
+    "in_place",
+    "is_literal",
+    "is_on_device",
+    "labels_of",
+    "layout_of",
+    "on_host",
+    "overlap",
+    "overlaps_itself",
+    "require_agreement",
+    "require_bare",
+    "same_view",
+    "shape_of",
+    "transfers",
+]
