@@ -19,6 +19,7 @@ import hawk
 from hawk import Index, Matrix, Mutable, Param, Scalar, Table, Terminated, Vector
 from hawk.backend import ArrayLibrary, discovery
 from hawk.math import sample_index, step_index
+from hawk.system import Plugin
 from hawk_cuda.runtime import dlpack, gpu
 
 KINDS = [DeviceArray, Version2Array, DLPackArray]
@@ -253,7 +254,7 @@ def test_a_plugin_can_tell_all_that_a_library_like_torch_or_warp_needs(driver, c
         recording=recording,
         graph=lambda captured: getattr(captured, "raw", None),
     )
-    plugin = SimpleNamespace(answers={"hawk_array_libraries": [library]})
+    plugin = Plugin("flame", "flame", "flame", answers={"hawk_array_libraries": [library]})
     discovery.offers()
     monkeypatch.setattr(discovery, "plugins", lambda: [plugin])
 
