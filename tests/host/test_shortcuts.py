@@ -10,14 +10,13 @@ import eagle
 import hawk
 from hawk import Bool, Index, Int32, Mutable, Param, Scalar, Terminated, Vector
 from hawk.backend import Arguments, Cache, ControlBlock
-from hawk.codegen import analyse
+from hawk.codegen import analyse, with_deadlines
 from hawk.ir import Type
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import TRUE, Const, Program, Role, Slot
 from hawk.library import routines
 from hawk.math import step_index
 from hawk.passes.pipeline import lower
-from hawk_host.codegen.deadlines import with_deadlines
 from hawk_host.graphs import fusion
 from hawk_host.runtime import jit, kernels, sweep
 from hawk_host.runtime.executable import HostExecutable

@@ -1,25 +1,47 @@
-"""What the backends that generate code share.
+"""What the backends that generate code share, and the parts of the IR that only they need.
 
 - `analyse` says which values of a program differ between samples, and which loop to refill.
+- `with_deadlines` and `fuse` rewrite programs, and a `Builder` writes a new one.
 - `Function` collects the LLVM text of one function, and `llvm` writes the IR's primitives into it.
 - `layout` describes an array to native code.
 - `compiler` runs a native compiler so that Ctrl-C, `fork` and exit stay safe.
+- `linear` lays a graph's commands out as steps with jumps.
 
 Nothing here imports llvmlite.
 """
 
+from hawk.backend.commands import Enter, Jump, Pass, Step, linear
 from hawk.codegen import compiler, layout, llvm
-from hawk.codegen.analysis import Analysis, cost, is_speculatable
+from hawk.codegen.analysis import Analysis, cost, is_self_contained, is_speculatable
+from hawk.codegen.deadlines import with_deadlines
 from hawk.codegen.function import Function
+from hawk.codegen.fusion import fuse
 from hawk.codegen.lifting import analyse
+from hawk.ir.builder import Builder
+from hawk.ir.nodes import NO_LIMIT, TRUE, free_variables, is_undefined, operands_of, regions_of
 
 __all__ = [
+    "NO_LIMIT",
+    "TRUE",
     "Analysis",
+    "Builder",
+    "Enter",
     "Function",
+    "Jump",
+    "Pass",
+    "Step",
     "analyse",
     "compiler",
     "cost",
+    "free_variables",
+    "fuse",
+    "is_self_contained",
     "is_speculatable",
+    "is_undefined",
     "layout",
+    "linear",
     "llvm",
+    "operands_of",
+    "regions_of",
+    "with_deadlines",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from hawk.ir import Const, Element, If, Loop, Op, Program, Region, Role, Row, Statement, Value, walk
 from hawk.ir.nodes import free_variables, operands_of, regions_of
-from hawk.ir.operations import OPERATIONS
+from hawk.ir.operations import OPERATIONS, Category
 
 # In a loop this short, masked lanes waste less than refilling them would cost.
 _FEW_ITERATIONS = 16
@@ -32,6 +32,12 @@ def is_speculatable(region: Region) -> bool:
         or (isinstance(statement, Op) and not OPERATIONS[statement.name].is_pure)
         for statement in walk(region)
     )
+
+
+def is_self_contained(region: Region) -> bool:
+    """Whether a region only computes, and so needs nothing of the launch or of its arrays."""
+    names = (op.name for op in walk(region) if isinstance(op, Op) and op.name != "gather")
+    return all(OPERATIONS[name].category is Category.PRIMITIVE for name in names)
 
 
 class Analysis:

@@ -6,7 +6,7 @@ A refilled loop keeps limits on one scalar clock, so the test then costs no vect
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from hawk.codegen import Analysis
+from hawk.codegen.analysis import Analysis
 from hawk.ir import Const, Loop, Op, Region, Type, Value, Var
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import NO_LIMIT, TRUE, free_variables

@@ -3,9 +3,24 @@
 from collections.abc import Iterable, Sequence
 
 from hawk.backend import ControlBlock
-from hawk.codegen import Analysis, layout, llvm
-from hawk.ir import Axis, Const, Constants, Element, If, Loop, Op, Role, Row, Scratch, Type
-from hawk.ir.nodes import NO_LIMIT, Region, Statement, Value, free_variables, regions_of, walk
+from hawk.codegen import NO_LIMIT, Analysis, free_variables, layout, llvm, regions_of
+from hawk.ir import (
+    Axis,
+    Const,
+    Constants,
+    Element,
+    If,
+    Loop,
+    Op,
+    Region,
+    Role,
+    Row,
+    Scratch,
+    Statement,
+    Type,
+    Value,
+    walk,
+)
 from hawk_cuda.codegen import atomics
 from hawk_cuda.codegen.block import BlockLayout, Control, Header
 from hawk_cuda.codegen.division import divide, suits

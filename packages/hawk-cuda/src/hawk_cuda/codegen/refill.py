@@ -10,9 +10,8 @@ A warp claims 32 samples at a time, so that the atomic cursor is no bottleneck.
 import enum
 import math
 
-from hawk.codegen import cost, llvm
+from hawk.codegen import cost, free_variables, llvm
 from hawk.ir import Loop, Region, Type
-from hawk.ir.nodes import free_variables
 from hawk_cuda.codegen.block import Header
 from hawk_cuda.codegen.emitter import Emitter, loop_depth, poll_period
 

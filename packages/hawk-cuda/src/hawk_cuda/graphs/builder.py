@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hawk.arrays.memory import overlap
+from hawk.arrays import address, overlap
 from hawk.backend import Cache, ControlBlock
 from hawk.backend.commands import Command, Foreign, If, Launch, While
-from hawk.backend.device import address
 from hawk.codegen import llvm
 from hawk_cuda.codegen.block import Control, Header
 from hawk_cuda.graphs.foreign import Captured

@@ -4,9 +4,9 @@ import contextlib
 import warnings
 from typing import NamedTuple
 
-from hawk.backend import discovery
 from hawk.backend.commands import Foreign
 from hawk.errors import BackendError, BadType, BadValue
+from hawk.running import discovery
 from hawk_cuda.graphs.nodes import CudaGraph
 from hawk_cuda.runtime import arrays, driver
 from hawk_cuda.runtime.driver import DriverError, call

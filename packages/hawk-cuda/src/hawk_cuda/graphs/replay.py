@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hawk.arrays import address
 from hawk.backend import Cache, ControlBlock
-from hawk.backend.commands import Command, Enter, Foreign, If, Jump, Launch, Pass, While, linear
-from hawk.backend.device import address
-from hawk.ir.types import Array
+from hawk.backend.commands import Command, Foreign, If, Launch, While
+from hawk.codegen import Enter, Jump, Pass, linear
+from hawk.ir import Array
 from hawk_cuda.codegen.block import Control
 from hawk_cuda.graphs import foreign
 from hawk_cuda.graphs.builder import GraphBuilder, executable_of, needs_begin, walk_commands

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hawk.arrays import address
 from hawk.backend import Arguments, ControlBlock
-from hawk.backend.device import address
 from hawk.codegen import layout
-from hawk.ir import Role
-from hawk.ir.types import Array
+from hawk.ir import Array, Role
 from hawk_cuda.codegen.block import BlockLayout, Control, Header
 from hawk_cuda.runtime import driver
 from hawk_cuda.runtime.gpu import Gpu

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hawk.backend import Device, DeviceArray, discovery
-from hawk.backend.device import address, device_of, layout_of
+from hawk.arrays import address, device_of, layout_of
+from hawk.backend import Device, DeviceArray
 from hawk.errors import BadData, BadValue
-from hawk.ir.types import Array
+from hawk.ir import Array
+from hawk.running import discovery
 from hawk_cuda.libraries import INTERFACE, has_interface
 from hawk_cuda.runtime import dlpack, driver
 

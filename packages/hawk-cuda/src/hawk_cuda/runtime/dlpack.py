@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 #: Its number for a GPU's memory.
 CUDA = 2

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hawk.errors import BackendError, HawkError, OutOfMemory
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 #: The default stream, which waits for all the streams that are not marked otherwise.
 LEGACY_STREAM = 1

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from hawk.backend import Backend, Device, DeviceArray, discovery
-from hawk.backend.device import address
+from hawk.arrays import address
+from hawk.backend import Backend, Device, DeviceArray
 from hawk.errors import BackendError, BadValue
-from hawk.ir.types import Array
+from hawk.ir import Array
+from hawk.running import discovery
 from hawk.system import forks
 from hawk_cuda.runtime import arrays, driver
 from hawk_cuda.runtime.driver import DriverError, call

@@ -6,10 +6,17 @@ round while any lane does, and the lanes that have left keep their values.
 
 from collections.abc import Sequence
 
-from hawk.codegen import cost, is_speculatable
-from hawk.ir import If, Loop, Op, Region, Statement, Type, Value, walk
-from hawk.ir.nodes import NO_LIMIT, TRUE, free_variables, is_undefined, operands_of
-from hawk.ir.operations import OPERATIONS, Category
+from hawk.codegen import (
+    NO_LIMIT,
+    TRUE,
+    cost,
+    free_variables,
+    is_self_contained,
+    is_speculatable,
+    is_undefined,
+    operands_of,
+)
+from hawk.ir import If, Loop, Op, Region, Statement, Type, Value
 from hawk_host.codegen import writer
 from hawk_host.codegen.emitter import Emitter
 from hawk_host.codegen.operations import write_operation
@@ -115,10 +122,8 @@ def _may_skip(branch: If, is_then: bool) -> bool:
 
 
 def _is_worth_outlining(region: Region) -> bool:
-    """Whether a region is costly, and needs nothing of the launch but the control block."""
-    names = (op.name for op in walk(region) if isinstance(op, Op) and op.name != "gather")
-    is_plain = all(OPERATIONS[name].category is Category.PRIMITIVE for name in names)
-    return bool(region.yields) and is_plain and cost(region.statements) >= _WORTH_OUTLINING
+    is_costly = cost(region.statements) >= _WORTH_OUTLINING
+    return bool(region.yields) and is_costly and is_self_contained(region)
 
 
 def _outlined(emitter: Emitter, region: Region, mask: Parts) -> list[Parts]:

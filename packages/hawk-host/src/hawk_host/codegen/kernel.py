@@ -18,8 +18,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hawk.codegen import Analysis, cost, layout
-from hawk.ir import Const, Loop, Op, Region, Row, Type, Var
-from hawk.ir.nodes import ops_named
+from hawk.ir import Const, Loop, Op, Region, Row, Type, Var, ops_named
 from hawk_host.codegen.abi import LINE, Dispatch
 from hawk_host.codegen.emitter import Emitter
 from hawk_host.codegen.flow import write_statements

@@ -14,9 +14,8 @@ run in one vector, so that a straggler waits on nothing but its own latency.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from hawk.codegen import llvm
+from hawk.codegen import NO_LIMIT, free_variables, llvm
 from hawk.ir import Loop, Op, Region, Statement, Type, Value
-from hawk.ir.nodes import NO_LIMIT, free_variables
 from hawk_host.codegen.emitter import Emitter
 from hawk_host.codegen.flow import Carried, write_statements
 from hawk_host.codegen.vectors import Parts

@@ -5,11 +5,9 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from hawk.codegen import Analysis, cost
+from hawk.codegen import Analysis, cost, operands_of, regions_of
 from hawk.errors import BadValue
 from hawk.ir import Const, If, Loop, Op, Region, Row, Statement, Type, Value, walk
-from hawk.ir.nodes import operands_of, regions_of
-from hawk.ir.operations import OPERATIONS
 from hawk_host.codegen.abi import LINE
 from hawk_host.codegen.processor import Processor
 from hawk_host.codegen.vectors import Shape
@@ -79,9 +77,8 @@ def _own_work(analysis: Analysis, region: Region) -> int:
     """The cost of a region's vector operations, outside its loops and its rare branches."""
     ops = (s for s in region.statements if isinstance(s, Op))
     branches = (s for s in region.statements if isinstance(s, If) and not s.rare)
-    return sum(
-        OPERATIONS[op.name].cost for op in ops if not analysis.varying.isdisjoint(op.results)
-    ) + sum(_own_work(analysis, side) for branch in branches for side in regions_of(branch))
+    own = cost(op for op in ops if not analysis.varying.isdisjoint(op.results))
+    return own + sum(_own_work(analysis, side) for one in branches for side in regions_of(one))
 
 
 def _latency(region: Region, ready: dict[Value, int]) -> int:
@@ -90,7 +87,7 @@ def _latency(region: Region, ready: dict[Value, int]) -> int:
     for statement in region.statements:
         cycles = max((ready.get(value, 0) for value in operands_of(statement)), default=0)
         if isinstance(statement, Op):
-            steps = OPERATIONS[statement.name].cost
+            steps = cost([statement])
             is_float = any(result.type.is_float for result in statement.results)
             cycles += steps + 3 if steps and is_float else steps
         else:
@@ -123,7 +120,7 @@ class WorkBound:
             elif isinstance(statement, If):
                 pending += statement.then.statements + statement.otherwise.statements
             else:
-                self.straight += OPERATIONS[statement.name].cost
+                self.straight += cost([statement])
 
     @property
     def varies(self) -> bool:

@@ -12,7 +12,8 @@ import numpy as np
 
 from hawk import get_num_threads
 from hawk.backend import Cache, ControlBlock
-from hawk.backend.commands import Command, Enter, Foreign, Jump, Launch, Pass, linear
+from hawk.backend.commands import Command, Foreign, Launch
+from hawk.codegen import Enter, Jump, Pass, linear
 from hawk_host.codegen.abi import Instruction, Opcode, ReplayState, Status
 from hawk_host.graphs.fusion import fused
 from hawk_host.graphs.tiling import Group, grouped

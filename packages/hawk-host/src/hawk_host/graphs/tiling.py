@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from numpy.lib.array_utils import byte_bounds
 
-from hawk.backend.commands import Jump, Launch, Pass, Step
+from hawk.backend.commands import Launch
+from hawk.codegen import Jump, Pass, Step
 from hawk_host.runtime.executable import HostExecutable
 from hawk_host.runtime.kernels import BoundKernel
 

@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hawk.backend import Arguments, Cache, dump
-from hawk.codegen import analyse, layout
-from hawk.ir import Program, Role
-from hawk.ir.types import Array
+from hawk.codegen import analyse, layout, with_deadlines
+from hawk.ir import Array, Program, Role
 from hawk_host.codegen import sizing
 from hawk_host.codegen.abi import Dispatch, RowPlace, whole_lines
-from hawk_host.codegen.deadlines import with_deadlines
 from hawk_host.codegen.kernel import masked_iterations, write_kernel, write_masked
 from hawk_host.runtime import jit
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hawk import get_num_threads
-from hawk.ir.types import Array
+from hawk.ir import Array
 from hawk_host.codegen.abi import CHUNKS_PER_THREAD, LINE, Dispatch, SweepRecord, whole_lines
 from hawk_host.runtime.kernels import BoundKernel
 
