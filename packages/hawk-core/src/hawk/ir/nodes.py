@@ -303,18 +303,30 @@ Statement = Op | If | Loop
 class Role(enum.Enum):
     """What a program does with a slot.
 
+    Attributes:
+        INPUT: It reads a value for each sample.
+        PARAM: It reads one value that all samples share.
+        MUTABLE: It reads and writes a value for each sample.
+        MASK: It reads and writes a bool that says that the sample has finished.
+        FLAG: It has a mask as plain data, and skips no sample.
+        RESULT: It writes a value for each sample, to an array made for the purpose.
+        TABLE: It reads items that all samples share.
+        SERIES: It reads items that each sample has to itself.
+        MUTABLE_TABLE: It reads and writes a table.
+        MUTABLE_SERIES: It reads and writes a series.
+
     >>> Role.TABLE.is_shared, Role.TABLE.is_written
     (True, False)
     """
 
-    INPUT = "input"  # reads a value per sample
-    PARAM = "param"  # reads one value that all samples share
-    MUTABLE = "mutable"  # reads and writes a value per sample
-    MASK = "mask"  # a mutable flag that says that the sample has finished
-    FLAG = "flag"  # a mask that is plain data to this program: it skips no sample
-    RESULT = "result"  # writes a value per sample to an array made for the purpose
-    TABLE = "table"  # reads items that all samples share
-    SERIES = "series"  # reads items that each sample has to itself
+    INPUT = "input"
+    PARAM = "param"
+    MUTABLE = "mutable"
+    MASK = "mask"
+    FLAG = "flag"
+    RESULT = "result"
+    TABLE = "table"
+    SERIES = "series"
     MUTABLE_TABLE = "mutable_table"
     MUTABLE_SERIES = "mutable_series"
 

@@ -13,6 +13,14 @@ Number = bool | int | float
 class Type(enum.Enum):
     """A scalar type. `FLOAT` becomes `F64` or `F32` when a kernel is compiled.
 
+    Attributes:
+        text: Its name in the IR's text, such as `"f64"`.
+        dtype: The NumPy type that holds it. That of `FLOAT` is float64.
+        bits: The width of that `dtype`, which is 8 for `BOOL`.
+        is_float: Whether it is `F32`, `F64` or `FLOAT`.
+        is_integer: Whether it is an integer type, signed or not. `BOOL` is none.
+        is_signed: Whether it is `I32` or `I64`.
+
     >>> Type.I32.dtype, Type.I32.bits, Type.I32.highest
     (dtype('int32'), 32, 2147483647)
     """
