@@ -18,10 +18,33 @@ __all__ = ["Command", "Foreign", "If", "Launch", "While"]
 
 
 class Launch(NamedTuple):
-    """One run of a program. Its step is `launches[0]`, an int64, which then grows by one.
+    """One run of a program. If it reports a fault, no command that waits for it may run.
 
-    If it reports a fault, no command that waits for it may run. With a `limit`, which is one
-    int64, int32 or uint32, it covers only as many samples as that says when it begins.
+    Attributes:
+        executable: The compiled program.
+        arguments: What it works on.
+        launches: One int64, which is the run's step, and then grows by one.
+        limit: One int64, int32 or uint32, or None. The launch covers only as many samples as
+            that says when it begins.
+        after: The indices of the commands in its list that it waits for.
+
+    >>> import numpy as np
+    >>> from hawk.backend import Arguments, Cache, ControlBlock
+    >>> from hawk.interpreter import NumPyBackend
+    >>> from hawk.ir import parse
+    >>> program = parse('''program double {
+    ...   mutable x: f64
+    ...   %0: f64 = load() <x[0]>
+    ...   %1: f64 = add(%0, %0)
+    ...   store x[0] = %1
+    ... }''')
+    >>> executable, x = NumPyBackend().compile(program, Cache()), np.array([1.0, 2.0])
+    >>> control = ControlBlock()
+    >>> launch = Launch(executable, Arguments({"x": x}, 2, 0, control), np.zeros(1, np.int64))
+    >>> replay = NumPyBackend().replay([launch], control, Cache(), None)
+    >>> replay.start(3)
+    >>> replay.wait(60), x, launch.launches
+    (True, array([ 8., 16.]), array([3]))
     """
 
     executable: Executable
@@ -40,8 +63,19 @@ class Foreign(NamedTuple):
     """Python code, for the thread that started the run. If it raises, what waits does not run.
 
     On a device, a backend may call it once instead, and replay the work that it sends there. That
-    is unless it is `eager`, or sends its work to a `stream` of its own. With a `graph`, which some
-    library has captured, there is nothing to call. `arrays` are those that it is known to touch.
+    is unless it is `eager`, or has a `stream`.
+
+    Attributes:
+        call: The code.
+        name: Its name in errors.
+        arrays: The arrays that it is known to touch.
+        eager: Whether it must be called at every run.
+        stream: The stream of its own that it sends its work to, if any.
+        graph: A graph that some library has captured. With one, there is nothing to call.
+        after: The indices of the commands in its list that it waits for.
+
+    >>> Foreign(lambda: print("saved"), name="save", eager=True).call()
+    saved
     """
 
     call: Callable[[], object]
@@ -54,7 +88,22 @@ class Foreign(NamedTuple):
 
 
 class If(NamedTuple):
-    """Runs `body`, which is never empty, unless `guard[0]` is zero by then."""
+    """Runs some commands unless a guard is zero by then.
+
+    Attributes:
+        guard: An array of one element.
+        body: The commands, of which there is at least one.
+        after: The indices of the commands in its list that it waits for.
+
+    >>> import numpy as np
+    >>> from hawk.backend import Cache, ControlBlock
+    >>> from hawk.interpreter import NumPyBackend
+    >>> skipped = If(np.array([0]), [Foreign(lambda: print("first"))])
+    >>> taken = If(np.array([1]), [Foreign(lambda: print("second"))])
+    >>> replay = NumPyBackend().replay([skipped, taken], ControlBlock(), Cache(), None)
+    >>> _ = replay.start(1), replay.wait(60)
+    second
+    """
 
     guard: Array
     body: Sequence[Command]
@@ -62,9 +111,23 @@ class If(NamedTuple):
 
 
 class While(NamedTuple):
-    """Runs `body` while `guard[0]` is not zero, `limit` times at most.
+    """Runs some commands again and again, while a guard is not zero.
 
-    `tally` is two int64s: the passes begun, and whether the limit ended the loop.
+    Attributes:
+        guard: An array of one element.
+        body: The commands of one pass.
+        limit: The most passes that it makes.
+        tally: Two int64s that it sets: the passes begun, and whether the limit ended the loop.
+        after: The indices of the commands in its list that it waits for.
+
+    >>> import numpy as np
+    >>> from hawk.backend import Cache, ControlBlock
+    >>> from hawk.interpreter import NumPyBackend
+    >>> loop = While(np.array([1]), [Foreign(lambda: None)], limit=5, tally=np.zeros(2, np.int64))
+    >>> replay = NumPyBackend().replay([loop], ControlBlock(), Cache(), None)
+    >>> replay.start(1)
+    >>> replay.wait(60), loop.tally
+    (True, array([5, 1]))
     """
 
     guard: Array
@@ -82,16 +145,39 @@ class Replay(Protocol):
 
     Where a run takes microseconds and cannot fail, an attribute `at_once` may hold a builtin that
     makes one whole run without releasing the GIL.
+
+    >>> from hawk.backend import Cache, ControlBlock
+    >>> from hawk.interpreter import NumPyBackend
+    >>> commands = [Foreign(lambda: print("run"))]
+    >>> replay = NumPyBackend().replay(commands, ControlBlock(), Cache(), None)
+    >>> _ = replay.start(2), replay.wait(60)
+    run
+    run
     """
 
     def start(self, times: int) -> None:
-        """Begin a run that goes through the commands `times` times, which is at least once."""
+        """Begin a run.
+
+        Args:
+            times: How often the run goes through the commands, which is at least once.
+        """
 
     def wait(self, seconds: float) -> bool:
-        """As `Task.wait`. It makes the foreign calls, and lets through whatever they raise."""
+        """Wait as `Task.wait` does, make the foreign calls, and let through whatever they raise.
+
+        Args:
+            seconds: About how long the call may take at most, apart from the foreign calls.
+
+        Returns:
+            Whether no run is in progress.
+        """
 
     def culprit(self) -> Launch | None:
-        """The launch that reported the fault which ended the latest run."""
+        """Find the launch whose fault ended the latest run.
+
+        Returns:
+            That launch. The answer means nothing unless the control block holds a fault.
+        """
 
 
 class Jump(NamedTuple):

@@ -6,11 +6,16 @@ import ctypes
 class ControlBlock(ctypes.Structure):
     """Cancellation, progress and the first fault of a launch. Native code gets its address.
 
-    - `cancel`: the caller makes it non-zero. Every loop polls it and ends; a sample that was cut
-      short stores nothing.
-    - `progress`: the backend adds the samples that it has finished.
-    - `fault`: the least of `sample << FAULT_BITS | number` over all reported faults, where `sample`
-      counts from the start of the launch. It is `NO_FAULT` until there is one.
+    Attributes:
+        cancel: The caller makes it non-zero. Every loop polls it and ends, and a sample that was
+            cut short stores nothing.
+        progress: The backend adds the samples that it has finished.
+        fault: The least of `sample << FAULT_BITS | number` over all reported faults, where
+            `sample` counts from the start of the launch. It is `NO_FAULT` until there is one.
+
+    >>> control = ControlBlock()
+    >>> control.cancel, control.progress, control.fault == ControlBlock.NO_FAULT
+    (0, 0, True)
     """
 
     FAULT_BITS = 20
@@ -33,16 +38,55 @@ class ControlBlock(ctypes.Structure):
 
     @classmethod
     def offset(cls, word: str) -> int:
-        """Where a word lies, in bytes from the block's address."""
+        """Find a word for native code.
+
+        Args:
+            word: "cancel", "progress" or "fault".
+
+        Returns:
+            Where it lies, in bytes from the block's address.
+
+        >>> control = ControlBlock()
+        >>> address = ctypes.addressof(control) + ControlBlock.offset("progress")
+        >>> ctypes.c_int64.from_address(address).value = 64
+        >>> control.progress
+        64
+        """
         return int(getattr(cls, word).offset)
 
     def reset(self) -> None:
+        """Clear all three words for a new run.
+
+        >>> control = ControlBlock()
+        >>> control.cancel = 1
+        >>> control.reset()
+        >>> control.cancel
+        0
+        """
         self.cancel, self.progress, self.fault = 0, 0, self.NO_FAULT
 
     def report(self, sample: int, number: int) -> None:
-        """Record a fault from Python. Native code takes an atomic minimum instead."""
+        """Record a fault from Python. Native code takes an atomic minimum instead.
+
+        Args:
+            sample: The faulty sample, counted from the start of the launch.
+            number: The operand of the operation `report`.
+
+        >>> control = ControlBlock()
+        >>> control.report(sample=9, number=1)
+        >>> control.report(sample=4, number=2)
+        >>> control.first_fault()
+        (4, 2)
+        """
         self.fault = min(self.fault, sample << self.FAULT_BITS | number)
 
     def first_fault(self) -> tuple[int, int] | None:
-        """The lowest sample with a fault, and the fault's number."""
+        """Read the fault of the lowest sample that has one.
+
+        Returns:
+            That sample and the fault's number, or None if there is no fault.
+
+        >>> print(ControlBlock().first_fault())
+        None
+        """
         return None if self.fault == self.NO_FAULT else divmod(self.fault, 1 << self.FAULT_BITS)

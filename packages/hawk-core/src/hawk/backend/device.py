@@ -26,32 +26,88 @@ _NOT_NULL = 256
 
 
 class Device(ABC):
-    """One device of a backend that runs off the host. Its `str` names it in errors."""
+    """One device of a backend that runs off the host. Its `str` names it in errors.
 
-    #: The `Backend` that it belongs to.
+    Attributes:
+        backend: The `Backend` that it belongs to.
+
+    >>> import ctypes
+    >>> class Mapped(Device):  # its memory is the host's, for the example's sake
+    ...     def empty(self, shape, dtype, like=None):
+    ...         kept = np.empty(shape, dtype)
+    ...         return DeviceArray.at(address(kept), shape, dtype, None, device=self, keeper=kept)
+    ...     def upload(self, target, source):
+    ...         ctypes.memmove(address(target), address(source), source.nbytes)
+    ...     download = upload
+    >>> device = Mapped()
+    >>> array = device.empty((3,), np.dtype("f8"))
+    >>> device.upload(array, np.array([1.0, 2.0, 3.0]))
+    >>> array[::-1].get()
+    array([3., 2., 1.])
+    """
+
     backend: Any
 
     @abstractmethod
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any], like: object = None) -> DeviceArray:
-        """A new contiguous array. If a caller will get it, `like` is one that they gave."""
+        """Allocate an array.
+
+        Args:
+            shape: Its shape.
+            dtype: The type of its elements.
+            like: If a caller will get the array, one that they gave.
+
+        Returns:
+            A contiguous array whose elements may hold anything.
+        """
 
     @abstractmethod
     def upload(self, target: DeviceArray, source: Array) -> None:
-        """Copy between contiguous arrays of equal bytes, and wait."""
+        """Copy to the device, and wait.
+
+        Args:
+            target: A contiguous array on the device.
+            source: A contiguous array of as many bytes, in main memory.
+        """
 
     @abstractmethod
     def download(self, target: Array, source: DeviceArray) -> None:
-        """Copy between contiguous arrays of equal bytes, and wait."""
+        """Copy from the device, and wait.
+
+        Args:
+            target: A contiguous array in main memory.
+            source: A contiguous array of as many bytes, on the device.
+        """
 
     def export(self, array: DeviceArray, like: object) -> object:
-        """An array from `empty` as the caller's kind of array, with no copy."""
+        """Hand a result to the caller, with no copy.
+
+        Args:
+            array: An array from `empty`.
+            like: The array that `empty` was given.
+
+        Returns:
+            The same memory as the caller's kind of array. By default that is `array` itself.
+
+        >>> class Plain(Device):
+        ...     empty = upload = download = None
+        >>> array = DeviceArray.at(4096, (3,), np.dtype("f8"), None, device=Plain(), keeper=None)
+        >>> Plain().export(array, like=None) is array
+        True
+        """
         return array
 
 
 class DeviceArray(_Strided):
     """A strided array on a device. It has NumPy's views and facts, but no access to elements.
 
-    `keeper` keeps the memory alive. `source` is the other library's array, if this views one.
+    Attributes:
+        keeper: What keeps the memory alive.
+        source: The other library's array, if this views one.
+
+    >>> array = DeviceArray.at(4096, (2, 3), np.dtype("f8"), None, device=None, keeper=None)
+    >>> array[:, 1].shape, array[:, 1].strides
+    ((2,), (24,))
     """
 
     def __init__(
@@ -74,7 +130,24 @@ class DeviceArray(_Strided):
         source: object = None,
         read_only: bool = False,
     ) -> Self:
-        """`strides` are in bytes, or None for C's order."""
+        """Describe some memory on a device, without touching it.
+
+        Args:
+            address: Where the first element lies.
+            shape: The array's shape.
+            dtype: The type of its elements.
+            strides: Its strides in bytes, or None for C's order.
+            device: The device that holds it.
+            keeper: What keeps the memory alive.
+            source: The other library's array, if this is to view one.
+            read_only: Whether it must not be written.
+
+        Returns:
+            The array.
+
+        >>> DeviceArray.at(4096, (2, 3), np.dtype("f8"), None, device=None, keeper=None).strides
+        (24, 8)
+        """
         interface = {
             "version": 3,
             "data": (address or _NOT_NULL, read_only),
@@ -111,7 +184,18 @@ class DeviceArray(_Strided):
         raise BadType(f"{self!r} is not in main memory; call its get() for a copy that is")
 
     def get(self) -> Array:
-        """A copy in main memory."""
+        """Copy the array to main memory.
+
+        Returns:
+            A NumPy array with the same elements.
+
+        >>> class Zeros(Device):  # it reads all its memory as zeros
+        ...     empty = upload = None
+        ...     def download(self, target, source):
+        ...         target[:] = 0
+        >>> DeviceArray.at(4096, (3,), np.dtype("f8"), None, device=Zeros(), keeper=None).get()
+        array([0., 0., 0.])
+        """
         return on_host(self)
 
     def __repr__(self) -> str:
@@ -122,6 +206,7 @@ class DeviceArray(_Strided):
 
 
 def device_of(array: object) -> Device | None:
+    """The device that holds one of our arrays, or None for anything else."""
     return array._device if isinstance(array, DeviceArray) else None
 
 
@@ -131,6 +216,7 @@ def layout_of(array: Array) -> Array:
 
 
 def address(array: Array) -> int:
+    """Where an array's first element lies, in main memory or on its device."""
     return int(layout_of(array).__array_interface__["data"][0])
 
 
@@ -156,11 +242,11 @@ def on_host(array: Array) -> Array:
 
 
 def is_in_main_memory(array: object) -> bool:
-    """By DLPack's word, where the array speaks it. Device 1 is the CPU, and 3 is pinned there."""
+    """Whether any library's array lies in main memory."""
     if isinstance(array, np.ndarray | DeviceArray):
         return not isinstance(array, DeviceArray)
     if device := getattr(type(array), "__dlpack_device__", None):
-        return bool(device(array)[0] in (1, 3))
+        return bool(device(array)[0] in (1, 3))  # DLPack's CPU, and memory pinned there
     # An object's own `__dir__` may compute, and fail, as that of a pandas column does.
     interfaces = [name for name in object.__dir__(array) if name.endswith("_array_interface__")]
     return all(name == "__array_interface__" for name in interfaces)

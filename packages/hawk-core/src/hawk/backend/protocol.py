@@ -17,49 +17,141 @@ PROTOCOL = 1
 
 
 class Backend(ABC):
-    """A way to run programs. It must give the interpreter's bits: `hawk.testing` checks."""
+    """A way to run programs. It must give the interpreter's bits, which `hawk.testing` checks.
 
-    #: The `PROTOCOL` that it implements.
+    Attributes:
+        protocol: The `PROTOCOL` that it implements.
+        target: Its name in `targets=`.
+        device: What it runs on, such as "cpu".
+        schedules: The labels of the ways in which it can run a stage of a graph, the usual one
+            first.
+        priority: Of the backends that own the arrays, the highest runs. At 0 or less it runs only
+            when it is named, or when none above 0 owns them.
+        native: The optional operations that it implements: "print", "most", and any routine. The
+            core expands the others.
+
+    >>> from hawk.interpreter import NumPyBackend
+    >>> class Logging(Backend):
+    ...     protocol, target, device = 1, "logging", "cpu"
+    ...     def compile(self, program, cache):
+    ...         print("compiling", program.name)
+    ...         return NumPyBackend().compile(program, cache)
+    >>> from hawk.ir import parse
+    >>> executable = Logging().compile(parse("program empty { }"), Cache())
+    compiling empty
+    """
+
     protocol: int
-    #: Its name in `targets=`.
     target: str
-    #: What it runs on, such as "cpu".
     device: str
-    #: The labels of the ways in which it can run a stage of a graph, the usual one first.
     schedules: tuple[str, ...] = ("work_share",)
-    #: Of the backends that own the arrays, the highest runs. At 0 or less it runs only when
-    #: it is named, or when none above 0 owns them.
     priority: int = 0
-    #: The optional operations that it implements: "print", "most", and any routine. The core
-    #: expands the others.
     native: frozenset[str] = frozenset()
 
     def unavailable(self) -> str | None:
-        """Why it cannot run on this machine and what to install, or None if it can."""
+        """Check that the backend can run on this machine.
+
+        Returns:
+            Why it cannot and what to install, or None if it can.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> print(NumPyBackend().unavailable())
+        None
+        """
         return None
 
     def cannot_compile(self) -> str | None:
-        """As `unavailable`, for compiling alone, which may need no device."""
+        """Check that the backend can compile here, which may need no device.
+
+        Returns:
+            Why it cannot and what to install, or None if it can. The default is `unavailable()`.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> print(NumPyBackend().cannot_compile())
+        None
+        """
         return self.unavailable()
 
     def details(self) -> Mapping[str, str]:
-        """Facts about this machine, for `eagle doctor`."""
+        """Describe this machine for `eagle doctor`.
+
+        Returns:
+            Facts by their labels. By default there are none.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> class Described(NumPyBackend):
+        ...     def details(self):
+        ...         return {"compiler": "none"}
+        >>> Described().details()
+        {'compiler': 'none'}
+        """
         return {}
 
     def owns(self, array: object) -> bool:
-        """Whether it can use an array where it lies. The default is any array in main memory."""
+        """Tell whether the backend can use an array where it lies.
+
+        Args:
+            array: An array of any library.
+
+        Returns:
+            Whether it can. By default it owns every array in main memory.
+
+        >>> import numpy as np
+        >>> from hawk.interpreter import NumPyBackend
+        >>> NumPyBackend().owns(np.zeros(3))
+        True
+        """
         return is_in_main_memory(array)
 
     def view(self, array: object) -> DeviceArray:
-        """Off the host: an array that it owns, with no copy."""
+        """View an array on a device. Only a backend that runs off the host implements this.
+
+        Args:
+            array: An array that it owns.
+
+        Returns:
+            The same memory, with no copy.
+
+        >>> import numpy as np
+        >>> from hawk.interpreter import NumPyBackend
+        >>> class Remote(NumPyBackend):
+        ...     def view(self, array):
+        ...         layout = array.address, array.shape, array.dtype, None
+        ...         return DeviceArray.at(*layout, device=self.default_device(), keeper=array)
+        >>> from types import SimpleNamespace
+        >>> Remote().view(SimpleNamespace(address=4096, shape=(3,), dtype=np.dtype("f4"))).nbytes
+        12
+        """
         raise NotImplementedError
 
     def default_device(self) -> Device | None:
-        """Off the host: where it runs when it is named and no array is on a device."""
+        """Choose where to run when the backend is named and no array is on a device.
+
+        Returns:
+            That device, or None for a backend that runs on the host.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> print(NumPyBackend().default_device())
+        None
+        """
         return None
 
     def schedule(self, command: Command) -> str:
-        """Which of `schedules` a command has. In a stage, the last in that order counts."""
+        """Tell how the backend would run a command.
+
+        Args:
+            command: A command of a graph.
+
+        Returns:
+            One of `schedules`. Of those in a stage, the last in that order counts.
+
+        Raises:
+            ValueError: By default, for a captured graph.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> NumPyBackend().schedule(Foreign(print))
+        'work_share'
+        """
         if isinstance(command, Foreign) and command.graph is not None:
             raise BadValue(
                 f"eagle.Graph.build: {command.name!r} is a captured graph, which is work for a "
@@ -69,7 +161,16 @@ class Backend(ABC):
 
     @abstractmethod
     def compile(self, program: Program, cache: Cache) -> Executable:
-        """Compile a verified program with no `FLOAT`, `check`, `draw`, or routine that it lacks."""
+        """Compile a program.
+
+        Args:
+            program: A verified program with no `FLOAT`, `check` or `draw`, and no routine that is
+                not in `native`.
+            cache: Where to keep the compiled code.
+
+        Returns:
+            The compiled program.
+        """
 
     def replay(
         self,
@@ -78,5 +179,21 @@ class Backend(ABC):
         cache: Cache,
         device: Device | None,
     ) -> Replay:
-        """Prepare commands whose launches all share `control`. By default Python walks them."""
+        """Prepare the commands of a graph.
+
+        Args:
+            commands: The commands.
+            control: The control block that all their launches share.
+            cache: Where to keep any code that it compiles.
+            device: Off the host, the device where their arrays lie.
+
+        Returns:
+            A replay that has not started. By default Python walks the commands.
+
+        >>> from hawk.interpreter import NumPyBackend
+        >>> commands = [Foreign(lambda: print("run"))]
+        >>> replay = NumPyBackend().replay(commands, ControlBlock(), Cache(), None)
+        >>> _ = replay.start(1), replay.wait(60)
+        run
+        """
         return Walker(commands, control)

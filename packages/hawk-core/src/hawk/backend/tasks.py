@@ -16,30 +16,91 @@ class Arguments(NamedTuple):
     A mutable table is aligned. An array that is written overlaps no other, unless that has the
     very same layout and is no read-only table or series. Between launches a param's array may
     be written, but no array is replaced.
+
+    Attributes:
+        arrays: The array of each slot, by the slot's name.
+        samples: How many samples the arrays hold.
+        first_sample: What the operation `sample` gives for the first of them.
+        control: The block through which the launch is cancelled, and reports.
+        device: Off the host, the device where all the arrays but the params lie.
+
+    >>> import numpy as np
+    >>> arguments = Arguments({"position": np.zeros((3, 100))}, 100, 0, ControlBlock())
+    >>> arguments.arrays["position"].shape[-1] == arguments.samples
+    True
     """
 
     arrays: Mapping[str, Array]
     samples: int
     first_sample: int
     control: ControlBlock
-    #: Off the host: the device, where all the arrays but the params lie.
     device: Device | None = None
 
 
 class Task(Protocol):
-    """A program bound to its arguments. It runs any number of times, one run at a time."""
+    """A program bound to its arguments. It runs any number of times, one run at a time.
+
+    >>> import numpy as np
+    >>> class Doubling:
+    ...     def __init__(self, arguments):
+    ...         self.x = arguments.arrays["x"]
+    ...     def start(self, step, count):
+    ...         self.x[:count] *= 2
+    ...     def wait(self, seconds):
+    ...         return True
+    >>> task = Doubling(Arguments({"x": np.ones(3)}, 3, 0, ControlBlock()))
+    >>> task.start(step=0, count=2)
+    >>> task.wait(0.05), task.x
+    (True, array([2., 2., 1.]))
+    """
 
     def start(self, step: int, count: int) -> None:
-        """Begin a run over the first `count` samples, where the operation `step` gives `step`."""
+        """Begin a run.
+
+        Args:
+            step: What the operation `step` gives in this run.
+            count: How many samples to run, from the first.
+        """
 
     def wait(self, seconds: float) -> bool:
-        """Whether no run is in progress, after waiting or working for about `seconds` at most.
+        """Wait for the run, or work on it, for a while.
 
         The caller sees signals only in between. To stop a run it sets `cancel`, and waits on.
+
+        Args:
+            seconds: About how long the call may take at most.
+
+        Returns:
+            Whether no run is in progress.
         """
 
 
 class Executable(Protocol):
-    """A compiled program. Many threads may bind it at once."""
+    """A compiled program. Many threads may bind it at once.
 
-    def bind(self, arguments: Arguments) -> Task: ...
+    >>> import numpy as np
+    >>> from hawk.backend import Arguments, Cache, ControlBlock
+    >>> from hawk.interpreter import NumPyBackend
+    >>> from hawk.ir import parse
+    >>> program = parse('''program double {
+    ...   mutable x: f64
+    ...   %0: f64 = load() <x[0]>
+    ...   %1: f64 = add(%0, %0)
+    ...   store x[0] = %1
+    ... }''')
+    >>> executable, x = NumPyBackend().compile(program, Cache()), np.array([1.0, 2.0])
+    >>> task = executable.bind(Arguments({"x": x}, 2, 0, ControlBlock()))
+    >>> task.start(step=0, count=2)
+    >>> task.wait(60), x
+    (True, array([2., 4.]))
+    """
+
+    def bind(self, arguments: Arguments) -> Task:
+        """Bind the program to the arrays of a launch.
+
+        Args:
+            arguments: The checked arrays, and the control block.
+
+        Returns:
+            A task that has not started.
+        """

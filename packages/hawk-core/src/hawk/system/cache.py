@@ -38,7 +38,15 @@ class Binaries:
 
 
 class Cache:
-    """The cache in `folder`, else in `HAWK_CACHE_DIR`, else in the user's cache directory."""
+    """Keeps compiled code on disk.
+
+    Args:
+        folder: Where to keep it. The default is `HAWK_CACHE_DIR`, or else the user's cache
+            directory.
+
+    >>> Cache("build/kernels").folder.name
+    'kernels'
+    """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         path = os.fspath(folder) if isinstance(folder, os.PathLike) else folder
@@ -49,6 +57,7 @@ class Cache:
 
     @property
     def folder(self) -> Path:
+        """The folder that holds the entries."""
         if self.chosen:
             return self.chosen
         if named := os.environ.get("HAWK_CACHE_DIR"):
@@ -58,10 +67,22 @@ class Cache:
         return platformdirs.user_cache_path("hawk", appauthor=False)
 
     def fetch(self, key: str, build: Callable[[], bytes]) -> bytes:
-        """The bytes stored under `key`, built now if need be.
+        """Look some code up, and build and store it if it is missing.
 
-        The key must hold all that the bytes depend on: the code, the options, the processor's
-        features and the compiler's version.
+        Args:
+            key: All that the code depends on: its source, the options, the processor's features
+                and the compiler's version.
+            build: Makes the code.
+
+        Returns:
+            The bytes that are stored under the key.
+
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Cache(folder).fetch("source", lambda: b"code")
+        ...     Cache(folder).fetch("source", lambda: b"never built")
+        b'code'
+        b'code'
         """
         digest = digest_of(key)
         for reference in _offered.valuerefs():  # a copy, for other threads may be loading
@@ -80,7 +101,17 @@ class Cache:
         return payload
 
     def entries(self) -> list[Path]:
-        """The files of the cache, the least recently used first."""
+        """List what the cache holds.
+
+        Returns:
+            Its files, the least recently used first.
+
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     code = Cache(folder).fetch("source", lambda: b"code")
+        ...     [path.suffix for path in Cache(folder).entries()]
+        ['.hawk']
+        """
         return [Path(entry.path) for entry in eviction.entries_in(self.folder)]
 
 
