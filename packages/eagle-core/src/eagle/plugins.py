@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eagle.wrapping import Call, Wrapper
-from hawk.arrays.labels import require_agreement
+from hawk.arrays import require_agreement
 from hawk.errors import BackendError, BadType, suggestion
-from hawk.system.plugins import Plugin, conflict, load_plugins
+from hawk.system import Plugin, conflict, load_plugins
 
 if TYPE_CHECKING:
     from eagle.drawing import Renderer

@@ -131,7 +131,7 @@ def _parts(subscript: object) -> tuple[object, ...]:
 
 
 def _whole(size: object) -> int:
-    """A size, or 0 for what is none."""
+    """Reads a size. Anything but a whole number gives 0."""
     return operator.index(size) if type(size) is not bool and isinstance(size, Integral) else 0
 
 

@@ -41,7 +41,7 @@ class Signature(NamedTuple):
     def match(
         self, args: Sequence[object], named: Mapping[str, object], options: Collection[str] = ()
     ) -> dict[str, object]:
-        """The arguments by name, defaults included. `options` are further names to suggest."""
+        """Gives the arguments by name, with the defaults. `options` are more names to suggest."""
         if args and not self.positional:
             raise BadType(f"{self.name}: takes nothing by position; pass each argument by name")
         if len(args) > len(self.positional):

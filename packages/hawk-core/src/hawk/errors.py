@@ -8,7 +8,16 @@ from contextlib import contextmanager
 
 
 class HawkError(Exception):
-    """The base of every error that hawk and eagle raise."""
+    """The base of every error that hawk and eagle raise.
+
+    Examples:
+        >>> import hawk
+        >>> try:
+        ...     hawk.set_num_threads(0)
+        ... except HawkError as error:
+        ...     isinstance(error, ValueError)
+        True
+    """
 
     def __reduce__(self) -> tuple[object, ...]:
         # Spelt out, since Dask's pickling of tracebacks cannot rebuild a class with two bases.
@@ -88,7 +97,19 @@ class BackendError(HawkError, RuntimeError):
 
 
 class Busy(HawkError, RuntimeError):
-    """Another call is still running on a graph."""
+    """Another call is still running on a graph.
+
+    Examples:
+        >>> import eagle
+        >>> def launch_again():
+        ...     try:
+        ...         graph.launch()
+        ...     except Busy:
+        ...         print("busy")
+        >>> graph = eagle.Graph().add(launch_again)
+        >>> _ = graph.launch()
+        busy
+    """
 
 
 class NodeError(HawkError, RuntimeError):
@@ -101,6 +122,7 @@ class NodeError(HawkError, RuntimeError):
 
 
 def node_error(node: str, error: Exception) -> NodeError:
+    """Makes the error for what an opaque node has raised."""
     # The Unicode errors and the groups need more than a message, and StopIteration ends loops.
     unfit = UnicodeError, ExceptionGroup, StopIteration, StopAsyncIteration
     builtins = (kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
@@ -121,7 +143,19 @@ def _node_error(builtin: type, message: str) -> NodeError:
 
 
 class Fault(HawkError, RuntimeError):
-    """A sample could not go on. `sample` is the lowest that did not."""
+    """A sample could not go on, as after a failed `assert` or an index out of range.
+
+    Attributes:
+        sample: The number of the lowest sample that failed.
+
+    Examples:
+        >>> import hawk
+        >>> try:
+        ...     hawk.kernel("def share(k: Index): return 12 // k")([3, 0, 0])
+        ... except Fault as fault:
+        ...     fault.sample
+        1
+    """
 
     sample: int
 
@@ -169,14 +203,14 @@ def note_fault(interrupt: KeyboardInterrupt, fault: Fault) -> None:
 def missing_attribute(
     who: str, name: str, known: Iterable[str], remedy: str | None = None
 ) -> MissingAttribute:
-    """With the remedy if there is one, else the nearest public name, else all of them."""
+    """Makes the error: with the remedy, else the nearest public name, else all of them."""
     public = [other for other in known if not other.startswith("_")]
     hint = f"; {remedy}" if remedy else suggestion(name, public) or f"; it has {', '.join(public)}"
     return MissingAttribute(f"{who} has no attribute {name!r}{hint}")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """`"; did you mean 'x'?"` for the known name nearest to a misspelt one, if any is near."""
+    """Gives "; did you mean 'x'?" for the known name nearest to a misspelt one, if any is near."""
     import difflib
 
     spelt = {other.lower(): other for other in known}

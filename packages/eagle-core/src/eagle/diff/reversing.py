@@ -6,12 +6,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from eagle.records import WHO, Label, Quantity, Record, Rule, shaped
-from hawk.arrays.labels import Argument, labels_of, require_agreement
-from hawk.diff.kernels import names
+from hawk.arrays import Argument, labels_of, require_agreement
 from hawk.errors import BadType, NotDifferentiable, UnknownName, out_of_memory, suggestion
+from hawk.running import wrt_names
 
 
 class _Names:
+    """The names by which a user may call the quantities of a run."""
+
     def __init__(self, labels: Sequence[Label]) -> None:
         self.labels = labels
         self.meanings: dict[str, dict[Quantity, str]] = defaultdict(dict)
@@ -22,7 +24,7 @@ class _Names:
                 self.meanings[name].setdefault(quantity, full)
 
     def listed(self, test: Callable[[Quantity], bool]) -> dict[str, Quantity]:
-        """Each by its shortest name."""
+        """Gives the float quantities that pass a test, each by its shortest name."""
         named = {label.quantity for label in self.labels if not label.is_ours}
         found = {}
         for node, plane, quantity, is_ours in self.labels:
@@ -123,11 +125,10 @@ def reverse(
         is_table = bool(quantity.slot and quantity.slot.role.is_shared)
         labelled += labels_of(WHO, [Argument(name, seed, not is_table, is_table)])
     require_agreement(WHO, labelled)
-    keys = (
-        known.listed(lambda quantity: _has_gradient(quantity) and not quantity.is_optional)
-        if wrt is None
-        else {name: known.find("the gradient of", name, _has_gradient) for name in names(WHO, wrt)}
-    )
+    if wrt is None:
+        keys = known.listed(lambda quantity: _has_gradient(quantity) and not quantity.is_optional)
+    else:
+        keys = {n: known.find("the gradient of", n, _has_gradient) for n in wrt_names(WHO, wrt)}
     with out_of_memory(WHO):
         found = record._gradients(given, dict.fromkeys(keys.values()), _rules(record, vjps))
     return _Gradients(known, keys, found)

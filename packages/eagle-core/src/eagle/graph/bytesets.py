@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from hawk.backend.device import address
+from hawk.arrays import address
 from hawk.errors import BadValue
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 # How many cells can be labelled in the time that one rectangle takes.
 _SORTING_COST = 100

@@ -7,8 +7,8 @@ from eagle.graph.steps import trees_of
 from eagle.graph.tree import Conditional
 from eagle.plans import cells
 from hawk.errors import BadData
-from hawk.ir.types import Type
-from hawk.running.options import whole_number
+from hawk.ir import Type
+from hawk.running import whole_number
 
 
 class SkipGuard(NamedTuple):

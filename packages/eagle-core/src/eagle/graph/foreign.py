@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from eagle.graph.leaves import OpaqueLeaf
 from eagle.graph.node import Node
 from eagle.graph.steps import Launchable, checked_callable, checked_name, name_of
-from hawk.arrays.reading import in_place
+from hawk.arrays import in_place
 from hawk.backend.commands import Foreign
 from hawk.errors import BadType
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 
 def opaque(

@@ -12,8 +12,8 @@ from eagle.graph.lowering import BuiltGraph
 from eagle.graph.steps import Launchable, checked_name, tree_of, trees_of
 from eagle.graph.tree import Tree, inner_names
 from hawk.errors import BadType, BadValue, Busy
-from hawk.ir.types import Type
-from hawk.running.options import whole_number
+from hawk.ir import Type
+from hawk.running import whole_number
 from hawk.system import forks
 
 if TYPE_CHECKING:

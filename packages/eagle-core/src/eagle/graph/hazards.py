@@ -7,7 +7,7 @@ import numpy as np
 
 from eagle.graph.bytesets import Atoms, View, atoms
 from hawk.errors import BadValue
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 #: The most edges in one graph.
 MAX_EDGES = 1_000_000

@@ -8,8 +8,8 @@ from eagle.graph.hazards import Access
 from eagle.plans.binding import Binding
 from hawk.backend import Backend, Cache, ControlBlock, Device
 from hawk.backend.commands import Command
-from hawk.ir.types import Array
-from hawk.running.compiling import Compiled
+from hawk.ir import Array
+from hawk.running import Compiled
 
 if TYPE_CHECKING:
     from eagle.graph.autodiff.derivative import Derivative

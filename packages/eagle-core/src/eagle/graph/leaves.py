@@ -11,8 +11,7 @@ from eagle.graph.leaf import Context, Draws, Leaf, Placement
 from eagle.plans.binding import Bound
 from hawk.backend.commands import Command, Foreign, Launch
 from hawk.errors import node_error
-from hawk.ir.nodes import Element, Op, Program, Role, Row, ops_named, walk
-from hawk.ir.types import Array
+from hawk.ir import Array, Element, Op, Program, Role, Row, ops_named, walk
 
 if TYPE_CHECKING:
     from eagle.graph.autodiff.derivative import Derivative

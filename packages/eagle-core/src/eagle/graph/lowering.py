@@ -11,14 +11,12 @@ from eagle.graph.flattening import FlatGraph, Index
 from eagle.graph.leaf import Context, Placement
 from eagle.graph.positions import Positions
 from eagle.graph.tree import Conditional
-from hawk.arrays.loans import Loans
+from hawk.arrays import Loans, device_of
 from hawk.backend import Backend, Cache, ControlBlock, Device, Replay
 from hawk.backend.commands import Command, If, While
-from hawk.backend.device import device_of
-from hawk.backend.discovery import choose
-from hawk.backend.driving import drive
 from hawk.errors import BadValue, Fault, note_fault
-from hawk.ir.types import Array
+from hawk.ir import Array
+from hawk.running import discovery, drive
 
 if TYPE_CHECKING:
     from eagle.records import Record
@@ -168,8 +166,10 @@ def _placement(flat: FlatGraph) -> Placement:
         if leaf.placement:
             found.setdefault(leaf.placement.backend, (name, leaf.placement.cache))
     if not found:
-        backend = device.backend if device else choose("eagle.Graph.build", None, {"": np.zeros(1)})
-        return Placement(backend, Cache(), device)
+        if device:
+            return Placement(device.backend, Cache(), device)
+        host = discovery.choose("eagle.Graph.build", None, {"": np.zeros(1)})
+        return Placement(host, Cache(), None)
     (backend, (first, cache)), *others = found.items()
     if others:
         other, (second, _) = others[0]

@@ -8,12 +8,10 @@ from collections.abc import Sequence
 from eagle.graph.flattening import FlatGraph
 from eagle.graph.leaf import Context, Draws
 from eagle.graph.seeds import SeedIndex, Seeds
-from hawk.arrays import memory
-from hawk.backend.device import on_host
+from hawk.arrays import on_host, overlap
 from hawk.errors import BadValue
-from hawk.ir.types import Array
-from hawk.passes.draws import POSITION, require_distinct_steps
-from hawk.passes.seeds import Seeding
+from hawk.ir import Array
+from hawk.running import draws
 
 _WHO = "eagle.Graph"
 
@@ -21,17 +19,17 @@ _WHO = "eagle.Graph"
 class _RandomKernel:
     """A bound kernel that draws, wherever it is in a graph. `number` counts the bound kernels."""
 
-    def __init__(self, name: str, number: int, draws: Draws, writes: Sequence[Array]) -> None:
-        binding, self._arrays, self.is_common = draws
+    def __init__(self, name: str, number: int, own: Draws, writes: Sequence[Array]) -> None:
+        binding, self._arrays, self.is_common = own
         self.name, self.number, self.launches = name, number, binding.launches
         first = binding.job.arguments.first_sample
         self.seeds = Seeds(None, range(first, first + binding.job.arguments.samples))
-        self.seeding = binding.deployment.once(Seeding, binding.deployment.kernel)
+        self.seeding = binding.deployment.seeding
         #: The arrays that its seeds come from, and that the graph writes.
         self.changing = {
             name
             for name in self.seeding.memory
-            if any(memory.overlap(self._arrays[name], array) for array in writes)
+            if any(overlap(self._arrays[name], array) for array in writes)
         }
         #: For each time that it is in the graph: its param, and the conditionals around it.
         self.cells: list[Array] = []
@@ -77,7 +75,7 @@ class Positions:
 
     def require_distinct_steps(self) -> None:
         for kernel in self._all:
-            require_distinct_steps(f"node {kernel.name!r}", kernel.launches.item())
+            draws.require_distinct_steps(f"node {kernel.name!r}", kernel.launches.item())
 
     def _assign(self) -> None:
         for kernel in self._kernels:
@@ -134,12 +132,12 @@ def _random_kernels(flat: FlatGraph, context: Context) -> list[_RandomKernel]:
     """Lists each once: one that comes again goes on to its next step, and keeps its position."""
     found: dict[object, _RandomKernel] = {}
     writes = [access.array for leaf in flat.leaves for access in leaf.accesses if access.writes]
-    bound = ((i, draws) for i, leaf in enumerate(flat.leaves) if (draws := leaf.draws(context)))
-    for number, (i, draws) in enumerate(bound):
-        if draws.binding.job.draws:
-            key = draws.binding, draws.is_common
+    bound = ((i, own) for i, leaf in enumerate(flat.leaves) if (own := leaf.draws(context)))
+    for number, (i, own) in enumerate(bound):
+        if own.binding.job.draws:
+            key = own.binding, own.is_common
             if key not in found:
-                found[key] = _RandomKernel(flat.names[i], number, draws, writes)
-            found[key].cells.append(draws.arrays[POSITION.name])
+                found[key] = _RandomKernel(flat.names[i], number, own, writes)
+            found[key].cells.append(own.arrays[draws.POSITION.name])
             found[key].scopes.append(flat.paths[i].scopes)
     return [*found.values()]

@@ -8,8 +8,8 @@ from eagle.graph.autodiff.tape import GraphDerivative, GraphRecord, Tape
 from eagle.graph.flattening import FlatGraph
 from eagle.graph.lowering import BuiltGraph
 from hawk.backend.commands import Command, Foreign
-from hawk.backend.walker import Walker
 from hawk.errors import out_of_memory
+from hawk.running import Walker
 
 
 class RecordingGraph(BuiltGraph):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 
 class Seeds(NamedTuple):

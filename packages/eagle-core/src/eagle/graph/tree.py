@@ -7,7 +7,7 @@ import numpy as np
 
 from eagle.graph.leaf import Leaf
 from hawk.errors import BadValue
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 #: The most nodes in one graph, with those inside conditionals.
 MAX_NODES = 100_000

@@ -13,15 +13,12 @@ from eagle.graph.hazards import accesses_of
 from eagle.graph.leaf import Context, Leaf
 from eagle.nodes.vjps import Vjp
 from eagle.plans.cells import limit_cell
-from hawk.arrays import memory
-from hawk.arrays.reading import in_place
-from hawk.arrays.transfers import TYPES
+from hawk.arrays import TYPES, in_place, overlaps_itself
 from hawk.backend import Arguments, Backend, Cache, Executable
 from hawk.backend.commands import Launch
 from hawk.errors import BadData, BadValue
-from hawk.ir.nodes import Program
-from hawk.ir.types import Array, Type
-from hawk.running.compiling import compile_program
+from hawk.ir import Array, Program, Type
+from hawk.running import compile_program
 
 if TYPE_CHECKING:
     from eagle.graph.autodiff.derivative import Derivative
@@ -43,7 +40,7 @@ def plane(who: str, name: str, value: object) -> Array:
 def output(who: str, name: str, value: object) -> Array:
     """Reads an argument that is written."""
     target = plane(who, name, value)
-    if memory.overlaps_itself(target) or not target.flags.writeable:
+    if overlaps_itself(target) or not target.flags.writeable:
         raise BadValue(f"{who}: {name!r} is read-only or overlaps itself; pass a copy")
     return target
 

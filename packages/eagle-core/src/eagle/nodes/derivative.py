@@ -10,7 +10,7 @@ from eagle.nodes.vjps import Vjp
 from eagle.records import Rule
 from eagle.records.gradients import accumulate, take, unbroadcast
 from hawk.backend.commands import covered
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Type
 
 _Arrays = Mapping[str, Array]
 

@@ -10,12 +10,10 @@ from eagle.graph.node import Node
 from eagle.nodes import base, tree, vjps
 from eagle.nodes.base import Arrays, Recipe, mismatch, output, require_room
 from eagle.plans.cells import COUNTS, count_cell
-from hawk.arrays import memory
-from hawk.arrays.labels import Argument, require_aligned
-from hawk.arrays.transfers import TYPES, empty, placed
+from hawk.arrays import TYPES, Argument, overlap, require_aligned, same_view, transfers
 from hawk.backend.commands import Command, Launch
 from hawk.errors import BadData, BadValue, suggestion
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Type
 
 _OPS = vjps.REDUCTIONS
 #: Gives the launches for the row of the input that has this index.
@@ -97,7 +95,7 @@ def scan(x: object, out: object) -> Node:
         raise mismatch(who, "x", source, target, "make them alike")
     require_aligned(who, [Argument("x", x, True), Argument("out", out, True)])
     type = _sum_type(who, source, target)
-    if not memory.same_view(source, target):
+    if not same_view(source, target):
         _require_apart(who, {"x": source, "out": target})
 
     def work(levels: _Levels, row: tuple[int, ...]) -> Iterator[Launch]:
@@ -166,7 +164,7 @@ def _sum_type(who: str, source: Array, target: Array) -> Type:
 
 def _require_apart(who: str, arrays: Arrays) -> None:
     for (name, a), (other, b) in itertools.combinations(arrays.items(), 2):
-        if memory.overlap(a, b):
+        if overlap(a, b):
             raise BadValue(f"{who}: {name!r} and {other!r} share memory; give each its own array")
 
 
@@ -178,10 +176,10 @@ class _Levels:
         room = [-(-samples // tree.FAN)]
         while room[-1] > 1:
             room.append(-(-room[-1] // tree.FAN))
-        self.levels = [empty(context.device, (size,), type.dtype) for size in room]
+        self.levels = [transfers.empty(context.device, (size,), type.dtype) for size in room]
         #: The highest level, whose one item is the whole sum. A scan leaves offsets in the rest.
         self.top = len(room) - 1
-        self.sizes = placed(context.device, np.array([samples, *room], np.int64))
+        self.sizes = transfers.placed(context.device, np.array([samples, *room], np.int64))
         #: The last level that a reduce needs: the lowest that one sample can finish.
         self.last = next(level for level, size in enumerate(room) if size <= tree.FINISH_ITEMS)
 

@@ -10,14 +10,11 @@ from eagle.graph.leaf import Context
 from eagle.graph.node import Node
 from eagle.nodes import vjps
 from eagle.nodes.base import Arrays, ReadyMade, launch, mismatch, output, plane, require_room
-from hawk.arrays import memory
-from hawk.arrays.labels import Argument, require_aligned
-from hawk.arrays.transfers import TYPES, rows, transfer
+from hawk.arrays import TYPES, Argument, overlap, require_aligned, same_view, transfers
 from hawk.backend.commands import Command
 from hawk.errors import BadValue
-from hawk.ir.nodes import Role, Slot
-from hawk.ir.types import Array, Type
-from hawk.running.checker import check_param
+from hawk.ir import Array, Role, Slot, Type
+from hawk.running import check_param
 
 _FEW_ROWS = 16
 
@@ -46,7 +43,7 @@ def copy(x: object, out: object) -> Node:
         spread = np.broadcast_to(source, target.shape)
     except ValueError:
         raise mismatch(who, "x", source, target, "make them alike") from None
-    if memory.overlap(spread, target) and not memory.same_view(spread, target):
+    if overlap(spread, target) and not same_view(spread, target):
         raise BadValue(f"{who}: 'x' partly overlaps 'out'; copy through a third array")
     return Node(_Transfer("copy", source, target, {"x": source}))
 
@@ -85,11 +82,11 @@ class _Transfer(ReadyMade):
 
     def commands(self, name: str, context: Context) -> Sequence[Command]:
         role = Role.INPUT if self.reads else Role.PARAM
-        recipe = transfer, role, TYPES[self.source.dtype], TYPES[self.target.dtype]
+        recipe = (transfers.transfer, role, TYPES[self.source.dtype], TYPES[self.target.dtype])
         spread, commands = np.broadcast_to(self.source, self.target.shape), []
         # A few rows along the samples stay so, and can then be tiled with the kernels around them.
         merge = self.limit is None and math.prod(self.target.shape[:-1]) > _FEW_ROWS
-        for source, target in rows(spread, self.target, merge=merge):
+        for source, target in transfers.rows(spread, self.target, merge=merge):
             arrays = {"x": source if self.reads else self.source, "out": target}
             commands.append(launch(context, recipe, arrays, len(target), self.limit))
         return commands
@@ -97,7 +94,7 @@ class _Transfer(ReadyMade):
     def limited(self, cell: object) -> Self:
         leaf = super().limited(cell)
         assert leaf.limit is not None
-        if self.target.ndim > 1 and memory.overlap(leaf.limit, self.target):
+        if self.target.ndim > 1 and overlap(leaf.limit, self.target):
             who = f"eagle.nodes.{self.name}"
             raise BadValue(f"{who}: the limit lies in 'out'; give it its own cell")
         return leaf

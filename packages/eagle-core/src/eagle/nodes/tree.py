@@ -17,15 +17,15 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from hawk.ir.builder import Builder
-from hawk.ir.nodes import TRUE, Const, Element, Program, Role, Slot, Value
-from hawk.ir.types import Type
+from hawk.codegen import Builder
+from hawk.ir import Const, Element, Program, Role, Slot, Type, Value
 
 #: Eight float64s are a cache line, and what a GPU's thread can read at the speed of memory.
 FAN = 8
 #: The most items that `finish` combines by itself, to save the launches of the last two levels.
 FINISH_ITEMS = FAN * FAN
 _SHIFT = FAN.bit_length() - 1
+_TRUE = Const(Type.BOOL, True)
 
 
 def _index(number: int) -> Const:
@@ -78,7 +78,7 @@ class _Tables(Builder):
         size = self.get("size", _index(0))
         for offset in range(FAN):
             index = self.op("add", first, _index(offset))
-            yield index, TRUE if group is None and not offset else self.op("lt", index, size)
+            yield index, _TRUE if group is None and not offset else self.op("lt", index, size)
 
     def item(self, index: Value, op: str, type: Type) -> Value:
         """Reads an item of `x`, as it enters the tree."""
@@ -148,7 +148,7 @@ def measure(limit: Type, source: Type) -> Program:
 
     def go_up(level: Value, size: Value) -> list[Value]:
         out.put("sizes", level, size)
-        return [TRUE, out.op("shr", out.op("add", size, _index(FAN - 1)), _index(_SHIFT))]
+        return [_TRUE, out.op("shr", out.op("add", size, _index(FAN - 1)), _index(_SHIFT))]
 
     out.repeat(levels, [first], go_up)
     return out.program("measure")
@@ -168,7 +168,7 @@ def finish(op: str, type: Type, target: Type) -> Program:
 
     # A loop, which compiles far sooner than `FINISH_ITEMS` reads do.
     def shift_in(group: Value, *parents: Value) -> list[Value]:
-        return [TRUE, *parents[1:], out.parent(step, type, group)]
+        return [_TRUE, *parents[1:], out.parent(step, type, group)]
 
     _, *parents = out.repeat(_index(FAN), [identity(step, type)] * FAN, shift_in)
     value = out.paired(step, parents)

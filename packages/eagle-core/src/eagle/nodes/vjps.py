@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hawk.backend.device import on_host
-from hawk.ir.types import Array
+from hawk.arrays import on_host
+from hawk.ir import Array
 
 
 class Vjp(NamedTuple):

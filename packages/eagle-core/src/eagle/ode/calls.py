@@ -17,19 +17,11 @@ from eagle.plans.calls import JobCall, require_memory
 from eagle.plans.inspection import to_numpy
 from eagle.plans.progress import Progress
 from eagle.wrapping import Outcome
-from hawk.arrays import transfers
-from hawk.backend.device import on_host
-from hawk.declarations import Index, Mutable, Param, Scalar, Series, Table, Vector
-from hawk.definition import RETURN, Signature
+from hawk.arrays import on_host, transfers
 from hawk.errors import Fault, out_of_memory
-from hawk.ir.nodes import Role
-from hawk.ir.types import Array
-from hawk.kernels import Kernel
-from hawk.library.translation import translate_variadic
-from hawk.running.checker import Checked
-from hawk.running.deployment import Deployment
-from hawk.running.job import Job, run_job
-from hawk.running.settings import Settings
+from hawk.generating import kernel_of
+from hawk.ir import Array, Role, Slot, Type
+from hawk.running import Checked, Deployment, Job, Settings, run_job
 
 if TYPE_CHECKING:
     from eagle.plans.recording import JobRecord
@@ -48,21 +40,19 @@ def solver_for(
     targets: tuple[str, ...] | None,
     is_recorded: bool,
 ) -> Deployment:
-    """The solver for arguments of these `names`."""
-    state = Vector[len(equations.variables) - 1]
-    declarations = {
-        **dict.fromkeys(("y0", "atol"), state),
-        **dict.fromkeys(("t0", "t1", "rtol", "dt", "max_step"), Scalar),
-        "max_steps": Param[Index],
-        **({"t_eval": Series[Scalar], "y": Mutable[Series[state]]} if "t_eval" in names else {}),
-        **({"tstops": Table[Scalar]} if "tstops" in names else {}),
-    }
-    slots = [declaration.slot(name) for name, declaration in declarations.items()]
+    """Makes the solver for arguments of these `names`."""
+    state = (len(equations.variables) - 1,)
+    slots = [Slot(name, Role.INPUT, Type.FLOAT, state) for name in ("y0", "atol")]
+    slots += [Slot(name, Role.INPUT, Type.FLOAT) for name in ("t0", "t1", "rtol", "dt", "max_step")]
+    slots.append(Slot("max_steps", Role.PARAM, Type.I64))
+    if "t_eval" in names:
+        slots.append(Slot("t_eval", Role.SERIES, Type.FLOAT, axes=1))
+        slots.append(Slot("y", Role.MUTABLE_SERIES, Type.FLOAT, state, axes=1))
+    if "tstops" in names:
+        slots.append(Slot("tstops", Role.TABLE, Type.FLOAT, axes=1))
     derived = equations.derived(is_stiff=isinstance(method, Rosenbrock), is_recorded=is_recorded)
-    made = translate_variadic(
-        integrator(method, derived), WHO, slots, equations.args, checked=False
-    )
-    return Deployment(Kernel(made.program, Signature.of(made)), Settings(targets))
+    kernel = kernel_of(integrator(method, derived), WHO, slots, equations.args, checked=False)
+    return Deployment(kernel, Settings(targets))
 
 
 def _warn_of_failures(status: Array) -> None:
@@ -76,7 +66,7 @@ def _warn_of_failures(status: Array) -> None:
 
 
 def _callers_level() -> int:
-    """The `stacklevel` of the line that called `solve`, through however many wrappers."""
+    """Finds the `stacklevel` of the line that called `solve`, through however many wrappers."""
     frame, level = inspect.currentframe(), 0
     while frame and frame.f_globals.get("__name__") != "eagle.ode.solving":
         frame, level = frame.f_back, level + 1
@@ -103,8 +93,8 @@ class Solving(JobCall):
         signature = deployment.signature
         slots = tuple(slot for slot in signature.slots if slot.name != "y")
         super().__init__(deployment, signature._replace(slots=slots), (), arguments, options)
-        returned = {slot.name: slot for slot in deployment.kernel.program.slots_of(Role.RESULT)}
-        self.results = {name: returned[f"{RETURN}.{name}"] for name in _RESULTS}
+        returned = deployment.kernel.program.slots_of(Role.RESULT)
+        self.results = {slot.name.partition(".")[2]: slot for slot in returned}
 
     def run(self) -> Outcome:
         deployment = self.solver(self.record)  # a wrapper may have changed `record`

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from eagle.ode.equations import WHO
-from hawk.backend.device import on_host
+from hawk.arrays import on_host
 from hawk.errors import BadValue
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 
 def _values(array: Array) -> Array:

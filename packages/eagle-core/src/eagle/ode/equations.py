@@ -12,20 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import hawk
-from hawk.declarations import Declaration, Generic, Scalar
-from hawk.definition import Signature
+from hawk import Kernel
 from hawk.errors import BadType, BadValue, CompileError
-from hawk.ir.nodes import Role, Slot, ops_named
-from hawk.ir.printer import to_text
-from hawk.ir.types import Type
-from hawk.kernels import Kernel
-from hawk.library.translation import translate_variadic
+from hawk.generating import Generic, kernel_of
+from hawk.ir import Role, Slot, Type, ops_named, to_text
 from hawk.math import isfinite, mat, vec, where
-from hawk.passes.draws import seeded_ops
+from hawk.running import Declaration, Signature, draws
 
 WHO = "eagle.ode.solve"
 _Function = Callable[..., Any]
 _PREFIX = "_d_"
+_SCALAR = Declaration(Role.INPUT, Type.FLOAT)
 _DECLARATIONS = {
     name: value for name, value in vars(hawk).items() if isinstance(value, Declaration | Generic)
 }
@@ -69,7 +66,7 @@ class Equations:
         return replace(self, events=events, columns=tuple(columns))
 
     def linearised(self, t: Any, y: Any, args: Sequence[Any]) -> tuple[Any, Any]:
-        """In a kernel: df/dt, and df/dy.
+        """Gives df/dt and df/dy, in a kernel.
 
         An infinite one, as of `sqrt(y)` at 0, counts as 0. The step control makes up for that.
         """
@@ -100,7 +97,7 @@ def translated(
 
 def _taken_for_floats(args: Sequence[Slot], values: Sequence[Any]) -> Iterator[str]:
     for slot, value in zip(args, values, strict=True):
-        if slot != Scalar.slot(slot.name) or isinstance(value, float):
+        if slot != _SCALAR.slot(slot.name) or isinstance(value, float):
             continue
         if isinstance(value, Integral):
             remedy = "declare it in f as Index to keep it an integer"
@@ -128,7 +125,7 @@ def _equations(f: _Function, until: object, width: int, args: tuple[Slot, ...]) 
 
 
 def _declared(f: _Function, count: int, taken: Collection[str]) -> tuple[Slot, ...]:
-    """A slot for each argument, by the name and the annotation that `f` gives it."""
+    """Makes a slot for each argument, by the name and the annotation that `f` gives it."""
     parameters = _parameters("f", f, count)[2:]
     slots = []
     for i in range(count):
@@ -143,7 +140,7 @@ def _declared(f: _Function, count: int, taken: Collection[str]) -> tuple[Slot, .
             raise BadType(
                 f"{WHO}: f has {name!r} as a bare {annotation}; write {annotation.example}"
             )
-        declaration = annotation if isinstance(annotation, Declaration) else Scalar
+        declaration = annotation if isinstance(annotation, Declaration) else _SCALAR
         if declaration.role.is_written:
             raise BadType(f"{WHO}: f has {name!r} as {declaration}, but may only read; drop that")
         slots.append(declaration.slot(name))
@@ -167,7 +164,7 @@ def _parameters(what: str, function: object, count: int) -> list[inspect.Paramet
 
 
 def _underlying(function: Any) -> Any:
-    """The plain function behind a partial, a wrapper or a callable object, if there is one."""
+    """Finds the plain function behind a partial, a wrapper or a callable object, if any."""
     function = inspect.unwrap(function)
     if isinstance(function, functools.partial):
         return _underlying(function.func)
@@ -213,18 +210,18 @@ def _kernel(what: str, function: _Function, width: int, args: Sequence[Slot]) ->
         # SciPy lets a single equation return `[-k * y]`, which is 1 by 1.
         return vec(np.ravel(result) if width == 1 and result is not None else result)
 
-    variables = [Scalar.slot(name) for name in ("_t_", *(f"_y{i}_" for i in range(width)))]
+    variables = [_SCALAR.slot(name) for name in ("_t_", *(f"_y{i}_" for i in range(width)))]
     name = getattr(function, "__name__", what)
     try:
-        made = translate_variadic(call, name, (), [*variables, *args], checked=True)
+        kernel = kernel_of(call, name, (), [*variables, *args], checked=True)
     except CompileError as error:
         raise _for_user(error, what, function) from error.__cause__
-    if op := next(iter(seeded_ops(made.program.body)), None):
+    if op := next(iter(draws.seeded_ops(kernel.program.body)), None):
         raise BadValue(
             f"{op.location}: {what} draws random numbers, which no step size can follow; "
             "pass draws in args, or step it with eagle.simulate"
         )
-    return Kernel(made.program, Signature.of(made))
+    return kernel
 
 
 def _event(what: str, g: _Function, width: int, args: Sequence[Slot]) -> Event:

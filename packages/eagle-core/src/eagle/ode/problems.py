@@ -8,9 +8,9 @@ from eagle.ode.equations import Equations
 from eagle.ode.steps import Point, Step, first_size, rosenbrock, runge_kutta, squared_error
 from eagle.ode.tableaux import Rosenbrock, Tableau
 from eagle.ode.times import Clock, Interval, interval_from
-from hawk.ir.types import Type
+from hawk.generating import bitcast, convert
+from hawk.ir import Type
 from hawk.math import maximum, stop_gradient, where
-from hawk.math.intrinsics import bitcast, convert
 
 # The step size's safety factor, and how far it may shrink and grow at once.
 _SAFETY, _LEAST, _MOST = 0.9, 0.2, 10.0
@@ -21,7 +21,7 @@ _PROBE = 2.0**-10
 
 
 def _roughly_to_the(power: float, x: Any) -> Any:
-    """`x ** power` within 1% from 1/8 to 16, in a fifth of the operations of a true power.
+    """Gives `x ** power` within 1% from 1/8 to 16, in a fifth of the operations of a true power.
 
     NaN counts as huge. A float's bits are its logarithm but for 0.043 either way.
     """

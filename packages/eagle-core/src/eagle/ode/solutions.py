@@ -8,7 +8,7 @@ import numpy as np
 from eagle import plugins
 from eagle.plans.inspection import ResultArray, components, counted, is_lazy, to_numpy
 from hawk.errors import BadType, missing_attribute
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 if TYPE_CHECKING:
     from eagle.records import Record

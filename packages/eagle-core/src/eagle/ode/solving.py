@@ -14,12 +14,10 @@ from eagle.ode.equations import WHO, translated
 from eagle.ode.solutions import Solution
 from eagle.ode.tableaux import METHODS, Rosenbrock, Tableau
 from eagle.plugins import are_plain, wrapper_for
-from hawk.arrays.elements import shape_of
-from hawk.declarations import Vector
+from hawk.arrays import shape_of
 from hawk.errors import BadType, BadValue, suggestion
-from hawk.ir.types import Array, Type
-from hawk.running.options import switch, whole_number
-from hawk.running.settings import Settings
+from hawk.ir import Array, Role, Slot, Type
+from hawk.running import Settings, switch, whole_number
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -163,7 +161,7 @@ def _stacked(y0: Any) -> Any:
 
 
 def _width(y0: object, method: object) -> int:
-    shape = shape_of(WHO, Vector[1].slot("y0"), y0)
+    shape = shape_of(WHO, Slot("y0", Role.INPUT, Type.FLOAT, (1,)), y0)
     if len(shape) not in (1, 2) or not shape[0]:
         hint = "" if shape else ", so [y0] for one equation"
         raise BadValue(

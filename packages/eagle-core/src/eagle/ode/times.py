@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from hawk.generating import insertion_point
 from hawk.math import nan, stop_gradient, where
-from hawk.math.lookup import insertion_point
 
 
 class Clock(NamedTuple):
@@ -20,7 +20,7 @@ class Clock(NamedTuple):
         return self.way * t <= self.way * deadline
 
     def ulps(self, count: int, t: Any) -> Any:
-        """At least so many units in the last place of `t`."""
+        """Gives at least so many units in the last place of `t`."""
         return count * self.eps * abs(t) + self.tiny
 
 

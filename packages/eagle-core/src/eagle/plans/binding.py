@@ -9,18 +9,10 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self
 import numpy as np
 
 from eagle.plans.cells import limit_cell
-from hawk.arrays.elements import as_array
-from hawk.arrays.loans import Loans
-from hawk.arrays.reading import is_literal
-from hawk.arrays.transfers import assign
-from hawk.backend.device import on_host
+from hawk.arrays import Loans, as_array, is_literal, on_host, transfers
 from hawk.errors import BadType, BadValue, missing_attribute
-from hawk.ir.nodes import Role
-from hawk.ir.types import Array
-from hawk.running.checker import check_param
-from hawk.running.deployment import Deployment
-from hawk.running.job import Job, run_job
-from hawk.running.planes import Use
+from hawk.ir import Array, Role
+from hawk.running import Deployment, Job, Use, check_param, run_job
 from hawk.system import forks
 
 
@@ -163,7 +155,8 @@ class Binding:
         checked = self.deployment.check(given, options, Use.HOLD)
         job = Job.of(self.deployment.compiled(self.deployment.program, checked), checked)
         for slot in job.compiled.program.slots_of(Role.RESULT):
-            assign(job.arguments.arrays[slot.name], np.array(False))  # a limit may skip some
+            # A limit may skip some.
+            transfers.assign(job.arguments.arrays[slot.name], np.array(False))
         return job
 
     def run(self, limit: Array | None) -> Any:
@@ -173,7 +166,7 @@ class Binding:
                 self.job, self.is_orphaned = self.job.with_new_tasks(), False
             self.launches[0] = (step := self.launches.item()) + 1
             run_job(self.job, step, limit)
-            return self.deployment.answer(self.job)
+            return self.deployment.answer(self.job.output)
 
     def rebind(self, named: Mapping[str, object]) -> None:
         matched, options = self.deployment.match((), named)
@@ -210,8 +203,8 @@ class Binding:
         # A mask that was not passed as an array is ours, and finished samples stay finished.
         for name in self.deployment.written - changed.keys():
             if is_literal(given.get(name, False)) and new.samples == old.samples:
-                mask = old.arrays[name]
-                assign(new.arrays[name], mask if new.device is old.device else on_host(mask))
+                mask = old.arrays[name] if new.device is old.device else on_host(old.arrays[name])
+                transfers.assign(new.arrays[name], mask)
         self.job, self._options, self._loans = job, options, Loans(new.arrays.values())
 
     def _frozen(self, given: Mapping[str, object]) -> dict[str, object]:

@@ -5,13 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from eagle.wrapping import Call
-from hawk.arrays.transfers import copied, placed
-from hawk.definition import Signature
+from hawk.arrays import transfers
 from hawk.errors import OutOfMemory
-from hawk.running.checker import Checked, check
-from hawk.running.deployment import Deployment
-from hawk.running.planes import Use
-from hawk.system.cgroups import most_memory
+from hawk.running import Checked, Deployment, Signature, Use, check
+from hawk.system import most_memory
 
 
 class JobCall(Call):
@@ -42,8 +39,8 @@ def copy_arguments(checked: Checked, names: Iterable[str]) -> None:
     """Replaces some arrays by copies, which a run may then write."""
     for name in names:
         array = checked.arrays[name]
-        near = array if checked.like is None else placed(checked.device, array)
-        checked.arrays[name] = copied(near, like=checked.like)
+        near = array if checked.like is None else transfers.placed(checked.device, array)
+        checked.arrays[name] = transfers.copied(near, like=checked.like)
 
 
 def require_memory(who: str, what: str, shapes: Sequence[tuple[int, ...]], remedy: str) -> None:

@@ -1,10 +1,10 @@
-"""Cells: `(1,)` arrays that hold a guard or a count, and are read when their turn comes."""
+"""Cells: `(1,)` arrays that hold a guard or a count, and are read when a launch reaches them."""
 
 import numpy as np
 
-from hawk.arrays.reading import in_place
+from hawk.arrays import in_place
 from hawk.errors import BadData
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 EXAMPLE = "a cell such as np.ones(1, np.int64)"
 COUNTS = tuple(map(np.dtype, (np.int64, np.int32, np.uint32)))

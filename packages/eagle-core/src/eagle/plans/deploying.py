@@ -11,14 +11,9 @@ from eagle.plans.progress import Progress
 from eagle.plugins import are_plain, wrapper_for
 from eagle.wrapping import Outcome
 from hawk import Kernel
-from hawk.backend import discovery
-from hawk.definition import answer
 from hawk.errors import BadType, missing_attribute, out_of_memory
-from hawk.ir.nodes import Role
-from hawk.ir.types import Type
-from hawk.running.deployment import Deployment
-from hawk.running.job import Job, run_job
-from hawk.running.settings import Settings
+from hawk.ir import Role, Type
+from hawk.running import Deployment, Job, Settings, discovery, run_job
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -135,7 +130,7 @@ class _Run(JobCall):
         return Outcome({name: job.output(name) for name in names}, record)
 
     def answer(self, outcome: Outcome) -> Any:
-        return answer(self.deployment.kernel.program, lambda slot: outcome.outputs[slot.name])
+        return self.deployment.answer(outcome.outputs.__getitem__)
 
 
 @overload

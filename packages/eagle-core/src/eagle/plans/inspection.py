@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hawk.arrays.reading import in_place, is_on_device
-from hawk.backend.device import on_host
+from hawk.arrays import in_place, is_on_device, on_host
 from hawk.errors import BadType, BadValue, suggestion
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 if TYPE_CHECKING:
 

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Any, Self
 
-from hawk.running.job import Job
+from hawk.running import Job
 
 # Unless it is asked for, a bar appears only once a run has taken this many seconds.
 _PATIENCE = 2.0

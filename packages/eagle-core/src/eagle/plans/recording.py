@@ -11,18 +11,11 @@ import numpy as np
 from eagle.records import Label, Quantity, Record, Rule, Shape
 from eagle.records.gradients import exported, pairwise_sum, unbroadcast
 from eagle.wrapping import Call
-from hawk.arrays import transfers
-from hawk.autodiff.adjoints import FIRST, ORDER, adjoint, bar_of, reordered
-from hawk.backend.device import on_host
-from hawk.definition import Like
+from hawk.arrays import on_host, transfers
+from hawk.autodiff import adjoints
 from hawk.errors import out_of_memory
-from hawk.ir.nodes import Program, Role
-from hawk.ir.types import Array
-from hawk.passes.schedule import RECORDED_STEPS
-from hawk.passes.workspaces import workspaces
-from hawk.running.checker import Checked
-from hawk.running.deployment import Deployment
-from hawk.running.job import Job, run_job
+from hawk.ir import Array, Program, Role
+from hawk.running import Checked, Deployment, Job, Like, run_job, schedule
 
 # A job covers as many samples as keep the workspaces of a series within these bytes.
 _WORKSPACE = 1 << 28
@@ -48,7 +41,7 @@ class JobRecord(Record):
 
     def __init__(self, call: Call, checked: Checked, rerun: Rerun) -> None:
         self._who, self._rerun, self._labelled = call.name, rerun, call.labels()
-        self._slots = {slot.name: slot for slot in (*rerun.program.slots, RECORDED_STEPS)}
+        self._slots = {slot.name: slot for slot in (*rerun.program.slots, schedule.RECORDED_STEPS)}
         self._slots |= call.slots
         read = {name for kernel in rerun.kernels for name in kernel.slots_read()}
         arrays = {name: array for name, array in checked.arrays.items() if name in self._slots}
@@ -75,7 +68,7 @@ class JobRecord(Record):
 
     def note_steps(self, steps: Array) -> None:
         """Keeps how many steps each sample made, so that its reverse makes just those."""
-        self._checked.arrays[RECORDED_STEPS.name] = transfers.frozen(steps)
+        self._checked.arrays[schedule.RECORDED_STEPS.name] = transfers.frozen(steps)
 
     def _quantity(self, call: Call, name: str, *, is_output: bool) -> Quantity:
         slot, shape = self._slots[name], self._bar_shape(name)
@@ -130,8 +123,8 @@ class JobRecord(Record):
     ) -> None:
         """Runs the reverse, which moves the `bars` of the outputs to those of the inputs."""
         checked, deployment = self._checked, self._rerun.deployment
-        arrays = checked.arrays | {bar_of(name): bar for name, bar in bars.items()}
-        is_stepped = RECORDED_STEPS.name in arrays
+        arrays = checked.arrays | {adjoints.bar_of(name): bar for name, bar in bars.items()}
+        is_stepped = schedule.RECORDED_STEPS.name in arrays
         program = deployment.once(
             _reverse_of, self._rerun.program, self._who, inputs, outputs, is_stepped
         )
@@ -140,24 +133,26 @@ class JobRecord(Record):
             run_job(Job.of(compiled, checked._replace(arrays=arrays)))
             return
         # Samples of like length share a vector, and the longest go first.
-        order = np.argsort(-on_host(arrays[RECORDED_STEPS.name]), kind="stable")
+        order = np.argsort(-on_host(arrays[schedule.RECORDED_STEPS.name]), kind="stable")
         slots = self._slots | {
-            bar_of(name): slot._replace(role=Role.INPUT) if slot.role is Role.PARAM else slot
+            adjoints.bar_of(name): slot._replace(role=Role.INPUT)
+            if slot.role is Role.PARAM
+            else slot
             for name, slot in self._slots.items()
         }
         for name, array in arrays.items():
             if not slots[name].role.is_shared:
                 arrays[name] = np.moveaxis(array, -1, slots[name].axes)
-        arrays[FIRST.name] = np.array(checked.first_sample, np.int64)
-        each = sum(8 * size * len(arrays[per]) for _, size, per in workspaces(compiled.program))
+        arrays[adjoints.FIRST.name] = np.array(checked.first_sample, np.int64)
+        each = 8 * compiled.workspace_items(arrays)
         length = max(_WORKSPACE // max(each, 1), 1)
         for start in range(0, checked.samples, length):
-            arrays[ORDER.name] = part = order[start : start + length]
+            arrays[adjoints.ORDER.name] = part = order[start : start + length]
             run_job(Job.of(compiled, checked._replace(arrays=arrays, samples=len(part))))
 
 
 def _reverse_of(
     program: Program, name: str, inputs: frozenset[str], outputs: frozenset[str], reorders: bool
 ) -> Program:
-    backwards = adjoint(program, name, sorted(inputs), sorted(outputs))
-    return reordered(backwards) if reorders else backwards
+    backwards = adjoints.adjoint(program, name, sorted(inputs), sorted(outputs))
+    return adjoints.reordered(backwards) if reorders else backwards

@@ -5,11 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
-from hawk.arrays.elements import as_array
-from hawk.arrays.labels import Labelled
+from hawk.arrays import Labelled, as_array
 from hawk.errors import BadType, BadValue
-from hawk.ir.nodes import Role, Slot
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Role, Slot, Type
 
 WHO = "eagle.diff.reverse"
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from eagle.records import Shape
-from hawk.arrays import memory, transfers
-from hawk.backend.device import Device, DeviceArray, device_of, on_host
-from hawk.ir.types import Array
+from hawk.arrays import device_of, on_host, overlaps_itself, transfers
+from hawk.backend import Device, DeviceArray
+from hawk.ir import Array
 
 #: The gradient of what no seed has reached. Unlike 0.0 it stays zero when it meets an inf, and
 #: adding to it changes no bit. An adjoint that `is_signed` reads and writes it.
@@ -48,7 +48,7 @@ def unbroadcast(array: Array, shape: Shape) -> Array:
 
 def accumulate(target: Array, source: Array) -> None:
     """Does `target += source`, where an element that the target holds twice gets both."""
-    if not memory.overlaps_itself(target):
+    if not overlaps_itself(target):
         transfers.assign(target, source, adding=True)
         return
     axes = [axis for axis, size in enumerate(target.shape) if size > 1]

@@ -22,8 +22,8 @@ from hawk.errors import (
     MissingFile,
     out_of_memory,
 )
-from hawk.ir.types import Array
-from hawk.system.files import write_whole
+from hawk.ir import Array
+from hawk.system import write_whole
 
 _ZIP, _PICKLE = b"PK\x03\x04", b"\x80"
 _NO_PICKLES = "give a file that result.save wrote: a pickle could run any code, so none is read"

@@ -12,23 +12,17 @@ from eagle.simulation import resuming
 from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult, note_overwritten
 from eagle.wrapping import Outcome
-from hawk.arrays import transfers
-from hawk.backend.device import on_host
+from hawk.arrays import on_host, transfers
 from hawk.errors import BadType, BadValue, out_of_memory, suggestion
-from hawk.ir.nodes import Program, Role, Slot
-from hawk.ir.types import Type
-from hawk.passes import draws, schedule
-from hawk.running.checker import Checked
-from hawk.running.job import run_job
-from hawk.running.options import OPTIONS, switch, whole_number
-from hawk.running.spares import form_of
+from hawk.ir import Program, Role, Slot, Type
+from hawk.running import OPTIONS, Checked, draws, run_job, schedule, switch, whole_number
 
 if TYPE_CHECKING:
     from eagle.plans.recording import JobRecord
 
 
 class Simulation(JobCall):
-    """Its outputs are the state, the frames as "saved.x", and the two that count the steps."""
+    """A call of `simulate`. Its outputs are the state, the frames, `finished` and the steps."""
 
     def __init__(
         self, model: Model, max_steps: int, given: Mapping[str, Any], options: Mapping[str, Any]
@@ -84,7 +78,9 @@ class Simulation(JobCall):
 
     def _form(self) -> Hashable | None:
         """Gives what a later call must share with this one to take over its job, if it may."""
-        form = None if self.inplace or self.record else form_of(self.arguments, self.options)
+        if self.inplace or self.record:
+            return None
+        form = self.deployment.spares.form_of(self.arguments, self.options)
         return form and (self.model, self.saved, self.resumed, self.max_steps, self.every, form)
 
     def _program(self, *, again: bool = False) -> Program:

@@ -4,12 +4,9 @@ import itertools
 from collections.abc import Sequence
 
 from eagle.plans.deploying import Plan, require_kernel
-from hawk.definition import Definition
 from hawk.errors import BadValue
-from hawk.ir.nodes import Program, Slot
-from hawk.passes.schedule import advance
-from hawk.running.deployment import Deployment
-from hawk.running.steps import simulation_step
+from hawk.ir import Program, Slot
+from hawk.running import Definition, Deployment, schedule, simulation_step
 
 
 class Model:
@@ -30,7 +27,7 @@ class Model:
         self, inplace: bool, saved: tuple[Slot, ...], resumed: bool, counted: bool
     ) -> Program:
         """Makes the program that steps each sample until it is done, as `advance` describes."""
-        return advance(
+        return schedule.advance(
             self.programs,
             self.signature.slots,
             inplace=inplace,

@@ -10,11 +10,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from eagle.plans.inspection import is_lazy
-from hawk.arrays import memory
-from hawk.arrays.reading import in_place
-from hawk.backend.device import layout_of
+from hawk.arrays import in_place, layout_of, overlap
 from hawk.errors import HawkError
-from hawk.ir.types import Array
+from hawk.ir import Array
 from hawk.system import forks
 
 
@@ -39,7 +37,7 @@ class _Index:
         self._living = 0
 
     def near(self, written: Array) -> set[Holder]:
-        """The results with some state between the first and the last byte of an array."""
+        """Finds the results with some state between the first and the last byte of an array."""
         self._update()
         low, high = byte_bounds(layout_of(written))
         lows, highs = np.array(self._bounds).reshape(-1, 2).T
@@ -75,12 +73,12 @@ def holders_of(arrays: Iterable[Any]) -> list[Any]:
             holder
             for written in _views(arrays)
             for holder in _index.near(written)
-            if any(memory.overlap(written, own) for own in _views(holder.state.values()))
+            if any(overlap(written, own) for own in _views(holder.state.values()))
         ]
 
 
 def _views(arrays: Iterable[Any]) -> list[Array]:
-    """Of the arrays that have memory which a run could write."""
+    """Gives views of those arrays that have memory which a run could write."""
     views = []
     for value in arrays:
         if type(value) is np.ndarray:

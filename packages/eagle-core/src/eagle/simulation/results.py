@@ -11,7 +11,7 @@ from eagle import plugins
 from eagle.plans.inspection import ResultArray, components, counted, is_lazy, is_traced, to_numpy
 from eagle.simulation import overwrites
 from hawk.errors import BadType, BadValue, MissingAttribute, suggestion
-from hawk.ir.types import Type
+from hawk.ir import Type
 
 if TYPE_CHECKING:
     from eagle.records import Record
@@ -159,21 +159,17 @@ class SimResult:
         planes = {name: to_numpy(a) for name, a in self.state.items() if name not in self._indexed}
         frames = {name: to_numpy(saved) for name, saved in self.saved.items()}
         finals, paths = components(who, planes, names), components(who, frames, (), axis=1)
-        steps, finished, first = (
-            to_numpy(self.sample_steps),
-            to_numpy(self.finished),
-            self._first_step,
-        )
+        steps, finished = to_numpy(self.sample_steps), to_numpy(self.finished)
         count = max(map(len, frames.values()), default=0)
         every = float(min(self.save_every or 1, Type.I64.highest))
         ensemble = Ensemble(
             title=f"{counted(self.n, 'sample')}: {np.count_nonzero(finished):,} finished",
             clock="step",
-            starts=np.minimum(steps, first),
+            starts=np.minimum(steps, self._first_step),
             ends=steps,
             stopped=finished,
             finals=finals,
-            times=first + every * np.arange(count),
+            times=self._first_step + every * np.arange(count),
             paths={label: path for label, path in paths.items() if label in finals},
         )
         return plugins.render("ensemble", ensemble)

@@ -9,17 +9,10 @@ from eagle.plans.inspection import counted
 from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult
 from eagle.wrapping import Call
-from hawk.arrays import transfers
-from hawk.arrays.elements import as_array, shape_of
-from hawk.arrays.reading import is_literal, is_on_device
-from hawk.backend.device import device_of
-from hawk.declarations import Declaration
-from hawk.definition import Like
+from hawk.arrays import as_array, device_of, is_literal, is_on_device, shape_of, transfers
 from hawk.errors import BadData, BadType, BadValue
-from hawk.ir.nodes import Role
-from hawk.passes.schedule import RESUMED
-from hawk.running.checker import Checked
-from hawk.running.options import whole_number
+from hawk.ir import Role
+from hawk.running import Checked, Declaration, Like, schedule, whole_number
 
 _SAME_MODEL = "resume it with the model that made it"
 _KINDS = {"f": "floats", "i": "integers", "u": "integers", "b": "bools"}
@@ -51,7 +44,7 @@ def resumed(
                 f"{who}: inplace=True writes to the arrays of the run to resume, so the {name!r} "
                 "that was passed would not change; leave it out"
             )
-    steps, finished = (slot.name for slot in RESUMED)
+    steps, finished = (slot.name for slot in schedule.RESUMED)
     taken = {**earlier.state, steps: earlier.sample_steps, finished: earlier.finished}
     return {**given, **taken}, {**options, "first_sample": first}
 
@@ -75,7 +68,7 @@ def _require_same_state(model: Model, earlier: SimResult) -> None:
 
 
 def require_same_samples(call: Call) -> None:
-    (n,) = call.shape(RESUMED[0].name)
+    (n,) = call.shape(schedule.RESUMED[0].name)
     lengths = {
         repr(name): call.shape(name)[-1] for name in call.arguments if call.has_samples(name)
     }
@@ -91,7 +84,8 @@ def require_same_samples(call: Call) -> None:
 
 def on_one_device(call: Call) -> dict[str, Any]:
     """Gives the arguments, with state that came from a file moved to the others' device."""
-    arguments, taken = dict(call.arguments), {*call.written, *(slot.name for slot in RESUMED)}
+    arguments = dict(call.arguments)
+    taken = {*call.written, *(slot.name for slot in schedule.RESUMED)}
     far = [
         name
         for name, value in arguments.items()

@@ -10,7 +10,7 @@ from eagle.simulation.models import model_of
 from eagle.simulation.results import SimResult
 from hawk import Kernel
 from hawk.errors import BadType
-from hawk.running.options import split_options
+from hawk.running import split_options
 
 
 class _Default:

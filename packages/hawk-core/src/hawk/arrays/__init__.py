@@ -2,13 +2,15 @@
 
 from hawk.arrays import transfers
 from hawk.arrays.elements import as_array, shape_of
-from hawk.arrays.labels import Argument, Labelled, labels_of, require_agreement
+from hawk.arrays.labels import Argument, Labelled, labels_of, require_agreement, require_aligned
 from hawk.arrays.loans import Loans
 from hawk.arrays.memory import overlap, overlaps_itself, same_view
 from hawk.arrays.reading import in_place, is_literal, is_on_device, require_bare
+from hawk.arrays.transfers import TYPES
 from hawk.backend.device import address, device_of, layout_of, on_host
 
 __all__ = [
+    "TYPES",
     "Argument",
     "Labelled",
     "Loans",
@@ -24,6 +26,7 @@ __all__ = [
     "overlap",
     "overlaps_itself",
     "require_agreement",
+    "require_aligned",
     "require_bare",
     "same_view",
     "shape_of",

@@ -24,7 +24,7 @@ _KINDS = {
 
 
 def as_array(who: str, slot: Slot, value: Any) -> Array:
-    """`value` as an array of real numbers. An array is viewed, not copied, if it allows that."""
+    """Reads `value` as an array of real numbers. An array is viewed if it allows that."""
     if type(value) is np.ndarray and value.dtype.kind in "biuf":
         return value
     name = f"{who}: {slot.name!r}"
@@ -49,7 +49,7 @@ def as_array(who: str, slot: Slot, value: Any) -> Array:
 
 
 def shape_of(who: str, slot: Slot, value: Any) -> tuple[int, ...]:
-    """That of `as_array`, but without looking into an array, which may be lazy."""
+    """Gives the shape that `as_array` would, without looking into an array, which may be lazy."""
     if not hasattr(value, "shape"):
         return as_array(who, slot, value).shape
     if inner := inner_axes(value):
@@ -58,7 +58,7 @@ def shape_of(who: str, slot: Slot, value: Any) -> tuple[int, ...]:
 
 
 def _require_elements(what: str, slot: Slot, shape: tuple[int, ...]) -> None:
-    """With some number of samples, the axes of the wrong elements would fit too."""
+    """Refuses elements of another shape, whose axes could pass for those of the samples."""
     if (slot.shape or slot.axes) and shape != slot.shape:
         raise BadValue(
             f"{what} has elements of the shape {shape}, but is declared "
@@ -73,7 +73,7 @@ def _samples_last(slot: Slot, array: Array, inner: int) -> Array:
 
 
 def converted(who: str, slot: Slot, array: Array, type: Type) -> Array:
-    """A copy with elements of `type`. Floats may round; nothing else may change."""
+    """Gives a copy with elements of `type`. Floats may round; nothing else may change."""
     if array.dtype != type.dtype and not type.is_float and array.size:
         name = f"{who}: {slot.name!r}"
         if array.dtype.kind == "f":

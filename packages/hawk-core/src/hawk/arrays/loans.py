@@ -95,7 +95,7 @@ def _loans(arrays: Iterable[Array]) -> Iterable[Loan]:
 
 
 def _implied(view: Array, base: object) -> Loan | None:
-    """The loan behind a NumPy array that the user made of another library's, as by `numpy()`."""
+    """Finds the loan behind a NumPy view that the user made of another library's array."""
     library = library_of(base)
     if library is None or library.place is None or (place := library.place(base)) is None:
         return library and Loan("", base, library.written)

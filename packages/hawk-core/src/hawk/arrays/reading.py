@@ -65,7 +65,7 @@ def is_on_device(value: object) -> bool:
 
 
 def inner_axes(value: object) -> int:
-    """How many of the last axes of another library's array lie within one of its elements."""
+    """Counts the last axes of another library's array that lie within one of its elements."""
     library = None if isinstance(value, (np.ndarray, *LITERALS)) else library_of(value)
     return library.inner_axes(value) if library else 0
 
@@ -107,7 +107,7 @@ def _array_of(what: str, value: Any) -> Array:
 
 
 def _plain(what: str, value: Any) -> Any:
-    """What a labelled array holds, or what the library of an array offers in its place."""
+    """Gives what a labelled array holds, or what an array's library offers in its place."""
     if hasattr(type(value), "dims") and hasattr(type(value), "data"):
         value = value.data
     if not isinstance(value, (np.ndarray, *LITERALS)) and (library := library_of(value)):
@@ -157,7 +157,7 @@ def _host_array(what: str, value: Any) -> Array:
 
 
 def _without_durations(what: str, array: Array) -> Array:
-    """NumPy counts a duration among the integers, and would convert it without its unit."""
+    """Refuses durations, which NumPy counts as integers and would convert without their unit."""
     if array.dtype.kind == "O" and np.timedelta64 in map(type, array.flat):
         raise BadData(
             f"{what} holds durations; divide them by one unit, such as np.timedelta64(1, 's')"

@@ -34,7 +34,7 @@ def zeros(device: Device | None, shape: Sequence[int], dtype: np.dtype[Any]) -> 
 
 
 def placed(device: Device | None, array: Array) -> Array:
-    """The array on a device: a copy, unless it is there. What is broadcast stays so."""
+    """Puts an array on a device: it is copied, unless it is there. What is broadcast stays so."""
     if device is None or device_of(array):
         return array
     core = np.asarray(_core(array), order="C")
@@ -44,14 +44,14 @@ def placed(device: Device | None, array: Array) -> Array:
 
 
 def copied(array: Array, dtype: np.dtype[Any] | None = None, like: object = None) -> Array:
-    """A contiguous copy beside the array, with elements of `dtype` if that is given."""
+    """Makes a contiguous copy on the array's device, with elements of `dtype` if that is given."""
     copy = empty(device_of(array), array.shape, dtype or array.dtype, like)
     assign(copy, array)
     return copy
 
 
 def frozen(array: Array) -> Array:
-    """A copy beside the array. What is broadcast stays so."""
+    """Makes a copy on the array's device. What is broadcast stays so."""
     core = copied(_core(array))
     return core if core.shape == array.shape else np.broadcast_to(core, array.shape)
 
@@ -61,7 +61,7 @@ def _core(array: Array) -> Array:
 
 
 def assign(target: Array, source: Array, *, adding: bool = False) -> None:
-    """`target[...] = source`, or `target += source`."""
+    """Does `target[...] = source`, or `target += source`."""
     device = device_of(target)
     if device is None:
         with np.errstate(all="ignore"):
@@ -83,7 +83,7 @@ def assign(target: Array, source: Array, *, adding: bool = False) -> None:
 
 
 def rows(source: Array, target: Array, *, merge: bool = True) -> list[tuple[Array, Array]]:
-    """Matching rows of two arrays of one shape: at least one, and if it may `merge` axes, few."""
+    """Pairs the rows of two arrays of one shape: at least one, and few if it may `merge` axes."""
     pair = [layout_of(source), layout_of(target)]
     if not target.size:
         pair = [layout.reshape(0) for layout in pair]
@@ -98,7 +98,7 @@ def rows(source: Array, target: Array, *, merge: bool = True) -> list[tuple[Arra
 
 
 def transfer(role: Role, source: Type, target: Type, adding: bool = False) -> Program:
-    """`out = x` or `out += x`, where `x` has that role."""
+    """Writes the program `out = x` or `out += x`, where `x` has that role."""
     builder = Builder()
     value = builder.op("load", type=source, attribute=Row("x", 0))
     value = builder.op("convert", value, type=target)

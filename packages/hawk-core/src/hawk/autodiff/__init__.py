@@ -1,1 +1,5 @@
 """Differentiates IR, in forward and in reverse mode. `hawk.diff` is its public face."""
+
+from hawk.autodiff import adjoints
+
+__all__ = ["adjoints"]

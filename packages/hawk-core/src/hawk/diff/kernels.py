@@ -16,6 +16,7 @@ from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, sugge
 from hawk.ir import Program, Role, Slot, verify
 from hawk.kernels import Kernel
 from hawk.passes.schedule import single_launch
+from hawk.running import wrt_names
 
 
 def vjp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = "bar_") -> Kernel:
@@ -101,7 +102,7 @@ class _Interface:
             for slot in floats
             if self._is_input(slot) and not self._is_former_output(slot)
         )
-        self.asked = asked = [] if wrt is None else [*map(self._asked, names(who, wrt))]
+        self.asked = asked = [] if wrt is None else [*map(self._asked, wrt_names(who, wrt))]
         self.inputs = dict.fromkeys(asked or named)
         for name in self._passive_tables(program).difference(asked):
             self.inputs.pop(name, None)
@@ -191,11 +192,3 @@ class _Interface:
             elif slot.role.is_mutable and slot.name in new:
                 defaults.setdefault(slot.name, Like(new[slot.name]))
         return defaults | {new[name]: Like(name) for name in made if self.slots[name].axes}
-
-
-def names(who: str, wrt: object) -> list[str]:
-    """Checks `wrt`, and gives it as a list."""
-    listed = [wrt] if isinstance(wrt, str) or not isinstance(wrt, Iterable) else [*wrt]
-    if not listed or not all(isinstance(name, str) for name in listed):
-        raise BadType(f"{who}: wrt is {reprlib.repr(wrt)}; give one or more names, or None for all")
-    return [*map(str, listed)]

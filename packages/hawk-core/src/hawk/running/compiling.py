@@ -1,16 +1,17 @@
 """Compiles a scheduled program: lowers it by the passes, and hands it to a backend."""
 
 import linecache
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from hawk.backend import Backend, Cache, Executable
 from hawk.errors import FAULTS, CompileError, Fault
 from hawk.ir.nodes import Program, ops_named
-from hawk.ir.types import Type
+from hawk.ir.types import Array, Type
 from hawk.library import routines
 from hawk.passes.faults import FaultSite
 from hawk.passes.pipeline import lower
+from hawk.passes.workspaces import workspaces
 from hawk.running.prepasses import Prepass, prepasses_for
 
 
@@ -22,6 +23,10 @@ class Compiled(NamedTuple):
     executable: Executable
     sites: Sequence[FaultSite]
     prepasses: Sequence[Prepass]
+
+    def workspace_items(self, arrays: Mapping[str, Array]) -> int:
+        """Counts the items that each sample needs in workspaces, for series such as these."""
+        return sum(size * len(arrays[series]) for _, size, series in workspaces(self.program))
 
     def fault(self, sample: int, number: int, first_sample: int, prefix: str = "") -> Fault:
         """Makes the error for the sample and the number that a control block reports."""

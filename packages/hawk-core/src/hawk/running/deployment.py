@@ -1,7 +1,7 @@
 """A kernel with the choices of how to compile it, and all that has been made of it so far."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, TypeVarTuple
 
 from hawk.backend import Backend
 from hawk.definition import Definition, Signature, answer
@@ -10,11 +10,14 @@ from hawk.ir.types import Type
 from hawk.passes.schedule import single_launch
 from hawk.running.checker import Checked, check
 from hawk.running.compiling import Compiled, compile_program
-from hawk.running.job import Job, run_job
+from hawk.running.job import run_job
 from hawk.running.options import OPTIONS, split_options
 from hawk.running.planes import Use
 from hawk.running.settings import Settings
-from hawk.running.spares import Spares, form_of
+from hawk.running.spares import Spares
+
+if TYPE_CHECKING:
+    from hawk.passes.seeds import Seeding
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -60,6 +63,13 @@ class Deployment:
         """One launch of the kernel."""
         return self.once(single_launch, self.kernel.program)
 
+    @property
+    def seeding(self) -> "Seeding":
+        """Where the kernel's seeds come from. Only graphs ask."""
+        from hawk.passes.seeds import Seeding
+
+        return self.once(Seeding, self.kernel)
+
     def compiled(self, program: Program, checked: Checked) -> Compiled:
         """Gives the code of the kernel's program, or of one made of it, for some arguments."""
         return self.compile(program, checked.backend, checked.precision)
@@ -84,19 +94,19 @@ class Deployment:
         """Checks the arguments of one launch."""
         return check(self.signature, given, options, self.written, use, self.settings)
 
-    def answer(self, job: Job) -> Any:
-        """Gives what a call returns, from a job of the kernel's own program."""
-        return answer(self.kernel.program, lambda slot: job.output(slot.name))
+    def answer(self, output: Callable[[str], object]) -> Any:
+        """Gives what a call returns. `output` gives the array of a slot, by its name."""
+        return answer(self.kernel.program, lambda slot: output(slot.name))
 
     def call(self, given: Mapping[str, object], options: Mapping[str, object]) -> Any:
         """Launches the kernel once, and gives what a call of it returns."""
-        form = form_of(given, options) if self.written.isdisjoint(given) else None
+        form = Spares.form_of(given, options) if self.written.isdisjoint(given) else None
         job = self.spares.take(form, given)
         if job is None:
             checked = self.check(given, options, Use.CALL)
             compiled = self.compiled(self.program, checked)
             job = self.spares.make(form, compiled, checked, self.signature.slots, given)
         run_job(job)
-        answered = self.answer(job)
+        answered = self.answer(job.output)
         self.spares.keep(form, job)
         return answered

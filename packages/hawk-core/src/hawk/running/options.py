@@ -1,7 +1,8 @@
 """Tells a call's options from its arguments, and checks their values."""
 
 import operator
-from collections.abc import Collection, Mapping
+import reprlib
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -49,3 +50,11 @@ def switch(who: str, name: str, value: object) -> bool | None:
     if value is not None and not isinstance(value, bool | np.bool_):
         raise BadType(f"{who}: {name} is {value!r}; give True or False")
     return None if value is None else bool(value)
+
+
+def wrt_names(who: str, wrt: object) -> list[str]:
+    """Checks `wrt`, and gives it as a list."""
+    listed = [wrt] if isinstance(wrt, str) or not isinstance(wrt, Iterable) else [*wrt]
+    if not listed or not all(isinstance(name, str) for name in listed):
+        raise BadType(f"{who}: wrt is {reprlib.repr(wrt)}; give one or more names, or None for all")
+    return [*map(str, listed)]

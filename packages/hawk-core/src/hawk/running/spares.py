@@ -13,7 +13,6 @@ import numpy as np
 from hawk.ir.nodes import Slot
 from hawk.ir.types import Array
 from hawk.passes.side_tables import CLAIMS, side_tables
-from hawk.passes.workspaces import workspaces
 from hawk.running.checker import Checked
 from hawk.running.compiling import Compiled
 from hawk.running.job import Job
@@ -22,28 +21,6 @@ from hawk.running.job import Job
 _MOST_BYTES = 1 << 19
 _MOST_KEPT, _LONGEST_LIST = 4, 64
 _NUMBERS = frozenset({bool, int, float, np.float64})
-
-
-def form_of(given: Mapping[str, Any], options: Mapping[str, object]) -> Hashable | None:
-    """Gives all that the checks see of some arguments but their values, if that is easy to tell."""
-    form: list[object] = []
-    for name, value in given.items():
-        kind = type(value)
-        if kind is np.ndarray:
-            form += name, value.dtype, value.shape
-        elif kind in _NUMBERS:
-            form += name, kind
-        elif kind in (list, tuple) and len(value) <= _LONGEST_LIST:
-            form += name, (kinds := (*map(type, value),))
-            if not _NUMBERS.issuperset(kinds):
-                return None
-        else:
-            return None
-    for name, value in options.items():
-        form += name, type(value), value if type(value) in _NUMBERS else None
-        if value is not None and type(value) not in _NUMBERS:
-            return None
-    return len(given), *form
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +77,28 @@ class Spares:
         #: None marks a form that has been seen. Its second call makes a spare.
         self._kept: dict[Hashable, _Spare | None] = {}
 
+    @staticmethod
+    def form_of(given: Mapping[str, Any], options: Mapping[str, object]) -> Hashable | None:
+        """Gives all that the checks see of some arguments but their values, if that is easy."""
+        form: list[object] = []
+        for name, value in given.items():
+            kind = type(value)
+            if kind is np.ndarray:
+                form += name, value.dtype, value.shape
+            elif kind in _NUMBERS:
+                form += name, kind
+            elif kind in (list, tuple) and len(value) <= _LONGEST_LIST:
+                form += name, (kinds := (*map(type, value),))
+                if not _NUMBERS.issuperset(kinds):
+                    return None
+            else:
+                return None
+        for name, value in options.items():
+            form += name, type(value), value if type(value) in _NUMBERS else None
+            if value is not None and type(value) not in _NUMBERS:
+                return None
+        return len(given), *form
+
     def take(self, form: Hashable | None, given: Mapping[str, Any]) -> Job | None:
         """Gives the spare job of this form, loaded with the arguments, if there is one."""
         if self._kept.get(form) is None or (spare := self._kept.pop(form, None)) is None:
@@ -137,7 +136,7 @@ def _is_repeatable(
 ) -> bool:
     """Whether it is small, and no check depends on a value but one that NumPy makes too."""
     rows = sum(len(slot.rows) for slot in compiled.program.slots)
-    rows += sum(size * len(checked.arrays[of]) for _, size, of in workspaces(compiled.program))
+    rows += compiled.workspace_items(checked.arrays)
     items = checked.samples * rows + sum(array.size for array in checked.arrays.values())
     if any(side_tables(compiled.program, CLAIMS)):  # a call's step is always 0, so those would stay
         return False

@@ -1,6 +1,7 @@
 """Makes `fork` safe while other threads use hawk. The child has none of those threads."""
 
 import os
+import re
 import sys
 import threading
 import time
@@ -10,7 +11,8 @@ from types import FrameType
 #: `fork` waits for this. Hold it around work whose own locks a child must not inherit held.
 lock = threading.RLock()
 
-_OUR_PACKAGES = ("hawk", "hawk_host", "hawk_cuda", "eagle", "eagle_viz", "eagle_interop")
+# The cores, and the plugins that are named after them.
+_OURS = re.compile(r"(hawk|eagle)($|[._])")
 # In seconds. An import may itself be waiting for the thread that forks.
 _PATIENCE = 10
 
@@ -40,8 +42,8 @@ def _is_loading(frame: FrameType | None) -> bool:
     """Whether a stack is in an import of one of our modules, or in one that our code began."""
     is_importing = False
     while frame:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package in _OUR_PACKAGES and (is_importing or frame.f_code.co_name == "<module>"):
+        is_ours = _OURS.match(str(frame.f_globals.get("__name__")))
+        if is_ours and (is_importing or frame.f_code.co_name == "<module>"):
             return True
         is_importing = is_importing or frame.f_code.co_filename.startswith("<frozen importlib")
         frame = frame.f_back

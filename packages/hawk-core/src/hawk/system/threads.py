@@ -55,7 +55,7 @@ def _checked(count: object, what: str) -> int:
 
 @functools.cache
 def cgroup_quota(root: str = "/") -> int:
-    """The CPUs that the tightest cgroup around this process allows, rounded up."""
+    """Counts the CPUs that the tightest cgroup around this process allows, rounded up."""
     quotas = [_MOST]
     for words in cgroups.limits("cpu", ("cpu.cfs_quota_us", "cpu.cfs_period_us"), root):
         match words:

@@ -6,8 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from eagle.graph.autodiff.shadows import Shadows, view_key
 from eagle.records import Rule, Shape
-from hawk.ir.nodes import Slot
-from hawk.ir.types import Array
+from hawk.ir import Array, Slot
 
 #: Gives a copy of one of the leaf's planes as it is now.
 Snapshot = Callable[[Array], Array]

@@ -11,17 +11,12 @@ from eagle.graph.autodiff.shadows import Shadows
 from eagle.plans.binding import Binding
 from eagle.records import Rule, Shape
 from eagle.records.gradients import accumulate, pairwise_sum, strong_zeros, unbroadcast
-from hawk.arrays import memory
-from hawk.arrays.elements import as_array
-from hawk.autodiff.adjoints import adjoint, bar_of, with_table_items_as_inputs
+from hawk.arrays import as_array, overlap
+from hawk.autodiff import adjoints
 from hawk.backend.commands import covered
-from hawk.definition import Like
 from hawk.errors import NotDifferentiable
-from hawk.ir.nodes import Program, Role, Slot
-from hawk.ir.types import Array
-from hawk.passes.draws import POSITION
-from hawk.running.checker import Checked
-from hawk.running.job import Job, run_job
+from hawk.ir import Array, Program, Role, Slot
+from hawk.running import Checked, Job, Like, draws, run_job
 
 
 class _Saved(NamedTuple):
@@ -42,7 +37,7 @@ class KernelDerivative(Derivative[_Saved]):
         self._binding: Binding = weakref.proxy(binding)
         self._deployment, self._limit = binding.deployment, limit
         self._slots = {slot.name: slot for slot in kernel.slots}
-        self._position = arrays.get(POSITION.name, np.zeros((), np.int64))
+        self._position = arrays.get(draws.POSITION.name, np.zeros((), np.int64))
         _, samples, first, _, device = job.arguments
         own = {name: arrays[name] for name in self._slots}
         self._checked = Checked(job.compiled.backend, own, samples, first, job.precision, device)
@@ -69,7 +64,7 @@ class KernelDerivative(Derivative[_Saved]):
             else:
                 arrays[name] = snapshot(given)
         samples = covered(self._checked.samples, self._limit)
-        arrays = self._cut(arrays, samples) | {POSITION.name: self._position.copy()}
+        arrays = self._cut(arrays, samples) | {draws.POSITION.name: self._position.copy()}
         return _Saved(arrays, int(self._binding.launches[0]), samples)
 
     def pull_back(
@@ -78,7 +73,7 @@ class KernelDerivative(Derivative[_Saved]):
         # The gradients of what it wrote change in place. The others are made apart and then
         # added, since their arrays may overlap anything.
         deployment, (arrays, step, samples) = self._deployment, saved
-        program, items = deployment.once(with_table_items_as_inputs, deployment.program)
+        program, items = deployment.once(adjoints.with_table_items_as_inputs, deployment.program)
         written = {name: shadows[array] for name, array in self.writes.items() if array in shadows}
         in_place = self._cut(written, samples)
         sources = {name: (name, tuple[int, ...]()) for name in varied if name not in in_place}
@@ -86,7 +81,7 @@ class KernelDerivative(Derivative[_Saved]):
         arrays = arrays | {name: self._item_plane(saved, *item) for name, item in items.items()}
         apart = {name: self._blank(name, arrays[name].shape, samples) for name in sources}
 
-        arrays |= {bar_of(name): bar for name, bar in (in_place | apart).items()}
+        arrays |= {adjoints.bar_of(name): bar for name, bar in (in_place | apart).items()}
         checked = self._checked._replace(arrays=arrays, samples=samples)
         try:
             program = deployment.once(_adjoint, program, (*in_place,), (*apart,))
@@ -120,7 +115,7 @@ class KernelDerivative(Derivative[_Saved]):
 
 
 def _adjoint(program: Program, in_place: tuple[str, ...], apart: tuple[str, ...]) -> Program:
-    return adjoint(program, program.name, in_place + apart, in_place, is_signed=True)
+    return adjoints.adjoint(program, program.name, in_place + apart, in_place, is_signed=True)
 
 
 def _given(binding: Binding, slot: Slot) -> Array:
@@ -139,7 +134,7 @@ def _plane(binding: Binding, slot: Slot) -> Plane:
         return Plane(slot.name, array, is_value=slot.role is Role.PARAM, slot=slot)
     first: Any = (..., *[0] * (array.ndim - given.ndim))
     one = array[first] if array.size else np.zeros(given.shape, array.dtype)
-    return Plane(slot.name, one, is_value=not memory.overlap(one, given))
+    return Plane(slot.name, one, is_value=not overlap(one, given))
 
 
 def _item(table: Array, index: tuple[int, ...]) -> Array | None:

@@ -7,7 +7,7 @@ from eagle.graph.autodiff.shadows import Shadows
 from eagle.records import WHO, Rule, shaped
 from eagle.records.gradients import accumulate, exported, imported, is_strong_zero, source_of, take
 from hawk.errors import BadType, NotDifferentiable, UnknownName
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 _Arrays = Mapping[str, Array]
 

@@ -11,10 +11,16 @@ from numpy.lib.array_utils import byte_bounds
 from eagle.graph.bytesets import clusters
 from eagle.records import WHO
 from eagle.records.gradients import STRONG_ZERO, strong_zeros
-from hawk.arrays import memory, transfers
-from hawk.backend.device import DeviceArray, address, device_of, layout_of
+from hawk.arrays import (
+    address,
+    device_of,
+    layout_of,
+    overlap,
+    transfers,
+)
+from hawk.backend import DeviceArray
 from hawk.errors import NotDifferentiable
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 _LINE = 64
 
@@ -40,7 +46,7 @@ class Span:
             kinds[view.dtype, address(view) % view.itemsize].append((name, view))
         for ones, others in itertools.combinations(kinds.values(), 2):
             for (name, a), (other, b) in itertools.product(ones, others):
-                if "f" in (a.dtype.kind, b.dtype.kind) and memory.overlap(a, b):
+                if "f" in (a.dtype.kind, b.dtype.kind) and overlap(a, b):
                     raise NotDifferentiable(
                         f"{WHO}: {name!r} and {other!r} read the same bytes as different numbers, "
                         "which has no derivative; give each its own array"

@@ -9,7 +9,7 @@ from eagle.graph.autodiff.shadows import Shadows, Span, spans_of, view_key
 from eagle.records import Label, Quantity, Record, Rule
 from eagle.records.gradients import accumulate, exported, imported, source_of, unbroadcast
 from hawk.arrays import transfers
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 #: A leaf that ran, and what it saved.
 _Run = tuple[Derivative[Any], Any]
