@@ -40,13 +40,13 @@ def ours(row):
         getattr(with_eagle, row)(**workloads.inputs(row, 8))()
     program, _, precision, _ = spy.call_args_list[ROWS[row]].args
     backend = CudaBackend()
-    return backend.compile(
-        lower(program, precision, backend.native, routines)[0], Cache()
-    ).module.ptx
+    lowered, _ = lower(program, precision, backend.native, routines)
+    return backend.compile(lowered, Cache()).module.ptx
 
 
 def peers(folder, architecture):
-    """The source is read, since its module cannot be imported without CuPy."""
+    """The PTX that nvcc makes of the peer's kernels."""
+    # The source is read, since its module cannot be imported without CuPy.
     module = ast.parse(Path(__file__).with_name("with_cupy.py").read_text(encoding="utf-8"))
     (source,) = (s.value.value for s in module.body if ast.unparse(s).startswith("SOURCE ="))
     (folder / "peer.cu").write_text(source, encoding="utf-8")
@@ -66,38 +66,40 @@ def parsed(listing):
     for place, text in enumerate(texts):
         jumps = [labels[name] for name in re.findall(r"\bBRA\b.*`\((\.L\w+)\)", text)]
         ends = re.match(r"BRA `|EXIT|RET|CALL", text) or place + 1 == len(texts)
-        code.append(Instruction(text, (*jumps, *[place + 1] * (not ends))))
+        if not ends:
+            jumps.append(place + 1)
+        code.append(Instruction(text, tuple(jumps)))
     return code
 
 
-def _shortest_lap(code, top, bottom):
+def _shortest_path(code, top, bottom):
     pending, seen = [(0, top, ())], set()
     while pending:
-        length, place, lap = heapq.heappop(pending)
+        length, place, path = heapq.heappop(pending)
         if place not in seen:
             seen.add(place)
-            lap = (*lap, code[place].text)
+            path = (*path, code[place].text)
             if place == bottom:
-                return lap
+                return path
             for following in code[place].following:
                 if place < following <= bottom:
-                    heapq.heappush(pending, (length + 1, following, lap))
+                    heapq.heappush(pending, (length + 1, following, path))
     return ()
 
 
-def _float64(lap):
-    return sum(bool(_FLOAT64.search(text)) for text in lap)
+def _float64(path):
+    return sum(bool(_FLOAT64.search(text)) for text in path)
 
 
-def hot_lap(code):
+def hot_path(code):
     """Of the shortest way round each loop, the one with the most float64 arithmetic."""
-    laps = (
-        _shortest_lap(code, top, bottom)
+    paths = (
+        _shortest_path(code, top, bottom)
         for bottom, instruction in enumerate(code)
         for top in instruction.following
         if top < bottom
     )
-    return max(laps, key=lambda lap: (_float64(lap), -len(lap)), default=())
+    return max(paths, key=lambda path: (_float64(path), -len(path)), default=())
 
 
 def show(name, ptx, folder, architecture):
@@ -106,14 +108,14 @@ def show(name, ptx, folder, architecture):
     log = _output("ptxas", f"-arch={architecture}", "-v", source, "-o", binary).stderr
     listing = _output("nvdisasm", "-c", binary).stdout
     source.with_suffix(".sass").write_text(listing, encoding="utf-8")
-    lap = hot_lap(parsed(listing))
-    source.with_suffix(".lap").write_text("\n".join([*lap, ""]), encoding="utf-8")
+    path = hot_path(parsed(listing))
+    source.with_suffix(".hot").write_text("\n".join([*path, ""]), encoding="utf-8")
     registers, spills, local = (
         sum(map(int, re.findall(rf"(\d+) {what}", log)))
         for what in ("registers", "bytes spill", "bytes stack frame")
     )
     # If every loop can skip its arithmetic, the shortest way round says nothing.
-    counts = (_float64(lap), len(lap) - _float64(lap)) if _float64(lap) else "--"
+    counts = (_float64(path), len(path) - _float64(path)) if _float64(path) else "--"
     print(f"{name:10}", *(f"{n:>10}" for n in (registers, spills, local, *counts)), flush=True)
 
 

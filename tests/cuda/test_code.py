@@ -72,7 +72,7 @@ def test_a_thread_that_finishes_takes_the_next_sample(driver, issued):
     steps = workloads.inputs("spread", 3000)["steps"]
     springs(steps)
     warps, threads = (counts["fma.rn.f64"] for counts in issued)
-    assert threads % steps.sum() == 0  # no thread makes a turn too many
+    assert threads % steps.sum() == 0  # no thread makes an iteration too many
     waiting = steps.sum() / (32 * np.maximum.reduceat(steps, np.arange(0, 3000, 32)).sum())
     assert waiting < 0.3 and threads / (32 * warps) > 0.85
     assert driver.counts["kernel"] == 1
@@ -154,18 +154,18 @@ def test_the_listing_gives_the_shortest_way_round_the_busiest_loop():
         *[".L_c:", "@P1 DFMA R0, R0, R0, R0", "@P0 BRA P1, `(.L_b)", "EXIT"],
     ]
     listing = "\n".join(line if ":" in line else f"    /*00a0*/   {line} ;" for line in lines)
-    assert sass.hot_lap(sass.parsed(listing)) == (*lines[4:6], *lines[9:11])
+    assert sass.hot_path(sass.parsed(listing)) == (*lines[4:6], *lines[9:11])
 
 
-def endless(turns: Index, x: Mutable[Scalar], done: Terminated):
-    for _ in range(turns):
+def endless(iterations: Index, x: Mutable[Scalar], done: Terminated):
+    for _ in range(iterations):
         x += 1
     done = step_index() >= 20
 
 
-def endless_everywhere(turns: Index, x: Mutable[Scalar], done: Terminated):
+def endless_everywhere(iterations: Index, x: Mutable[Scalar], done: Terminated):
     x += 1
-    done = step_index() >= turns
+    done = step_index() >= iterations
 
 
 @pytest.mark.parametrize("step", [endless, endless_everywhere])
@@ -173,8 +173,13 @@ def test_a_warp_ends_when_only_some_of_its_threads_see_the_cancellation(driver, 
     """In `endless` those poll in an inner loop, and exit while the others wait for their vote."""
     on = Subject(discovery.usable(discovery.named("cuda")))
     program, n = on.stepping([step]), 200
-    turns = np.where(np.arange(n) % 7 == 3, 2**62, 1)
-    given = {"turns": turns, "x": np.zeros(n), ".finished": turns < 0, ".steps": 0 * turns}
+    iterations = np.where(np.arange(n) % 7 == 3, 2**62, 1)
+    given = {
+        "iterations": iterations,
+        "x": np.zeros(n),
+        ".finished": iterations < 0,
+        ".steps": 0 * iterations,
+    }
     arrays = {name: on.put(array) for name, array in given.items()}
     control = ControlBlock()
     control.reset()
@@ -184,7 +189,7 @@ def test_a_warp_ends_when_only_some_of_its_threads_see_the_cancellation(driver, 
     assert not task.wait(0.2)
     control.cancel = 1
     assert any(task.wait(0.1) for _ in range(300))
-    assert not arrays["x"].get()[turns > 1].any()
+    assert not arrays["x"].get()[iterations > 1].any()
 
 
 def outside(k: Index, t: Table[Scalar], x: Mutable[Scalar]):

@@ -37,10 +37,10 @@ def test_a_loop_behind_guards_is_refilled_and_runs_only_for_those_who_pass():
     def guarded(x: Mutable[Scalar], done: Terminated):
         if x <= 0:
             return -1
-        turns = 0
+        iterations = 0
         while x < 100:  # endless for a sample that should not be here
-            x, turns = 2 * x, turns + 1
-        return turns
+            x, iterations = 2 * x, iterations + 1
+        return iterations
 
     program = lower(single_launch(hawk.kernel(guarded).program), Type.F64, frozenset(), routines)[0]
     assert analyse(program).refilled

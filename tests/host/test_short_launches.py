@@ -106,20 +106,20 @@ def test_few_samples_call_the_reserve_only_when_they_are_long(monkeypatch):
 
 def test_a_kept_plan_follows_the_team_and_64_threads_change_no_bit():
     @hawk.kernel
-    def wave(x: Scalar, turns: Param[Index], y: Mutable[Scalar]):
+    def wave(x: Scalar, iterations: Param[Index], y: Mutable[Scalar]):
         y = x
-        for _ in range(turns):
+        for _ in range(iterations):
             y = sin(y)
 
     x, count = np.linspace(0, 1, 20_011), np.arange(20_011) % 97
     bound = eagle.deploy(wave).bind(x, 1, y := np.zeros_like(x))
     record, used, results = bound._binding.job.task.record, [], set()
-    for threads, turns in (1, 400), (64, 400), (64, 0), (3, 400):
+    for threads, iterations in (1, 400), (64, 400), (64, 0), (3, 400):
         hawk.set_num_threads(threads)
-        bound.rebind(turns=turns)
+        bound.rebind(iterations=iterations)
         bound.launch()
         used.append(record.threads)
-        results.add((turns, y.tobytes()))
+        results.add((iterations, y.tobytes()))
         assert np.array_equal(count_up(count=count), count)
     assert used == [1, 64, 1, 3]
     assert len(results) == 2

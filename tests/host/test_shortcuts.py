@@ -127,8 +127,8 @@ def test_short_samples_skip_the_refill_and_long_ones_among_them_do_not(monkeypat
         count[[n // 2, -1]] = 300
         count[draw.random(n) < 0.002] = 40
         assert ticks(count, stride) >= 300
-    for turns in range(45):  # either side of where it gives up
-        ticks(np.full(30, turns))
+    for iterations in range(45):  # either side of where it gives up
+        ticks(np.full(30, iterations))
 
 
 def test_a_fault_among_short_samples(monkeypatch):
@@ -159,15 +159,20 @@ def test_the_last_samples_keep_their_own_state_and_deadlines(monkeypatch, vector
 def test_a_masked_loop_knows_its_turns_beforehand():
     """Its limit is too small for a refill, and no lane has another way out."""
     builder = Builder()
-    count, turns = Slot("count", Role.INPUT, Type.I64), Slot("turns", Role.RESULT, Type.I64)
+    count, iterations = (
+        Slot("count", Role.INPUT, Type.I64),
+        Slot("iterations", Role.RESULT, Type.I64),
+    )
     enters = builder.op(
         "lt", Const(Type.I64, 0), builder.op("load", type=Type.I64, attribute=count.rows[0])
     )
     limit = builder.select(enters, Const(Type.I64, 5), Const(Type.I64, 0))
     made, *_ = builder.repeat(limit, [], lambda _: [TRUE])
-    program = Program("count", (count, turns), builder.block.region([made]), tuple(turns.rows))
+    program = Program(
+        "count", (count, iterations), builder.block.region([made]), tuple(iterations.rows)
+    )
     counts, results = np.arange(43) % 3, np.full(43, -1)
-    run(HostExecutable(program, Cache()), 43, count=counts, turns=results)
+    run(HostExecutable(program, Cache()), 43, count=counts, iterations=results)
     assert np.array_equal(results, 5 * (counts > 0))
 
 

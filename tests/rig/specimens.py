@@ -112,14 +112,14 @@ def append_digit():
 
 
 def spin():
-    """Counts turns in `*turns` until `*flag` is set."""
+    """Counts iterations in `*iterations` until `*flag` is set."""
     body = """
       br label %loop
     loop:
-      %old = atomicrmw add ptr %turns, i64 1 monotonic
+      %old = atomicrmw add ptr %iterations, i64 1 monotonic
       %seen = load volatile i64, ptr %flag
       %stop = icmp ne i64 %seen, 0
       br i1 %stop, label %done, label %loop
     done:
     """
-    return load(ptx("ptr %flag, ptr %turns", body))
+    return load(ptx("ptr %flag, ptr %iterations", body))

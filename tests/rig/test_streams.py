@@ -154,12 +154,12 @@ def test_a_blocking_copy_from_pageable_memory_may_land_after_it_returns(driver):
 
 
 def test_an_endless_kernel_can_be_polled_watched_and_cancelled(driver):
-    flag, turns, stream = zero(), zero(), Stream()
+    flag, iterations, stream = zero(), zero(), Stream()
     driver.query_budget, seen = 1000, [0]
-    launch(spin(), flag, turns, stream=stream.ptr)
+    launch(spin(), flag, iterations, stream=stream.ptr)
     for _ in range(3):
         assert cu.cuStreamQuery(stream.ptr)[0] == NOT_READY
-        seen.append(turns.get().item())
+        seen.append(iterations.get().item())
     assert seen == sorted(set(seen))
     flag.set(1)
     assert flag.get() == 1
@@ -167,12 +167,12 @@ def test_an_endless_kernel_can_be_polled_watched_and_cancelled(driver):
 
 
 def test_a_blocked_thread_lets_another_cancel(driver):
-    flag, turns, stream = zero(), zero(), Stream()
+    flag, iterations, stream = zero(), zero(), Stream()
     driver.timeout, driver.patience = 30, 10**9
-    launch(spin(), flag, turns, stream=stream.ptr)
+    launch(spin(), flag, iterations, stream=stream.ptr)
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(stream.synchronize)
-        while turns.get() == 0:
+        while iterations.get() == 0:
             pass
         assert not waiting.done()
         flag.set(1)
@@ -181,16 +181,16 @@ def test_a_blocked_thread_lets_another_cancel(driver):
 
 
 def test_a_long_kernel_lets_other_streams_run_and_an_endless_one_times_out(driver, violation):
-    flag, turns, stream = zero(), zero(), Stream()
-    launch(spin(), flag, turns, stream=stream.ptr)
+    flag, iterations, stream = zero(), zero(), Stream()
+    launch(spin(), flag, iterations, stream=stream.ptr)
     driver.patience = 10_000
     flag.set(1)  # Nothing waits for this.
     stream.synchronize()
-    assert turns.get() > 300
+    assert iterations.get() > 300
     driver.timeout = 0.05
     with violation("LAUNCH_TIMEOUT"):
-        launch(spin(), flag := zero(), turns)
-        turns.get()
+        launch(spin(), flag := zero(), iterations)
+        iterations.get()
 
 
 def test_a_host_function_runs_in_order_and_may_not_call_the_driver(violation):
