@@ -199,6 +199,15 @@ class Pass(NamedTuple):
     target: int
     loop: While
 
+    def take(self, following: int) -> int:
+        """Take the step from Python, and give the next: `following`, or else `target`."""
+        tally = self.loop.tally
+        if tally[0] >= self.loop.limit:
+            tally[1] = 1
+            return self.target
+        tally[0] += 1
+        return following
+
 
 Step = Command | Jump | Enter | Pass
 

@@ -26,11 +26,12 @@ class Offer(NamedTuple):
 
 @functools.cache
 def plugins() -> list[Plugin]:
+    """The plugins of the entry-point group `hawk`."""
     return load_plugins("hawk", _HOOKS, _validate)
 
 
 def libraries(device: str | None = None) -> list[ArrayLibrary]:
-    """Those that the user has imported, and that speak on a kind of device if one is given."""
+    """The array libraries that the user has imported, for one kind of device if that is given."""
     known = (one for plugin in plugins() for one in plugin.offered("hawk_array_libraries"))
     return [one for one in known if device in (one.device, None) and one.is_imported]
 
@@ -40,6 +41,7 @@ def library_of(array: object) -> ArrayLibrary | None:
 
 
 def _validate(backend: object) -> None:
+    """Refuse a plugin whose backend breaks the protocol."""
     if not isinstance(backend, Backend):
         return
     if backend.protocol != PROTOCOL:
@@ -76,6 +78,7 @@ def why_not(offer: Offer, *, to_compile: bool = False) -> str | None:
 
 
 def named(target: str) -> Offer:
+    """The backend of a name, whether or not it can run."""
     for offer in offers():
         if offer.backend.target == target:
             return offer
@@ -109,7 +112,7 @@ def choose(who: str, targets: Sequence[str] | None, arrays: Mapping[str, object]
     if best is None and targets and all(map(is_in_main_memory, arrays.values())):
         best = next((offer for offer in candidates if usable(offer).default_device()), None)
     if best is None:
-        raise _homeless(who, candidates, arrays)
+        raise _no_common_owner(who, candidates, arrays)
     return usable(best)
 
 
@@ -121,13 +124,14 @@ def view(what: str, array: object) -> DeviceArray:
                 return usable(offer).view(array)
             except BadValue as error:
                 raise type(error)(f"{what} {error}") from None
-    raise BadValue(f"{what} {_stranger(array, offers())}")
+    raise BadValue(f"{what} {_unowned(array)}")
 
 
-def _stranger(array: object, candidates: list[Offer]) -> str:
+def _unowned(array: object) -> str:
+    """The complaint about an array that no backend owns, to follow its name."""
     return (
         f"is a {type(array).__name__} on a device that no backend here "
-        f"({', '.join(o.backend.target for o in candidates)}) can use; copy it to main "
+        f"({', '.join(o.backend.target for o in offers())}) can use; copy it to main "
         "memory, or install the backend for its device"
     )
 
@@ -139,32 +143,32 @@ def _owns(offer: Offer, array: object) -> bool:
         return False
 
 
-def _homeless(who: str, candidates: list[Offer], arrays: Mapping[str, object]) -> HawkError:
-    """Why no one backend owns all the arrays."""
+def _no_common_owner(who: str, candidates: list[Offer], arrays: Mapping[str, object]) -> HawkError:
+    """The error that says why no one backend owns all the arrays."""
     if not candidates:
         return BackendError(f"{who}: no backend is installed; reinstall hawk-core and hawk-host")
     owners, decider = offers(), None
     for name, array in arrays.items():
         own = [offer for offer in offers() if _owns(offer, array)]
         if not own:
-            return BadValue(f"{who}: {name!r} {_stranger(array, offers())}")
+            return BadValue(f"{who}: {name!r} {_unowned(array)}")
         remaining = [offer for offer in owners if offer in own]
         if not remaining:
-            break
-        owners, decider = remaining, name if len(remaining) < len(owners) else decider
-    else:
-        return BadValue(
-            f"{who}: {decider!r} is on {owners[0].backend.device}, which the targets "
-            f"({', '.join(o.backend.target for o in candidates)}) cannot use; copy it to main "
-            f"memory, or deploy for {owners[0].backend.target!r}"
-        )
+            return BadValue(
+                f"{who}: {decider!r} is on {owners[0].backend.device} and {name!r} is on "
+                f"{own[0].backend.device}; move them to one device"
+            )
+        if len(remaining) < len(owners):
+            owners, decider = remaining, name
     return BadValue(
-        f"{who}: {decider!r} is on {owners[0].backend.device} and {name!r} is on "
-        f"{own[0].backend.device}; move them to one device"
+        f"{who}: {decider!r} is on {owners[0].backend.device}, which the targets "
+        f"({', '.join(o.backend.target for o in candidates)}) cannot use; copy it to main "
+        f"memory, or deploy for {owners[0].backend.target!r}"
     )
 
 
 def usable(offer: Offer, *, to_compile: bool = False) -> Backend:
+    """The backend of an offer. It raises if that cannot run here, or cannot even compile."""
     if problem := why_not(offer, to_compile=to_compile):
         raise BackendError(f"the backend {offer.backend.target!r} is unavailable: {problem}")
     return offer.backend

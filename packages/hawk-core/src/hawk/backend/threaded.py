@@ -59,7 +59,7 @@ class ThreadedTask:
         if run is None or (self._control.cancel and run.claim("caller")):
             return True
         if not run.has_ended:
-            run.bell.acquire(timeout=seconds)
+            run.running.acquire(timeout=seconds)
         has_ended = run.has_ended
         if has_ended and run.errors and not self._control.cancel:
             raise run.errors.pop()
@@ -72,8 +72,9 @@ class _Run:
     def __init__(self) -> None:
         self.has_ended = False
         self.errors: list[BaseException] = []
-        self.bell = _thread.allocate_lock()
-        self.bell.acquire()
+        #: Held until the run has ended.
+        self.running = _thread.allocate_lock()
+        self.running.acquire()
         self._claims: dict[str, str] = {}
 
     def claim(self, who: str) -> bool:
@@ -87,4 +88,4 @@ class _Run:
         except BaseException as error:
             self.errors.append(error)
         self.has_ended = True
-        self.bell.release()
+        self.running.release()

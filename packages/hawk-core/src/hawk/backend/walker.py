@@ -10,6 +10,8 @@ from hawk.backend.tasks import Task
 
 
 class Walker:
+    """The default `Replay`."""
+
     def __init__(self, commands: Sequence[Command], control: ControlBlock) -> None:
         self._steps, self._control = linear(commands), control
         self._tasks = {
@@ -57,7 +59,5 @@ class Walker:
                 self._next = target
             case Enter(loop):
                 loop.tally[:] = 0
-            case Pass(target, loop) if loop.tally[0] >= loop.limit:
-                loop.tally[1], self._next = 1, target
-            case Pass(_, loop):
-                loop.tally[0] += 1
+            case Pass() as step:
+                self._next = step.take(self._next)

@@ -63,6 +63,7 @@ class Analysis:
         for statement in walk(program.body):
             self._note(statement)
 
+        self.may_fault = "report" in self.operations
         has_scratch = not self.operations.isdisjoint(("scratch_load", "scratch_store"))
         may_refill = refills and (keeps_lane or not has_scratch)
         self.shared: list[Statement] = []

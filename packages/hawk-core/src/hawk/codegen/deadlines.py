@@ -105,7 +105,7 @@ class _Bounder(Copier):
             first, *more, end = (term(self.value(value)) for value in (*terms, goal))
             first = sum(more, first)
             # The iterations that it goes on after. Too many to count are as good as endless.
-            further = end - first + (not is_strict)
+            further = end - first + (0 if is_strict else 1)
             goes_on = first.lt(end) if is_strict else first.le(end)
             is_nearer = ~further.le(0) & further.lt(limit)
             limits = is_nearer.select(further + 1, limit), limit.lt(1).select(limit, 1)

@@ -25,7 +25,8 @@ class Layout(NamedTuple):
 
 def word_count(slot: Slot) -> int:
     """How many words describe the array of a slot."""
-    return 1 + 2 * slot.axes + len(slot.shape) + (not slot.role.is_shared)
+    strides = slot.axes + len(slot.shape) + (0 if slot.role.is_shared else 1)
+    return 1 + slot.axes + strides
 
 
 def words(slot: Slot, array: Array, address: int, spare: int) -> list[int]:

@@ -41,7 +41,7 @@ def poll_period(loop: Loop) -> int:
 def loop_depth(region: Region) -> int:
     """How deep the loops in a region nest."""
     depths = (
-        loop_depth(inner) + isinstance(statement, Loop)
+        loop_depth(inner) + (1 if isinstance(statement, Loop) else 0)
         for statement in region.statements
         for inner in regions_of(statement)
     )

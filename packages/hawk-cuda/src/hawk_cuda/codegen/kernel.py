@@ -42,7 +42,7 @@ def _is_stopped(emitter: Emitter) -> str:
     """
     out = emitter.out
     news = out.word(emitter.control, Control.CANCEL)
-    if "report" not in emitter.analysis.operations:
+    if not emitter.analysis.may_fault:
         fault = out.word(emitter.control, Control.FAULT)
         news = out.op("or", news, out.op("xor", fault, ControlBlock.NO_FAULT))
     return out.op("icmp ne", news, 0)

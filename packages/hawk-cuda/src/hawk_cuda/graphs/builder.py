@@ -1,7 +1,7 @@
 """Builds CUDA graphs of commands. A dependency is an edge, so what has none may overlap."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -74,14 +74,7 @@ class GraphBuilder:
         self.captures, self.guarded = captures, guarded
         #: The launches by the addresses of their blocks, which is how a fault names one.
         self.launches: dict[int, Launch] = {}
-
-    @cached_property
-    def _begin(self) -> Module:
-        return native("begin", self.cache.folder)
-
-    @cached_property
-    def _decide(self) -> Module:
-        return native("decide", self.cache.folder)
+        self._modules: dict[str, Module] = {}
 
     def instantiate(self, commands: Sequence[Command], first: int) -> Owned:
         """An executable graph of siblings from the index `first` on. Those before will have run."""
@@ -105,9 +98,12 @@ class GraphBuilder:
         awaited = {earlier for command in commands for earlier in command.after}
         return [node for index, node in nodes.items() if index not in awaited]
 
-    def _one_thread(self, graph: CudaGraph, after: list[int], module: Module, *words: int) -> int:
-        """Add one of the kernels that do the bookkeeping."""
-        return graph.add_kernel(after, Kernel(module.on(self.gpu).function, 1, 1, words))
+    def _one_thread(self, graph: CudaGraph, after: list[int], name: str, *words: int) -> int:
+        """Add one of the kernels that do the bookkeeping, by the name of its `.ll` file."""
+        if name not in self._modules:
+            self._modules[name] = native(name, self.cache.folder)
+        function = self._modules[name].on(self.gpu).function
+        return graph.add_kernel(after, Kernel(function, 1, 1, words))
 
     def _launch(self, graph: CudaGraph, after: list[int], launch: Launch) -> int:
         executable, limit = executable_of(launch), launch.limit
@@ -117,7 +113,7 @@ class GraphBuilder:
         if needs_begin(launch):
             cell = (0, 0) if limit is None else (address(limit), np.iinfo(limit.dtype).max)
             counter = self.arena.counter(launch.launches)
-            after = [self._one_thread(graph, after, self._begin, block, counter, *cell)]
+            after = [self._one_thread(graph, after, "begin", block, counter, *cell)]
         elif limit is not None:
             mirror[Header.COUNT_AT] = address(limit)
         kernel = executable.kernel(self.gpu, block, launch.arguments.samples, limit is not None)
@@ -143,7 +139,7 @@ class GraphBuilder:
         else:
             tally = self.arena.counter(command.tally)
             node, body, words = self._decided(graph, after, guard, tally, command.limit)
-            self._one_thread(body, self._add_all(body, command.body), self._decide, *words, False)
+            self._one_thread(body, self._add_all(body, command.body), "decide", *words, False)
         return node
 
     def _decided(
@@ -157,5 +153,5 @@ class GraphBuilder:
         # It has no default, which a launch would apply once only: a kernel sets it before each use.
         condition = int(call("cuGraphConditionalHandleCreate", graph.handle, context, 0, 0))
         words = [condition, self.arena.control, *guard, tally, limit]
-        after = [self._one_thread(graph, after, self._decide, *words, True)]
+        after = [self._one_thread(graph, after, "decide", *words, True)]
         return *graph.add_conditional(after, condition, context, repeats=bool(tally)), words

@@ -14,8 +14,9 @@ class CudaGraph(NamedTuple):
 
     def _add(self, function: str, after: Sequence[int], *rest: object) -> int:
         nodes = [api().CUgraphNode(node) for node in after]
-        edge_data = [None] if function == "cuGraphAddNode" and driver.bindings_major() >= 13 else []
-        return int(call(function, self.handle, nodes, *edge_data, len(nodes), *rest))
+        if function == "cuGraphAddNode" and driver.bindings_major() >= 13:  # it takes edge data
+            return int(call(function, self.handle, nodes, None, len(nodes), *rest))
+        return int(call(function, self.handle, nodes, len(nodes), *rest))
 
     def add_kernel(self, after: Sequence[int], kernel: driver.Kernel) -> int:
         node, table = api().CUDA_KERNEL_NODE_PARAMS(), kernel.argument_table()

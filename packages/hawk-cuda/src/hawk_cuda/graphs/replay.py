@@ -168,11 +168,8 @@ class CudaReplay(StreamRun):
                 yield from self._check_faults()
                 if not self.control.first_fault():
                     loop.tally[:] = 0
-            case Pass(target, loop) if loop.tally[0] >= loop.limit:
-                loop.tally[1] = 1
-                return target
-            case Pass(_, loop):
-                loop.tally[0] += 1
+            case Pass() as step:
+                return step.take(at + 1)
             case Foreign() as work:
                 yield from self._call(work)
         return at + 1
@@ -212,6 +209,6 @@ class CudaReplay(StreamRun):
 def _arrays(command: Command) -> Sequence[Array]:
     """The arrays that a command is known to touch."""
     if isinstance(command, Launch):
-        limits = [] if command.limit is None else [command.limit]
-        return [*command.arguments.arrays.values(), *limits]
+        arrays = list(command.arguments.arrays.values())
+        return arrays if command.limit is None else [*arrays, command.limit]
     return command.arrays if isinstance(command, Foreign) else [command.guard]

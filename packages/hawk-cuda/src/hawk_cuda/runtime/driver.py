@@ -119,10 +119,7 @@ def _dotted(version: int) -> str:
 def versions() -> dict[str, str]:
     """The driver's and the bindings' versions, for `eagle doctor`."""
     loops = "on the GPU" if version() >= WITH_CONDITIONALS else "driven from the host"
-    return {
-        "driver": f"CUDA {_dotted(version())}, graph loops {loops}",
-        "bindings": _release(),
-    }
+    return {"driver": f"CUDA {_dotted(version())}, graph loops {loops}", "bindings": _release()}
 
 
 def count() -> int:
@@ -155,9 +152,9 @@ def device_of(address: int) -> int:
 
 
 class Current:
-    """Makes a context current for a while.
+    """Makes a context current for a while, in the relaxed capture mode.
 
-    Relaxed too, or our mere waiting would spoil a capture that any other thread has begun.
+    In any other mode, our mere waiting would spoil a capture that another thread has begun.
     """
 
     def __init__(self, context: int) -> None:

@@ -66,7 +66,7 @@ class CudaExecutable:
         self.program, self.module = program, Module(text, "kernel", cache)
         dump(program, "cuda.ptx", self.module.ptx)
         self.block_layout, self.refills = BlockLayout(program), analysis.refilled is not None
-        self.may_fault = "report" in analysis.operations
+        self.may_fault = analysis.may_fault
         self.counts_steps = "step" in analysis.operations
 
     def bind(self, arguments: Arguments) -> Task:

@@ -111,6 +111,7 @@ class Gpu(Device):
                 self._follow(stream, other)
 
     def _follow(self, stream: Stream, other: int) -> None:
+        """Put a stream behind another, which must be of this GPU."""
         try:
             stream.order(other, stream.handle)
         except DriverError as error:
@@ -122,6 +123,7 @@ class Gpu(Device):
             ) from None
 
     def memory(self, size: int, *, is_private: bool) -> Owned:
+        """Allocate memory. If it is private, which no caller will see, it may be used memory."""
         if is_private and (kept := self.resources.kept(size)):
             return kept
         with self.entered():
@@ -138,9 +140,13 @@ class Gpu(Device):
     @contextlib.contextmanager
     def _behind(self, array: DeviceArray) -> Iterator[int]:
         """Lend a stream that waits for all the work on an array."""
-        with self.current(), self.resources.stream() as stream:
-            self.follow_owners(stream, arrays.sources_of([array]))
-            yield stream.handle
+        with self.current():
+            stream = self.resources.borrow()
+            try:
+                self.follow_owners(stream, arrays.sources_of([array]))
+                yield stream.handle
+            finally:
+                self.resources.give_back(stream)
 
     def upload(self, target: DeviceArray, source: Array) -> None:
         with self._behind(target) as stream:

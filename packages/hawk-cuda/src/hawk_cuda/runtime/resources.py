@@ -61,9 +61,8 @@ class Resources:
 
     def memory(self, size: int, *, is_private: bool) -> Owned:
         """Allocate memory. Only private memory, which no caller's work can outlast, is reused."""
-        size = max(size, _SMALLEST)
         if not is_private or size > _LARGEST_KEPT:
-            return self.own("cuMemFree", self._allocate(size))
+            return self.own("cuMemFree", self._allocate(max(size, _SMALLEST)))
         size = _rounded(size)
         return Owned(self._allocate(size), lambda address: self._keep(size, address))
 
@@ -108,15 +107,6 @@ class Resources:
         self._lent.discard(stream)
         self._idle.append(stream)
         self._collect()
-
-    @contextlib.contextmanager
-    def stream(self) -> Iterator[Stream]:
-        """Borrow a stream for a while."""
-        stream = self.borrow()
-        try:
-            yield stream
-        finally:
-            self.give_back(stream)
 
     @contextlib.contextmanager
     def blocking_stream(self) -> Iterator[Stream]:

@@ -21,6 +21,7 @@ from hawk_host.codegen import writer
 from hawk_host.codegen.emitter import Emitter
 from hawk_host.codegen.operations import write_operation
 from hawk_host.codegen.vectors import Mask, Parts
+from hawk_host.codegen.writer import Carried
 
 # Below this cost, testing whether any lane needs a side takes longer than running it.
 _WORTH_SKIPPING = 10
@@ -153,20 +154,6 @@ def _outlined(emitter: Emitter, region: Region, mask: Parts) -> list[Parts]:
             arguments += f", {emitter.type(value)} {given}"
         calls.append(out.let(f"call fastcc {record} {function}({arguments})"))
     return [[out.let(f"extractvalue {record} {c}, {i}") for c in calls] for i in range(len(types))]
-
-
-class Carried:
-    """The phis of a loop-carried value, which is `first` when the loop is entered from `block`."""
-
-    def __init__(self, out: writer.Writer, type: str, first: Parts, block: str) -> None:
-        self.type, self.first = type, first
-        self.phis = [writer.Phi(out, type, part, block) for part in first]
-        self.parts = [phi.name for phi in self.phis]
-
-    def close(self, following: Parts, block: str) -> None:
-        """Give the value for the next iteration, which `block` goes on to."""
-        for phi, part in zip(self.phis, following, strict=True):
-            phi.add(part, block)
 
 
 def _loop(emitter: Emitter, loop: Loop, mask: Mask) -> None:

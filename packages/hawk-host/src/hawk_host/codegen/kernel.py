@@ -13,7 +13,6 @@ gives up at the first group that goes on for longer, and the refilling one takes
 tile. So a wrong guess costs little.
 """
 
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -147,7 +146,9 @@ def _write_groups(
         if streamed:
             with out.when(streams):
                 store_results(streamed)
-        with out.when(out.op("xor", streams, "true", "i1")) if streamed else nullcontext():
+            with out.when(out.op("xor", streams, "true", "i1")):
+                store_results([])
+        else:
             store_results([])
     if streamed:
         with out.when(streams):

@@ -75,7 +75,7 @@ def _read_constant(emitter: Emitter, table: Constants, index: Value, result: Val
     base, element = emitter.module.table(table, result.type), llvm.element(result.type)
     positions = _clamped(emitter, index, len(table.exact(result.type)))
     if emitter.varies(index):
-        emitter.bind(result, _gather(emitter, result.type, base, positions, element))
+        emitter.bind(result, emitter.vectors.gather(result.type, base, positions, element))
     else:
         address = emitter.out.at(base, positions[0], element)
         emitter.bind_scalar(result, llvm.load(emitter.out, result.type, f"ptr {address}"))
@@ -94,7 +94,7 @@ def _access_scratch(emitter: Emitter, array: Scratch, op: Op, mask: Mask) -> Non
     if emitter.varies(index):
         rows = vectors.op("mul", Type.I64, positions, vectors.integer(lanes))
         positions = vectors.op("add", Type.I64, rows, vectors.count_from("0"))
-        old = _gather(emitter, type, base, positions, element)
+        old = vectors.gather(type, base, positions, element)
     else:
         first = out.op("mul", positions[0], lanes)
         old = vectors.load(type, base, first, "plane")
@@ -105,15 +105,10 @@ def _access_scratch(emitter: Emitter, array: Scratch, op: Op, mask: Mask) -> Non
     new = emitter.parts(value)
     if mask is not None and mask is not emitter.unpadded:
         new = vectors.select(mask, new, old, type)
-    if not emitter.varies(index):
+    if emitter.varies(index):
+        vectors.scatter(type, new, base, positions)
+    else:
         vectors.store(type, new, base, first, "plane")
-        return
-    stored = llvm.spelling(element, emitter.shape.width)
-    for part, position in zip(new, positions, strict=True):
-        if type is Type.BOOL:
-            part = out.let(f"zext {vectors.flags} {vectors.to_flags(part)} to {stored}")
-        pointers = _pointers(emitter, element, base, position)
-        out.do(f"call void @llvm.masked.scatter({stored} {part}, {pointers})")
 
 
 def _clamped(emitter: Emitter, index: Value, length: int) -> Parts:
@@ -121,26 +116,6 @@ def _clamped(emitter: Emitter, index: Value, length: int) -> Parts:
     last = f"splat (i64 {length - 1})" if emitter.varies(index) else length - 1
     parts = emitter.form(index, index)
     return [llvm.clamped(emitter.out, part, last, emitter.type(index)) for part in parts]
-
-
-def _pointers(emitter: Emitter, unit: str, base: str, positions: str) -> str:
-    """The address and mask arguments of a gather or a scatter over all lanes."""
-    width = emitter.shape.width
-    pointers = emitter.out.let(f"getelementptr {unit}, ptr {base}, <{width} x i64> {positions}")
-    return f"<{width} x ptr> align 1 {pointers}, <{width} x i1> splat (i1 true)"
-
-
-def _gather(emitter: Emitter, type: Type, base: str, positions: Parts, unit: str) -> Parts:
-    """Load each lane's element. Its position counts items of the LLVM type `unit`."""
-    out, stored = emitter.out, llvm.spelling(llvm.element(type), emitter.shape.width)
-    parts = []
-    for position in positions:
-        pointers = _pointers(emitter, unit, base, position)
-        part = out.let(f"call {stored} @llvm.masked.gather({pointers}, {stored} poison)")
-        if type is Type.BOOL:
-            part = emitter.vectors.from_flags(out.op("icmp ne", part, "zeroinitializer", stored))
-        parts.append(part)
-    return parts
 
 
 def _access_table(emitter: Emitter, element: Element, op: Op, mask: Mask) -> None:
@@ -169,7 +144,7 @@ def _access_table(emitter: Emitter, element: Element, op: Op, mask: Mask) -> Non
     elif offsets is None:
         emitter.bind_scalar(op.results[0], llvm.load(out, slot.type, f"ptr {base}"))
     else:
-        emitter.bind(op.results[0], _gather(emitter, slot.type, base, offsets, "i8"))
+        emitter.bind(op.results[0], vectors.gather(slot.type, base, offsets, "i8"))
 
 
 def _change_by_lane(emitter: Emitter, op: Op, base: str, offsets: Parts, mask: Parts) -> None:

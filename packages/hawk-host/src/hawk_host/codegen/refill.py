@@ -17,9 +17,9 @@ from typing import NamedTuple
 from hawk.codegen import NO_LIMIT, free_variables, llvm
 from hawk.ir import Loop, Op, Region, Statement, Type, Value
 from hawk_host.codegen.emitter import Emitter
-from hawk_host.codegen.flow import Carried, write_statements
+from hawk_host.codegen.flow import write_statements
 from hawk_host.codegen.vectors import Parts
-from hawk_host.codegen.writer import Phi
+from hawk_host.codegen.writer import Carried
 
 # No loop makes this many iterations, and a tick plus this does not overflow.
 _NEVER = 1 << 62
@@ -242,7 +242,7 @@ class Refill:
         body, after = out.name(), out.name()
         before = out.jump(body)
         out.enter(body)
-        clock = Phi(out, "i64", now.tick, before)
+        clock = Carried(out, "i64", [now.tick], before)
         carried = [Carried(out, vectors.type(a.type), firsts[a], before) for a in arguments]
         for argument, value in zip(arguments, carried, strict=True):
             emitter.bind(argument, value.parts)
@@ -250,17 +250,17 @@ class Refill:
         for invariant in self.captured:
             emitter.bind(invariant, lanes(self.lanes[invariant]))
         emitter.index = lanes(self.index)
-        ticks = vectors.splat(clock.name)
+        ticks = vectors.splat(clock.parts[0])
         emitter.bind(iteration, vectors.op("sub", Type.I64, ticks, lanes(self.start)))
         write_statements(emitter, loop.body.statements, mask)
 
         nexts = [emitter.parts(value) for value in following]
-        tick = out.op("add", clock.name, 1)
+        tick = out.op("add", clock.parts[0], 1)
         tests = [vectors.all(emitter.parts(again)), emitter.goes_on()]
         if self.is_limited:
             tests.append(out.op("icmp slt", tick, now.deadline))
         last = out.loop_back(tests, body, after)
-        clock.add(tick, last)
+        clock.close([tick], last)
         out.enter(after)
         for argument, value, later in zip(arguments, carried, nexts, strict=True):
             value.close(later, last)

@@ -187,9 +187,39 @@ class Vectors:
         element = self.element(type, storage)
         stored = llvm.spelling(element, self.shape.width)
         for value, address in zip(values, self._addresses(element, base, index), strict=True):
-            if stored != self.type(type):
-                value = self.out.let(f"zext {self.flags} {self.to_flags(value)} to {stored}")
-            self.out.store(stored, value, address, how)
+            self.out.store(stored, self._as_stored(type, value, stored), address, how)
+
+    def gather(self, type: Type, base: str, positions: Parts, unit: str) -> Parts:
+        """Load each lane's element. Its position counts items of the LLVM type `unit`."""
+        stored, parts = llvm.spelling(llvm.element(type), self.shape.width), []
+        for position in positions:
+            pointers = self._pointers(unit, base, position)
+            part = self.out.let(f"call {stored} @llvm.masked.gather({pointers}, {stored} poison)")
+            if type is Type.BOOL:
+                part = self.from_flags(self.out.op("icmp ne", part, "zeroinitializer", stored))
+            parts.append(part)
+        return parts
+
+    def scatter(self, type: Type, values: Parts, base: str, positions: Parts) -> None:
+        """Store each lane's element. Its position counts elements."""
+        element = llvm.element(type)
+        stored = llvm.spelling(element, self.shape.width)
+        for value, position in zip(values, positions, strict=True):
+            value = self._as_stored(type, value, stored)
+            pointers = self._pointers(element, base, position)
+            self.out.do(f"call void @llvm.masked.scatter({stored} {value}, {pointers})")
+
+    def _as_stored(self, type: Type, value: str, stored: str) -> str:
+        """One vector in the LLVM type that memory holds, which differs only for a mask."""
+        if stored == self.type(type):
+            return value
+        return self.out.let(f"zext {self.flags} {self.to_flags(value)} to {stored}")
+
+    def _pointers(self, unit: str, base: str, positions: str) -> str:
+        """The address and mask arguments of a gather or a scatter over all lanes."""
+        width = self.shape.width
+        pointers = self.out.let(f"getelementptr {unit}, ptr {base}, <{width} x i64> {positions}")
+        return f"<{width} x ptr> align 1 {pointers}, <{width} x i1> splat (i1 true)"
 
     def _addresses(self, element: str, base: str, index: object) -> list[str]:
         first, (width, parts, _) = self.out.at(base, index, element), self.shape

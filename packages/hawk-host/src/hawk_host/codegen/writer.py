@@ -10,15 +10,18 @@ from hawk.codegen import Function
 LONGEST_BLOCK = 800
 
 
-class Phi:
-    """A phi whose inputs may be added after the code that uses it."""
+class Carried:
+    """The phis of a loop-carried value, which is `first` when the loop is entered from `block`."""
 
-    def __init__(self, out: Function, type: str, first: str, block: str) -> None:
-        self._lines, self._line = out.lines, len(out.lines)
-        self.name = out.let(f"phi {type} [{first}, {block}]")
+    def __init__(self, out: Function, type: str, first: Sequence[str], block: str) -> None:
+        self.type, self.first = type, first
+        self._lines, self._start = out.lines, len(out.lines)
+        self.parts = [out.let(f"phi {type} [{part}, {block}]") for part in first]
 
-    def add(self, value: str, block: str) -> None:
-        self._lines[self._line] += f", [{value}, {block}]"
+    def close(self, following: Sequence[str], block: str) -> None:
+        """Give the value for the next iteration, which `block` goes on to."""
+        for line, part in enumerate(following, self._start):
+            self._lines[line] += f", [{part}, {block}]"
 
 
 class Writer(Function):
@@ -46,10 +49,10 @@ class Writer(Function):
         body, after = self.name(), self.name()
         before = self.branch(self.op("icmp sgt", stop, 0), body, after)
         self.enter(body)
-        index = Phi(self, "i64", "0", before)
-        yield index.name
-        following = self.op("add nuw nsw", index.name, step)
-        index.add(following, self.branch(self.op("icmp slt", following, stop), body, after))
+        index = Carried(self, "i64", ["0"], before)
+        yield index.parts[0]
+        following = self.op("add nuw nsw", index.parts[0], step)
+        index.close([following], self.branch(self.op("icmp slt", following, stop), body, after))
         self.enter(after)
 
     @contextmanager
@@ -58,10 +61,10 @@ class Writer(Function):
         body, after = self.name(), self.name()
         before = self.jump(body)
         self.enter(body)
-        left = Phi(self, "i64", bits, before)
-        yield self.let(f"call i64 @llvm.cttz(i64 {left.name}, i1 true)")
-        rest = self.op("and", left.name, self.op("add", left.name, -1))
-        left.add(rest, self.branch(self.op("icmp ne", rest, 0), body, after))
+        left = Carried(self, "i64", [bits], before)
+        yield self.let(f"call i64 @llvm.cttz(i64 {left.parts[0]}, i1 true)")
+        rest = self.op("and", left.parts[0], self.op("add", left.parts[0], -1))
+        left.close([rest], self.branch(self.op("icmp ne", rest, 0), body, after))
         self.enter(after)
 
     def split(self, pinned: Iterable[str] = ()) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hawk.backend import Cache
-from hawk.codegen import cost, fuse, is_speculatable, layout
+from hawk.codegen import cost, fuse, is_speculatable
 from hawk.ir import Array, Role, Row, Slot, ops_named
 from hawk_host.runtime.kernels import BoundKernel, CompiledKernel
 
@@ -34,14 +34,14 @@ def fused(kernels: Sequence[BoundKernel], cache: Cache) -> BoundKernel | None:
     parts = []
     for kernel, given, places, _ in kernels:
         own: dict[Row, Slot] = {}
-        for row, place in zip(kernel.rows, places, strict=True):
-            _, role, type, *_ = old = kernel.slots[row.slot]
+        for row, position, place in zip(kernel.rows, kernel.positions, places, strict=True):
+            _, role, type, *_ = kernel.slots[row.slot]
             new = Slot(f"row{len(slots)}", role if role is Role.PARAM else Role.MUTABLE, type)
             own[row] = slot = slots.setdefault((place.address, place.stride), new)
             if slot.type is not type:
                 return None  # the same bytes, seen as another type
             if slot is new:
-                index: tuple[Any, ...] = *layout.position(old, row.component), ...
+                index: tuple[Any, ...] = *position, ...
                 arrays[slot.name] = given.arrays[row.slot][index]
         parts.append((kernel.program, own))
     return CompiledKernel(fuse(parts), cache).bind(arguments._replace(arrays=arrays))

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Mapping
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -62,10 +63,12 @@ class CompiledKernel:
             lambda: load("host-masked.ll", write_masked(bounded, shape, processor)),
         )
         self.rows = [*reads, *program.stores]
+        #: Each row's index along the axes of its slot's shape.
+        self.positions = [layout.position(self.slots[name], item) for name, item in self.rows]
         self.work = sizing.WorkBound(analysis, analysis.program.body)
         # Without the instruction, an fma is a call for each lane.
         self.slowness = 1 if processor.has("fma") or not processor.is_x86 else 10
-        self.may_fault = "report" in analysis.operations
+        self.may_fault = analysis.may_fault
         self.only_makes_results = not analysis.changes_tables and all(
             self.slots[name].role is Role.RESULT for name, _ in program.stores
         )
@@ -89,7 +92,7 @@ class CompiledKernel:
     def bind(self, arguments: Arguments) -> "BoundKernel":
         addresses = {name: array.ctypes.data for name, array in arguments.arrays.items()}
         places, layouts = (RowPlace * len(self.rows))(), {}
-        for place, row in zip(places, self.rows, strict=True):
+        for place, row, position in zip(places, self.rows, self.positions, strict=True):
             array, slot = arguments.arrays[row.slot], self.slots[row.slot]
             if slot.axes:
                 # The last word is the spare one.
@@ -97,10 +100,7 @@ class CompiledKernel:
                 place.address = words.ctypes.data
                 words[:-1] = layout.words(slot, array, addresses[row.slot], words[-1:].ctypes.data)
                 continue
-            place.address, rest = addresses[row.slot], row.component
-            for axis in reversed(range(len(slot.shape))):
-                rest, index = divmod(rest, slot.shape[axis])
-                place.address += index * array.strides[axis]
+            place.address = addresses[row.slot] + sum(map(mul, position, array.strides))
             if slot.role is not Role.PARAM:
                 place.stride, place.size = array.strides[-1], array.itemsize
         return BoundKernel(self, arguments, places, layouts)

@@ -91,7 +91,7 @@ class Sweep:
         threads = max(1, int(min(useful, self.team_size, vectors)))
 
         # Chunks are long enough to hide their claiming, and many enough to even out the threads.
-        tiles = _MASKED_TILES if first.masked_entry else first.refills
+        tiles = _MASKED_TILES if first.masked_entry else 1 if first.refills else 0
         length = max(_CHUNK / each, tiles * record.tile) / self.lanes
         length = min(length, vectors / (threads * CHUNKS_PER_THREAD) if threads > 1 else vectors)
         record.threads, record.chunk = threads, max(1, int(length)) * self.lanes
