@@ -11,8 +11,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from eagle import __version__
-from hawk import HawkError
+import hawk
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The reader has seen enough. Python flushes once more at exit, which must not fail.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (HawkError, OSError, MemoryError) as error:
+    except (hawk.HawkError, OSError, MemoryError) as error:
         print(f"eagle {command}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -46,7 +45,8 @@ def _parser() -> argparse.ArgumentParser:
         description="eagle runs ensembles of hawk kernels, each sample until it is done.",
         epilog="Start with 'eagle demo'. 'eagle COMMAND --help' says more about each.",
     )
-    parser.add_argument("--version", action="version", version=f"eagle {__version__}")
+    # eagle requires the hawk of its own version.
+    parser.add_argument("--version", action="version", version=f"eagle {hawk.__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
 
     demo = commands.add_parser(

@@ -13,7 +13,7 @@ import numpy as np
 
 import hawk
 from hawk import Mutable, Param, Scalar, Terminated, Vector
-from hawk.ir.types import Array
+from hawk.ir import Array
 from hawk.math import exp, norm, vec
 
 GRAVITY = 9.81

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-import eagle
 import hawk
-from eagle import drawing, plugins
 from eagle.cli import debris
 from eagle.cli.doctor import advice_if_slow
-from hawk.backend import discovery
-from hawk.ir.types import Array
+from eagle.drawing import Scatter
+from eagle.plugins import render, why_not
+from eagle.simulation.results import SimResult
+from eagle.simulation.simulating import simulate
+from hawk.ir import Array
+from hawk.running import discovery
 
 _MAX_STEPS = 100_000
 _CHECKED = 5
@@ -35,11 +37,11 @@ def run(samples: int, picture: Path) -> int:
         print(f"Note: {advice}, or pass a small --samples.")
     sys.stdout.flush()
 
-    simulate = functools.partial(eagle.simulate, debris.fall, r=debris.START, dt=debris.DT)
+    drop = functools.partial(simulate, debris.fall, r=debris.START, dt=debris.DT)
     started = time.perf_counter()
-    simulate(max_steps=0, **{name: plane[..., :0] for name, plane in planes.items()})
+    drop(max_steps=0, **{name: plane[..., :0] for name, plane in planes.items()})
     compiled = time.perf_counter()
-    result = simulate(max_steps=_MAX_STEPS, **planes)
+    result = drop(max_steps=_MAX_STEPS, **planes)
     seconds = time.perf_counter() - compiled
 
     east, north = result.r[:2] / 1e3
@@ -64,11 +66,11 @@ def run(samples: int, picture: Path) -> int:
 
 def _save_picture(east: Array, north: Array, path: Path) -> None:
     """Saves a map of the landings, or says why it could not."""
-    if problem := plugins.why_not("scatter"):
+    if problem := why_not("scatter"):
         print(f"No picture was saved: {problem}.")
         return
     title = f"Where {len(east):,} fragments land"
-    figure = plugins.render("scatter", drawing.Scatter(east, north, title, "km east", "km north"))
+    figure = render("scatter", Scatter(east, north, title, "km east", "km north"))
     try:
         figure.savefig(path)
     except (OSError, ValueError) as error:
@@ -77,7 +79,7 @@ def _save_picture(east: Array, north: Array, path: Path) -> None:
         print(f"Saved a picture as {path}.")
 
 
-def _check(planes: dict[str, Array], result: eagle.SimResult) -> int:
+def _check(planes: dict[str, Array], result: SimResult) -> int:
     """Drops a few samples again in plain Python, and gives 1 if any lands elsewhere, else 0."""
     samples = np.unique(np.linspace(0, result.n - 1, _CHECKED, dtype=int))
     worst = 0.0

@@ -7,11 +7,10 @@ import warnings
 import numpy as np
 
 import hawk
-from eagle import __version__, plugins
 from eagle.cli.cache import describe
-from hawk.backend import Backend, discovery
-from hawk.interpreter import NumPyBackend
-from hawk.system.cache import Cache
+from eagle.plugins import plugins, renderers, why_not, wrappers
+from hawk.backend import Backend, Cache
+from hawk.running import discovery
 
 
 def run(check: bool) -> int:
@@ -20,7 +19,7 @@ def run(check: bool) -> int:
     A section is a function that prints its rows and tells whether all is well.
     """
     print(
-        f"eagle {__version__}, hawk {hawk.__version__}, NumPy {np.__version__}, "
+        f"eagle and hawk {hawk.__version__}, NumPy {np.__version__}, "
         f"Python {platform.python_version()}"
     )
     sections = {
@@ -56,7 +55,7 @@ def advice_if_slow(backend: Backend) -> str | None:
 
 def _plugins() -> bool:
     with warnings.catch_warnings(action="ignore"):  # the rows say the same
-        found = discovery.plugins() + plugins.plugins()
+        found = discovery.plugins() + plugins()
     for plugin in found:
         _row(plugin.name, f"broken: {plugin.problem}" if plugin.problem else str(plugin))
     return not any(plugin.problem for plugin in found)
@@ -78,21 +77,21 @@ def _backends() -> bool:
 
 def _renderers() -> bool:
     """Lists the renderers. A missing one is no fault, since pictures are optional."""
-    for name in dict.fromkeys(["text", *(renderer.name for renderer, _ in plugins.renderers())]):
-        _row(name, _state(plugins.why_not(name)))
+    for name in dict.fromkeys(["text", *(renderer.name for renderer, _ in renderers())]):
+        _row(name, _state(why_not(name)))
     return True
 
 
 def _wrappers() -> bool:
     """Lists the array libraries. A missing one is no fault, since each is an extra."""
-    for wrapper, _ in plugins.wrappers():
+    for wrapper, _ in wrappers():
         _row(wrapper.module, _state(wrapper.unavailable()))
     return True
 
 
 def _machine() -> bool:
     _row("CPU", f"{platform.machine()}, {os.cpu_count()} logical, {platform.system()}")
-    _row("cache", describe(Cache()))
+    _row("cache", describe(Cache().folder))
     _row("threads", f"{hawk.get_num_threads()} (HAWK_NUM_THREADS changes it)")
     return True
 
@@ -112,15 +111,15 @@ def _check() -> bool:
 def _self_test() -> bool:
     """Judges each available backend by the quick cases of the conformance suite."""
     from eagle.testing import cases
-    from hawk.testing.report import failure
+    from hawk.testing import JUDGE
 
-    quick, judge, is_well = [case for case in cases() if case.quick], NumPyBackend.target, True
+    quick, is_well = [case for case in cases() if case.quick], True
     for offer in discovery.offers():
         target = offer.backend.target
-        if target == judge or discovery.why_not(offer):
-            _row(target, "is the judge" if target == judge else "is unavailable, so not tested")
+        if target == JUDGE or discovery.why_not(offer):
+            _row(target, "is the judge" if target == JUDGE else "is unavailable, so not tested")
             continue
-        problems = {case.name: text for case in quick if (text := failure(case, offer.backend))}
+        problems = {case.name: text for case in quick if (text := case.failure(offer.backend))}
         verdict = f"FAILED {len(problems)} of" if problems else "passed all"
         _row(target, f"{verdict} {len(quick)} cases; 'python -m eagle.testing {target}' has more")
         for name, problem in problems.items():

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-import eagle
+from eagle.ode import solve
 from eagle.testing.gradients import note_gradients
-from hawk.arrays.reading import in_place
 from hawk.testing import Case, Subject
 
 _N = 11
@@ -30,7 +29,7 @@ def _solve(method: str, dtype: type[np.floating], on: Subject) -> None:
     k = np.geomspace(0.5, 20, _N).astype(dtype)
     k[3] = np.nan
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        solution = eagle.ode.solve(
+        solution = solve(
             _swing,
             (0, 1),
             on.put(np.array([np.linspace(0.5, 1, _N), np.zeros(_N)], dtype)),
@@ -46,7 +45,7 @@ def _solve(method: str, dtype: type[np.floating], on: Subject) -> None:
             targets=(on.backend.target,),
         )
     for name in ("t_final", "y_final", "y", "steps", "event", "status"):
-        on.note(f"solution.{name}", in_place(name, getattr(solution, name)))
+        on.note(f"solution.{name}", getattr(solution, name))
     if method == "dopri5":
         seeds = {"t_final": np.ones(_N), "y": np.ones((2, 3, _N))}
         note_gradients(on, solution.record, seeds)

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-import eagle
 from eagle.diff import Record, reverse
+from eagle.graph.conditionals import SkipGuard, repeat_while
+from eagle.graph.graph import Graph
 from eagle.nodes import copy, reduce, scan
+from eagle.simulation.simulating import simulate
 from eagle.testing.plans import plan
-from hawk.arrays.reading import in_place
-from hawk.ir.types import Array
+from hawk.ir import Array
 from hawk.testing import Case, Subject, kernels
 
 _N = 70
@@ -36,7 +37,7 @@ def note_gradients(on: Subject, record: Record | None, seeds: Mapping[str, objec
     """Reverses a record, and has every gradient compared."""
     assert record
     for name, bar in reverse(record, seeds).items():
-        on.note(f"the gradient of {name}", in_place(name, bar) if bar.ndim else bar)
+        on.note(f"the gradient of {name}", bar)
 
 
 def _graph(on: Subject) -> None:
@@ -49,7 +50,7 @@ def _graph(on: Subject) -> None:
         reduce(x, cell, "mean"),
         plan(on, kernels.tick).bind(left),
     ]
-    graph = eagle.Graph().add(eagle.repeat_while(body, eagle.SkipGuard.nonzero(left), 5))
+    graph = Graph().add(repeat_while(body, SkipGuard.nonzero(left), 5))
     graph.add(scan(y, y)).add(copy(y, x[_N:])).build(record=True).launch()
     note_gradients(on, graph.record, {"reduce.x": _uniform(2 * _N)})
 
@@ -57,15 +58,13 @@ def _graph(on: Subject) -> None:
 def _descent(dtype: type[np.floating], on: Subject) -> None:
     """Reverses a simulation whose longest samples need a second level of checkpoints."""
     drag, r = (on.put(a.astype(dtype)) for a in (_uniform(9) / 100, 100 * _uniform(2, 9) ** 3))
-    result = eagle.simulate(
-        plan(on, kernels.fall), drag, 0.02, r, [9, 0], max_steps=70, record=True
-    )
+    result = simulate(plan(on, kernels.fall), drag, 0.02, r, [9, 0], max_steps=70, record=True)
     note_gradients(on, result.record, {"r": _uniform(2, 9), "v": np.ones((2, 9))})
 
 
 def _series(on: Subject) -> None:
     """Reverses a series that is read after it is written, so that checkpoints must hold it."""
-    result = eagle.simulate(plan(on, _DELAY), 0.4, on.put(_uniform(3, 9)), max_steps=9, record=True)
+    result = simulate(plan(on, _DELAY), 0.4, on.put(_uniform(3, 9)), max_steps=9, record=True)
     note_gradients(on, result.record, {"past": _uniform(3, 9)})
 
 

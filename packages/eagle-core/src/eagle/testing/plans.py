@@ -1,24 +1,24 @@
 """Pins eagle's work to the backend under test, which the arrays alone might not choose."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
-import eagle
-from hawk import Fault
+from eagle.graph.graph import Graph
+from eagle.plans.deploying import Plan, deploy
+from hawk import Fault, kernel
 from hawk.testing import Subject, kernels
-from hawk.testing.subject import Source, kernel_of
 
 
-def plan(on: Subject, source: Source) -> eagle.Plan:
+def plan(on: Subject, source: Callable[..., object] | str) -> Plan:
     """Deploys a kernel on the backend under test."""
-    return eagle.deploy(kernel_of(source), targets=(on.backend.target,))
+    return deploy(kernel(source), targets=(on.backend.target,))
 
 
-def graph(on: Subject) -> eagle.Graph:
+def graph(on: Subject) -> Graph:
     """Starts a graph with a kernel, since the nodes of `eagle.nodes` run where its kernels do."""
-    return eagle.Graph().add(plan(on, kernels.tick).bind(on.put(np.zeros(1, np.int64))))
+    return Graph().add(plan(on, kernels.tick).bind(on.put(np.zeros(1, np.int64))))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from eagle.nodes import compact, fill, reduce, scan
 from eagle.testing.plans import graph
-from hawk.ir.types import Array
+from hawk.ir import Array
 from hawk.testing import Case, Subject
 
 _N = 4100  # past a power of the tree's fan

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def limits(controller: str, old_files: Sequence[str], root: str = "/") -> Iterator[list[str]]:
-    """The words of the limit in each group around it. `old_files` hold those in version 1."""
+    """Yields the words of each enclosing group's limit. Version 1 has them in `old_files`."""
     for line in _read(Path(root, "proc/self/cgroup")).splitlines():
         controllers, _, group = line.partition(":")[2].partition(":")
         if controllers and controller not in controllers.split(","):
@@ -22,7 +22,7 @@ def limits(controller: str, old_files: Sequence[str], root: str = "/") -> Iterat
 
 @functools.cache
 def most_memory(root: str = "/") -> int:
-    """The bytes of main memory that this process could have at best."""
+    """Gives the bytes of main memory that this process could have at best."""
     found = limits("memory", ["memory.limit_in_bytes"], root)
     sizes = [int(word) for words in found for word in words if word.isdecimal()]
     with contextlib.suppress(AttributeError, OSError, ValueError):  # Windows cannot say

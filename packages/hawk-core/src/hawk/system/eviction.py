@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hawk.errors import BadValue
+from hawk.system.files import clear_drafts
 
-VARIABLE = "HAWK_CACHE_SIZE"
-#: However small they are. Each process that compiles looks at them all.
+#: The most entries, however small they are. Each process that compiles looks at them all.
 MOST_ENTRIES = 10_000
 
-_DEFAULT = "1GB"
+_VARIABLE, _DEFAULT = "HAWK_CACHE_SIZE", "1GB"
 _ENTRY = re.compile(r"[0-9a-f]{64}\.hawk")
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?(?:e\d\d?)?) ?(?:([kmgt])(i?))?b?", re.ASCII)
 # A full folder is trimmed to this share of its bound, so that the next writes fit.
@@ -31,27 +31,21 @@ class Entry(NamedTuple):
     path: str
 
 
-class _Allowance(NamedTuple):
-    """What this process may write to a folder before it surveys that again."""
-
-    size: int
-    writes: int
-
-
-_allowances: dict[tuple[Path, int], _Allowance] = {}
+#: By folder and bound: the bytes and the entries that we may write before the next survey.
+_allowances: dict[tuple[Path, int], tuple[int, int]] = {}
 
 
 def size_bound() -> int:
-    """The most bytes that a cache's entries may take."""
-    text = os.environ.get(VARIABLE, "").strip() or _DEFAULT
+    """Gives the most bytes that a cache's entries may take."""
+    text = os.environ.get(_VARIABLE, "").strip() or _DEFAULT
     if not (match := _SIZE.fullmatch(text.lower())):
-        raise BadValue(f"{VARIABLE} is {text!r}; give a size such as 500MB or 2GB, or 0 for none")
+        raise BadValue(f"{_VARIABLE} is {text!r}; give a size such as 500MB or 2GB, or 0 for none")
     number, prefix, binary = match.groups()
     return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
 
 
 def entries_in(folder: Path) -> list[Entry]:
-    """The least recently used first. Whatever else is in the folder is not ours."""
+    """Lists a folder's entries, the least recently used first. Its other files are not ours."""
     entries = []
     with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as files:
         for file in files:
@@ -62,24 +56,30 @@ def entries_in(folder: Path) -> list[Entry]:
     return sorted(entries)
 
 
+def clear(folder: Path) -> None:
+    """Deletes a folder's entries, and the drafts whose writers are gone."""
+    for entry in entries_in(folder):
+        Path(entry.path).unlink(missing_ok=True)
+    clear_drafts(folder)
+
+
 def note_use(path: Path) -> None:
+    """Marks an entry as the most recently used."""
     with contextlib.suppress(OSError):  # a read-only cache still serves
         os.utime(path)
 
 
 def note_write(path: Path, size: int, bound: int) -> None:
-    """Evict other entries if this new one has taken its folder past the bound."""
+    """Evicts other entries if this new one has taken its folder past the bound."""
     key = path.parent, bound
-    left = _allowances.pop(key, _Allowance(0, 0))
-    if left.writes and size <= left.size:
-        left = _Allowance(left.size - size, left.writes - 1)
-    else:
-        left = _trim(path, bound)
-    if left.writes:
-        _allowances[key] = left
+    room, writes = _allowances.pop(key, (0, 0))
+    room, writes = (room - size, writes - 1) if writes and size <= room else _trim(path, bound)
+    if writes:
+        _allowances[key] = room, writes
 
 
-def _trim(newest: Path, bound: int) -> _Allowance:
+def _trim(newest: Path, bound: int) -> tuple[int, int]:
+    """Surveys the newest entry's folder, evicts others if it is full, and gives the allowance."""
     entries = entries_in(newest.parent)
     total, count = sum(entry.size for entry in entries), len(entries)
     if total > bound or count > MOST_ENTRIES:
@@ -90,5 +90,4 @@ def _trim(newest: Path, bound: int) -> _Allowance:
                 with contextlib.suppress(OSError):  # gone already, or open on Windows
                     os.unlink(entry.path)
                 total, count = total - entry.size, count - 1
-    writes = min(count // _ENTRIES_PER_WRITE, MOST_ENTRIES - count)
-    return _Allowance(bound - total, writes)
+    return bound - total, min(count // _ENTRIES_PER_WRITE, MOST_ENTRIES - count)

@@ -25,7 +25,7 @@ _DAY, _MINUTE = 86_400, 60
 def write_whole(
     path: Path, fill: Callable[[BinaryIO], object], *, durable: bool, mode: int | None = None
 ) -> None:
-    """Put what `fill` writes at `path`. If `durable`, it is whole even after the power fails."""
+    """Puts what `fill` writes at `path`. If `durable`, it is whole even after the power fails."""
     _clear_once(path.parent, os.getpid(), int(time.monotonic() // _MINUTE))
     while True:
         draft = path.with_name(f"{_machine()}{os.urandom(12).hex()}.hawk-part")
@@ -49,7 +49,7 @@ def write_whole(
 
 
 def clear_drafts(folder: Path) -> None:
-    """Remove those whose writers are gone."""
+    """Removes a folder's drafts whose writers are gone."""
     with contextlib.suppress(OSError):
         for name in filter(DRAFT.fullmatch, os.listdir(folder)):
             with contextlib.suppress(OSError):
@@ -66,7 +66,7 @@ def is_at(file: int, path: Path) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def _clear_once(folder: Path, process: int, minute: int) -> None:
-    """To list a large folder takes longer than a small write does."""
+    """Clears a folder's drafts once a minute, since to list it may take longer than a write."""
     clear_drafts(folder)
 
 
@@ -84,7 +84,7 @@ def _machine() -> str:
 
 
 def _lock(file: int) -> bool | None:
-    """Whether we got the lock, which lasts until the file is closed. None where there are none."""
+    """Tries to lock a file until it is closed, and tells if it did. None if there are no locks."""
     if sys.platform == "win32":
         return None
     import fcntl

@@ -7,17 +7,21 @@ and sums. A case is a function of a `Subject`, which notes what its launches lea
 >>> def doubling(on):
 ...     on.call("def double(x: Scalar): return 2 * x", 3, {"x": np.arange(3.0)})
 >>> Case("doubling", doubling).judge("numpy")
+
+`JUDGE` is the interpreter's target. The module `kernels` has the functions that the cases run as
+kernels, for other cases to use too.
 """
 
-from hawk.testing import arithmetic, cancelling, flow, gradients, language, layouts, memory
-from hawk.testing.judging import Case
+from hawk.testing import arithmetic, cancelling, flow, gradients, kernels, language, layouts, memory
+from hawk.testing.judging import JUDGE, Case
+from hawk.testing.report import main
 from hawk.testing.subject import Subject
 
-__all__ = ["Case", "Subject", "cases"]
+__all__ = ["JUDGE", "Case", "Subject", "cases", "kernels", "main"]
 
 
 def cases() -> list[Case]:
-    """List hawk's conformance suite.
+    """Lists hawk's conformance suite.
 
     Returns:
         The cases, from single operations to whole kernels.

@@ -1,6 +1,5 @@
 """`python -m hawk.testing TARGET`."""
 
-from hawk.testing import cases
-from hawk.testing.report import main
+from hawk.testing import cases, main
 
 raise SystemExit(main("python -m hawk.testing", cases()))

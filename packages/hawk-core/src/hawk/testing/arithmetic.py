@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from hawk.ir import Program, Type, parse
+from hawk.ir import Array, Program, Type, parse
 from hawk.ir.operations import OPERATIONS, Category, Operation
-from hawk.ir.types import Array
 from hawk.testing.judging import Case
 from hawk.testing.subject import Subject
 from hawk.testing.values import COUNT, TYPES, operands
@@ -23,17 +22,16 @@ class Use(NamedTuple):
 
 
 def uses(operation: Operation) -> Iterator[Use]:
-    """Every typing that an operation accepts."""
+    """Yields every typing that an operation accepts."""
     for *types, result in itertools.product(TYPES, repeat=len(operation.rule.operands or ()) + 1):
-        resizes = types[0].bits != result.bits or types[0] is Type.BOOL
-        if operation.rule.accepts(types, [result]) and not (
-            operation.name == "bitcast" and resizes
-        ):
+        if operation.name == "bitcast" and (types[0].bits != result.bits or types[0] is Type.BOOL):
+            continue
+        if operation.rule.accepts(types, [result]):
             yield Use(operation.name, types, result)
 
 
 def _program(name: str, role: str, every: Iterable[Use]) -> Program:
-    """A program with a result for each use, named after it so that a difference shows which."""
+    """Makes a program with a result for each use, named after it so that a difference tells."""
     inputs: dict[str, Type] = {}
     results, lines, stores = [], [], []
     for use in every:

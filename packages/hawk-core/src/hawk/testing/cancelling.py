@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hawk.arrays import on_host
 from hawk.backend import Arguments, ControlBlock, Task
-from hawk.backend.device import on_host
 from hawk.backend.driving import drive
 from hawk.interpreter.task import Interpreted
 from hawk.ir import parse
@@ -35,7 +35,7 @@ _UNTOUCHED = -1
 
 
 def _cancelled(on: Subject) -> None:
-    """Cancel ever longer runs. An endless one would hang a backend that ignores `cancel`."""
+    """Cancels ever longer runs. An endless one would hang a backend that ignores `cancel`."""
     program = parse(LONG)
     executable, control, limit = on.compiled(program), ControlBlock(), 1
     # The interpreter is Python on the caller's thread, so a signal stops it.
@@ -62,7 +62,7 @@ def _cancelled(on: Subject) -> None:
 
 
 def _cut_short(task: Task, control: ControlBlock) -> float:
-    """Run a task, and cancel it if it lasts. Gives the seconds until it has ended."""
+    """Runs a task, and cancels it if it lasts. Gives the seconds until it has ended."""
     start = time.monotonic()
 
     def watch(_: int) -> None:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from hawk.arrays import address, on_host
 from hawk.backend import Device
-from hawk.backend.device import address, on_host
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 _MARGIN, _PAINT = 64, 0xA5
 

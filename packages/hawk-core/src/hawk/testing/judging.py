@@ -10,8 +10,11 @@ import numpy as np
 from hawk.backend import Backend, discovery
 from hawk.errors import HawkError
 from hawk.interpreter import NumPyBackend
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Type
 from hawk.testing.subject import Subject
+
+#: The target whose bits every other must have.
+JUDGE = NumPyBackend.target
 
 
 class Mismatch(HawkError, AssertionError):
@@ -37,7 +40,7 @@ class Case:
     quick: bool = False
 
     def judge(self, target: str | Backend) -> None:
-        """Do the work on a backend and on the interpreter, and compare what they noted.
+        """Does the work on a backend and on the interpreter, and compares what they noted.
 
         Args:
             target: The backend, or its name.
@@ -56,6 +59,27 @@ class Case:
             if problem := difference(right, given):
                 raise Mismatch(f"{name} {problem}")
 
+    def failure(self, target: str | Backend) -> str | None:
+        """Judges a backend, and tells why it fails. Whatever it raises is a failure too.
+
+        Args:
+            target: The backend, or its name.
+
+        Returns:
+            The first difference or the error, or None if the backend passes.
+
+        Examples:
+            >>> Case("broken", lambda on: 1 / 0).failure("numpy")
+            'ZeroDivisionError: division by zero'
+        """
+        try:
+            self.judge(target)
+        except AssertionError as error:
+            return str(error).strip() or "an assertion of the case failed"
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+        return None
+
     @functools.cached_property
     def _wanted(self) -> list[tuple[str, Array]]:
         return self._notes(NumPyBackend())
@@ -69,14 +93,14 @@ class Case:
 def in_each_precision(
     topic: str, *works: Callable[[Type, Subject], object], quick: bool = False
 ) -> Iterator[Case]:
-    """Two cases of each function, named after it. `quick` applies to the one in float64."""
+    """Makes two cases of each function, named after it. `quick` applies to the one in float64."""
     for work, precision in itertools.product(works, (Type.F64, Type.F32)):
         name = f"{topic}/{work.__name__.lstrip('_')}/{precision}"
         yield Case(name, functools.partial(work, precision), quick and precision is Type.F64)
 
 
 def difference(wanted: Array, found: Array) -> str | None:
-    """Words for the first difference in type, shape or bits, if any. All NaNs are alike."""
+    """Describes the first difference in type, shape or bits, if any. All NaNs are alike."""
     if (wanted.dtype, wanted.shape) != (found.dtype, found.shape):
         return f"is {found.dtype} {found.shape}, and should be {wanted.dtype} {wanted.shape}"
     bits = f"u{wanted.itemsize}"

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hawk.ir import Program, Role, Slot, Type
-from hawk.ir.types import Array
+from hawk.ir import Array, Program, Role, Slot, Type
 from hawk.passes.schedule import single_launch
 from hawk.testing import kernels
 from hawk.testing.judging import Case, in_each_precision

@@ -22,10 +22,10 @@ LOOKUPS = """program lookups {
   %x: f64 = gather(%i) <0.5, -0.0, inf, 4.25>
   %shared: f64 = gather(%p) <1.5, 2.5>
   %odd: bool = gather(%i) <0, 1, 0, 1, 1>
-  %turns: i64 = loop(i64(5)) as (%turn: i64) {
-    %t: f64 = convert(%turn)
-    scratch_store(%turn, %t) <s[5]>
-    scratch_store(%turn, bool(False)) <b[5]>
+  %iterations: i64 = loop(i64(5)) as (%iteration: i64) {
+    %t: f64 = convert(%iteration)
+    scratch_store(%iteration, %t) <s[5]>
+    scratch_store(%iteration, bool(False)) <b[5]>
     yield(bool(True))
   }
   if %odd {

@@ -11,23 +11,12 @@ from hawk.errors import HawkError
 from hawk.testing.judging import Case
 
 
-def failure(case: Case, backend: Backend) -> str | None:
-    """Why a backend fails a case. Whatever it raises is a failure too."""
-    try:
-        case.judge(backend)
-    except AssertionError as error:
-        return str(error).strip() or "an assertion of the case failed"
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return None
-
-
 def report(cases: Sequence[Case], backend: Backend) -> bool:
-    """Print a line for each case, and a verdict. Gives whether all passed."""
+    """Prints a line for each case, and a verdict. Gives whether all passed."""
     failed, start, width = 0, time.monotonic(), max(len(case.name) for case in cases)
     for case in cases:
         print(f"{case.name:<{width}}", end="  ", flush=True)  # first, in case of a crash
-        problem = failure(case, backend)
+        problem = case.failure(backend)
         print("ok" if problem is None else f"FAILED: {problem}", flush=True)
         failed += problem is not None
     verdict = f"FAILED {failed} of" if failed else "passed all"
@@ -36,7 +25,24 @@ def report(cases: Sequence[Case], backend: Backend) -> bool:
 
 
 def main(command: str, cases: Sequence[Case], arguments: Sequence[str] | None = None) -> int:
-    """Run the cases that the command line chooses, and give the exit status."""
+    """Runs the cases that a command line chooses, and prints how each went.
+
+    Args:
+        command: What the help and the errors call the program.
+        cases: The suite to choose from.
+        arguments: The target, and then `--quick` or `--only PATTERN`. By default, the process's.
+
+    Returns:
+        The exit status: 0 if the backend passes, 1 if it fails a case, and 2 if it cannot run.
+
+    Examples:
+        >>> suite = [Case("one", lambda on: on.note("x", 1))]
+        >>> main("suite", suite, ["numpy"])  # doctest: +ELLIPSIS
+        one  ok
+        <BLANKLINE>
+        'numpy' passed all 1 cases in ... s
+        0
+    """
     parser = argparse.ArgumentParser(
         prog=command,
         description="Hold a backend to the interpreter's bits. The status is 0 if it passes, "

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from hawk.arrays import on_host
+from hawk.arrays.reading import read
 from hawk.backend import Arguments, Backend, Cache, ControlBlock, Executable
-from hawk.backend.device import on_host
 from hawk.backend.driving import drive
-from hawk.ir import Program, Role, Slot, Type
-from hawk.ir.types import Array
+from hawk.ir import Array, Program, Role, Slot, Type
 from hawk.kernels import Kernel, kernel
 from hawk.library import routines
 from hawk.passes import schedule
@@ -30,7 +30,7 @@ Source = Kernel | Callable[..., object] | str
 
 @functools.cache
 def kernel_of(source: Source) -> Kernel:
-    """The kernel of a function or a text, translated once for all cases."""
+    """Translates a function or a text, once for all cases."""
     return kernel(source)
 
 
@@ -55,7 +55,7 @@ class Subject:
         self._executables: dict[Program, Executable] = {}
 
     def put(self, array: Array, name: str = "an array") -> Array:
-        """Copy an array to where the backend runs. A write beside the copy fails the case.
+        """Copies an array to where the backend runs. A write beside the copy fails the case.
 
         Args:
             array: An array in main memory.
@@ -74,7 +74,7 @@ class Subject:
         return self._fences[-1][1].array
 
     def note(self, name: str, value: Any) -> Array:
-        """Have a value compared with the interpreter's, as it is now.
+        """Has a value compared with the interpreter's, as it is now.
 
         Args:
             name: What a failure calls it.
@@ -89,11 +89,11 @@ class Subject:
             >>> on.note("counts", [1, 2])
             array([1, 2])
         """
-        self._notes.append((name, np.array(on_host(value))))
+        self._notes.append((name, np.array(on_host(read(name, value)))))
         return self._notes[-1][1]
 
     def finish(self) -> list[tuple[str, Array]]:
-        """End the work. `Case.judge` calls this.
+        """Ends the work. `Case.judge` calls this.
 
         Returns:
             Each note with its name, and then whether the bytes around each copy are intact.
@@ -109,7 +109,7 @@ class Subject:
         return self._notes + fences
 
     def lowered(self, program: Program, precision: Type = Type.F64) -> Program:
-        """Run the passes that prepare a program for this backend.
+        """Runs the passes that prepare a program for this backend.
 
         Args:
             program: A kernel's IR.
@@ -128,7 +128,7 @@ class Subject:
         return lower(program, precision, self.backend.native, routines)[0]
 
     def compiled(self, program: Program) -> Executable:
-        """Have the backend compile a program, once.
+        """Has the backend compile a program, once.
 
         Args:
             program: A lowered program.
@@ -155,7 +155,7 @@ class Subject:
         precision: Type = Type.F64,
         **options: Any,
     ) -> dict[str, Array]:
-        """Lower a kernel, and launch it once.
+        """Lowers a kernel, and launches it once.
 
         Args:
             kernel: A kernel, or the function or text of one.
@@ -177,7 +177,7 @@ class Subject:
         return self.launch(program, samples, given, **options)
 
     def stepping(self, kernels: Sequence[Source], precision: Type = Type.F64) -> Program:
-        """Make the program that steps each sample until it is done, or has made `.max_steps`.
+        """Makes the program that steps each sample until it is done, or has made `.max_steps`.
 
         Args:
             kernels: The kernels of one step, in order.
@@ -207,7 +207,7 @@ class Subject:
         layout: Callable[[Slot, Array], Array] = lambda slot, array: array,
         unordered: Collection[str] = (),
     ) -> dict[str, Array]:
-        """Bind a lowered program, run it, and note every array, inputs too.
+        """Binds a lowered program, runs it, and notes every array, inputs too.
 
         Args:
             program: A lowered program.
@@ -253,7 +253,7 @@ class Subject:
 
 
 def _internal_arrays(program: Program, samples: int, given: Mapping[str, Any]) -> dict[str, Array]:
-    """Zeros for the slots that the passes add: workspaces, side tables and the draws' position."""
+    """Makes zeros for the passes' own slots: workspaces, side tables and the draws' position."""
     tables = {name: np.asarray(given[name]) for _, name in side_tables(program, CLAIMS, ORDERS)}
     shapes = {POSITION.name: (), **side_table_shapes(program, tables)}
     for slot, size, series in workspaces(program):
@@ -262,7 +262,7 @@ def _internal_arrays(program: Program, samples: int, given: Mapping[str, Any]) -
 
 
 def _array(slot: Slot, samples: int, given: Mapping[str, Any]) -> Array:
-    """A slot's array, of its own type. A result starts at ones, since fresh memory has zeros."""
+    """Makes a slot's array. A result starts at ones, since fresh memory has zeros."""
     with np.errstate(all="ignore"):
         array = np.asarray(1 if slot.role is Role.RESULT else given[slot.name], slot.type.dtype)
     if slot.axes or slot.role.is_shared:

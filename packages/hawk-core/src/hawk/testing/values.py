@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from hawk.ir import Type
-from hawk.ir.types import Array
+from hawk.ir import Array, Type
 
 TYPES: list[Type] = [type for type in Type if type is not Type.FLOAT]
+#: How many samples the planes of `operands` have.
+COUNT = 1200
 
 
 def awkward(type: Type) -> Array:
-    """The zeros, limits and other special values of a type."""
+    """Gives the zeros, limits and other special values of a type."""
     if type is Type.BOOL:
         return np.array([False, True])
     if type.is_integer:
@@ -21,8 +22,8 @@ def awkward(type: Type) -> Array:
     return np.array([*values, *(-value for value in values), np.nan], type.dtype)
 
 
-def ordinary(type: Type, count: int, rng: np.random.Generator) -> Array:
-    """Random values. A third are random bits, so of any size; the rest are of everyday sizes."""
+def _ordinary(type: Type, count: int, rng: np.random.Generator) -> Array:
+    """Draws values. A third are random bits, so of any size; the rest are of everyday sizes."""
     bits = np.frombuffer(rng.bytes(count * type.dtype.itemsize), type.dtype)
     if type is Type.BOOL:
         return bits.view(np.uint8) < 128
@@ -31,13 +32,9 @@ def ordinary(type: Type, count: int, rng: np.random.Generator) -> Array:
     return np.where((np.arange(count) % 3 == 0) & (bits == bits), bits, near.astype(type.dtype))
 
 
-#: How many operands `operands` gives.
-COUNT = 1200
-
-
 def operands(type: Type) -> list[Array]:
-    """Three planes. The first two hold every pair of awkward values, and then ordinary ones."""
+    """Makes three planes. The first two hold each pair of awkward values, then ordinary ones."""
     rng, values = np.random.default_rng(1), awkward(type)
     pairs = [plane.ravel() for plane in np.meshgrid(values, values)]
     planes = [*pairs, rng.choice(values, len(values) ** 2)]
-    return [np.concatenate([plane, ordinary(type, COUNT - len(plane), rng)]) for plane in planes]
+    return [np.concatenate([plane, _ordinary(type, COUNT - len(plane), rng)]) for plane in planes]
