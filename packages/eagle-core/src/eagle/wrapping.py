@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from hawk.arrays.elements import shape_of
-from hawk.arrays.labels import Argument, Labelled, labels_of
-from hawk.definition import Like
-from hawk.ir.nodes import Slot
+from hawk.arrays import Argument, Labelled, labels_of, shape_of
+from hawk.ir import Slot
+from hawk.running import Like
 
 if TYPE_CHECKING:
     from eagle.records import Record
@@ -23,53 +22,140 @@ __all__ = ["Call", "Outcome", "Wrapper"]
 
 
 class Outcome(NamedTuple):
-    """A run's arrays by name, samples last. The record takes those names, and the arguments'."""
+    """What a run of a call leaves.
+
+    Attributes:
+        outputs: Its arrays by name, with the samples last.
+        record: The record for `eagle.diff.reverse`, if the call leaves one. It takes the names of
+            the outputs, and those of the arguments.
+
+    Examples:
+        >>> outcome = Outcome({"x": np.ones(2)})
+        >>> outcome._replace(outputs={"x": outcome.outputs["x"].tolist()})
+        Outcome(outputs={'x': [1.0, 1.0]}, record=None)
+    """
 
     outputs: Mapping[str, Any]
     record: "Record | None" = None
 
 
 class Call(ABC):
-    """A call of `plan.run`, `simulate` or `ode.solve`, with its arrays unchecked. It pickles."""
+    """A call of `plan.run`, `simulate` or `ode.solve`, with its arrays unchecked. It pickles.
 
-    #: For errors.
+    eagle makes the calls, and a wrapper is given one. To test a wrapper, write a small one.
+
+    Attributes:
+        name: What errors call it.
+        slots: How each argument is declared.
+        arguments: What was given, by name.
+        results: How each output that a kernel returns is declared.
+        options: `samples`, `first_sample` and `inplace`, where the user gave them.
+        written: The names of the arguments that are also outputs.
+        inplace: Whether those are written in place, or are copied.
+        record: Whether it leaves a record.
+        progress: Whether to show a bar, or None to do so for a long run on a terminal.
+        constants: The names of the float arguments that have no gradient.
+
+    Examples:
+        >>> class Doubling(Call):
+        ...     name, arguments = "double", {"x": [1.0, 2.0]}
+        ...     def check(self): pass
+        ...     def run(self): return Outcome({"y": 2 * np.array(self.arguments["x"])})
+        ...     def answer(self, outcome): return outcome.outputs["y"]
+        >>> call = Doubling()
+        >>> call.answer(call.run())
+        array([2., 4.])
+    """
+
     name: str
-    #: How each argument is declared.
     slots: Mapping[str, Slot]
     arguments: Mapping[str, Any]
-    #: How each output that a kernel returns is declared.
     results: Mapping[str, Slot] = {}
-    #: `samples`, `first_sample` and `inplace`, where the user gave them.
     options: Mapping[str, Any]
-    #: The arguments that are also outputs, and whether those are written in place or are copied.
     written: Collection[str] = ()
     inplace: bool = False
-    #: Whether it leaves a record.
     record: bool = False
-    #: Whether to show a bar, or None to do so for a long run on a terminal.
     progress: bool | None = False
-    #: The float arguments that have no gradient.
     constants: Collection[str] = ()
 
     def replace(self, **changes: object) -> Self:
-        """A call like it, with other values for some of the attributes above."""
+        """Makes a call like this one, with other values for some attributes.
+
+        Args:
+            **changes: The new values, by the attributes' names.
+
+        Returns:
+            The new call. This one is unchanged.
+
+        Examples:
+            >>> class Given(Call):
+            ...     check = run = answer = None
+            >>> call = Given()
+            >>> call.replace(record=True).record, call.record
+            (True, False)
+        """
         twin = copy.copy(self)
         vars(twin).update(changes)
         return twin
 
     def shape(self, name: str) -> tuple[int, ...]:
-        """Of an argument as it was given. It does not look into a lazy array."""
+        """Finds an argument's shape, without looking into a lazy array.
+
+        Args:
+            name: The argument's name.
+
+        Returns:
+            The shape as it was given, before any broadcasting.
+
+        Examples:
+            >>> from hawk.ir import Role, Type
+            >>> class Given(Call):
+            ...     name, slots = "f", {"v": Slot("v", Role.INPUT, Type.FLOAT, (3,))}
+            ...     check = run = answer = None
+            >>> call = Given().replace(arguments={"v": [0, 0, 1]})
+            >>> call.shape("v")
+            (3,)
+        """
         return shape_of(self.name, self.slots[name], self.arguments[name])
 
     def has_samples(self, name: str) -> bool:
-        """Whether an argument's last axis is the samples, rather than all of them sharing it."""
+        """Tells whether an argument's last axis is the samples.
+
+        Args:
+            name: The argument's name.
+
+        Returns:
+            True if each sample has its own value, and False if all share one.
+
+        Examples:
+            >>> from hawk.ir import Role, Type
+            >>> class Given(Call):
+            ...     name, slots = "f", {"v": Slot("v", Role.INPUT, Type.FLOAT, (3,))}
+            ...     check = run = answer = None
+            >>> call = Given().replace(arguments={"v": np.ones((3, 50))})
+            >>> call.has_samples("v"), call.replace(arguments={"v": [0, 0, 1]}).has_samples("v")
+            (True, False)
+        """
         slot = self.slots[name]
         if slot.role.is_shared or isinstance(self.arguments[name], Like):
             return False
         return len(self.shape(name)) == slot.axes + len(slot.shape) + 1
 
     def labels(self) -> list[Labelled]:
-        """The axes of those arguments that have labels, as the arrays of pandas and xarray do."""
+        """Lists the axes of the arguments that have labels, as the arrays of pandas and xarray do.
+
+        Returns:
+            For each such argument its `name`, its axis of `samples` or None, and its `others`.
+
+        Examples:
+            >>> from hawk.ir import Role, Type
+            >>> class Given(Call):
+            ...     name, slots = "f", {"v": Slot("v", Role.INPUT, Type.FLOAT, (3,))}
+            ...     check = run = answer = None
+            >>> call = Given().replace(arguments={"v": np.ones((3, 50))})
+            >>> call.labels()  # a NumPy array has none
+            []
+        """
         arguments = (
             Argument(name, value, self.has_samples(name), bool(self.slots[name].axes))
             for name, value in self.arguments.items()
@@ -79,23 +165,48 @@ class Call(ABC):
 
     @abstractmethod
     def check(self) -> None:
-        """Raise what `run` would for bad arguments, and write nothing."""
+        """Raises what `run` would for bad arguments, and writes nothing."""
 
     @abstractmethod
     def run(self) -> Outcome:
-        """Make it now, with arrays of any library taken as plain memory."""
+        """Runs the call now, with the arrays of any library taken as plain memory.
+
+        Returns:
+            Its outputs, and its record if it leaves one.
+        """
 
     @abstractmethod
     def answer(self, outcome: Outcome) -> Any:
-        """What the user gets. It looks into none of the outputs, so they may be lazy."""
+        """Makes the user's answer. It looks into none of the outputs, so they may be lazy.
+
+        Args:
+            outcome: What `run` gave, or the same outputs as arrays of another library.
+
+        Returns:
+            What `plan.run`, `simulate` or `ode.solve` gives.
+        """
 
 
 class Wrapper(NamedTuple):
-    """`wrap(call)` gives the answer to a call that has an array which the library `owns`."""
+    """An array library in which calls can answer, which a plugin offers.
 
-    #: The library's module. `owns` is not asked unless the user has imported it.
+    Attributes:
+        module: The library's module. `owns` is not asked unless the user has imported it.
+        owns: A function that tells whether a value is one of the library's arrays.
+        wrap: A function that gives the answer to a `Call` which has such an array.
+        unavailable: A function that says why it cannot work here and what to install, or gives
+            None if it can.
+
+    Examples:
+        >>> from array import array
+        >>> def wrap(call):
+        ...     return array("d", call.answer(call.run()))
+        >>> wrapper = Wrapper("array", lambda value: isinstance(value, array), wrap)
+        >>> wrapper.owns(array("d", [1, 2])), wrapper.owns([1, 2])
+        (True, False)
+    """
+
     module: str
     owns: Callable[[object], bool]
     wrap: Callable[[Call], Any]
-    #: Why it cannot work here and what to install, if so.
     unavailable: Callable[[], str | None] = lambda: None
