@@ -5,9 +5,7 @@ The passes add slots and operations of their own, and count on a kernel to have 
 
 from hawk.definition import RETURN
 from hawk.errors import IRError, NotDifferentiable
-from hawk.ir.nodes import Program, Role, ops_named
-from hawk.ir.parser import parse
-from hawk.ir.types import Type
+from hawk.ir import Program, Role, Type, ops_named, parse
 
 _DECLARABLE = Type.BOOL, Type.I32, Type.U32, Type.I64, Type.FLOAT
 #: How many tuples and dicts may lie around a result.
@@ -15,7 +13,7 @@ _DEEPEST_RESULT = 100
 
 
 def admitted(text: str) -> Program:
-    """The kernel that `text` describes. Raises `IRError` if it describes none."""
+    """Parses a kernel's IR. Raises `IRError` if `text` describes no kernel."""
     program = parse(text)
 
     def require(condition: object, problem: str) -> None:

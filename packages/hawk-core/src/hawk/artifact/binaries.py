@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection
 from hawk.backend import discovery
 from hawk.backend.discovery import Offer
 from hawk.errors import BackendError, HawkError
-from hawk.ir.nodes import Program, Role
-from hawk.ir.types import Type
+from hawk.ir import Program, Role, Type
 from hawk.passes.schedule import advance, single_launch
 from hawk.running.compiling import compile_program
 from hawk.running.settings import Settings
@@ -27,7 +26,7 @@ class _Recorder(Cache):
 
 
 def offers_for(targets: Collection[str] | None) -> list[Offer]:
-    """The backends named, which need not be able to run here; else those that run unnamed."""
+    """Finds the backends named, which need not be able to run here; else those that run unnamed."""
     if (names := Settings(targets).targets) is None:
         unnamed = (offer for offer in discovery.offers() if offer.backend.priority > 0)
         return [offer for offer in unnamed if not discovery.why_not(offer)]
@@ -39,7 +38,7 @@ def offers_for(targets: Collection[str] | None) -> list[Offer]:
 
 
 def compile_ahead(kernel: Program, offer: Offer, *, is_derivative: bool) -> dict[str, bytes]:
-    """The binaries of a kernel for one backend, by their file names."""
+    """Compiles a kernel for one backend, and gives the binaries by their file names."""
     backend, programs = offer.backend, [single_launch(kernel)]
     if kernel.mask and not kernel.slots_of(Role.RESULT) and not is_derivative:
         # It can finish its samples, so it may be given to `eagle.simulate` alone.

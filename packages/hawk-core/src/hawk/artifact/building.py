@@ -15,8 +15,7 @@ from hawk.artifact.manifest import Record
 from hawk.backend.discovery import Offer
 from hawk.definition import Lineage, Signature
 from hawk.errors import BadType, BadValue, MissingFile
-from hawk.ir.nodes import Program
-from hawk.ir.printer import to_text
+from hawk.ir import Program, to_text
 from hawk.kernels import Kernel
 from hawk.system.version import __version__
 
@@ -28,7 +27,7 @@ def build(
     dir: str | os.PathLike[str],
     targets: Collection[str] | None = None,
 ) -> None:
-    """Write kernels into the folder `dir`, from which `hawk.load(dir, name)` gives them back.
+    """Writes kernels into the folder `dir`, from which `hawk.load(dir, name)` gives them back.
 
     The folder is made if need be. It keeps its other files, and its kernels of other names.
     A build that fails, or is killed, leaves the artifact as it was.
@@ -74,7 +73,7 @@ def _by_name(given: object) -> dict[str, Kernel]:
 def _record(
     folder: Folder, name: str, kernel: Kernel, offers: Sequence[Offer], files: dict[str, bytes]
 ) -> dict[str, object]:
-    """A kernel's sealed record. The files that it names are added to `files`."""
+    """Makes a kernel's sealed record. The files that it names are added to `files`."""
     signature = Signature.of(kernel)
     who, slots = f"{_WHO}: a default of {name}", {slot.name: slot for slot in signature.slots}
     values = {key: defaults.encoded(who, slots[key], v) for key, v in signature.defaults.items()}
@@ -102,7 +101,7 @@ def _record(
 
 
 def _commit(folder: Folder, records: Mapping[str, object], files: Mapping[str, bytes]) -> None:
-    """Write the files, then the manifest, and remove the files that it no longer names."""
+    """Writes the files, then the manifest, and removes the files that it no longer names."""
     # Files are named by what they hold, so none spoils the old manifest.
     content = manifest.to_bytes({**_records_in(folder), **records})
     try:

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from hawk.arrays.elements import as_array
-from hawk.arrays.reading import is_literal
+from hawk.arrays import as_array, is_literal
 from hawk.definition import NEEDED, Like
-from hawk.ir.nodes import Slot
+from hawk.ir import Slot
 
 _DTYPES = {np.dtype(code).name for code in "?bhiqBHIQefd"}  # bool, and sized integers and floats
 
 
 def encoded(who: str, slot: Slot, value: object) -> object:
-    """A default as JSON. An array keeps its dtype, which unlike a list helps set the precision."""
+    """Gives a default as JSON. An array keeps its dtype, which has a say in the precision."""
     if value is None:
         return None
     if isinstance(value, Like):
@@ -36,7 +35,7 @@ def _finite(value: Any) -> object:
 
 
 def decoded(value: Any) -> object:
-    """A default from its JSON. Raises ValueError for what `encoded` cannot have written."""
+    """Reads a default from its JSON. Raises ValueError for what `encoded` cannot have written."""
     if value is None:
         return None
     try:

@@ -7,8 +7,10 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from hawk.errors import ArtifactError, BadType, FileError, Forbidden, MissingFile
 from hawk.system.files import clear_drafts, is_at, write_whole
@@ -16,7 +18,8 @@ from hawk.system.files import clear_drafts, is_at, write_whole
 MANIFEST = "hawk-manifest.json"
 #: No name of these forms leads out of the folder, or differs from another only in case.
 IR_FILE = re.compile(r"[a-z0-9_]{1,40}-[0-9a-f]{32}\.hawk-ir")
-BINARY_FILE = re.compile(r"([0-9a-f]{64})\.hawk-bin")
+BINARY_FILE = re.compile(r"[0-9a-f]{64}\.hawk-bin")
+OUR_FILE = re.compile(f"{IR_FILE.pattern}|{BINARY_FILE.pattern}")
 _LOCK = "hawk-manifest.lock"
 
 
@@ -25,18 +28,12 @@ class Folder:
 
     def __init__(self, who: str, dir: object) -> None:
         text = os.fspath(dir) if isinstance(dir, os.PathLike) else dir
-        if not isinstance(text, str) or not text or not _is_path(text):
+        if not isinstance(text, str) or not text or "\0" in text:
             raise BadType(f"{who}: dir is {dir!r}; give the path of a folder")
         self.path = Path(os.path.expanduser(text)).absolute()
 
     def damaged(self, problem: str, remedy: str = "build it again") -> ArtifactError:
         return ArtifactError(f"{self.path}: the artifact is damaged: {problem}; {remedy}")
-
-    def incomplete(self, file: str) -> MissingFile:
-        return MissingFile(
-            f"{self.path}: the artifact is incomplete: {file} is missing; copy the whole folder, "
-            "or build it again"
-        )
 
     @contextlib.contextmanager
     def reporting(self, verb: str, remedy: str) -> Iterator[None]:
@@ -51,73 +48,60 @@ class Folder:
             ours.errno = error.errno
             raise ours from error
 
-    def find(self, file: str) -> Path:
-        """The path of one of our files, which is a plain file inside the folder."""
+    def open(self, file: str) -> BinaryIO:
+        """Opens one of our files, which must be a plain file inside the folder."""
         path = self.path / file
-        if Path(os.path.realpath(path)).parent != Path(os.path.realpath(self.path)):
-            raise self.damaged(
-                f"{file} is a link that leads outside the folder", "put the file in its place"
-            )
+        if os.path.dirname(os.path.realpath(path)) != os.path.realpath(self.path):
+            problem = f"{file} is a link that leads outside the folder"
+            raise self.damaged(problem, "put the file in its place")
         try:
-            mode = path.stat().st_mode
+            if stat.S_ISREG(path.stat().st_mode):  # to open a pipe would wait for ever
+                return path.open("rb")
         except (FileNotFoundError, NotADirectoryError):
-            raise self.incomplete(file) from None
-        if not stat.S_ISREG(mode):  # to read a pipe would wait for ever
-            raise self.damaged(f"{file} is not a plain file", "remove it, and build again")
-        return path
+            raise MissingFile(
+                f"{self.path}: the artifact is incomplete: {file} is missing; copy the whole "
+                "folder, or build it again"
+            ) from None
+        raise self.damaged(f"{file} is not a plain file", "remove it, and build again")
 
     def read(self, file: str) -> bytes:
-        try:
-            return self.find(file).read_bytes()
-        except FileNotFoundError:
-            raise self.incomplete(file) from None
+        with self.open(file) as stream:
+            return stream.read()
 
-    def contents(self) -> list[str]:
-        """Our files, apart from the manifest, the lock and drafts."""
-        patterns = IR_FILE, BINARY_FILE
-        return [name for name in os.listdir(self.path) if any(p.fullmatch(name) for p in patterns)]
+    def contents(self) -> set[str]:
+        """Lists our files, apart from the manifest, the lock and drafts."""
+        return set(filter(OUR_FILE.fullmatch, os.listdir(self.path)))
 
     def write(self, file: str, content: bytes) -> None:
         write_whole(self.path / file, lambda stream: stream.write(content), durable=True)
 
-    def sweep(self, keep: Collection[str]) -> None:
-        """Remove our other files: those of earlier builds, and of builds that did not end."""
+    def sweep(self, keep: set[str]) -> None:
+        """Removes our other files: those of earlier builds, and of builds that did not end."""
         clear_drafts(self.path)
-        for name in self.contents():
-            if name not in keep:
-                with contextlib.suppress(OSError):
-                    (self.path / name).unlink()
+        for name in self.contents() - keep:
+            with contextlib.suppress(OSError):
+                (self.path / name).unlink()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Wait for other builds. The system frees the lock of a process that is killed."""
+        """Waits for other builds. The system frees the lock of a process that is killed."""
         path = self.path / _LOCK
         while True:
             file = os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
-            try:
-                with _exclusive(file):
-                    # The build before may have removed the file that we were waiting on.
-                    if is_at(file, path):
-                        try:
-                            yield
-                        finally:
-                            with contextlib.suppress(OSError):
-                                path.unlink()
-                        return
-            finally:
-                os.close(file)
-
-
-def _is_path(text: str) -> bool:
-    try:
-        return b"\0" not in os.fsencode(text)
-    except UnicodeError:
-        return False
+            with open(file, "rb"), _exclusive(file):
+                if not is_at(file, path):
+                    continue  # the build before has removed the file that we were waiting on
+                try:
+                    yield
+                finally:
+                    with contextlib.suppress(OSError):
+                        path.unlink()
+                return
 
 
 @contextlib.contextmanager
 def _exclusive(file: int) -> Iterator[None]:
-    """Hold the system's lock on an open file, after waiting for it."""
+    """Holds the system's lock on an open file, after waiting for it."""
     if sys.platform == "win32":
         import msvcrt
 
@@ -126,10 +110,7 @@ def _exclusive(file: int) -> Iterator[None]:
                 msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
                 break
             time.sleep(0.02)
-        try:
-            yield
-        finally:
-            msvcrt.locking(file, msvcrt.LK_UNLCK, 1)
+        unlock = partial(msvcrt.locking, file, msvcrt.LK_UNLCK, 1)
     else:
         import fcntl
 
@@ -139,8 +120,10 @@ def _exclusive(file: int) -> Iterator[None]:
             # Some clusters' file systems have no locks, and one build at a time must work there.
             if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
                 raise
-        try:
-            yield
-        finally:
-            with contextlib.suppress(OSError):
-                fcntl.flock(file, fcntl.LOCK_UN)  # closing would not do, if a fork has a copy
+        # To close the file would not unlock it, if a fork has a copy.
+        unlock = partial(fcntl.flock, file, fcntl.LOCK_UN)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            unlock()

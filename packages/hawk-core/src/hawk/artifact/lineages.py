@@ -5,21 +5,21 @@ from collections.abc import Callable
 from typing import Any
 
 from hawk.definition import Differentiation, Lineage
-from hawk.ir.nodes import Program
+from hawk.ir import Program
 
 #: Stores a program, and gives the name of its file and its checksum.
 Store = Callable[[Program], tuple[str, str]]
 
 
 def encoded(lineage: Lineage, store: Store) -> dict[str, object]:
-    """A lineage as JSON. A derivative's original is stored as a file of its own."""
+    """Gives a lineage as JSON. A derivative's original is stored as a file of its own."""
     steps = [[mode, prefix, [*inputs]] for mode, prefix, inputs in lineage.steps]
     original = [*store(lineage.original)] if lineage.original and steps else None
     return {"original": original, "steps": steps}
 
 
 def decoded(value: Any, program: Program, fetch: Callable[[str, str], Program]) -> Lineage:
-    """A lineage from its JSON. Raises ValueError for what `encoded` cannot have written."""
+    """Reads a lineage from its JSON. Raises ValueError for what `encoded` cannot have written."""
     match value:
         case None:
             return _guessed(program)
@@ -40,7 +40,7 @@ def _step(value: object) -> Differentiation:
 
 
 def _guessed(program: Program) -> Lineage:
-    """The lineage where none was stored. A derivative shows by its name and its pairs of planes."""
+    """Guesses a lineage that was not stored: a derivative shows by its name and its planes."""
     modes = re.search("(_jvp|_vjp)*$", program.name)
     floats = [slot.name for slot in program.slots if slot.type.is_float]
     if modes and modes[0] and any(a != b and a.endswith(b) for a in floats for b in floats):

@@ -1,6 +1,7 @@
 """Reads a kernel from an artifact. Nothing here writes, so a folder may be read-only or shared."""
 
 import contextlib
+import itertools
 import json
 import os
 import reprlib
@@ -12,16 +13,8 @@ from hawk.artifact.admission import admitted
 from hawk.artifact.folder import IR_FILE, MANIFEST, Folder
 from hawk.artifact.manifest import Record
 from hawk.definition import Lineage, Signature
-from hawk.errors import (
-    ArtifactError,
-    BadType,
-    HawkError,
-    IRError,
-    MissingFile,
-    MissingKernel,
-    suggestion,
-)
-from hawk.ir.nodes import Program, Role
+from hawk.errors import ArtifactError, BadType, IRError, MissingFile, MissingKernel, suggestion
+from hawk.ir import Program, Role
 from hawk.kernels import Kernel
 from hawk.system.cache import Binaries, unsealed
 from hawk.system.files import is_at
@@ -29,7 +22,7 @@ from hawk.system.version import __version__
 
 
 def load(dir: str | os.PathLike[str], name: str) -> Kernel:
-    """Read a kernel from a folder that `hawk.artifact.build` wrote.
+    """Reads a kernel from a folder that `hawk.artifact.build` wrote.
 
     It needs no source, and once loaded it does not need the folder, which is only read. It runs
     the artifact's binaries where they fit this machine, and otherwise compiles the IR.
@@ -55,7 +48,7 @@ def load(dir: str | os.PathLike[str], name: str) -> Kernel:
     with folder.reporting("read", "check its path and its permissions"):
         _require_manifest(folder)
         while True:
-            with folder.find(MANIFEST).open("rb") as stream:
+            with folder.open(MANIFEST) as stream:
                 try:
                     return _kernel(folder, manifest.records_in(folder, stream.read()), name)
                 except MissingFile:
@@ -87,15 +80,14 @@ def _kernel(folder: Folder, records: dict[str, object], name: str) -> Kernel:
     record = manifest.opened(folder, name, records[name])
     program = _program(folder, record, record.ir, record.ir_sha256)
     signature = signature_of(folder, name, record, program)
-    kernel = Kernel(
-        program, signature, _binaries(folder, record), _lineage(folder, record, program)
-    )
+    lineage = _lineage(folder, record, program)
+    kernel = Kernel(program, signature, _binaries(folder, record), lineage)
     kernel.__doc__ = record.doc
     return kernel
 
 
 def _program(folder: Folder, record: Record, file: str, checksum: str) -> Program:
-    """Read an IR file, and check it against its checksum."""
+    """Reads an IR file, and checks it against its checksum."""
     if not IR_FILE.fullmatch(file):
         raise folder.damaged(f"{MANIFEST} names a file that is none of an artifact's")
     content = folder.read(file)  # an editor may have saved it as UTF-16, or with a byte-order mark
@@ -111,7 +103,7 @@ def _program(folder: Folder, record: Record, file: str, checksum: str) -> Progra
 def _lineage(folder: Folder, record: Record, program: Program) -> Lineage:
     try:
         return lineages.decoded(record.lineage, program, partial(_program, folder, record))
-    except HawkError:
+    except ArtifactError:
         raise
     except ValueError:
         problem = f'the "lineage" of {program.name!r} in {MANIFEST} is not valid'
@@ -119,7 +111,7 @@ def _lineage(folder: Folder, record: Record, program: Program) -> Lineage:
 
 
 def _unreadable(folder: Folder, record: Record, problem: str) -> ArtifactError:
-    """The error for what matches its checksum but is not understood: a later release wrote it."""
+    """Makes the error for what matches its checksum but is not understood, so may be newer."""
     if record.release == __version__:
         return folder.damaged(problem)
     return ArtifactError(
@@ -129,12 +121,12 @@ def _unreadable(folder: Folder, record: Record, problem: str) -> ArtifactError:
 
 
 def signature_of(folder: Folder, name: str, record: Record, program: Program) -> Signature:
-    """The kernel's signature, from its record and its IR, which must agree."""
+    """Makes the kernel's signature, from its record and its IR, which must agree."""
     slots = tuple(slot for slot in program.slots if slot.role is not Role.RESULT)
     names = [slot.name for slot in slots]
     fits = record.positional == names[: len(record.positional)] and {*record.defaults} <= {*names}
-    with contextlib.suppress(ValueError):
-        if fits:
+    if fits:
+        with contextlib.suppress(ValueError):
             values = {key: defaults.decoded(value) for key, value in record.defaults.items()}
             if defaults.likes_fit(values, slots):
                 return Signature(name, slots, tuple(record.positional), values)
@@ -143,9 +135,9 @@ def signature_of(folder: Folder, name: str, record: Record, program: Program) ->
 
 
 def _binaries(folder: Folder, record: Record) -> Binaries:
-    """The record's binaries that are whole. Any other is compiled again from the IR."""
+    """Reads the record's binaries that are whole. Any other is compiled again from the IR."""
     payloads = {}
-    for file in (file for files in record.binaries.values() for file in files):
+    for file in itertools.chain(*record.binaries.values()):
         digest = file.partition(".")[0]
         with contextlib.suppress(ArtifactError, OSError):
             if (payload := unsealed(digest, folder.read(file))) is not None:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from hawk.artifact.folder import BINARY_FILE, IR_FILE, MANIFEST, Folder
+from hawk.artifact.folder import BINARY_FILE, IR_FILE, MANIFEST, OUR_FILE, Folder
 from hawk.errors import ArtifactError
 
 FORMAT, VERSION = "hawk-artifact", 1
@@ -27,19 +27,19 @@ class Record(NamedTuple):
     lineage: object = None
 
     def sealed(self, name: str) -> dict[str, object]:
-        """The record as the manifest holds it: with a checksum of its name and its fields."""
+        """Gives the record as the manifest holds it: with a checksum of its name and fields."""
         fields = self._asdict()
         return {**fields, "sha256": _checksum(name, fields)}
 
 
 def to_bytes(records: Mapping[str, object]) -> bytes:
-    """A manifest of sealed records. It is ASCII, so no editor's encoding can change it."""
+    """Writes a manifest of sealed records. It is ASCII, so no editor's encoding can change it."""
     manifest = {"format": FORMAT, "version": VERSION, "kernels": dict(sorted(records.items()))}
     return f"{json.dumps(manifest, indent=2)}\n".encode()
 
 
 def records_in(folder: Folder, content: bytes) -> dict[str, Any]:
-    """The sealed records by name. None is opened, so that damage to one spares the others."""
+    """Reads the sealed records by name. None is opened, so damage to one spares the others."""
     try:
         manifest = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -61,19 +61,15 @@ def records_in(folder: Folder, content: bytes) -> dict[str, Any]:
 
 
 def opened(folder: Folder, name: str, sealed: object) -> Record:
-    """Check a record from the manifest against its checksum and its types, and give it."""
+    """Checks a record from the manifest against its checksum and its types, and gives it."""
     what = f"the record of {name!r} in {MANIFEST}"
     if not isinstance(sealed, dict):
         raise folder.damaged(f"{what} is not a table")
     fields = {key: value for key, value in sealed.items() if key != "sha256"}
-    for field in (field for field in Record._fields if field not in Record._field_defaults):
-        if field not in fields or not _is_sound(field, fields[field]):
+    for field in Record._fields:
+        if field != "lineage" and not (field in fields and _is_sound(field, fields[field])):
             raise folder.damaged(f'{what} has no valid "{field}"')
-    try:
-        is_whole = sealed.get("sha256") == _checksum(name, fields)
-    except RecursionError:
-        is_whole = False
-    if not is_whole:
+    if sealed.get("sha256") != _checksum(name, fields):
         raise folder.damaged(f"{what} does not match its checksum")
     return Record(**{field: fields[field] for field in Record._fields if field in fields})
 
@@ -94,9 +90,8 @@ def _is_sound(field: str, value: object) -> bool:
 
 
 def files_named(records: Mapping[str, object]) -> set[str]:
-    """Whatever the records mention that could be a file of ours, in a damaged record too."""
-    text = json.dumps(records)
-    return {found[0] for pattern in (IR_FILE, BINARY_FILE) for found in pattern.finditer(text)}
+    """Finds whatever the records mention that could be a file of ours, in a damaged record too."""
+    return set(OUR_FILE.findall(json.dumps(records)))
 
 
 def _checksum(name: str, fields: Mapping[str, object]) -> str:
@@ -106,6 +101,6 @@ def _checksum(name: str, fields: Mapping[str, object]) -> str:
 
 
 def ir_checksum(text: str) -> str:
-    """The SHA-256 of IR text, without what editors change: line ends, blank lines, indents."""
+    """Hashes IR text by SHA-256, without what editors change: line ends, blank lines, indents."""
     lines = filter(None, (line.strip() for line in text.splitlines()))
     return hashlib.sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest()

@@ -82,7 +82,7 @@ def _snake_case(name: str) -> str:
 
 
 def _class_statement(cls: type, start: FrameType) -> tuple[FrameType, CodeType]:
-    """The frame that defines a class, and the code of its body.
+    """Finds the frame that defines a class, and the code of its body.
 
     Metaclasses and other hooks may have frames in between. A class from `type(...)` has no body.
     """
@@ -96,7 +96,7 @@ def _class_statement(cls: type, start: FrameType) -> tuple[FrameType, CodeType]:
 
 
 def _annotations(who: str, cls: type, caller: FrameType, body: CodeType) -> dict[str, object]:
-    """The class's own annotations that are meant as entries, evaluated."""
+    """Evaluates the class's own annotations that are meant as entries."""
 
     def enclosing() -> set[str]:
         text = "".join(linecache.getlines(body.co_filename, caller.f_globals))
@@ -121,7 +121,7 @@ def _annotations(who: str, cls: type, caller: FrameType, body: CodeType) -> dict
 
 
 def _inherited(who: str, cls: type) -> Iterator[tuple[str, Entry]]:
-    """The entries of the bases, each with the base that brings it and the class that wrote it."""
+    """Yields the bases' entries, each with the base that brings it and the class that wrote it."""
     for base in cls.__mro__:
         if not issubclass(base, KernelKind) and (
             inspect.get_annotations(base) or "guard" in vars(base)
@@ -140,7 +140,7 @@ def _inherited(who: str, cls: type) -> Iterator[tuple[str, Entry]]:
 
 
 def _check_values(who: str, cls: type, vocabulary: dict[str, Declaration]) -> None:
-    """Refuse an assignment that looks as if it did something, and would do nothing."""
+    """Refuses an assignment that looks as if it did something, and would do nothing."""
     for name, value in vars(cls).items():
         if name == "kind":
             raise KindError(f"{who}: 'kind' is made from the class; do not assign it")
@@ -161,7 +161,7 @@ def _check_values(who: str, cls: type, vocabulary: dict[str, Declaration]) -> No
 
 
 def _guard(who: str, cls: type[KernelKind]) -> Guard:
-    """The guard that a class sets or inherits. Bases that disagree are refused."""
+    """Finds the guard that a class sets or inherits. Bases that disagree are refused."""
     setters = [base for base in cls.__mro__ if "guard" in vars(base) and base is not KernelKind]
     # Python would take the first. Any that no subclass has overridden has as much of a say.
     for base in setters[1:]:

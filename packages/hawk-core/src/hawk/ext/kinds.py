@@ -72,7 +72,7 @@ class Kind:
         object.__setattr__(self, "guard", check_guard(who, guard))
 
     def extend(self, slug: str, vocabulary: _Entries = (), guard: Guard | None = None) -> "Kind":
-        """Make a kind with further entries after this one's, as a subclass does.
+        """Makes a kind with further entries after this one's, as a subclass does.
 
         Args:
             slug: The new kind's name.
@@ -108,7 +108,7 @@ class Kind:
 def decorate(
     kind: Kind, function: object, contract: bool, unknown: Mapping[str, object], caller: FrameType
 ) -> Kernel | Decorator:
-    """Translate a function with a kind's vocabulary and guard, or give such a decorator."""
+    """Translates a function with a kind's vocabulary and guard, or gives such a decorator."""
     who = f"the kind {kind.slug!r}"
     check_options(who, contract, unknown)
     if function is None:
@@ -129,7 +129,7 @@ def decorate(
 
 
 def merged(who: str, parts: Iterable[tuple[str, Entry]]) -> tuple[Entry, ...]:
-    """Join entries, each name once. `parts` pairs an entry with words for its owner."""
+    """Joins entries, each name once. `parts` pairs an entry with words for its owner."""
     found: dict[str, tuple[Declaration, str]] = {}
     for owner, (name, declaration) in parts:
         first, first_owner = found.setdefault(name, (declaration, owner))
@@ -142,13 +142,12 @@ def merged(who: str, parts: Iterable[tuple[str, Entry]]) -> tuple[Entry, ...]:
 
 
 def entries_of(who: str, vocabulary: Any) -> list[Entry]:
-    """The pairs of a vocabulary that a user gave, each checked."""
+    """Checks the pairs of a vocabulary that a user gave."""
     items = vocabulary.items() if isinstance(vocabulary, Mapping) else vocabulary
     is_ordered = isinstance(items, Iterable) and not isinstance(items, str | set | frozenset)
     pairs: list[Any] = [*items] if is_ordered else []
-    if not is_ordered or not all(
-        isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs
-    ):
+    are_pairs = all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs)
+    if not (is_ordered and are_pairs):
         raise KindError(
             f"{who}: vocabulary is {reprlib.repr(vocabulary)}; give a dict from names to "
             "declarations, such as {'dt': Param}"

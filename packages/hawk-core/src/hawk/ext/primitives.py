@@ -14,7 +14,7 @@ _Function = TypeVar("_Function", bound=_Rule)
 def primitive(
     name: str, *, vjp: _Rule | None = None, jvp: _Rule | None = None
 ) -> Callable[[_Function], _Function]:
-    """A decorator that gives a helper its own derivative rules, written in the kernel language.
+    """Makes a decorator that gives a helper its own derivative rules, in the kernel language.
 
     A derivative that needs a rule which is left out is refused.
 
