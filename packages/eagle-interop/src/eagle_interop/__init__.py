@@ -19,7 +19,7 @@ _ARRAYS = {
 }
 
 
-def owns(extra: str, value: object) -> bool:
+def _owns(extra: str, value: object) -> bool:
     """Tells whether a value is one of a library's arrays, without importing the library."""
     module, kind = _ARRAYS[extra]
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
@@ -43,6 +43,6 @@ def _problem(extra: str) -> str | None:
 def eagle_wrappers() -> list[Wrapper]:
     """Offers eagle a wrapper for each library."""
     return [
-        Wrapper(module, partial(owns, extra), partial(_wrap, extra), partial(_problem, extra))
+        Wrapper(module, partial(_owns, extra), partial(_wrap, extra), partial(_problem, extra))
         for extra, (module, _) in _ARRAYS.items()
     ]

@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from eagle.wrapping import Call
-from hawk.arrays.elements import as_array
-from hawk.arrays.reading import is_literal
-from hawk.definition import Like
+from hawk.arrays import as_array, is_literal
 from hawk.errors import BadData, BadType, BadValue
-from hawk.running.options import whole_number
+from hawk.running import whole_number
 
 ShapeDtype = tuple[tuple[int, ...], np.dtype[Any]]
 
@@ -20,7 +18,7 @@ def deferred(call: Call, lazy: Collection[str]) -> Call:
     """Gives the call without its `lazy` arguments, and with copies of the rest."""
     arguments = {
         name: copy.deepcopy(value)
-        if is_literal(value) or isinstance(value, Like)
+        if is_literal(value)
         else as_array(call.name, call.slots[name], value).copy()
         for name, value in call.arguments.items()
         if name not in lazy

@@ -16,11 +16,10 @@ from eagle.ode import Solution
 from eagle.wrapping import Call, Outcome
 from eagle_interop.deferring import deferred, eval_shape, samples_of
 from eagle_interop.writing import require_pure
-from hawk.arrays.elements import as_array
-from hawk.arrays.reading import is_literal, require_bare
+from hawk.arrays import as_array, is_literal, require_bare
 from hawk.errors import BadValue
 from hawk.ir import Role
-from hawk.system import threads
+from hawk.system import within_task
 
 # In `blockwise` each axis has a label. Only this one is cut into chunks.
 _SAMPLES = "samples"
@@ -110,11 +109,11 @@ class _Work:
         for name, block in zip(self.names, blocks, strict=True):
             arguments[name] = block.tolist() if name in self.lists else block
         # A worker runs as many tasks as it has cores, so each takes one.
-        token = threads.within_task.set(1)
+        token = within_task.set(1)
         try:
             return self.call.replace(arguments=arguments, options=options).run().outputs
         finally:
-            threads.within_task.reset(token)
+            within_task.reset(token)
 
 
 def _tasks(call: Call, lazy: Mapping[str, da.Array]) -> da.Array:

@@ -9,8 +9,7 @@ import warp as wp
 from eagle.wrapping import Call
 from eagle_interop.libraries import WARP
 from eagle_interop.writing import targets_of
-from hawk.arrays import transfers
-from hawk.arrays.elements import as_array
+from hawk.arrays import as_array, transfers
 from hawk.ir import Slot
 
 _NAMED = re.compile(r"(vec|mat)\d+[a-z]+")
@@ -49,11 +48,10 @@ def _packed(slot: Slot, result: Any) -> Any:
     """Copies an output to an array of vectors or matrices, whose parts Warp keeps together."""
     source = as_array("", slot, result)
     scalar = wp.dtype_from_numpy(source.dtype)
-    kind = (
-        wp.types.vector(*slot.shape, scalar)
-        if len(slot.shape) == 1
-        else wp.types.matrix(slot.shape, scalar)
-    )
+    if len(slot.shape) == 1:
+        kind = wp.types.vector(*slot.shape, scalar)
+    else:
+        kind = wp.types.matrix(slot.shape, scalar)
     # Each of those is a new class, which is not `wp.vec3d` to a user who compares or prints it.
     named = (x for name, x in vars(wp).items() if _NAMED.fullmatch(name))
     kind = next((x for x in named if wp.types.types_equal(x, kind)), kind)

@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from eagle.wrapping import Call
-from hawk.arrays import transfers
-from hawk.arrays.elements import as_array
-from hawk.definition import Like
+from hawk.arrays import as_array, transfers
 from hawk.errors import BadValue
+from hawk.running import Like
 
 
 def targets_of(call: Call) -> list[str]:

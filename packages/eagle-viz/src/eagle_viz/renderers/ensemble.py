@@ -18,7 +18,7 @@ from eagle_viz.figures import fonts
 from eagle_viz.figures.picture import FAINT, INK, Picture
 from eagle_viz.statistics.scales import Scale, covering, spans_decades, without_noise
 from eagle_viz.statistics.summaries import Quantiles, Run, histogram
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 # Components have a row each if they have paths, and otherwise a third of one.
 _MOST_ROWS, _COLUMNS = 6, 3

@@ -14,17 +14,7 @@ from eagle_viz import wording
 from eagle_viz.figures import fonts, shapes
 from eagle_viz.figures.picture import FAINT, INK, Picture
 from eagle_viz.figures.shapes import COLUMN, ROW
-from eagle_viz.layout.marks import (
-    Band,
-    BoxShape,
-    Drop,
-    FrameShape,
-    Label,
-    Layout,
-    Mark,
-    SizedText,
-    Track,
-)
+from eagle_viz.layout import marks
 from eagle_viz.layout.stacking import lay_out
 
 # Lengths are in points, at a scale of one.
@@ -59,20 +49,20 @@ class _Typesetter:
 
     title_on_line = False
 
-    def name(self, text: str) -> SizedText:
+    def name(self, text: str) -> marks.SizedText:
         return _measured(text, _NAME_SIZE, _LONGEST_NAME, 0)
 
-    def title(self, text: str) -> SizedText:
+    def title(self, text: str) -> marks.SizedText:
         return _measured(text, _SMALL_SIZE, _LONGEST_NAME, 0)
 
-    def label(self, planes: list[str]) -> SizedText:
+    def label(self, planes: list[str]) -> marks.SizedText:
         return _measured(wording.plane_list(planes), _SMALL_SIZE, _LONGEST_LABEL, _LABEL_OFFSET)
 
 
-def _measured(text: str, size: float, longest: int, offset: float) -> SizedText:
+def _measured(text: str, size: float, longest: int, offset: float) -> marks.SizedText:
     """Escapes text, cuts it to `longest` characters, and measures it with `offset` points more."""
     text = wording.shorten(fonts.escaped(text), longest, "…")
-    return SizedText(text, math.ceil((fonts.width(text, size) * _HINTING + offset) / COLUMN))
+    return marks.SizedText(text, math.ceil((fonts.width(text, size) * _HINTING + offset) / COLUMN))
 
 
 def draw(diagram: Diagram) -> Picture:
@@ -109,7 +99,7 @@ def draw(diagram: Diagram) -> Picture:
     canvas = _Canvas(axes, scale, cuts, pitch + spare, gutter + spare / 2)
     for band, note in zip(layout.bands, notes, strict=True):
         canvas.band(band, band.stage in groups, *note)
-    tracks = [mark for mark in layout.marks if isinstance(mark, Track)]
+    tracks = [mark for mark in layout.marks if isinstance(mark, marks.Track)]
     corners = {corner for track in tracks for corner in shapes.corners(track)}
     for mark in layout.marks:
         canvas.mark(mark, corners)
@@ -123,7 +113,7 @@ def _margin_notes(diagram: Diagram, stage: int, is_group: bool) -> tuple[str, st
     return name, fonts.escaped(wording.schedule(diagram, stage))
 
 
-def _strip_starts(layout: Layout, pitch: float) -> list[int]:
+def _strip_starts(layout: marks.Layout, pitch: float) -> list[int]:
     """Gives the first row of each strip, and the row after the last. Strips begin with a stage."""
     cuts = [0]
     if layout.height * ROW > _TALLEST:
@@ -161,7 +151,7 @@ class _Canvas:
             style = fonts.style(text, size * self.scale)
             self.axes.text(x, y + 0.33 * size, text, color=colour, ha=align, va="baseline", **style)
 
-    def band(self, band: Band, group: bool, stage: str, schedule: str) -> None:
+    def band(self, band: marks.Band, group: bool, stage: str, schedule: str) -> None:
         """Shades a stage's rows, and writes its notes in the margin."""
         x, y = self.at(0, band.top)
         x -= self.gutter
@@ -172,30 +162,30 @@ class _Canvas:
         self.write(x + 8, y - (5.5 if schedule else 0), stage, _SMALL_SIZE, INK, "left")
         self.write(x + 8, y + 5.5, schedule, _SMALL_SIZE, FAINT, "left")
 
-    def mark(self, mark: Mark, corners: set[tuple[int, int]]) -> None:
+    def mark(self, mark: marks.Mark, corners: set[tuple[int, int]]) -> None:
         """Draws a mark. `corners` are the cells in which a track bends into a drop."""
         x, y = self.at(mark.x, mark.y)
         match mark:
-            case BoxShape(_, _, width, name, opaque):
+            case marks.BoxShape(_, _, width, name, opaque):
                 across = (width - 1) * COLUMN
                 shape = shapes.rounded(x, y, (across, 2 * ROW), 3)
                 self.paths["opaques" if opaque else "kernels"].append(shape)
                 self.write(x + across / 2, y + ROW, name.text, _NAME_SIZE, INK, "center")
-            case FrameShape(_, _, width, height, title, indent):
+            case marks.FrameShape(_, _, width, height, title, indent):
                 size = (width - 1) * COLUMN, (height - 1) * ROW
                 gap = x + (indent - 1) * COLUMN, x + (indent + title.width) * COLUMN
                 self.paths["frame fills"].append(shapes.rounded(x, y, size, 7))
                 self.paths["frames"].append(shapes.rounded(x, y, size, 7, gap))
                 self.write(sum(gap) / 2, y, title.text, _SMALL_SIZE, _FRAME, "center")
-            case Label(_, _, words):
+            case marks.Label(_, _, words):
                 self.write(x + _LABEL_OFFSET, y - 3, words.text, _SMALL_SIZE, _LINE, "left")
-            case Track():
+            case marks.Track():
                 self.paths["lines"].append(shapes.track(x, y, mark))
                 self.paths["joints"] += shapes.joints(x, y, mark)
-            case Drop():
+            case marks.Drop():
                 self.drop(mark, corners)
 
-    def drop(self, drop: Drop, corners: set[tuple[int, int]]) -> None:
+    def drop(self, drop: marks.Drop, corners: set[tuple[int, int]]) -> None:
         """Draws a vertical line, in a piece for each strip that it runs through."""
         end = drop.y + drop.length
         x, y = self.at(drop.x, drop.y)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 # Much beyond these, matplotlib overflows while it places ticks.
 _SMALLEST, _LARGEST, _LARGEST_ON_LOG = 1e-280, 1e300, 1e100

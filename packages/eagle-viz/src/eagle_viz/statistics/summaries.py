@@ -7,7 +7,7 @@ import numpy as np
 
 from eagle.drawing import Ensemble
 from eagle_viz.statistics.scales import Scale, covering, spans_decades, without_noise
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 # A quantile of this many random samples is within about half a percentile of the exact one.
@@ -207,6 +207,5 @@ def histogram(finals: Array, magnitude: float = 0) -> Histogram:
     else:
         edges = scale.spaced(min(_BINS, max(12, int(2 * values.size**0.5))) + 1)
     counts = np.histogram(values, edges)[0]
-    return Histogram(
-        counts, edges, scale, finals.size - values.size, int(values.size - counts.sum())
-    )
+    not_finite, off_scale = finals.size - values.size, int(values.size - counts.sum())
+    return Histogram(counts, edges, scale, not_finite, off_scale)
