@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from hawk.ir import Element, Op, Program, Row, Scratch, Statement, Value, walk
-from hawk.ir.dataflow import joins, reachable, successors
+from hawk.ir.dataflow import downstream, joins
 from hawk.ir.operations import OPERATIONS, Category
 
 
@@ -19,13 +19,13 @@ Carrier = Value | Scratch | Changes
 
 def varied(program: Program, inputs: Collection[str]) -> set[Carrier]:
     """Gives the floats, and the arrays of them, that change smoothly with these slots."""
-    users = successors(
+    edges = (
         (source, target)
         for statement in walk(program.body)
         for source, target in _flows(statement)
         if isinstance(target, Scratch | Changes) or target.type.is_float
     )
-    return {item for item in reachable(inputs, users) if not isinstance(item, str)}
+    return {item for item in downstream(inputs, edges) if not isinstance(item, str)}
 
 
 def _flows(statement: Statement) -> Iterator[tuple[Carrier | str, Carrier]]:
@@ -34,7 +34,8 @@ def _flows(statement: Statement) -> Iterator[tuple[Carrier | str, Carrier]]:
         case Op("load" | "read", _, (result,), Row(slot) | Element(slot)):
             yield slot, result
         case Op(name, operands, results, Element(slot)):
-            yield from ((source, result) for source in (slot, Changes(slot)) for result in results)
+            if results:
+                yield from ((slot, results[0]), (Changes(slot), results[0]))
             if OPERATIONS[name].category is Category.EFFECT:
                 yield operands[-1], Changes(slot)
         case Op(_, operands, results, Scratch() as array):

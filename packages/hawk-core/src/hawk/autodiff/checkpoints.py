@@ -15,9 +15,8 @@ from functools import partial
 from hawk.autodiff.scratch import ScratchArrays, length
 from hawk.ir import Const, Loop, Region, Scratch, Type, Value
 from hawk.ir.builder import Builder, Work
-from hawk.ir.nodes import NO_LIMIT, TRUE
+from hawk.ir.nodes import NO_LIMIT, TRUE, scratch_in
 from hawk.ir.terms import Term
-from hawk.passes.workspaces import scratch_in
 
 #: `forward(iteration, state)` gives the next state.
 Forward = Callable[[Value, Sequence[Value]], Sequence[Value]]

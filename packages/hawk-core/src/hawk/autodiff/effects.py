@@ -5,23 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from hawk.autodiff.races import with_race_checks
-from hawk.autodiff.refusals import missing, unordered
+from hawk.autodiff.refusals import unordered
 from hawk.autodiff.scratch import ScratchArrays
-from hawk.ir import (
-    Axis,
-    Const,
-    Element,
-    If,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Role,
-    Row,
-    Scratch,
-    Type,
-    Value,
-)
+from hawk.ir import Element, If, Loop, Op, Program, Region, Role, Scratch, Type, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import ops_in
@@ -40,33 +26,6 @@ def changes(region: Region) -> Iterator[tuple[str, str]]:
 def overwritten(region: Region) -> set[str]:
     """Gives the tables and series that are not merely added to."""
     return {slot for slot, name in changes(region) if name != "atomic_add"}
-
-
-def racing_reads(program: Program) -> set[Value]:
-    """Gives the reads of an item to which the samples add, where that is one item for them all."""
-    params = {slot.name for slot in program.slots_of(Role.PARAM)}
-    tables = {slot.name for slot in program.slots if slot.role.is_shared}
-    #: Equal numbers for values that are made alike. Those that differ by sample have none.
-    numbers: dict[object, int] = {}
-    shared: dict[Value, int] = {}
-    reads: dict[Value, object] = {}
-    sums = set()
-    for op in ops_in(*program.body.statements):
-        if not op.results:
-            continue
-        operands = [(v.value,) if isinstance(v, Const) else shared.get(v) for v in op.operands]
-        place = op.attribute
-        if op.name == "atomic_add":
-            sums.add((place, *operands[:-1]))
-        elif None not in operands:
-            if isinstance(place, Element):
-                reads[op.results[0]] = (place, *operands)
-            is_param = isinstance(place, Row) and place.slot in params
-            is_length = isinstance(place, Axis) and place.slot in tables
-            if is_param or is_length or (operands and place is None):
-                recipe = op.name, op.results[0].type, place, *operands
-                shared[op.results[0]] = numbers.setdefault(recipe, len(numbers))
-    return {value for value, item in reads.items() if item in sums}
 
 
 def isolated(program: Program, inputs: Collection[str]) -> Program:
@@ -142,4 +101,4 @@ class Recomputer(Copier):
             return operands[1:]
         if op.name == "read" or not isinstance(op.attribute, Element):
             return super().op(op, operands)
-        return [missing(self.builder, op.results[0].type, unordered(op.attribute.slot))]
+        return [unordered(self.builder, op.results[0].type, op.attribute.slot)]

@@ -5,17 +5,10 @@ from functools import partial, reduce
 
 from hawk.autodiff.activity import varied
 from hawk.autodiff.derivatives import Arithmetic, Derivative
-from hawk.autodiff.effects import Recomputer, isolated, racing_reads
+from hawk.autodiff.effects import Recomputer, isolated
 from hawk.autodiff.plateaus import with_plateaus
-from hawk.autodiff.races import with_race_checks
-from hawk.autodiff.refusals import (
-    COMPARING_ATOMICS,
-    missing,
-    no_rule,
-    refuse,
-    refuse_missing,
-    unordered,
-)
+from hawk.autodiff.races import racing_reads, with_race_checks
+from hawk.autodiff.refusals import COMPARING_ATOMICS, refuse_atomic, refuse_missing, unordered
 from hawk.autodiff.request import Request, assembled, check_lengths, cleaned_up, derivative_slots
 from hawk.autodiff.rules import contributions, rule_modes
 from hawk.autodiff.scratch import ScratchArrays
@@ -91,7 +84,7 @@ class _Forward(Recomputer):
         given = [self.tangents.get(operand) for operand in op.operands]
         match op.name, op.attribute:
             case _, Element(slot) if op.results[0] in self.racing_reads:
-                return Derivative(missing(builder, type, unordered(slot)))
+                return Derivative(unordered(builder, type, slot))
             case _, Row(slot) | Element(slot) as place:
                 shadow = self.slots[slot]
                 name = "peek" if shadow.axes and shadow.role.is_written else op.name
@@ -120,13 +113,13 @@ class _Forward(Recomputer):
             place, indices = place._replace(slot=shadow.name), operands[: shadow.axes]
             kept = self.arithmetic.stored(tangent, shadow.type, is_signed=False)
             if op.name in COMPARING_ATOMICS:
-                refuse(builder, no_rule(op))
+                refuse_atomic(builder, op)
             elif op.name == "write":
                 builder.effect(op.name, *indices, kept, attribute=place)
             else:
                 old = builder.op(op.name, *indices, kept, type=shadow.type, attribute=place)
                 if op.name == "atomic_add":
-                    old = missing(builder, shadow.type, unordered(table))
+                    old = unordered(builder, shadow.type, table)
                 self.tangents[op.results[0]] = Derivative(old)
 
     def _beside(self, values: Sequence[Value], like: Sequence[Value]) -> list[Value]:
@@ -161,6 +154,5 @@ class _Forward(Recomputer):
             return [*self.inline(loop.body), *self._beside(loop.body.yields[1:], carried)]
 
         initial = [*map(self.value, loop.initial), *self._beside(loop.initial, carried)]
-        return self._bind(
-            loop.results, self.builder.repeat(self.value(loop.limit), initial, iteration)
-        )
+        results = self.builder.repeat(self.value(loop.limit), initial, iteration)
+        return self._bind(loop.results, results)

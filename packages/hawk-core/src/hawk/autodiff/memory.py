@@ -8,8 +8,9 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from hawk.autodiff.derivatives import Arithmetic, Derivative
-from hawk.autodiff.effects import overwritten, racing_reads
-from hawk.autodiff.refusals import COMPARING_ATOMICS, no_rule, refuse, unordered
+from hawk.autodiff.effects import overwritten
+from hawk.autodiff.races import racing_reads
+from hawk.autodiff.refusals import COMPARING_ATOMICS, refuse_atomic, refuse_unordered
 from hawk.autodiff.request import Request, derivative_slots
 from hawk.autodiff.scratch import ScratchArrays, length
 from hawk.ir import Const, Element, Op, Program, Role, Scratch, Slot, Statement, Value
@@ -33,9 +34,8 @@ class Memory:
         """Starts the cotangents that are not given as absent. A table's is added to as it is."""
         for name, slot in self.slots.items():
             if slot.role is Role.MUTABLE_SERIES and name not in self.request.outputs:
-                self.builder.for_each(
-                    self.builder.length(slot.name), partial(self._clear_item, slot)
-                )
+                items = self.builder.length(slot.name)
+                self.builder.for_each(items, partial(self._clear_item, slot))
         for array, type in self.arrays.own.items():
             self._fill(array, Const(type))  # a checkpoint copies all of it
             if array in self.shadows:
@@ -77,38 +77,32 @@ class Memory:
         shadow = self.slots.get(element.slot)
         is_unordered = op.name == "atomic_add" or not self.racing_reads.isdisjoint(op.results)
         if bar and (is_unordered or not (shadow and shadow.role.is_written)):
-            refuse(self.builder, unordered(element.slot), where=bar.live)
+            refuse_unordered(self.builder, element.slot, where=bar.live)
             bar = None
         if shadow is None:
             return None
-        place, indices = element._replace(slot=shadow.name), operands[: shadow.axes]
-        taken = None
+        builder, indices, taken = self.builder, operands[: shadow.axes], None
+        place = element._replace(slot=shadow.name)
+        access = partial(builder.op, type=shadow.type, attribute=place)
+        write = partial(builder.effect, "write", *indices, attribute=place)
+
+        def add(bar: Value) -> None:
+            change = self._stored(Derivative(bar), shadow)
+            if shadow.role.is_shared:
+                access("atomic_add", *indices, change)
+            else:
+                write(builder.op("add", access("peek", *indices), change))
+
         if op.name in COMPARING_ATOMICS:
-            refuse(self.builder, no_rule(op))
+            refuse_atomic(builder, op)
         elif op.name == "atomic_add":
-            name = "peek" if shadow.role.is_written else "read"
-            taken = self.builder.op(name, *indices, type=shadow.type, attribute=place)
-        elif op.name in ("write", "atomic_exchange"):
-            taken = self._take(shadow, place, indices)
+            taken = access("peek" if shadow.role.is_written else "read", *indices)
+        elif op.name in ("write", "atomic_exchange"):  # it takes the cotangent, and leaves none
+            if shadow.role.is_shared:
+                taken = access("atomic_exchange", *indices, self._stored(None, shadow))
+            else:
+                taken = access("peek", *indices)
+                write(self._stored(None, shadow))
         if bar:
-            self.builder.when(bar.live, partial(self._add, shadow, place, indices, bar.value))
+            builder.when(bar.live, partial(add, bar.value))
         return self.arithmetic.loaded(taken, is_signed=self.request.is_signed) if taken else None
-
-    def _take(self, shadow: Slot, place: Element, indices: Sequence[Value]) -> Value:
-        """Gives an item's cotangent, and leaves that absent."""
-        builder, nothing = self.builder, self._stored(None, shadow)
-        if shadow.role.is_shared:
-            return builder.op(
-                "atomic_exchange", *indices, nothing, type=shadow.type, attribute=place
-            )
-        old = builder.op("peek", *indices, type=shadow.type, attribute=place)
-        builder.effect("write", *indices, nothing, attribute=place)
-        return old
-
-    def _add(self, shadow: Slot, place: Element, indices: Sequence[Value], bar: Value) -> None:
-        builder, change = self.builder, self._stored(Derivative(bar), shadow)
-        if shadow.role.is_shared:
-            builder.op("atomic_add", *indices, change, type=shadow.type, attribute=place)
-        else:
-            old = builder.op("peek", *indices, type=shadow.type, attribute=place)
-            builder.effect("write", *indices, builder.op("add", old, change), attribute=place)

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from hawk.autodiff.activity import varied
-from hawk.ir import Op, Program, Role, Value
+from hawk.ir import Axis, Const, Element, Op, Program, Role, Row, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import ops_named
+from hawk.ir.nodes import ops_in
 from hawk.ir.operations import Claim
 from hawk.passes.sharing.accumulations import accumulated
 from hawk.passes.sharing.claims import use_of, with_claims
@@ -22,6 +22,33 @@ _RACE = (
     "would depend on their order; give each sample its own items, only add to the table, or read "
     "it in a later kernel"
 )
+
+
+def racing_reads(program: Program) -> set[Value]:
+    """Gives the reads of an item to which the samples add, where that is one item for them all."""
+    params = {slot.name for slot in program.slots_of(Role.PARAM)}
+    tables = {slot.name for slot in program.slots if slot.role.is_shared}
+    #: Equal numbers for values that are made alike. Those that differ by sample have none.
+    numbers: dict[object, int] = {}
+    shared: dict[Value, int] = {}
+    reads: dict[Value, object] = {}
+    sums = set()
+    for op in ops_in(*program.body.statements):
+        if not op.results:
+            continue
+        operands = [(v.value,) if isinstance(v, Const) else shared.get(v) for v in op.operands]
+        place = op.attribute
+        if op.name == "atomic_add":
+            sums.add((place, *operands[:-1]))
+        elif None not in operands:
+            if isinstance(place, Element):
+                reads[op.results[0]] = (place, *operands)
+            is_param = isinstance(place, Row) and place.slot in params
+            is_length = isinstance(place, Axis) and place.slot in tables
+            if is_param or is_length or (operands and place is None):
+                recipe = op.name, op.results[0].type, place, *operands
+                shared[op.results[0]] = numbers.setdefault(recipe, len(numbers))
+    return {value for value, item in reads.items() if item in sums}
 
 
 def with_race_checks(program: Program, inputs: Collection[str]) -> Program:

@@ -7,6 +7,7 @@ from hawk.autodiff.effects import Recomputer
 from hawk.autodiff.scratch import ScratchArrays
 from hawk.ir import Const, If, Loop, Region, Value
 from hawk.ir.builder import Builder
+from hawk.ir.nodes import regions_of
 
 
 class Recorder(Recomputer):
@@ -34,16 +35,14 @@ class Recorder(Recomputer):
         """Copies a branch so that it yields all that it makes. Most of that is dead code."""
         if branch.condition in self.modes:
             return self.plain(checks=True).branch(branch)
-        then, otherwise = self.region(branch.then), self.region(branch.otherwise)
-        made = [[*self._made_in(region)] for region in (branch.then, branch.otherwise)]
-        first, second = ([self.values[value] for value in values] for values in made)
-        results = self.builder.branch(
-            self.value(branch.condition),
-            then._replace(yields=(*then.yields, *first, *map(_unused, second))),
-            otherwise._replace(yields=(*otherwise.yields, *map(_unused, first), *second)),
-            rare=branch.rare,
-        )
-        self.values.update(zip(made[0] + made[1], results[len(branch.results) :], strict=True))
+        made = {value: side for side in regions_of(branch) for value in self._made_in(side)}
+
+        def values_of(side: Region) -> Iterator[Value]:
+            for value, home in made.items():
+                yield self.values[value] if home is side else Const(value.type, undefined=True)
+
+        results = self.widened(branch, values_of)
+        self.values.update(zip(made, results[len(branch.results) :], strict=True))
         return results[: len(branch.results)]
 
     def _made_in(self, region: Region) -> Iterator[Value]:
@@ -52,7 +51,3 @@ class Recorder(Recomputer):
             if isinstance(statement, If) and statement.condition not in self.modes:
                 yield from self._made_in(statement.then)
                 yield from self._made_in(statement.otherwise)
-
-
-def _unused(value: Value) -> Value:
-    return Const(value.type, undefined=True)

@@ -3,42 +3,43 @@
 import linecache
 
 from hawk.errors import NotDifferentiable
-from hawk.ir import Op, Program, Type, Value
+from hawk.ir import Op, Program, Type, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import FALSE, TRUE, ops_named
+from hawk.ir.nodes import FALSE, TRUE
 from hawk.passes.simplify import drop_dead_code
 
 #: The atomics in which one sample wins over the others. They have no derivative.
 COMPARING_ATOMICS = ("atomic_min", "atomic_max", "atomic_cas")
 
-
-def unordered(table: str) -> str:
-    """Gives the reason to refuse a read of a table that samples are changing."""
-    return (
-        f"it needs what the table {table!r} holds while samples change it, which depends on "
-        "their order; read the table in a later kernel"
-    )
-
-
-def no_rule(op: Op) -> str:
-    """Gives the reason to refuse one of `COMPARING_ATOMICS`."""
-    return (
-        f"{op.name} has no derivative, since the winner depends on the samples' order; "
-        "use eagle.nodes.reduce, or pass the value through stop_gradient and seek no "
-        "derivative of the table"
-    )
+_UNORDERED = (
+    "it needs what the table {!r} holds while samples change it, which depends on their order; "
+    "read the table in a later kernel"
+)
+_NO_RULE = (
+    "{} has no derivative, since the winner depends on the samples' order; use eagle.nodes.reduce, "
+    "or pass the value through stop_gradient and seek no derivative of the table"
+)
 
 
-def missing(builder: Builder, type: Type, reason: str) -> Value:
-    """Writes a value that the derivative cannot have."""
-    return builder.op("missing", type=type, attribute=(reason,))
+def unordered(builder: Builder, type: Type, table: str) -> Value:
+    """Writes the `missing` value of a read of a table that samples are changing."""
+    return builder.op("missing", type=type, attribute=(_UNORDERED.format(table),))
 
 
-def refuse(builder: Builder, reason: str, where: Value = TRUE) -> None:
-    """Makes the derivative fail to compile, unless `where` is found never to hold."""
-    passes = builder.op("or", missing(builder, Type.BOOL, reason), builder.op("not", where))
-    builder.check(passes, reason)
+def refuse_unordered(builder: Builder, table: str, where: Value) -> None:
+    """Refuses the derivative of such a read, unless `where` is found never to hold."""
+    _refuse(builder, _UNORDERED.format(table), where)
+
+
+def refuse_atomic(builder: Builder, op: Op) -> None:
+    """Refuses the derivative of one of `COMPARING_ATOMICS`."""
+    _refuse(builder, _NO_RULE.format(op.name), TRUE)
+
+
+def _refuse(builder: Builder, reason: str, where: Value) -> None:
+    missing = builder.op("missing", type=Type.BOOL, attribute=(reason,))
+    builder.check(builder.op("or", missing, builder.op("not", where)), reason)
 
 
 def refuse_missing(program: Program) -> None:

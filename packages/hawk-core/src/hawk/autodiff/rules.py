@@ -1,12 +1,11 @@
 """Applies the rules that users give their own primitives. Each stands in an `if` on a `mode`."""
 
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import partial
 
 from hawk.autodiff.derivatives import Arithmetic, Derivative
 from hawk.autodiff.effects import Recomputer
-from hawk.ir import Const, If, Op, Program, Region, Value
-from hawk.ir.nodes import ops_named
+from hawk.ir import Const, If, Op, Program, Region, Value, ops_named
 
 
 def rule_modes(program: Program) -> dict[Value, str]:
@@ -30,7 +29,7 @@ def contributions(
         return
     for op, d in zip(reads, given, strict=True):
         values[op.results[0]] = arithmetic.clean(d) if d else Const(op.results[0].type)
-    live = reduce(partial(builder.op, "or"), (d.live for d in given if d))
+    live = builder.any_of(d.live for d in given if d)
     marks = {id(op) for op in reads + writes}
     code = Region(
         tuple(s for s in statements if id(s) not in marks), tuple(op.operands[1] for op in writes)

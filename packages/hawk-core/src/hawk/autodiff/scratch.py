@@ -6,8 +6,8 @@ from collections.abc import Collection
 from hawk.errors import NotDifferentiable
 from hawk.ir import Const, Program, Scratch, Type, Value
 from hawk.ir.builder import Builder
+from hawk.ir.nodes import scratch_in
 from hawk.ir.verifier import MAX_WIDTH
-from hawk.passes.workspaces import scratch_in
 
 
 class ScratchArrays:

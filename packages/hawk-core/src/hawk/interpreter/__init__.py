@@ -4,10 +4,12 @@ import pluggy
 
 from hawk.backend import Backend, Cache, Executable
 from hawk.interpreter.task import Interpreted
-from hawk.ir.nodes import Program
+from hawk.ir import Program
 
 
 class NumPyBackend(Backend):
+    """The backend that interprets a program on NumPy arrays."""
+
     protocol = 1
     target = "numpy"
     device = "cpu"

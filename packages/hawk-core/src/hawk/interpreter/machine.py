@@ -8,6 +8,7 @@ import numpy as np
 
 from hawk.backend import Arguments
 from hawk.interpreter.tables import access
+from hawk.ir import Array
 from hawk.ir.nodes import (
     Axis,
     Const,
@@ -24,7 +25,6 @@ from hawk.ir.nodes import (
     Value,
 )
 from hawk.ir.operations import OPERATIONS
-from hawk.ir.types import Array
 
 
 class _Samples:
@@ -64,7 +64,7 @@ class Machine:
             self.row(row)[...] = value
 
     def row(self, row: Row) -> Array:
-        """The batch's part of a row, or a param's one value."""
+        """Gives the batch's part of a row, or a param's one value."""
         slot = self.slots[row.slot]
         part = None if slot.role is Role.PARAM else slice(self.batch.start, self.batch.stop)
         return self.arguments.arrays[row.slot][(*np.unravel_index(row.component, slot.shape), part)]
@@ -86,9 +86,8 @@ class Machine:
         for region, taken in ((branch.then, condition), (branch.otherwise, ~condition)):
             picks = np.flatnonzero(taken)
             if picks.size:
-                for result, value in zip(
-                    results, self.region(region, group.subset(picks)), strict=True
-                ):
+                values = self.region(region, group.subset(picks))
+                for result, value in zip(results, values, strict=True):
                     result[picks] = value
         return results
 
@@ -145,9 +144,8 @@ class Machine:
                     sample = self.batch.start + int(samples[i])
                     self.arguments.control.report(sample, int(operands[0][i]))
             case "print", (str(template),):
-                for sample, *numbers in zip(
-                    *(a.tolist() for a in [samples, *operands]), strict=True
-                ):
+                columns = (array.tolist() for array in (samples, *operands))
+                for sample, *numbers in zip(*columns, strict=True):
                     self.printed.append((sample, template.format(*numbers)))
             case _:
                 return [OPERATIONS[op.name].evaluate(operands, op.results[0].type)]

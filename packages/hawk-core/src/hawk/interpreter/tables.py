@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.ir.nodes import Slot
-from hawk.ir.types import Array
+from hawk.ir import Array, Slot
 
 
 def _least(a: Any, b: Any) -> Any:
@@ -30,12 +29,14 @@ _CHANGES: dict[str, Callable[..., Any]] = {
 def access(
     name: str, array: Array, slot: Slot, component: int, operands: list[Array], samples: Array
 ) -> Sequence[Array]:
+    """Does the operation `name` for each of the samples, and gives its results."""
     indices, values = operands[: slot.axes], operands[slot.axes :]
     if not array.size:
         array = np.zeros([max(length, 1) for length in array.shape], array.dtype)
     place = [np.where((i >= 0) & (i < n), i, 0) for i, n in zip(indices, array.shape, strict=False)]
     place += [np.full(len(samples), i) for i in np.unravel_index(component, slot.shape)]
-    place += [] if slot.role.is_shared else [samples]
+    if not slot.role.is_shared:
+        place.append(samples)
 
     old = array[tuple(place)]
     if values and not slot.role.is_shared:

@@ -7,17 +7,19 @@ import numpy as np
 
 from hawk.backend import Arguments, Task
 from hawk.interpreter.machine import Machine
-from hawk.ir.nodes import Program, Scratch, ops_named
+from hawk.ir import Program, ops_named
+from hawk.ir.nodes import scratch_in
 
 _BATCH, _CONTENDING = 16_384, 128
 _SCRATCH_ITEMS = 1 << 24
 
 
 class Interpreted:
+    """The interpreter's executable: a program, and how many samples it runs at a time."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
-        stores = ops_named(program.body, "scratch_load", "scratch_store")
-        arrays = {op.attribute for op in stores if isinstance(op.attribute, Scratch)}
+        arrays = scratch_in(program.body, "scratch_load", "scratch_store")
         items = sum(array.size for array in arrays)
         self.batch = max(1, min(_BATCH, _SCRATCH_ITEMS // max(items, 1)))
         # Samples that retry a swap of one item take as many rounds as they are.
@@ -29,7 +31,7 @@ class Interpreted:
 
 
 class _Task:
-    """The calling thread does the work, so a signal interrupts it as it would any Python code."""
+    """Runs the batches in the thread that waits, so a signal interrupts it as any Python code."""
 
     def __init__(self, executable: Interpreted, arguments: Arguments) -> None:
         self.executable, self.arguments = executable, arguments

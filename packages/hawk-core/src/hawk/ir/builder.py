@@ -1,7 +1,8 @@
 """Writes IR, folding constants and sharing repeated operations as it goes."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial, reduce
 
 from hawk.ir.identities import Replacement, simplified
 from hawk.ir.nodes import (
@@ -122,6 +123,14 @@ class Builder:
     def length(self, slot: str, axis: int = 0) -> Value:
         """Gives the length of a table or a series along one axis."""
         return self.op("length", attribute=Axis(slot, axis))
+
+    def any_of(self, flags: Iterable[Value]) -> Value:
+        """Writes whether any of some bools holds."""
+        return reduce(partial(self.op, "or"), [FALSE, *flags])
+
+    def all_of(self, flags: Iterable[Value]) -> Value:
+        """Writes whether all of some bools hold."""
+        return reduce(partial(self.op, "and"), [TRUE, *flags])
 
     def check(self, condition: Value, message: str) -> None:
         """Writes a check that faults with a `ValueError` unless the condition holds."""

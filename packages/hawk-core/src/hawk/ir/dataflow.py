@@ -19,14 +19,6 @@ def joins(statement: Statement) -> Iterator[tuple[Value, Value]]:
             yield from zip(carried, finals, strict=True)
 
 
-def successors(edges: Iterable[tuple[_Node, _Node]]) -> dict[_Node, list[_Node]]:
-    """Gives the targets of each node's edges."""
-    found = defaultdict(list)
-    for source, target in edges:
-        found[source].append(target)
-    return found
-
-
 def reachable(starts: Iterable[_Node], graph: Mapping[_Node, Iterable[_Node]]) -> set[_Node]:
     """Gives the `starts`, and all that the graph leads to from them."""
     found, pending = set(), [*starts]
@@ -35,3 +27,11 @@ def reachable(starts: Iterable[_Node], graph: Mapping[_Node, Iterable[_Node]]) -
             found.add(node)
             pending += graph.get(node, ())
     return found
+
+
+def downstream(starts: Iterable[_Node], edges: Iterable[tuple[_Node, _Node]]) -> set[_Node]:
+    """Does as `reachable`, for a graph that is given by its edges."""
+    graph = defaultdict(list)
+    for source, target in edges:
+        graph[source].append(target)
+    return reachable(starts, graph)

@@ -519,3 +519,12 @@ def free_variables(region: Region) -> list[Var]:
             used.extend(inner.yields)
     used.extend(region.yields)
     return list(dict.fromkeys(v for v in used if isinstance(v, Var) and v not in defined))
+
+
+def scratch_in(region: Region, *names: str) -> dict[Scratch, Type]:
+    """Gives the arrays on which these operations work, each with the type of its elements."""
+    return {
+        op.attribute: (*op.operands, *op.results)[1].type
+        for op in ops_named(region, *names)
+        if isinstance(op.attribute, Scratch)
+    }

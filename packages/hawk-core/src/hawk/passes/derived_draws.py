@@ -6,8 +6,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from hawk.definition import Definition, Lineage
-from hawk.ir import Const, Program, Value, to_text
-from hawk.ir.nodes import Location, ops_named
+from hawk.ir import Const, Program, Value, ops_named, to_text
+from hawk.ir.nodes import Location
 from hawk.passes.draws import stream_keys
 
 

@@ -14,10 +14,10 @@ from dataclasses import replace
 from functools import partial
 
 from hawk.errors import BadValue
-from hawk.ir import Const, Loop, Op, Program, Region, Role, Slot, Type, Value, walk
+from hawk.ir import Const, Loop, Op, Program, Region, Role, Slot, Type, Value, ops_named, walk
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import ops_in, ops_named, regions_of
+from hawk.ir.nodes import ops_in, regions_of
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.threader import Threader
 from hawk.passes.simplify import simplify
@@ -60,9 +60,7 @@ def count_draws(kernel: Program) -> Program:
     for op in ops_named(kernel.body, "draw"):
         seed = op.operands[0]
         seeds[stream_of(op)].add(seed if isinstance(seed, Const) else invariant.get(seed))
-    fixed_seed = {
-        number for number, found in seeds.items() if len(found) == 1 and None not in found
-    }
+    fixed_seed = {stream for stream, own in seeds.items() if len(own) == 1 and None not in own}
     counter = _Counter(numbers, fixed_seed)
     stored = counter.inline(kernel.body)
     for number, most in _most_counts(kernel.body).items():

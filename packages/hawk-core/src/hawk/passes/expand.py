@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 
+from hawk.ir import Const, Op, Program, Type, Value
 from hawk.ir.builder import Builder
-from hawk.ir.copier import Copier
-from hawk.ir.nodes import Const, Op, Program, Value, walk
+from hawk.ir.copier import rewrite
+from hawk.ir.nodes import ops_in
 from hawk.ir.operations import OPERATIONS, Category
-from hawk.ir.types import Type
+from hawk.ir.terms import Term
 from hawk.passes.inline import inline
 
 #: Gives the IR of an operation's routine, by the operation's name and its operands' type.
@@ -15,78 +16,61 @@ Routines = Callable[[str, Type], Program]
 
 
 def expand(program: Program, native: frozenset[str], routines: Routines) -> Program:
-    """The program in primitives and `native` operations. Its precision must be fixed."""
-    return _Expander(native, routines).program(program)
+    """Gives the program in primitives and `native` operations. Its precision must be fixed."""
+
+    def write_out(builder: Builder, op: Op, operands: list[Value]) -> list[Value] | None:
+        category = OPERATIONS[op.name].category
+        if category not in (Category.ROUTINE, Category.HINT) or op.name in native:
+            return None
+        if category is Category.HINT:
+            return operands
+        return [expansion(builder, op.name, operands, routines)]
+
+    return rewrite(program, write_out)
 
 
 def uses_routines(program: Program) -> bool:
-    """Whether any operation of the program is one that a routine computes."""
-    ops = (statement for statement in walk(program.body) if isinstance(statement, Op))
+    """Tells whether any operation of the program is one that a routine computes."""
+    ops = ops_in(*program.body.statements)
     return any(OPERATIONS[op.name].category is Category.ROUTINE for op in ops)
 
 
-class _Expander(Copier):
-    """Copies a program, with routines and hints that are not `native` written out."""
-
-    def __init__(self, native: frozenset[str], routines: Routines) -> None:
-        super().__init__()
-        self.native, self.routines = native, routines
-
-    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        category = OPERATIONS[op.name].category
-        if category not in (Category.ROUTINE, Category.HINT) or op.name in self.native:
-            return super().op(op, operands)
-        if category is Category.HINT:
-            return operands
-        return [expansion(self.builder, op.name, operands, self.routines)]
-
-
 def expansion(builder: Builder, name: str, operands: Sequence[Value], routines: Routines) -> Value:
-    """Write the routine for one operation."""
+    """Writes the routine for one operation."""
     last = operands[-1]
     if name == "power" and isinstance(last, Const):
-        product = _small_power(builder, operands[0], last.value)
-        if product is not None:
-            return product
+        power = _small_power(Term(builder, operands[0]), last.value)
+        if power is not None:
+            return power.value
     routine = routines(name, last.type)
     rows = [slot.rows[0] for slot in routine.slots]
     return inline(builder, routine, dict(zip(rows, operands, strict=False)))[routine.stores[0]]
 
 
-def _small_power(builder: Builder, x: Value, exponent: float) -> Value | None:
-    """`x ** exponent` by a few roundings, where that keeps the bound and the special values."""
-    one = Const(x.type, 1)
-    if exponent == 0:
-        return one
-    if exponent in (1, 2, 3, 4, 5):
-        return _product(builder, x, int(exponent))
-    if not x.type.is_float:
+def _small_power(x: Term, exponent: float) -> Term | None:
+    """Writes `x ** exponent` in a few roundings, if that keeps the bound and the special values."""
+    if exponent in (0, 1, 2, 3, 4, 5):
+        return _product(x, int(exponent))
+    if not x.value.type.is_float:
         return None
     if exponent in (-1, -2, -3, -4):
         # Two divisions, since the whole product would overflow while the result is subnormal.
         half = int(-exponent) // 2
-        result = builder.op("div", one, _product(builder, x, int(-exponent) - half))
-        return builder.op("div", result, _product(builder, x, half)) if half else result
+        result = 1 / _product(x, int(-exponent) - half)
+        return result / _product(x, half) if half else result
     if exponent in (0.5, -0.5, 1.5, -1.5):
-        size = builder.op("abs", x)
+        size = x.abs()
         # Unlike a square root, a power of -0 or -inf is that of +0 or +inf.
-        root = builder.op("sqrt", builder.select(_is_minus_infinity(builder, x), size, x))
-        root = builder.op("abs", root)
+        root: Term = x.eq(-math.inf).select(size, x).sqrt().abs()
         if exponent > 0:
-            return root if exponent == 0.5 else builder.op("mul", root, size)
-        root = builder.op("div", one, root)
-        return root if exponent == -0.5 else builder.op("div", root, size)
+            return root if exponent == 0.5 else root * size
+        return 1 / root if exponent == -0.5 else 1 / root / size
     return None
 
 
-def _is_minus_infinity(builder: Builder, x: Value) -> Value:
-    return builder.op("eq", x, Const(x.type, -math.inf))
-
-
-def _product(builder: Builder, x: Value, count: int) -> Value:
-    """`x ** count`, by squaring."""
-    if count == 1:
-        return x
-    half = _product(builder, x, count // 2)
-    square = builder.op("mul", half, half)
-    return builder.op("mul", square, x) if count % 2 else square
+def _product(x: Term, count: int) -> Term:
+    """Writes `x ** count`, by squaring."""
+    if count <= 1:
+        return x if count else Term(x.builder, Const(x.value.type, 1))
+    half = _product(x, count // 2)
+    return half * half * x if count % 2 else half * half

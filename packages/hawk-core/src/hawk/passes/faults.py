@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from hawk.ir import Const, If, Loop, Op, Program, Region, Role, Type, Value
+from hawk.ir import Const, If, Loop, Op, Program, Region, Role, Type, Value, ops_named
 from hawk.ir.builder import Block
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import Location, ops_named
+from hawk.ir.nodes import Location
 from hawk.ir.operations import OPERATIONS, Category
 
 _NONE = Const(Type.I64, 0)
@@ -37,7 +37,7 @@ def thread_faults(program: Program, sites: list[FaultSite]) -> Program:
 
 
 class _FaultThreader(Copier):
-    """`fault` is the number of the sample's first fault so far."""
+    """Copies a program with `fault`, the number of the sample's first fault so far."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,19 +84,15 @@ class _FaultThreader(Copier):
         return results
 
     def loop(self, loop: Loop) -> Sequence[Value]:
-        builder = self.builder
-        before, limit = (
-            self.fault,
-            builder.select(self.has_no_fault(), self.value(loop.limit), _NONE),
-        )
+        builder, before = self.builder, self.fault
+        limit = builder.select(self.has_no_fault(), self.value(loop.limit), _NONE)
         with builder.inside(Block()) as block:
             arguments = [builder.variable(argument.type) for argument in loop.arguments]
             self.values.update(zip(loop.arguments, arguments, strict=True))
             self.fault = _NONE  # a sample with a fault makes no further iteration
             again, *carried = self.inline(loop.body)
-            body = block.region(
-                [builder.op("and", again, self.has_no_fault()), *carried, self.fault]
-            )
+            again = builder.op("and", again, self.has_no_fault())
+            body = block.region([again, *carried, self.fault])
             arguments.append(builder.variable(Type.I64))
         checks = self.fault != _NONE
         builder.location = loop.location

@@ -15,8 +15,17 @@ def hoist(program: Program) -> Program:
     return replace(program, body=Region((*hoister.blocks[_SHARED], *body.statements), body.yields))
 
 
+def is_per_sample(op: Op, shared: set[str]) -> bool:
+    """Tells whether a pure operation differs by sample even where its operands do not."""
+    place = op.attribute
+    return op.name == "sample" or (isinstance(place, Row | Element) and place.slot not in shared)
+
+
 class _Hoister:
-    """`blocks` has the statements of each open region, and `repeats` whether that is a loop's."""
+    """Moves each pure operation out to one of the open regions around it.
+
+    `blocks` has the statements of each of those, and `repeats` whether it is a loop's body.
+    """
 
     def __init__(self, shared: set[str]) -> None:
         self.shared = shared
@@ -48,10 +57,7 @@ class _Hoister:
 
     def place(self, op: Op, depth: int) -> int:
         """Gives the depth to which a pure operation moves."""
-        loads_plane = (
-            isinstance(op.attribute, Row | Element) and op.attribute.slot not in self.shared
-        )
-        needed = 1 if loads_plane or op.name == "sample" else _SHARED
+        needed = 1 if is_per_sample(op, self.shared) else _SHARED
         needed = max([needed, *(self.depths.get(operand, _SHARED) for operand in op.operands)])
         if needed == _SHARED:
             return _SHARED

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from hawk.definition import Definition, Lineage
-from hawk.ir import Const, Element, Op, Program, Role, Row, Value, walk
+from hawk.ir import Array, Const, Element, Op, Program, Role, Row, Value, walk
 from hawk.ir.operations import OPERATIONS
-from hawk.ir.types import Array
 from hawk.passes.derived_draws import DrawRelation, draw_relation
 from hawk.passes.draws import seeded_ops, stream_keys
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from hawk.ir import Program, Role, Slot, Type
-from hawk.ir.types import Array
+from hawk.ir import Array, Program, Role, Slot, Type
 
 #: The kinds: who has used each number of a table, and the order of each of its rows.
 CLAIMS, ORDERS = ".claims", ".orders"

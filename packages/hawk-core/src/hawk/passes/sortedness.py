@@ -10,12 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from hawk.ir import Axis, Const, Element, Op, Program, Role, Slot, Type, Value
+from hawk.ir import Array, Axis, Const, Element, Op, Program, Role, Slot, Type, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import TRUE, ops_named
+from hawk.ir.nodes import TRUE
 from hawk.ir.terms import Term
-from hawk.ir.types import Array
 from hawk.passes.side_tables import ORDERS, side_table_name
 
 RISES, FALLS = 1, 2

@@ -2,21 +2,12 @@
 
 from collections.abc import Iterator
 
-from hawk.ir import Element, Op, Program, Region, Role, Scratch, Slot, Type, Value
+from hawk.ir import Element, Op, Program, Role, Slot, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import ops_named
+from hawk.ir.nodes import scratch_in
 
 _PREFIX = ".workspace "
-
-
-def scratch_in(region: Region, *names: str) -> dict[Scratch, Type]:
-    """Gives the arrays on which these operations work, each with the type of its elements."""
-    return {
-        op.attribute: (*op.operands, *op.results)[1].type
-        for op in ops_named(region, *names)
-        if isinstance(op.attribute, Scratch)
-    }
 
 
 def add_workspaces(program: Program) -> Program:

@@ -2,14 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial, reduce
 
 from hawk.autodiff.activity import varied
 from hawk.autodiff.rules import rule_modes
 from hawk.ir import If, Loop, Op, Program, Value, walk
 from hawk.ir.copier import Copier
-from hawk.ir.dataflow import joins, reachable, successors
-from hawk.ir.nodes import FALSE
+from hawk.ir.dataflow import downstream, joins
 from hawk.ir.terms import Term
 
 #: The operands whose infinity each operation hands on.
@@ -35,11 +33,6 @@ def flows_of(program: Program, *, only_infinities: bool) -> Iterator[tuple[Value
                 yield from ((condition, result) for result in results)
 
 
-def reached(starts: Iterable[Value], steps: Iterable[tuple[Value, Value]]) -> set[Value]:
-    """Gives the `starts`, and the values that the steps lead to from them."""
-    return reachable(starts, successors(steps))
-
-
 class Flagger(Copier, ABC):
     """A subclass says what the flag of each `flagged` value is, and marks results by those."""
 
@@ -54,7 +47,7 @@ class Flagger(Copier, ABC):
 
     def leading_to(self, values: Iterable[Value]) -> set[Value]:
         """Gives the values, and all that flow into them."""
-        return reached(values, (flow[::-1] for flow in self.flows))
+        return downstream(values, (flow[::-1] for flow in self.flows))
 
     @abstractmethod
     def flag_of_op(self, op: Op, operands: list[Term], result: Term) -> Value | None:
@@ -74,9 +67,6 @@ class Flagger(Copier, ABC):
 
     def flag(self, value: Value) -> Value:
         return self.flags.get(value) or self.flag_of_unknown(value)
-
-    def any_of(self, flags: Iterable[Value]) -> Value:
-        return reduce(partial(self.builder.op, "or"), [FALSE, *flags])
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         results = super().op(op, operands)

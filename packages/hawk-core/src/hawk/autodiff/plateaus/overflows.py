@@ -3,9 +3,10 @@
 import math
 from collections.abc import Collection
 
-from hawk.autodiff.plateaus.flagging import HANDED_ON, Flagger, flows_of, reached
-from hawk.ir import Const, If, Op, Program, Value, walk
-from hawk.ir.nodes import FALSE, ops_named
+from hawk.autodiff.plateaus.flagging import HANDED_ON, Flagger, flows_of
+from hawk.ir import Const, If, Op, Program, Value, ops_named, walk
+from hawk.ir.dataflow import downstream
+from hawk.ir.nodes import FALSE
 from hawk.ir.terms import Term
 
 #: The operands whose infinity may leave each operation with a finite result.
@@ -28,7 +29,7 @@ class Overflows(Flagger):
         super().__init__(program, inputs)
         self.flows = [f for f in flows_of(program, only_infinities=True) if f[0] in self.varied]
         steep = (op.results[0] for op in ops_named(program.body, *_STEEP))
-        steep_values = reached((value for value in steep if value in self.varied), self.flows)
+        steep_values = downstream((value for value in steep if value in self.varied), self.flows)
         #: The values whose slope can overflow while the inputs do not.
         self.fast = steep_values | self._cubic(program)
         operands = (v for op in ops_named(program.body, *_SURVIVED) for v in self._survived(op))
@@ -48,7 +49,7 @@ class Overflows(Flagger):
                 degrees[statement.results[0]] = max(own) / 2 if halves else max(own)
         cubic = {value for value, degree in degrees.items() if degree > 2}
         branches = {v for s in walk(program.body) if isinstance(s, If) for v in s.results}
-        return reached(cubic, (f for f in self.flows if f[1] in degrees or f[1] in branches))
+        return downstream(cubic, (f for f in self.flows if f[1] in degrees or f[1] in branches))
 
     def _survived(self, op: Op) -> list[Value]:
         return [op.operands[i] for i in _SURVIVED.get(op.name, ()) if op.operands[i] in self.fast]
@@ -68,15 +69,17 @@ class Overflows(Flagger):
             flags.append((_is_infinite(result) & ~_is_infinite(operands[0])).value)
         if op.name == "power" and op.operands[0] in self.varied:
             flags.append(operands[0].eq(0).value)
-        return self.any_of(flags)
+        return self.builder.any_of(flags)
 
     def marked(self, op: Op, operands: list[Term], result: Term) -> Term:
         survived = self._survived(op)
         if not survived:
             return result
         values = (Term(self.builder, self.value(value)) for value in survived)
-        has_overflowed = self.any_of(_is_infinite(value).value for value in values)
-        has_pole = self.any_of(self.flag(op.operands[place]) for place in _SURVIVED[op.name])
+        has_overflowed = self.builder.any_of(_is_infinite(value).value for value in values)
+        has_pole = self.builder.any_of(
+            self.flag(op.operands[place]) for place in _SURVIVED[op.name]
+        )
         is_level = result.abs().lt(math.inf) & Term(self.builder, has_overflowed)
         held = self.builder.op("detach", result.value, type=result.value.type)
         return (is_level & ~Term(self.builder, has_pole)).select(Term(self.builder, held), result)

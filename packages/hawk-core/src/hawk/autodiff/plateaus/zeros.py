@@ -1,11 +1,11 @@
 """Gives a root a finite slope where its operand is 0 and stays so."""
 
 from collections.abc import Collection
-from functools import partial, reduce
 
-from hawk.autodiff.plateaus.flagging import Flagger, flows_of, reached
-from hawk.ir import Op, Program, Value, Var
-from hawk.ir.nodes import FALSE, TRUE, ops_named
+from hawk.autodiff.plateaus.flagging import Flagger, flows_of
+from hawk.ir import Op, Program, Value, Var, ops_named
+from hawk.ir.dataflow import downstream
+from hawk.ir.nodes import FALSE, TRUE
 from hawk.ir.terms import Term
 
 _ROOTS = "sqrt", "cbrt", "power"
@@ -17,7 +17,7 @@ class Zeros(Flagger):
     def __init__(self, program: Program, inputs: Collection[str]) -> None:
         super().__init__(program, inputs)
         flows = [*flows_of(program, only_infinities=False)]
-        self.moved = reached((value for value in self.varied if isinstance(value, Var)), flows)
+        self.moved = downstream((value for value in self.varied if isinstance(value, Var)), flows)
         self.flows = [flow for flow in flows if flow[0] in self.moved]
         radicands = (op.operands[0] for op in ops_named(program.body, *_ROOTS))
         self.carried = self.flagged = self.leading_to(v for v in radicands if v in self.varied)
@@ -34,21 +34,19 @@ class Zeros(Flagger):
         if op.results[0] in self.varied and (op.attribute or op.name == "detach"):
             return None
         flags = [self.flag(operand) for operand in op.operands]
+        any_of, all_of = self.builder.any_of, self.builder.all_of
         if op.name in ("mul", "fma", "div"):
             zeros = (
                 (operands[i].eq(0) & Term(self.builder, flags[i])).value
                 for i in range(1 if op.name == "div" else 2)
                 if operands[i].constant in (None, 0)
             )
-            return self._all_of([self.any_of([*zeros, self._all_of(flags[:2])]), *flags[2:]])
+            return all_of([any_of([*zeros, all_of(flags[:2])]), *flags[2:]])
         if op.name in ("eq", "ne", "lt", "le") and op.operands[0].type.is_float:
-            return self.any_of([operands[0].ne(operands[1]).value, self._all_of(flags)])
+            return any_of([operands[0].ne(operands[1]).value, all_of(flags)])
         if op.name in ("floor", "ceil", "trunc"):
-            return self.any_of([operands[0].ne(result).value, *flags])
-        return self._all_of(flags)
-
-    def _all_of(self, flags: list[Value]) -> Value:
-        return reduce(partial(self.builder.op, "and"), [TRUE, *flags])
+            return any_of([operands[0].ne(result).value, *flags])
+        return all_of(flags)
 
     def marked(self, op: Op, operands: list[Term], result: Term) -> Term:
         if op.name not in _ROOTS or op.operands[0] not in self.varied:

@@ -12,8 +12,7 @@ vector whole that samples store without reading it. Most kernels write no table,
 these modules.
 """
 
-from hawk.ir import Program, Role
-from hawk.ir.nodes import ops_named
+from hawk.ir import Program, Role, ops_named
 
 
 def protect_updates(program: Program) -> Program:

@@ -179,11 +179,8 @@ class _Accumulator(Copier):
             return super().op(op, operands)
         (read, chain), indices, type = self.sums[id(op)], operands[:-1], operands[-1].type
         is_atomic = not self.is_exact or [link.name for link in chain] in (["add"], ["sub"])
-        # Adding to -0.0 changes no float, not even a zero.
-        start = (
-            [Const(type, -0.0 if type.is_float else 0)] if is_atomic else super().op(read, indices)
-        )
-        self.values.update(zip(read.results, start, strict=True))
+        zero = Const(type, -0.0)  # adding to it changes no float, not even a zero
+        self.values[read.results[0]] = zero if is_atomic else super().op(read, indices)[0]
         (total,) = self.inline(Region(tuple(chain), op.operands[-1:]))
         self.builder.location = op.location
         if not is_atomic:

@@ -1,6 +1,5 @@
 """Dependence analysis of a region. A set of sources is a bit mask."""
 
-import enum
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 
@@ -8,28 +7,21 @@ from hawk.ir import Element, If, Loop, Op, Region, Scratch, Value, walk
 from hawk.ir.operations import OPERATIONS
 
 
-class Through(enum.Flag):
-    """The ways in which one value can depend on another, besides being computed from it."""
-
-    DATA = 0
-    #: A condition, an index or the length of a loop.
-    CHOICES = enum.auto()
-    #: An earlier iteration of a loop.
-    ITERATIONS = enum.auto()
-
-
 class Dependences:
     """Tells which of some operations, the `sources`, a value or an effect depends on.
 
     Each source has a second bit, `earlier` places higher, for its run in an earlier iteration of a
     loop around it. A dependence passes through a sample's own memory, but no `shared` table.
+
+    With `control` it also passes through conditions, indices and the lengths of loops. With
+    `carried` it is followed from one iteration of a loop to the next.
     """
 
     def __init__(
-        self, region: Region, sources: list[Op], through: Through, shared: set[str]
+        self, region: Region, sources: list[Op], shared: set[str], *, control: bool, carried: bool
     ) -> None:
         self.earlier = len(sources)
-        self._through, self._shared = through, shared
+        self._shared, self._is_control, self._is_carried = shared, control, carried
         self._bits = {id(op): 1 << place for place, op in enumerate(sources)}
         #: For each node its users, each with the sources that become earlier ones on the way.
         self._users: dict[Hashable, list[tuple[Hashable, int]]] = defaultdict(list)
@@ -55,7 +47,7 @@ class Dependences:
             self._users[node].append((user, aging))
 
     def _choices(self, *values: Value) -> tuple[Value, ...]:
-        return values if Through.CHOICES in self._through else ()
+        return values if self._is_control else ()
 
     def _trace(self, region: Region, control: tuple[Value, ...]) -> None:
         """Links each value to what it depends on. `control` decides whether the region runs."""
@@ -80,12 +72,13 @@ class Dependences:
         if not OPERATIONS[op.name].is_pure:
             self._link(id(op), *control)
             used += control
-        for result in op.results:
-            self._link(result, *used)
         is_series = isinstance(place, Element) and place.slot not in self._shared
-        if (is_series or isinstance(place, Scratch)) and op.results:
-            self._link(op.results[0], place)
-        elif is_series or isinstance(place, Scratch):
+        is_own = is_series or isinstance(place, Scratch)
+        if op.results:
+            self._link(op.results[0], *used)
+            if is_own:
+                self._link(op.results[0], place)
+        elif is_own:
             self._link(place, *used)
 
     def _trace_loop(self, loop: Loop, control: tuple[Value, ...]) -> None:
@@ -94,7 +87,7 @@ class Dependences:
         self._link(number, *self._choices(loop.limit))
         for argument, first in zip(carried, loop.initial, strict=True):
             self._link(argument, first)
-        if Through.ITERATIONS in self._through:
+        if self._is_carried:
             inside = sum(self._bits.get(id(statement), 0) for statement in walk(loop.body))
             self._link(number, *self._choices(again), aging=inside)
             for argument, later in zip(carried, following, strict=True):

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hawk.ir import Const, Element, Op, Program, Region, Role, Row, Value
-from hawk.ir.nodes import ops_in, ops_named
+from hawk.ir import Const, Element, Op, Program, Region, Role, Value, ops_named
+from hawk.ir.nodes import ops_in
 from hawk.ir.operations import OPERATIONS, Category
 from hawk.passes.draws import invariant_values
+from hawk.passes.hoist import is_per_sample
 
 
 class Item(NamedTuple):
@@ -102,9 +103,7 @@ def uniform_values(program: Program) -> set[Value]:
     shared = {slot.name for slot in program.slots if slot.role.is_shared}
     found: set[Value] = set()
     for op in ops_in(*program.body.statements):
-        if not OPERATIONS[op.name].is_pure or op.name == "sample":
-            continue
-        if isinstance(op.attribute, Row | Element) and op.attribute.slot not in shared:
+        if not OPERATIONS[op.name].is_pure or is_per_sample(op, shared):
             continue
         if all(isinstance(operand, Const) or operand in found for operand in op.operands):
             found.update(op.results)

@@ -114,7 +114,8 @@ class _Promoter(Threader):
             return FALSE
         same: Value = TRUE
         for i, j in zip(a.indices, b.indices, strict=True):
-            same = same if i == j else self.builder.op("and", same, self.builder.op("eq", i, j))
+            if i != j:
+                same = self.builder.op("and", same, self.builder.op("eq", i, j))
         return same
 
     def store(self, item: Item, value: Value, where: Value = TRUE) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hawk.ir import Element, If, Loop, Op, Region, Scratch, Statement, Value, walk
 from hawk.ir.nodes import free_variables, ops_in, regions_of
 from hawk.ir.operations import OPERATIONS
-from hawk.passes.sharing.dependences import Dependences, Through
+from hawk.passes.sharing.dependences import Dependences
 from hawk.passes.sharing.items import Item, accesses, is_effect, item_of
 
 
@@ -78,7 +78,7 @@ def _untried(body: Region, others: list[Op], items: Sequence[Item], shared: set[
         if isinstance(loop, Loop) and any(map(is_effect, ops_in(loop))):
             reads = (op for op in accesses(loop.body, shared) if op.name == "peek")
             sources |= {id(op): op for op in reads if item_of(op) not in items}
-    found = Dependences(body, [*sources.values()], Through.CHOICES | Through.ITERATIONS, shared)
+    found = Dependences(body, [*sources.values()], shared, control=True, carried=True)
     return {*sources} | {
         id(statement)
         for statement in walk(body)

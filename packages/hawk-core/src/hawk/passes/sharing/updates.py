@@ -2,19 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from hawk.ir import If, Op, Program, Region, Role
 from hawk.ir.nodes import regions_of
-from hawk.passes.sharing.dependences import Dependences, Through
-from hawk.passes.sharing.items import (
-    Item,
-    accesses,
-    is_effect,
-    item_of,
-    table_of,
-    uniform_tables,
-)
+from hawk.passes.sharing.dependences import Dependences
+from hawk.passes.sharing.items import Item, accesses, is_effect, item_of, table_of, uniform_tables
 from hawk.passes.sharing.sections import Section
 
 #: A statement's place: its index in a region, and before that the same for each statement around
@@ -42,10 +36,9 @@ class Updates:
         self._shared = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
         self._reads = [op for op in accesses(program.body, tables) if op.name == "peek"]
         self._stores = [op for op in accesses(program.body, tables) if op.name == "write"]
-        self._any, self._data = (
-            Dependences(program.body, self._reads, through, self._shared)
-            for through in (Through.CHOICES, Through.ITERATIONS)
-        )
+        dependences = partial(Dependences, program.body, self._reads, self._shared)
+        self._any = dependences(control=True, carried=False)
+        self._data = dependences(control=False, carried=True)
         #: The tables in which the order of the stores cannot show.
         self._flags = uniform_tables(program, ([store] for store in self._stores))
         self._paths: dict[int, _Path] = {}
