@@ -37,6 +37,7 @@ class Arithmetic:
         return d.value if d.is_clean else self.builder.select(d.live, d.value, Const(d.value.type))
 
     def add(self, a: Derivative | None, b: Derivative | None) -> Derivative | None:
+        """Writes the sum, which is live where either is."""
         if a is None or b is None:
             return a or b
         op = self.builder.op

@@ -19,7 +19,10 @@ from hawk.passes.sharing.items import is_effect
 
 
 class Memory:
-    """`slots` has the cotangent's slot for each slot, and `shadows` its array for each scratch."""
+    """Reverses the accesses to arrays.
+
+    `slots` has the cotangent's slot for each slot, and `shadows` its array for each scratch.
+    """
 
     def __init__(
         self, arithmetic: Arithmetic, program: Program, request: Request, varied: Collection[object]
@@ -73,7 +76,7 @@ class Memory:
     def undo_element(
         self, op: Op, element: Element, operands: Sequence[Value], bar: Derivative | None
     ) -> Derivative | None:
-        """Does as `undo_scratch`, for a table or a series."""
+        """Reverses an access to a table or a series, as `undo_scratch` does one to scratch."""
         shadow = self.slots.get(element.slot)
         is_unordered = op.name == "atomic_add" or not self.racing_reads.isdisjoint(op.results)
         if bar and (is_unordered or not (shadow and shadow.role.is_written)):

@@ -58,18 +58,18 @@ def with_race_checks(program: Program, inputs: Collection[str]) -> Program:
         return program
     adding = accumulated(program, tables, is_exact=False)
     # Which of two stores stays makes no difference if they have the same derivative.
-    telling = varied(adding, inputs) - uniform_values(adding)
+    distinct = varied(adding, inputs) - uniform_values(adding)
     samples = {op.results[0] for op in ops_named(adding.body, "sample")}
     uses: dict[str, set[str]] = defaultdict(set)
-    visited = set()
+    contended = set()
     for op in accesses(adding.body, tables):
         element, indices = item_of(op)
-        uses[element.slot].add(use_of(op, "own" if op.operands[-1] in telling else "store"))
+        uses[element.slot].add(use_of(op, "own" if op.operands[-1] in distinct else "store"))
         if indices[0] not in samples:
-            visited.add(element.slot)
+            contended.add(element.slot)
     stores = {
         table: "own" if "own" in uses[table] else "store"
-        for table in visited
+        for table in contended
         if "own" in uses[table] or len(uses[table]) > 1
     }
     return with_claims(program, stores, _RACE)

@@ -20,6 +20,7 @@ class Recorder(Recomputer):
         self.checkpoints: dict[Value, Checkpoints] = {}
 
     def record(self, region: Region, *, checks: bool = False) -> None:
+        """Copies a region, and keeps its values and the checkpoints of its loops."""
         self.checks = checks
         self.inline(region)
 
@@ -46,6 +47,7 @@ class Recorder(Recomputer):
         return results[: len(branch.results)]
 
     def _made_in(self, region: Region) -> Iterator[Value]:
+        """Yields the values that a region defines outside its loops and its users' rules."""
         for statement in region.statements:
             yield from statement.results
             if isinstance(statement, If) and statement.condition not in self.modes:

@@ -20,7 +20,7 @@ from hawk.ir.nodes import TRUE, free_variables
 #: The cotangents of the original's values, and of the rows that it loads.
 _Bars = dict[Value | Row, Derivative | None]
 #: What a statement adds to them.
-_Owed = Iterable[tuple[Value | Row, Derivative | None]]
+_Contributions = Iterable[tuple[Value | Row, Derivative | None]]
 
 
 def pull_back(program: Program, request: Request) -> Program:
@@ -63,18 +63,18 @@ class _Reverse:
         self.value = self.recorder.value
 
     def region(self, region: Region, seeds: Sequence[Derivative | None], bars: _Bars) -> None:
-        """Adds to `bars` what a recorded region owes to the values from outside it."""
+        """Adds to `bars` what a recorded region contributes to the values from outside it."""
         self._add(bars, zip(region.yields, seeds, strict=True))
         for statement in reversed(region.statements):
             self.builder.location = statement.location or self.builder.location
             self._add(bars, self._statement(statement, bars))
 
-    def _add(self, bars: _Bars, owed: _Owed) -> None:
-        for value, bar in owed:
+    def _add(self, bars: _Bars, added: _Contributions) -> None:
+        for value, bar in added:
             if bar and (isinstance(value, Row) or value in self.varied):
                 bars[value] = self.arithmetic.add(bars.get(value), bar)
 
-    def _statement(self, statement: Statement, bars: _Bars) -> _Owed:
+    def _statement(self, statement: Statement, bars: _Bars) -> _Contributions:
         """Reverses a statement, and gives what it adds to the cotangents of its operands."""
         if isinstance(statement, If) and statement.condition in self.modes:
             if self.modes[statement.condition] != "vjp":
@@ -89,7 +89,7 @@ class _Reverse:
             return self._branch(statement, seeds)
         return self._loop(statement, seeds[1:], bars)
 
-    def _op(self, op: Op, bar: Derivative | None = None) -> _Owed:
+    def _op(self, op: Op, bar: Derivative | None = None) -> _Contributions:
         operands = [*map(self.value, op.operands)]
         match op.attribute:
             case Row() as row:
@@ -108,28 +108,28 @@ class _Reverse:
             if operand in self.varied
         )
 
-    def _branch(self, branch: If, seeds: list[Derivative | None]) -> _Owed:
+    def _branch(self, branch: If, seeds: list[Derivative | None]) -> _Contributions:
         """Reverses each side. Both then yield a cotangent for all that either has added to."""
         builder, sides = self.builder, [(Block(), _Bars()), (Block(), _Bars())]
-        for (block, owed), region in zip(sides, (branch.then, branch.otherwise), strict=True):
+        for (block, inner), region in zip(sides, (branch.then, branch.otherwise), strict=True):
             with builder.inside(block):
-                self.region(region, seeds, owed)
-        owners = [v for v in sides[0][1] | sides[1][1] if not isinstance(v, Row)]
+                self.region(region, seeds, inner)
+        primals = [v for v in sides[0][1] | sides[1][1] if not isinstance(v, Row)]
         regions = []
-        for block, owed in sides:
+        for block, inner in sides:
             with builder.inside(block):
-                regions.append(block.region(self.arithmetic.flat(map(owed.get, owners), owners)))
+                regions.append(block.region(self.arithmetic.flat(map(inner.get, primals), primals)))
         results = builder.branch(self.value(branch.condition), *regions, rare=branch.rare)
-        return zip(owners, self.arithmetic.paired(results), strict=True)
+        return zip(primals, self.arithmetic.paired(results), strict=True)
 
-    def _loop(self, loop: Loop, seeds: list[Derivative | None], bars: _Bars) -> _Owed:
+    def _loop(self, loop: Loop, seeds: list[Derivative | None], bars: _Bars) -> _Contributions:
         """Reverses a loop. It carries the cotangents of its state, and of what it reads."""
         arithmetic, recorder = self.arithmetic, self.recorder
         carried, (again, *following) = loop.arguments[1:], loop.body.yields
         places = [i for i, argument in enumerate(carried) if argument in self.varied]
         inside = Region((loop._replace(initial=()),), ())
         outer = [value for value in free_variables(inside) if value in self.varied]
-        owners = [*(carried[i] for i in places), *outer]
+        primals = [*(carried[i] for i in places), *outer]
 
         def forward(number: Value, state: Sequence[Value]) -> Sequence[Value]:
             recorder.values.update(zip(loop.arguments, [number, *state], strict=True))
@@ -139,15 +139,15 @@ class _Reverse:
             recorder.values.update(zip(loop.arguments, [number, *state], strict=True))
             recorder.record(loop.body)
             later = arithmetic.paired(flat)
-            owed: _Bars = dict(zip(outer, later[len(places) :], strict=True))
+            inner: _Bars = dict(zip(outer, later[len(places) :], strict=True))
             body = loop.body._replace(yields=tuple(following[i] for i in places))
-            self.region(body, later[: len(places)], owed)
-            return arithmetic.flat(map(owed.get, owners), owners)
+            self.region(body, later[: len(places)], inner)
+            return arithmetic.flat(map(inner.get, primals), primals)
 
         last = [*(seeds[i] for i in places), *(bars.pop(value, None) for value in outer)]
         # Where the limit tells the iterations, the first run through the loop may be dead code.
         count = self.value(loop.limit if again == TRUE else loop.results[0])
-        initial, flat = [*map(self.value, loop.initial)], arithmetic.flat(last, owners)
+        initial, flat = [*map(self.value, loop.initial)], arithmetic.flat(last, primals)
         checkpoints = recorder.checkpoints[loop.results[0]]
         first = checkpoints.reverse(count, initial, flat, forward, backward)
         targets = [*(loop.initial[i] for i in places), *outer]

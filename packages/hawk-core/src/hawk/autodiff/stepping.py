@@ -144,10 +144,12 @@ def _require_own_step(
 
 
 def _floats(program: Program) -> list[str]:
+    """Gives the names of its float arguments."""
     return [s.name for s in program.slots if s.type.is_float and s.role is not Role.RESULT]
 
 
 def _written(program: Program) -> set[str]:
+    """Gives the names of the slots that it stores to or changes."""
     return {row.slot for row in program.stores} | {slot for slot, _ in changes(program.body)}
 
 
@@ -168,7 +170,7 @@ def _advancing(program: Program, varied: Collection[str], prefix: str) -> Progra
 
 
 def _defined(kernel: Definition, program: Program) -> Definition:
-    """Gives the program the kernel's own way to be called. A new table starts as zeros."""
+    """Gives a kernel of the program that is called as `kernel` is. A new table starts as zeros."""
     if program is kernel.program:
         return kernel
     signature = Signature.of(kernel)

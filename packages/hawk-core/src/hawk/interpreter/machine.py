@@ -59,6 +59,7 @@ class Machine:
         self.printed: list[tuple[int, str]] = []
 
     def run(self) -> None:
+        """Executes the body, and makes the stores."""
         values = self.region(self.program.body, _Samples(np.arange(len(self.batch))))
         for row, value in zip(self.program.stores, values, strict=True):
             self.row(row)[...] = value
@@ -70,6 +71,7 @@ class Machine:
         return self.arguments.arrays[row.slot][(*np.unravel_index(row.component, slot.shape), part)]
 
     def region(self, region: Region, group: _Samples) -> list[Array]:
+        """Executes a region for a group of samples, and gives what it yields."""
         for statement in region.statements:
             if isinstance(statement, Op):
                 results = self.op(statement, group)

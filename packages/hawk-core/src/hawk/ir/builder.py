@@ -38,6 +38,7 @@ class Block:
         self.is_open = False
 
     def region(self, yields: Sequence[Value]) -> Region:
+        """Gives the statements so far as a region."""
         return Region(tuple(self.statements), tuple(yields))
 
 

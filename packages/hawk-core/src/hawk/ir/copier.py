@@ -35,6 +35,7 @@ class Copier:
         self.values: dict[Value, Value] = {}
 
     def program(self, program: Program) -> Program:
+        """Copies a whole program, after whatever the builder holds."""
         return replace(program, body=self.builder.block.region(self.inline(program.body)))
 
     def inline(self, region: Region) -> list[Value]:
@@ -56,14 +57,17 @@ class Copier:
             return block.region(self.inline(region))
 
     def value(self, value: Value) -> Value:
+        """Gives the copy of a value."""
         return value if isinstance(value, Const) else self.values[value]
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        """Copies an operation on the copies of its operands, and gives its results."""
         if self._rule and (results := self._rule(self.builder, op, operands)) is not None:
             return results
         return self.builder.copy(op, operands)
 
     def branch(self, branch: If) -> Sequence[Value]:
+        """Copies a branch, or only one side where its condition is constant."""
         condition = self.value(branch.condition)
         if isinstance(condition, Const):
             return self.inline(branch.then if condition.value else branch.otherwise)
@@ -80,6 +84,7 @@ class Copier:
         return self.builder.branch(self.value(branch.condition), *sides, rare=branch.rare)
 
     def loop(self, loop: Loop) -> Sequence[Value]:
+        """Copies a loop, unless its limit lets it make no iteration."""
         limit = self.value(loop.limit)
         start = [Const(Type.I64, 0), *(self.value(value) for value in loop.initial)]
         if isinstance(limit, Const) and limit.value <= 0:

@@ -1,4 +1,4 @@
-"""Follows values through a program: the two steps that its analyses have in common."""
+"""Follows values through a program: the steps that its analyses have in common."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -30,7 +30,7 @@ def reachable(starts: Iterable[_Node], graph: Mapping[_Node, Iterable[_Node]]) -
 
 
 def downstream(starts: Iterable[_Node], edges: Iterable[tuple[_Node, _Node]]) -> set[_Node]:
-    """Does as `reachable`, for a graph that is given by its edges."""
+    """Gives the `starts`, and all that the edges lead to from them."""
     graph = defaultdict(list)
     for source, target in edges:
         graph[source].append(target)

@@ -46,6 +46,7 @@ class Dump:
         _dumps[program] = self
 
     def add(self, name: str, text: str | bytes) -> None:
+        """Writes the next file."""
         with self._explaining_errors():
             self._folder.mkdir(parents=True, exist_ok=True)  # the user may have cleared up since
             path = self._folder / f"{next(self._numbers):02}-{name}"

@@ -84,8 +84,8 @@ class _Parser:
 
     def accept(self, token: str) -> bool:
         """Consumes the next token if it is this one, and tells whether it was."""
-        found = self.next == token
-        self.position += found
+        if found := self.next == token:
+            self.position += 1
         return found
 
     def expect(self, *tokens: str) -> None:

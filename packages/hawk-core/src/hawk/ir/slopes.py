@@ -68,12 +68,13 @@ def of_modulus(d: Term, x: Term, y: Term, rest: Term) -> Term:
 
 
 def of_tanh(d: Term, x: Term, _: Term) -> Term:
-    """Uses exp(-2 * abs(x)), since 1 - tanh(x)**2 would cancel to nothing from x = 19 on."""
+    """The rule of `tanh`, by exp(-2 * abs(x)): 1 - tanh(x)**2 cancels to 0 from x = 19 on."""
     small = (2 * x.lt(0).select(x, -x)).exp()  # unlike abs, this leaves the next derivatives right
     return d * (4 * small / ((1 + small) * (1 + small)))
 
 
 def of_erf(d: Term, x: Term, _: Term) -> Term:
+    """The rule of `erf`."""
     return d * (_ERF_AT_ZERO * (-x * x).exp())
 
 

@@ -28,9 +28,11 @@ class Term:
 
     @property
     def constant(self) -> Number | None:
+        """Its number, if it is a constant."""
         return self.value.value if isinstance(self.value, Const) else None
 
     def apply(self, name: str, *others: Term | Number, swap: bool = False) -> Term:
+        """Writes an operation on it and the others. With `swap` it is the last operand."""
         values = [x.value if isinstance(x, Term) else Const(self.numbers, x) for x in others]
         operands = [*values, self.value] if swap else [self.value, *values]
         return Term(self.builder, self.builder.op(name, *operands), self.numbers)

@@ -81,7 +81,7 @@ class _Verifier:
         self.visible: set[Var] = set()
         self.scratch: dict[Scratch, Type] = {}
         self.modes: set[Value] = set()
-        self.open_rules = 0
+        self.is_in_rule = False
         self.location: Location | None = None
 
     def require(self, condition: object, problem: str) -> None:
@@ -142,9 +142,9 @@ class _Verifier:
         if is_rule:
             is_bare = not branch.results and not branch.otherwise.statements
             self.require(is_bare, "a rule has results, or an else")
-        self.open_rules += is_rule
+        outer, self.is_in_rule = self.is_in_rule, self.is_in_rule or is_rule
         self.region(branch.then, (), _types(branch.results))
-        self.open_rules -= is_rule
+        self.is_in_rule = outer
         self.region(branch.otherwise, (), _types(branch.results))
 
     def loop(self, loop: Loop) -> None:
@@ -200,7 +200,7 @@ class _Verifier:
             self.require(op.attribute in (("jvp",), ("vjp",)), "a mode is jvp or vjp")
             self.modes.add(op.results[0])
         if op.name in ("derivative", "contribute"):
-            self.require(self.open_rules, f"{op.name} stands outside a rule")
+            self.require(self.is_in_rule, f"{op.name} stands outside a rule")
             fits = operands[0].is_float and operands[0] is operands[-1]
             self.require(fits, f"{op.name} cannot take {_listed(operands)}")
         if op.name == "detach":

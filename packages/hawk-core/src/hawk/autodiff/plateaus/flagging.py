@@ -34,7 +34,10 @@ def flows_of(program: Program, *, only_infinities: bool) -> Iterator[tuple[Value
 
 
 class Flagger(Copier, ABC):
-    """A subclass says what the flag of each `flagged` value is, and marks results by those."""
+    """Copies a program with a flag beside each `flagged` value.
+
+    A subclass says what those flags are, and marks results by them.
+    """
 
     def __init__(self, program: Program, inputs: Collection[str]) -> None:
         super().__init__()
@@ -66,6 +69,7 @@ class Flagger(Copier, ABC):
         return flag
 
     def flag(self, value: Value) -> Value:
+        """Gives the flag of one of the original's values."""
         return self.flags.get(value) or self.flag_of_unknown(value)
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:

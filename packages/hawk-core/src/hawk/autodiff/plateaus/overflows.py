@@ -23,7 +23,10 @@ def _is_infinite(x: Term) -> Term:
 
 
 class Overflows(Flagger):
-    """A value's flag tells that, if it is infinite, it may be so by a pole."""
+    """Detaches the results whose operands have overflowed.
+
+    A value's flag tells that, if it is infinite, it may be so by a pole.
+    """
 
     def __init__(self, program: Program, inputs: Collection[str]) -> None:
         super().__init__(program, inputs)
@@ -31,7 +34,7 @@ class Overflows(Flagger):
         steep = (op.results[0] for op in ops_named(program.body, *_STEEP))
         steep_values = downstream((value for value in steep if value in self.varied), self.flows)
         #: The values whose slope can overflow while the inputs do not.
-        self.fast = steep_values | self._cubic(program)
+        self.overflowing = steep_values | self._cubic(program)
         operands = (v for op in ops_named(program.body, *_SURVIVED) for v in self._survived(op))
         self.flagged = self.leading_to(operands)
         self.carried = self.flagged & steep_values
@@ -42,7 +45,7 @@ class Overflows(Flagger):
         for statement in walk(program.body):
             if isinstance(statement, Op) and statement.name in HANDED_ON:
                 operands = (statement.operands[i] for i in HANDED_ON[statement.name])
-                own = [degrees.get(value, value in self.varied) for value in operands]
+                own = [degrees.get(value, 1 if value in self.varied else 0) for value in operands]
                 if statement.name in ("mul", "fma"):
                     own[:2] = [own[0] + own[1]]
                 halves = statement.name in ("sqrt", "root")
@@ -52,7 +55,9 @@ class Overflows(Flagger):
         return downstream(cubic, (f for f in self.flows if f[1] in degrees or f[1] in branches))
 
     def _survived(self, op: Op) -> list[Value]:
-        return [op.operands[i] for i in _SURVIVED.get(op.name, ()) if op.operands[i] in self.fast]
+        """Gives the operands that may overflow and still leave the result finite."""
+        operands = (op.operands[i] for i in _SURVIVED.get(op.name, ()))
+        return [operand for operand in operands if operand in self.overflowing]
 
     def flag_of_unknown(self, value: Value) -> Value:
         if value not in self.varied:
@@ -77,9 +82,7 @@ class Overflows(Flagger):
             return result
         values = (Term(self.builder, self.value(value)) for value in survived)
         has_overflowed = self.builder.any_of(_is_infinite(value).value for value in values)
-        has_pole = self.builder.any_of(
-            self.flag(op.operands[place]) for place in _SURVIVED[op.name]
-        )
+        has_pole = self.builder.any_of(self.flag(op.operands[i]) for i in _SURVIVED[op.name])
         is_level = result.abs().lt(math.inf) & Term(self.builder, has_overflowed)
         held = self.builder.op("detach", result.value, type=result.value.type)
         return (is_level & ~Term(self.builder, has_pole)).select(Term(self.builder, held), result)

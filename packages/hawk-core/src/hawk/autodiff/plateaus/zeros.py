@@ -12,18 +12,22 @@ _ROOTS = "sqrt", "cbrt", "power"
 
 
 class Zeros(Flagger):
-    """A value's flag tells that it does not change with the inputs, nor is about to jump."""
+    """Marks with `level` the roots whose operands are a constant 0.
+
+    A value's flag tells that it does not change with the inputs, nor is about to jump.
+    """
 
     def __init__(self, program: Program, inputs: Collection[str]) -> None:
         super().__init__(program, inputs)
         flows = [*flows_of(program, only_infinities=False)]
-        self.moved = downstream((value for value in self.varied if isinstance(value, Var)), flows)
-        self.flows = [flow for flow in flows if flow[0] in self.moved]
+        #: What depends on the inputs in any way, by a jump too.
+        self.dependent = downstream((v for v in self.varied if isinstance(v, Var)), flows)
+        self.flows = [flow for flow in flows if flow[0] in self.dependent]
         radicands = (op.operands[0] for op in ops_named(program.body, *_ROOTS))
         self.carried = self.flagged = self.leading_to(v for v in radicands if v in self.varied)
 
     def flag_of_unknown(self, value: Value) -> Value:
-        return FALSE if value in self.moved else TRUE
+        return FALSE if value in self.dependent else TRUE
 
     def chosen(self, condition: Value, flag: Value) -> Value:
         return self.builder.op("and", flag, self.flag(condition))

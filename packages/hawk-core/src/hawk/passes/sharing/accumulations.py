@@ -45,7 +45,7 @@ def forwarded(program: Program, tables: Collection[str]) -> Program:
 
 
 class _Forwarder(Copier):
-    """Store-to-load forwarding. `known` has the value of each item as the sample last saw it."""
+    """Forwards stores to loads. `known` has the value of each item as the sample last saw it."""
 
     def __init__(self, program: Program, tables: Collection[str]) -> None:
         super().__init__()
@@ -56,7 +56,7 @@ class _Forwarder(Copier):
         self.stored: set[Item] = set()
         pairs = itertools.pairwise(accesses(program.body, tables))
         #: The reads that a store of their item follows at once.
-        self.renewals = {id(a) for a, b in pairs if b.name == "write" and item_of(a) == item_of(b)}
+        self.updates = {id(a) for a, b in pairs if b.name == "write" and item_of(a) == item_of(b)}
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if not isinstance(op.attribute, Element) or op.attribute.slot not in self.tables:
@@ -64,7 +64,7 @@ class _Forwarder(Copier):
         item = item_of(op._replace(operands=tuple(operands)))
         if op.name == "peek":
             # A second update stays apart from the first, or both would overlap the one between.
-            if item not in self.known or (item in self.finished and id(op) in self.renewals):
+            if item not in self.known or (item in self.finished and id(op) in self.updates):
                 (self.known[item],) = super().op(op, operands)
                 self.finished.discard(item)
                 self.stored.discard(item)

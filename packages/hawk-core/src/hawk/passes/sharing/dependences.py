@@ -1,4 +1,4 @@
-"""Dependence analysis of a region. A set of sources is a bit mask."""
+"""Finds what depends on what in a region. A set of sources is a bit mask."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping

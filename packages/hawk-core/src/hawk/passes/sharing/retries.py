@@ -60,7 +60,9 @@ class _Retrier(Copier):
 
         def attempt(_: Value, *carried: Value) -> list[Value]:
             olds = _Promoter(self, held, carried)
-            trial = _Try(self, section, held, olds.state | dict(zip(settled, blanks, strict=True)))
+            trial = _Trial(
+                self, section, held, olds.state | dict(zip(settled, blanks, strict=True))
+            )
             trial.inline(section.body)
             failed: Value = FALSE
             for item, old in [*olds.state.items()]:
@@ -139,8 +141,8 @@ class _Promoter(Threader):
         return results
 
 
-class _Try(_Promoter):
-    """Leaves out the effects, and keeps in its state the results that are to be settled."""
+class _Trial(_Promoter):
+    """Copies a section without its effects, and keeps in its state the results to be settled."""
 
     def __init__(
         self, outer: Copier, section: Section, held: dict[Item, Item], state: dict[Hashable, Value]

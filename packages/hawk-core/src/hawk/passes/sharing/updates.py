@@ -40,7 +40,7 @@ class Updates:
         self._any = dependences(control=True, carried=False)
         self._data = dependences(control=False, carried=True)
         #: The tables in which the order of the stores cannot show.
-        self._flags = uniform_tables(program, ([store] for store in self._stores))
+        self._uniform = uniform_tables(program, ([store] for store in self._stores))
         self._paths: dict[int, _Path] = {}
         self._regions: dict[_Path, Region] = {}
         #: By the `id` of a store, the read of its item that it follows in the same iteration.
@@ -58,7 +58,7 @@ class Updates:
                 continue
             changed = {table_of(update.store) for update in group}
             is_doubtful = all(update.is_doubtful for update in group)
-            self.unprotected |= changed - self._flags if is_doubtful else changed
+            self.unprotected |= changed - self._uniform if is_doubtful else changed
 
     def _index(self, region: Region, path: _Path, latest: dict[Item, Op]) -> None:
         """Notes each statement's path, and the read that each store follows."""
@@ -115,7 +115,7 @@ class Updates:
             )
             # Two samples may have read the same place from a table that they go on to change.
             is_placed = not is_update and bool(self._any.of(*item.indices))
-            can_show = is_update or table_of(store) not in self._flags
+            can_show = is_update or table_of(store) not in self._uniform
             if can_show and (any(others) or is_chained or is_placed):
                 yield table_of(store)
 
