@@ -6,24 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hawk import ir
 from hawk.backend import Arguments
 from hawk.interpreter.tables import access
-from hawk.ir import Array
-from hawk.ir.nodes import (
-    Axis,
-    Const,
-    Constants,
-    Element,
-    If,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Role,
-    Row,
-    Scratch,
-    Value,
-)
 from hawk.ir.operations import OPERATIONS
 
 
@@ -31,17 +16,17 @@ class _Samples:
     """Some of the batch's samples, and the values that they have."""
 
     def __init__(
-        self, samples: Array, outer: _Samples | None = None, picks: Array | None = None
+        self, samples: ir.Array, outer: _Samples | None = None, picks: ir.Array | None = None
     ) -> None:
         self.samples, self.outer, self.picks = samples, outer, picks
-        self.values: dict[Value, Array] = {}
+        self.values: dict[ir.Value, ir.Array] = {}
 
-    def subset(self, picks: Array) -> _Samples:
+    def subset(self, picks: ir.Array) -> _Samples:
         return _Samples(self.samples[picks], self, picks)
 
-    def __getitem__(self, value: Value) -> Array:
+    def __getitem__(self, value: ir.Value) -> ir.Array:
         if value not in self.values:
-            if isinstance(value, Const):
+            if isinstance(value, ir.Const):
                 self.values[value] = np.full(len(self.samples), value.value, value.type.dtype)
             else:
                 assert self.outer is not None
@@ -52,10 +37,10 @@ class _Samples:
 class Machine:
     """One run of a program over a batch of samples."""
 
-    def __init__(self, program: Program, arguments: Arguments, batch: range, step: int) -> None:
+    def __init__(self, program: ir.Program, arguments: Arguments, batch: range, step: int) -> None:
         self.program, self.arguments, self.batch, self.step = program, arguments, batch, step
         self.slots = {slot.name: slot for slot in program.slots}
-        self.scratch: dict[Scratch, Array] = {}
+        self.scratch: dict[ir.Scratch, ir.Array] = {}
         self.printed: list[tuple[int, str]] = []
 
     def run(self) -> None:
@@ -64,25 +49,25 @@ class Machine:
         for row, value in zip(self.program.stores, values, strict=True):
             self.row(row)[...] = value
 
-    def row(self, row: Row) -> Array:
+    def row(self, row: ir.Row) -> ir.Array:
         """Gives the batch's part of a row, or a param's one value."""
         slot = self.slots[row.slot]
-        part = None if slot.role is Role.PARAM else slice(self.batch.start, self.batch.stop)
+        part = None if slot.role is ir.Role.PARAM else slice(self.batch.start, self.batch.stop)
         return self.arguments.arrays[row.slot][(*np.unravel_index(row.component, slot.shape), part)]
 
-    def region(self, region: Region, group: _Samples) -> list[Array]:
+    def region(self, region: ir.Region, group: _Samples) -> list[ir.Array]:
         """Executes a region for a group of samples, and gives what it yields."""
         for statement in region.statements:
-            if isinstance(statement, Op):
+            if isinstance(statement, ir.Op):
                 results = self.op(statement, group)
-            elif isinstance(statement, If):
+            elif isinstance(statement, ir.If):
                 results = self.branch(statement, group)
             else:
                 results = self.loop(statement, group)
             group.values.update(zip(statement.results, results, strict=True))
         return [group[value] for value in region.yields]
 
-    def branch(self, branch: If, group: _Samples) -> Sequence[Array]:
+    def branch(self, branch: ir.If, group: _Samples) -> Sequence[ir.Array]:
         condition = group[branch.condition]
         results = [np.empty(len(condition), result.type.dtype) for result in branch.results]
         for region, taken in ((branch.then, condition), (branch.otherwise, ~condition)):
@@ -93,7 +78,7 @@ class Machine:
                     result[picks] = value
         return results
 
-    def loop(self, loop: Loop, group: _Samples) -> Sequence[Array]:
+    def loop(self, loop: ir.Loop, group: _Samples) -> Sequence[ir.Array]:
         limit = group[loop.limit]
         results = [np.zeros_like(limit), *(group[value].copy() for value in loop.initial)]
         picks = np.flatnonzero(limit > 0)
@@ -113,10 +98,10 @@ class Machine:
             picks = picks[again]
         return results
 
-    def op(self, op: Op, group: _Samples) -> Sequence[Array]:
+    def op(self, op: ir.Op, group: _Samples) -> Sequence[ir.Array]:
         operands, samples = [group[value] for value in op.operands], group.samples
         match op.name, op.attribute:
-            case "load", Row() as row:
+            case "load", ir.Row() as row:
                 # A copy, since the stores may change the plane. A bool's byte may be any number.
                 values = np.broadcast_to(self.row(row), len(samples))
                 return [values.view(np.uint8) != 0 if values.dtype == bool else values.copy()]
@@ -124,15 +109,15 @@ class Machine:
                 return [samples + (self.batch.start + self.arguments.first_sample)]
             case "step", _:
                 return [np.full(len(samples), self.step, np.int64)]
-            case "gather", Constants() as table:
+            case "gather", ir.Constants() as table:
                 type = op.results[0].type  # a table may be long, so pick first and convert after
                 return [table.exact(type).take(operands[0], mode="clip").astype(type.dtype)]
-            case "length", Axis(name, number):
+            case "length", ir.Axis(name, number):
                 return [np.full(len(samples), self.arguments.arrays[name].shape[number], np.int64)]
-            case _, Element(name, component):
+            case _, ir.Element(name, component):
                 array, slot = self.arguments.arrays[name], self.slots[name]
                 return access(op.name, array, slot, component, operands, samples + self.batch.start)
-            case _, Scratch(_, size) as scratch:
+            case _, ir.Scratch(_, size) as scratch:
                 if scratch not in self.scratch:
                     type = [*op.operands, *op.results][1].type
                     self.scratch[scratch] = np.zeros((size, len(self.batch)), type.dtype)

@@ -1,6 +1,6 @@
 """Copies regions into a builder: the walk that most passes share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hawk.ir.builder import Block, Builder
@@ -102,3 +102,43 @@ class Copier:
         results = self.builder.loop(limit, initial, [*arguments.values()], body)
         ends = dict(zip(kept, results, strict=True))
         return [ends.get(i, value) for i, value in enumerate(start)]
+
+
+class Threader(Copier):
+    """Threads variables of its own, the `state`, through the branches and loops that it copies.
+
+    A subclass assigns the state's items as it copies, and adds no key.
+    """
+
+    def __init__(self, builder: Builder, state: Mapping[Hashable, Value]) -> None:
+        super().__init__(builder)
+        self.state = dict(state)
+
+    def _assign(self, values: Sequence[Value]) -> None:
+        self.state = dict(zip(self.state, values, strict=True))
+
+    def branch(self, branch: If) -> Sequence[Value]:
+        before, regions, own = [*self.state.values()], [], len(branch.results)
+        for region in (branch.then, branch.otherwise):
+            self._assign(before)
+            copy = self.region(region)
+            regions.append(Region(copy.statements, (*copy.yields, *self.state.values())))
+        self.builder.location = branch.location or self.builder.location
+        results = self.builder.branch(self.value(branch.condition), *regions, rare=branch.rare)
+        self._assign(results[own:])
+        return results[:own]
+
+    def loop(self, loop: Loop) -> Sequence[Value]:
+        builder, own, before = self.builder, len(loop.arguments), [*self.state.values()]
+        initial = [*map(self.value, loop.initial), *before]
+        with builder.inside(Block()) as block:
+            arguments = [builder.variable(value.type) for value in (loop.limit, *initial)]
+            self.values.update(zip(loop.arguments, arguments, strict=False))
+            self._assign(arguments[own:])
+            body = block.region([*self.inline(loop.body), *self.state.values()])
+        builder.location = loop.location
+        results = builder.loop(self.value(loop.limit), initial, arguments, body)
+        # What the loop leaves alone stays the value that it was, which may be a constant.
+        ends = zip(before, arguments[own:], body.yields[own:], results[own:], strict=True)
+        self._assign([old if last is first else new for old, first, last, new in ends])
+        return results[:own]

@@ -16,10 +16,9 @@ from functools import partial
 from hawk.errors import BadValue
 from hawk.ir import Const, Loop, Op, Program, Region, Role, Slot, Type, Value, ops_named, walk
 from hawk.ir.builder import Builder
-from hawk.ir.copier import rewrite
+from hawk.ir.copier import Threader, rewrite
 from hawk.ir.nodes import ops_in, regions_of
 from hawk.ir.operations import OPERATIONS
-from hawk.ir.threader import Threader
 from hawk.passes.simplify import simplify
 
 #: The counter has room for so many samples, steps of each, and draws of a stream in one step.

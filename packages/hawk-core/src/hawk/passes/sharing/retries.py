@@ -14,9 +14,8 @@ from functools import partial
 
 from hawk.ir import Const, Element, Loop, Op, Program, Region, Type, Value
 from hawk.ir.builder import Builder
-from hawk.ir.copier import Copier
+from hawk.ir.copier import Copier, Threader
 from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE
-from hawk.ir.threader import Threader
 from hawk.passes.sharing.items import Item, is_effect, item_of
 from hawk.passes.sharing.sections import Section
 
@@ -56,13 +55,11 @@ class _Retrier(Copier):
             for element, indices in held.values()
         ]
         settled = [result for statement in section.settled for result in statement.results]
-        blanks = [Const(result.type, undefined=True) for result in settled]
+        blanks = {result: Const(result.type, undefined=True) for result in settled}
 
         def attempt(_: Value, *carried: Value) -> list[Value]:
             olds = _Promoter(self, held, carried)
-            trial = _Trial(
-                self, section, held, olds.state | dict(zip(settled, blanks, strict=True))
-            )
+            trial = _Trial(self, section, held, olds.state | blanks)
             trial.inline(section.body)
             failed: Value = FALSE
             for item, old in [*olds.state.items()]:
@@ -75,7 +72,7 @@ class _Retrier(Copier):
                 failed = builder.op("or", failed, lost)
             return [failed, *olds.state.values(), *(trial.state[value] for value in settled)]
 
-        _, *ends = builder.repeat(NO_LIMIT, [*first, *blanks], attempt)
+        _, *ends = builder.repeat(NO_LIMIT, [*first, *blanks.values()], attempt)
         replay = _Replay(self, held, ends)
         replay.settled = dict(zip(settled, ends[len(held) :], strict=True))
         replay.inline(section.body)
