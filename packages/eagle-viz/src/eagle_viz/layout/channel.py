@@ -43,7 +43,7 @@ def route(nets: list[Net], top: int) -> tuple[list[Mark], int]:
         for other in placed.intersection(near[net]):
             # Two lines that end in one column keep a row between them, or they would look joined.
             shared = any(x in other.above for x in net.below)
-            net.row = max(net.row, other.row + 1 + shared)
+            net.row = max(net.row, other.row + (2 if shared else 1))
         placed.add(net)
     for net, upper in detours.items():
         net.above = {upper.below[0]: upper.row}

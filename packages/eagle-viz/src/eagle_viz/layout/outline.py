@@ -86,15 +86,15 @@ def walk(layers: Iterable[list[Part]]) -> Iterator[tuple[Event, int, int]]:
 
     The index is the box's or the frame's in the diagram. The depth counts the frames around it.
     """
-    pending = [(part, False, 0) for layer in layers for part in layer][::-1]
+    pending: list[tuple[Event, Part, int]]
+    pending = [("box", part, 0) for layer in layers for part in layer][::-1]
     while pending:
-        part, is_leaving, depth = pending.pop()
+        event, part, depth = pending.pop()
         if isinstance(part, int):
-            yield "box", part, depth
+            yield event, part, depth
             continue
         if part.frame is not None:
-            yield "close" if is_leaving else "open", part.frame, depth
-        if not is_leaving:
-            pending.append((part, True, depth))
-            depth += part.frame is not None
-            pending += [(inner, False, depth) for layer in part.layers for inner in layer][::-1]
+            yield "open", part.frame, depth
+            pending.append(("close", part.frame, depth))
+            depth += 1
+        pending += [("box", inner, depth) for layer in part.layers for inner in layer][::-1]

@@ -189,8 +189,10 @@ def _draw_histogram(axes: Axes, run: Run, label: str) -> None:
         axes.set_xticks([0, 1], ["False", "True"])
     elif scale.is_point:
         _set_axis(axes, "x", scale.widened(0), 2)
-        only = [scale.high] if counts.any() else []
-        axes.set_xticks(only, [f"{value:{'.0f' if is_whole else '.7g'}}" for value in only])
+        if counts.any():
+            axes.set_xticks([scale.high], [format(scale.high, ".0f" if is_whole else ".7g")])
+        else:
+            axes.set_xticks([], [])
     else:
         bounds = Scale(edges[0], edges[-1], scale.is_log).widened(0.03)
         _set_axis(axes, "x", bounds, 4, is_whole=is_whole)

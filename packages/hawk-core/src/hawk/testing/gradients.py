@@ -34,7 +34,8 @@ def _second(precision: Type, on: Subject) -> None:
 
 
 def _arrays(precision: Type, on: Subject) -> None:
-    """Small integers keep the sums in the table's gradient exact, whatever their order."""
+    """Reverses a kernel that reads a table, and writes a series and another table."""
+    # Small integers keep the sums in the table's gradient exact, whatever their order.
     path, weights = np.rint(2 * _uniform(5, _N)), [1, -2, 3]
     given = {"iterations": np.arange(_N) % 5, "weights": weights, "path": path, "sums": [0, 0]}
     given |= {"bar_weights": [0, 0, 0], "bar_path": path[::-1].copy(), "bar_sums": [1, 2]}

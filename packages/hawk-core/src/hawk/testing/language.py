@@ -24,8 +24,9 @@ def _floats(precision: Type, on: Subject) -> None:
 
 
 def _integers(precision: Type, on: Subject) -> None:
-    planes = {"a": Type.I64, "b": Type.I32, "c": Type.U32, "flag": Type.BOOL}
-    given = {name: operands(type)[name == "b"] for name, type in planes.items()}
+    planes = {"a": Type.I64, "c": Type.U32, "flag": Type.BOOL}
+    given = {name: operands(type)[0] for name, type in planes.items()}
+    given["b"] = operands(Type.I32)[1]  # the second plane, so that all pairs of values meet
     on.call(kernels.integers, COUNT, given, precision)
 
 
