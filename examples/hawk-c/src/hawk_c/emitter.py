@@ -117,10 +117,9 @@ class Emitter:
 
     def scratch_address(self, scratch: ir.Scratch, index: str) -> str:
         """As `address`, for an element of the sample's scratch."""
-        if scratch not in self.scratch_offsets:
-            self.scratch_offsets[scratch] = self.scratch_bytes
-            self.scratch_bytes += 8 * scratch.size
-        return f"scratch, {self.scratch_offsets[scratch]} + 8 * CLAMP({index}, {scratch.size})"
+        offset = self.scratch_offsets.setdefault(scratch, self.scratch_bytes)
+        self.scratch_bytes = max(self.scratch_bytes, offset + 8 * scratch.size)
+        return f"scratch, {offset} + 8 * CLAMP({index}, {scratch.size})"
 
     def table(self, constants: ir.Constants, type: ir.Type) -> str:
         """The name of a static array of constants, which is defined at its first use."""
