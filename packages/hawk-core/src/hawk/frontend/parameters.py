@@ -13,7 +13,7 @@ from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.source.annotations import DECLARATIONS, declaration_in, evaluated
 from hawk.frontend.source.definitions import Source
-from hawk.ir.nodes import Role
+from hawk.ir import Role
 
 
 def signature_of(

@@ -17,9 +17,7 @@ from hawk.frontend.values import tensors
 from hawk.frontend.values.model import describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.slots import local_of, rows_of
-from hawk.ir.nodes import Program, Role, Slot
-from hawk.ir.types import Type
-from hawk.ir.verifier import verify
+from hawk.ir import Program, Role, Slot, Type, verify
 from hawk.passes.expand import expand, uses_routines
 from hawk.passes.schedule import load_all
 from hawk.passes.simplify import simplify

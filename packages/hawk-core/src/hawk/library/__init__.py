@@ -4,8 +4,7 @@
 hold handlers: functions that take the `Scalars` to write IR with, and then a call's arguments.
 """
 
-from hawk.ir.nodes import Program
-from hawk.ir.types import Type
+from hawk.ir import Program, Type
 
 
 def routines(name: str, type: Type) -> Program:

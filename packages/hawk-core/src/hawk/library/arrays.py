@@ -15,7 +15,7 @@ from hawk.frontend.values.model import BOOL, INT, LocalList, Num, Tensor, descri
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, is_constant
-from hawk.ir.types import Type
+from hawk.ir import Type
 from hawk.library import builtins, elementary
 from hawk.library.builtins import Handler
 

@@ -11,7 +11,7 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import tensors
 from hawk.frontend.values.model import Num, Scalar, constant
 from hawk.frontend.values.scalars import Scalars
-from hawk.ir.types import Type
+from hawk.ir import Type
 from hawk.library import builtins, numerics
 from hawk.library.builtins import Handler
 

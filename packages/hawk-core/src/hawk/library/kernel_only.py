@@ -12,9 +12,9 @@ from hawk.frontend.values.model import Num, NumberKind, Scalar, describe, is_sca
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, float_values, is_constant, leaves, map_leaves
+from hawk.ir import Type
 from hawk.ir.nodes import FALSE, Const, Value
 from hawk.ir.terms import Term
-from hawk.ir.types import Type
 from hawk.library.builtins import Handler
 from hawk.math import intrinsics
 from hawk.passes.sortedness import order_of_pair

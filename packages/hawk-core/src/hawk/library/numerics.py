@@ -10,10 +10,9 @@ from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.model import INT, Num, Scalar, constant
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import as_python
+from hawk.ir import Const, Type
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import Const
 from hawk.ir.operations import OPERATIONS, Category
-from hawk.ir.types import Type
 from hawk.passes.expand import expansion
 
 _EXACT_POWERS_OF_TEN = 22

@@ -15,7 +15,7 @@ from hawk.frontend.values.model import NumberKind, Scalar, Tensor, constant, des
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
-from hawk.ir.types import Type
+from hawk.ir import Type
 from hawk.library import builtins, numerics
 from hawk.library.builtins import Handler
 from hawk.library.elementary import itemwise

@@ -6,7 +6,8 @@ No sum here holds a product but by `fma`, so a draw is the same whether or not a
 import math
 from collections.abc import Callable
 
-from hawk.ir.types import Type
+from hawk.ir import Type
+from hawk.math import floor, fma, sqrt
 from hawk.math.intrinsics import bitcast, convert, mulhi, rarely
 from hawk.math.routines.coefficients import (
     FACTORIAL_EXCESS,
@@ -16,7 +17,6 @@ from hawk.math.routines.coefficients import (
     NORMAL_TAIL,
 )
 from hawk.math.routines.polynomial import horner, polynomial
-from hawk.math.routines.primitives import floor, fma, sqrt
 
 Bits = Callable[[], int]
 

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hawk.frontend.evaluate.streams import PossibleStreams
-from hawk.ir.types import Type
-from hawk.math import distributions
+from hawk.ir import Type
+from hawk.math import distributions, fma
 from hawk.math.intrinsics import convert, draw, known, require, type_of
-from hawk.math.routines.primitives import fma
 
 _INTEGERS: dict[str, Any] = {"int64": np.int64, "int32": np.int32, "uint32": np.uint32}
 

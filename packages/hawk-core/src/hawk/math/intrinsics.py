@@ -6,7 +6,7 @@
 from typing import Any, NoReturn
 
 from hawk.errors import BadType, BadValue
-from hawk.ir.types import Type
+from hawk.ir import Type
 from hawk.passes.sortedness import order_of
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hawk.ir.types import Array
+from hawk.ir import Array
 from hawk.math.intrinsics import as_determinant, detach, known, limited, require
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 _Function = TypeVar("_Function")
 _OfWhole = TypeVar("_OfWhole", covariant=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.ir.types import Type
+from hawk.ir import Type
 from hawk.math.intrinsics import known, require, type_of
 
 

@@ -14,7 +14,7 @@ from hawk.frontend.values.iteration import reject_generator, unrolled
 from hawk.frontend.values.model import describe, is_array, is_scalar
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
-from hawk.ir.nodes import Role
+from hawk.ir import Role
 
 
 def assign(frame: Frame, target: ast.expr, value: object) -> None:

@@ -21,8 +21,8 @@ from hawk.frontend.values.model import (
 )
 from hawk.frontend.values.scalars import Scalars, fits, merge
 from hawk.frontend.values.trees import children, freeze, layout, leaves, map_leaves, rebuilt
+from hawk.ir import Const, Value, Var
 from hawk.ir.builder import Block
-from hawk.ir.nodes import Const, Value, Var
 
 #: Stands for the value on a path that has left, and so will never read it.
 UNREACHED = object()

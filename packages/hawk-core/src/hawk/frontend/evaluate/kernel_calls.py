@@ -14,7 +14,8 @@ from hawk.frontend.values.model import Num, describe, from_python
 from hawk.frontend.values.slots import local_of, rows_of, storable
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
-from hawk.ir.nodes import (
+from hawk.ir import (
+    Array,
     Axis,
     Const,
     Constants,
@@ -24,12 +25,12 @@ from hawk.ir.nodes import (
     Row,
     Scratch,
     Slot,
+    Type,
     Value,
     ops_named,
 )
 from hawk.ir.operations import Claim
 from hawk.ir.terms import Term
-from hawk.ir.types import Array, Type
 from hawk.passes.draws import count_draws, is_stream_key, seeded_ops, stream_keys, stream_of
 from hawk.passes.inline import Inliner
 from hawk.passes.schedule import unless_finished

@@ -20,8 +20,8 @@ from hawk.frontend.values.iteration import (
 )
 from hawk.frontend.values.model import Num
 from hawk.frontend.values.trees import leaves, lists_in
+from hawk.ir import Type
 from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE, Const, Value
-from hawk.ir.types import Type
 
 # A loop unrolls by choice up to this many iterations, and copies of its body in all.
 _SHORT, _MAX_COPIES = 16, 64

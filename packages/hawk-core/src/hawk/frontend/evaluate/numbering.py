@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 from hawk.frontend.evaluate.pairing import Pairing
 from hawk.frontend.evaluate.streams import Streams
+from hawk.ir import Const, If, Loop, Op, Region, Statement, Type, ops_named
 from hawk.ir.builder import Block
-from hawk.ir.nodes import Const, If, Loop, Op, Region, Statement, ops_named
-from hawk.ir.types import Type
 from hawk.passes.draws import is_stream_key, stream_keys, stream_of
 
 

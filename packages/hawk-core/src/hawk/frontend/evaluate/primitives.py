@@ -17,9 +17,8 @@ from hawk.frontend.values.model import Num, describe, from_python, is_array, is_
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import children, float_values, leaves, map_leaves
+from hawk.ir import Const, Element, Op, Region, Type, Value, walk
 from hawk.ir.builder import Block
-from hawk.ir.nodes import Const, Element, Op, Region, Value, walk
-from hawk.ir.types import Type
 
 _Function = Callable[..., Any]
 #: `call(frame, function, args, named)`

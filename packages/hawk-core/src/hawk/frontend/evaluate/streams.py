@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hawk.definition import Definition
 from hawk.frontend.values.model import shown_as
-from hawk.ir.nodes import Op
+from hawk.ir import Op
 from hawk.passes.draws import stream_of
 
 _Place = tuple[int, ...]

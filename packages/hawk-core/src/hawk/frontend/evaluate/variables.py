@@ -9,7 +9,7 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.iteration import reject_generator, unrolled
 from hawk.frontend.values.model import LocalList, describe, is_array
 from hawk.frontend.values.slots import storable
-from hawk.ir.nodes import Role
+from hawk.ir import Role
 
 
 def bind(frame: Frame, name: str, value: object) -> None:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hawk.frontend.refusal import Refusal
+from hawk.ir import Type, Var
 from hawk.ir.builder import Block, Builder
 from hawk.ir.limits import FLATTER, MAX_SIZE, SMALLER
-from hawk.ir.nodes import Var
-from hawk.ir.types import Type
 
 #: How deep helpers may call helpers, and how many calls of them one kernel may inline.
 MAX_DEPTH, MAX_CALLS = 40, 20_000

@@ -30,8 +30,7 @@ from hawk.frontend.values.model import (
 from hawk.frontend.values.scalars import Scalars, merge
 from hawk.frontend.values.tables import TableView, split_index
 from hawk.frontend.values.trees import as_python, children, freeze, is_constant, layout, rebuilt
-from hawk.ir.nodes import Constants
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Constants, Type
 
 Shape = tuple[int, ...]
 

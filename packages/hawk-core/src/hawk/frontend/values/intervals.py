@@ -10,7 +10,7 @@ import math
 from hawk.frontend.refusal import NeedsConstant
 from hawk.frontend.values.budget import MAX_UNROLLED
 from hawk.frontend.values.model import INT, Num, constant
-from hawk.ir.nodes import Value
+from hawk.ir import Value
 
 _Interval = tuple[float, float]
 #: Of an integer that one iteration hands to the next.

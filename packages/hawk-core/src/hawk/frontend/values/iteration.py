@@ -25,9 +25,9 @@ from hawk.frontend.values.model import (
 )
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
+from hawk.ir import Type
 from hawk.ir.builder import Block
 from hawk.ir.nodes import TRUE, Value
-from hawk.ir.types import Type
 
 
 @shown_as("range")

@@ -10,8 +10,8 @@ from typing import Any, TypeGuard, TypeVar
 import numpy as np
 
 from hawk.frontend.refusal import NeedsConstant, Refusal
+from hawk.ir import Const, Value
 from hawk.ir.builder import Block
-from hawk.ir.nodes import Const, Value
 from hawk.ir.types import Array, Number, Type
 
 _Class = TypeVar("_Class", bound=type)

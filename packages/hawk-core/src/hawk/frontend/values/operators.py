@@ -23,8 +23,8 @@ from hawk.frontend.values.model import (
 )
 from hawk.frontend.values.scalars import PYTHON, Scalars
 from hawk.frontend.values.trees import as_python
+from hawk.ir import Type
 from hawk.ir.nodes import FALSE, TRUE, Value
-from hawk.ir.types import Type
 
 _BINARY: dict[type[ast.operator], str] = {
     ast.Add: "add",

@@ -21,7 +21,7 @@ from hawk.frontend.values.model import (
     is_scalar,
     number_remedy,
 )
-from hawk.ir.nodes import Const, Value
+from hawk.ir import Const, Value
 from hawk.ir.types import Number, Type
 from hawk.passes.expand import Routines
 

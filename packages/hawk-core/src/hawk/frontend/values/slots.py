@@ -8,8 +8,7 @@ from hawk.frontend.values import tensors
 from hawk.frontend.values.model import Num, constant, describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
-from hawk.ir.nodes import Row, Slot, Value
-from hawk.ir.types import Type
+from hawk.ir import Row, Slot, Type, Value
 
 
 def storable(scalars: Scalars, slot: Slot, value: object) -> object:

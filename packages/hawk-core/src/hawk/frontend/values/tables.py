@@ -29,8 +29,8 @@ from hawk.frontend.values.model import (
 )
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import as_python
+from hawk.ir import Array, Type
 from hawk.ir.nodes import MUTABLE_ROLES, TRUE, Axis, Element, Slot, Value
-from hawk.ir.types import Array, Type
 from hawk.passes.sortedness import order_of_row
 
 

@@ -20,7 +20,7 @@ from hawk.frontend.values.model import (
     number_remedy,
 )
 from hawk.frontend.values.scalars import Scalars, promote
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 
 def items_of(value: object) -> Array:

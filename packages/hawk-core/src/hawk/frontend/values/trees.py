@@ -7,7 +7,7 @@ import numpy as np
 
 from hawk.frontend.refusal import NeedsConstant
 from hawk.frontend.values.model import LocalList, Num, Symbolic, Tensor, constant, from_python
-from hawk.ir.nodes import Value
+from hawk.ir import Value
 
 
 def children(value: object) -> list[object] | None:

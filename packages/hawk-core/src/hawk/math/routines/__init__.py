@@ -1,6 +1,7 @@
 """The elementary functions, written in the kernel language for the compiler to inline.
 
 No routine runs as Python. They are compiled without contraction, so every fma is written out.
+They choose with `where`, and combine conditions with `&` and `|`, where a branch would cost more.
 """
 
 from collections.abc import Callable

@@ -3,9 +3,9 @@
 from math import inf, nan
 from typing import Any
 
+from hawk.math import copysign, floor, fma, where
 from hawk.math.intrinsics import quotient, rarely, type_of
 from hawk.math.routines.formats import FORMATS
-from hawk.math.routines.primitives import copysign, floor, fma, where
 
 
 def _short_remainder(a: float, b: float) -> float:

@@ -1,11 +1,11 @@
 """erf and erfc, each by one formula over its whole range."""
 
+from hawk.math import copysign, fma, where
 from hawk.math.intrinsics import type_of
 from hawk.math.routines.coefficients import ERF, ERF_LIMIT, ERFC, ERFC_CENTRE, ERFC_LIMIT, LN2
 from hawk.math.routines.exponential import exp_excess, moderate_expm1, reduce_by_ln2
 from hawk.math.routines.formats import FORMATS, power_of_two
 from hawk.math.routines.polynomial import polynomial
-from hawk.math.routines.primitives import copysign, fma, where
 
 # erfc is computed this many binades too high, so that only its last product can underflow.
 _HEADROOM = 96

@@ -1,10 +1,10 @@
 """exp, exp2 and expm1: a power of two times a polynomial."""
 
+from hawk.math import copysign, fma
 from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import EXP, EXP2, EXPM1, LN2, LOG2_E
 from hawk.math.routines.formats import FORMATS, power_of_two, scale_widely
 from hawk.math.routines.polynomial import polynomial
-from hawk.math.routines.primitives import copysign, fma
 
 
 def reduce_by_ln2(x: float) -> tuple[float, float, float]:

@@ -3,9 +3,9 @@
 from math import inf
 from typing import NamedTuple
 
-from hawk.ir.types import Type
+from hawk.ir import Type
+from hawk.math import floor, where
 from hawk.math.intrinsics import bitcast, type_of
-from hawk.math.routines.primitives import floor, where
 
 
 class Format(NamedTuple):

@@ -2,11 +2,11 @@
 
 import math
 
-from hawk.ir.types import Type
+from hawk.ir import Type
+from hawk.math import fma, rint
 from hawk.math.intrinsics import type_of
 from hawk.math.routines.coefficients import HALF_PI, TWO_OVER_PI, TWO_OVER_PI_BITS
 from hawk.math.routines.formats import FORMATS, Format, from_bits, to_bits
-from hawk.math.routines.primitives import fma, rint
 
 # A row of the table serves 2**_BINADE_BITS binades of angles, from 2 upwards.
 _BINADE_BITS = {Type.F64: 5, Type.F32: 3}

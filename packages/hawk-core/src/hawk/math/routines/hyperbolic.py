@@ -1,11 +1,11 @@
 """sinh, cosh and tanh, from the exponential's reduction."""
 
+from hawk.math import copysign, fma
 from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import EXPM1, LN2
 from hawk.math.routines.exponential import leaves_normal_range, moderate_expm1, reduce_by_ln2
 from hawk.math.routines.formats import FORMATS, from_bits, scale_widely, to_bits
 from hawk.math.routines.polynomial import polynomial
-from hawk.math.routines.primitives import copysign, fma
 
 
 def _half_exponentials(a: float, sign: float) -> float:

@@ -2,11 +2,11 @@
 
 from math import inf, nan
 
+from hawk.math import copysign, fma, sqrt, where
 from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import LN2
 from hawk.math.routines.formats import FORMATS
 from hawk.math.routines.logarithm import log_plus
-from hawk.math.routines.primitives import copysign, fma, sqrt, where
 
 
 def _sum_with_root(

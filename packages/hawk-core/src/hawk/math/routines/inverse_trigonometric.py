@@ -2,11 +2,11 @@
 
 from math import inf
 
+from hawk.math import copysign, fma, sqrt, where
 from hawk.math.intrinsics import bitcast, rarely, type_of
 from hawk.math.routines.coefficients import ARCSIN, ARCTAN, HALF_PI
 from hawk.math.routines.formats import FORMATS, is_positive_finite
 from hawk.math.routines.polynomial import polynomial
-from hawk.math.routines.primitives import copysign, fma, sqrt, where
 
 
 def _fold(x: float) -> tuple[bool, float, float]:

@@ -2,7 +2,8 @@
 
 from math import inf, nan
 
-from hawk.ir.types import Type
+from hawk.ir import Type
+from hawk.math import copysign, fma, where
 from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E
 from hawk.math.routines.formats import (
@@ -13,7 +14,6 @@ from hawk.math.routines.formats import (
     to_bits,
 )
 from hawk.math.routines.polynomial import polynomial
-from hawk.math.routines.primitives import copysign, fma, where
 
 _SQRT_HALF_BITS = {Type.F64: 0x3FE6A09E667F3BCD, Type.F32: 0x3F3504F3}
 

@@ -1,6 +1,6 @@
 """Polynomial evaluation with a short dependency chain."""
 
-from hawk.math.routines.primitives import fma
+from hawk.math import fma
 
 
 def polynomial(x: float, terms: tuple[float, ...]) -> float:

@@ -3,6 +3,7 @@
 from math import inf, nan
 from typing import Any
 
+from hawk.math import copysign, floor, fma, where
 from hawk.math.intrinsics import convert, rarely, type_of
 from hawk.math.routines.coefficients import EXP2, PRECISE_LOG, QUICK_LOG2, TWO_THIRDS_LOG2_E
 from hawk.math.routines.exponential import exp2_excess
@@ -15,7 +16,6 @@ from hawk.math.routines.formats import (
 )
 from hawk.math.routines.logarithm import special_log, split_normal, split_subnormal
 from hawk.math.routines.polynomial import polynomial
-from hawk.math.routines.primitives import copysign, floor, fma, where
 
 
 def _precise_log2(m: float, k: float) -> tuple[float, float]:

@@ -2,12 +2,12 @@
 
 from math import inf
 
-from hawk.ir.types import Type
+from hawk.ir import Type
+from hawk.math import copysign, fma, sqrt, where
 from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.coefficients import CBRT
 from hawk.math.routines.formats import FORMATS, from_bits, is_positive_finite, to_bits
 from hawk.math.routines.polynomial import polynomial
-from hawk.math.routines.primitives import copysign, fma, sqrt, where
 
 # Exact powers of two that bring both ends of the range to where nothing under- or overflows.
 _CBRT_SCALE = {Type.F64: 2.0**40, Type.F32: 2.0**20}

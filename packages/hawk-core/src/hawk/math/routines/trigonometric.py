@@ -6,13 +6,13 @@ All three compute the same quadrant and polynomials, so calls on one angle share
 from collections.abc import Callable
 from math import pi
 
-from hawk.ir.types import Type
+from hawk.ir import Type
+from hawk.math import fma, where
 from hawk.math.intrinsics import bitcast, rarely, type_of
 from hawk.math.routines.coefficients import COS, QUADRANT, SIN
 from hawk.math.routines.formats import FORMATS, from_bits, to_bits
 from hawk.math.routines.huge_angle import reduce_huge_angle
 from hawk.math.routines.polynomial import polynomial
-from hawk.math.routines.primitives import fma, where
 
 # Up to here, three floats hold enough of pi/2.
 _HUGE = {Type.F64: 2.0**32, Type.F32: 2.0**17}
