@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import inspect
 from collections.abc import Mapping
 from types import FunctionType
 
@@ -32,7 +31,7 @@ def signature_of(
             raise Refusal(f"{name!r} is a second Terminated; declare it Mutable[Bool]")
         if parameter.kind is not parameter.KEYWORD_ONLY:
             positional.append(name)
-        if parameter.default is not inspect.Parameter.empty:
+        if parameter.default is not parameter.empty:
             defaults[name] = parameter.default
     return Signature(function.__name__, tuple(slots), tuple(positional), defaults)
 

@@ -23,10 +23,6 @@ class Refusal(Exception):
         return CompileError("\n".join(lines))
 
 
-class NeedsConstant(Refusal):
-    """A value is known only at run time. Unrolling the loop around it may make it a constant."""
-
-
 def refusal_for(error: Exception) -> Refusal:
     """Whatever stopped the evaluator, as something that can be given the user's line."""
     if isinstance(error, Refusal):

@@ -43,10 +43,8 @@ class Translator:
             closure = Closure.of(function)
         except (Refusal, RecursionError) as error:
             file, line = function.__code__.co_filename, function.__code__.co_firstlineno
-            text = linecache.getline(file, line).strip()
-            raise CompileError(
-                f"{file}:{line}: {refusal_for(error)}\n    {text}".rstrip()
-            ) from None
+            message = f"{refusal_for(error)}\n    {linecache.getline(file, line).strip()}"
+            raise CompileError(f"{file}:{line}: {message.rstrip()}") from None
         translation = self._start(Type.FLOAT, contract=contract, checked=True)
         header = Frame(translation, closure, {})
         try:
@@ -169,11 +167,12 @@ def _results(scalars: Scalars, name: str, value: object) -> Iterator[tuple[Slot,
         if items.size:
             yield Slot(name, Role.RESULT, scalars.kind(items.flat[0]).type, items.shape), value
             return
-    parts = dict(enumerate(value)) if isinstance(value, tuple | list) else value
-    keys_fit = parts is not value or (
-        isinstance(parts, dict) and all(isinstance(k, str) and k.isidentifier() for k in parts)
-    )
-    if not isinstance(parts, dict) or not parts or not keys_fit:
+    parts: Mapping[object, object] = {}
+    if isinstance(value, tuple | list):
+        parts = dict(enumerate(value))
+    elif isinstance(value, dict) and all(isinstance(k, str) and k.isidentifier() for k in value):
+        parts = value
+    if not parts:
         raise Refusal(
             f"a kernel cannot return {describe(value)}; return numbers, vectors, or tuples or "
             "dicts of them"

@@ -1,6 +1,5 @@
 """The functions and methods that make vectors and matrices, or move their items."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,7 @@ from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, tensors
 from hawk.frontend.values.budget import require_room
 from hawk.frontend.values.iteration import unrolled
-from hawk.frontend.values.model import BOOL, INT, LocalList, Num, Tensor, describe, is_array
+from hawk.frontend.values.model import INT, LocalList, Num, Tensor, describe, is_array
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, is_constant
@@ -33,9 +32,7 @@ def _mat(scalars: Scalars, first: object, *rest: object) -> object:
     rows = tensors.items_of([first, *rest] if rest else first)
     if rows.ndim not in (1, 2):
         raise Refusal("mat takes its rows, each a vector or a sequence, as in mat([a, b], [c, d])")
-    return tensors.elementwise(
-        partial(builtins.float_, scalars), Tensor(rows.flat, (-1, rows.shape[-1]))
-    )
+    return Tensor((builtins.float_(scalars, x) for x in rows.flat), (-1, rows.shape[-1]))
 
 
 def _array(scalars: Scalars, value: object, dtype: object = None) -> object:
@@ -50,31 +47,28 @@ def _array(scalars: Scalars, value: object, dtype: object = None) -> object:
     return tensors.elementwise(partial(builtins.float_, scalars), result) if dtype else result
 
 
-def _rearranged(function: Callable[..., object], *, joins: bool = False) -> Handler:
-    """The handler of a NumPy function that only moves items. One that `joins` takes several."""
-
-    def apply(scalars: Scalars, first: Any, *args: object, **named: object) -> object:
-        args, named = as_python((args, named), f"each further argument of {function.__name__}")
-        if isinstance(first, np.ndarray):
-            return in_python(function, first, *args, **named)
-        items = [*map(tensors.items_of, unrolled(first))] if joins else tensors.items_of(first)
-        if function in (np.tile, np.repeat):
-            given = args[0] if args else named.get("reps", named.get("repeats", 1))
-            copies = in_python(np.asarray, given, float)
-            times = copies.prod() if function is np.tile else copies.mean() if copies.size else 0
-            require_room(int(np.size(items) * times), f"this {function.__name__}")
-        moved = in_python(function, items, *args, **named)
-        require_room(getattr(moved, "size", 1), "this array")
-        return tensors.array(scalars, tensors.value_of(moved))
-
-    return apply
+def _rearrange(function: Any, scalars: Scalars, /, first: Any, *args: Any, **named: Any) -> object:
+    """Apply a NumPy function that only moves the items of one array, or joins several."""
+    args, named = as_python((args, named), f"each further argument of {function.__name__}")
+    if isinstance(first, np.ndarray):
+        return in_python(function, first, *args, **named)
+    joins = function in _JOINING
+    items = [*map(tensors.items_of, unrolled(first))] if joins else tensors.items_of(first)
+    if function in (np.tile, np.repeat):
+        given = args[0] if args else named.get("reps", named.get("repeats", 1))
+        copies = in_python(np.asarray, given, float)
+        times = copies.prod() if function is np.tile else copies.mean() if copies.size else 0
+        require_room(int(np.size(items) * times), f"this {function.__name__}")
+    moved = in_python(function, items, *args, **named)
+    require_room(getattr(moved, "size", 1), "this array")
+    return tensors.array(scalars, tensors.value_of(moved))
 
 
 def _append(scalars: Scalars, arr: object, values: object, axis: object = None) -> object:
     parts = [arr, values]
     if axis is None:
         parts = [Tensor(tensors.items_of(part).flat) for part in parts if not _is_nothing(part)]
-    joined = _rearranged(np.concatenate, joins=True)(scalars, parts, 0 if axis is None else axis)
+    joined = _rearrange(np.concatenate, scalars, parts, 0 if axis is None else axis)
     return joined if len(parts) == 2 else _array(scalars, joined, float)  # to NumPy, [] is floats
 
 
@@ -84,7 +78,7 @@ def _is_nothing(value: object) -> bool:
 
 def _python_number(scalars: Scalars, x: object) -> object:
     """A narrow integer as Python's, which does not wrap at that width."""
-    is_integer = isinstance(x, Num) and x.kind != BOOL and x.kind.type.is_integer
+    is_integer = isinstance(x, Num) and x.kind.type.is_integer
     return scalars.cast(x, INT) if is_integer else x
 
 
@@ -106,18 +100,18 @@ def _shape(scalars: Scalars, a: object) -> tuple[object, ...]:
     return tuple((a if isinstance(a, np.ndarray) else tensors.items_of(a)).shape)
 
 
-def _filled_like(number: float, scalars: Scalars, like: object) -> object:
-    return tensors.elementwise(lambda x: scalars.cast(int(number), scalars.kind(x)), like)
+def _filled_like(number: int, scalars: Scalars, like: object) -> object:
+    return tensors.elementwise(lambda x: scalars.cast(number, scalars.kind(x)), like)
 
 
 def _astype(scalars: Scalars, a: object, dtype: Any) -> object:
     if is_constant(a):
-        return builtins.constant_only(np.ndarray.astype)(scalars, a, dtype)
+        return builtins.on_constants(np.ndarray.astype, scalars, a, dtype)
     wanted = in_python(np.dtype, dtype)
     if wanted in (np.float64, np.float32):
         return _array(scalars, a, float)
     if wanted.kind == "b":
-        return tensors.elementwise(partial(builtins.HANDLERS[bool], scalars), a)
+        return tensors.elementwise(partial(builtins.bool_, scalars), a)
     if wanted not in _INTEGERS:
         raise Refusal(f"a kernel has no {wanted}; use float, bool, int, np.int32 or np.uint32")
     return tensors.elementwise(partial(elementary.integer, _INTEGERS[wanted], scalars), a)
@@ -125,22 +119,20 @@ def _astype(scalars: Scalars, a: object, dtype: Any) -> object:
 
 def _tolist(scalars: Scalars, a: object) -> object:
     if is_constant(a):
-        return builtins.constant_only(np.ndarray.tolist)(scalars, a)
+        return builtins.on_constants(np.ndarray.tolist, scalars, a)
     rows = ((_tolist if is_array(row) else _python_number)(scalars, row) for row in unrolled(a))
     return LocalList(rows, scalars.builder.block)
 
 
 def _full(scalars: Scalars, shape: object, fill_value: object, dtype: object = None) -> object:
     if is_constant(fill_value):
-        return builtins.constant_only(np.full)(scalars, shape, fill_value, dtype)
-    return _array(scalars, _rearranged(np.broadcast_to)(scalars, fill_value, shape), dtype)
+        return builtins.on_constants(np.full, scalars, shape, fill_value, dtype)
+    return _array(scalars, _rearrange(np.broadcast_to, scalars, fill_value, shape), dtype)
 
 
-def _as_value(function: Callable[..., object]) -> Handler:
-    """The handler that gives a vector or a matrix where `function` gives a constant array."""
-    return lambda scalars, *args, **named: tensors.array(
-        scalars, builtins.constant_only(function)(scalars, *args, **named)
-    )
+def _as_value(function: Any, scalars: Scalars, /, *args: object, **named: object) -> object:
+    """The constant array that `function` gives, as a vector or a matrix."""
+    return tensors.array(scalars, builtins.on_constants(function, scalars, *args, **named))
 
 
 _MOVING_METHODS = "diagonal", "flatten", "ravel", "reshape", "squeeze", "swapaxes", "transpose"
@@ -151,9 +143,8 @@ METHODS: dict[str, Handler] = {
     "copy": lambda scalars, a: a,
     "item": _item,
     "tolist": _tolist,
-    **{name: _rearranged(getattr(np.ndarray, name)) for name in _MOVING_METHODS},
+    **{name: partial(_rearrange, getattr(np.ndarray, name)) for name in _MOVING_METHODS},
 }
-
 
 _MOVING = (
     *(np.atleast_1d, np.atleast_2d, np.broadcast_to, np.diag, np.diagonal, np.flip, np.ravel),
@@ -162,8 +153,7 @@ _MOVING = (
 )
 _JOINING = np.column_stack, np.concatenate, np.hstack, np.stack, np.vstack
 HANDLERS: dict[object, Handler] = {
-    **{function: _rearranged(function) for function in _MOVING},
-    **{function: _rearranged(function, joins=True) for function in _JOINING},
+    **{function: partial(_rearrange, function) for function in (*_MOVING, *_JOINING)},
     np.append: _append,
     np.array: _array,
     np.asarray: _array,
@@ -171,7 +161,7 @@ HANDLERS: dict[object, Handler] = {
     np.full: _full,
     np.full_like: _full_like,
     # Whatever memory held must not reach a result.
-    np.empty: builtins.constant_only(np.zeros),
+    np.empty: partial(builtins.on_constants, np.zeros),
     np.empty_like: partial(_filled_like, 0),
     np.zeros_like: partial(_filled_like, 0),
     np.ones_like: partial(_filled_like, 1),
@@ -180,6 +170,6 @@ HANDLERS: dict[object, Handler] = {
     np.size: lambda scalars, a: builtins.product(scalars, _shape(scalars, a)),
     hawk.math.vec: _vec,
     hawk.math.mat: _mat,
-    hawk.math.eye: _as_value(hawk.math.eye),
-    hawk.math.zeros: _as_value(hawk.math.zeros),
+    hawk.math.eye: partial(_as_value, hawk.math.eye),
+    hawk.math.zeros: partial(_as_value, hawk.math.zeros),
 }

@@ -8,10 +8,9 @@ from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, operators, strings, tensors
 from hawk.frontend.values.iteration import (
     LazySequence,
+    LocalIterator,
     RuntimeRange,
     RuntimeSequence,
-    TableIterator,
-    UnrolledIterator,
     elements,
     fold_table,
     is_generator,
@@ -39,13 +38,12 @@ from hawk.library import numerics
 Handler = Callable[..., object]
 
 
-def _range(scalars: Scalars, first: object, *rest: object) -> range | RuntimeRange:
+def _range(scalars: Scalars, first: object, *rest: object) -> object:
     if len(rest) > 2 or any(scalars.is_float(x) for x in (first, *rest)):
         raise Refusal("range takes one to three integers; use int(x), or // in place of /")
     bounds = [scalars.cast(x, INT) for x in (first, *rest)]
     if all(constant(x) is not None for x in bounds):
-        known: range = in_python(range, *bounds)
-        return known
+        return in_python(range, *bounds)
     start, stop, step = [*bounds, 1][:3] if rest else (0, bounds[0], 1)
     scalars.check(scalars.compare("ne", step, 0), "value", "the step of a range is zero")
     return RuntimeRange.of(scalars, start, stop, step)
@@ -59,7 +57,7 @@ def _len(scalars: Scalars, value: Any) -> Scalar:
         return numerics.maximum(scalars, value.length, 0)
     if isinstance(value, TableView):
         return value.length(scalars)
-    if isinstance(value, UnrolledIterator | TableIterator):
+    if isinstance(value, LocalIterator):
         raise Refusal("an iterator has no length; wrap it in list(...)")
     if is_scalar(value):
         raise Refusal(
@@ -76,69 +74,60 @@ def _reversed(scalars: Scalars, value: object) -> object:
     if isinstance(value, TableView):
         length, item = runtime_sequence(scalars, value)
         last = scalars.binary("sub", length, 1)
-        return TableIterator(
-            scalars, RuntimeSequence(length, lambda i: item(scalars.binary("sub", last, i)))
-        )
+        backwards = RuntimeSequence(length, lambda i: item(scalars.binary("sub", last, i)))
+        return LocalIterator(scalars, backwards)
     items = elements(value)
     if isinstance(items, range):
-        return UnrolledIterator(scalars, items[::-1])
+        return LocalIterator(scalars, items[::-1])
     end = len(items) - 1
-    return UnrolledIterator(
-        scalars,
-        LazySequence(items.__len__, lambda i: items[end - i]),
-        is_generator=is_generator(value),
-    )
+    mirrored = LazySequence(items.__len__, lambda i: items[end - i])
+    return LocalIterator(scalars, mirrored, is_generator(value))
 
 
 def _zip(scalars: Scalars, *values: object, strict: bool = False) -> object:
     if any(map(is_over_table, values)):
-        return _zip_tables(scalars, [runtime_sequence(scalars, value) for value in values], strict)
+        return LocalIterator(scalars, _zip_tables(scalars, values, strict))
     columns = [elements(value) for value in values]
     if strict and len(set(map(len, columns))) > 1:
         raise Refusal("the arguments of this strict zip differ in length; match them")
     rows = LazySequence(
         lambda: min(map(len, columns), default=0), lambda i: tuple(c[i] for c in columns)
     )
-    return UnrolledIterator(scalars, rows, is_generator=any(map(is_generator, values)))
+    return LocalIterator(scalars, rows, any(map(is_generator, values)))
 
 
-def _zip_tables(scalars: Scalars, tables: list[RuntimeSequence], strict: bool) -> TableIterator:
+def _zip_tables(scalars: Scalars, values: tuple[object, ...], strict: bool) -> RuntimeSequence:
+    tables = [runtime_sequence(scalars, value) for value in values]
     if strict:
         for table in tables[1:]:
             alike = scalars.compare("eq", table.length, tables[0].length)
             scalars.check(alike, "value", "the arguments of a strict zip differ in length")
     length = reduce(partial(numerics.minimum, scalars), (table.length for table in tables))
-    return TableIterator(
-        scalars, RuntimeSequence(length, lambda i: tuple(table.item(i) for table in tables))
-    )
+    return RuntimeSequence(length, lambda i: tuple(table.item(i) for table in tables))
 
 
 def _enumerate(scalars: Scalars, iterable: object, start: object = 0) -> object:
     if scalars.is_float(start):
         raise Refusal("enumerate starts at an integer; use int(x)")
-    first = scalars.cast(start, INT)
+    number = partial(scalars.binary, "add", scalars.cast(start, INT))
     if is_over_table(iterable):
         length, item = runtime_sequence(scalars, iterable)
-        numbered = RuntimeSequence(length, lambda i: (scalars.binary("add", first, i), item(i)))
-        return TableIterator(scalars, numbered)
+        return LocalIterator(scalars, RuntimeSequence(length, lambda i: (number(i), item(i))))
     items = elements(iterable)
-    pairs = LazySequence(items.__len__, lambda i: (scalars.binary("add", first, i), items[i]))
-    return UnrolledIterator(scalars, pairs, is_generator=is_generator(iterable))
+    pairs = LazySequence(items.__len__, lambda i: (number(i), items[i]))
+    return LocalIterator(scalars, pairs, is_generator(iterable))
 
 
-def _extreme(
-    least: bool,
-    scalars: Scalars,
-    *values: object,
-    key: Callable[[object], object] | None = None,
-) -> object:
+def _extreme(least: bool, scalars: Scalars, *values: object, key: Any = None) -> object:
     """Python's `min` and `max`: the first item wins unless a later one compares better."""
     if len(values) == 1 and is_over_table(values[0]) and key is None:
-        return _extreme_of_table(least, scalars, runtime_sequence(scalars, values[0]))
+        table = runtime_sequence(scalars, values[0])
+        message = f"{'min' if least else 'max'} needs a table that is not empty"
+        scalars.check(scalars.compare("lt", 0, table.length), "value", message)
+        return fold_table(scalars, table, partial(_extreme, least, scalars), table.item(0))
     items = unrolled(values[0]) if len(values) == 1 else values
-    if not items or not all(
-        is_scalar(item if key else tensors.unwrap_single(item)) for item in items
-    ):
+    numbers = items if key else map(tensors.unwrap_single, items)
+    if not items or not all(map(is_scalar, numbers)):
         raise Refusal("min and max take numbers; for vectors use minimum and maximum")
     if not all(map(is_scalar, items)):
         return tensors.elementwise(lambda *row: _extreme(least, scalars, row), *items)
@@ -153,13 +142,6 @@ def _extreme(
             best = scalars.select(better, item, best)
             best_key = scalars.select(better, item_key, best_key)
     return best
-
-
-def _extreme_of_table(least: bool, scalars: Scalars, table: RuntimeSequence) -> object:
-    """`min` or `max` of a table, as a loop."""
-    message = f"{'min' if least else 'max'} needs a table that is not empty"
-    scalars.check(scalars.compare("lt", 0, table.length), "value", message)
-    return fold_table(scalars, table, partial(_extreme, least, scalars), table.item(0))
 
 
 def _fold(name: str, scalars: Scalars, iterable: object, start: object) -> object:
@@ -186,23 +168,18 @@ def product(scalars: Scalars, iterable: object, /, start: object = 1) -> object:
     return _fold("mul", scalars, iterable, start)
 
 
-def _bool(scalars: Scalars, value: object = False) -> Scalar:
+def bool_(scalars: Scalars, value: object = False) -> Scalar:
+    """Python's `bool`."""
     return scalars.flag(operators.truth(scalars, value))
 
 
-def _truths(scalars: Scalars, iterable: object) -> object:
-    if not is_over_table(iterable):
-        return [_bool(scalars, item) for item in unrolled(iterable)]
-    length, item = runtime_sequence(scalars, iterable)
-    return TableIterator(scalars, RuntimeSequence(length, lambda i: _bool(scalars, item(i))))
-
-
-def any_(scalars: Scalars, iterable: object) -> object:
-    return _fold("or", scalars, _truths(scalars, iterable), False)
-
-
-def all_(scalars: Scalars, iterable: object) -> object:
-    return _fold("and", scalars, _truths(scalars, iterable), True)
+def fold_truths(name: str, scalars: Scalars, iterable: object) -> object:
+    """Python's `any` if `name` is "or", and its `all` if it is "and"."""
+    if is_over_table(iterable):
+        length, item = runtime_sequence(scalars, iterable)
+        truths = RuntimeSequence(length, lambda i: bool_(scalars, item(i)))
+        return _fold(name, scalars, LocalIterator(scalars, truths), name == "and")
+    return _fold(name, scalars, [bool_(scalars, x) for x in unrolled(iterable)], name == "and")
 
 
 def float_(scalars: Scalars, x: object = 0.0) -> Scalar:
@@ -216,17 +193,11 @@ def _isinstance(scalars: Scalars, value: object, kinds: object) -> object:
     return in_python(isinstance, value, kinds)
 
 
-def constant_only(function: Callable[..., object]) -> Callable[..., object]:
-    """The handler that runs a pure function in Python, on constant arguments."""
-
-    def handler(scalars: Scalars, *args: object, **named: object) -> object:
-        purpose = f"each argument of {function.__name__}"
-        args = tuple(unrolled(arg) if isinstance(arg, UnrolledIterator) else arg for arg in args)
-        return from_python(
-            in_python(function, *as_python(args, purpose), **as_python(named, purpose))
-        )
-
-    return handler
+def on_constants(function: Any, scalars: Scalars, /, *args: object, **named: object) -> object:
+    """Run a pure function in Python. All its arguments must be constants."""
+    args = tuple(unrolled(arg) if isinstance(arg, LocalIterator) else arg for arg in args)
+    args, named = as_python((args, named), f"each argument of {function.__name__}")
+    return from_python(in_python(function, *args, **named))
 
 
 HANDLERS: dict[object, Handler] = {
@@ -238,9 +209,9 @@ HANDLERS: dict[object, Handler] = {
     min: partial(_extreme, True),
     max: partial(_extreme, False),
     sum: total,
-    any: any_,
-    all: all_,
-    bool: _bool,
+    any: partial(fold_truths, "or"),
+    all: partial(fold_truths, "and"),
+    bool: bool_,
     float: float_,
     int: lambda scalars, x=0: numerics.to_integer("trunc", scalars, x),
     round: numerics.round_,
@@ -252,7 +223,6 @@ HANDLERS: dict[object, Handler] = {
     dict: lambda scalars, **named: named,
     isinstance: _isinstance,
     print: strings.print_,
-    **{function: constant_only(function) for function in (sorted, str, repr, getattr, hasattr)},
 }
 
 LIST_METHODS: dict[str, Handler] = {

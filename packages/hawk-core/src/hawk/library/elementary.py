@@ -16,44 +16,41 @@ from hawk.library import builtins, numerics
 from hawk.library.builtins import Handler
 
 
-def itemwise(name: str) -> Handler:
-    """The handler that applies one of `numerics.FUNCTIONS` to each item."""
+def itemwise(name: str, scalars: Scalars, /, *operands: object) -> object:
+    """Apply one of `numerics.FUNCTIONS` to each item."""
     function, count = numerics.FUNCTIONS[name]
-
-    def apply(scalars: Scalars, *operands: object) -> object:
-        if len(operands) != count:
-            takes = f"{count} arguments" if count > 1 else "1 argument"
-            remedy = "test, a and b" if name == "where" else "just those"
-            raise Refusal(f"in a kernel, {name} takes {takes}, not {len(operands)}; give {remedy}")
-        return tensors.elementwise(partial(function, scalars), *operands)
-
-    return apply
+    if len(operands) != count:
+        takes = f"{count} arguments" if count > 1 else "1 argument"
+        remedy = "test, a and b" if name == "where" else "just those"
+        raise Refusal(f"in a kernel, {name} takes {takes}, not {len(operands)}; give {remedy}")
+    return tensors.elementwise(partial(function, scalars), *operands)
 
 
 def clip(scalars: Scalars, a: object, a_min: object = None, a_max: object = None) -> object:
-    for name, bound in (("maximum", a_min), ("minimum", a_max)):
-        a = a if bound is None else itemwise(name)(scalars, a, bound)
-    return a
+    """NumPy's `clip`."""
+    if a_min is not None:
+        a = itemwise("maximum", scalars, a, a_min)
+    return a if a_max is None else itemwise("minimum", scalars, a, a_max)
 
 
 def _round(scalars: Scalars, a: object, decimals: object = 0) -> object:
     if constant(decimals) != 0:
         raise Refusal("in a kernel, np.round takes no digits; use round(x, digits)")
-    return itemwise("rint")(scalars, a)
+    return itemwise("rint", scalars, a)
 
 
 def _log(scalars: Scalars, x: object, base: object = None) -> object:
-    log = partial(itemwise("log"), scalars)
-    return log(x) if base is None else itemwise("divide")(scalars, log(x), log(base))
+    log = partial(itemwise, "log", scalars)
+    return log(x) if base is None else itemwise("divide", scalars, log(x), log(base))
 
 
 def _hypot(scalars: Scalars, first: object, *rest: object) -> object:
-    start = first if rest else itemwise("fabs")(scalars, first)
-    return reduce(partial(itemwise("hypot"), scalars), rest, start)
+    start = first if rest else itemwise("fabs", scalars, first)
+    return reduce(partial(itemwise, "hypot", scalars), rest, start)
 
 
 def _dist(scalars: Scalars, p: object, q: object) -> object:
-    return _hypot(scalars, *tensors.vector(itemwise("subtract")(scalars, p, q), "dist"))
+    return _hypot(scalars, *tensors.vector(itemwise("subtract", scalars, p, q), "dist"))
 
 
 def _isclose(
@@ -63,9 +60,8 @@ def _isclose(
     a, b = builtins.float_(scalars, a), builtins.float_(scalars, b)
     gap = size(scalars.binary("sub", a, b))
     allowed = largest(scalars.binary("mul", rel_tol, largest(size(a), size(b))), abs_tol)
-    near = scalars.binary(
-        "and", scalars.compare("le", gap, allowed), numerics.isfinite(scalars, gap)
-    )
+    is_within = scalars.compare("le", gap, allowed)
+    near = scalars.binary("and", is_within, numerics.isfinite(scalars, gap))
     return scalars.binary("or", scalars.compare("eq", a, b), near)
 
 
@@ -81,7 +77,7 @@ def _by_name() -> Iterator[tuple[object, Handler]]:
         # `math` spells the inverse functions with an a, and means something else by remainder.
         for module, spelling in (np, name), (hawk.math, name), (math, name.replace("arc", "a")):
             if hasattr(module, spelling) and (module, name) != (math, "remainder"):
-                yield getattr(module, spelling), itemwise(name)
+                yield getattr(module, spelling), partial(itemwise, name)
 
 
 HANDLERS: dict[object, Handler] = {
@@ -89,7 +85,7 @@ HANDLERS: dict[object, Handler] = {
     math.floor: partial(numerics.to_integer, "floor"),
     math.ceil: partial(numerics.to_integer, "ceil"),
     math.trunc: partial(numerics.to_integer, "trunc"),
-    math.pow: itemwise("float_power"),
+    math.pow: partial(itemwise, "float_power"),
     math.fmod: lambda scalars, a, b: numerics.fmod(scalars, builtins.float_(scalars, a), b),
     math.log: _log,
     math.hypot: _hypot,
@@ -99,7 +95,7 @@ HANDLERS: dict[object, Handler] = {
     np.round: _round,
     np.clip: clip,
     np.float64: builtins.float_,
-    np.bool_: builtins.HANDLERS[bool],
+    np.bool_: builtins.bool_,
     np.int64: partial(integer, Type.I64),
     np.int32: partial(integer, Type.I32),
     np.uint32: partial(integer, Type.U32),

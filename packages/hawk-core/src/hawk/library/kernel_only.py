@@ -1,11 +1,9 @@
 """The handlers of the functions that exist only in a kernel: atomics, indices and intrinsics."""
 
-import functools
 import itertools
-from functools import partial
+from functools import partial, reduce
 
 import hawk.math
-from hawk.frontend.evaluate.streams import RandomStream
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import tensors
 from hawk.frontend.values.model import Num, NumberKind, Scalar, describe, is_scalar
@@ -28,8 +26,9 @@ def seed_bits(scalars: Scalars, seed: object) -> Num:
     return Num(scalars.lift(wide, Type.U64))
 
 
-def _draw(scalars: Scalars, seed: object, stream: RandomStream) -> Num:
-    return Num(scalars.builder.op("draw", scalars.lift(seed, Type.U64), attribute=stream.attribute))
+def _draw(scalars: Scalars, seed: object, tag: object) -> Num:
+    attribute = (str(as_python(tag, "a stream")),)
+    return Num(scalars.builder.op("draw", scalars.lift(seed, Type.U64), attribute=attribute))
 
 
 def _require(scalars: Scalars, condition: object, problem: object) -> None:
@@ -41,7 +40,7 @@ def _require(scalars: Scalars, condition: object, problem: object) -> None:
     holds = scalars.truth(condition)
     if holds == FALSE:
         raise Refusal(problem)
-    scalars.builder.effect("check", holds, attribute=("value", problem))
+    scalars.builder.check(holds, problem)
 
 
 def _order(scalars: Scalars, points: object) -> object:
@@ -72,10 +71,8 @@ def _as_determinant(scalars: Scalars, value: object, rows: object) -> object:
     for size, row in enumerate(matrix[::-1], 1):
         items = [Term(builder, scalars.lift(item, Type.FLOAT)) for item in row]
         for columns in itertools.combinations(range(len(matrix)), size):
-            terms = (
-                items[c] * minors[columns[:k] + columns[k + 1 :]] for k, c in enumerate(columns)
-            )
-            minors[columns] = functools.reduce(lambda rest, term: term - rest, [*terms][::-1])
+            terms = [items[c] * minors[tuple(d for d in columns if d != c)] for c in columns]
+            minors[columns] = reduce(lambda rest, term: term - rest, reversed(terms))
     whole = minors[(*range(len(matrix)),)].value
     return Num(builder.op("surrogate", scalars.lift(value, Type.FLOAT), whole))
 

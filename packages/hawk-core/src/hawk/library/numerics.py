@@ -23,12 +23,10 @@ def real_function(name: str, scalars: Scalars, *operands: object) -> Scalar:
     kind = scalars.real(*operands)
     if kind.weak and all(constant(x) is not None for x in operands):
         builder, values = Builder(), [scalars.lift(x, Type.F64) for x in operands]
-        is_routine = OPERATIONS[name].category is Category.ROUTINE
-        value = (
-            expansion(builder, name, values, scalars.routines)
-            if is_routine
-            else builder.op(name, *values)
-        )
+        if OPERATIONS[name].category is Category.ROUTINE:
+            value = expansion(builder, name, values, scalars.routines)
+        else:
+            value = builder.op(name, *values)
         if isinstance(value, Const):
             return value.value
     return scalars.apply(name, kind, *operands)
@@ -48,14 +46,13 @@ def to_integer(rounding: str, scalars: Scalars, x: object) -> Scalar:
     return Num(scalars.builder.op("convert", value, type=Type.I64), INT)
 
 
-def round_(scalars: Scalars, x: object, ndigits: object = None) -> Scalar:
+def round_(scalars: Scalars, x: object, ndigits: object = None) -> object:
     """Python's `round`."""
     if ndigits is None:
         return to_integer("rint", scalars, x)
     digits = as_python(ndigits, "the number of digits")
     if constant(x) is not None:
-        known: Scalar = in_python(round, constant(x), digits)
-        return known
+        return in_python(round, constant(x), digits)
     if not isinstance(digits, int) or not 0 <= digits <= _EXACT_POWERS_OF_TEN:
         raise Refusal(f"round takes 0 to {_EXACT_POWERS_OF_TEN} digits; write round(x / 100) * 100")
     if not scalars.is_float(x):
@@ -90,11 +87,12 @@ def sign(scalars: Scalars, x: object) -> Scalar:
 
 
 def minimum(scalars: Scalars, a: object, b: object) -> Scalar:
-    """NumPy's: a NaN on either side is the result. A tie goes to `a`."""
+    """The lesser number, as in NumPy: a NaN on either side is the result. A tie goes to `a`."""
     return _or_nan(scalars, scalars.select(scalars.compare("lt", b, a), b, a), b)
 
 
 def maximum(scalars: Scalars, a: object, b: object) -> Scalar:
+    """The greater number, with NaNs and ties as in `minimum`."""
     return _or_nan(scalars, scalars.select(scalars.compare("lt", a, b), b, a), b)
 
 
@@ -109,10 +107,6 @@ def _ignoring_nan(choose: Callable[..., Scalar], scalars: Scalars, a: object, b:
     )
 
 
-def clip(scalars: Scalars, x: object, low: object, high: object) -> Scalar:
-    return minimum(scalars, maximum(scalars, x, low), high)
-
-
 def isnan(scalars: Scalars, x: object) -> Scalar:
     return scalars.is_float(x) and scalars.compare("ne", x, x)
 
@@ -122,9 +116,7 @@ def isinf(scalars: Scalars, x: object) -> Scalar:
 
 
 def isfinite(scalars: Scalars, x: object) -> Scalar:
-    if not scalars.is_float(x):
-        return True
-    return scalars.compare("lt", absolute(scalars, x), math.inf)
+    return not scalars.is_float(x) or scalars.compare("lt", absolute(scalars, x), math.inf)
 
 
 def fmod(scalars: Scalars, a: object, b: object) -> Scalar:
@@ -137,20 +129,8 @@ def fmod(scalars: Scalars, a: object, b: object) -> Scalar:
     return scalars.apply("fmod", kind, a, b)
 
 
-def _binary(name: str, scalars: Scalars, a: object, b: object) -> Scalar:
-    return scalars.binary(name, a, b)
-
-
-def _scaled(factor: float, scalars: Scalars, x: object) -> Scalar:
-    return scalars.binary("mul", x, factor)
-
-
 def _logical(name: str, scalars: Scalars, a: object, b: object = True) -> Scalar:
     return scalars.binary(name, scalars.flag(scalars.truth(a)), scalars.flag(scalars.truth(b)))
-
-
-def _comparison(name: str, swap: bool, scalars: Scalars, a: object, b: object) -> Scalar:
-    return scalars.compare(name, b, a) if swap else scalars.compare(name, a, b)
 
 
 def _heaviside(scalars: Scalars, x: object, at_zero: object) -> Scalar:
@@ -175,7 +155,6 @@ FUNCTIONS: dict[str, tuple[Callable[..., Scalar], int]] = {
     "maximum": (maximum, 2),
     "fmin": (partial(_ignoring_nan, minimum), 2),
     "fmax": (partial(_ignoring_nan, maximum), 2),
-    "clip": (clip, 3),
     "where": (Scalars.select, 3),
     "heaviside": (_heaviside, 2),
     "isnan": (isnan, 1),
@@ -183,26 +162,26 @@ FUNCTIONS: dict[str, tuple[Callable[..., Scalar], int]] = {
     "isfinite": (isfinite, 1),
     "signbit": (lambda s, x: s.compare("lt", real_function("copysign", s, 1.0, x), 0), 1),
     "fmod": (fmod, 2),
-    "power": (partial(_binary, "power"), 2),
+    "power": (lambda s, a, b: s.binary("power", a, b), 2),
     "float_power": (lambda s, a, b: s.binary("power", s.to_float(a), b), 2),
     "square": (lambda s, x: s.binary("mul", x, x), 1),
     "negative": (Scalars.negative, 1),
-    "add": (partial(_binary, "add"), 2),
-    "subtract": (partial(_binary, "sub"), 2),
-    "multiply": (partial(_binary, "mul"), 2),
-    "divide": (partial(_binary, "div"), 2),
-    "floor_divide": (partial(_binary, "floordiv"), 2),
-    "remainder": (partial(_binary, "mod"), 2),
+    "add": (lambda s, a, b: s.binary("add", a, b), 2),
+    "subtract": (lambda s, a, b: s.binary("sub", a, b), 2),
+    "multiply": (lambda s, a, b: s.binary("mul", a, b), 2),
+    "divide": (lambda s, a, b: s.binary("div", a, b), 2),
+    "floor_divide": (lambda s, a, b: s.binary("floordiv", a, b), 2),
+    "remainder": (lambda s, a, b: s.binary("mod", a, b), 2),
     "logical_and": (partial(_logical, "and"), 2),
     "logical_or": (partial(_logical, "or"), 2),
     "logical_xor": (partial(_logical, "xor"), 2),
     "logical_not": (partial(_logical, "xor"), 1),
-    "equal": (partial(_comparison, "eq", False), 2),
-    "not_equal": (partial(_comparison, "ne", False), 2),
-    "less": (partial(_comparison, "lt", False), 2),
-    "less_equal": (partial(_comparison, "le", False), 2),
-    "greater": (partial(_comparison, "lt", True), 2),
-    "greater_equal": (partial(_comparison, "le", True), 2),
-    **dict.fromkeys(("radians", "deg2rad"), (partial(_scaled, math.pi / 180), 1)),
-    **dict.fromkeys(("degrees", "rad2deg"), (partial(_scaled, 180 / math.pi), 1)),
+    "equal": (lambda s, a, b: s.compare("eq", a, b), 2),
+    "not_equal": (lambda s, a, b: s.compare("ne", a, b), 2),
+    "less": (lambda s, a, b: s.compare("lt", a, b), 2),
+    "less_equal": (lambda s, a, b: s.compare("le", a, b), 2),
+    "greater": (lambda s, a, b: s.compare("lt", b, a), 2),
+    "greater_equal": (lambda s, a, b: s.compare("le", b, a), 2),
+    **dict.fromkeys(("radians", "deg2rad"), (lambda s, x: s.binary("mul", x, math.pi / 180), 1)),
+    **dict.fromkeys(("degrees", "rad2deg"), (lambda s, x: s.binary("mul", x, 180 / math.pi), 1)),
 }

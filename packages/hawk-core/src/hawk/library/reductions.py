@@ -25,7 +25,7 @@ _Fold = Callable[[Scalars, list[Scalar]], object]
 
 def _dot(scalars: Scalars, a: object, b: object) -> object:
     if is_scalar(a) or is_scalar(b):
-        return itemwise("multiply")(scalars, a, b)
+        return itemwise("multiply", scalars, a, b)
     return _matmul(scalars, a, b)
 
 
@@ -50,38 +50,28 @@ def _mean(scalars: Scalars, items: list[Scalar]) -> Scalar:
     return scalars.binary("div", builtins.total(scalars, floats), len(items))
 
 
-def _wide(scalars: Scalars, item: object) -> object:
-    """A narrow integer as an int64, in which NumPy sums and multiplies it."""
-    is_narrow = is_scalar(item) and scalars.kind(item).type in (Type.I32, Type.U32)
-    return scalars.cast(item, NumberKind(Type.I64)) if is_narrow else item
+def _widened(fold: _Fold, scalars: Scalars, items: list[Scalar]) -> object:
+    """`fold` with the narrow integers as int64s, in which NumPy sums and multiplies them."""
+    narrow, wide = (Type.I32, Type.U32), NumberKind(Type.I64)
+    items = [scalars.cast(x, wide) if scalars.kind(x).type in narrow else x for x in items]
+    return fold(scalars, items)
 
 
-def _widened(fold: Callable[[Scalars, object], object]) -> _Fold:
-    return lambda scalars, items: fold(scalars, [_wide(scalars, item) for item in items])
-
-
-def _along_axes(fold: _Fold) -> Handler:
-    """The handler that applies `fold` along the axes that NumPy's `axis` names."""
-
-    def apply(
-        scalars: Scalars, a: object, axis: object = None, *, keepdims: object = False
-    ) -> object:
-        items, (axis, keepdims) = tensors.items_of(a), as_python((axis, keepdims), "an axis")
-        every = range(items.ndim)
-        if axis is not None and (not items.ndim or isinstance(axis, float)):
-            raise Refusal(
-                f"the second argument is an axis, and {describe(a)} has no axis {axis}; leave it "
-                "out, or for the lesser or greater of two use np.minimum or np.maximum"
-            )
-        axes = every if axis is None else in_python(normalize_axis_tuple, axis, items.ndim)
-        kept = [i for i in every if i not in axes]
-        shape = tuple(1 if i in axes else items.shape[i] for i in (every if keepdims else kept))
-        rows = items.transpose(*kept, *axes).reshape(
-            math.prod(shape), math.prod(items.shape[i] for i in axes)
+def _along_axes(fold: _Fold, scalars: Scalars, a: object, axis: object, keepdims: object) -> object:
+    """Apply `fold` along the axes that NumPy's `axis` names."""
+    items, (axis, keepdims) = tensors.items_of(a), as_python((axis, keepdims), "an axis")
+    every = range(items.ndim)
+    if axis is not None and (not items.ndim or isinstance(axis, float)):
+        raise Refusal(
+            f"the second argument is an axis, and {describe(a)} has no axis {axis}; leave it "
+            "out, or for the lesser or greater of two use np.minimum or np.maximum"
         )
-        return tensors.shaped([fold(scalars, list(row)) for row in rows], shape)
-
-    return apply
+    axes = every if axis is None else in_python(normalize_axis_tuple, axis, items.ndim)
+    kept = [i for i in every if i not in axes]
+    shape = tuple(1 if i in axes else items.shape[i] for i in (every if keepdims else kept))
+    length = math.prod(items.shape[i] for i in axes)
+    rows = items.transpose(*kept, *axes).reshape(math.prod(shape), length)
+    return tensors.shaped([fold(scalars, list(row)) for row in rows], shape)
 
 
 def _extreme(choose: Callable[..., Scalar], scalars: Scalars, items: list[Scalar]) -> Scalar:
@@ -107,7 +97,7 @@ def _length(order: object, scalars: Scalars, items: list[Scalar]) -> object:
         name = "root" if constant(squares) is None else "sqrt"
         return numerics.real_function(name, scalars, squares)
     sizes = [numerics.absolute(scalars, item) for item in items]
-    return builtins.total(scalars, sizes) if order == 1 else METHODS["max"](scalars, sizes)
+    return builtins.total(scalars, sizes) if order == 1 else _FOLDS["max"](scalars, sizes)
 
 
 def _norm(
@@ -120,9 +110,20 @@ def _norm(
             "in a kernel, a vector has the norms 1, 2 and inf, and a matrix has 'fro'; "
             f"write the norm {order!r} of {describe(x)} out"
         )
-    return _along_axes(partial(_length, order))(scalars, x, axis, keepdims=keepdims)
+    return _along_axes(partial(_length, order), scalars, x, axis, keepdims)
 
 
+_FOLDS: dict[str, _Fold] = {
+    "sum": partial(_widened, builtins.total),
+    "prod": partial(_widened, builtins.product),
+    "mean": _mean,
+    "min": partial(_extreme, numerics.minimum),
+    "max": partial(_extreme, numerics.maximum),
+    "argmin": partial(_place_of_extreme, True),
+    "argmax": partial(_place_of_extreme, False),
+    "any": partial(builtins.fold_truths, "or"),
+    "all": partial(builtins.fold_truths, "and"),
+}
 #: For each reduction of a table, the step from one item to the next, and what none give.
 _OF_TABLES: dict[str, tuple[str, Scalar | None]] = {
     "sum": ("add", 0),
@@ -135,62 +136,37 @@ _OF_TABLES: dict[str, tuple[str, Scalar | None]] = {
 }
 
 
-def _of_table(name: str, scalars: Scalars, table: object, *, is_whole: bool) -> object:
-    """Reduce a table over its first axis. With `is_whole`, each row is reduced before that."""
+def _reduce(
+    name: str, scalars: Scalars, a: object, axis: object = None, *, keepdims: object = False
+) -> object:
+    """NumPy's reduction `name`, of an array or of a table."""
+    if not isinstance(a, TableView) or name not in _OF_TABLES:
+        return _along_axes(_FOLDS[name], scalars, a, axis, keepdims)
+    axis, keepdims = as_python((axis, keepdims), "an axis")
+    if keepdims or not (axis is None or (axis == 0 and a.axes == 1)):
+        raise Refusal(
+            f"{a.declared}, whose {name} is of all its numbers, or along axis 0 if that is its "
+            "only index; for others write a for loop"
+        )
     step, start = _OF_TABLES[name]
-    length, row = runtime_sequence(scalars, table)
+    length, row = runtime_sequence(scalars, a)
 
     def item(index: Scalar) -> object:
         own = row(index)
-        return METHODS[name](scalars, own) if is_whole or is_scalar(own) else own
+        return _reduce(name, scalars, own) if axis is None or is_scalar(own) else own
 
     if start is None:
-        # Also inside a function of `hawk.math`, where `check` would do nothing.
-        problem = "value", f"{name} needs a table that is not empty; test its length first"
-        has_items = scalars.truth(scalars.compare("lt", 0, length))
-        scalars.builder.effect("check", has_items, attribute=problem)
+        # Also inside a function of `hawk.math`, where `scalars.check` would do nothing.
+        problem = f"{name} needs a table that is not empty; test its length first"
+        scalars.builder.check(scalars.truth(scalars.compare("lt", 0, length)), problem)
     first = item(0) if start is None else start
-    result = fold_table(
-        scalars, RuntimeSequence(length, item), partial(itemwise(step), scalars), first
-    )
-    return itemwise("divide")(scalars, result, length) if name == "mean" else result
+    items = RuntimeSequence(length, item)
+    result = fold_table(scalars, items, partial(itemwise, step, scalars), first)
+    return itemwise("divide", scalars, result, length) if name == "mean" else result
 
 
-def _or_of_table(name: str, of_array: Handler) -> Handler:
-    """The handler `of_array`, extended to tables."""
-
-    def apply(
-        scalars: Scalars, a: object, axis: object = None, *, keepdims: object = False
-    ) -> object:
-        if not isinstance(a, TableView):
-            return of_array(scalars, a, axis, keepdims=keepdims)
-        axis, keepdims = as_python((axis, keepdims), "an axis")
-        if keepdims or not (axis is None or (axis == 0 and a.axes == 1)):
-            raise Refusal(
-                f"{a.declared}, whose {name} is of all its numbers, or along axis 0 if that is its "
-                "only index; for others write a for loop"
-            )
-        return _of_table(name, scalars, a, is_whole=axis is None)
-
-    return apply
-
-
-_OF_ARRAYS: dict[str, Handler] = {
-    "dot": _dot,
-    "sum": _along_axes(_widened(builtins.total)),
-    "prod": _along_axes(_widened(builtins.product)),
-    "mean": _along_axes(_mean),
-    "min": _along_axes(partial(_extreme, numerics.minimum)),
-    "max": _along_axes(partial(_extreme, numerics.maximum)),
-    "argmin": _along_axes(partial(_place_of_extreme, True)),
-    "argmax": _along_axes(partial(_place_of_extreme, False)),
-    "any": _along_axes(builtins.any_),
-    "all": _along_axes(builtins.all_),
-}
-TABLE_METHODS = {name: _or_of_table(name, _OF_ARRAYS[name]) for name in _OF_TABLES}
-METHODS = _OF_ARRAYS | TABLE_METHODS
-
-
+METHODS: dict[str, Handler] = {"dot": _dot, **{name: partial(_reduce, name) for name in _FOLDS}}
+TABLE_METHODS = {name: METHODS[name] for name in _OF_TABLES}
 HANDLERS: dict[object, Handler] = {
     **{getattr(np, name): handler for name, handler in METHODS.items()},
     hawk.math.dot: _dot,

@@ -4,13 +4,12 @@ This module is the front end's `Library`. A function either has a handler, which
 is written in the kernel language in `hawk.math`, and is inlined.
 """
 
-import functools
 import inspect
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from types import FunctionType
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -41,10 +40,10 @@ _CONSTANT_ONLY: tuple[Callable[..., object], ...] = (
     *(math.comb, math.perm, math.factorial, math.gcd, math.lcm, math.isqrt, math.fsum),
     *(math.gamma, math.lgamma, math.ldexp, math.frexp, math.modf, math.nextafter, math.ulp),
     *(math.remainder, np.zeros, np.ones, np.eye, np.identity, np.arange, np.linspace),
-    *(np.broadcast_shapes, np.dtype, np.finfo, np.iinfo),
+    *(np.broadcast_shapes, np.dtype, np.finfo, np.iinfo, sorted, str, repr, getattr, hasattr),
 )
 _HANDLERS: dict[object, Handler] = {
-    **{function: builtins.constant_only(function) for function in _CONSTANT_ONLY},
+    **{function: partial(builtins.on_constants, function) for function in _CONSTANT_ONLY},
     **builtins.HANDLERS,
     **elementary.HANDLERS,
     **arrays.HANDLERS,
@@ -69,6 +68,7 @@ _CUBIC: dict[object, float] = {
     linear.det: 1.3,
     linear.cholesky: 0.16,
 }
+_signature_of = cache(inspect.signature)
 
 routine = routines.routine
 remedy_for_function, remedy_for_name = remedies.for_function, remedies.for_name
@@ -81,6 +81,9 @@ class _Method:
     def __init__(self, name: str, handler: Handler, owner: object) -> None:
         self.name, self.handler, self.owner = name, handler, owner
 
+    def evaluate(self, frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> object:
+        return _handle(self.name, self.handler, frame, [self.owner, *args], named)
+
     def __call__(self, *args: object, **named: object) -> NoReturn:
         raise Refusal(f"Python cannot call {self.name} of a kernel's value; call it yourself")
 
@@ -92,11 +95,11 @@ def marks_rare(function: object) -> bool:
 def implementation(function: Any) -> Implementation | None:
     """What stands for `function` in a kernel, or None if it is not the library's."""
     if isinstance(function, _Method):
-        return partial(_handle, function.name, function.handler, [function.owner])
+        return function.evaluate
     if not isinstance(function, Hashable):
         return None
     if handler := _HANDLERS.get(function):
-        return partial(_handle, getattr(function, "__name__", ""), handler, [])
+        return partial(_handle, getattr(function, "__name__", ""), handler)
     if function is hawk.math.rng:
         return _rng
     function = _WRITTEN.get(function, function)
@@ -111,10 +114,8 @@ def attribute(scalars: Scalars, owner: Any, name: str) -> object:
         return _HANDLERS[getattr(np, name)](scalars, owner)
     if is_random_generator(owner) and scalars.checked:
         remedies.require_draw(name)
-    if is_array(owner) and name in summaries.METHODS:
-        return partial(summaries.METHODS[name], owner)
-    if is_array(owner) and name == "trace":
-        return partial(hawk.math.trace, cast(Any, owner))
+    if is_array(owner) and name in ("cumprod", "cumsum", "std", "trace", "var"):
+        return partial(_WRITTEN[getattr(np, name)], owner)
     if handler := _methods(owner).get(name):
         return _Method(name, handler, owner)
     if isinstance(owner, Tensor) and name in ("T", "shape", "size", "ndim"):
@@ -155,21 +156,16 @@ def _rng(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> o
     """`rng(seed)`. Its stream is that of the place where it is called."""
     from hawk.math.draws import Generator
 
-    stream = frame.translation.streams.at(frame.translation.calls)
-    seed: Any = _handle("rng", kernel_only.seed_bits, [], frame, args, named)
-    return Generator(seed, stream.tag, PossibleStreams(stream))
+    tag = frame.translation.streams.at(frame.translation.calls)
+    seed: Any = _handle("rng", kernel_only.seed_bits, frame, args, named)
+    return Generator(seed, tag, PossibleStreams(tag))
 
 
 def _handle(
-    name: str,
-    handler: Handler,
-    bound: Sequence[object],
-    frame: Frame,
-    args: Sequence[object],
-    named: Mapping[str, object],
+    name: str, handler: Handler, frame: Frame, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
-    """Call a handler, if the arguments fit it. Those that are `bound` come first."""
-    args, signature = [*bound, *args], _signature_of(handler)
+    """Call a handler, if the arguments fit it."""
+    signature = _signature_of(handler)
     try:
         signature.bind(frame.scalars, *args, **named)
     except TypeError as error:
@@ -185,6 +181,3 @@ def _handle(
         named = {**named, "key": lambda item: calls.call(frame, key, [item], {})}
     named = {name: from_python(value) for name, value in named.items()}
     return handler(frame.scalars, *map(from_python, args), **named)
-
-
-_signature_of = functools.cache(inspect.signature)

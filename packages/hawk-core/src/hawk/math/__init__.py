@@ -28,12 +28,13 @@ from hawk.math.intrinsics import only_in_kernels as _only_in_kernels
 
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, TypeVar
+    from typing import Any, ParamSpec, TypeVar
 
     from hawk.ir.types import Array
     from hawk.math import signatures
     from hawk.math.signatures import Floats, Numbers, Order, Position, Real, Typing, Whole
 
+    _P = ParamSpec("_P")
     _T = TypeVar("_T")
 
 __all__ = [  # noqa: RUF022
@@ -62,12 +63,9 @@ def _plain(function: Callable[..., Any], *args: Any, **named: Any) -> Any:
     return result.item() if isinstance(result, _np.generic) else result
 
 
-def _written(function: _T) -> _T:
+def _written(function: Callable[_P, _T]) -> Callable[_P, _T]:
     """Offer a function in the kernel language. Python runs the very code that a kernel inlines."""
-    inner = _cast("Any", function)
-    return _cast(
-        "_T", _functools.wraps(inner)(lambda *args, **named: _plain(inner, *args, **named))
-    )
+    return _functools.wraps(function)(lambda *args, **named: _plain(function, *args, **named))
 
 
 def _unchanged(function: object) -> object:
@@ -87,9 +85,8 @@ _measure = _cast("Typing[signatures.Norm]", _unchanged)
 
 
 def _fma(*operands: Any) -> Any:
-    arrays = _np.broadcast_arrays(
-        *(_np.asarray(x, _np.result_type(*operands, 1.0)) for x in operands)
-    )
+    dtype = _np.result_type(*operands, 1.0)
+    arrays = _np.broadcast_arrays(*(_np.asarray(x, dtype) for x in operands))
     return _meanings.fma(*(array.ravel() for array in arrays)).reshape(arrays[0].shape)
 
 

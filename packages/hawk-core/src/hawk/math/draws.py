@@ -62,10 +62,10 @@ class Generator(NamedTuple):
     candidates: PossibleStreams
 
     def _bits(self) -> int:
-        for stream in self.candidates.streams[:-1]:
-            if self.tag == stream.tag:
-                return draw(self.seed, stream)
-        return draw(self.seed, self.candidates.streams[-1])
+        for tag in self.candidates.tags[:-1]:
+            if self.tag == tag:
+                return draw(self.seed, tag)
+        return draw(self.seed, self.candidates.tags[-1])
 
     def _unit(self, dtype: Any = float) -> Any:
         u = _rounded(distributions.unit(self._bits()), dtype)

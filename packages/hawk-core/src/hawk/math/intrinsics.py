@@ -35,7 +35,7 @@ def mulhi(a: int, b: int) -> int:
     only_in_kernels("mulhi")
 
 
-def quotient(a: int, b: int) -> int:
+def quotient(a: Any, b: Any) -> int:
     """Integer division towards zero. It never faults."""
     only_in_kernels("quotient")
 
@@ -56,8 +56,8 @@ def require(condition: object, problem: str) -> None:
         raise BadValue(problem)
 
 
-def draw(seed: int, stream: object) -> int:
-    """A stream's next 64 random bits."""
+def draw(seed: int, tag: int) -> int:
+    """The next 64 random bits of the stream that has this constant tag."""
     only_in_kernels("draw")
 
 

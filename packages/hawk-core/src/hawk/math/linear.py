@@ -141,7 +141,7 @@ def det(a: Numbers) -> float:
 
 
 def _large_det(a: Array) -> float:
-    """Its derivatives are those of the elimination, which fault where they would be wrong."""
+    """The determinant, with the elimination's derivatives, which fault where they are wrong."""
     rows, sign = _eliminate(a, moves_zeros=True)
     diagonal = [row[k] for k, row in enumerate(rows)]
     # A zero pivot has cleared nothing below it, which a second derivative can tell.
@@ -149,10 +149,10 @@ def _large_det(a: Array) -> float:
     value = np.where(diagonal[-2] == 0, np.prod([*diagonal[:-2], corner]), np.prod(diagonal))
     # An earlier one shows in the third, and one that is mere rounding error in the second.
     sizes = [_TINY * np.max(abs(column)) for column in a.T[:-1]]
-    is_firm = np.all([(d == 0) | (abs(d) > size) for d, size in zip(diagonal, sizes, strict=False)])
+    is_safe = np.all([(d == 0) | (abs(d) > size) for d, size in zip(diagonal, sizes, strict=False)])
     has_rank = np.all([pivot != 0 for pivot in diagonal[:-2]])
-    guarded = value - limited(np.sum(a), 1, is_firm) - limited(np.sum(a), 2, has_rank)
-    product: float = sign * np.where(is_firm & has_rank, value, guarded)
+    guarded = value - limited(np.sum(a), 1, is_safe) - limited(np.sum(a), 2, has_rank)
+    product: float = sign * np.where(is_safe & has_rank, value, guarded)
     return product
 
 

@@ -99,5 +99,3 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
 
 
 FUNCTIONS = allclose, average, count_nonzero, cumprod, cumsum, diff, isclose, polyval, ptp, std, var
-#: Those that are also methods of an array.
-METHODS = {function.__name__: function for function in (cumprod, cumsum, std, var)}

@@ -32,7 +32,7 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
         old = old.value(frame.scalars)
     if not (is_scalar(old) or is_array(old) or isinstance(old, tuple | list | str)):
         raise Refusal(f"{describe(old)} cannot be changed in place; assign a new value")
-    operand = expressions.evaluate_open(frame, node.value)
+    operand = expressions.evaluate_term(frame, node.value)
     new = operators.combine(frame.scalars, node.op, old, operand)
     new = operators.materialize(frame.scalars, new)
     if isinstance(old, list) and isinstance(new, list):

@@ -1,5 +1,6 @@
 """Calls a value: the library's functions go to the library, and the rest are inlined."""
 
+import ast
 import functools
 import sys
 from collections.abc import Mapping, Sequence
@@ -10,10 +11,18 @@ import numpy as np
 
 from hawk.definition import Definition
 from hawk.frontend.evaluate.closure import Closure
-from hawk.frontend.evaluate.frame import Frame
+from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.evaluate.primitives import Primitive, inline_primitive
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.model import describe
+
+
+def call_at(
+    frame: Frame, node: ast.Call, function: Any, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    """As `call`, for the call `node` of the source, whose place tells random streams apart."""
+    with overriding(frame.translation, calls=[*frame.translation.calls, node]):
+        return call(frame, function, args, named)
 
 
 def call(
@@ -98,13 +107,10 @@ def inline(
         ) from None
     bound.apply_defaults()
     frame.builder.call(translation.depth, is_library=is_library)
-    checked = frame.scalars.checked
-    translation.depth += 1
-    frame.scalars.checked &= not is_library
-    try:
+    with (
+        overriding(translation, depth=translation.depth + 1),
+        overriding(frame.scalars, checked=frame.scalars.checked and not is_library),
+    ):
         result = translation.run(Frame(translation, closure, bound.arguments))
-    finally:
-        translation.depth -= 1
-        frame.scalars.checked = checked
     frame.move(frame.line)
     return result

@@ -1,39 +1,34 @@
-"""Evaluates expressions."""
+"""Evaluates the operands of each kind of expression, and hands them to its operation."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hawk.definition import Definition
 from hawk.frontend.evaluate import calls, variables
+from hawk.frontend.evaluate.branches import branch, short_circuit
 from hawk.frontend.evaluate.closure import Closure
-from hawk.frontend.evaluate.flow import Arm
-from hawk.frontend.evaluate.frame import Frame
-from hawk.frontend.evaluate.streams import is_random_generator
-from hawk.frontend.refusal import NeedsConstant, Refusal, in_python
-from hawk.frontend.source.names import assigned_names
+from hawk.frontend.evaluate.frame import Frame, overriding
+from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, operators, strings
 from hawk.frontend.values.budget import require_unrollable
-from hawk.frontend.values.iteration import UnrolledIterator, elements, unrolled
-from hawk.frontend.values.model import LocalList, Num, Tensor, Unusable, describe, is_scalar
-from hawk.frontend.values.tables import TableView
-from hawk.frontend.values.trees import as_python, children
-from hawk.ir.nodes import FALSE, TRUE, Const, Value
+from hawk.frontend.values.iteration import LocalIterator, elements, unrolled
+from hawk.frontend.values.model import LocalList, Num, describe, is_scalar
+from hawk.frontend.values.trees import as_python
+from hawk.ir.nodes import Const, Value
 
 _Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
-_MAX_NESTED_ARMS = 8
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Any:
     """The value of an expression."""
-    return operators.materialize(frame.scalars, evaluate_open(frame, node))
+    return operators.materialize(frame.scalars, evaluate_term(frame, node))
 
 
-def evaluate_open(frame: Frame, node: ast.expr) -> object:
-    """As `evaluate`, but a product stays an open `Product`, for a sum to fuse with."""
+def evaluate_term(frame: Frame, node: ast.expr) -> object:
+    """As `evaluate`, but a product stays a `Product`, for a sum to fuse with."""
     line = frame.line
     if node.lineno == line:
         return _dispatch(frame, node)
@@ -47,7 +42,7 @@ def condition(frame: Frame, node: ast.expr) -> Value:
     """Whether an expression is true. The operands of `and` and `or` need not be alike here."""
     if isinstance(node, ast.BoolOp):
         tests = [partial(_flag, frame, value) for value in node.values]
-        return frame.scalars.truth(_short_circuit(frame, node.op, tests))
+        return frame.scalars.truth(short_circuit(frame, node.op, tests))
     return operators.truth(frame.scalars, evaluate(frame, node))
 
 
@@ -66,7 +61,7 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
         case ast.BinOp():
             return _arithmetic(frame, node)
         case ast.Call():
-            return evaluate_call(frame, node)
+            return calls.call_at(frame, node, *call_operands(frame, node))
         case ast.Subscript(ast.Subscript(container, row), column):
             return _item_of_item(frame, container, row, column)
         case ast.Subscript(container, index):
@@ -76,13 +71,13 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
         case ast.UnaryOp(ast.Not(), operand):
             return scalars.flag(frame.builder.op("not", condition(frame, operand)))
         case ast.UnaryOp(op, operand):
-            return operators.unary(scalars, op, evaluate_open(frame, operand))
+            return operators.unary(scalars, op, evaluate_term(frame, operand))
         case ast.Compare():
             return _comparison(frame, node)
         case ast.BoolOp(op, values):
-            return _short_circuit(frame, op, [partial(evaluate, frame, v) for v in values])
+            return short_circuit(frame, op, [partial(evaluate, frame, v) for v in values])
         case ast.IfExp():
-            return _usable(branch(frame, node, evaluate))
+            return branch(frame, node, condition, evaluate)
         case ast.Tuple(items):
             return tuple(_spread(frame, items))
         case ast.List(items):
@@ -111,8 +106,8 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
     raise Refusal("a kernel cannot use this kind of expression; build a tuple or a list instead")
 
 
-def evaluate_call(frame: Frame, node: ast.Call, *, discarded: bool = False) -> object:
-    """A call's result. One that is `discarded` is refused if its author expected an effect."""
+def call_operands(frame: Frame, node: ast.Call) -> tuple[object, list[object], dict[str, object]]:
+    """The function of a call, and its arguments by position and by name."""
     function = evaluate(frame, node.func)
     args, named = _spread(frame, node.args), dict[str, object]()
     for keyword in node.keywords:
@@ -121,30 +116,7 @@ def evaluate_call(frame: Frame, node: ast.Call, *, discarded: bool = False) -> o
             if name in named:
                 raise Refusal(f"the argument {name!r} is given twice; drop one")
             named[name] = item
-    if discarded and isinstance(function, Definition) and function.program.stores:
-        raise Refusal(
-            f"inside a kernel, {function.program.name!r} writes none of its arguments; "
-            "assign what it returns"
-        )
-    frame.translation.calls.append(node)
-    try:
-        result = calls.call(frame, function, args, named)
-    finally:
-        frame.translation.calls.pop()
-    if discarded and _holds_vector(result) and not _has_effect(function, args):
-        raise Refusal("a vector is a value, so a call cannot change one; assign what this returns")
-    return result
-
-
-def _holds_vector(value: object) -> bool:
-    return any(isinstance(part, Tensor) for part in [value, *(children(value) or ())])
-
-
-def _has_effect(function: object, args: Sequence[object]) -> bool:
-    """Whether a call draws, or may change a table."""
-    return is_random_generator(getattr(function, "__self__", None)) or any(
-        isinstance(arg, TableView) and arg.slot.role.is_written for arg in args
-    )
+    return function, args, named
 
 
 def _item_of_item(frame: Frame, container: ast.expr, row: ast.expr, column: ast.expr) -> object:
@@ -162,57 +134,13 @@ def _arithmetic(frame: Frame, node: ast.expr) -> object:
     while isinstance(node, ast.BinOp):
         links.append(node)
         node = node.left
-    value = evaluate_open(frame, node)
+    value = evaluate_term(frame, node)
     for link in reversed(links):
-        right = evaluate_open(frame, link.right)
+        right = evaluate_term(frame, link.right)
         line = frame.line
         frame.move(link.right.lineno)
         value = operators.combine(frame.scalars, link.op, value, right)
         frame.move(line)
-    return value
-
-
-def branch(frame: Frame, node: ast.If | ast.IfExp, run: Callable[[Frame, Any], object]) -> object:
-    """An `if`, with any `elif`s, as a statement or an expression. `run` evaluates one side."""
-    links = [node]
-    while link := _elif_of(links[-1]):
-        links.append(link)
-    # A long chain would nest too deeply, but one whose test assigns a name must nest.
-    if len(links) > _MAX_NESTED_ARMS and not assigned_names(link.test for link in links):
-        arms = [Arm(partial(condition, frame, a.test), partial(run, frame, a.body)) for a in links]
-        return frame.flow.branch_chain(arms, partial(run, frame, links[-1].orelse))
-    sides = partial(run, frame, node.body), partial(run, frame, node.orelse)
-    match node:
-        case ast.If(ast.Call(ast.Name(f), [test])) if frame.library.marks_rare(frame.lookup(f)):
-            return frame.flow.branch(condition(frame, test), *sides, rare=True)
-    return frame.flow.branch(condition(frame, node.test), *sides)
-
-
-def _elif_of(node: ast.If | ast.IfExp) -> ast.If | ast.IfExp | None:
-    match node.orelse:
-        case [ast.If() as link] | (ast.IfExp() as link):
-            return link
-    return None
-
-
-def _short_circuit(
-    frame: Frame, op: ast.boolop, operands: Sequence[Callable[[], object]]
-) -> object:
-    """`and` or `or`. Each operand is evaluated in a branch, where those before it let it be."""
-    value = operands[0]()
-    for operand in operands[1:]:
-        test = operators.truth(frame.scalars, value)
-        if test == (FALSE if isinstance(op, ast.And) else TRUE):
-            break
-        # On the side where a bool decides the result, its value is known.
-        is_flag = getattr(value, "value", None) is test
-        decided = partial(_same, isinstance(op, ast.Or) if is_flag else value)
-        sides = (operand, decided) if isinstance(op, ast.And) else (decided, operand)
-        value = _usable(frame.flow.branch(test, *sides))
-    return value
-
-
-def _same(value: object) -> object:
     return value
 
 
@@ -224,15 +152,9 @@ def _comparison(frame: Frame, node: ast.Compare) -> object:
         tests = [partial(operators.compare, frame.scalars, node.ops[index], left, right)]
         if index + 1 < len(node.ops):
             tests.append(partial(rest, right, index + 1))
-        return _short_circuit(frame, ast.And(), tests)
+        return short_circuit(frame, ast.And(), tests)
 
     return rest(evaluate(frame, node.left), 0)
-
-
-def _usable(value: object) -> object:
-    if isinstance(value, Unusable):
-        raise Refusal(f"this expression {value.reason}")
-    return value
 
 
 def _spread(frame: Frame, nodes: Sequence[ast.expr]) -> list[object]:
@@ -248,11 +170,11 @@ def _spread(frame: Frame, nodes: Sequence[ast.expr]) -> list[object]:
 
 def _pairs(frame: Frame, key: ast.expr | None, value: ast.expr) -> list[tuple[object, object]]:
     """The items that one entry of a dict display adds. With no key it is `**value`."""
-    if key is not None:
-        name = as_python(evaluate(frame, key), "a key")
-        in_python(hash, name)
-        return [(name, evaluate(frame, value))]
-    return _mapping_items(evaluate(frame, value))
+    if key is None:
+        return _mapping_items(evaluate(frame, value))
+    name = as_python(evaluate(frame, key), "a key")
+    in_python(hash, name)
+    return [(name, evaluate(frame, value))]
 
 
 def _mapping_items(mapping: object) -> list[tuple[Any, object]]:
@@ -263,7 +185,7 @@ def _mapping_items(mapping: object) -> list[tuple[Any, object]]:
 
 def _comprehension(frame: Frame, node: _Comprehension) -> object:
     """A comprehension or a generator expression, unrolled."""
-    outer, bound = frame.scope, dict[str, object]()
+    bound: dict[str, object] = {}
     first = evaluate(frame, node.generators[0].iter)
 
     def bindings(level: int) -> Iterator[None]:
@@ -284,25 +206,22 @@ def _comprehension(frame: Frame, node: _Comprehension) -> object:
     def holds(test: ast.expr) -> bool:
         value = condition(frame, test)
         if not isinstance(value, Const):
-            raise NeedsConstant(
+            raise Refusal(
                 "the 'if' of a comprehension must be a constant; "
                 "write 'a if test else b' in the item"
             )
         return bool(value.value)
 
-    frame.scope = bound, *outer
     items: list[Any] = []
-    try:
+    with overriding(frame, scope=(bound, *frame.scope)):
         for _ in bindings(0):
             require_unrollable(len(items) + 1, "this comprehension")
             if isinstance(node, ast.DictComp):
                 items += _pairs(frame, node.key, node.value)
             else:
                 items.append(evaluate(frame, node.elt))
-    finally:
-        frame.scope = outer
     if isinstance(node, ast.GeneratorExp):
-        return UnrolledIterator(frame.scalars, items, is_generator=True)
+        return LocalIterator(frame.scalars, items, is_generator=True)
     return dict(items) if isinstance(node, ast.DictComp) else LocalList(items, frame.builder.block)
 
 

@@ -6,8 +6,7 @@ rather than nested, and the target picks each variable from whichever way the sa
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from hawk.frontend.evaluate.joins import UNREACHED, Joiner, LoopCarrier, kinds_of, widened
@@ -26,20 +25,13 @@ class Exit(NamedTuple):
     variables: Mapping[str, object]
 
 
-class Arm(NamedTuple):
-    """One `if` or `elif` of a chain."""
-
-    test: Callable[[], Value]
-    work: Callable[[], object]
-
-
 class _Path(NamedTuple):
     """How one side of a branch ended."""
 
     block: Block
     value: object
     alive: Value
-    exits: dict[Hashable, Exit]
+    exits: dict[object, Exit]
     assigned: dict[str, object]
 
 
@@ -53,7 +45,7 @@ class Flow:
         self.scalars, self.builder = scalars, scalars.builder
         self.variables = variables
         self.alive: Value = TRUE
-        self.exits: dict[Hashable, Exit] = {}
+        self.exits: dict[object, Exit] = {}
         self._overwritten: dict[str, object] = {}
 
     def get(self, name: str) -> object:
@@ -63,12 +55,12 @@ class Flow:
         self._overwritten.setdefault(name, self.get(name))
         self.variables[name] = value
 
-    def exit(self, label: Hashable, names: Iterable[str]) -> None:
+    def exit(self, label: object, names: Iterable[str]) -> None:
         """Leave for `label`, taking the variables `names` along."""
         self.exits[label] = Exit(TRUE, {name: self.get(name) for name in names})
         self.alive = FALSE
 
-    def rejoin(self, label: Hashable) -> None:
+    def rejoin(self, label: object) -> None:
         """Join the paths that left for `label` to those that got here directly."""
         if label not in self.exits:
             return
@@ -83,12 +75,12 @@ class Flow:
         """Do `work` for the samples that have taken no exit."""
         exits = self.exits
 
-        def stay_away() -> None:
+        def skip() -> None:
             self.alive, self.exits = FALSE, exits
 
         if self.alive == FALSE:
             return UNREACHED
-        return self.branch(self.alive, work, stay_away)
+        return self.branch(self.alive, work, skip)
 
     def sequence(self, steps: Iterable[Callable[[], object]]) -> None:
         """Do each step in order, for the samples that have taken no exit before it."""
@@ -140,38 +132,6 @@ class Flow:
             for label, (taken, values, names) in exits.items()
         }
         return value
-
-    def branch_chain(self, arms: Sequence[Arm], otherwise: Callable[[], object]) -> object:
-        """A chain of branches, as a row of tests and then a balanced tree of their work.
-
-        Passes recurse into nested regions, and a chain would join each variable at every level.
-        """
-        works: list[Callable[[], object]] = []
-        passed: list[Value] = [FALSE]  # whether any test so far has held
-        outcomes: list[Value] = []
-
-        def attempt(arm: Arm) -> object:
-            outcomes.append(arm.test())
-            return self.scalars.flag(outcomes[-1])
-
-        for arm in arms:
-            so_far = self.branch(passed[-1], lambda: True, partial(attempt, arm))
-            if outcomes[-1] == TRUE:
-                otherwise = arm.work
-                break
-            if outcomes[-1] != FALSE:
-                works.append(arm.work)
-                passed.append(self.scalars.truth(so_far))
-        works.append(otherwise)
-
-        def tree(low: int, high: int) -> object:
-            if high - low == 1:
-                return works[low]()
-            middle = (low + high) // 2
-            sides = partial(tree, low, middle), partial(tree, middle, high)
-            return self.branch(passed[middle], *sides)
-
-        return tree(0, len(works))
 
     def _follow(self, work: Callable[[], object]) -> _Path:
         """Evaluate `work` into a block of its own, and undo its assignments."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from types import FunctionType
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Protocol
 
 from hawk.errors import suggestion
 from hawk.frontend.evaluate.closure import Closure, Scope
@@ -46,12 +47,17 @@ class Library(Protocol):
         """How to define a name that is missing."""
 
 
-class LoopExits(NamedTuple):
-    """The labels of a loop's `break` and `continue`, and the variables that those take along."""
-
-    break_label: Hashable
-    continue_label: Hashable
-    names: list[str]
+@contextmanager
+def overriding(owner: object, **attributes: object) -> Iterator[None]:
+    """Give attributes of `owner` other values, until the `with` ends or is refused."""
+    before = {name: getattr(owner, name) for name in attributes}
+    try:
+        for name, value in attributes.items():
+            setattr(owner, name, value)
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(owner, name, value)
 
 
 class LoopMemo:
@@ -77,7 +83,7 @@ class Translation:
 
     def __init__(self, scalars: Scalars, library: Library, run: Callable[[Frame], object]) -> None:
         self.scalars, self.library, self.run = scalars, library, run
-        self._closures: dict[FunctionType, Closure] = {}
+        self.closure_of = cache(Closure.of)
         self.depth = 0
         #: How many copies of the code at hand the unrolled loops around it make.
         self.copies = 1
@@ -87,11 +93,6 @@ class Translation:
         self.streams = Streams()
         #: The primitives whose derivative rules are being evaluated.
         self.active_rules: list[object] = []
-
-    def closure_of(self, function: FunctionType) -> Closure:
-        if function not in self._closures:
-            self._closures[function] = Closure.of(function)
-        return self._closures[function]
 
 
 class Frame:
@@ -110,7 +111,8 @@ class Frame:
         self.flow = Flow(self.scalars, {**dict.fromkeys(closure.locals, UNASSIGNED), **arguments})
         self.scope: Scope = self.flow.variables, *closure.scope
         self.slots = {slot.name: slot for slot in slots}
-        self.loops: list[LoopExits] = []
+        #: The innermost loop, and the variables that its `break` and `continue` take along.
+        self.loop: tuple[ast.AST, list[str]] = closure.node, []
         #: The parameters that still name the caller's value, and the lines that change those.
         self.borrowed = set(arguments) - set(self.slots)
         self.changed: dict[str, int] = {}

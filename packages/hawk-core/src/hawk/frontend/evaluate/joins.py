@@ -41,7 +41,7 @@ def _zip(numbers: Callable[[Any, Any], object], a: Any, b: Any) -> object:
     if isinstance(a, PossibleStreams) and isinstance(b, PossibleStreams):
         return a.joined(b)
     if is_array(a) and is_array(b):
-        a, b = (tensors.dissolved(x) for x in (a, b))
+        a, b = (tensors.scalarized(x) for x in (a, b))
     left, right = children(a), children(b)
     if left is None or right is None:
         if type(a) is type(b) and isinstance(a, str | range) and a == b:
@@ -73,7 +73,7 @@ def _bits(x: object) -> object:
     return x.hex() if isinstance(x, float) else x
 
 
-def _like(value: object, other: object) -> object:
+def _broadcast(value: object, other: object) -> object:
     """`value`, made an array of one if it is a number and `other` is such an array."""
     is_lone = is_scalar(value) and is_array(other) and is_scalar(tensors.unwrap_single(other))
     return Tensor([value], tensors.items_of(other).shape) if is_lone else value
@@ -88,28 +88,27 @@ class Joiner:
 
     def join(self, a: object, b: object) -> object:
         """The value that is `a` on the first path and `b` on the second."""
-        if a is UNREACHED:
-            return self._alone(b, lambda x: self._later(x.kind, UNREACHED, x))
-        if b is UNREACHED:
-            return self._alone(a, lambda x: self._later(x.kind, x, UNREACHED))
-        return _zip_or_unusable(self._numbers, _like(a, b), _like(b, a))
-
-    def _alone(self, value: object, export: Callable[[Num], Num]) -> object:
-        """The value from the only path that gets here. Numbers made inside it are exported."""
-
-        def hidden(x: object) -> bool:
-            return isinstance(x, Num) and not self.scalars.builder.sees(x.value)
-
-        if not any(map(hidden, leaves(value))):
+        if a is not UNREACHED and b is not UNREACHED:
+            return _zip_or_unusable(self._numbers, _broadcast(a, b), _broadcast(b, a))
+        # Only one path gets here. The branch hands out the numbers that were made inside it.
+        value = b if a is UNREACHED else a
+        if not any(map(self._is_inner, leaves(value))):
             return value
-        return map_leaves(lambda x: export(x) if hidden(x) else x, value)
+
+        def export(x: Num) -> Num:
+            return self._phi(x.kind, a, x) if a is UNREACHED else self._phi(x.kind, x, b)
+
+        return map_leaves(lambda x: export(x) if self._is_inner(x) else x, value)
+
+    def _is_inner(self, x: object) -> bool:
+        return isinstance(x, Num) and not self.scalars.builder.sees(x.value)
 
     def _numbers(self, a: object, b: object) -> object:
         if not isinstance(a, Num) and type(a) is type(b) and _bits(a) == _bits(b):
             return a
-        return self._later(self.scalars.common(a, b), a, b)
+        return self._phi(self.scalars.common(a, b), a, b)
 
-    def _later(self, kind: NumberKind, a: object, b: object) -> Num:
+    def _phi(self, kind: NumberKind, a: object, b: object) -> Num:
         """A placeholder, which `finish` fills with the branch's result."""
         result = Num(Const(kind.type, undefined=True), kind)
         self.pending.append((result, a, b))
@@ -125,20 +124,18 @@ class Joiner:
             result.value = value
 
     def _yielded(self, result: Num, x: object, block: Block) -> Value:
-        builder = self.scalars.builder
         if x is UNREACHED:
             return result.value
-        inner = isinstance(x, Num) and not builder.sees(x.value)
-        if not inner:
+        if not self._is_inner(x):
             return self.scalars.lift(x, result.kind.type)
-        with builder.inside(block):
+        with self.scalars.builder.inside(block):
             return self.scalars.lift(x, result.kind.type)
 
 
 def kinds_of(scalars: Scalars, value: object) -> object:
     """`value` with its kind in place of each number: the first guess at what a loop carries."""
     if isinstance(value, np.ndarray):
-        value = tensors.dissolved(value)
+        value = tensors.scalarized(value)
     items = children(value)
     if items is not None:
         freeze(value)

@@ -117,7 +117,7 @@ class _Nested(Inliner):
         tables: Mapping[str, TableView | Array],
     ) -> None:
         super().__init__(frame.builder, rows)
-        self.frame, self.tables = frame, tables
+        self.scalars, self.tables = frame.scalars, tables
         if any(seeded_ops(kernel.program.body)):
             self.streams = frame.translation.streams
             self.site = self.streams.site(frame.translation.calls, kernel)
@@ -143,22 +143,21 @@ class _Nested(Inliner):
         if not isinstance(table, TableView):
             return [self.constant(op, table, number, operands)]
         if op.name == "length":
-            return [table.length(self.frame.scalars, number).value]
+            return [table.length(self.scalars, number).value]
         if op.name == "order":
             row = TableView(table.slot, [*table.indices, *map(Num, operands)])
-            return [row.order(self.frame.scalars)]
-        name = "peek" if op.name == "read" and table.slot.role.is_written else op.name
-        first = [self.frame.scalars.lift(index, Type.I64) for index in table.indices]
+            return [row.order(self.scalars)]
+        name = table.reading if op.name == "read" else op.name
         op = op._replace(name=name, attribute=Element(table.slot.name, number))
-        return super().op(op, [*first, *operands])
+        return super().op(op, [*table.positions(self.scalars), *operands])
 
     def claim(self, op: Op, indices: list[Value]) -> Sequence[Value]:
         """Claim an item of the caller's table. A series or a constant needs no claim."""
         claim = Claim.of(op)
         table = self.tables[claim.table]
         if isinstance(table, TableView) and table.slot.role.is_shared:
-            first = [self.frame.scalars.lift(index, Type.I64) for index in table.indices]
-            self.builder.effect("claim", *first, *indices, attribute=(table.slot.name, *claim[1:]))
+            indices = [*table.positions(self.scalars), *indices]
+            self.builder.effect("claim", *indices, attribute=(table.slot.name, *claim[1:]))
         return ()
 
     def constant(self, op: Op, array: Array, number: int, indices: list[Value]) -> Value:
@@ -173,9 +172,8 @@ class _Nested(Inliner):
                 )
             if not indices:
                 return Const(Type.I64, int(array))
-        builder, position, type = self.builder, indices[0], op.results[0].type
+        position, type = Term(self.builder, indices[0]), op.results[0].type
         for index, length in zip(indices[1:], array.shape[1:], strict=False):
-            before = builder.op("mul", position, Const(Type.I64, length))
-            position = builder.op("add", before, index)
-        column = array.reshape(*array.shape[: len(indices)], -1)[..., number]
-        return builder.op("gather", position, type=type, attribute=Constants.of(column, type))
+            position = position * length + Term(self.builder, index)
+        items = Constants.of(array.reshape(*array.shape[: len(indices)], -1)[..., number], type)
+        return self.builder.op("gather", position.value, type=type, attribute=items)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from hawk.frontend.evaluate import assignment, expressions
-from hawk.frontend.evaluate.frame import Frame, LoopExits
+from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.evaluate.joins import UNREACHED
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing
@@ -35,23 +35,18 @@ class _Loop:
     def __init__(self, frame: Frame, node: ast.For | ast.While, execute: _Execute) -> None:
         self.frame, self.flow, self.scalars = frame, frame.flow, frame.scalars
         self.node, self.execute = node, execute
-        names = [n for n in frame.closure.usage.carried_by(node) if n in frame.flow.variables]
-        self.exits = LoopExits((node, "break"), (node, "continue"), names)
+        self.names = [n for n in frame.closure.usage.carried_by(node) if n in frame.flow.variables]
 
     def body(self) -> None:
-        self.frame.loops.append(self.exits)
-        try:
+        with overriding(self.frame, loop=(self.node, self.names)):
             self.execute(self.frame, self.node.body)
-        finally:
-            self.frame.loops.pop()
-        self.flow.rejoin(self.exits.continue_label)
+        self.flow.rejoin((self.node, ast.Continue))
 
     def roll(self, limit: Value, start: Callable[[Num], None], test: Callable[[], Value]) -> None:
         """Write a loop of the IR. `start` begins an iteration, and `test` asks for another."""
         frame, node, flow, scalars = self.frame, self.node, self.flow, self.scalars
         endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
-        outer = frame.translation.memo
-        memo = frame.translation.memo = outer.inner(node)
+        memo = frame.translation.memo.inner(node)
 
         def iteration(number: Num) -> Value:
             memo.visits.clear()
@@ -64,19 +59,17 @@ class _Loop:
                 again = frame.builder.op("and", flow.alive, scalars.truth(holds))
             if not node.orelse and not endless:
                 # Cheaper here, where it needs no second copy of each variable.
-                flow.rejoin(self.exits.break_label)
+                flow.rejoin((node, ast.Break))
             return again
 
-        try:
-            flow.loop(self.exits.names, limit, iteration, memo.results, endless=endless)
-        finally:
-            frame.translation.memo = outer
+        with overriding(frame.translation, memo=memo):
+            flow.loop(self.names, limit, iteration, memo.results, endless=endless)
 
     def finish(self) -> None:
         """Run the `else`, and then take back the samples that left by `break`."""
         if self.node.orelse:
             self.flow.guarded(partial(self.execute, self.frame, self.node.orelse))
-        self.flow.rejoin(self.exits.break_label)
+        self.flow.rejoin((self.node, ast.Break))
 
 
 class WhileLoop(_Loop):
@@ -136,7 +129,7 @@ class ForLoop(_Loop):
         """
         flow, scalars, count = self.flow, self.scalars, len(items)
         intervals = scalars.intervals
-        before = {name: flow.get(name) for name in self.exits.names}
+        before = {name: flow.get(name) for name in self.names}
         values = [*before.values()]
         if count <= MAX_UNROLLED and not isinstance(items, range):
             values += items
@@ -150,11 +143,11 @@ class ForLoop(_Loop):
                         intervals.record(carried, CARRIED)
             return indexing.pick(scalars, items, iteration)
 
-        shortest, copies = scalars.shortest_rolled, intervals.copies
-        scalars.shortest_rolled = min(count, shortest)
-        intervals.copies = count * (copies or self.frame.translation.copies)
+        fewest = min(count, scalars.shortest_rolled)
+        copies = count * (intervals.copies or self.frame.translation.copies)
         try:
-            self._rolled(count, item)
+            with overriding(scalars, shortest_rolled=fewest), overriding(intervals, copies=copies):
+                self._rolled(count, item)
         except Refusal:
             if count > MAX_UNROLLED:
                 raise
@@ -164,8 +157,6 @@ class ForLoop(_Loop):
                 found.block = block  # the copies for which it was frozen are gone
             self.frame.move(self.node.lineno)
             return False
-        finally:
-            scalars.shortest_rolled, intervals.copies = shortest, copies
         return True
 
     def _unrolled(self, items: Sequence[object]) -> None:
@@ -179,9 +170,5 @@ class ForLoop(_Loop):
                 self.frame.move(self.node.lineno)
                 raise Refusal("this loop changes the length of its own list; loop over a copy")
 
-        translation, copies = self.frame.translation, self.frame.translation.copies
-        translation.copies *= count
-        try:
+        with overriding(self.frame.translation, copies=self.frame.translation.copies * count):
             self.flow.sequence(partial(iteration, index) for index in range(count))
-        finally:
-            translation.copies = copies

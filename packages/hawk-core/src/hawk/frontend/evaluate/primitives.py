@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from hawk.frontend.evaluate.closure import Closure
-from hawk.frontend.evaluate.frame import Frame
+from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.model import Num, describe, from_python, is_array, is_scalar
-from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import children, float_values, leaves, map_leaves
-from hawk.ir import Const, Element, Op, Region, Type, Value, walk
-from hawk.ir.builder import Block
+from hawk.ir import Const, Element, Region, Type, Value
+from hawk.ir.builder import Block, Builder
+from hawk.ir.nodes import ops_in
 
 _Function = Callable[..., Any]
 #: `call(frame, function, args, named)`
@@ -27,6 +27,7 @@ _Call = Callable[[Frame, Any, Sequence[object], Mapping[str, object]], object]
 _Contributions = Iterator[tuple[Value, object]]
 
 _FORMS = {"jvp": "jvp(*inputs, *tangents)", "vjp": "vjp(*inputs, bar)"}
+_EFFECTS = "atomic", "calls", "draw", "write"
 
 
 class Primitive:
@@ -60,13 +61,9 @@ def inline_primitive(
     use = _PrimitiveCall(frame, call, primitive, [from_python(value) for value in bound.args])
     # A rule may call its own primitive. Two levels of that give second derivatives, and end.
     active_rules = frame.translation.active_rules
-    is_too_deep = active_rules.count(primitive) >= 2
-    active_rules.append(primitive)
-    try:
+    with overriding(frame.translation, active_rules=[*active_rules, primitive]):
         for mode in _FORMS:
-            use.write_rule(mode, is_too_deep=is_too_deep)
-    finally:
-        active_rules.pop()
+            use.write_rule(mode, is_too_deep=active_rules.count(primitive) >= 2)
     return use.result
 
 
@@ -83,14 +80,14 @@ class _PrimitiveCall:
                 f"{self.who} cannot see what a function of the kernel uses; pass it numbers"
             )
         tables = (leaf for leaf in leaves(inputs) if isinstance(leaf, TableView))
-        self.items = [_an_item(frame.scalars, t) for t in tables if t.slot.type.is_float]
+        self.items = [_an_item(frame.builder, t) for t in tables if t.slot.type.is_float]
         self.inputs, self.sources = inputs, float_values(inputs)
         self.result = map_leaves(self._detached, call(frame, primitive.function, inputs, {}))
 
     def _detached(self, leaf: object) -> object:
         scalars = self.frame.scalars
         if is_array(leaf):  # a constant, to which a rule may still give a slope
-            return map_leaves(self._detached, tensors.dissolved(leaf))
+            return map_leaves(self._detached, tensors.scalarized(leaf))
         if not is_scalar(leaf) or not scalars.is_float(leaf):
             return leaf
         value = scalars.lift(leaf, Type.FLOAT)
@@ -113,12 +110,9 @@ class _PrimitiveCall:
         with builder.inside(Block()) as block:
             for target, found in list(contributions):
                 builder.effect("contribute", target, lift(found, target.type))
-        for op in walk(region := block.region(())):
-            if isinstance(op, Op) and op.name.startswith(("atomic", "calls", "draw", "write")):
-                raise Refusal(
-                    f"the {mode} of {self.who} draws, or changes a table; do that outside it"
-                )
-        builder.branch(condition, region, Region((), ()))
+        if any(op.name.startswith(_EFFECTS) for op in ops_in(*block.statements)):
+            raise Refusal(f"the {mode} of {self.who} draws, or changes a table; do that outside it")
+        builder.branch(condition, block.region(()), Region((), ()))
 
     def _derivative(self, leaf: object) -> object:
         if values := float_values(leaf):
@@ -166,11 +160,10 @@ class _PrimitiveCall:
             yield target, Num(self.builder.op("missing", type=target.type, attribute=reason))
 
 
-def _an_item(scalars: Scalars, table: TableView) -> Value:
+def _an_item(builder: Builder, table: TableView) -> Value:
     """One item of a table, which stands for all of it among what a result depends on."""
-    slot, name = table.slot, "peek" if table.slot.role.is_written else "read"
-    indices = [Const(Type.I64, 0)] * slot.axes
-    return scalars.builder.op(name, *indices, type=slot.type, attribute=Element(slot.name, 0))
+    slot, indices = table.slot, [Const(Type.I64, 0)] * table.slot.axes
+    return builder.op(table.reading, *indices, type=slot.type, attribute=Element(slot.name, 0))
 
 
 def _matched(who: str, what: str, like: object, found: object) -> _Contributions:

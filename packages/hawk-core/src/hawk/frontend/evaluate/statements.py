@@ -4,14 +4,15 @@ import ast
 from collections.abc import Sequence
 from functools import partial
 
-from hawk.frontend.evaluate import assignment, expressions, variables
+from hawk.definition import Definition
+from hawk.frontend.evaluate import assignment, branches, calls, expressions, variables
 from hawk.frontend.evaluate.frame import RESULT, Frame
 from hawk.frontend.evaluate.loops import ForLoop, WhileLoop
+from hawk.frontend.evaluate.streams import is_random_generator
 from hawk.frontend.refusal import Refusal, refusal_for
-from hawk.frontend.values.model import Unusable
+from hawk.frontend.values.model import Tensor, Unusable
+from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import children
-
-_RETURN = "return"
 
 _REMEDIES: dict[tuple[type[ast.stmt], ...], str] = {
     (ast.Raise,): "'raise'; write 'assert condition, \"message\"'",
@@ -34,7 +35,7 @@ def run_function(frame: Frame) -> object:
             return expressions.evaluate(frame, body)
         execute_all(frame, body)
         frame.flow.guarded(partial(_return, frame, None))
-        frame.flow.rejoin(_RETURN)
+        frame.flow.rejoin(ast.Return)
         result = frame.flow.get(RESULT)
         if isinstance(result, Unusable):
             frame.move(frame.closure.node.lineno)
@@ -67,35 +68,49 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
         case ast.AugAssign():
             assignment.augment(frame, node)
         case ast.If():
-            expressions.branch(frame, node, execute_all)
+            branches.branch(frame, node, expressions.condition, execute_all)
         case ast.For():
             ForLoop(frame, node, execute_all).run()
         case ast.While():
             WhileLoop(frame, node, execute_all).run()
-        case ast.Break():
-            frame.flow.exit(frame.loops[-1].break_label, frame.loops[-1].names)
-        case ast.Continue():
-            frame.flow.exit(frame.loops[-1].continue_label, frame.loops[-1].names)
+        case ast.Break() | ast.Continue():
+            loop, names = frame.loop
+            frame.flow.exit((loop, type(node)), names)
         case ast.Return(result):
             _return(frame, result and expressions.evaluate(frame, result))
         case ast.Assert(test, message):
             holds = frame.scalars.flag(expressions.condition(frame, test))
             frame.scalars.check(holds, "assert", f"assertion failed{_message(frame, message)}")
         case ast.Expr(ast.Call() as call):
-            expressions.evaluate_call(frame, call, discarded=True)
+            _call_for_effect(frame, call)
         case ast.Expr(expression):
             expressions.evaluate(frame, expression)
-        case ast.AnnAssign(target, _, optional):
-            if optional:
-                assignment.assign(frame, target, expressions.evaluate(frame, optional))
+        case ast.AnnAssign(target, _, ast.expr() as expression):
+            assignment.assign(frame, target, expressions.evaluate(frame, expression))
         case ast.FunctionDef(name, decorator_list=[]):
             variables.bind(frame, name, expressions.define(frame, node))
-        case ast.Pass():
+        case ast.Pass() | ast.AnnAssign():
             pass
         case _:
             remedies = (remedy for kinds, remedy in _REMEDIES.items() if isinstance(node, kinds))
             remedy = next(remedies, "this statement; move it above the kernel")
             raise Refusal(f"a kernel cannot use {remedy}")
+
+
+def _call_for_effect(frame: Frame, node: ast.Call) -> None:
+    """A call whose result is dropped. It is refused if it lacks the effect that was expected."""
+    function, args, named = expressions.call_operands(frame, node)
+    if isinstance(function, Definition) and function.program.stores:
+        raise Refusal(
+            f"inside a kernel, {function.program.name!r} writes none of its arguments; "
+            "assign what it returns"
+        )
+    result = calls.call_at(frame, node, function, args, named)
+    has_vector = any(isinstance(part, Tensor) for part in [result, *(children(result) or ())])
+    draws = is_random_generator(getattr(function, "__self__", None))
+    writes = any(isinstance(arg, TableView) and arg.slot.role.is_written for arg in args)
+    if has_vector and not draws and not writes:
+        raise Refusal("a vector is a value, so a call cannot change one; assign what this returns")
 
 
 def _message(frame: Frame, message: ast.expr | None) -> str:
@@ -123,9 +138,9 @@ def _return(frame: Frame, value: object) -> None:
             )
     frame.flow.assign(RESULT, value)
     written = (name for name, slot in frame.slots.items() if slot.role.is_written)
-    captured = frame.closure.usage.captured if frame.has_closures else ()
+    captured = frame.closure.usage.captured() if frame.has_closures else ()
     kept = (name for name in captured if name in frame.flow.variables)
-    frame.flow.exit(_RETURN, [RESULT, *written, *kept])
+    frame.flow.exit(ast.Return, [RESULT, *written, *kept])
 
 
 def _holds(value: object, part: object) -> bool:

@@ -11,27 +11,21 @@ from hawk.passes.draws import stream_of
 _Place = tuple[int, ...]
 
 
-class RandomStream:
-    """One sequence of draws. `tag` stands for its number until the whole kernel is known.
-
-    It is no container to the evaluator, so that no join or index can make it vary.
-    """
-
-    def __init__(self, tag: int) -> None:
-        self.tag, self.attribute = tag, (str(tag),)
-
-
 @shown_as("generator")
 class PossibleStreams:
-    """The streams that a generator may have: one, until paths with different generators meet."""
+    """The streams that a generator may have: one, until paths with different generators meet.
 
-    def __init__(self, *streams: RandomStream) -> None:
-        self.streams = streams
+    Each is a tag, which stands for its number until the whole kernel is known. This is no container
+    to the evaluator, so that no join or index can make a tag vary.
+    """
+
+    def __init__(self, *tags: int) -> None:
+        self.tags = tags
 
     def joined(self, other: "PossibleStreams") -> "PossibleStreams":
         """The union of the two, which is this very object if the other adds nothing."""
-        added = [stream for stream in other.streams if stream not in self.streams]
-        return PossibleStreams(*self.streams, *added) if added else self
+        added = [tag for tag in other.tags if tag not in self.tags]
+        return PossibleStreams(*self.tags, *added) if added else self
 
 
 def is_random_generator(value: object) -> bool:
@@ -51,21 +45,21 @@ class CallSite:
 
 
 class Streams:
-    """The streams met so far, by their place in the source with its helpers written out."""
+    """The streams' tags so far, by their place in the source with its helpers written out."""
 
     def __init__(self) -> None:
-        self.by_place: dict[_Place, RandomStream] = {}
+        self.by_place: dict[_Place, int] = {}
         self.sites: dict[tuple[_Place, Definition], CallSite] = {}
 
-    def at(self, calls: Sequence[ast.Call]) -> RandomStream:
+    def at(self, calls: Sequence[ast.Call]) -> int:
         """The stream of the `rng` that these nested calls lead to."""
-        return self._stream(_place(calls))
+        return self._tag(_place(calls))
 
     def site(self, calls: Sequence[ast.Call], kernel: Definition) -> CallSite:
         """The place where the last of these nested calls calls `kernel`."""
         place = _place(calls)
         if (place, kernel) not in self.sites:
-            counter = self._stream((*place, -1, len(self.sites))).tag
+            counter = self._tag((*place, -1, len(self.sites)))
             self.sites[place, kernel] = CallSite(kernel, place, counter)
         return self.sites[place, kernel]
 
@@ -73,10 +67,10 @@ class Streams:
         """Gives the stream for a draw, a count of calls or a key of the kernel that is called."""
         number = stream_of(op)
         own = (number,) if op.name == "draw" else (-2, site.counter, number)
-        return site.tags.setdefault(number, self._stream((*site.place, *own)).tag)
+        return site.tags.setdefault(number, self._tag((*site.place, *own)))
 
-    def _stream(self, place: _Place) -> RandomStream:
-        return self.by_place.setdefault(place, RandomStream(len(self.by_place)))
+    def _tag(self, place: _Place) -> int:
+        return self.by_place.setdefault(place, len(self.by_place))
 
 
 def _place(calls: Sequence[ast.Call]) -> _Place:

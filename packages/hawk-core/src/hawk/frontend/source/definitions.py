@@ -18,7 +18,7 @@ from typing import cast
 
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.source.interactive import interactive_texts
-from hawk.frontend.source.mangling import mangled
+from hawk.frontend.source.mangling import parse_mangled
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 _SILENCE = "ignore", None, Warning, None, 0
@@ -44,7 +44,7 @@ class Source:
         self.lines = text.split("\n")
         flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         with _silenced():
-            self.tree = mangled(ast.parse(text), text)
+            self.tree = parse_mangled(text)
             self.code: CodeType = compile(text, file, "exec", flags, dont_inherit=True)
         self._starting: dict[int, list[CodeType]] = {}
         for code in _functions_in(self.code):
@@ -84,9 +84,7 @@ def definition_of(function: FunctionType) -> tuple[Source, FunctionNode]:
     code = function.__code__
     file, name = code.co_filename, function.__qualname__
     flags = code.co_flags & __future__.annotations.compiler_flag
-    has_text = False
     for text in _texts(function):
-        has_text = has_text or (bool(text) and file != "<string>")
         source = _source(file, text, flags)
         if source and (node := source.find(code)):
             return source, node
@@ -95,7 +93,7 @@ def definition_of(function: FunctionType) -> tuple[Source, FunctionNode]:
             source = _source(file, text, flags)
             if source and (node := source.find(code)):
                 return source, node
-    if has_text:
+    if file != "<string>" and any(_texts(function)):
         raise Refusal(
             f"the source of {name!r} in {file} is not what Python loaded; "
             "if you edited the file, reload its module or restart Python"

@@ -34,10 +34,11 @@ def _at_the_prompt(lines: Sequence[str], code: CodeType) -> Iterator[str]:
     for first in reversed(range(code.co_firstlineno - 1, len(lines))):
         if _keyword(code) in lines[first] or lines[first].lstrip().startswith("@"):
             start = first - code.co_firstlineno + 1
-            yield from _statement(lines[start : start + _LONGEST_STATEMENT], code.co_firstlineno)
+            if text := _statement(lines[start : start + _LONGEST_STATEMENT], code.co_firstlineno):
+                yield text
 
 
-def _statement(lines: Sequence[str], least: int) -> Iterator[str]:
+def _statement(lines: Sequence[str], least: int) -> str | None:
     """The first whole statement of `least` lines or more, if there is one."""
     for end in range(least, len(lines) + 1):
         if end < len(lines) and lines[end].startswith((" ", "\t", "#")):
@@ -45,14 +46,14 @@ def _statement(lines: Sequence[str], least: int) -> Iterator[str]:
         text = "\n".join(lines[:end]) + "\n"
         try:
             ast.parse(text)
+            return text
         except SyntaxError as error:
-            if "never closed" in error.msg or "triple" in error.msg or (error.lineno or 0) >= end:
-                continue
+            is_open = "never closed" in error.msg or "triple" in error.msg
+            if not is_open and (error.lineno or 0) < end:
+                break
         except ValueError:  # a history from earlier runs may hold bytes of another encoding
-            return
-        else:
-            yield text
-        return
+            break
+    return None
 
 
 def _under_magics(shell: Any, code: CodeType) -> Iterator[str]:

@@ -7,9 +7,12 @@ _PRIVATE = re.compile(r"\b__\w*\b(?<!__)")
 _NAME_FIELDS = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg", ast.FunctionDef: "name"}
 
 
-def mangled(tree: ast.Module, text: str) -> ast.Module:
-    """Gives `tree`, which was parsed from `text`, after renaming its private names in place."""
-    pending: list[tuple[ast.AST, str]] = [(tree, "")] if _PRIVATE.search(text) else []
+def parse_mangled(text: str) -> ast.Module:
+    """The syntax tree of `text`, with its private names renamed."""
+    tree = ast.parse(text)
+    if not _PRIVATE.search(text):
+        return tree
+    pending: list[tuple[ast.AST, str]] = [(tree, "")]
     while pending:
         node, owner = pending.pop()
         field = _NAME_FIELDS.get(type(node))

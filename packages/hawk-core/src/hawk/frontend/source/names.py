@@ -37,11 +37,10 @@ def _mentions(node: ast.AST) -> Counter[str]:
     return Counter(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
 
 
-def _mentions_within(function: FunctionNode) -> dict[str, int]:
-    """The names that the inner functions of `function` mention."""
-    parts = (part for part in ast.walk(function) if part is not function)
-    inner = (part for part in parts if isinstance(part, FunctionNode))
-    return {name: count for part in inner for name, count in _mentions(part).items()}
+def _captured_in(function: FunctionNode) -> list[str]:
+    """The names that the inner functions of `function` mention, and so may read at any time."""
+    inner = (f for f in ast.walk(function) if f is not function and isinstance(f, FunctionNode))
+    return list(dict.fromkeys(name for part in inner for name in _mentions(part)))
 
 
 class Usage:
@@ -52,12 +51,7 @@ class Usage:
         self._assigned: dict[ast.AST, list[str]] = {}
         # Not cached_property: in Python 3.11 it has a lock, which a fork could inherit held.
         self._everywhere = functools.cache(lambda: _mentions(function))
-        self._captured = functools.cache(lambda: _mentions_within(function))
-
-    @property
-    def captured(self) -> dict[str, int]:
-        """The names that inner functions mention, and so may read at any time."""
-        return self._captured()
+        self.captured = functools.cache(lambda: _captured_in(function))
 
     def carried_by(self, loop: ast.For | ast.While) -> list[str]:
         """The names that a loop changes, and that a later iteration or later code may read."""
@@ -81,7 +75,5 @@ class Usage:
             seen.update(here)
         private = {name for name in fresh if seen[name] == self._everywhere()[name]}
         # A Mutable is stored at the end, though nothing mentions it there.
-        parameters = (
-            part.arg for part in ast.walk(self._function.args) if isinstance(part, ast.arg)
-        )
-        return private.difference(self.captured, parameters)
+        parameters = [arg.arg for arg in ast.walk(self._function.args) if isinstance(arg, ast.arg)]
+        return private.difference(self.captured(), parameters)

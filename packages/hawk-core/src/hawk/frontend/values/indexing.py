@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.refusal import NeedsConstant, Refusal, in_python
+from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import MAX_GATHERED, MAX_UNROLLED
-from hawk.frontend.values.iteration import RuntimeRange, elements
+from hawk.frontend.values.iteration import elements
 from hawk.frontend.values.model import (
     BOOL,
     INT,
@@ -92,7 +92,7 @@ def with_item(scalars: Scalars, container: object, index: object, value: object)
 def mutable_list(scalars: Scalars, items: list[object]) -> list[object]:
     """The list, if the kernel may change it here."""
     if not isinstance(items, LocalList) or items.block is not scalars.builder.block:
-        raise NeedsConstant(
+        raise Refusal(
             "a list can change only where the kernel made it, outside any run-time branch and "
             "any loop over it; use a vector, or assign a new list"
         )
@@ -112,9 +112,9 @@ def _get_at_run_time(scalars: Scalars, container: object, index: object) -> obje
         return tensors.shaped([_select(scalars, list(c), position) for c in columns], shape)
     if not isinstance(container, tuple | list | range) or not is_scalar(index) or not container:
         remedy = "use np.column_stack" if container is np.c_ else "keep the choices in a tuple"
-        raise NeedsConstant(f"{describe(container)} needs a constant index; {remedy}")
+        raise Refusal(f"{describe(container)} needs a constant index; {remedy}")
     if isinstance(type(container).__getitem__, FunctionType):
-        raise NeedsConstant(
+        raise Refusal(
             f"{describe(container)} has a __getitem__ of its own, and so needs a constant index; "
             "keep the choices in a plain tuple"
         )
@@ -143,7 +143,7 @@ def _place(
     view, indices = split_index(array, index)
     shape = view.shape
     if 0 in shape:
-        raise NeedsConstant("a run-time index finds no items here; use an array that has some")
+        raise Refusal("a run-time index finds no items here; use an array that has some")
     if isinstance(index, tuple) and len(indices) < len(index):
         scalars.prefer_unrolling(math.prod(shape[len(indices) :]))  # a constant slice is free
     position: Scalar = 0
@@ -170,9 +170,7 @@ def _position(scalars: Scalars, index: object, length: int, wraps: bool = True) 
         # Unrolled, the loop around it may make it a constant, which counts from the end.
         known = scalars.intervals.of(position)
         if known and -math.inf < known[0] < 0:
-            raise NeedsConstant(
-                "this index may count from the end only as a constant; add the length"
-            )
+            raise Refusal("this index may count from the end only as a constant; add the length")
     inside = scalars.compare("le", 0, position), scalars.compare("lt", position, length)
     message = f"an index is out of range for {length} items{'' if wraps else ', or negative'}"
     scalars.check(scalars.binary("and", *inside), "index", message)
@@ -207,7 +205,7 @@ def _gather(scalars: Scalars, values: Array, kind: NumberKind, index: object) ->
 def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
     """`items[index]` for a run-time index that is in bounds."""
     if isinstance(items, range):
-        return RuntimeRange(items.start, items.step, len(items)).item(scalars, index)
+        return scalars.binary("add", scalars.binary("mul", index, items.step), items.start)
     if len(items) > MAX_GATHERED:
         raise Refusal(
             f"this has {len(items):,} items, and the limit is {MAX_GATHERED:,}; "
@@ -229,13 +227,13 @@ def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
     if all(map(is_scalar, items)):
         return _select(scalars, items, index)
     if all(map(is_array, items)):
-        items = [tensors.dissolved(item) for item in items]
+        items = [tensors.scalarized(item) for item in items]
         first = items[0]
     if isinstance(first, tuple | list | Tensor) and len(set(map(layout, items))) == 1:
         for item in items:
             freeze(item)
         columns = zip(*(children(item) or () for item in items), strict=True)
         return rebuilt(first, [pick(scalars, column, index) for column in columns])
-    raise NeedsConstant(
+    raise Refusal(
         "a sequence with a run-time index must hold numbers, or alike rows of them; use 'if'"
     )

@@ -6,8 +6,9 @@ that int64 may not hold ends the trial.
 """
 
 import math
+import operator
 
-from hawk.frontend.refusal import NeedsConstant
+from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.budget import MAX_UNROLLED
 from hawk.frontend.values.model import INT, Num, constant
 from hawk.ir import Value
@@ -52,7 +53,7 @@ class Intervals:
             interval = _interval(name, x, y)
             fails = y != CARRIED and (_size(interval) >= 2**63 or (name == "power" and y[0] < 0))
         if fails:
-            raise NeedsConstant("this integer may be more than an int64 holds; make it a float")
+            raise Refusal("this integer may be more than an int64 holds; make it a float")
         self.record(result, interval)
 
 
@@ -63,9 +64,7 @@ def _size(interval: _Interval) -> float:
 def _interval(name: str, x: _Interval, y: _Interval) -> _Interval:
     """Bounds on the result of the operation `name`."""
     if name in ("add", "sub", "mul"):
-        corners = [
-            a + b if name == "add" else a - b if name == "sub" else a * b for a in x for b in y
-        ]
+        corners = [getattr(operator, name)(a, b) for a in x for b in y]
         return min(corners), max(corners)
     if name == "mod":
         return min(y[0], 0), max(y[1], 0)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hawk.frontend.refusal import NeedsConstant, Refusal, in_python
+from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import require_unrollable
 from hawk.frontend.values.model import (
@@ -37,16 +37,13 @@ class RuntimeRange(Symbolic):
     The `length` stops at the greatest int64, which no loop reaches. The `count` wraps instead.
     """
 
-    def __init__(
-        self, start: Scalar, step: Scalar, length: Scalar, count: Scalar | None = None
-    ) -> None:
-        self.start, self.step, self.length = start, step, length
-        self.count = length if count is None else count
+    def __init__(self, start: Scalar, step: Scalar, length: Scalar, count: Scalar) -> None:
+        self.start, self.step, self.length, self.count = start, step, length, count
 
     @classmethod
     def of(cls, scalars: Scalars, start: Scalar, stop: Scalar, step: Scalar) -> "RuntimeRange":
         if constant(start) == 0 and constant(step) == 1:
-            return cls(start, step, stop)
+            return cls(start, step, stop, stop)
         # The distance between two int64s may fit only a uint64.
         unsigned, rising = NumberKind(Type.U64), scalars.compare("lt", 0, step)
         low, high = scalars.select(rising, start, stop), scalars.select(rising, stop, start)
@@ -77,24 +74,6 @@ class LazySequence(Sequence[Any]):
         return map(self._item, range(len(self)))
 
 
-@shown_as("iterator")
-class UnrolledIterator(Symbolic):
-    """An iterator of constant length. A second use, which Python would find empty, is refused.
-
-    The items of a generator expression have been evaluated already, sooner than Python would.
-    """
-
-    def __init__(self, scalars: Scalars, items: Sequence[Any], is_generator: bool = False) -> None:
-        self._builder, self._items, self.is_generator = scalars.builder, items, is_generator
-        self._block: object = scalars.builder.block
-
-    def take(self) -> Sequence[Any]:
-        if self._block is not self._builder.block:
-            raise Refusal("an iterator can be used once, where it is made; wrap it in list(...)")
-        self._block = None
-        return self._items
-
-
 class RuntimeSequence(NamedTuple):
     """A length and a way to get each item: of a table, or of a `zip` or the like over tables."""
 
@@ -103,29 +82,39 @@ class RuntimeSequence(NamedTuple):
 
 
 @shown_as("iterator")
-class TableIterator(Symbolic):
-    """An iterator over tables. Like any iterator, it can be used only once."""
+class LocalIterator(Symbolic):
+    """An iterator that the kernel made. A second use, which Python would find empty, is refused.
 
-    def __init__(self, scalars: Scalars, sequence: RuntimeSequence) -> None:
-        self.once = UnrolledIterator(scalars, [sequence])
+    The items of a generator expression have been evaluated already, sooner than Python would.
+    """
+
+    def __init__(self, scalars: Scalars, items: Sequence[Any], is_generator: bool = False) -> None:
+        self._builder, self._items, self.is_generator = scalars.builder, items, is_generator
+        self._block: object = scalars.builder.block
+        self.is_over_table = isinstance(items, RuntimeSequence)
+
+    def take(self) -> Sequence[Any]:
+        if self._block is not self._builder.block:
+            raise Refusal("an iterator can be used once, where it is made; wrap it in list(...)")
+        self._block = None
+        return self._items
 
 
 def is_over_table(value: object) -> bool:
     """Whether `value` is a table or an iterator over some, and so needs a run-time loop."""
-    return isinstance(value, TableView | TableIterator)
+    return value.is_over_table if isinstance(value, LocalIterator) else isinstance(value, TableView)
 
 
 def runtime_sequence(scalars: Scalars, value: object) -> RuntimeSequence:
     """The items of a value that `is_over_table`. This uses an iterator up."""
     if isinstance(value, TableView):
         return RuntimeSequence(value.length(scalars), partial(value.item, scalars))
-    if not isinstance(value, TableIterator):
-        raise Refusal(
-            f"a table pairs only with other tables, not with {describe(value)}; "
-            "write 'for i in range(len(...))'"
-        )
-    sequence: RuntimeSequence = value.once.take()[0]
-    return sequence
+    if isinstance(value, LocalIterator) and value.is_over_table:
+        return RuntimeSequence(*value.take())
+    raise Refusal(
+        f"a table pairs only with other tables, not with {describe(value)}; "
+        "write 'for i in range(len(...))'"
+    )
 
 
 def fold_table(
@@ -159,7 +148,7 @@ def fold_table(
 
 def is_generator(value: object) -> bool:
     """Whether `value` comes from a generator expression."""
-    return isinstance(value, UnrolledIterator) and value.is_generator
+    return isinstance(value, LocalIterator) and value.is_generator
 
 
 def reject_generator(value: object) -> None:
@@ -172,14 +161,14 @@ def elements(value: object) -> Sequence[Any]:
     """The items that iterating over `value` gives. A range stays one: it may be long."""
     if isinstance(value, range):
         return value
-    if isinstance(value, UnrolledIterator):
-        return value.take()
     if isinstance(value, RuntimeRange):
-        raise NeedsConstant("only a for statement can go over a run-time range; write one")
+        raise Refusal("only a for statement can go over a run-time range; write one")
     if isinstance(value, TableView):
         raise Refusal(f"{value.declared}, of any length; go over it with a for statement")
-    if isinstance(value, TableIterator):
+    if is_over_table(value):
         raise Refusal("a table has any length; go over it with a for statement")
+    if isinstance(value, LocalIterator):
+        return value.take()
     if isinstance(value, Tensor):
         return [tensors.value_of(item) for item in value.items]
     if isinstance(value, list):

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
-from hawk.frontend.refusal import NeedsConstant, Refusal
+from hawk.frontend.refusal import Refusal
 from hawk.ir import Const, Value
 from hawk.ir.builder import Block
 from hawk.ir.types import Array, Number, Type
@@ -32,6 +33,7 @@ def shown_as(noun: str) -> Callable[[_Class], _Class]:
     return rename
 
 
+@dataclass(slots=True)
 class NumberKind:
     """A number's IR type, and how it promotes.
 
@@ -39,15 +41,9 @@ class NumberKind:
     `narrow` is the narrower type that a weak integer has on some other path.
     """
 
-    __slots__ = ("narrow", "type", "weak")
-
-    def __init__(self, type: Type, weak: bool = False, narrow: Type | None = None) -> None:
-        self.type, self.weak, self.narrow = type, weak, narrow
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, NumberKind):
-            return NotImplemented
-        return (self.type, self.weak, self.narrow) == (other.type, other.weak, other.narrow)
+    type: Type
+    weak: bool = False
+    narrow: Type | None = None
 
 
 INT, BOOL = NumberKind(Type.I64, weak=True), NumberKind(Type.BOOL)
@@ -60,7 +56,7 @@ class Symbolic:
     __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
-        raise NeedsConstant(
+        raise Refusal(
             f"Python cannot test {describe(self)} that is known only at run time; "
             "write the test in the kernel, with 'if'"
         )

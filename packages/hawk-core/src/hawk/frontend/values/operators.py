@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import MAX_GATHERED, require_unrollable
-from hawk.frontend.values.iteration import unrolled
+from hawk.frontend.values.iteration import elements, unrolled
 from hawk.frontend.values.model import (
     BOOL,
     FormatString,
@@ -74,7 +74,8 @@ def combine(scalars: Scalars, op: ast.operator, a: object, b: object) -> object:
     name = _BINARY[type(op)]
     if not (is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b))):
         return _on_objects(scalars, name, a, b)
-    if name == "add" and not (is_scalar(a) and is_scalar(b)) and _are_bools(scalars, a, b):
+    adds_arrays = name == "add" and (is_array(a) or is_array(b))
+    if adds_arrays and _item_type(scalars, a) is _item_type(scalars, b) is Type.BOOL:
         raise Refusal("+ on arrays of bools means 'or' in NumPy; write |, or multiply each by 1")
     # A square counts as a product, so that `a*a - a**2` is zero too.
     factors = (a, b) if name == "mul" else (a, a) if name == "power" and constant(b) == 2 else None
@@ -85,10 +86,6 @@ def combine(scalars: Scalars, op: ast.operator, a: object, b: object) -> object:
 
 def _item_type(scalars: Scalars, value: object) -> Type:
     return scalars.kind(value if is_scalar(value) else next(tensors.items_of(value).flat, 0)).type
-
-
-def _are_bools(scalars: Scalars, a: object, b: object) -> bool:
-    return _item_type(scalars, a) is _item_type(scalars, b) is Type.BOOL
 
 
 def _fused(scalars: Scalars, a: object, b: object, *, subtract: bool) -> object:
@@ -104,9 +101,7 @@ def _fused(scalars: Scalars, a: object, b: object, *, subtract: bool) -> object:
 
 def _as_real(scalars: Scalars, term: object) -> object:
     """`term` as floats, fit to be negated. An integer has no -0, and may wrap."""
-    if isinstance(term, Product):
-        return term
-    return tensors.elementwise(scalars.to_float, term)
+    return term if isinstance(term, Product) else tensors.elementwise(scalars.to_float, term)
 
 
 def _on_objects(scalars: Scalars, name: str, a: object, b: object) -> object:
@@ -171,9 +166,7 @@ def compare(scalars: Scalars, op: ast.cmpop, a: Any, b: Any) -> object:
     if is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b)):
         return tensors.elementwise(partial(scalars.compare, name), a, b)
     if name in ("eq", "ne") and type(a) is type(b) is tuple and len(a) == len(b) > 0:
-        tests = [
-            compare(scalars, op, from_python(x), from_python(y)) for x, y in zip(a, b, strict=True)
-        ]
+        tests = [*map(partial(compare, scalars, op), elements(a), elements(b))]
         return reduce(partial(scalars.binary, "and" if name == "eq" else "or"), tests)
     purpose = f"each side of a comparison of {describe(a)} with {describe(b)}"
     return from_python(in_python(PYTHON[name], as_python(a, purpose), as_python(b, purpose)))

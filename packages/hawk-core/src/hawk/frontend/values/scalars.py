@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.refusal import NeedsConstant, Refusal
+from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.budget import MeteredBuilder
 from hawk.frontend.values.intervals import Intervals
 from hawk.frontend.values.model import (
@@ -138,7 +138,7 @@ class Scalars:
             if isinstance(value, Const) and value.type.is_integer and type in _PYTHON_TYPES:
                 return Const(type, value.value)
             return self.builder.op("convert", value, type=type)
-        self.kind(x)
+        self.kind(x)  # refuses what is no number
         assert isinstance(x, int | float)
         if type.is_integer and not fits(x, type):
             raise Refusal(f"{_short(x)} does not fit {type.dtype}; use a wider type, or a float")
@@ -250,7 +250,7 @@ class Scalars:
     def prefer_unrolling(self, choices: int, what: str = "run-time values") -> None:
         """Make the loop around here unroll, if that is cheaper than selecting among `choices`."""
         if self.shortest_rolled <= choices:
-            raise NeedsConstant(
+            raise Refusal(
                 f"an index into {what} must be a constant here; give the loop constant bounds"
             )
 

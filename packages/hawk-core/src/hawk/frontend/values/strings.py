@@ -10,17 +10,11 @@ from hawk.frontend.values.trees import as_python, leaves
 from hawk.ir.verifier import formats
 
 
-def _is_known(value: object) -> bool:
-    return not any(isinstance(leaf, Num | FormatString) for leaf in leaves(value))
-
-
 def _template(part: str | FormatString) -> FormatString:
     """A string as a format string with no fields."""
-    return (
-        FormatString(part.replace("{", "{{").replace("}", "}}"), [])
-        if isinstance(part, str)
-        else part
-    )
+    if isinstance(part, FormatString):
+        return part
+    return FormatString(part.replace("{", "{{").replace("}", "}}"), [])
 
 
 def joined(parts: Sequence[str | FormatString], separator: str = "") -> str | FormatString:
@@ -43,7 +37,8 @@ def formatted(value: object, conversion: int = -1, spec: object = None) -> str |
         if not formats(field, [value.kind.type]):
             raise Refusal(f"print cannot use the format {field}; drop the 'c', or narrow it")
         return FormatString(field, [value])
-    if isinstance(value, FormatString) or _is_known(value):
+    is_known = not any(isinstance(leaf, Num | FormatString) for leaf in leaves(value))
+    if is_known or isinstance(value, FormatString):
         return str(in_python(field.format, as_python(value, "this")))
     if isinstance(value, dict):
         items = [joined([f"{key!r}: ", formatted(item, ord("r"))]) for key, item in value.items()]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hawk.declarations import Declaration
-from hawk.frontend.refusal import NeedsConstant, Refusal, in_python
+from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.model import (
     INT,
@@ -38,12 +38,12 @@ def split_index(array: Array, index: object) -> tuple[Array, tuple[Scalar, ...]]
     """The view that an index's slices make, and its integers, whose axes that view has first."""
     parts = index if isinstance(index, tuple) else (index,)
     if any(isinstance(p, Tensor) and describe(next(p.items.flat, 0)) == "a bool" for p in parts):
-        raise NeedsConstant(
+        raise Refusal(
             "a mask would pick a number of items that only a run can tell; "
             "write np.where(mask, a, b), as in v = np.where(v < 0, 0, v)"
         )
     if not all(is_scalar(p) or isinstance(p, slice | EllipsisType | None) for p in parts):
-        raise NeedsConstant("a run-time index takes integers and slices only; index one by one")
+        raise Refusal("a run-time index takes integers and slices only; index one by one")
     if sum(p is not None and p is not ... for p in parts) > array.ndim:
         raise Refusal(f"an array of shape {array.shape} has too few axes for this; drop an index")
     view = in_python(
@@ -79,9 +79,17 @@ class TableView(Symbolic):
         """How many indices it still lacks."""
         return self.slot.axes - len(self.indices)
 
+    @property
+    def reading(self) -> str:
+        """The operation that reads an item. Only that of a read-only table may be shared."""
+        return "peek" if self.slot.role.is_written else "read"
+
+    def positions(self, scalars: Scalars) -> list[Value]:
+        """The indices so far, as operands."""
+        return [scalars.lift(index, Type.I64) for index in self.indices]
+
     def length(self, scalars: Scalars, axis: int = 0) -> Num:
-        attribute = Axis(self.slot.name, len(self.indices) + axis)
-        return Num(scalars.builder.op("length", attribute=attribute), INT)
+        return Num(scalars.builder.length(self.slot.name, len(self.indices) + axis), INT)
 
     def shape(self, scalars: Scalars) -> tuple[object, ...]:
         return (*(self.length(scalars, axis) for axis in range(self.axes)), *self.parts.shape[1:])
@@ -147,8 +155,7 @@ class TableView(Symbolic):
 
     def value(self, scalars: Scalars) -> object:
         """The item, or the view itself while it lacks an index."""
-        name = "peek" if self.slot.role.is_written else "read"
-        return self if self.axes else self.apply(scalars, name)
+        return self if self.axes else self.apply(scalars, self.reading)
 
     def item(self, scalars: Scalars, index: object) -> object:
         """`self[index]`, for an index that is known to be inside."""
@@ -202,7 +209,7 @@ class TableView(Symbolic):
 
     def _each(self, scalars: Scalars, name: str, part: Array, columns: list[Array]) -> list[Value]:
         slot, builder = self.slot, scalars.builder
-        indices, results = [scalars.lift(index, Type.I64) for index in self.indices], []
+        indices, results = self.positions(scalars), []
         for component, *items in np.broadcast(part, *columns):
             operands = [*indices, *(self._stored(scalars, item) for item in items)]
             element = Element(slot.name, int(component))
@@ -219,7 +226,7 @@ class TableView(Symbolic):
 
     def order(self, scalars: Scalars) -> Value:
         """Whether a row of numbers rises or falls, as the bits of `hawk.passes.sortedness`."""
-        indices = [scalars.lift(index, Type.I64) for index in self.indices]
+        indices = self.positions(scalars)
         if self.slot.role.is_written:
             return order_of_row(scalars.builder, self.slot, indices)
         return scalars.builder.op("order", *indices, attribute=Axis(self.slot.name, len(indices)))

@@ -74,13 +74,11 @@ def unwrap_single(value: object) -> object:
 
 
 def array(scalars: Scalars, value: object) -> Any:
-    """As `np.array`: all the items get one kind."""
+    """As `np.array`: all the items get one kind, which for integers is not weak."""
     items, kind = items_of(value), BOOL
     for item in items.flat:
         own = scalars.kind(item)
-        kind = promote(
-            kind, NumberKind(own.type) if own.type.is_integer else own
-        )  # no array is weak
+        kind = promote(kind, NumberKind(own.type) if own.type.is_integer else own)
     return elementwise(lambda item: scalars.cast(item, kind), value_of(items))
 
 
@@ -97,7 +95,7 @@ def elementwise(function: Callable[..., object], *operands: object) -> Any:
     return Tensor(map(function, *(array.flat for array in arrays)), arrays[0].shape)
 
 
-def dissolved(array: object) -> Any:
+def scalarized(array: object) -> Any:
     """An array, constant or not, as a tensor of scalars."""
     return value_of(items_of(array))
 

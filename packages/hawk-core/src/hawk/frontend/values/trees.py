@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.refusal import NeedsConstant
+from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.model import LocalList, Num, Symbolic, Tensor, constant, from_python
 from hawk.ir import Value
 
@@ -80,7 +80,7 @@ def as_python(value: object, purpose: str) -> Any:
         return constant(value)
     items = children(value)
     if items is None and isinstance(value, Symbolic):
-        raise NeedsConstant(
+        raise Refusal(
             f"{purpose} must be a constant, but is known only at run time; "
             "take it from a global or a closure, or write the work out with 'for' and 'if'"
         )

@@ -1,7 +1,6 @@
 """fmod, and Python's `//` and `%`, for floats and integers."""
 
 from math import inf, nan
-from typing import Any
 
 from hawk.math import copysign, floor, fma, where
 from hawk.math.intrinsics import quotient, rarely, type_of
@@ -42,11 +41,10 @@ def _overshoots(left: float, y: float) -> bool:
     return (left != 0) & ((left < 0) != (y < 0))
 
 
-def fmod(x: Any, y: Any) -> float:
+def fmod(x: float, y: float) -> float:
     """The exact remainder with the sign of x: one fma after a truncated division."""
     if type_of(x).is_integer:
-        left: int = x - quotient(x, y) * y
-        return left
+        return x - quotient(x, y) * y
     return _float_fmod(x, y)
 
 
@@ -57,15 +55,15 @@ def mod(x: float, y: float) -> float:
     return left if type_of(x).is_integer else copysign(left, y)
 
 
-def floordiv(x: Any, y: Any) -> float:
+def floordiv(x: float, y: float) -> float:
     """Python's `x // y`: the integer nearest (x - fmod(x, y)) / y, less 1 where signs differ."""
     left = fmod(x, y)
     if type_of(x).is_integer:
-        truncated: int = quotient(x, y)
+        truncated = quotient(x, y)
         return where(_overshoots(left, y), truncated - 1, truncated)
-    ratio: float = (x - left) / y
+    ratio = (x - left) / y
     ratio = where(_overshoots(left, y), ratio - 1.0, ratio)
     whole = floor(ratio)
     whole = where(ratio - whole > 0.5, whole + 1.0, whole)
-    plain: float = x / y
+    plain = x / y
     return where(y == 0.0, plain, copysign(whole, plain))

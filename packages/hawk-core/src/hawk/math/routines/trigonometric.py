@@ -66,12 +66,10 @@ def _tan(quadrant: int, r: float) -> float:
 
 def _at_angle(function: Callable[[int, float], float], x: float) -> float:
     """`function` of the quadrant and the remainder of `x`."""
-    quadrant, r = _reduce(x)
-    result = function(quadrant, r)
+    result = function(*_reduce(x))
     # The branch comes last, since calls on one angle can share nothing that follows it.
     if rarely(abs(x) > _HUGE[type_of(x)]):
-        quadrant, r = reduce_huge_angle(x)
-        result = function(quadrant, r)
+        result = function(*reduce_huge_angle(x))
     return result
 
 
