@@ -14,7 +14,7 @@ from hawk.frontend.evaluate.frame import Frame, Library, Translation
 from hawk.frontend.parameters import signature_of
 from hawk.frontend.refusal import Refusal, refusal_for
 from hawk.frontend.values import tensors
-from hawk.frontend.values.model import describe, from_python, is_array, is_scalar
+from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.slots import local_of, rows_of
 from hawk.ir import Program, Role, Slot, Type, verify

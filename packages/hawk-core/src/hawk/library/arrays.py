@@ -10,7 +10,8 @@ from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, tensors
 from hawk.frontend.values.budget import require_room
 from hawk.frontend.values.iteration import unrolled
-from hawk.frontend.values.model import INT, LocalList, Num, Tensor, describe, is_array
+from hawk.frontend.values.model import INT, LocalList, Num, Tensor
+from hawk.frontend.values.objects import describe, is_array
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, is_constant

@@ -18,17 +18,8 @@ from hawk.frontend.values.iteration import (
     runtime_sequence,
     unrolled,
 )
-from hawk.frontend.values.model import (
-    INT,
-    LocalList,
-    Scalar,
-    Symbolic,
-    Tensor,
-    constant,
-    describe,
-    from_python,
-    is_scalar,
-)
+from hawk.frontend.values.model import INT, LocalList, Scalar, Symbolic, Tensor
+from hawk.frontend.values.objects import constant, describe, from_python, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python

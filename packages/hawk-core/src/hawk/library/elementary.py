@@ -9,7 +9,8 @@ import numpy as np
 import hawk.math
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import tensors
-from hawk.frontend.values.model import Num, Scalar, constant
+from hawk.frontend.values.model import Num, Scalar
+from hawk.frontend.values.objects import constant
 from hawk.frontend.values.scalars import Scalars
 from hawk.ir import Type
 from hawk.library import builtins, numerics

@@ -6,7 +6,8 @@ from functools import partial, reduce
 import hawk.math
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import tensors
-from hawk.frontend.values.model import Num, NumberKind, Scalar, describe, is_scalar
+from hawk.frontend.values.model import Num, NumberKind, Scalar
+from hawk.frontend.values.objects import describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, float_values, is_constant, leaves, map_leaves
@@ -129,7 +130,6 @@ HANDLERS: dict[object, Handler] = {
     intrinsics.require: _require,
     intrinsics.draw: _draw,
     intrinsics.limited: _limited,
-    intrinsics.detach: _stop_gradient,
     intrinsics.as_determinant: _as_determinant,
     intrinsics.order: _order,
     intrinsics.bitcast: _bitcast,

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values.model import INT, Num, Scalar, constant
+from hawk.frontend.values.model import INT, Num, Scalar
+from hawk.frontend.values.objects import constant
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import as_python
 from hawk.ir import Const, Type

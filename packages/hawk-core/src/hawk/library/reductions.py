@@ -11,7 +11,8 @@ import hawk.math
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.iteration import RuntimeSequence, fold_table, runtime_sequence
-from hawk.frontend.values.model import NumberKind, Scalar, Tensor, constant, describe, is_scalar
+from hawk.frontend.values.model import NumberKind, Scalar, Tensor
+from hawk.frontend.values.objects import constant, describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
@@ -78,7 +79,7 @@ def _extreme(choose: Callable[..., Scalar], scalars: Scalars, items: list[Scalar
     return reduce(partial(choose, scalars), tensors.vector(items, "min or max"))
 
 
-def _place_of_extreme(least: bool, scalars: Scalars, items: list[Scalar]) -> Scalar:
+def _index_of_extreme(least: bool, scalars: Scalars, items: list[Scalar]) -> Scalar:
     """`argmin` or `argmax`. As in NumPy, the first of equals wins, and so does the first NaN."""
     place: Scalar = 0
     best, *rest = tensors.vector(items, "argmin or argmax")
@@ -119,8 +120,8 @@ _FOLDS: dict[str, _Fold] = {
     "mean": _mean,
     "min": partial(_extreme, numerics.minimum),
     "max": partial(_extreme, numerics.maximum),
-    "argmin": partial(_place_of_extreme, True),
-    "argmax": partial(_place_of_extreme, False),
+    "argmin": partial(_index_of_extreme, True),
+    "argmax": partial(_index_of_extreme, False),
     "any": partial(builtins.fold_truths, "or"),
     "all": partial(builtins.fold_truths, "and"),
 }

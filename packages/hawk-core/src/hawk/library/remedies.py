@@ -7,7 +7,7 @@ import numpy as np
 import hawk.math
 from hawk.errors import suggestion
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values.model import is_array
+from hawk.frontend.values.objects import is_array
 from hawk.frontend.values.tables import TableView
 
 _GENERATOR = "make a generator inside the kernel, with hawk.math.rng(seed), and use its methods"

@@ -20,15 +20,8 @@ from hawk.frontend.evaluate.streams import PossibleStreams, is_random_generator
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import require_room
-from hawk.frontend.values.model import (
-    Num,
-    Symbolic,
-    Tensor,
-    describe,
-    from_python,
-    is_array,
-    shown_as,
-)
+from hawk.frontend.values.model import Num, Symbolic, Tensor, shown_as
+from hawk.frontend.values.objects import describe, from_python, is_array
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.library import arrays, builtins, elementary, kernel_only, reductions, remedies

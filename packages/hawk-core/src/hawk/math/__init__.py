@@ -25,6 +25,7 @@ from hawk.math import linear as _linear
 from hawk.math import lookup as _lookup
 from hawk.math import quaternions as _quaternions
 from hawk.math.intrinsics import only_in_kernels as _only_in_kernels
+from hawk.math.intrinsics import stop_gradient
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -1104,24 +1105,6 @@ def step_index() -> int:
         array([0, 0, 0])
     """
     _only_in_kernels("step_index")
-
-
-def stop_gradient(x: _T) -> _T:
-    """Have derivatives take a value for a constant.
-
-    Args:
-        x: A number, a vector, a matrix or a tuple of those.
-
-    Returns:
-        `x`.
-
-    Examples:
-        >>> import hawk
-        >>> square = hawk.kernel("def square(x: Scalar): return x * stop_gradient(x)")
-        >>> hawk.diff.vjp(square)([3.0], 1.0)
-        array([3.])
-    """
-    return x
 
 
 abs, pow = absolute, power

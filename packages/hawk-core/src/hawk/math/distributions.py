@@ -28,13 +28,13 @@ _LARGE_MEAN = 10.0
 
 
 def unit(bits: int) -> float:
-    """One of the 2**52 odd multiples of 2**-53 below 1."""
+    """A uniform float: one of the 2**52 odd multiples of 2**-53 below 1."""
     between_one_and_two: float = bitcast(bits >> 12 | _ONE, Type.F64)
     return between_one_and_two - (1 - 2.0**-53)
 
 
 def normal(bits: int) -> float:
-    """The quantile of `unit(bits)`: a ratio that needs no logarithm, and Giles's form far out."""
+    """The normal quantile of `unit(bits)`: a ratio with no logarithm, and Giles's form far out."""
     x = fma(unit(bits), 2.0, -1.0)
     rest = fma(-x, x, 1.0)
     s = sqrt(rest)
@@ -53,7 +53,7 @@ def _by_halves(x: float, terms: tuple[float, ...]) -> float:
 
 
 def integer(bits: Bits, first: int, last: int) -> int:
-    """`first` plus a fraction of the range. At 128 bits, its bias is under 2**-64."""
+    """A uniform integer from `first` to `last`. It takes 128 bits, for a bias under 2**-64."""
     start = convert(first, Type.U64)
     count = convert(last, Type.U64) - start + 1
     high, low = bits(), bits()

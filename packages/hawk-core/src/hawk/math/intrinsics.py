@@ -3,11 +3,13 @@
 `hawk.library` knows each by identity, and writes its IR. The bodies here are for plain Python.
 """
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from hawk.errors import BadType, BadValue
 from hawk.ir import Type
 from hawk.passes.sortedness import order_of
+
+_T = TypeVar("_T")
 
 
 def only_in_kernels(name: str) -> NoReturn:
@@ -71,8 +73,21 @@ def limited(x: object, orders: int, is_sound: object) -> Any:
     return 0.0
 
 
-def detach(x: Any) -> Any:
-    """`x`, with no derivative."""
+def stop_gradient(x: _T) -> _T:
+    """Have derivatives take a value for a constant.
+
+    Args:
+        x: A number, a vector, a matrix or a tuple of those.
+
+    Returns:
+        `x`.
+
+    Examples:
+        >>> import hawk
+        >>> square = hawk.kernel("def square(x: Scalar): return x * stop_gradient(x)")
+        >>> hawk.diff.vjp(square)([3.0], 1.0)
+        array([3.])
+    """
     return x
 
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hawk.ir import Array
-from hawk.math.intrinsics import as_determinant, detach, known, limited, require
+from hawk.math.intrinsics import as_determinant, known, limited, require, stop_gradient
 
 if TYPE_CHECKING:
     from hawk.math.signatures import Floats, Numbers
 
 # A larger determinant has too many products to write out.
-_MOST_EXPANDED = 8
+_MAX_EXPANDED = 8
 # A pivot that is this share of its column has lost too many digits to divide by twice.
 _TINY = 1e-5
 
@@ -112,7 +112,7 @@ def _eliminate(
             factor = rows[i][k] / pivot
             # Rounded apart from the difference: an fma would leave a residue where rows are
             # multiples of each other, and a singular matrix would get a finite answer.
-            multiple = (detach(factor) if holds_factors else factor) * rows[k]
+            multiple = (stop_gradient(factor) if holds_factors else factor) * rows[k]
             rows[i] = rows[i] - multiple
     return rows, sign
 
@@ -131,7 +131,7 @@ def det(a: Numbers) -> float:
         -2.0
     """
     a = _square(a, "det")
-    if len(a) > _MOST_EXPANDED:
+    if len(a) > _MAX_EXPANDED:
         return _large_det(a)
     # With constant factors the rows have the determinant of `a` as it changes, too. So their sum
     # of products gives every derivative, and divides by no pivot.

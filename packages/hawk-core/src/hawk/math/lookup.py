@@ -13,8 +13,8 @@ from hawk.passes.sortedness import FALLS, RISES
 if TYPE_CHECKING:
     from hawk.math.signatures import Numbers, Real
 
-# No array has more items than this many halvings take.
-_MOST_HALVINGS = 62
+# No array has more items than this many bisections take.
+_MAX_BISECTIONS = 62
 _SORT = ", with any NaN last; sort them, and their values with them, as by np.argsort"
 
 
@@ -25,7 +25,7 @@ def _last(count: Any, holds: Callable[[Any], Any]) -> Any:
     """
     low: Any = np.int64(0)
     size = np.int64(count)
-    for _ in range(_MOST_HALVINGS):
+    for _ in range(_MAX_BISECTIONS):
         if size <= 1:
             break
         half = size >> 1
@@ -140,7 +140,7 @@ def _line(x: Any, xp: Any, fp: Any, falls: Any, left: Any, right: Any) -> Any:
     return np.where(np.isnan(x) & (len(xp) > 1), x, y)
 
 
-def _blend(x: Any, x0: Any, x1: Any, f0: Any, f1: Any) -> Any:
+def _lerp(x: Any, x0: Any, x1: Any, f0: Any, f1: Any) -> Any:
     share = (x - x0 * 1.0) / (x1 - x0 * 1.0)
     between = (1 - share) * f0 + share * f1
     # At a point, a NaN or an infinity at the next one has no say.
@@ -173,5 +173,5 @@ def interp2(x: Real, y: Real, xp: Numbers, yp: Numbers, fp: Numbers) -> Any:
 
     i, k = _interval(x, xp, _falls(xp, "interp2"))
     j, m = _interval(y, yp, _falls(yp, "interp2"))
-    near, far = [_blend(y, yp[j], yp[m], fp[row, j], fp[row, m]) for row in (i, k)]
-    return _blend(x, xp[i], xp[k], near, far)
+    near, far = [_lerp(y, yp[j], yp[m], fp[row, j], fp[row, m]) for row in (i, k)]
+    return _lerp(x, xp[i], xp[k], near, far)

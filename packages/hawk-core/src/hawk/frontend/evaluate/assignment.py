@@ -11,7 +11,7 @@ from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, operators
 from hawk.frontend.values.iteration import reject_generator, unrolled
-from hawk.frontend.values.model import describe, is_array, is_scalar
+from hawk.frontend.values.objects import describe, is_array, is_scalar
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
 from hawk.ir import Role

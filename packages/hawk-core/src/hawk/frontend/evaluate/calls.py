@@ -14,7 +14,7 @@ from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.evaluate.primitives import Primitive, inline_primitive
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values.model import describe
+from hawk.frontend.values.objects import describe
 
 
 def call_at(

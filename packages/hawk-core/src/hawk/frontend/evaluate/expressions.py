@@ -15,7 +15,8 @@ from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, operators, strings
 from hawk.frontend.values.budget import require_unrollable
 from hawk.frontend.values.iteration import LocalIterator, elements, unrolled
-from hawk.frontend.values.model import LocalList, Num, describe, is_scalar
+from hawk.frontend.values.model import LocalList, Num
+from hawk.frontend.values.objects import describe, is_scalar
 from hawk.frontend.values.trees import as_python
 from hawk.ir.nodes import Const, Value
 

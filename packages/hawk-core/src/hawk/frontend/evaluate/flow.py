@@ -86,12 +86,12 @@ class Flow:
         """Do each step in order, for the samples that have taken no exit before it."""
         pending = deque(steps)
 
-        def stretch() -> None:
+        def run_until_exit() -> None:
             while pending and self.alive == TRUE:
                 pending.popleft()()
 
         while pending and self.alive != FALSE:
-            self.guarded(stretch)
+            self.guarded(run_until_exit)
 
     def branch(
         self,

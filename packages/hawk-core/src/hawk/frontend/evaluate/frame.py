@@ -14,7 +14,8 @@ from hawk.frontend.evaluate.closure import Closure, Scope
 from hawk.frontend.evaluate.flow import Flow
 from hawk.frontend.evaluate.streams import Streams
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values.model import UNASSIGNED, Unusable, from_python
+from hawk.frontend.values.model import UNASSIGNED, Unusable
+from hawk.frontend.values.objects import from_python
 from hawk.frontend.values.scalars import Scalars
 from hawk.ir.nodes import Location, Slot
 

@@ -7,18 +7,8 @@ import numpy as np
 
 from hawk.frontend.evaluate.streams import PossibleStreams
 from hawk.frontend.values import tensors
-from hawk.frontend.values.model import (
-    INT,
-    UNASSIGNED,
-    Num,
-    NumberKind,
-    Tensor,
-    Unusable,
-    constant,
-    describe,
-    is_array,
-    is_scalar,
-)
+from hawk.frontend.values.model import INT, UNASSIGNED, Num, NumberKind, Tensor, Unusable
+from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, fits, merge
 from hawk.frontend.values.trees import children, freeze, layout, leaves, map_leaves, rebuilt
 from hawk.ir import Const, Value, Var

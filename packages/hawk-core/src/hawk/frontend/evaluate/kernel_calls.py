@@ -10,25 +10,13 @@ from hawk.declarations import Declaration
 from hawk.definition import Definition, Like, Signature, answer
 from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values.model import Num, describe, from_python
+from hawk.frontend.values.model import Num
+from hawk.frontend.values.objects import describe, from_python
 from hawk.frontend.values.slots import local_of, rows_of, storable
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
-from hawk.ir import (
-    Array,
-    Axis,
-    Const,
-    Constants,
-    Element,
-    Op,
-    Program,
-    Row,
-    Scratch,
-    Slot,
-    Type,
-    Value,
-    ops_named,
-)
+from hawk.ir import Array, Axis, Const, Constants, Element, Op, Row, Scratch, Slot, Type, Value
+from hawk.ir.nodes import ops_named
 from hawk.ir.operations import Claim
 from hawk.ir.terms import Term
 from hawk.passes.draws import count_draws, is_stream_key, seeded_ops, stream_keys, stream_of
@@ -66,15 +54,12 @@ def inline_kernel(
             f"{signature.name!r} assigns its Terminated, which a call from another kernel would "
             "lose; pass both kernels to simulate as a list, or return the condition"
         )
-    rows |= unless_finished(_Nested(frame, kernel, rows, tables), _with_counts(program))
+    # The draws are counted now if a value and its derivative share a stream.
+    drawn = {*map(stream_of, ops_named(program.body, "draw"))}
+    is_shared = any(stream_of(key) in drawn for key in stream_keys(program.body))
+    inliner = _KernelInliner(frame, kernel, rows, tables)
+    rows |= unless_finished(inliner, count_draws(program) if is_shared else program)
     return answer(program, lambda slot: tables[slot.name] if slot.axes else local_of(slot, rows))
-
-
-def _with_counts(kernel: Program) -> Program:
-    """The program, with its draws counted if a value and its derivative share a stream."""
-    drawn = {*map(stream_of, ops_named(kernel.body, "draw"))}
-    is_shared = any(stream_of(key) in drawn for key in stream_keys(kernel.body))
-    return count_draws(kernel) if is_shared else kernel
 
 
 def _require_apart(signature: Signature, tables: Mapping[str, TableView | Array]) -> None:
@@ -106,7 +91,7 @@ def _table(who: str, slot: Slot, value: object) -> TableView | Array:
     raise Refusal(f"{who} takes {slot.name!r} as {Declaration.of(slot)}, but {found}; match them")
 
 
-class _Nested(Inliner):
+class _KernelInliner(Inliner):
     """An inliner that gives a kernel its caller's tables, and random streams of its own."""
 
     def __init__(

@@ -11,13 +11,7 @@ from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing
 from hawk.frontend.values.budget import MAX_UNROLLED, require_unrollable
 from hawk.frontend.values.intervals import CARRIED
-from hawk.frontend.values.iteration import (
-    RuntimeRange,
-    elements,
-    is_over_table,
-    reject_generator,
-    runtime_sequence,
-)
+from hawk.frontend.values.iteration import RuntimeSequence, loop_items
 from hawk.frontend.values.model import Num
 from hawk.frontend.values.trees import leaves, lists_in
 from hawk.ir import Type
@@ -97,14 +91,10 @@ class ForLoop(_Loop):
     node: ast.For
 
     def run(self) -> None:
-        iterable = expressions.evaluate(self.frame, self.node.iter)
-        reject_generator(iterable)
-        if isinstance(iterable, RuntimeRange):
-            self._rolled(iterable.length, partial(iterable.item, self.scalars))
-        elif is_over_table(iterable):
-            self._rolled(*runtime_sequence(self.scalars, iterable))
+        items = loop_items(self.scalars, expressions.evaluate(self.frame, self.node.iter))
+        if isinstance(items, RuntimeSequence):
+            self._rolled(*items)
         else:
-            items = elements(iterable)
             count = in_python(len, items)
             copies = count * self.frame.translation.copies
             is_long = count > 1 and (count > _SHORT or copies > _MAX_COPIES)

@@ -13,7 +13,8 @@ from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
-from hawk.frontend.values.model import Num, describe, from_python, is_array, is_scalar
+from hawk.frontend.values.model import Num
+from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import children, float_values, leaves, map_leaves
 from hawk.ir import Const, Element, Region, Type, Value

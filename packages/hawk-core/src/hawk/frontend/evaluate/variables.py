@@ -7,7 +7,8 @@ from hawk.declarations import Declaration
 from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.iteration import reject_generator, unrolled
-from hawk.frontend.values.model import LocalList, describe, is_array
+from hawk.frontend.values.model import LocalList
+from hawk.frontend.values.objects import describe, is_array
 from hawk.frontend.values.slots import storable
 from hawk.ir import Role
 

@@ -21,12 +21,8 @@ from hawk.frontend.values.model import (
     Scalar,
     Symbolic,
     Tensor,
-    constant,
-    describe,
-    from_python,
-    is_array,
-    is_scalar,
 )
+from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, merge
 from hawk.frontend.values.tables import TableView, split_index
 from hawk.frontend.values.trees import as_python, children, freeze, is_constant, layout, rebuilt

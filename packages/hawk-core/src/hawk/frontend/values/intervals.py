@@ -10,7 +10,8 @@ import operator
 
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.budget import MAX_UNROLLED
-from hawk.frontend.values.model import INT, Num, constant
+from hawk.frontend.values.model import INT, Num
+from hawk.frontend.values.objects import constant
 from hawk.ir import Value
 
 _Interval = tuple[float, float]

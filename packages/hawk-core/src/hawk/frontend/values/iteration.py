@@ -9,20 +9,8 @@ import numpy as np
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import require_unrollable
-from hawk.frontend.values.model import (
-    INT,
-    Num,
-    NumberKind,
-    Scalar,
-    Symbolic,
-    Tensor,
-    constant,
-    describe,
-    from_python,
-    is_array,
-    is_scalar,
-    shown_as,
-)
+from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
+from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.ir import Type
@@ -178,6 +166,14 @@ def elements(value: object) -> Sequence[Any]:
     if not isinstance(value, Iterable):
         raise Refusal(f"{describe(value)} has no items; use range(...), a tuple or a vector")
     return [from_python(item) for item in value]
+
+
+def loop_items(scalars: Scalars, value: object) -> RuntimeSequence | Sequence[Any]:
+    """The items that a `for` statement goes over, whose number may be known only at run time."""
+    reject_generator(value)
+    if isinstance(value, RuntimeRange):
+        return RuntimeSequence(value.length, partial(value.item, scalars))
+    return runtime_sequence(scalars, value) if is_over_table(value) else elements(value)
 
 
 def unrolled(value: object) -> list[Any]:

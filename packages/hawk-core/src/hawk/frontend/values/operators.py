@@ -9,18 +9,8 @@ from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import MAX_GATHERED, require_unrollable
 from hawk.frontend.values.iteration import elements, unrolled
-from hawk.frontend.values.model import (
-    BOOL,
-    FormatString,
-    LocalList,
-    Scalar,
-    Symbolic,
-    constant,
-    describe,
-    from_python,
-    is_array,
-    is_scalar,
-)
+from hawk.frontend.values.model import BOOL, FormatString, LocalList, Scalar, Symbolic
+from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import PYTHON, Scalars
 from hawk.frontend.values.trees import as_python
 from hawk.ir import Type

@@ -9,18 +9,8 @@ import numpy as np
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.budget import MeteredBuilder
 from hawk.frontend.values.intervals import Intervals
-from hawk.frontend.values.model import (
-    BOOL,
-    INT,
-    Num,
-    NumberKind,
-    Scalar,
-    constant,
-    describe,
-    integer_type,
-    is_scalar,
-    number_remedy,
-)
+from hawk.frontend.values.model import BOOL, INT, Num, NumberKind, Scalar
+from hawk.frontend.values.objects import constant, describe, integer_type, is_scalar, number_remedy
 from hawk.ir import Const, Value
 from hawk.ir.types import Number, Type
 from hawk.passes.expand import Routines

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from hawk.declarations import Declaration
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import tensors
-from hawk.frontend.values.model import Num, constant, describe, is_scalar
+from hawk.frontend.values.model import Num
+from hawk.frontend.values.objects import constant, describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.ir import Row, Slot, Type, Value

@@ -15,18 +15,8 @@ import numpy as np
 from hawk.declarations import Declaration
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
-from hawk.frontend.values.model import (
-    INT,
-    Num,
-    NumberKind,
-    Scalar,
-    Symbolic,
-    Tensor,
-    constant,
-    describe,
-    is_scalar,
-    shown_as,
-)
+from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
+from hawk.frontend.values.objects import constant, describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import as_python
 from hawk.ir import Array, Type

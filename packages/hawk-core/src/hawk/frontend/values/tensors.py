@@ -8,17 +8,8 @@ import numpy as np
 from hawk.arrays.reading import require_bare
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.budget import require_room, require_unrollable
-from hawk.frontend.values.model import (
-    BOOL,
-    NumberKind,
-    Scalar,
-    Tensor,
-    describe,
-    from_python,
-    is_array,
-    is_scalar,
-    number_remedy,
-)
+from hawk.frontend.values.model import BOOL, NumberKind, Scalar, Tensor
+from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar, number_remedy
 from hawk.frontend.values.scalars import Scalars, promote
 from hawk.ir import Array
 

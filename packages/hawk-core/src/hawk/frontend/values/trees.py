@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values.model import LocalList, Num, Symbolic, Tensor, constant, from_python
+from hawk.frontend.values.model import LocalList, Num, Symbolic, Tensor
+from hawk.frontend.values.objects import constant, from_python
 from hawk.ir import Value
 
 

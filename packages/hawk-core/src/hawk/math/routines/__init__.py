@@ -7,8 +7,6 @@ They choose with `where`, and combine conditions with `&` and `|`, where a branc
 from collections.abc import Callable
 from importlib import import_module
 
-__all__ = ["routine"]
-
 # A routine is in the module of its own name, unless it shares one of these.
 _MODULES = {
     "division": ("floordiv", "fmod", "mod"),

@@ -12,13 +12,16 @@ _HEADROOM = 96
 
 
 def erf(x: float) -> float:
-    """-expm1(log(erfc |x|)), with that logarithm as a polynomial."""
+    """The error function: -expm1(log(erfc |x|)), with that logarithm as a polynomial."""
     a = min(abs(x), ERF_LIMIT[type_of(x)])
     return copysign(moderate_expm1(fma(-a, polynomial(a, ERF[type_of(x)]), -a)), x)
 
 
 def erfc(x: float) -> float:
-    """exp(-x**2) / (1 + |x| P(t)) with t = (|x| - 3) / (|x| + 3), taken from 2 for negative x."""
+    """1 - erf(x).
+
+    It is exp(-x**2) / (1 + |x| P(t)) with t = (|x| - 3) / (|x| + 3), taken from 2 for negative x.
+    """
     form = FORMATS[type_of(x)]
     a = min(abs(x), ERFC_LIMIT[form.type])
     square = a * a

@@ -33,7 +33,7 @@ def exp2_excess(r: float) -> float:
 
 
 def exp(x: float) -> float:
-    """2**k * exp(r), where x = k log(2) + r."""
+    """e**x: 2**k * exp(r), where x = k log(2) + r."""
     k, scale, head = reduce_by_ln2(x)
     excess = exp_excess(fma(k, -LN2[type_of(x)][1], head))
     result = fma(scale, excess, scale)
@@ -43,7 +43,7 @@ def exp(x: float) -> float:
 
 
 def exp2(x: float) -> float:
-    """2**k * 2**r, where x = k + r exactly."""
+    """2**x: 2**k * 2**r, where x = k + r exactly."""
     form = FORMATS[type_of(x)]
     biased = x + form.biased_rounder
     k = biased - form.biased_rounder
@@ -70,7 +70,7 @@ def moderate_expm1(x: float) -> float:
 
 
 def expm1(x: float) -> float:
-    """(2**k - 1) + 2**k * expm1(r), where x = k log(2) + r."""
+    """e**x - 1: (2**k - 1) + 2**k * expm1(r), where x = k log(2) + r."""
     result = copysign(moderate_expm1(x), x)
     if rarely(leaves_normal_range(x)):
         k, _, head = reduce_by_ln2(x)

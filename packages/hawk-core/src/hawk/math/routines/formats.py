@@ -32,7 +32,7 @@ class Format(NamedTuple):
 
     @property
     def rounder(self) -> float:
-        """Adding this rounds a number of either sign to an integer, left in the low bits."""
+        """The addend that rounds a number of either sign to an integer, left in the low bits."""
         return 1.5 * self.integers
 
     @property
@@ -42,7 +42,7 @@ class Format(NamedTuple):
 
     @property
     def negligible(self) -> float:
-        """Below this, a number's square vanishes beside 1."""
+        """The size below which a number's square vanishes beside 1."""
         return 2.0 ** -(self.fraction_bits // 2 + 1)
 
 
@@ -63,8 +63,9 @@ def from_bits(bits: int) -> float:
 
 
 def is_positive_normal(x: float) -> bool:
-    """One unsigned comparison, in which zeros, subnormals and negatives wrap to the top."""
+    """Whether x is positive, finite and not subnormal."""
     form = FORMATS[type_of(x)]
+    # One unsigned comparison, in which zeros, subnormals and negatives wrap to the top.
     return to_bits(x) - (1 << form.fraction_bits) < (2 * form.bias) << form.fraction_bits
 
 

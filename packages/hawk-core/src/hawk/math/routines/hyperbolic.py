@@ -32,17 +32,20 @@ def _half_exponentials(a: float, sign: float) -> float:
 
 
 def sinh(x: float) -> float:
-    """sinh(k log 2) cosh(r) + cosh(k log 2) sinh(r)."""
+    """The hyperbolic sine: sinh(k log 2) cosh(r) + cosh(k log 2) sinh(r)."""
     return copysign(_half_exponentials(abs(x), -1.0), x)
 
 
 def cosh(x: float) -> float:
-    """cosh(k log 2) cosh(r) + sinh(k log 2) sinh(r)."""
+    """The hyperbolic cosine: cosh(k log 2) cosh(r) + sinh(k log 2) sinh(r)."""
     return _half_exponentials(abs(x), 1.0)
 
 
 def tanh(x: float) -> float:
-    """t / (t + 2) with t = expm1(2 |x|), corrected for the rounding of the sum and quotient."""
+    """The hyperbolic tangent.
+
+    It is t / (t + 2) with t = expm1(2 |x|), corrected for the rounding of the sum and quotient.
+    """
     saturated = 0.4 * (FORMATS[type_of(x)].fraction_bits + 2)
     t = moderate_expm1(2.0 * min(abs(x), saturated))
     total = t + 2.0

@@ -24,7 +24,7 @@ def _log_of_double(a: float) -> tuple[float, float]:
 
 
 def arcsinh(x: float) -> float:
-    """log(|x| + sqrt(x**2 + 1)), or log(2 |x|) where the 1 is lost."""
+    """The inverse of sinh: log(|x| + sqrt(x**2 + 1)), or log(2 |x|) where the 1 is lost."""
     form = FORMATS[type_of(x)]
     a = abs(x)
     square = fma(a, a, 1.0)
@@ -37,7 +37,7 @@ def arcsinh(x: float) -> float:
 
 
 def arccosh(x: float) -> float:
-    """log(x + sqrt(x**2 - 1)), or log(2 x) where the 1 is lost."""
+    """The inverse of cosh: log(x + sqrt(x**2 - 1)), or log(2 x) where the 1 is lost."""
     square = fma(x, x, -1.0)
     root = sqrt(square)
     u, correction = _sum_with_root(x, root, root, fma(-root, root, square))
@@ -48,7 +48,7 @@ def arccosh(x: float) -> float:
 
 
 def arctanh(x: float) -> float:
-    """log((1 + |x|) / (1 - |x|)) / 2."""
+    """The inverse of tanh: log((1 + |x|) / (1 - |x|)) / 2."""
     a = abs(x)
     above, below = 1.0 + a, 1.0 - a
     u = above / below

@@ -25,14 +25,20 @@ def _arcsin_series(quadrants: float, w: float, z: float) -> float:
 
 
 def arcsin(x: float) -> float:
-    """A polynomial up to 1/2, and beyond it pi/2 - 2 arcsin(sqrt((1 - x) / 2))."""
+    """The inverse sine.
+
+    It is a polynomial up to 1/2, and beyond it pi/2 - 2 arcsin(sqrt((1 - x) / 2)).
+    """
     outer, z, chord = _fold(x)
     quadrants = where(outer, 1.0, 0.0)
     return copysign(_arcsin_series(quadrants, where(outer, -chord, abs(x)), z), x)
 
 
 def arccos(x: float) -> float:
-    """pi/2 - arcsin(x) up to 1/2, and beyond it 2 arcsin(sqrt((1 - |x|) / 2)) from 0 or pi."""
+    """The inverse cosine.
+
+    It is pi/2 - arcsin(x) up to 1/2, and beyond it 2 arcsin(sqrt((1 - |x|) / 2)) from 0 or pi.
+    """
     outer, z, chord = _fold(x)
     quadrants = where(outer, 1.0 - copysign(1.0, x), 1.0)
     return _arcsin_series(quadrants, where(outer, copysign(chord, x), -x), z)
@@ -58,11 +64,14 @@ def _angle(rise: float, run: float, leftward: bool) -> float:
 
 
 def arctan(x: float) -> float:
-    """A polynomial in x, (x - 1) / (x + 1) or -1 / x, added to 0, pi/4 or pi/2."""
+    """The inverse tangent.
+
+    It is a polynomial in x, (x - 1) / (x + 1) or -1 / x, added to 0, pi/4 or pi/2.
+    """
     return copysign(_angle(abs(x), 1.0, False), x)
 
 
-def _tame(rise: float, run: float) -> tuple[float, float]:
+def _rescaled(rise: float, run: float) -> tuple[float, float]:
     """Move a point at the origin, near overflow or at infinity to one with the same angle."""
     corner = (rise == inf) & (run == inf)
     origin = rise + run == 0.0
@@ -70,9 +79,12 @@ def _tame(rise: float, run: float) -> tuple[float, float]:
 
 
 def arctan2(y: float, x: float) -> float:
-    """As arctan, with the nearest axis or diagonal chosen before the one division."""
+    """The angle of the point (x, y).
+
+    It works as arctan does, with the nearest axis or diagonal chosen before the one division.
+    """
     rise, run = abs(y), abs(x)
     if rarely(not is_positive_finite(rise + run)):
-        rise, run = _tame(rise, run)
+        rise, run = _rescaled(rise, run)
     leftward = bitcast(x, FORMATS[type_of(x)].signed) < 0
     return copysign(_angle(rise, run, leftward), y)

@@ -63,14 +63,17 @@ def _series(m: float) -> tuple[float, float, float]:
 
 
 def log(x: float) -> float:
-    """k log(2) + 2 atanh(s), where x = m * 2**k and s = (m - 1) / (m + 1)."""
+    """The natural logarithm.
+
+    It is k log(2) + 2 atanh(s), where x = m * 2**k and s = (m - 1) / (m + 1).
+    """
     m, k = _split(x)
     f, s, g = _series(m)
     return fma(k, LN2[type_of(x)][0], fma(-s, g, f))
 
 
 def log2(x: float) -> float:
-    """k + log2(e) log(m), where x = m * 2**k."""
+    """The logarithm to base 2: k + log2(e) log(m), where x = m * 2**k."""
     m, k = _split(x)
     f, s, g = _series(m)
     high, low = LOG2_E[type_of(x)]
@@ -78,13 +81,16 @@ def log2(x: float) -> float:
 
 
 def log10(x: float) -> float:
-    """k log10(2) + log10(e) log(m), with split constants so that powers of ten are exact."""
+    """The logarithm to base 10.
+
+    It is k log10(2) + log10(e) log(m), with split constants so that powers of ten are exact.
+    """
     m, k = _split(x)
     f, s, g = _series(m)
     high, low = LOG10_E[type_of(x)]
-    octave_high, octave_low = LOG10_2[type_of(x)]
-    tail = fma(s * -high, g, fma(k, octave_low, f * low))
-    return fma(k, octave_high, fma(f, high, tail))
+    binade_high, binade_low = LOG10_2[type_of(x)]
+    tail = fma(s * -high, g, fma(k, binade_low, f * low))
+    return fma(k, binade_high, fma(f, high, tail))
 
 
 def log_plus(u: float, correction: float) -> float:
@@ -96,7 +102,7 @@ def log_plus(u: float, correction: float) -> float:
 
 
 def log1p(x: float) -> float:
-    """log(u) + e / u, where 1 + x rounds to u with the error e."""
+    """log(1 + x): log(u) + e / u, where 1 + x rounds to u with the error e."""
     u = 1.0 + x
     correction = (x - (u - 1.0)) / u
     if rarely(not is_positive_normal(u)):

@@ -81,7 +81,7 @@ def _float_power(x: float, y: float) -> float:
     return result
 
 
-def _rare_octave(x: float, y: float) -> float:
+def _special_exponent(x: float, y: float) -> float:
     """The k that steers `_root` to its result where x is not positive and finite.
 
     It puts y k at the exponent field of zero, or just above that of infinity, or makes it NaN.
@@ -97,7 +97,7 @@ def _root(x: float, y: float) -> float:
     m, k = split_normal(x)
     if rarely(not is_positive_normal(x)):
         m, k = split_subnormal(x)
-        k = where(is_positive_finite(x), k, _rare_octave(x, y))
+        k = where(is_positive_finite(x), k, _special_exponent(x, y))
     s = (m - 1.0) / (m + 1.0)
     # log2(m) is 2.907 s within 0.0013, so the rounding to n need not wait for the polynomial.
     biased = fma(y * s, 2.907, y * k) + form.biased_rounder
@@ -118,7 +118,10 @@ def _integer_power(base: int, exponent: int) -> int:
 
 
 def power(x: Any, y: Any) -> float:
-    """2 ** (y * log2(x)), in pairs of floats unless y is small; for integers, wrapping products."""
+    """x ** y.
+
+    It is 2 ** (y * log2(x)), in pairs of floats unless y is small; for integers, wrapping products.
+    """
     if type_of(x).is_integer:
         return _integer_power(x, y)
     # The square root is left to the precise path, where a perfect square has an exact one.

@@ -16,7 +16,7 @@ _HYPOT_SCALE = {Type.F64: 2.0**600, Type.F32: 2.0**90}
 _GUESS_OFFSET = 0.0662
 
 
-def _keeps_its_low_half(a: float) -> bool:
+def _has_normal_errors(a: float) -> bool:
     """Whether a is finite and so far above the subnormals that its rounding errors are normal."""
     form = FORMATS[type_of(a)]
     return (a >= form.smallest_normal * form.integers * 4.0) & (a < inf)
@@ -43,10 +43,13 @@ def _moderate_cbrt(a: float) -> float:
 
 
 def cbrt(x: float) -> float:
-    """A guess from the bits, a polynomial, and one Newton step on the exact residual."""
+    """The cube root.
+
+    It is a guess from the bits, a polynomial, and one Newton step on the exact residual.
+    """
     a = abs(x)
     root = _moderate_cbrt(a)
-    if rarely(not _keeps_its_low_half(a)):
+    if rarely(not _has_normal_errors(a)):
         scale = _CBRT_SCALE[type_of(x)]
         root = _moderate_cbrt(a * (scale * scale * scale)) * (1.0 / scale)
         root = where(is_positive_finite(a), root, a)
@@ -66,6 +69,6 @@ def hypot(x: float, y: float) -> float:
     # An fma would round the two squares differently, and hypot(x, y) must be hypot(y, x).
     total = x * x + y * y
     result = sqrt(total)
-    if rarely(not _keeps_its_low_half(total)):
+    if rarely(not _has_normal_errors(total)):
         result = _scaled_hypot(x, y, total > 1.0)
     return result

@@ -38,7 +38,7 @@ def _sine_and_cosine(r: float) -> tuple[float, float]:
 
 
 def _is_odd(n: int, like: float) -> bool:
-    """Test the lowest bit as a sign, which is what a vector blend reads."""
+    """Whether n is odd. It tests the lowest bit as a sign, which is what a vector blend reads."""
     form = FORMATS[type_of(like)]
     signed: int = bitcast(n << form.sign_shift, form.signed)
     return signed < 0
@@ -74,15 +74,15 @@ def _at_angle(function: Callable[[int, float], float], x: float) -> float:
 
 
 def sin(x: float) -> float:
-    """sin(r), cos(r), -sin(r) or -cos(r) by quadrant."""
+    """The sine: sin(r), cos(r), -sin(r) or -cos(r) by quadrant."""
     return _at_angle(_sin, x)
 
 
 def cos(x: float) -> float:
-    """cos(r), -sin(r), -cos(r) or sin(r) by quadrant."""
+    """The cosine: cos(r), -sin(r), -cos(r) or sin(r) by quadrant."""
     return _at_angle(_cos, x)
 
 
 def tan(x: float) -> float:
-    """sin(r) / cos(r) in even quadrants, and -cos(r) / sin(r) in odd ones."""
+    """The tangent: sin(r) / cos(r) in even quadrants, and -cos(r) / sin(r) in odd ones."""
     return _at_angle(_tan, x)
