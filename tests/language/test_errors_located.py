@@ -301,3 +301,69 @@ class Adding(collections.namedtuple("Adding", "a")):
 def test_an_error_names_the_evaluators_values_as_the_user_would(body, words):
     with pytest.raises(hawk.HawkError, match=words):
         hawk.kernel(f"{HEADER} {body}")
+
+
+class Offset(collections.namedtuple("Offset", "a")):
+    def __add__(self, other):
+        return Offset(self.a + other.a)
+
+    def __mul__(self, factor):
+        return Offset(self.a * factor)
+
+    def __getitem__(self, factor):
+        return self.a * factor
+
+    def __bool__(self):
+        return self.a > 0
+
+    @property
+    def root(self):
+        return math.sqrt(self.a)
+
+    @property
+    def inverse(self):
+        return 1 / self.a
+
+    def plus(self, other):
+        return Offset(self.a + other.a)
+
+
+class Shifted(Offset):
+    def __new__(cls, a):
+        return super().__new__(cls, a + 1)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "(Offset(x) + Offset(x)).a",
+        "(Offset(x) * 2).a",
+        "Offset(x)[2]",
+        "1 if Offset(x) else 2",
+        "Offset(x).root",
+        "Shifted(x).a",
+    ],
+)
+def test_what_a_named_tuple_computes_by_itself_is_not_blamed_on_python(use):
+    message = str(refusal(f"def f(x: Scalar): return {use}"))
+    assert "a kernel does not compile the operators" in message and "plain method" in message
+    assert "Python" not in message
+
+
+def test_a_plain_method_of_a_named_tuple_is_the_remedy_for_its_operator():
+    kernel = hawk.kernel("def f(x: Scalar): return Offset(x).plus(Offset(2 * x)).a")
+    assert kernel([1.0, 2.0]).tolist() == [3.0, 6.0]
+
+
+@pytest.mark.parametrize("use", ["Offset(0).inverse", "Offset('s').root", "Offset(x, x).a"])
+def test_a_mistake_with_a_named_tuple_is_still_told_in_the_words_of_python(use):
+    assert "which Python refuses" in str(refusal(f"def f(x: Scalar): return {use}"))
+
+
+def test_a_number_times_a_named_tuple_repeats_it_as_in_python():
+    assert hawk.kernel("def f(x: Scalar): return len(3 * Offset(1.0))")([0.0]).tolist() == [3]
+
+
+def test_a_derivative_that_is_taken_inside_a_kernel_is_refused_by_its_own_name():
+    message = str(refusal("def f(x: Scalar): return hawk.diff.vjp(doubled)(x, 1.0)"))
+    assert "cannot call 'vjp'; apply it to a kernel above this one" in message

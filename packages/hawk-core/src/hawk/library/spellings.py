@@ -17,13 +17,14 @@ import hawk.math
 from hawk.frontend.evaluate import calls
 from hawk.frontend.evaluate.frame import Frame, Implementation
 from hawk.frontend.evaluate.streams import PossibleStreams, is_random_generator
-from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import require_room
 from hawk.frontend.values.model import Num, Symbolic, Tensor, shown_as
 from hawk.frontend.values.objects import describe, from_python, is_array
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
+from hawk.frontend.values.trees import in_method
 from hawk.library import arrays, builtins, elementary, kernel_only, reductions, remedies
 from hawk.library.builtins import Handler
 from hawk.math import intrinsics, linear, routines, summaries
@@ -116,7 +117,7 @@ def attribute(scalars: Scalars, owner: Any, name: str) -> object:
     if isinstance(owner, Symbolic):
         remedy = remedies.for_attribute(owner, name)
         raise Refusal(f"{describe(owner)} has no attribute {name!r} in a kernel; {remedy}")
-    if not in_python(hasattr, owner, name):
+    if not in_method(hasattr, owner, name):
         what = getattr(owner, "__name__", describe(owner))
         remedy = remedies.for_constant_attribute(owner, name)
         raise Refusal(f"{what} has no attribute {name!r}{remedy}")

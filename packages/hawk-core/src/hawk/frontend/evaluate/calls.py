@@ -15,6 +15,7 @@ from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.evaluate.primitives import Primitive, inline_primitive
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.objects import describe
+from hawk.frontend.values.trees import in_method
 
 
 def call_at(
@@ -53,7 +54,7 @@ def call(
     if isinstance(function, functools.partial):
         return call(frame, function.func, [*function.args, *args], {**function.keywords, **named})
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_make"):
-        return in_python(function, *args, **named)
+        return in_method(function, *args, **named)
     if not _is_foreign(function):
         if isinstance(function, MethodType):
             return call(frame, function.__func__, [function.__self__, *args], named)
@@ -82,7 +83,8 @@ def _is_foreign(function: object) -> bool:
     """Whether a function is of a package whose source would only end in an obscure refusal."""
     module = getattr(function, "__module__", type(function).__module__) or ""
     package = module.partition(".")[0]
-    return package in sys.stdlib_module_names or package in (np.__name__, "scipy")
+    is_library = package in sys.stdlib_module_names or package in (np.__name__, "scipy")
+    return is_library or module.startswith("hawk.diff.")
 
 
 def inline(

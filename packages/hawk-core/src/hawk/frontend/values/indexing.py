@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import tensors
+from hawk.frontend.values import tensors, trees
 from hawk.frontend.values.budget import MAX_GATHERED, MAX_UNROLLED
 from hawk.frontend.values.iteration import elements
 from hawk.frontend.values.model import (
@@ -25,7 +25,7 @@ from hawk.frontend.values.model import (
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, merge
 from hawk.frontend.values.tables import TableView, split_index
-from hawk.frontend.values.trees import as_python, children, freeze, is_constant, layout, rebuilt
+from hawk.frontend.values.trees import as_python, in_method, is_constant
 from hawk.ir import Array, Constants, Type
 
 Shape = tuple[int, ...]
@@ -48,7 +48,7 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
         return tensors.value_of(in_python(operator.getitem, container.items, index))
     if isinstance(container, Symbolic):
         raise Refusal(f"{describe(container)} cannot be indexed here; loop over it")
-    item = from_python(in_python(operator.getitem, container, index))
+    item = from_python(in_method(operator.getitem, container, index))
     is_copy = isinstance(index, slice) and isinstance(container, list)
     return LocalList(item, scalars.builder.block) if is_copy else item
 
@@ -225,11 +225,11 @@ def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
     if all(map(is_array, items)):
         items = [tensors.scalarized(item) for item in items]
         first = items[0]
-    if isinstance(first, tuple | list | Tensor) and len(set(map(layout, items))) == 1:
+    if isinstance(first, tuple | list | Tensor) and len(set(map(trees.layout, items))) == 1:
         for item in items:
-            freeze(item)
-        columns = zip(*(children(item) or () for item in items), strict=True)
-        return rebuilt(first, [pick(scalars, column, index) for column in columns])
+            trees.freeze(item)
+        columns = zip(*(trees.children(item) or () for item in items), strict=True)
+        return trees.rebuilt(first, [pick(scalars, column, index) for column in columns])
     raise Refusal(
         "a sequence with a run-time index must hold numbers, or alike rows of them; use 'if'"
     )

@@ -12,7 +12,7 @@ from hawk.frontend.values.iteration import elements, unrolled
 from hawk.frontend.values.model import BOOL, FormatString, LocalList, Scalar, Symbolic
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import PYTHON, Scalars
-from hawk.frontend.values.trees import as_python
+from hawk.frontend.values.trees import as_python, in_method
 from hawk.ir import Type
 from hawk.ir.nodes import FALSE, TRUE, Value
 
@@ -96,7 +96,8 @@ def _as_real(scalars: Scalars, term: object) -> object:
 
 def _on_objects(scalars: Scalars, name: str, a: object, b: object) -> object:
     """Joining and repeating sequences, and whatever Python does with other constants."""
-    if name == "mul" and isinstance(b, tuple | list):
+    is_mirrored = name == "mul" and isinstance(b, tuple | list)
+    if is_mirrored:
         a, b = b, a
     if isinstance(a, tuple | list):
         if name == "mul" and is_scalar(b) and scalars.kind(b).type.is_integer:
@@ -106,7 +107,7 @@ def _on_objects(scalars: Scalars, name: str, a: object, b: object) -> object:
             raise Refusal(f"{describe(a)} has no arithmetic; make it a vector with vec(...)")
         elif len(a) + len(b) > MAX_GATHERED:
             require_unrollable(len(a) + len(b), "this sequence")
-        result = in_python(PYTHON[name], a, b)
+        result = in_method(PYTHON[name], *((b, a) if is_mirrored else (a, b)))
         return LocalList(result, scalars.builder.block) if isinstance(result, list) else result
     if isinstance(a, Symbolic) or isinstance(b, Symbolic):
         scalars.numeric(a, b)
@@ -179,4 +180,4 @@ def truth(scalars: Scalars, value: object) -> Value:
         return scalars.truth(number)
     if is_array(value) or isinstance(value, FormatString):
         raise Refusal(f"{describe(value)} is neither true nor false; use any(...) or all(...)")
-    return TRUE if in_python(bool, value) else FALSE
+    return TRUE if in_method(bool, value) else FALSE

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.refusal import Refusal
+from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.model import LocalList, Num, Symbolic, Tensor
 from hawk.frontend.values.objects import constant, from_python
 from hawk.ir import Value
@@ -91,6 +91,25 @@ def as_python(value: object, purpose: str) -> Any:
     if isinstance(value, Tensor):
         return np.array(items).reshape(value.items.shape)
     return rebuilt(value, items)
+
+
+def in_method(function: Callable[..., Any], *args: object, **named: object) -> Any:
+    """As `in_python`, where Python may run an operator or a property of a user's named tuple."""
+
+    def run() -> object:
+        try:
+            return function(*args, **named)
+        except (TypeError, AttributeError) as error:
+            has_entered = error.__traceback__ and error.__traceback__.tb_next
+            if not has_entered or not any(isinstance(x, Symbolic) for x in leaves([args, named])):
+                raise
+            raise Refusal(
+                "a kernel does not compile the operators, properties and constructors of a class, "
+                f"and this one needs run-time values ({error}); put the work in a plain method or "
+                "function, and call that"
+            ) from None
+
+    return in_python(run)
 
 
 def is_constant(value: object) -> bool:
