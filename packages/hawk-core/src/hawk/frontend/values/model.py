@@ -52,7 +52,7 @@ class Symbolic:
 
     def __bool__(self) -> bool:
         raise Refusal(
-            "Python cannot test a value that is known only at run time; "
+            f"Python cannot test this {type(self).__name__}, which is known only at run time; "
             "write the test in the kernel, with 'if'"
         )
 
