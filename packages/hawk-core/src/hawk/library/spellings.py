@@ -7,7 +7,7 @@ is written in the kernel language in `hawk.math`, and is inlined.
 import inspect
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from types import FunctionType
 from typing import Any, NoReturn
 
@@ -62,7 +62,6 @@ _CUBIC: dict[object, float] = {
     linear.det: 1.3,
     linear.cholesky: 0.16,
 }
-_signature_of = cache(inspect.signature)
 
 routine = routines.routine
 remedy_for_function, remedy_for_name = remedies.for_function, remedies.for_name
@@ -159,9 +158,24 @@ def _handle(
     name: str, handler: Handler, frame: Frame, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
     """Call a handler, if the arguments fit it."""
-    signature = _signature_of(handler)
+    if name in ("min", "max", "sorted") and named.get("key") is not None:
+        key = named["key"]
+        named = {**named, "key": lambda item: calls.call(frame, key, [item], {})}
+    named = {name: from_python(value) for name, value in named.items()}
     try:
-        signature.bind(frame.scalars, *args, **named)
+        return handler(frame.scalars, *map(from_python, args), **named)
+    except TypeError:
+        # Only now, since binding takes longer than most handlers do.
+        _require_fit(name, inspect.signature(handler), args, named)
+        raise
+
+
+def _require_fit(
+    name: str, signature: inspect.Signature, args: Sequence[object], named: Mapping[str, object]
+) -> None:
+    """Refuse the arguments of a call unless a handler of this signature takes them."""
+    try:
+        signature.bind(None, *args, **named)
     except TypeError as error:
         _, *parameters = signature.parameters.values()
         takes = ", ".join(parameter.name for parameter in parameters)
@@ -170,8 +184,3 @@ def _handle(
         raise Refusal(
             f"in a kernel, {name}() cannot be called like this: {error}; it takes {takes}"
         ) from None
-    if name in ("min", "max", "sorted") and named.get("key") is not None:
-        key = named["key"]
-        named = {**named, "key": lambda item: calls.call(frame, key, [item], {})}
-    named = {name: from_python(value) for name, value in named.items()}
-    return handler(frame.scalars, *map(from_python, args), **named)
