@@ -22,8 +22,11 @@ def call_at(
     frame: Frame, node: ast.Call, function: Any, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
     """As `call`, for the call `node` of the source, whose place tells random streams apart."""
-    with overriding(frame.translation, calls=[*frame.translation.calls, node]):
+    frame.translation.calls.append(node)  # `overriding` would show in the time to compile
+    try:
         return call(frame, function, args, named)
+    finally:
+        frame.translation.calls.pop()
 
 
 def call(
