@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,7 +27,6 @@ def shown_as(noun: str) -> Callable[[_Class], _Class]:
     return rename
 
 
-@dataclass(slots=True)
 class NumberKind:
     """A number's IR type, and how it promotes.
 
@@ -36,9 +34,15 @@ class NumberKind:
     `narrow` is the narrower type that a weak integer has on some other path.
     """
 
-    type: Type
-    weak: bool = False
-    narrow: Type | None = None
+    __slots__ = ("narrow", "type", "weak")  # a dataclass would take longer to import
+
+    def __init__(self, type: Type, weak: bool = False, narrow: Type | None = None) -> None:
+        self.type, self.weak, self.narrow = type, weak, narrow
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, NumberKind):
+            return NotImplemented
+        return (self.type, self.weak, self.narrow) == (other.type, other.weak, other.narrow)
 
 
 INT, BOOL = NumberKind(Type.I64, weak=True), NumberKind(Type.BOOL)
