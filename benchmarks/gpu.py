@@ -16,7 +16,7 @@ from benchmarks import with_eagle, workloads
 from benchmarks.measure import OURS
 from hawk import HawkError
 from hawk.backend import discovery
-from hawk.testing.report import report
+from hawk.testing.judging import report
 
 ROWS = ("spread", "uniform")
 #: Each peer's module, and the extra that brings it, less CUDA's version.

@@ -12,7 +12,7 @@ from hawk.ir.operations import OPERATIONS, Category
 from hawk.library import routines
 from hawk.passes.expand import expand
 from hawk.testing import Case, Subject, cases
-from hawk.testing.report import main
+from hawk.testing.judging import main
 
 SIGNS = "def signs(x: Scalar): return -x, x / x"
 

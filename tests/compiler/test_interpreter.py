@@ -12,7 +12,7 @@ from hawk import Index, Scalar, Terminated, Vector
 from hawk.definition import Definition, Signature
 from hawk.ir import Type, meanings, parse
 from hawk.running.deployment import Deployment
-from hawk.running.settings import Settings
+from hawk.running.options import Settings
 
 
 def interpret(kernel, *args, **named):

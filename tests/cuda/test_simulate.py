@@ -16,7 +16,7 @@ import eagle
 import hawk
 from eagle import Graph, SkipGuard, repeat_while
 from eagle.graph import opaque
-from eagle.plans import progress
+from eagle.plans import calls
 from hawk import Index, Mutable, Param, Scalar, Series, Terminated, Vector
 from hawk.backend import driving
 from hawk.math import step_index
@@ -89,7 +89,7 @@ def test_a_fault_names_the_lowest_sample_and_the_next_run_is_clean(cp):
 def test_progress_is_read_while_the_kernel_runs(cp, driver, monkeypatch):
     seen = []
     monkeypatch.setattr(driving, "SLICE", 0)
-    monkeypatch.setattr(progress.Progress, "show", lambda self, done: seen.append(done))
+    monkeypatch.setattr(calls.Progress, "show", lambda self, done: seen.append(done))
     driver.query_budget = 200
     eagle.simulate(count, cp.asarray(np.arange(3000) % 40), max_steps=99)
     assert seen == sorted(seen) and seen[-1] == 3000
@@ -156,7 +156,7 @@ def test_progress_and_ctrl_c_need_no_new_stream(cp, driver, monkeypatch):
         if driver.counts["kernel"] and not driver.primary[0].error:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(progress.Progress, "show", interrupt)
+    monkeypatch.setattr(calls.Progress, "show", interrupt)
     driver.new_stream_waits, driver.query_budget, driver.timeout = True, 500, 5
     with pytest.raises(KeyboardInterrupt):
         eagle.simulate(count, cp.asarray([2**62, 1]), max_steps=2**70)

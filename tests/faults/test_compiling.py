@@ -15,7 +15,7 @@ import pytest
 
 import eagle
 import hawk
-from hawk.backend import threaded
+from hawk.backend import tasks
 from hawk.codegen import compiler
 from hawk.frontend.source import definitions
 from hawk_cuda.codegen import ptx
@@ -72,7 +72,7 @@ def test_a_compile_does_without_a_thread(monkeypatch):
     def refuse(*_):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(threaded._thread, "start_new_thread", refuse)
+    monkeypatch.setattr(tasks._thread, "start_new_thread", refuse)
     assert hawk.kernel("def f(x: Scalar): return x + 0.40625")([1.0]).tolist() == [1.40625]
 
 
@@ -166,7 +166,7 @@ def test_llvm_is_called_only_where_no_signal_is_raised(tmp_path):
 def test_a_child_forked_during_another_threads_first_compile_compiles(run_script, place):
     script = """
         import os, signal, sys, threading, time, hawk
-        from hawk.backend import threaded
+        from hawk.backend import tasks
 
         def first():
             return hawk.kernel("def f(x: Scalar): return x + 1")([1.0]).item()
@@ -176,10 +176,10 @@ def test_a_child_forked_during_another_threads_first_compile_compiles(run_script
             if not arrived.is_set() and name.endswith(sys.argv[1]):
                 arrived.set(), time.sleep(0.3)
 
-        def make(*arguments, make=threaded._Run.make):
+        def make(*arguments, make=tasks._Run.make):
             sys.settrace(pause), make(*arguments)
 
-        arrived, threaded._Run.make = threading.Event(), make
+        arrived, tasks._Run.make = threading.Event(), make
         threading.settrace(pause)
         threading.Thread(target=first).start()
         assert arrived.wait(60)

@@ -5,7 +5,7 @@ import pytest
 
 import hawk
 from hawk.running.deployment import Deployment
-from hawk.running.settings import Settings
+from hawk.running.options import Settings
 
 HEAD = "def f(x: Scalar, i: Int32, u: Vector[1], v: Vector[3], m: Matrix[2, 3], {}):\n"
 TABLES = "t: Table[Scalar], g: Table[Scalar, 2], w: Table[Vector[2]], k: Table[Index]"

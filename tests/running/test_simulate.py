@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import eagle
 import hawk
 from eagle import simulate
-from eagle.plans import progress
+from eagle.plans import calls
 from hawk import HawkError, Index, Mutable, Param, Scalar, Terminated, Vector
 from hawk.math import sample_index, step_index
 
@@ -251,7 +251,7 @@ class Terminal(io.StringIO):
 def test_when_a_bar_is_shown(monkeypatch, wanted, where, patience, is_shown):
     stream = Terminal() if where == "terminal" else io.StringIO()
     monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr(progress, "_PATIENCE", patience)
+    monkeypatch.setattr(calls, "_PATIENCE", patience)
     if where == "notebook":
         monkeypatch.setitem(sys.modules, "ipykernel", object())
     simulate(climb, goal=[1, 2, 99], max_steps=5, progress=wanted)

@@ -1,4 +1,4 @@
-"""A solve as one job: the kernel that is made for it, and its outputs."""
+"""A solve as one job: the kernel that is made for it, the checks of its times, and its outputs."""
 
 import functools
 import inspect
@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eagle.ode import checks
 from eagle.ode.equations import WHO, Equations
 from eagle.ode.integrator import integrator
 from eagle.ode.solutions import Solution, remedies, tally
 from eagle.ode.tableaux import Rosenbrock, Tableau
-from eagle.plans.calls import JobCall, require_memory
+from eagle.plans.calls import JobCall, Progress, require_memory
 from eagle.plans.inspection import to_numpy
-from eagle.plans.progress import Progress
 from eagle.wrapping import Outcome
 from hawk.arrays import on_host, transfers
-from hawk.errors import Fault, out_of_memory
+from hawk.errors import BadValue, Fault, out_of_memory
 from hawk.generating import kernel_of
 from hawk.ir import Array, Role, Slot, Type
 from hawk.running import Checked, Deployment, Job, Settings, run_job
@@ -136,16 +134,16 @@ class Solving(JobCall):
     def _add_arrays(self, checked: Checked) -> None:
         """Checks the tolerances and the times, and adds the array of the saved states."""
         arrays = checked.arrays
-        checks.require_positive(arrays, "rtol", "atol", "max_step")
+        require_positive(arrays, "rtol", "atol", "max_step")
         if self.is_dt_given:
-            checks.require_positive(arrays, "dt")
+            require_positive(arrays, "dt")
         if "tstops" in arrays:
             arrays["tstops"] = np.sort(on_host(arrays["tstops"]))
         if "t_eval" in arrays:
             shape, dtype = (len(arrays["y0"]), *arrays["t_eval"].shape), checked.precision.dtype
             what = f"{shape[1]:,} states of each of {checked.samples:,} samples"
             require_memory(WHO, what, [(*shape, dtype.itemsize)], "give fewer times in t_eval")
-            checks.require_times(arrays["t_eval"], arrays["t0"], arrays["t1"], checked.first_sample)
+            require_times(arrays["t_eval"], arrays["t0"], arrays["t1"], checked.first_sample)
             # The user gets it contiguous, and the kernel sees the times first.
             y = transfers.empty(checked.device, shape, dtype, checked.like)
             arrays["y"] = np.moveaxis(y, 0, 1)
@@ -161,3 +159,39 @@ class Solving(JobCall):
             record=outcome.record,
             _t0=self.arguments["t0"],
         )
+
+
+def _values(array: Array) -> Array:
+    """Gives an array in main memory, with one sample for all where they share it."""
+    return on_host(array if array.strides[-1] else array[..., :1])
+
+
+def require_positive(arrays: Mapping[str, Array], *names: str) -> None:
+    for name in names:
+        values = _values(arrays[name])
+        if (wrong := values[~(values > 0)]).size:
+            raise BadValue(f"{WHO}: {name} is {wrong[0]}; give a number above 0")
+
+
+def require_times(t_eval: Array, t0: Array, t1: Array, first_sample: int) -> None:
+    """Refuses times that are not in order from `t0` to `t1`. NaN may pad the end."""
+    times, start, end = map(_values, (t_eval, t0, t1))
+    way = np.where(end < start, -1.0, 1.0)
+    is_padding = np.isnan(times)
+    if times.shape[-1] == 1 and len(times):  # then its ends and its own order tell all
+        with np.errstate(invalid="ignore"):
+            rises, falls = (np.any(sign * np.diff(times, axis=0) > 0) for sign in (1, -1))
+        unsorted = np.where(way > 0, falls, rises)
+        times = np.array([np.fmin.reduce(times), np.fmax.reduce(times)])
+    else:
+        unsorted = np.any(way * times[1:] < way * times[:-1], axis=0)
+    unsorted = unsorted | np.any(is_padding[:-1] & ~is_padding[1:], axis=0)
+    earliest, latest = np.minimum(start, end), np.maximum(start, end)
+    outside = np.any((times < earliest) | (times > latest) | np.isinf(times), axis=0)
+    for wrong, problem in (
+        (unsorted, "is not sorted from t0 towards t1{}; sort it, and put any NaN last"),
+        (outside, "has a time outside the span{}; keep it from t0 to t1, or pad it with NaN"),
+    ):
+        if wrong.any():
+            where = f" in sample {first_sample + int(wrong.argmax())}" if wrong.size > 1 else ""
+            raise BadValue(f"{WHO}: t_eval {problem.format(where)}")

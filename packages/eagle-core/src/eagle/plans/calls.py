@@ -1,14 +1,19 @@
-"""What `plan.run`, `simulate` and `ode.solve` share: each is a call that makes one job."""
+"""What `plan.run`, `simulate` and `ode.solve` share: each makes one job, and shows its progress."""
 
 import math
+import sys
+import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from eagle.wrapping import Call
 from hawk.arrays import transfers
 from hawk.errors import OutOfMemory
-from hawk.running import Checked, Deployment, Signature, Use, check
+from hawk.running import Checked, Deployment, Job, Signature, Use, check
 from hawk.system import most_memory
+
+# Unless it is asked for, a bar appears only once a run has taken this many seconds.
+_PATIENCE = 2.0
 
 
 class JobCall(Call):
@@ -54,3 +59,38 @@ def require_memory(who: str, what: str, shapes: Sequence[tuple[int, ...]], remed
             f"{who}: {what} would take {size / 1e9:,.1f} GB, and this machine has "
             f"{most_memory() / 1e9:,.1f} GB; {remedy}"
         )
+
+
+class Progress:
+    """Counts a job's finished samples. tqdm is imported only if a bar is really shown."""
+
+    def __init__(self, name: str, job: Job, wanted: bool | None) -> None:
+        self.name, self.arguments = name, job.arguments
+        self.is_wanted = _is_interactive() if wanted is None else wanted
+        self.due = time.monotonic() + (0 if wanted else _PATIENCE)
+        self.bar: Any = None
+
+    def __enter__(self) -> Self:
+        self.show(0)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.show(self.arguments.control.progress)
+        if self.bar is not None:
+            self.bar.close()
+
+    def show(self, done: int) -> None:
+        if self.bar is None and self.is_wanted and time.monotonic() >= self.due:
+            from tqdm import tqdm
+
+            total = self.arguments.samples
+            self.bar = tqdm(total=total, initial=done, desc=self.name, unit=" samples", miniters=0)
+        if self.bar is not None:
+            self.bar.update(done - self.bar.n)
+
+
+def _is_interactive() -> bool:
+    try:
+        return "ipykernel" in sys.modules or sys.stderr.isatty()
+    except (AttributeError, ValueError):  # there is no stderr, or it is closed
+        return False

@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from eagle.plans.binding import Binding, Bound
-from eagle.plans.calls import JobCall, copy_arguments
-from eagle.plans.progress import Progress
+from eagle.plans.calls import JobCall, Progress, copy_arguments
 from eagle.plugins import are_plain, wrapper_for
 from eagle.wrapping import Outcome
 from hawk import Kernel

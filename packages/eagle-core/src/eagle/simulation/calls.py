@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eagle.plans.calls import JobCall, copy_arguments, require_memory
+from eagle.plans.calls import JobCall, Progress, copy_arguments, require_memory
 from eagle.plans.inspection import counted
-from eagle.plans.progress import Progress
 from eagle.simulation import resuming
 from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult, note_overwritten

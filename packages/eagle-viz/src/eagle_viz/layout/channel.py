@@ -1,10 +1,13 @@
-"""Routes the lines between two layers, as a channel router does the wires on a chip."""
+"""Routes the lines: between two layers, as on a chip, and in a free column past those they skip."""
 
 import bisect
 import itertools
 from dataclasses import dataclass, field
 
 from eagle_viz.layout.marks import Drop, Mark, Track
+
+_CLEARANCE = 3
+_SPACING = 2
 
 
 @dataclass(eq=False)
@@ -128,3 +131,33 @@ def _ordered(nets: list[Net], near: dict[Net, list[Net]], above: dict[Net, set[N
                 regrets[other] -= regret(other, net)
                 above[other].discard(net)
     return order
+
+
+@dataclass(eq=False)
+class Bypass:
+    """A vertical line beside the layers that an edge skips."""
+
+    #: -1 on the left of the boxes, 1 on their right.
+    side: int
+    #: The layers that it passes.
+    first: int
+    last: int
+    #: Its column; until `place` has run, the one that its line comes from.
+    x: int
+
+
+def place(bypasses: list[Bypass], extents: list[tuple[int, int]]) -> None:
+    """Gives each bypass a free column, clear of the extent of every layer that it passes."""
+    # The layers in which a column is taken, one bit each.
+    taken: dict[int, int] = {}
+    # Short ones go first and so lie inside, where long ones need not cross them.
+    for bypass in sorted(bypasses, key=lambda bypass: bypass.last - bypass.first):
+        side, passed = bypass.side, extents[bypass.first : bypass.last + 1]
+        layers = ((1 << len(passed)) - 1) << bypass.first
+        edge = max(right if side > 0 else -left for left, right in passed)
+        x = side * max(side * bypass.x, edge + _CLEARANCE)
+        while taken.get(x, 0) & layers:
+            x += side
+        for near in range(x - _SPACING + 1, x + _SPACING):
+            taken[near] = taken.get(near, 0) | layers
+        bypass.x = x

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from eagle.drawing import Diagram
-from eagle_viz.layout import blocks, bypasses, channel
+from eagle_viz.layout import blocks, channel
 from eagle_viz.layout.blocks import Block, Inlet, Outlet
-from eagle_viz.layout.bypasses import Bypass
+from eagle_viz.layout.channel import Bypass
 from eagle_viz.layout.marks import Band, Drop, Layout, SizedText, Typesetter
 from eagle_viz.layout.outline import Part, Stack, boxes_of, outline
 
@@ -138,7 +138,7 @@ def _stack(stack: Stack, feeds: list[int], min_width: int) -> Generator[_Request
 
     ends = [(layer.parts[0], layer.parts[-1]) for layer in layers]
     extents = [(a.x + a.block.left, b.x + b.block.right) for a, b in ends]
-    bypasses.place(passes, extents)
+    channel.place(passes, extents)
     whole = Block()
     whole.widen([*itertools.chain(*extents), *(bypass.x for bypass in passes)])
     for layer in layers:

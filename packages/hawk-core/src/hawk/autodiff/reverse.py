@@ -3,24 +3,70 @@
 A branch hands out the values that it makes, so only loops recompute.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from hawk.autodiff.activity import varied
+from hawk.autodiff.checkpoints import Checkpoints
 from hawk.autodiff.derivatives import Arithmetic, Derivative
-from hawk.autodiff.effects import isolated
+from hawk.autodiff.effects import Recomputer, isolated
 from hawk.autodiff.memory import Memory
 from hawk.autodiff.plateaus import with_plateaus
-from hawk.autodiff.recorder import Recorder
 from hawk.autodiff.request import Request, assembled, check_lengths
 from hawk.autodiff.rules import contributions, rule_modes
-from hawk.ir import Element, If, Loop, Op, Program, Region, Row, Scratch, Statement, Value
+from hawk.autodiff.scratch import ScratchArrays
+from hawk.ir import Const, Element, If, Loop, Op, Program, Region, Row, Scratch, Statement, Value
 from hawk.ir.builder import Block, Builder
-from hawk.ir.nodes import TRUE, free_variables
+from hawk.ir.nodes import TRUE, free_variables, regions_of
 
 #: The cotangents of the original's values, and of the rows that it loads.
 _Bars = dict[Value | Row, Derivative | None]
 #: What a statement adds to them.
 _Contributions = Iterable[tuple[Value | Row, Derivative | None]]
+
+
+class Recorder(Recomputer):
+    """Recomputes a region for its reverse. `modes` are the conditions of the users' rules."""
+
+    def __init__(self, builder: Builder, arrays: ScratchArrays, modes: Collection[Value]) -> None:
+        super().__init__(builder, {}, checks=False)
+        self.arrays, self.modes = arrays, modes
+        #: By the loop's first result.
+        self.checkpoints: dict[Value, Checkpoints] = {}
+
+    def record(self, region: Region, *, checks: bool = False) -> None:
+        """Copies a region, and keeps its values and the checkpoints of its loops."""
+        self.checks = checks
+        self.inline(region)
+
+    def plain(self, *, checks: bool) -> Recomputer:
+        """Gives a copier that keeps nothing for a reverse."""
+        return Recomputer(self.builder, self.values, checks=checks)
+
+    def loop(self, loop: Loop) -> Sequence[Value]:
+        self.checkpoints[loop.results[0]] = Checkpoints(self.builder, self.arrays, loop)
+        return self.plain(checks=self.checks).loop(loop)
+
+    def branch(self, branch: If) -> Sequence[Value]:
+        """Copies a branch so that it yields all that it makes. Most of that is dead code."""
+        if branch.condition in self.modes:
+            return self.plain(checks=True).branch(branch)
+        made = {value: side for side in regions_of(branch) for value in self._made_in(side)}
+
+        def values_of(side: Region) -> Iterator[Value]:
+            for value, home in made.items():
+                yield self.values[value] if home is side else Const(value.type, undefined=True)
+
+        results = self.widened(branch, values_of)
+        self.values.update(zip(made, results[len(branch.results) :], strict=True))
+        return results[: len(branch.results)]
+
+    def _made_in(self, region: Region) -> Iterator[Value]:
+        """Yields the values that a region defines outside its loops and its users' rules."""
+        for statement in region.statements:
+            yield from statement.results
+            if isinstance(statement, If) and statement.condition not in self.modes:
+                yield from self._made_in(statement.then)
+                yield from self._made_in(statement.otherwise)
 
 
 def pull_back(program: Program, request: Request) -> Program:

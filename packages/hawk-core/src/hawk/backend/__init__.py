@@ -14,8 +14,7 @@ from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device, DeviceArray
 from hawk.backend.libraries import ArrayLibrary
 from hawk.backend.protocol import PROTOCOL, Backend
-from hawk.backend.tasks import Arguments, Executable, Task
-from hawk.backend.threaded import ThreadedTask
+from hawk.backend.tasks import Arguments, Executable, Task, ThreadedTask
 from hawk.ir.dumping import dump
 from hawk.ir.operations import REQUIRED
 from hawk.system.cache import Cache

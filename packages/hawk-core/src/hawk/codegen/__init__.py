@@ -15,10 +15,10 @@ from hawk.codegen import compiler, layout, llvm
 from hawk.codegen.analysis import Analysis, cost, is_self_contained, is_speculatable
 from hawk.codegen.deadlines import with_deadlines
 from hawk.codegen.function import Function
-from hawk.codegen.fusion import fuse
 from hawk.codegen.lifting import analyse
 from hawk.ir.builder import Builder
 from hawk.ir.nodes import NO_LIMIT, TRUE, free_variables, is_undefined, operands_of, regions_of
+from hawk.passes.inline import fuse
 
 __all__ = [
     "NO_LIMIT",

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from hawk.backend.control import ControlBlock
 from hawk.backend.driving import SLICE
-from hawk.backend.threaded import ThreadedTask
+from hawk.backend.tasks import ThreadedTask
 from hawk.errors import BackendError
 from hawk.system import forks
 

@@ -1,10 +1,11 @@
-"""Writes one program into another."""
+"""Writes one program into another, or several into one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from hawk.ir import Axis, Element, Op, Program, Row, Slot, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
+from hawk.passes.simplify import drop_dead_code
 from hawk.passes.sortedness import order_of_row
 
 
@@ -48,3 +49,19 @@ class Inliner(Copier):
 def inline(builder: Builder, program: Program, rows: Mapping[Row, Value]) -> dict[Row, Value]:
     """Writes a program that loads `rows`, and gives the values that it would store."""
     return Inliner(builder, rows).stores(program)
+
+
+def fuse(parts: Iterable[tuple[Program, Mapping[Row, Slot]]]) -> Program:
+    """Inline some programs in order. Each comes with the new scalar slot of each of its rows."""
+    builder = Builder()
+    values: dict[Slot, Value] = {}
+    stored: dict[Slot, Value] = {}
+    for program, slots in parts:
+        for slot in slots.values():
+            if slot not in values:
+                values[slot] = builder.op("load", type=slot.type, attribute=slot.rows[0])
+        results = inline(builder, program, {row: values[slot] for row, slot in slots.items()})
+        for row, value in results.items():
+            values[slots[row]] = stored[slots[row]] = value
+    body, rows = builder.block.region([*stored.values()]), tuple(slot.rows[0] for slot in stored)
+    return drop_dead_code(Program("fused", tuple(values), body, rows))

@@ -11,10 +11,10 @@ from hawk.passes.expand import Routines, expand
 from hawk.passes.faults import FaultSite, thread_faults
 from hawk.passes.hoist import hoist
 from hawk.passes.sharing import expand_claims, protect_updates
+from hawk.passes.side_tables import add_workspaces
 from hawk.passes.simplify import drop_dead_code
 from hawk.passes.sortedness import expand_orders
 from hawk.passes.specialize import specialize
-from hawk.passes.workspaces import add_workspaces
 
 
 def lower(

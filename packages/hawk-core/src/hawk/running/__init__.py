@@ -14,9 +14,8 @@ from hawk.running.checker import Checked, check, check_param
 from hawk.running.compiling import Compiled, compile_program
 from hawk.running.deployment import Deployment
 from hawk.running.job import Job, run_job
-from hawk.running.options import OPTIONS, split_options, switch, whole_number, wrt_names
+from hawk.running.options import OPTIONS, Settings, split_options, switch, whole_number, wrt_names
 from hawk.running.planes import Use
-from hawk.running.settings import Settings
 from hawk.running.steps import simulation_step
 
 __all__ = [

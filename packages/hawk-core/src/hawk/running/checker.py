@@ -17,9 +17,8 @@ from hawk.errors import BadValue, out_of_memory
 from hawk.ir.nodes import Role, Slot
 from hawk.ir.types import Array, Type
 from hawk.running.inference import common_device, common_precision, common_samples
-from hawk.running.options import whole_number
+from hawk.running.options import Settings, whole_number
 from hawk.running.planes import Plane, Use
-from hawk.running.settings import Settings
 
 
 class Checked(NamedTuple):

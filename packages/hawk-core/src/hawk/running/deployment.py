@@ -11,9 +11,8 @@ from hawk.passes.schedule import single_launch
 from hawk.running.checker import Checked, check
 from hawk.running.compiling import Compiled, compile_program
 from hawk.running.job import run_job
-from hawk.running.options import OPTIONS, split_options
+from hawk.running.options import OPTIONS, Settings, split_options
 from hawk.running.planes import Use
-from hawk.running.settings import Settings
 from hawk.running.spares import Spares
 
 if TYPE_CHECKING:

@@ -1,13 +1,17 @@
-"""Tells a call's options from its arguments, and checks their values."""
+"""Checks the options of a call and of `eagle.deploy`, and tells them from a kernel's arguments."""
 
 import operator
+import os
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from hawk.definition import Signature
 from hawk.errors import BadData, BadType, BadValue
+from hawk.ir.types import Type
+from hawk.system.cache import Cache
 
 #: The options that every way to run takes.
 OPTIONS = ("samples", "first_sample")
@@ -58,3 +62,32 @@ def wrt_names(who: str, wrt: object) -> list[str]:
     if not listed or not all(isinstance(name, str) for name in listed):
         raise BadType(f"{who}: wrt is {reprlib.repr(wrt)}; give one or more names, or None for all")
     return [*map(str, listed)]
+
+
+class Settings:
+    """Where `targets` or `precision` is None, the arrays of each launch decide it."""
+
+    def __init__(
+        self,
+        targets: Collection[str] | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        scalar_type: object = None,
+    ) -> None:
+        self.targets = None if targets is None else _targets(targets)
+        self.cache = Cache(cache_dir)
+        self.precision = None if scalar_type is None else _precision(scalar_type)
+
+
+def _targets(targets: Collection[str]) -> tuple[str, ...]:
+    names = [*targets] if isinstance(targets, list | tuple | set | frozenset) else [targets]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise BadType(f"targets is {targets!r}; give names of backends, such as ('host',), or None")
+    return tuple(map(str, names))
+
+
+def _precision(scalar_type: Any) -> Type:
+    if isinstance(scalar_type, str | type | np.dtype):
+        for precision in (Type.F64, Type.F32):
+            if scalar_type in (precision.dtype.name, precision.dtype.type):
+                return precision
+    raise BadValue(f"scalar_type is {scalar_type!r}; give 'float64' or 'float32'")

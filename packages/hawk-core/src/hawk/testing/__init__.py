@@ -13,8 +13,7 @@ kernels, for other cases to use too.
 """
 
 from hawk.testing import arithmetic, cancelling, flow, gradients, kernels, language, layouts, memory
-from hawk.testing.judging import JUDGE, Case
-from hawk.testing.report import main
+from hawk.testing.judging import JUDGE, Case, main
 from hawk.testing.subject import Subject
 
 __all__ = ["JUDGE", "Case", "Subject", "cases", "kernels", "main"]

@@ -16,9 +16,8 @@ from hawk.library import routines
 from hawk.passes import schedule
 from hawk.passes.draws import POSITION
 from hawk.passes.pipeline import lower
-from hawk.passes.side_tables import CLAIMS, ORDERS, side_table_shapes, side_tables
-from hawk.passes.workspaces import workspaces
-from hawk.running.prepasses import prepasses_for, run_prepass
+from hawk.passes.side_tables import CLAIMS, ORDERS, side_table_shapes, side_tables, workspaces
+from hawk.running.compiling import prepasses_for, run_prepass
 from hawk.testing.fences import Fenced
 
 #: Neither is 0, and the first sample needs more than 32 bits.

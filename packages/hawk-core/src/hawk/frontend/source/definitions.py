@@ -8,6 +8,7 @@ import contextlib
 import dis
 import functools
 import linecache
+import re
 import sys
 import warnings
 import weakref
@@ -18,10 +19,11 @@ from typing import cast
 
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.source.interactive import interactive_texts
-from hawk.frontend.source.mangling import parse_mangled
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 _SILENCE = "ignore", None, Warning, None, 0
+_PRIVATE = re.compile(r"\b__\w*\b(?<!__)")
+_NAME_FIELDS = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg", ast.FunctionDef: "name"}
 
 
 @contextlib.contextmanager
@@ -215,3 +217,22 @@ def _spans(node: FunctionNode, code: CodeType) -> bool:
         alone = compile(ast.Expression(node), code.co_filename, "eval", dont_inherit=True)
         return any(_outline(other) == _outline(code) for other in _functions_in(alone))
     return all(start <= first and last <= end for first, last in places)
+
+
+def parse_mangled(text: str) -> ast.Module:
+    """The syntax tree of `text`, with its private names renamed."""
+    tree = ast.parse(text)
+    if not _PRIVATE.search(text):
+        return tree
+    pending: list[tuple[ast.AST, str]] = [(tree, "")]
+    while pending:
+        node, owner = pending.pop()
+        field = _NAME_FIELDS.get(type(node))
+        if owner and field and _PRIVATE.fullmatch(name := getattr(node, field)):
+            setattr(node, field, f"_{owner}{name}")
+        if isinstance(node, ast.ClassDef):
+            pending += [(part, node.name.lstrip("_")) for part in node.body]
+            pending += [(part, owner) for part in (*node.bases, *node.decorator_list)]
+        else:
+            pending += [(part, owner) for part in ast.iter_child_nodes(node)]
+    return tree
