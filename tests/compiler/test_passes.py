@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from hawk.frontend.translate import Translator
-from hawk.ir import Op, Type, parse, to_text, verify, walk
+from hawk.ir import Const, Op, Type, parse, to_text, verify, walk
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import Const
 from hawk.ir.operations import OPERATIONS, REQUIRED, Category
 from hawk.library import routines, spellings
 from hawk.passes.expand import expand, expansion

@@ -11,9 +11,9 @@ import hawk
 from hawk import Bool, Index, Int32, Mutable, Param, Scalar, Terminated, Vector
 from hawk.backend import Arguments, Cache, ControlBlock
 from hawk.codegen import analyse, with_deadlines
-from hawk.ir import Type
+from hawk.ir import Const, Program, Role, Slot, Type
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import TRUE, Const, Program, Role, Slot
+from hawk.ir.values import TRUE
 from hawk.library import routines
 from hawk.math import step_index
 from hawk.passes.pipeline import lower

@@ -10,7 +10,7 @@ from scipy import stats
 import eagle
 import hawk
 from hawk import Index, Int32, Mutable, Param, Scalar, UInt32, Vector
-from hawk.ir.types import Type
+from hawk.ir import Type
 from hawk.math import distributions, draws, rng, step_index
 from hawk.math.intrinsics import bitcast, convert
 

@@ -7,9 +7,8 @@ from scipy import stats
 import eagle
 import hawk
 from hawk import Index, Mutable, Param, Scalar, Series, Table, Terminated, Vector
-from hawk.ir.nodes import If, ops_named, walk
+from hawk.ir import If, Type, ops_named, walk
 from hawk.ir.operations import OPERATIONS
-from hawk.ir.types import Type
 from hawk.math import interp, rng, sample_index, step_index, vec
 from hawk.math.intrinsics import bitcast
 from hawk.math.routines.philox import philox_high, philox_low

@@ -11,9 +11,8 @@ import pytest
 
 from hawk.codegen import Function
 from hawk.codegen.llvm import literal, primitive, spelling
-from hawk.ir.nodes import Const
+from hawk.ir import Const, Type
 from hawk.ir.operations import FREE, OPERATIONS, Category, T
-from hawk.ir.types import Type
 from rig.assembler import assemble
 from rig.specimens import ptx, run
 

@@ -12,8 +12,8 @@ from numbers import Integral
 from typing import NamedTuple, NoReturn, SupportsIndex
 
 from hawk.errors import BadType
-from hawk.ir.nodes import MUTABLE_ROLES, Role, Slot
-from hawk.ir.types import Type
+from hawk.ir import Role, Slot, Type
+from hawk.ir.memory import MUTABLE_ROLES
 from hawk.ir.verifier import MAX_WIDTH
 
 _NAMES = {

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from hawk.declarations import Declaration
 from hawk.errors import BadType, suggestion
-from hawk.ir.nodes import Program, Role, Slot
+from hawk.ir import Program, Role, Slot
 
 #: The name of the slot that holds what a body returns. Items of a tuple or dict add `.key`.
 RETURN = "return"

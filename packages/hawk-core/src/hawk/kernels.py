@@ -10,10 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Differentiation, Lineage, Signature
 from hawk.errors import BadType, missing_attribute
-from hawk.ir.nodes import Program, Role
-from hawk.ir.parser import parse
-from hawk.ir.printer import to_text
-from hawk.running.deployment import Deployment
+from hawk.ir import Program, Role, parse, to_text
+from hawk.running import Deployment
 from hawk.system.cache import Binaries
 
 _IN_EAGLE = {

@@ -9,8 +9,8 @@ from eagle.graph.autodiff.shadows import Shadows
 from eagle.nodes.vjps import Vjp
 from eagle.records import Rule
 from eagle.records.gradients import accumulate, take, unbroadcast
-from hawk.backend.commands import covered
 from hawk.ir import Array, Type
+from hawk.running import covered
 
 _Arrays = Mapping[str, Array]
 

@@ -18,14 +18,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from hawk.codegen import Builder
-from hawk.ir import Const, Element, Program, Role, Slot, Type, Value
+from hawk.ir import TRUE, Const, Element, Program, Role, Slot, Type, Value
 
 #: Eight float64s are a cache line, and what a GPU's thread can read at the speed of memory.
 FAN = 8
 #: The most items that `finish` combines by itself, to save the launches of the last two levels.
 FINISH_ITEMS = FAN * FAN
 _SHIFT = FAN.bit_length() - 1
-_TRUE = Const(Type.BOOL, True)
 
 
 def _index(number: int) -> Const:
@@ -78,7 +77,7 @@ class _Tables(Builder):
         size = self.get("size", _index(0))
         for offset in range(FAN):
             index = self.op("add", first, _index(offset))
-            yield index, _TRUE if group is None and not offset else self.op("lt", index, size)
+            yield index, TRUE if group is None and not offset else self.op("lt", index, size)
 
     def item(self, index: Value, op: str, type: Type) -> Value:
         """Reads an item of `x`, as it enters the tree."""
@@ -148,7 +147,7 @@ def measure(limit: Type, source: Type) -> Program:
 
     def go_up(level: Value, size: Value) -> list[Value]:
         out.put("sizes", level, size)
-        return [_TRUE, out.op("shr", out.op("add", size, _index(FAN - 1)), _index(_SHIFT))]
+        return [TRUE, out.op("shr", out.op("add", size, _index(FAN - 1)), _index(_SHIFT))]
 
     out.repeat(levels, [first], go_up)
     return out.program("measure")
@@ -168,7 +167,7 @@ def finish(op: str, type: Type, target: Type) -> Program:
 
     # A loop, which compiles far sooner than `FINISH_ITEMS` reads do.
     def shift_in(group: Value, *parents: Value) -> list[Value]:
-        return [_TRUE, *parents[1:], out.parent(step, type, group)]
+        return [TRUE, *parents[1:], out.parent(step, type, group)]
 
     _, *parents = out.repeat(_index(FAN), [identity(step, type)] * FAN, shift_in)
     value = out.paired(step, parents)

@@ -10,8 +10,7 @@ from hawk.arrays.transfers import copied
 from hawk.backend.device import on_host
 from hawk.declarations import Declaration
 from hawk.errors import BadData, BadValue
-from hawk.ir.nodes import Slot
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Slot, Type
 
 _KINDS = {
     "c": "complex numbers",

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from hawk.backend.device import DeviceArray, layout_of
+from hawk.backend import DeviceArray
+from hawk.backend.device import layout_of
 from hawk.backend.discovery import library_of
 from hawk.errors import BadValue
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 
 @dataclass(eq=False, slots=True)

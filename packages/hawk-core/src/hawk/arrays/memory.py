@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hawk.backend.device import address, device_of, layout_of
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 # The exact answer is NP-complete. Only contrived strides need more work than this.
 # NumPy takes any number here, though its stubs allow only 0 and -1.

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from hawk.arrays.loans import Loan
-from hawk.backend.device import DeviceArray, address, is_in_main_memory
+from hawk.backend import DeviceArray
+from hawk.backend.device import address, is_in_main_memory
 from hawk.backend.discovery import library_of, view
 from hawk.errors import BadData
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 LITERALS = (int, float, np.generic, list, tuple, range, numbers.Number)
 _SEQUENCES = list, tuple, deque, UserList

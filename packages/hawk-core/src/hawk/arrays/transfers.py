@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hawk.backend.control import ControlBlock
-from hawk.backend.device import Device, device_of, layout_of, on_host, viewed
+from hawk.backend import Arguments, Backend, ControlBlock, Device, Executable
+from hawk.backend.device import device_of, layout_of, on_host, viewed
 from hawk.backend.driving import drive
-from hawk.backend.protocol import Backend
-from hawk.backend.tasks import Arguments, Executable
+from hawk.ir import Array, Program, Role, Row, Slot, Type
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import Program, Role, Row, Slot
-from hawk.ir.types import Array, Type
 from hawk.system.cache import Cache
 
 #: The elements that a kernel's arrays may have.

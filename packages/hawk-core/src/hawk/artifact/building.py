@@ -18,8 +18,7 @@ from hawk.errors import BackendError, BadType, BadValue, HawkError, MissingFile
 from hawk.ir import Program, Role, Type, to_text
 from hawk.kernels import Kernel
 from hawk.passes.schedule import advance, single_launch
-from hawk.running.compiling import compile_program
-from hawk.running.options import Settings
+from hawk.running import Settings, compile_program
 from hawk.system.cache import Cache, digest_of, sealed
 from hawk.system.version import __version__
 

@@ -6,10 +6,9 @@ import numpy as np
 
 from hawk.autodiff.request import Request
 from hawk.autodiff.reverse import pull_back
-from hawk.ir import Const, Element, Op, Program, Role, Row, Slot, Type, Value
+from hawk.ir import Const, Element, Op, Program, Role, Row, Slot, Type, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier, rewrite
-from hawk.ir.nodes import ops_named
 from hawk.passes.sortedness import expand_orders
 
 #: The sample that each place of a `reordered` launch works on, and the number of the first.

@@ -13,9 +13,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from hawk.autodiff.scratch import ScratchArrays, length
-from hawk.ir import Const, Loop, Region, Scratch, Type, Value
+from hawk.ir import NO_LIMIT, TRUE, Const, Loop, Region, Scratch, Type, Value
 from hawk.ir.builder import Builder, Work
-from hawk.ir.nodes import NO_LIMIT, TRUE, scratch_in
+from hawk.ir.nodes import scratch_in
 from hawk.ir.terms import Term
 
 #: `forward(iteration, state)` gives the next state.

@@ -8,9 +8,8 @@ run can, its `live` is false.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from hawk.ir import Const, Op, Type, Value
+from hawk.ir import FALSE, TRUE, Const, Op, Type, Value
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import FALSE, TRUE
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.slopes import same
 from hawk.ir.terms import Term

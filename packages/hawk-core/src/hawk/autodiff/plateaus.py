@@ -15,10 +15,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from hawk.autodiff.activity import varied
 from hawk.autodiff.request import cleaned_up
 from hawk.autodiff.rules import rule_modes
-from hawk.ir import Const, If, Loop, Op, Program, Value, Var, ops_named, walk
+from hawk.ir import FALSE, TRUE, Const, If, Loop, Op, Program, Value, Var, ops_named, walk
 from hawk.ir.copier import Copier
 from hawk.ir.dataflow import downstream, joins
-from hawk.ir.nodes import FALSE, TRUE
 from hawk.ir.terms import Term
 
 #: The operands whose infinity each operation hands on.

@@ -3,10 +3,9 @@
 import linecache
 
 from hawk.errors import NotDifferentiable
-from hawk.ir import Op, Program, Type, Value, ops_named
+from hawk.ir import FALSE, TRUE, Op, Program, Type, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import FALSE, TRUE
 from hawk.passes.simplify import drop_dead_code
 
 #: The atomics in which one sample wins over the others. They have no derivative.

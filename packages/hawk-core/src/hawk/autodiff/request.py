@@ -7,7 +7,7 @@ from hawk.autodiff.races import without_needless_claims
 from hawk.autodiff.refusals import refuse_missing
 from hawk.ir import Program, Role, Row, Slot, Value
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import MUTABLE_ROLES
+from hawk.ir.memory import MUTABLE_ROLES
 from hawk.passes.flags import settle_flags
 from hawk.passes.simplify import drop_dead_code
 

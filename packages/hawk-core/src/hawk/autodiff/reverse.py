@@ -14,9 +14,22 @@ from hawk.autodiff.plateaus import with_plateaus
 from hawk.autodiff.request import Request, assembled, check_lengths
 from hawk.autodiff.rules import contributions, rule_modes
 from hawk.autodiff.scratch import ScratchArrays
-from hawk.ir import Const, Element, If, Loop, Op, Program, Region, Row, Scratch, Statement, Value
+from hawk.ir import (
+    TRUE,
+    Const,
+    Element,
+    If,
+    Loop,
+    Op,
+    Program,
+    Region,
+    Row,
+    Scratch,
+    Statement,
+    Value,
+)
 from hawk.ir.builder import Block, Builder
-from hawk.ir.nodes import TRUE, free_variables, regions_of
+from hawk.ir.nodes import free_variables, regions_of
 
 #: The cotangents of the original's values, and of the rows that it loads.
 _Bars = dict[Value | Row, Derivative | None]

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 from hawk.backend.device import on_host
 from hawk.backend.tasks import Arguments, Executable
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 __all__ = ["Command", "Foreign", "If", "Launch", "While"]
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from hawk.errors import BadType
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 if TYPE_CHECKING:
     # Whatever asks only where elements lie takes either kind of array.

@@ -9,7 +9,7 @@ from hawk.backend.device import Device, DeviceArray, is_in_main_memory
 from hawk.backend.tasks import Executable
 from hawk.backend.walker import Walker
 from hawk.errors import BadValue
-from hawk.ir.nodes import Program
+from hawk.ir import Program
 from hawk.system.cache import Cache
 
 #: The version of this protocol. A backend states the one that it was written for.

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from hawk.backend.control import ControlBlock
 from hawk.backend.device import Device
-from hawk.ir.types import Array
+from hawk.ir import Array
 
 
 class Arguments(NamedTuple):

@@ -17,12 +17,11 @@ from hawk.codegen.deadlines import with_deadlines
 from hawk.codegen.function import Function
 from hawk.codegen.lifting import analyse
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import NO_LIMIT, TRUE, free_variables, is_undefined, operands_of, regions_of
+from hawk.ir.nodes import free_variables, operands_of, regions_of
+from hawk.ir.values import is_undefined
 from hawk.passes.inline import fuse
 
 __all__ = [
-    "NO_LIMIT",
-    "TRUE",
     "Analysis",
     "Builder",
     "Enter",

@@ -14,9 +14,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from hawk.backend.control import ControlBlock
+from hawk.backend import ControlBlock, ThreadedTask
 from hawk.backend.driving import SLICE
-from hawk.backend.tasks import ThreadedTask
 from hawk.errors import BackendError
 from hawk.system import forks
 

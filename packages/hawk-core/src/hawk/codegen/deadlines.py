@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from hawk.codegen.analysis import Analysis
-from hawk.ir import Const, Loop, Op, Region, Type, Value, Var
+from hawk.ir import NO_LIMIT, TRUE, Const, Loop, Op, Region, Type, Value, Var
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import NO_LIMIT, TRUE, free_variables
+from hawk.ir.nodes import free_variables
 from hawk.ir.terms import Term
 from hawk.passes.simplify import drop_dead_code
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawk.codegen.function import Function
-from hawk.ir.nodes import Slot
-from hawk.ir.types import Array
+from hawk.ir import Array, Slot
 
 
 class Layout(NamedTuple):

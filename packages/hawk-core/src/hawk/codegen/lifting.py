@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from hawk.codegen.analysis import Analysis
+from hawk.ir import TRUE, Const, If, Loop, Op, Program, Statement, Type, Value, Var
 from hawk.ir.copier import Copier
-from hawk.ir.nodes import TRUE, Const, If, Loop, Op, Program, Statement, Value, Var
 from hawk.ir.operations import OPERATIONS
-from hawk.ir.types import Type
 from hawk.passes.simplify import drop_dead_code
 
 

@@ -11,8 +11,7 @@ from collections.abc import Mapping, Sequence
 from string import Template
 
 from hawk.codegen.function import Function
-from hawk.ir.nodes import Const
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Const, Type
 
 _INSTRUCTIONS = ("add", "sub", "mul", "and", "or", "xor")
 _INTRINSICS = ("fma", "sqrt", "abs", "copysign", "floor", "ceil", "trunc", "rint")

@@ -11,32 +11,18 @@
 """
 
 from hawk.errors import HawkError
-from hawk.ir.nodes import (
-    Axis,
-    Const,
-    Constants,
-    Element,
-    If,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Role,
-    Row,
-    Scratch,
-    Slot,
-    Statement,
-    Value,
-    Var,
-    ops_named,
-    walk,
-)
+from hawk.ir.memory import Axis, Constants, Element, Role, Row, Scratch, Slot
+from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement, ops_named, walk
 from hawk.ir.parser import parse
 from hawk.ir.printer import to_text
 from hawk.ir.types import Array, Type
+from hawk.ir.values import FALSE, NO_LIMIT, TRUE, Const, Value, Var
 from hawk.ir.verifier import verify
 
 __all__ = [
+    "FALSE",
+    "NO_LIMIT",
+    "TRUE",
     "Array",
     "Axis",
     "Const",

@@ -5,25 +5,12 @@ from contextlib import contextmanager
 from functools import partial, reduce
 
 from hawk.ir.identities import Replacement, simplified
-from hawk.ir.nodes import (
-    FALSE,
-    TRUE,
-    Attribute,
-    Axis,
-    Const,
-    If,
-    Location,
-    Loop,
-    Op,
-    Region,
-    Statement,
-    Value,
-    Var,
-    is_undefined,
-)
+from hawk.ir.memory import Attribute, Axis
+from hawk.ir.nodes import If, Location, Loop, Op, Region, Statement
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.terms import Term
 from hawk.ir.types import Type
+from hawk.ir.values import FALSE, TRUE, Const, Value, Var, is_undefined
 
 #: Writes some statements, and gives the values that they make, if any.
 Work = Callable[[], Sequence[Value] | None]

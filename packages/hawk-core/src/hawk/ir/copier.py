@@ -4,8 +4,10 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hawk.ir.builder import Block, Builder
-from hawk.ir.nodes import Const, If, Loop, Op, Program, Region, Slot, Value
+from hawk.ir.memory import Slot
+from hawk.ir.nodes import If, Loop, Op, Program, Region
 from hawk.ir.types import Type
+from hawk.ir.values import Const, Value
 
 #: Takes an operation and the copies of its operands. It writes what is to stand in its place and
 #: gives the results, or gives None to have the operation copied after whatever it wrote.

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
-from hawk.ir.nodes import If, Loop, Statement, Value
+from hawk.ir.nodes import If, Loop, Statement
+from hawk.ir.values import Value
 
 _Node = TypeVar("_Node", bound=Hashable)
 

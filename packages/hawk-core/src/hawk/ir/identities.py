@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hawk.ir.nodes import FALSE, TRUE, Attribute, Const, Constants, Op, Value, is_undefined
+from hawk.ir.memory import Attribute, Constants
+from hawk.ir.nodes import Op
 from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.types import Type
+from hawk.ir.values import FALSE, TRUE, Const, Value, is_undefined
 
 
 class Replacement(NamedTuple):

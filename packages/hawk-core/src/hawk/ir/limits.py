@@ -3,8 +3,10 @@
 import math
 
 from hawk.errors import IRError
-from hawk.ir.nodes import Const, Loop, Op, Program, Scratch, regions_of
+from hawk.ir.memory import Scratch
+from hawk.ir.nodes import Loop, Op, Program, regions_of
 from hawk.ir.operations import OPERATIONS, Category
+from hawk.ir.values import Const
 
 #: The most operations in a program.
 MAX_SIZE = 250_000

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hawk.ir import meanings, slopes
-from hawk.ir.nodes import Axis, Constants, Element, Op, Row, Scratch
+from hawk.ir.memory import Axis, Constants, Element, Row, Scratch
+from hawk.ir.nodes import Op
 from hawk.ir.slopes import Slope, opposite, over, same, sign
 from hawk.ir.types import ANY, BITS, FLOATS, INTEGERS, NUMBERS, Array, Type
 

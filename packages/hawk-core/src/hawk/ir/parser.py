@@ -8,28 +8,11 @@ from typing import TypeVar
 import numpy as np
 
 from hawk.errors import IRError
-from hawk.ir.nodes import (
-    Attribute,
-    Axis,
-    Const,
-    Constants,
-    Element,
-    If,
-    Location,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Role,
-    Row,
-    Scratch,
-    Slot,
-    Statement,
-    Value,
-    Var,
-)
+from hawk.ir.memory import Attribute, Axis, Constants, Element, Role, Row, Scratch, Slot
+from hawk.ir.nodes import If, Location, Loop, Op, Program, Region, Statement
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Type
+from hawk.ir.values import Const, Value, Var
 from hawk.ir.verifier import verify
 
 _Item = TypeVar("_Item")

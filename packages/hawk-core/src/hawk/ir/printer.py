@@ -3,21 +3,9 @@
 import json
 from collections.abc import Iterable
 
-from hawk.ir.nodes import (
-    Axis,
-    Const,
-    Constants,
-    Element,
-    If,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Row,
-    Scratch,
-    Statement,
-    Value,
-)
+from hawk.ir.memory import Axis, Constants, Element, Row, Scratch
+from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement
+from hawk.ir.values import Const, Value
 
 
 def to_text(program: Program, *, locations: bool = True) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial, partialmethod
 from typing import Protocol
 
-from hawk.ir.nodes import Const, Value
 from hawk.ir.types import Number, Type
+from hawk.ir.values import Const, Value
 
 
 class Writer(Protocol):

@@ -7,26 +7,11 @@ from collections.abc import Iterable
 
 from hawk.errors import FAULTS, IRError
 from hawk.ir.limits import require_within_limits
-from hawk.ir.nodes import (
-    Axis,
-    Const,
-    Constants,
-    Element,
-    If,
-    Location,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Role,
-    Row,
-    Scratch,
-    Value,
-    Var,
-    operands_of,
-)
+from hawk.ir.memory import Axis, Constants, Element, Role, Row, Scratch
+from hawk.ir.nodes import If, Location, Loop, Op, Program, Region, operands_of
 from hawk.ir.operations import OPERATIONS, USES, Category
 from hawk.ir.types import Type
+from hawk.ir.values import Const, Value, Var
 
 #: The most scalars that one sample's value, or one scratch array, may hold.
 MAX_WIDTH = 1 << 16

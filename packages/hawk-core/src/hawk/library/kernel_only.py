@@ -11,8 +11,7 @@ from hawk.frontend.values.objects import describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, float_values, is_constant, leaves, map_leaves
-from hawk.ir import Type
-from hawk.ir.nodes import FALSE, Const, Value
+from hawk.ir import FALSE, Const, Type, Value
 from hawk.ir.terms import Term
 from hawk.library.builtins import Handler
 from hawk.math import intrinsics

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, ParamSpec, TypeVar
 
-    from hawk.ir.types import Array
+    from hawk.ir import Array
     from hawk.math import signatures
     from hawk.math.signatures import Floats, Numbers, Order, Position, Real, Typing, Whole
 

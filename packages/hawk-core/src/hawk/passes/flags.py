@@ -5,10 +5,9 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from hawk.ir import Const, Op, Program, Statement, Type, Value, walk
+from hawk.ir import FALSE, TRUE, Const, Op, Program, Statement, Type, Value, walk
 from hawk.ir.copier import Copier
 from hawk.ir.dataflow import joins
-from hawk.ir.nodes import FALSE, TRUE
 
 #: A value may be whatever the function makes of what these others may be.
 _Source = tuple[Value, Callable[..., bool], Sequence[Value]]

@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from hawk.ir import Const, Element, Program, Region, Role, Row, Slot, Type, Value
+from hawk.ir import FALSE, TRUE, Const, Element, Program, Region, Role, Row, Slot, Type, Value
 from hawk.ir.builder import Block, Builder
-from hawk.ir.nodes import FALSE, TRUE
 from hawk.passes.draws import at_position, count_draws
 from hawk.passes.inline import Inliner
 

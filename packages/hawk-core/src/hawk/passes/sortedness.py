@@ -10,10 +10,22 @@ from functools import partial
 
 import numpy as np
 
-from hawk.ir import Array, Axis, Const, Element, Op, Program, Role, Slot, Type, Value, ops_named
+from hawk.ir import (
+    TRUE,
+    Array,
+    Axis,
+    Const,
+    Element,
+    Op,
+    Program,
+    Role,
+    Slot,
+    Type,
+    Value,
+    ops_named,
+)
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import TRUE
 from hawk.ir.terms import Term
 from hawk.passes.side_tables import ORDERS, side_table_name
 

@@ -5,6 +5,7 @@ makes of its kernel. `Job.of` binds the two, and `run_job` runs that.
 """
 
 from hawk.backend import discovery
+from hawk.backend.commands import covered
 from hawk.backend.driving import drive
 from hawk.backend.walker import Walker
 from hawk.declarations import Declaration
@@ -34,6 +35,7 @@ __all__ = [
     "check",
     "check_param",
     "compile_program",
+    "covered",
     "discovery",
     "draws",
     "drive",

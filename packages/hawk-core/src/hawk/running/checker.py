@@ -6,16 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hawk.arrays import memory
-from hawk.arrays.labels import Argument, require_aligned
-from hawk.arrays.reading import is_literal
-from hawk.backend.device import Device
+from hawk.arrays import Argument, is_literal, memory, require_aligned
+from hawk.backend import Backend, Device
 from hawk.backend.discovery import choose
-from hawk.backend.protocol import Backend
 from hawk.definition import Like, Signature
 from hawk.errors import BadValue, out_of_memory
-from hawk.ir.nodes import Role, Slot
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Role, Slot, Type
 from hawk.running.inference import common_device, common_precision, common_samples
 from hawk.running.options import Settings, whole_number
 from hawk.running.planes import Plane, Use

@@ -11,8 +11,7 @@ from hawk.backend import Arguments, Backend, Cache, ControlBlock, Device, Execut
 from hawk.backend.commands import Launch
 from hawk.backend.driving import drive
 from hawk.errors import FAULTS, CompileError, Fault
-from hawk.ir.nodes import Program, ops_named
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Program, Type, ops_named
 from hawk.library import routines
 from hawk.passes import sortedness
 from hawk.passes.faults import FaultSite

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, TypeVarTuple
 
 from hawk.backend import Backend
 from hawk.definition import Definition, Signature, answer
-from hawk.ir.nodes import Program
-from hawk.ir.types import Type
+from hawk.ir import Program, Type
 from hawk.passes.schedule import single_launch
 from hawk.running.checker import Checked, check
 from hawk.running.compiling import Compiled, compile_program

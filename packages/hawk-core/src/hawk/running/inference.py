@@ -3,11 +3,10 @@
 import numpy as np
 
 from hawk.arrays.reading import parts
-from hawk.backend.device import Device, device_of, on_host
-from hawk.backend.protocol import Backend
+from hawk.backend import Backend, Device
+from hawk.backend.device import device_of, on_host
 from hawk.errors import BadData, BadType, BadValue
-from hawk.ir.nodes import Role
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Role, Type
 from hawk.passes.schedule import RESUMED
 from hawk.running.planes import Plane, Use
 

@@ -6,15 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from hawk.arrays import transfers
-from hawk.arrays.loans import Loans
-from hawk.backend import Arguments, ControlBlock, Task
+from hawk.arrays import Loans, transfers
+from hawk.backend import Arguments, ControlBlock, Device, DeviceArray, Task
 from hawk.backend.commands import Launch, covered
-from hawk.backend.device import Device, DeviceArray, device_of, on_host
+from hawk.backend.device import device_of, on_host
 from hawk.backend.driving import drive
 from hawk.errors import BadValue, note_fault, out_of_memory
-from hawk.ir.nodes import Program, Role
-from hawk.ir.types import Array, Type
+from hawk.ir import Array, Program, Role, Type
 from hawk.passes import draws
 from hawk.passes.side_tables import side_table_shapes, workspaces
 from hawk.running.checker import Checked

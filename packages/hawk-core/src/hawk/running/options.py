@@ -10,7 +10,7 @@ import numpy as np
 
 from hawk.definition import Signature
 from hawk.errors import BadData, BadType, BadValue
-from hawk.ir.types import Type
+from hawk.ir import Type
 from hawk.system.cache import Cache
 
 #: The options that every way to run takes.

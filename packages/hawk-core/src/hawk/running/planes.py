@@ -4,13 +4,12 @@ import enum
 
 import numpy as np
 
-from hawk.arrays import elements, memory, transfers
-from hawk.arrays.reading import is_literal
-from hawk.backend.device import Device, device_of, on_host
+from hawk.arrays import elements, is_literal, memory, transfers
+from hawk.backend import Device
+from hawk.backend.device import device_of, on_host
 from hawk.declarations import Declaration
 from hawk.errors import BadData, BadValue
-from hawk.ir.nodes import Role, Slot
-from hawk.ir.types import Type
+from hawk.ir import Role, Slot, Type
 
 
 class Use(enum.Enum):

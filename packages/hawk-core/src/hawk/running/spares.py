@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.ir.nodes import Slot
-from hawk.ir.types import Array
+from hawk.ir import Array, Slot
 from hawk.passes.side_tables import CLAIMS, side_tables
 from hawk.running.checker import Checked
 from hawk.running.compiling import Compiled

@@ -9,7 +9,8 @@ import numpy as np
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Lineage, Signature
 from hawk.errors import BadType, BadValue
-from hawk.ir.nodes import MUTABLE_ROLES, Element, Program, Role, Slot, ops_named
+from hawk.ir import Element, Program, Role, Slot, ops_named
+from hawk.ir.memory import MUTABLE_ROLES
 from hawk.passes.derived_draws import DrawRelation, are_distinct_seeds, draw_relation
 from hawk.passes.draws import seeded_ops
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from hawk.backend import ControlBlock
-from hawk.codegen import NO_LIMIT, Analysis, free_variables, layout, llvm, regions_of
+from hawk.codegen import Analysis, free_variables, layout, llvm, regions_of
 from hawk.ir import (
+    NO_LIMIT,
     Axis,
     Const,
     Constants,

@@ -7,8 +7,6 @@ round while any lane does, and the lanes that have left keep their values.
 from collections.abc import Sequence
 
 from hawk.codegen import (
-    NO_LIMIT,
-    TRUE,
     cost,
     free_variables,
     is_self_contained,
@@ -16,7 +14,7 @@ from hawk.codegen import (
     is_undefined,
     operands_of,
 )
-from hawk.ir import If, Loop, Op, Region, Statement, Type, Value
+from hawk.ir import NO_LIMIT, TRUE, If, Loop, Op, Region, Statement, Type, Value
 from hawk_host.codegen import writer
 from hawk_host.codegen.emitter import Emitter
 from hawk_host.codegen.operations import write_operation

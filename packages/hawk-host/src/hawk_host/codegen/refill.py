@@ -14,8 +14,8 @@ run in one vector, so that a straggler waits on nothing but its own latency.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from hawk.codegen import NO_LIMIT, free_variables, llvm
-from hawk.ir import Loop, Op, Region, Statement, Type, Value
+from hawk.codegen import free_variables, llvm
+from hawk.ir import NO_LIMIT, Loop, Op, Region, Statement, Type, Value
 from hawk_host.codegen.emitter import Emitter
 from hawk_host.codegen.flow import write_statements
 from hawk_host.codegen.vectors import Parts

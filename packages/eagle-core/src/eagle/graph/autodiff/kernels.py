@@ -13,10 +13,9 @@ from eagle.records import Rule, Shape
 from eagle.records.gradients import accumulate, pairwise_sum, strong_zeros, unbroadcast
 from hawk.arrays import as_array, overlap
 from hawk.autodiff import adjoints
-from hawk.backend.commands import covered
 from hawk.errors import NotDifferentiable
 from hawk.ir import Array, Program, Role, Slot
-from hawk.running import Checked, Job, Like, draws, run_job
+from hawk.running import Checked, Job, Like, covered, draws, run_job
 
 
 class _Saved(NamedTuple):

@@ -11,13 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 from eagle.graph.bytesets import clusters
 from eagle.records import WHO
 from eagle.records.gradients import STRONG_ZERO, strong_zeros
-from hawk.arrays import (
-    address,
-    device_of,
-    layout_of,
-    overlap,
-    transfers,
-)
+from hawk.arrays import address, device_of, layout_of, overlap, transfers
 from hawk.backend import DeviceArray
 from hawk.errors import NotDifferentiable
 from hawk.ir import Array

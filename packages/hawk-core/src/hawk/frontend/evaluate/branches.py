@@ -10,7 +10,7 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.source.names import assigned_names
 from hawk.frontend.values import operators
 from hawk.frontend.values.model import Unusable
-from hawk.ir.nodes import FALSE, TRUE, Value
+from hawk.ir import FALSE, TRUE, Value
 
 _If = ast.If | ast.IfExp
 _Test = Callable[[Frame, ast.expr], Value]

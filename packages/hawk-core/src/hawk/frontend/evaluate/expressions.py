@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.evaluate import calls
+from hawk.frontend.evaluate import calls, variables
 from hawk.frontend.evaluate.branches import branch, short_circuit
 from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, overriding
@@ -18,7 +18,7 @@ from hawk.frontend.values.iteration import LocalIterator, elements, unrolled
 from hawk.frontend.values.model import LocalList, Num
 from hawk.frontend.values.objects import describe, is_scalar
 from hawk.frontend.values.trees import as_python
-from hawk.ir.nodes import Const, Value
+from hawk.ir import Const, Value
 
 _Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
 
@@ -97,7 +97,7 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
             return define(frame, node)
         case ast.NamedExpr(target, expression):
             result = evaluate(frame, expression)
-            frame.bind(frame, target.id, result)
+            variables.bind(frame, target.id, result)
             return result
         case ast.JoinedStr(parts):
             return strings.joined([evaluate(frame, part) for part in parts])
@@ -195,7 +195,7 @@ def _comprehension(frame: Frame, node: _Comprehension) -> object:
             return
         clause = node.generators[level]
         for item in unrolled(evaluate(frame, clause.iter) if level else first):
-            frame.unpack(clause.target, item, bind)
+            variables.unpack(clause.target, item, bind)
             if all(holds(test) for test in clause.ifs):
                 yield from bindings(level + 1)
 

@@ -13,9 +13,8 @@ from hawk.frontend.evaluate.joins import UNREACHED, Joiner, LoopCarrier, kinds_o
 from hawk.frontend.values.model import BOOL, INT, UNASSIGNED, Num, NumberKind, Unusable
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import map_leaves
-from hawk.ir import Type
+from hawk.ir import FALSE, TRUE, Const, Type, Value, Var
 from hawk.ir.builder import Block
-from hawk.ir.nodes import FALSE, TRUE, Const, Value, Var
 
 
 class Exit(NamedTuple):

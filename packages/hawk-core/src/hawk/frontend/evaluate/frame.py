@@ -9,19 +9,16 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, Protocol
 
-from hawk.declarations import Declaration
 from hawk.errors import suggestion
 from hawk.frontend.evaluate.closure import Closure, Scope
 from hawk.frontend.evaluate.flow import Flow
 from hawk.frontend.evaluate.streams import Streams
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values.iteration import reject_generator, unrolled
-from hawk.frontend.values.model import UNASSIGNED, LocalList, Unusable
-from hawk.frontend.values.objects import describe, from_python, is_array
+from hawk.frontend.values.model import UNASSIGNED, Unusable
+from hawk.frontend.values.objects import from_python
 from hawk.frontend.values.scalars import Scalars
-from hawk.frontend.values.slots import storable
-from hawk.ir import Role
-from hawk.ir.nodes import Location, Slot
+from hawk.ir import Slot
+from hawk.ir.nodes import Location
 
 #: The variable that holds what a function returns.
 RESULT = "the result"
@@ -150,53 +147,3 @@ class Frame:
         """The current "file:line", and that line's text."""
         source = self.closure.source
         return f"{source.file}:{self.line}", source.line(self.line)
-
-
-def bind(frame: Frame, name: str, value: object) -> None:
-    """`name = value`."""
-    reject_generator(value)
-    frame.borrowed.discard(name)
-    frame.loop_items.discard(name)
-    _store(frame, name, value)
-
-
-def update(frame: Frame, name: str, old: object, value: object) -> None:
-    """Replace the value `old` of a name, as `+=` or an assignment to an item does."""
-    if name not in frame.flow.variables:
-        raise Refusal(f"{name!r} belongs to the code around this function; change a local copy")
-    if is_array(old) and name in frame.loop_items:
-        raise Refusal(
-            f"a vector is a value, so changing {name!r} would not change the sequence that it "
-            f"came from; assign to sequence[i], or start with {name} = {name}.copy()"
-        )
-    if is_array(old) and name in frame.borrowed:
-        frame.changed.setdefault(name, frame.line)
-    _store(frame, name, value)
-
-
-def _store(frame: Frame, name: str, value: object) -> None:
-    slot = frame.slots.get(name)
-    if slot and slot.axes:
-        raise Refusal(f"{name!r} is {Declaration.of(slot)}; assign to an item, or use another name")
-    if slot and not slot.role.is_written:
-        mutable = Declaration(Role.MUTABLE, slot.type, slot.shape)
-        raise Refusal(
-            f"{name!r} is read-only; declare it {mutable} to assign to it, or use another name"
-        )
-    frame.flow.assign(name, storable(frame.scalars, slot, value) if slot else value)
-
-
-def unpack(target: ast.expr, value: object, assign: Callable[[ast.expr, object], None]) -> None:
-    """Match `value` to a target that may be a tuple, and `assign` each part."""
-    if not isinstance(target, ast.Tuple | ast.List):
-        assign(target, value)
-        return
-    items, targets = unrolled(value), list(target.elts)
-    for i, part in enumerate(targets):
-        if isinstance(part, ast.Starred) and len(items) >= len(targets) - 1:
-            end = i + len(items) - len(targets) + 1
-            targets[i], items[i:end] = part.value, [LocalList(items[i:end], None)]
-    if len(items) != len(targets):
-        raise Refusal(f"{describe(value)} does not unpack into {len(targets)} names; match the two")
-    for part, item in zip(targets, items, strict=True):
-        unpack(part, item, assign)

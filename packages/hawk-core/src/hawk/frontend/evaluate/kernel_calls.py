@@ -15,8 +15,20 @@ from hawk.frontend.values.objects import describe, from_python
 from hawk.frontend.values.slots import local_of, rows_of, storable
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
-from hawk.ir import Array, Axis, Const, Constants, Element, Op, Row, Scratch, Slot, Type, Value
-from hawk.ir.nodes import ops_named
+from hawk.ir import (
+    Array,
+    Axis,
+    Const,
+    Constants,
+    Element,
+    Op,
+    Row,
+    Scratch,
+    Slot,
+    Type,
+    Value,
+    ops_named,
+)
 from hawk.ir.operations import Claim
 from hawk.ir.terms import Term
 from hawk.passes.draws import count_draws, is_stream_key, seeded_ops, stream_keys, stream_of

@@ -14,8 +14,7 @@ from hawk.frontend.values.intervals import CARRIED
 from hawk.frontend.values.iteration import RuntimeSequence, loop_items
 from hawk.frontend.values.model import Num
 from hawk.frontend.values.trees import leaves, lists_in
-from hawk.ir import Type
-from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE, Const, Value
+from hawk.ir import FALSE, NO_LIMIT, TRUE, Const, Type, Value
 
 # A loop unrolls by choice up to this many iterations, and copies of its body in all.
 _SHORT, _MAX_COPIES = 16, 64

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from hawk.definition import Definition
-from hawk.frontend.evaluate import assignment, branches, calls, expressions
+from hawk.frontend.evaluate import assignment, branches, calls, expressions, variables
 from hawk.frontend.evaluate.frame import RESULT, Frame
 from hawk.frontend.evaluate.loops import ForLoop, WhileLoop
 from hawk.frontend.evaluate.streams import is_random_generator
@@ -88,7 +88,7 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
         case ast.AnnAssign(target, _, ast.expr() as expression):
             assignment.assign(frame, target, expressions.evaluate(frame, expression))
         case ast.FunctionDef(name, decorator_list=[]):
-            frame.bind(frame, name, expressions.define(frame, node))
+            variables.bind(frame, name, expressions.define(frame, node))
         case ast.Pass() | ast.AnnAssign():
             pass
         case _:

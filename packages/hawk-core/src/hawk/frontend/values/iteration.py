@@ -13,9 +13,8 @@ from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, T
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
-from hawk.ir import Type
+from hawk.ir import TRUE, Type, Value
 from hawk.ir.builder import Block
-from hawk.ir.nodes import TRUE, Value
 
 
 @shown_as("range")

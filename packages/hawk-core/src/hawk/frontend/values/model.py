@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hawk.frontend.refusal import Refusal
-from hawk.ir import Value
+from hawk.ir import Array, Type, Value
 from hawk.ir.builder import Block
-from hawk.ir.types import Array, Number, Type
+from hawk.ir.types import Number
 
 _Class = TypeVar("_Class", bound=type)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.model import Num, NumberKind, Scalar, Tensor
-from hawk.ir import Const
-from hawk.ir.types import Array, Number, Type
+from hawk.ir import Array, Const, Type
+from hawk.ir.types import Number
 
 _NOUNS = {"Generator": "a generator", "str": "a string"}
 _INTEGERS = {type.dtype: type for type in Type if type.is_integer}

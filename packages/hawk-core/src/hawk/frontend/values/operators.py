@@ -13,8 +13,7 @@ from hawk.frontend.values.model import BOOL, FormatString, LocalList, Scalar, Sy
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import PYTHON, Scalars
 from hawk.frontend.values.trees import as_python, in_method
-from hawk.ir import Type
-from hawk.ir.nodes import FALSE, TRUE, Value
+from hawk.ir import FALSE, TRUE, Type, Value
 
 _BINARY: dict[type[ast.operator], str] = {
     ast.Add: "add",

@@ -11,8 +11,8 @@ from hawk.frontend.values.budget import MeteredBuilder
 from hawk.frontend.values.intervals import Intervals
 from hawk.frontend.values.model import BOOL, INT, Num, NumberKind, Scalar
 from hawk.frontend.values.objects import constant, describe, integer_type, is_scalar, number_remedy
-from hawk.ir import Const, Value
-from hawk.ir.types import Number, Type
+from hawk.ir import Const, Type, Value
+from hawk.ir.types import Number
 from hawk.passes.expand import Routines
 
 PYTHON: dict[str, Callable[[Any, Any], Any]] = {

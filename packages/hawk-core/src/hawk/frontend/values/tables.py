@@ -19,8 +19,8 @@ from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, T
 from hawk.frontend.values.objects import constant, describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import as_python
-from hawk.ir import Array, Type
-from hawk.ir.nodes import MUTABLE_ROLES, TRUE, Axis, Element, Slot, Value
+from hawk.ir import TRUE, Array, Axis, Element, Slot, Type, Value
+from hawk.ir.memory import MUTABLE_ROLES
 from hawk.passes.sortedness import order_of_row
 
 

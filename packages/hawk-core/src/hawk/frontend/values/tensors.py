@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hawk.arrays.reading import require_bare
+from hawk.arrays import require_bare
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.budget import require_room, require_unrollable
 from hawk.frontend.values.model import BOOL, NumberKind, Scalar, Tensor

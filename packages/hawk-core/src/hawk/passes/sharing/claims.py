@@ -7,10 +7,9 @@ launch, and how. The launch's step is in the word, so nothing is cleared between
 from collections.abc import Mapping
 from functools import partial
 
-from hawk.ir import Element, Op, Program, Value, ops_named
+from hawk.ir import NO_LIMIT, TRUE, Element, Op, Program, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.nodes import NO_LIMIT, TRUE
 from hawk.ir.operations import USES, Claim
 from hawk.ir.terms import Term
 from hawk.passes.sharing.items import item_of

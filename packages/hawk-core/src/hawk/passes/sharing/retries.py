@@ -12,10 +12,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-from hawk.ir import Const, Element, Loop, Op, Program, Region, Type, Value
+from hawk.ir import FALSE, NO_LIMIT, TRUE, Const, Element, Loop, Op, Program, Region, Type, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier, Threader
-from hawk.ir.nodes import FALSE, NO_LIMIT, TRUE
 from hawk.passes.sharing.items import Item, is_effect, item_of
 from hawk.passes.sharing.sections import Section
 
