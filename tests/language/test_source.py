@@ -10,7 +10,8 @@ import subprocess
 import sys
 import textwrap
 
-import numpy as np
+import numpy as npfrom concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import hawk
@@ -95,6 +96,12 @@ def test_text_sees_its_caller_the_declarations_and_the_math(newline):
             return gain * twice(sqrt(x)) + np.pi * 0
         """
     assert hawk.kernel(text.replace("\n", newline))([4.0]).tolist() == [12.0]
+
+
+def test_the_helpers_of_a_text_are_the_users_when_a_library_is_the_caller():
+    text = "def twice(x): return 2 * x\ndef f(x: Scalar): return twice(x)"
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(hawk.kernel, text).result()([3.0]).tolist() == [6.0]
 
 
 def test_text_from_a_caller_without_a_module():

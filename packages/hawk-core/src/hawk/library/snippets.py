@@ -33,7 +33,8 @@ def last_function(text: str, names: dict[str, Any]) -> Any:
         raise CompileError(f"{file}:1: the text defines no function; end it with the kernel's def")
     public = {*hawk.__all__, *hawk.math.__all__}
     known = {name: item for name, item in (vars(hawk) | vars(hawk.math)).items() if name in public}
-    namespace = {"hawk": hawk, **known, **names}
+    # The text's functions are the user's, even if a library such as cProfile is the caller.
+    namespace = {"hawk": hawk, **known, **names, "__name__": "__main__"}
     try:
         exec(code, namespace)
     except CompileError:
