@@ -9,9 +9,9 @@ import pickle
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
-import numpy as npfrom concurrent.futures import ThreadPoolExecutor
-
+import numpy as np
 import pytest
 
 import hawk
