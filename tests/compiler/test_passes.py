@@ -65,7 +65,7 @@ def test_simplify_neither_makes_nor_splits_an_fma():
     assert_reads(simplify(program(text)), text)
 
 
-def test_simplify_opens_constant_branches_and_drops_loops_without_turns():
+def test_simplify_opens_constant_branches_and_drops_loops_without_iterations():
     before = """
         %0: f64 = load() <x[0]>
         %1: f64 = if bool(False) { yield(%0) } else { %2: f64 = neg(%0) yield(%2) }

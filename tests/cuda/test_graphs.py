@@ -190,7 +190,7 @@ def test_a_group_is_parallel_branches_of_one_graph(cp, driver):
 
 
 @drivers
-def test_loops_nest_make_no_turn_and_start_afresh(cp, driver, version):
+def test_loops_nest_make_no_iteration_and_start_afresh(cp, driver, version):
     driver.version = version
     x, outer, inner = cp.asarray([1.0]), cp.asarray([3]), cp.zeros(1, np.int64)
     within = repeat_while(

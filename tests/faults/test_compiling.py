@@ -211,6 +211,24 @@ def test_a_child_of_fork_keeps_other_peoples_half_imported_modules(run_script, t
     assert run_script(script) == "2\n"
 
 
+@needs_fork
+def test_fork_does_not_wait_for_a_users_module_with_a_name_like_ours(run_script, tmp_path):
+    (tmp_path / "eagle_study.py").write_text("import __main__; __main__.pause()", encoding="utf-8")
+    script = """
+        import os, threading, hawk
+
+        def pause():
+            arrived.set(), print(forked.wait(5))
+
+        arrived, forked = threading.Event(), threading.Event()
+        threading.Thread(target=__import__, args=["eagle_study"]).start()
+        assert arrived.wait(60)
+        os.fork() or os._exit(0)
+        forked.set()
+    """
+    assert run_script(script) == "True\n"
+
+
 def test_threads_that_read_source_at_once_leave_warnings_as_they_were(monkeypatch):
     steps = [threading.Event() for _ in range(3)]
 

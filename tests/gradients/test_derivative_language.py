@@ -99,7 +99,7 @@ def test_a_polynomial_with_run_time_exponents_at_zero(run):
     assert run(jvp(polynomial, "x"), [0.0], [4, 5, 6], 1.0) == 5
 
 
-def test_what_is_not_selected_adds_nothing_across_turns_tables_and_series(run):
+def test_what_is_not_selected_adds_nothing_across_iterations_tables_and_series(run):
     @hawk.kernel
     def f(x: Scalar, k: Index, t: Table[Scalar], s: Mutable[Series[Scalar]]):
         poison, y, still = log(x), x, 0.0

@@ -71,7 +71,7 @@ def test_so_has_the_interpreter(tapes):
 
 
 @pytest.mark.parametrize("width", [1, 9, 33, 129])
-def test_a_state_of_any_width_reverses_for_any_number_of_turns(width):
+def test_a_state_of_any_width_reverses_for_any_number_of_iterations(width):
     """The wider the state, the shorter the strides."""
     kernel = hawk.kernel(f"""
         def f(start: Vector[{width}], k: Index):
@@ -148,7 +148,7 @@ def operations(kernel, monkeypatch, *args):
     return count[0]
 
 
-def test_k_turns_cost_k_log_k(monkeypatch):
+def test_k_iterations_cost_k_log_k(monkeypatch):
     """A loop that reads a series back has the shortest strides, so the most levels."""
 
     @hawk.kernel

@@ -172,7 +172,8 @@ def test_no_function_of_hawk_math_is_left_out():
     others = """isfinite isinf isnan searchsorted sample_index step_index stop_gradient rng interp
         interp2 atomic_add atomic_cas atomic_exchange atomic_max atomic_min"""
     functions = {name for name in hawk.math.__all__ if callable(getattr(hawk.math, name))}
-    assert {f for f in functions if f"{f}(" not in " ".join(EXPRESSIONS)} == set(others.split())
+    unused = {f for f in functions if f"{f}(" not in " ".join(EXPRESSIONS)}
+    assert unused == set(others.split()), "use a new function in EXPRESSIONS"
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4])

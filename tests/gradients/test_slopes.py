@@ -9,7 +9,9 @@ import pytest
 import eagle
 import hawk
 from hawk import Matrix, Mutable, Param, Scalar
+from hawk.autodiff import plateaus
 from hawk.diff import jvp, vjp
+from hawk.ir.operations import OPERATIONS, Category
 from hawk.math import arctan, cbrt, cosh, erf, exp, expm1, log, sqrt, tanh
 
 
@@ -220,3 +222,20 @@ def test_a_large_determinant_refuses_what_it_cannot_give():
     for order, a in [(3, short), (2, rounded)]:
         with pytest.raises(ValueError, match="this derivative of det"):
             at(order, a)
+
+
+UNARY_ROUTINES = [
+    name
+    for name, operation in OPERATIONS.items()
+    if operation.category is Category.ROUTINE and len(operation.rule.operands) == 1
+]
+
+
+@pytest.mark.parametrize("name", UNARY_ROUTINES)
+def test_the_plateaus_know_what_each_routine_of_one_float_makes_of_an_overflow(name):
+    with np.errstate(all="ignore"):
+        ends, huge = OPERATIONS[name].meaning(np.outer([np.inf, 1e300], [-1, 1])).astype(float)
+    remedy = f"list {name!r} in autodiff/plateaus.py, as CONTRIBUTING.md says"
+    assert (name in plateaus._HANDED_ON) == np.isinf(ends).any(), remedy
+    assert (name in plateaus._SURVIVED) == np.isfinite(ends).any(), remedy
+    assert (name in plateaus._STEEP) == np.isinf(huge).any(), remedy

@@ -156,7 +156,7 @@ def test_the_last_samples_keep_their_own_state_and_deadlines(monkeypatch, vector
         assert np.array_equal(x, np.arange(n) / 64 + count)
 
 
-def test_a_masked_loop_knows_its_turns_beforehand():
+def test_a_masked_loop_knows_its_iterations_beforehand():
     """Its limit is too small for a refill, and no lane has another way out."""
     builder = Builder()
     count, iterations = (

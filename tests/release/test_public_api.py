@@ -23,7 +23,9 @@ DECLARATIONS = [name for name in hawk.__all__ if hasattr(declarations, name)]
 def test_the_public_names_and_signatures_are_those_promised():
     """A line of that file that goes, or changes but by an optional argument, needs a changelog."""
     promised = Path(__file__).with_name("public_names.txt").read_text("utf-8")
-    assert [*public_names.lines()] == promised.splitlines()
+    assert [*public_names.lines()] == promised.splitlines(), (
+        "if so meant, run python tests/release/public_names.py > tests/release/public_names.txt"
+    )
 
 
 def test_the_environment_variables_are_those_promised_and_the_manual_has_them():
@@ -104,7 +106,8 @@ def test_the_reference_has_each_module_that_eagle_and_hawk_offer():
 
 def test_the_manual_names_all_of_math():
     text = "\n".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
-    assert not set(hawk.math.__all__) - set(re.findall(r"`(?:hawk\.math\.)?(\w+)[`(]", text))
+    missing = set(hawk.math.__all__) - set(re.findall(r"`(?:hawk\.math\.)?(\w+)[`(]", text))
+    assert not missing, f"name {missing} in docs/math.md"
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

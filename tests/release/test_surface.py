@@ -24,6 +24,8 @@ def uses(source, core):
         if isinstance(node, ast.ImportFrom):
             bound |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
             found |= {f"{node.module}.{a.name}" for a in node.names}
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+            found.add(ast.unparse(node.args[0]).strip("f'"))
         elif isinstance(node, ast.Import):
             found |= {a.name for a in node.names}
             bound |= {a.asname: a.name for a in node.names if a.asname}
@@ -36,13 +38,19 @@ def uses(source, core):
 
 
 def declared(modules):
-    return {f"{m}.{name}" for m in modules for name in importlib.import_module(m).__all__}
+    """The values in their `__all__` by dotted name, and so on for the modules among those."""
+    found, pending = {}, [(name, importlib.import_module(name)) for name in modules]
+    for name, module in pending:
+        own = {f"{name}.{item}": getattr(module, item) for item in module.__all__}
+        found |= own
+        pending += [(key, value) for key, value in own.items() if hasattr(value, "__all__")]
+    return found
 
 
 def undeclared(used, modules, more=()):
-    names = declared(modules).union(more)
-    inside = tuple(f"{name}." for name in names - {*modules})
-    return sorted(n for n in used - names - {*modules} if not n.startswith(inside) or "._" in n)
+    names = declared(modules) | dict.fromkeys(more)
+    inside = tuple(f"{name}." for name, value in names.items() if not hasattr(value, "__all__"))
+    return sorted(n for n in used - {*names, *modules} if not n.startswith(inside) or "._" in n)
 
 
 def used_by(paths, core):
@@ -55,13 +63,15 @@ def used_by(paths, core):
         ("from hawk.ir import Type; Type.F64; import hawk.math as m; m.sin", []),
         ("from hawk.ir.types import Type", ["hawk.ir.types.Type"]),
         ("from hawk.ir import builder", ["hawk.ir.builder"]),
+        ("from hawk.running import draws; draws.POSITION; draws.Op", ["hawk.running.draws.Op"]),
+        ("importlib.import_module('hawk.passes')", ["hawk.passes"]),
         ("import hawk.passes.hoist", ["hawk.passes.hoist"]),
         ("import hawk; hawk.diff.vjp; hawk.kernels", ["hawk.kernels"]),
         ("def f():\n from hawk import math as m\n m._written", ["hawk.math._written"]),
     ],
 )
 def test_the_search_finds_each_way_to_a_private_name(source, found):
-    assert undeclared(uses(source, "hawk"), MODULES) == found
+    assert undeclared(uses(source, "hawk"), MODULES + INTERNAL) == found
 
 
 @pytest.mark.parametrize("init", OURS, ids=lambda init: init.parent.name)
@@ -82,4 +92,4 @@ def test_the_examples_and_a_third_partys_backend_use_only_public_names(core):
 def test_each_internal_name_has_a_user():
     others = [init.parent for init in OURS if init.parent.name != "hawk"]
     used = used_by([path for package in others for path in package.rglob("*.py")], "hawk")
-    assert not declared(INTERNAL) - used
+    assert not declared(INTERNAL).keys() - used

@@ -87,7 +87,9 @@ def test_the_fixtures_hold_all_that_an_artifact_can():
     artifacts = FIXTURES.glob("*/artifact")
     programs = [hawk.load(path, name).program for path in artifacts for name in names_in(path)]
     ops = [op for program in programs for op in walk(program.body) if isinstance(op, Op)]
-    assert {op.name for op in ops} == OPERATIONS.keys() - NEVER_STORED - UNRELEASED
+    assert {op.name for op in ops} == OPERATIONS.keys() - NEVER_STORED - UNRELEASED, (
+        "add a new operation to UNRELEASED, and never remake a fixture"
+    )
     assert {result.type for op in ops for result in op.results} == {*Type}
     assert {op.attribute[0] for op in ops if op.name == "check"} == FAULTS.keys()
     assert {slot.role for program in programs for slot in program.slots} == {*Role}
@@ -122,7 +124,7 @@ def test_the_manual_specifies_every_operation():
     backends = (docs / "plugins.md").read_text("utf-8").partition("### Required operations")[2]
     rows = [line for line in (ours + backends).splitlines() if line.startswith("| `")]
     named = {name for row in rows for name in re.findall(r"`(\w+)", row.split("|")[1])}
-    assert named >= OPERATIONS.keys() | {role.value for role in Role}
+    assert named >= OPERATIONS.keys() | {role.value for role in Role}, "add it to docs/artifacts.md"
 
 
 @pytest.mark.parametrize("target", TARGETS)

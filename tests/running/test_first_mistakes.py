@@ -14,6 +14,9 @@ def halve(x: Mutable[Scalar], over: Terminated):
     over = x < 1
 
 
+PLAN = eagle.deploy(halve)
+
+
 def halved():
     return eagle.simulate(halve, [4.0], max_steps=1)
 
@@ -62,6 +65,11 @@ def solve(f=spring, t_span=(0, 1), y0=(1, 0), **options):
         (lambda: eagle.deploy(halve)(x=[1.0]), TypeError, r"write plan\.run\(\.\.\.\)"),
         (lambda: eagle.deploy(halve).bind(np.ones(1))(), TypeError, r"write bound\.launch\(\)"),
         (lambda: halved()["x"], TypeError, r"read result\.state\['x'\]"),
+        (lambda: halved()["steps"], TypeError, r"read result\.steps"),
+        (lambda: halved()["zz"], TypeError, r"read result\.state\['x'\]"),
+        (lambda: solve(PLAN), TypeError, "f is <eagle.Plan halve>; give a plain function"),
+        (lambda: solve(until=PLAN), TypeError, "until is <eagle.Plan halve>; give functions"),
+        (lambda: hawk.kernel("def f(x: Scalar): PLAN(x)"), TypeError, "Plan cannot be called"),
         (lambda: [*halved()], TypeError, r"does not unpack; read result\.state\['x'\]"),
         (lambda: solve()["status"], TypeError, r"as in solution\.status"),
         (lambda: hawk.Kernel("back", hawk.diff.vjp(halve)), TypeError, "is a kernel already"),

@@ -30,7 +30,7 @@ def version(compiler: str) -> str:
 
 
 def load(source: str, cache: Cache) -> ctypes.CDLL:
-    """Compile some C, or take its library from the cache, and load that."""
+    """Compiles some C, or takes its library from the cache, and loads that."""
     compiler = command()
     key = repr([compiler, version(compiler), _FLAGS, platform.platform(), source])
     with tempfile.TemporaryDirectory(prefix="hawk-c-") as folder:
@@ -45,7 +45,7 @@ def load(source: str, cache: Cache) -> ctypes.CDLL:
 
 
 def _run(compiler: str, *arguments: str, text: str = "") -> str:
-    """Run the compiler with `text` as its input, and give its output."""
+    """Runs the compiler with `text` as its input, and gives its output."""
     remedy = "install GCC or Clang with the C library's headers, or name one in the variable CC"
     try:
         words = [*shlex.split(compiler), *arguments]

@@ -37,7 +37,7 @@ class Emitter:
         self.lines.append(f"{variable.type} {self.name(variable)} = {expression};")
 
     def region(self, region: ir.Region, targets: Sequence[str] = ()) -> None:
-        """Write its statements, and assign what it yields to `targets`."""
+        """Writes its statements, and assigns what it yields to `targets`."""
         for statement in region.statements:
             match statement:
                 case ir.If():
@@ -97,7 +97,7 @@ class Emitter:
                 self.define(op.results[0], primitive(op.name, operands, op.operands[0].type, type))
 
     def access(self, op: ir.Op, type: ir.Type, address: str, values: list[str]) -> None:
-        """Read an item if there is a result, and then change it if there are values."""
+        """Reads an item if there is a result, and then changes it if there are values."""
         old = self.name(op.results[0]) if op.results else None
         if old:
             self.define(op.results[0], f"get_{type}({address})")

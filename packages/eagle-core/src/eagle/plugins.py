@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eagle.wrapping import Call, Wrapper
-from hawk.arrays import require_agreement
+from hawk.arrays import require_same_labels
 from hawk.errors import BackendError, BadType, suggestion
 from hawk.system import Plugin, conflict, load_plugins
 
@@ -76,7 +76,7 @@ def wrapper_for(call: Call) -> Wrapper | None:
         )
     if problem := wrapper.unavailable():
         raise BackendError(f"{call.name}: cannot use {wrapper.module}: {problem}")
-    require_agreement(call.name, call.labels())  # now, for a wrapper may keep the numbers alone
+    require_same_labels(call.name, call.labels())  # now, for a wrapper may keep the numbers alone
     return wrapper
 
 

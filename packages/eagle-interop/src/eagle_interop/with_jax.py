@@ -16,9 +16,8 @@ from eagle.diff import reverse
 from eagle.ode import Solution
 from eagle.wrapping import Call, Outcome
 from eagle_interop.deferring import deferred, eval_shape
-from eagle_interop.gradients import require_gradients
 from eagle_interop.subnormals import current_mode, in_mode
-from eagle_interop.writing import require_pure, targets_of, write_back
+from eagle_interop.writing import require_gradients, require_pure, targets_of, write_back
 from hawk.errors import BadValue
 
 _Arrays = dict[str, Any]

@@ -8,9 +8,8 @@ import torch
 
 from eagle.diff import reverse
 from eagle.wrapping import Call, Outcome
-from eagle_interop.gradients import require_gradients
 from eagle_interop.libraries import transformed
-from eagle_interop.writing import targets_of, write_back
+from eagle_interop.writing import require_gradients, targets_of, write_back
 from hawk.errors import BadValue, NotDifferentiable
 
 

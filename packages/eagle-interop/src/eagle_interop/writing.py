@@ -1,11 +1,11 @@
-"""Writes results in place, for wrappers that run a call on copies."""
+"""What the wrappers share: they refuse what their library cannot do, and write results back."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from eagle.wrapping import Call
 from hawk.arrays import as_array, transfers
-from hawk.errors import BadValue
+from hawk.errors import BadValue, NotDifferentiable
 from hawk.running import Like
 
 
@@ -38,3 +38,10 @@ def require_pure(call: Call, library: str, unwritten: Collection[str]) -> None:
                 f"{call.name}: would write the mask {name!r} in place, which with arrays of "
                 f"{library} it cannot; leave it out, or use eagle.simulate"
             )
+
+
+def require_gradients(call: Call, names: Iterable[str], remedy: str) -> None:
+    """Refuses the arguments among `names` that have no gradient."""
+    for name in names:
+        if name in call.constants or not call.slots[name].type.is_float:
+            raise NotDifferentiable(f"{call.name}: {name!r} has no gradient; pass {remedy}")

@@ -67,6 +67,11 @@ class Generic:
     def __repr__(self) -> str:
         return self.name
 
+    def documented(self, declaration: Declaration) -> Declaration:
+        """Gives a declaration the help of this one."""
+        vars(declaration)["__doc__"] = self.__doc__
+        return declaration
+
     def refusal(self, subscript: object, needed: str) -> BadType:
         parts = _parts(subscript)
         text = ", ".join(part.__name__ if isinstance(part, type) else repr(part) for part in parts)
@@ -90,7 +95,7 @@ class _Shaped(Generic):
         fits = len(shape) == 1 + self.example.count(",") and min(shape) > 0
         if not fits or math.prod(shape) > MAX_WIDTH:
             raise self.refusal(sizes, self.needed)
-        return Declaration(Role.INPUT, Type.FLOAT, shape)
+        return self.documented(Declaration(Role.INPUT, Type.FLOAT, shape))
 
 
 class _Qualifier(Generic):
@@ -106,7 +111,7 @@ class _Qualifier(Generic):
         if not isinstance(value, Declaration) or value.role not in self.roles:
             arrays = ", or a Table or Series" if Role.TABLE in self.roles else ""
             raise self.refusal(value, _VALUES + arrays)
-        return value._replace(role=self.roles[value.role])
+        return self.documented(value._replace(role=self.roles[value.role]))
 
 
 class _Indexed(Generic):
@@ -123,7 +128,7 @@ class _Indexed(Generic):
             raise self.refusal(subscript, f"{_VALUES}; Mutable goes outside it")
         if not 1 <= _whole(axes) <= self.most_axes:
             raise self.refusal(subscript, "1 or 2 axes" if self.most_axes > 1 else "one axis")
-        return item._replace(role=self.role, axes=_whole(axes))
+        return self.documented(item._replace(role=self.role, axes=_whole(axes)))
 
 
 def _parts(subscript: object) -> tuple[object, ...]:

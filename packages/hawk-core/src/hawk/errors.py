@@ -3,8 +3,9 @@
 Each is a `HawkError` and also the builtin that a caller would think to catch.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn, TypeGuard
 
 
 class HawkError(Exception):
@@ -182,6 +183,30 @@ FAULTS: dict[str, type[Fault]] = {
     "index": IndexFault,
     "value": ValueFault,
 }
+
+
+class Uncallable:
+    """The base of what users may try to call, such as a plan. A call says what to do `_instead`."""
+
+    _instead: str
+
+    if not TYPE_CHECKING:  # a checker would then take a call
+
+        def __call__(self, /, *args: object, **named: object) -> NoReturn:
+            raise BadType(f"{self!r} is not called; write {self._instead}")
+
+
+def can_call(value: object) -> TypeGuard[Callable[..., Any]]:
+    """Whether a value is callable, and not only to say that it is not."""
+    return callable(value) and not isinstance(value, Uncallable)
+
+
+def file_error(cause: OSError, message: str) -> OSError:
+    """Makes our error for one of the system's, with its `errno`."""
+    kinds: dict[type, type[OSError]] = {FileNotFoundError: MissingFile, PermissionError: Forbidden}
+    error = kinds.get(type(cause), FileError)(message)
+    error.errno = cause.errno
+    return error
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def _cupy_stream(device: int) -> int | None:
 
 @contextmanager
 def _cupy_recording(stream: int, device: int) -> Iterator[object]:
-    """Send CuPy's work to a stream that is being captured. Gives what the graph must keep alive."""
+    """Sends CuPy's work to a stream that is being captured. Gives what the graph must keep."""
     cuda = _cupy().cuda
     if _cupy_stream(device) is None:
         yield None

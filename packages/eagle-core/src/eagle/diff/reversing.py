@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from eagle.records import WHO, Label, Quantity, Record, Rule, shaped
-from hawk.arrays import Argument, labels_of, require_agreement
-from hawk.errors import BadType, NotDifferentiable, UnknownName, out_of_memory, suggestion
+from hawk.arrays import Argument, labels_of, require_same_labels
+from hawk.errors import BadType, NotDifferentiable, UnknownName, can_call, out_of_memory, suggestion
 from hawk.running import wrt_names
 
 
@@ -124,7 +124,7 @@ def reverse(
         given.append((quantity, array))
         is_table = bool(quantity.slot and quantity.slot.role.is_shared)
         labelled += labels_of(WHO, [Argument(name, seed, not is_table, is_table)])
-    require_agreement(WHO, labelled)
+    require_same_labels(WHO, labelled)
     if wrt is None:
         keys = known.listed(lambda quantity: _has_gradient(quantity) and not quantity.is_optional)
     else:
@@ -145,6 +145,6 @@ def _rules(record: Record, vjps: object) -> Mapping[str, Rule]:
             raise UnknownName(
                 f"{WHO}: vjps has {name!r}, which is no opaque node of this run{hint}"
             )
-        if not callable(rule):
+        if not can_call(rule):
             raise BadType(f"{WHO}: vjps[{name!r}] is {reprlib.repr(rule)}; give a function")
     return vjps

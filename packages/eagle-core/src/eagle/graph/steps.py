@@ -4,7 +4,7 @@ import functools
 import inspect
 import reprlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from eagle.graph.leaves import KernelLeaf, OpaqueLeaf
 from eagle.graph.tree import Tree
@@ -12,20 +12,16 @@ from eagle.plans.binding import Bound
 from eagle.plans.deploying import Plan
 from hawk import Kernel
 from hawk.backend.commands import Foreign
-from hawk.errors import BadType, BadValue
+from hawk.errors import BadType, BadValue, Uncallable, can_call
 
 
-class Launchable:
+class Launchable(Uncallable):
     """The base of nodes and graphs, which are launched, and never called or pickled."""
 
     #: What it is as a step of a graph. Only a node has that.
     _tree: Tree | None = None
     launch: Callable[..., object]
-
-    if not TYPE_CHECKING:  # a checker would then take a call
-
-        def __call__(self, /, *args: object, **named: object) -> NoReturn:
-            raise BadType(f"{self!r} is not called; write its launch(), or launch(times=n)")
+    _instead = "its launch(), or launch(times=n)"
 
     def __reduce__(self) -> NoReturn:
         raise BadType(
@@ -60,7 +56,7 @@ def checked_callable(who: str, step: object) -> Callable[[], object]:
         raise BadType(f"{who}: {step!r} has no arrays yet; pass {plan}.bind(...)")
     if isinstance(step, list | tuple):
         raise BadType(f"{who}: a list is not one node; add its items one by one, or as a group")
-    if not callable(step) or isinstance(step, Bound | Launchable):
+    if not can_call(step):
         kinds = "a node, a bound kernel or a callable"
         remedy = "its launch method" if hasattr(step, "launch") else kinds
         raise BadType(f"{who}: {reprlib.repr(step)} is no step; pass {remedy}")

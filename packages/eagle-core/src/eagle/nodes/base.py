@@ -12,7 +12,7 @@ import numpy as np
 from eagle.graph.hazards import accesses_of
 from eagle.graph.leaf import Context, Leaf
 from eagle.nodes.vjps import Vjp
-from eagle.plans.cells import limit_cell
+from eagle.plans.cells import count_cell
 from hawk.arrays import TYPES, in_place, overlaps_itself
 from hawk.backend import Arguments, Backend, Cache, Executable
 from hawk.backend.commands import Launch
@@ -72,7 +72,7 @@ class ReadyMade(Leaf):
 
     def limited(self, cell: object) -> Self:
         leaf = copy.copy(self)
-        leaf.limit = limit_cell(f"eagle.nodes.{self.name}", cell)
+        leaf.limit = count_cell(f"eagle.nodes.{self.name}: the limit", cell)
         leaf.accesses = accesses_of({"limit": leaf.limit, **self.reads}, self.writes)
         return leaf
 

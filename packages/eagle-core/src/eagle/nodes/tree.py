@@ -138,7 +138,7 @@ class _Tables(Builder):
 
 
 def measure(limit: Type, source: Type) -> Program:
-    """One sample fills in the size of each level. `room` is the input."""
+    """Writes the program that finds the size of each level. `room` is the input."""
     out = _Tables(limit=limit, room=source, sizes=Type.I64)
     out.writes("sizes")
     room, levels = out.length("room"), out.length("sizes")
@@ -154,13 +154,13 @@ def measure(limit: Type, source: Type) -> Program:
 
 
 def up_sweep(op: str, source: Type, type: Type) -> Program:
-    """A sample makes one item of the level `above` from its items of `x`."""
+    """Writes the program that makes each item of the level `above` from its items of `x`."""
     out = _Tables(x=source, size=Type.I64)
     return out.program_above(op, out.parent(op, type))
 
 
 def finish(op: str, type: Type, target: Type) -> Program:
-    """One sample puts the result in `out`, from a level `x` and the `total` size of the input."""
+    """Writes the program that puts the result in `out`, from a level `x` and the `total` size."""
     out = _Tables(x=type, size=Type.I64, total=Type.I64, out=target)
     out.writes("out")
     step = "sum" if op in ("mean", "count") else op
@@ -180,7 +180,7 @@ def finish(op: str, type: Type, target: Type) -> Program:
 
 
 def accumulate(type: Type) -> Program:
-    """A sample turns its items of the level `x` into offsets, and puts their sum in `above`."""
+    """Writes the program that turns a level `x` into offsets, with their sums in `above`."""
     out = _Tables(x=type, size=Type.I64)
     out.writes("x")
     total: Value = identity("sum", type)
@@ -191,7 +191,7 @@ def accumulate(type: Type) -> Program:
 
 
 def scan(source: Type, type: Type, target: Type, depth: int) -> Program:
-    """A sample writes the running sums of its items of `x` to `out`, which may be `x` itself."""
+    """Writes the program that puts the running sums of `x` in `out`, which may be `x` itself."""
     levels = {offsets(level): type for level in range(depth)}
     out = _Tables(x=source, size=Type.I64, out=target, **levels)
     out.writes("x", "out")
@@ -202,7 +202,7 @@ def scan(source: Type, type: Type, target: Type, depth: int) -> Program:
 
 
 def gather(source: Type, target: Type, depth: int) -> Program:
-    """A sample writes to `out` the indices of those of its items of `x` that are not zero."""
+    """Writes the program that lists in `out` the indices at which `x` is not zero."""
     levels = {offsets(level): Type.I64 for level in range(depth)}
     out = _Tables(x=source, size=Type.I64, out=target, **levels)
     out.writes("out")

@@ -85,7 +85,7 @@ class Solving(JobCall):
         options: Mapping[str, Any],
         is_recorded: bool,
     ) -> None:
-        """`solver` gives the deployment with or without what a record needs."""
+        """Makes the call. `solver` gives the deployment with or without what a record needs."""
         self.solver, self.record = solver, is_recorded
         deployment = solver(is_recorded)
         signature = deployment.signature

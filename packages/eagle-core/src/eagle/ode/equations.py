@@ -13,7 +13,7 @@ import numpy as np
 
 import hawk
 from hawk import Kernel
-from hawk.errors import BadType, BadValue, CompileError
+from hawk.errors import BadType, BadValue, CompileError, can_call
 from hawk.generating import Generic, kernel_of
 from hawk.ir import Role, Slot, Type, ops_named, to_text
 from hawk.math import isfinite, mat, vec, where
@@ -116,7 +116,7 @@ def _equations(f: _Function, until: object, width: int, args: tuple[Slot, ...]) 
             f"{WHO}: f returns {result.shape[0]} values, but y0 has {width} components; return a "
             "slope for each, or mend y0, which is (W,) or (W, n) with the samples last"
         )
-    functions = [until] if callable(until) else () if until is None else until
+    functions = [until] if can_call(until) else () if until is None else until
     if not isinstance(functions, list | tuple):
         raise BadType(f"{WHO}: until is {reprlib.repr(until)}; give functions g(t, y, *args)")
     events = tuple(_event(f"until[{i}]", g, width, args) for i, g in enumerate(functions))
@@ -148,7 +148,7 @@ def _declared(f: _Function, count: int, taken: Collection[str]) -> tuple[Slot, .
 
 
 def _parameters(what: str, function: object, count: int) -> list[inspect.Parameter]:
-    if not callable(function) or isinstance(function, Kernel):
+    if not can_call(function) or isinstance(function, Kernel):
         raise BadType(
             f"{WHO}: {what} is {reprlib.repr(function)}; give a plain function of (t, y, *args)"
         )

@@ -5,7 +5,7 @@ import inspect
 import math
 import reprlib
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any, Never
+from typing import TYPE_CHECKING, Any, Literal, Never, SupportsIndex
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def solve(
     t_span: "Sequence[Any] | Array",
     y0: "ArrayLike | Sequence[Any]",
     args: Sequence[Any] | None = (),
-    method: str = "dopri5",
+    method: Literal["dopri5", "tsit5", "dop853", "rosenbrock", "rk4"] | str = "dopri5",
     rtol: "ArrayLike" = 1e-6,
     atol: "ArrayLike" = 1e-9,
     dt: "ArrayLike | None" = None,
@@ -48,7 +48,7 @@ def solve(
     t_eval: "ArrayLike | None" = None,
     tstops: "ArrayLike | None" = None,
     until: Callable[..., Any] | Sequence[Callable[..., Any]] = (),
-    max_steps: int = 100_000,
+    max_steps: SupportsIndex = 100_000,
     record: bool = False,
     *,
     samples: int | None = None,

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self
 
 import numpy as np
 
-from eagle.plans.cells import limit_cell
+from eagle.plans.cells import count_cell
 from hawk.arrays import Loans, as_array, is_literal, on_host, transfers
-from hawk.errors import BadType, BadValue, missing_attribute
+from hawk.errors import BadType, BadValue, Uncallable, missing_attribute
 from hawk.ir import Array, Role
 from hawk.running import Deployment, Job, Use, check_param, run_job
 from hawk.system import forks
 
 
-class Bound:
+class Bound(Uncallable):
     """A plan and its arguments, as `plan.bind` gives them. Threads that launch one take turns.
 
     Examples:
@@ -25,6 +25,8 @@ class Bound:
         >>> grow.bind(np.ones(3))
         <eagle.Bound grow on 3 samples>
     """
+
+    _instead = "bound.launch(), or rebind(...) first"
 
     def __init__(
         self, binding: "Binding", limit: Array | None = None, *, draws_in_common: bool = False
@@ -82,7 +84,7 @@ class Bound:
             >>> grow.bind(np.ones(3)).limit(np.array([2])).launch()
             array([2., 2., 1.])
         """
-        limit = limit_cell(self._binding.name, cell)
+        limit = count_cell(f"{self._binding.name}: the limit", cell)
         return Bound(self._binding, limit, draws_in_common=self._draws_in_common)
 
     def common_draws(self) -> "Bound":
@@ -104,10 +106,7 @@ class Bound:
         """
         return Bound(self._binding, self._limit, draws_in_common=True)
 
-    if not TYPE_CHECKING:  # a checker would then take any name, and a call
-
-        def __call__(self, /, *args: object, **named: object) -> NoReturn:
-            raise BadType(f"{self!r} is not called; write bound.launch(), or rebind(...) first")
+    if not TYPE_CHECKING:  # a checker would then take any name
 
         def __getattr__(self, name: str) -> NoReturn:
             remedy = "use its launch(), rebind(...) or limit(cell), and read the arrays you bound"

@@ -67,7 +67,7 @@ class Progress:
     def __init__(self, name: str, job: Job, wanted: bool | None) -> None:
         self.name, self.arguments = name, job.arguments
         self.is_wanted = _is_interactive() if wanted is None else wanted
-        self.due = time.monotonic() + (0 if wanted else _PATIENCE)
+        self.shown_from = time.monotonic() + (0 if wanted else _PATIENCE)
         self.bar: Any = None
 
     def __enter__(self) -> Self:
@@ -80,7 +80,7 @@ class Progress:
             self.bar.close()
 
     def show(self, done: int) -> None:
-        if self.bar is None and self.is_wanted and time.monotonic() >= self.due:
+        if self.bar is None and self.is_wanted and time.monotonic() >= self.shown_from:
             from tqdm import tqdm
 
             total = self.arguments.samples

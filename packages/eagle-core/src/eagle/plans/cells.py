@@ -27,7 +27,3 @@ def count_cell(what: str, value: object) -> Array:
             f"pass {EXAMPLE}"
         )
     return cell
-
-
-def limit_cell(who: str, value: object) -> Array:
-    return count_cell(f"{who}: the limit", value)

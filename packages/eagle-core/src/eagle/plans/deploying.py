@@ -10,7 +10,7 @@ from eagle.plans.calls import JobCall, Progress, copy_arguments
 from eagle.plugins import are_plain, wrapper_for
 from eagle.wrapping import Outcome
 from hawk import Kernel
-from hawk.errors import BadType, missing_attribute, out_of_memory
+from hawk.errors import BadType, Uncallable, missing_attribute, out_of_memory
 from hawk.ir import Role, Type
 from hawk.running import Deployment, Job, Settings, discovery, run_job
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _Folder = str | os.PathLike[str] | None
 
 
-class Plan:
+class Plan(Uncallable):
     """A kernel with the choices of `deploy`. Many threads may use one at once.
 
     Attributes:
@@ -31,6 +31,8 @@ class Plan:
         >>> deploy(hawk.kernel("def double(x: Scalar): return 2 * x"), scalar_type="float32")
         <eagle.Plan double>
     """
+
+    _instead = "plan.run(...) for one launch, or plan.bind(...).launch() for many"
 
     def __init__(self, kernel: Kernel, settings: Settings) -> None:
         self.kernel = kernel
@@ -79,13 +81,7 @@ class Plan:
         """
         return Bound(Binding(self._deployment, *self._deployment.match(args, named)))
 
-    if not TYPE_CHECKING:  # a checker would then take any name, and a call
-
-        def __call__(self, /, *args: object, **named: object) -> NoReturn:
-            raise BadType(
-                f"{self!r} is not called; write plan.run(...) for one launch, or "
-                "plan.bind(...).launch() for many"
-            )
+    if not TYPE_CHECKING:  # a checker would then take any name
 
         def __getattr__(self, name: str) -> NoReturn:
             remedy = "use its run(...) or bind(...).launch(), or pass it to eagle.simulate"

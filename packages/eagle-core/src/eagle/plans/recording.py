@@ -124,14 +124,12 @@ class JobRecord(Record):
         """Runs the reverse, which moves the `bars` of the outputs to those of the inputs."""
         checked, deployment = self._checked, self._rerun.deployment
         arrays = checked.arrays | {adjoints.bar_of(name): bar for name, bar in bars.items()}
-        is_stepped = schedule.RECORDED_STEPS.name in arrays
-        program = deployment.once(
-            _reverse_of, self._rerun.program, self._who, inputs, outputs, is_stepped
-        )
-        compiled = deployment.compiled(program, checked)
-        if not is_stepped:
-            run_job(Job.of(compiled, checked._replace(arrays=arrays)))
+        sides = tuple(sorted(inputs)), tuple(sorted(outputs))
+        program = deployment.once(adjoints.adjoint, self._rerun.program, self._who, *sides)
+        if schedule.RECORDED_STEPS.name not in arrays:
+            run_job(Job.of(deployment.compiled(program, checked), checked._replace(arrays=arrays)))
             return
+        compiled = deployment.compiled(deployment.once(adjoints.reordered, program), checked)
         # Samples of like length share a vector, and the longest go first.
         order = np.argsort(-on_host(arrays[schedule.RECORDED_STEPS.name]), kind="stable")
         slots = self._slots | {
@@ -149,10 +147,3 @@ class JobRecord(Record):
         for start in range(0, checked.samples, length):
             arrays[adjoints.ORDER.name] = part = order[start : start + length]
             run_job(Job.of(compiled, checked._replace(arrays=arrays, samples=len(part))))
-
-
-def _reverse_of(
-    program: Program, name: str, inputs: frozenset[str], outputs: frozenset[str], reorders: bool
-) -> Program:
-    backwards = adjoints.adjoint(program, name, sorted(inputs), sorted(outputs))
-    return adjoints.reordered(backwards) if reorders else backwards

@@ -13,15 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from eagle.plans.calls import require_memory
-from hawk.errors import (
-    BadType,
-    DamagedFile,
-    FileError,
-    Forbidden,
-    HawkError,
-    MissingFile,
-    out_of_memory,
-)
+from hawk.errors import BadType, DamagedFile, HawkError, file_error, out_of_memory
 from hawk.ir import Array
 from hawk.system import write_whole
 
@@ -45,12 +37,11 @@ def write(who: str, path: object, arrays: Mapping[str, Any]) -> None:
         mode = _mode_to_keep(target)
         write_whole(target, lambda file: np.savez(file, **arrays), durable=True, mode=mode)
     except OSError as error:
-        ours = _kind(error)(
+        raise file_error(
+            error,
             f"{who}: cannot write {name!r} ({error.strerror or error}), so any earlier file is as "
-            "it was; name a file that you may write, in a folder that exists and has room"
-        )
-        ours.errno = error.errno
-        raise ours from error
+            "it was; name a file that you may write, in a folder that exists and has room",
+        ) from error
 
 
 def _mode_to_keep(target: Path) -> int | None:
@@ -101,10 +92,8 @@ def opened(who: str, path: object) -> Iterator[Archive]:
     try:
         file = open(name, "rb")  # noqa: SIM115
     except OSError as error:
-        raise _kind(error)(
-            f"{who}: cannot read {name!r} ({error.strerror}); "
-            "give the path that result.save was given"
-        ) from None
+        problem = f"{who}: cannot read {name!r} ({error.strerror})"
+        raise file_error(error, f"{problem}; give the path that result.save was given") from None
     try:
         with out_of_memory(f"{who}: {name!r}"), file, _members(file) as members:
             yield Archive(f"{who}: in {name!r}", members)
@@ -132,9 +121,3 @@ def _name(who: str, path: object) -> str:
     if not name or "\0" in name:
         raise BadType(f"{who}: the path is {path!r}; give the name of a file")
     return name
-
-
-def _kind(error: OSError) -> type[MissingFile | FileError]:
-    if isinstance(error, FileNotFoundError):
-        return MissingFile
-    return Forbidden if isinstance(error, PermissionError) else FileError

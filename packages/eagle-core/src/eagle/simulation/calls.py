@@ -24,7 +24,7 @@ class Simulation(JobCall):
     """A call of `simulate`. Its outputs are the state, the frames, `finished` and the steps."""
 
     def __init__(
-        self, model: Model, max_steps: int, given: Mapping[str, Any], options: Mapping[str, Any]
+        self, model: Model, max_steps: object, given: Mapping[str, Any], options: Mapping[str, Any]
     ) -> None:
         signature, who = model.signature, model.signature.name
         # No run gets anywhere near the largest int64, so any cap beyond it means the same.
@@ -84,8 +84,15 @@ class Simulation(JobCall):
 
     def _program(self, *, again: bool = False) -> Program:
         """Gives the program of the run, or the one that makes it `again` in its reverse."""
-        options = self.inplace or again, self.saved, self.resumed, again
-        return self.deployment.once(Model.program, self.model, *options)
+        return self.deployment.once(
+            schedule.advance,
+            self.model.programs,
+            self.model.signature.slots,
+            inplace=self.inplace or again,
+            saved=tuple(slot.name for slot in self.saved),
+            resumed=self.resumed,
+            counted=again,
+        )
 
     def _outputs(self, inplace: bool) -> dict[str, str]:
         """Gives the program's slot for each output."""

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from eagle.plans.deploying import Plan, require_kernel
 from hawk.errors import BadValue
-from hawk.ir import Program, Slot
-from hawk.running import Definition, Deployment, schedule, simulation_step
+from hawk.running import Definition, Deployment, simulation_step
 
 
 class Model:
@@ -22,19 +21,6 @@ class Model:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Model, self._made_of
-
-    def program(
-        self, inplace: bool, saved: tuple[Slot, ...], resumed: bool, counted: bool
-    ) -> Program:
-        """Makes the program that steps each sample until it is done, as `advance` describes."""
-        return schedule.advance(
-            self.programs,
-            self.signature.slots,
-            inplace=inplace,
-            saved=[slot.name for slot in saved],
-            resumed=resumed,
-            counted=counted,
-        )
 
 
 def model_of(model: object) -> Model:

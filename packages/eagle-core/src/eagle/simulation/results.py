@@ -177,9 +177,10 @@ class SimResult:
     if not TYPE_CHECKING:  # a checker would then take a subscript
 
         def __getitem__(self, key: object) -> NoReturn:
-            name = key if isinstance(key, str) else next(iter(self.state), "x")
+            key = key if isinstance(key, str) and key in dir(self) else [*self.state, "finished"][0]
+            name = f"result.state[{key!r}]" if key in self.state else f"result.{key}"
             raise BadType(
-                f"a result takes no subscript, and does not unpack; read result.state[{name!r}], "
+                f"a result takes no subscript, and does not unpack; read {name}, "
                 f"or an attribute (its state: {_listed(self.state)})"
             )
 

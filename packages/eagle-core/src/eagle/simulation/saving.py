@@ -9,7 +9,7 @@ import numpy as np
 from eagle.plans.inspection import to_numpy
 from eagle.simulation import archives
 from eagle.simulation.archives import Archive, Refusal
-from hawk.arrays import transfers
+from hawk.arrays import TYPES
 from hawk.ir import Array, Type
 
 FORMAT, VERSION = "eagle.SimResult", 1
@@ -120,7 +120,7 @@ def _array(archive: Archive, name: str, *types: type) -> Array:
     _require(name in archive, f"it lacks {name!r}")
     array = archive.read(name)
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
-    _require(array.dtype in (types or transfers.TYPES), f"{name!r} holds {array.dtype}")
+    _require(array.dtype in (types or TYPES), f"{name!r} holds {array.dtype}")
     return array
 
 

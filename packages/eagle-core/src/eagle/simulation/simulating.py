@@ -1,7 +1,7 @@
 """`simulate`: steps every sample until it finishes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 from eagle.plans.deploying import Plan
 from eagle.plugins import wrapper_for
@@ -33,7 +33,7 @@ def simulate(
     model: Kernel | Plan | Sequence[Kernel | Plan],
     /,
     *args: object,
-    max_steps: int | None = None,
+    max_steps: SupportsIndex | None = None,
     samples: int | Any | None = _NONE,
     first_sample: int | Any = _ZERO,
     inplace: bool | Any = _FALSE,

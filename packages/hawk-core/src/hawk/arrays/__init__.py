@@ -2,7 +2,7 @@
 
 from hawk.arrays import transfers
 from hawk.arrays.elements import as_array, shape_of
-from hawk.arrays.labels import Argument, Labelled, labels_of, require_agreement, require_aligned
+from hawk.arrays.labels import Argument, Labelled, labels_of, require_aligned, require_same_labels
 from hawk.arrays.loans import Loans
 from hawk.arrays.memory import overlap, overlaps_itself, same_view
 from hawk.arrays.reading import in_place, is_literal, is_on_device, require_bare
@@ -25,9 +25,9 @@ __all__ = [
     "on_host",
     "overlap",
     "overlaps_itself",
-    "require_agreement",
     "require_aligned",
     "require_bare",
+    "require_same_labels",
     "same_view",
     "shape_of",
     "transfers",

@@ -45,7 +45,7 @@ class Labelled(NamedTuple):
 
 def require_aligned(who: str, arguments: Iterable[Argument]) -> None:
     """Refuses arguments whose labels would match other elements than their positions do."""
-    require_agreement(who, labels_of(who, arguments))
+    require_same_labels(who, labels_of(who, arguments))
 
 
 def labels_of(who: str, arguments: Iterable[Argument]) -> list[Labelled]:
@@ -63,7 +63,7 @@ def labels_of(who: str, arguments: Iterable[Argument]) -> list[Labelled]:
     return found
 
 
-def require_agreement(who: str, labelled: Sequence[Labelled]) -> None:
+def require_same_labels(who: str, labelled: Sequence[Labelled]) -> None:
     for a, b in itertools.combinations(labelled, 2):
         both = f"two parts of {a.name!r}" if a.name == b.name else f"{a.name!r} and {b.name!r}"
         if _are_transposed(a, b) or _are_transposed(b, a):

@@ -13,6 +13,8 @@ from hawk.ir import Array, Program, Role, Row, Slot, Type
 from hawk.ir.builder import Builder
 from hawk.system.cache import Cache
 
+__all__ = ["assign", "copied", "empty", "frozen", "placed", "rows", "transfer", "zeros"]
+
 #: The elements that a kernel's arrays may have.
 TYPES = {t.dtype: t for t in (Type.F64, Type.F32, Type.I64, Type.I32, Type.U32, Type.BOOL)}
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from hawk.artifact import defaults, lineages, manifest
 from hawk.artifact.admission import admitted
-from hawk.artifact.folder import MANIFEST, Folder
+from hawk.artifact.folder import LOCK, MANIFEST, Folder
 from hawk.artifact.loading import signature_of
 from hawk.artifact.manifest import Record
 from hawk.backend import discovery
@@ -20,6 +20,7 @@ from hawk.kernels import Kernel
 from hawk.passes.schedule import advance, single_launch
 from hawk.running import Settings, compile_program
 from hawk.system.cache import Cache, digest_of, sealed
+from hawk.system.files import locked
 from hawk.system.version import __version__
 
 _WHO = "hawk.artifact.build"
@@ -53,7 +54,7 @@ def build(
     records = {name: _record(folder, name, kernels[name], offers, files) for name in kernels}
     with folder.reporting("write", "give a folder that can be written and has room"):
         folder.path.mkdir(parents=True, exist_ok=True)
-        with folder.locked():
+        with locked(folder.path / LOCK):
             _commit(folder, records, files)
 
 

@@ -1,26 +1,22 @@
 """The files of an artifact: their names, and reading and writing them beside other processes."""
 
 import contextlib
-import errno
 import os
 import re
 import stat
-import sys
-import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from hawk.errors import ArtifactError, BadType, FileError, Forbidden, MissingFile
-from hawk.system.files import clear_drafts, is_at, write_whole
+from hawk.errors import ArtifactError, BadType, MissingFile, file_error
+from hawk.system.files import clear_drafts, write_whole
 
 MANIFEST = "hawk-manifest.json"
 #: No name of these forms leads out of the folder, or differs from another only in case.
 IR_FILE = re.compile(r"[a-z0-9_]{1,40}-[0-9a-f]{32}\.hawk-ir")
 BINARY_FILE = re.compile(r"[0-9a-f]{64}\.hawk-bin")
 OUR_FILE = re.compile(f"{IR_FILE.pattern}|{BINARY_FILE.pattern}")
-_LOCK = "hawk-manifest.lock"
+LOCK = "hawk-manifest.lock"
 
 
 class Folder:
@@ -43,10 +39,8 @@ class Folder:
         except ArtifactError:
             raise
         except OSError as error:
-            kind = Forbidden if isinstance(error, PermissionError) else FileError
-            ours = kind(f"{self.path}: cannot {verb} the artifact ({error}); {remedy}")
-            ours.errno = error.errno
-            raise ours from error
+            message = f"{self.path}: cannot {verb} the artifact ({error}); {remedy}"
+            raise file_error(error, message) from error
 
     def open(self, file: str) -> BinaryIO:
         """Opens one of our files, which must be a plain file inside the folder."""
@@ -81,49 +75,3 @@ class Folder:
         for name in self.contents() - keep:
             with contextlib.suppress(OSError):
                 (self.path / name).unlink()
-
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Waits for other builds. The system frees the lock of a process that is killed."""
-        path = self.path / _LOCK
-        while True:
-            file = os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
-            with open(file, "rb"), _exclusive(file):
-                if not is_at(file, path):
-                    continue  # the build before has removed the file that we were waiting on
-                try:
-                    yield
-                finally:
-                    with contextlib.suppress(OSError):
-                        path.unlink()
-                return
-
-
-@contextlib.contextmanager
-def _exclusive(file: int) -> Iterator[None]:
-    """Holds the system's lock on an open file, after waiting for it."""
-    if sys.platform == "win32":
-        import msvcrt
-
-        while True:
-            with contextlib.suppress(PermissionError):
-                msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
-                break
-            time.sleep(0.02)
-        unlock = partial(msvcrt.locking, file, msvcrt.LK_UNLCK, 1)
-    else:
-        import fcntl
-
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX)
-        except OSError as error:
-            # Some clusters' file systems have no locks, and one build at a time must work there.
-            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-                raise
-        # To close the file would not unlock it, if a fork has a copy.
-        unlock = partial(fcntl.flock, file, fcntl.LOCK_UN)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(OSError):
-            unlock()

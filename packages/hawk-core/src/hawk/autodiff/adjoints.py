@@ -11,6 +11,8 @@ from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier, rewrite
 from hawk.passes.sortedness import expand_orders
 
+__all__ = ["FIRST", "ORDER", "adjoint", "bar_of", "reordered", "with_table_items_as_inputs"]
+
 #: The sample that each place of a `reordered` launch works on, and the number of the first.
 ORDER = Slot(".order", Role.INPUT, Type.I64)
 FIRST = Slot(".first", Role.PARAM, Type.I64)

@@ -14,22 +14,10 @@ from hawk.autodiff.plateaus import with_plateaus
 from hawk.autodiff.request import Request, assembled, check_lengths
 from hawk.autodiff.rules import contributions, rule_modes
 from hawk.autodiff.scratch import ScratchArrays
-from hawk.ir import (
-    TRUE,
-    Const,
-    Element,
-    If,
-    Loop,
-    Op,
-    Program,
-    Region,
-    Row,
-    Scratch,
-    Statement,
-    Value,
-)
 from hawk.ir.builder import Block, Builder
-from hawk.ir.nodes import free_variables, regions_of
+from hawk.ir.memory import Element, Row, Scratch
+from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement, free_variables, regions_of
+from hawk.ir.values import TRUE, Const, Value
 
 #: The cotangents of the original's values, and of the rows that it loads.
 _Bars = dict[Value | Row, Derivative | None]

@@ -28,23 +28,24 @@ class Launch(NamedTuple):
             that says when it begins.
         after: The indices of the commands in its list that it waits for.
 
-    >>> import numpy as np
-    >>> from hawk.backend import Arguments, Cache, ControlBlock
-    >>> from hawk.interpreter import NumPyBackend
-    >>> from hawk.ir import parse
-    >>> program = parse('''program double {
-    ...   mutable x: f64
-    ...   %0: f64 = load() <x[0]>
-    ...   %1: f64 = add(%0, %0)
-    ...   store x[0] = %1
-    ... }''')
-    >>> executable, x = NumPyBackend().compile(program, Cache()), np.array([1.0, 2.0])
-    >>> control = ControlBlock()
-    >>> launch = Launch(executable, Arguments({"x": x}, 2, 0, control), np.zeros(1, np.int64))
-    >>> replay = NumPyBackend().replay([launch], control, Cache(), None)
-    >>> replay.start(3)
-    >>> replay.wait(60), x, launch.launches
-    (True, array([ 8., 16.]), array([3]))
+    Examples:
+        >>> import numpy as np
+        >>> from hawk.backend import Arguments, Cache, ControlBlock
+        >>> from hawk.interpreter import NumPyBackend
+        >>> from hawk.ir import parse
+        >>> program = parse('''program double {
+        ...   mutable x: f64
+        ...   %0: f64 = load() <x[0]>
+        ...   %1: f64 = add(%0, %0)
+        ...   store x[0] = %1
+        ... }''')
+        >>> executable, x = NumPyBackend().compile(program, Cache()), np.array([1.0, 2.0])
+        >>> control = ControlBlock()
+        >>> launch = Launch(executable, Arguments({"x": x}, 2, 0, control), np.zeros(1, np.int64))
+        >>> replay = NumPyBackend().replay([launch], control, Cache(), None)
+        >>> replay.start(3)
+        >>> replay.wait(60), x, launch.launches
+        (True, array([ 8., 16.]), array([3]))
     """
 
     executable: Executable
@@ -74,8 +75,9 @@ class Foreign(NamedTuple):
         graph: A graph that some library has captured. With one, there is nothing to call.
         after: The indices of the commands in its list that it waits for.
 
-    >>> Foreign(lambda: print("saved"), name="save", eager=True).call()
-    saved
+    Examples:
+        >>> Foreign(lambda: print("saved"), name="save", eager=True).call()
+        saved
     """
 
     call: Callable[[], object]
@@ -95,14 +97,15 @@ class If(NamedTuple):
         body: The commands, of which there is at least one.
         after: The indices of the commands in its list that it waits for.
 
-    >>> import numpy as np
-    >>> from hawk.backend import Cache, ControlBlock
-    >>> from hawk.interpreter import NumPyBackend
-    >>> skipped = If(np.array([0]), [Foreign(lambda: print("first"))])
-    >>> taken = If(np.array([1]), [Foreign(lambda: print("second"))])
-    >>> replay = NumPyBackend().replay([skipped, taken], ControlBlock(), Cache(), None)
-    >>> _ = replay.start(1), replay.wait(60)
-    second
+    Examples:
+        >>> import numpy as np
+        >>> from hawk.backend import Cache, ControlBlock
+        >>> from hawk.interpreter import NumPyBackend
+        >>> skipped = If(np.array([0]), [Foreign(lambda: print("first"))])
+        >>> taken = If(np.array([1]), [Foreign(lambda: print("second"))])
+        >>> replay = NumPyBackend().replay([skipped, taken], ControlBlock(), Cache(), None)
+        >>> _ = replay.start(1), replay.wait(60)
+        second
     """
 
     guard: Array
@@ -146,24 +149,25 @@ class Replay(Protocol):
     Where a run takes microseconds and cannot fail, an attribute `at_once` may hold a builtin that
     makes one whole run without releasing the GIL.
 
-    >>> from hawk.backend import Cache, ControlBlock
-    >>> from hawk.interpreter import NumPyBackend
-    >>> commands = [Foreign(lambda: print("run"))]
-    >>> replay = NumPyBackend().replay(commands, ControlBlock(), Cache(), None)
-    >>> _ = replay.start(2), replay.wait(60)
-    run
-    run
+    Examples:
+        >>> from hawk.backend import Cache, ControlBlock
+        >>> from hawk.interpreter import NumPyBackend
+        >>> commands = [Foreign(lambda: print("run"))]
+        >>> replay = NumPyBackend().replay(commands, ControlBlock(), Cache(), None)
+        >>> _ = replay.start(2), replay.wait(60)
+        run
+        run
     """
 
     def start(self, times: int) -> None:
-        """Begin a run.
+        """Begins a run.
 
         Args:
             times: How often the run goes through the commands, which is at least once.
         """
 
     def wait(self, seconds: float) -> bool:
-        """Wait as `Task.wait` does, make the foreign calls, and let through whatever they raise.
+        """Waits as `Task.wait` does, makes the foreign calls, and lets through whatever they raise.
 
         Args:
             seconds: About how long the call may take at most, apart from the foreign calls.
@@ -173,7 +177,7 @@ class Replay(Protocol):
         """
 
     def culprit(self) -> Launch | None:
-        """Find the launch whose fault ended the latest run.
+        """Finds the launch whose fault ended the latest run.
 
         Returns:
             That launch. The answer means nothing unless the control block holds a fault.
@@ -200,7 +204,7 @@ class Pass(NamedTuple):
     loop: While
 
     def take(self, following: int) -> int:
-        """Take the step from Python, and give the next: `following`, or else `target`."""
+        """Takes the step from Python, and gives the next: `following`, or else `target`."""
         tally = self.loop.tally
         if tally[0] >= self.loop.limit:
             tally[1] = 1

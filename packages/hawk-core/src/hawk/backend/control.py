@@ -13,9 +13,10 @@ class ControlBlock(ctypes.Structure):
         fault: The least of `sample << FAULT_BITS | number` over all reported faults, where
             `sample` counts from the start of the launch. It is `NO_FAULT` until there is one.
 
-    >>> control = ControlBlock()
-    >>> control.cancel, control.progress, control.fault == ControlBlock.NO_FAULT
-    (0, 0, True)
+    Examples:
+        >>> control = ControlBlock()
+        >>> control.cancel, control.progress, control.fault == ControlBlock.NO_FAULT
+        (0, 0, True)
     """
 
     FAULT_BITS = 20
@@ -38,7 +39,7 @@ class ControlBlock(ctypes.Structure):
 
     @classmethod
     def offset(cls, word: str) -> int:
-        """Find a word for native code.
+        """Finds a word for native code.
 
         Args:
             word: "cancel", "progress" or "fault".
@@ -46,47 +47,51 @@ class ControlBlock(ctypes.Structure):
         Returns:
             Where it lies, in bytes from the block's address.
 
-        >>> control = ControlBlock()
-        >>> address = ctypes.addressof(control) + ControlBlock.offset("progress")
-        >>> ctypes.c_int64.from_address(address).value = 64
-        >>> control.progress
-        64
+        Examples:
+            >>> control = ControlBlock()
+            >>> address = ctypes.addressof(control) + ControlBlock.offset("progress")
+            >>> ctypes.c_int64.from_address(address).value = 64
+            >>> control.progress
+            64
         """
         return int(getattr(cls, word).offset)
 
     def reset(self) -> None:
-        """Clear all three words for a new run.
+        """Clears all three words for a new run.
 
-        >>> control = ControlBlock()
-        >>> control.cancel = 1
-        >>> control.reset()
-        >>> control.cancel
-        0
+        Examples:
+            >>> control = ControlBlock()
+            >>> control.cancel = 1
+            >>> control.reset()
+            >>> control.cancel
+            0
         """
         self.cancel, self.progress, self.fault = 0, 0, self.NO_FAULT
 
     def report(self, sample: int, number: int) -> None:
-        """Record a fault from Python. Native code takes an atomic minimum instead.
+        """Records a fault from Python. Native code takes an atomic minimum instead.
 
         Args:
             sample: The faulty sample, counted from the start of the launch.
             number: The operand of the operation `report`.
 
-        >>> control = ControlBlock()
-        >>> control.report(sample=9, number=1)
-        >>> control.report(sample=4, number=2)
-        >>> control.first_fault()
-        (4, 2)
+        Examples:
+            >>> control = ControlBlock()
+            >>> control.report(sample=9, number=1)
+            >>> control.report(sample=4, number=2)
+            >>> control.first_fault()
+            (4, 2)
         """
         self.fault = min(self.fault, sample << self.FAULT_BITS | number)
 
     def first_fault(self) -> tuple[int, int] | None:
-        """Read the fault of the lowest sample that has one.
+        """Reads the fault of the lowest sample that has one.
 
         Returns:
             That sample and the fault's number, or None if there is no fault.
 
-        >>> print(ControlBlock().first_fault())
-        None
+        Examples:
+            >>> print(ControlBlock().first_fault())
+            None
         """
         return None if self.fault == self.NO_FAULT else divmod(self.fault, 1 << self.FAULT_BITS)

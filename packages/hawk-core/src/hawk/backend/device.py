@@ -50,7 +50,7 @@ class Device(ABC):
 
     @abstractmethod
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any], like: object = None) -> DeviceArray:
-        """Allocate an array.
+        """Allocates an array.
 
         Args:
             shape: Its shape.
@@ -63,7 +63,7 @@ class Device(ABC):
 
     @abstractmethod
     def upload(self, target: DeviceArray, source: Array) -> None:
-        """Copy to the device, and wait.
+        """Copies to the device, and waits.
 
         Args:
             target: A contiguous array on the device.
@@ -72,7 +72,7 @@ class Device(ABC):
 
     @abstractmethod
     def download(self, target: Array, source: DeviceArray) -> None:
-        """Copy from the device, and wait.
+        """Copies from the device, and waits.
 
         Args:
             target: A contiguous array in main memory.
@@ -80,7 +80,7 @@ class Device(ABC):
         """
 
     def export(self, array: DeviceArray, like: object) -> object:
-        """Hand a result to the caller, with no copy.
+        """Hands a result to the caller, with no copy.
 
         Args:
             array: An array from `empty`.
@@ -105,9 +105,10 @@ class DeviceArray(_Strided):
         keeper: What keeps the memory alive.
         source: The other library's array, if this views one.
 
-    >>> array = DeviceArray.at(4096, (2, 3), np.dtype("f8"), None, device=None, keeper=None)
-    >>> array[:, 1].shape, array[:, 1].strides
-    ((2,), (24,))
+    Examples:
+        >>> array = DeviceArray.at(4096, (2, 3), np.dtype("f8"), None, device=None, keeper=None)
+        >>> array[:, 1].shape, array[:, 1].strides
+        ((2,), (24,))
     """
 
     def __init__(
@@ -130,7 +131,7 @@ class DeviceArray(_Strided):
         source: object = None,
         read_only: bool = False,
     ) -> Self:
-        """Describe some memory on a device, without touching it.
+        """Describes some memory on a device, without touching it.
 
         Args:
             address: Where the first element lies.
@@ -145,8 +146,9 @@ class DeviceArray(_Strided):
         Returns:
             The array.
 
-        >>> DeviceArray.at(4096, (2, 3), np.dtype("f8"), None, device=None, keeper=None).strides
-        (24, 8)
+        Examples:
+            >>> DeviceArray.at(4096, (2, 3), np.dtype("f8"), None, device=None, keeper=None).strides
+            (24, 8)
         """
         interface = {
             "version": 3,
@@ -184,17 +186,18 @@ class DeviceArray(_Strided):
         raise BadType(f"{self!r} is not in main memory; call its get() for a copy that is")
 
     def get(self) -> Array:
-        """Copy the array to main memory.
+        """Copies the array to main memory.
 
         Returns:
             A NumPy array with the same elements.
 
-        >>> class Zeros(Device):  # it reads all its memory as zeros
-        ...     empty = upload = None
-        ...     def download(self, target, source):
-        ...         target[:] = 0
-        >>> DeviceArray.at(4096, (3,), np.dtype("f8"), None, device=Zeros(), keeper=None).get()
-        array([0., 0., 0.])
+        Examples:
+            >>> class Zeros(Device):  # it reads all its memory as zeros
+            ...     empty = upload = None
+            ...     def download(self, target, source):
+            ...         target[:] = 0
+            >>> DeviceArray.at(4096, (3,), np.dtype("f8"), None, device=Zeros(), keeper=None).get()
+            array([0., 0., 0.])
         """
         return on_host(self)
 

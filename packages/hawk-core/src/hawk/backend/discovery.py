@@ -10,6 +10,8 @@ from hawk.backend.protocol import PROTOCOL, Backend
 from hawk.errors import BackendError, BadValue, HawkError, suggestion
 from hawk.system.plugins import Plugin, conflict, load_plugins
 
+__all__ = ["choose", "libraries", "library_of", "named", "offers", "plugins", "usable", "why_not"]
+
 _HOOKS = {
     "hawk_backends": (Backend, "a hawk.backend.Backend"),
     "hawk_array_libraries": (ArrayLibrary, "a hawk.backend.ArrayLibrary"),
@@ -41,7 +43,7 @@ def library_of(array: object) -> ArrayLibrary | None:
 
 
 def _validate(backend: object) -> None:
-    """Refuse a plugin whose backend breaks the protocol."""
+    """Refuses a plugin whose backend breaks the protocol."""
     if not isinstance(backend, Backend):
         return
     if backend.protocol != PROTOCOL:

@@ -19,7 +19,7 @@ def drive(
     control: ControlBlock,
     watch: Callable[[int], None] | None = None,
 ) -> None:
-    """Start a task or a replay, and wait for its end. On Ctrl-C or any error, stop it first."""
+    """Starts a task or a replay, and waits for its end. Ctrl-C or any error stops it first."""
     if (key := id(work)) in _unfinished:
         _stop(work, control)
     control.reset()

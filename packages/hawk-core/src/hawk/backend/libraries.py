@@ -41,9 +41,10 @@ class ArrayLibrary(NamedTuple):
             memory, or None if that one cannot. Without this, each launch of a bound kernel reads
             the array again.
 
-    >>> library = ArrayLibrary("flame", "cuda", stream=lambda device: 0)
-    >>> library.is_imported
-    False
+    Examples:
+        >>> library = ArrayLibrary("flame", "cuda", stream=lambda device: 0)
+        >>> library.is_imported
+        False
     """
 
     module: str
@@ -65,7 +66,7 @@ class ArrayLibrary(NamedTuple):
         return self.module in sys.modules
 
     def owns(self, array: object) -> bool:
-        """Tell whether an array is this library's.
+        """Tells whether an array is this library's.
 
         Args:
             array: Any object.
@@ -73,8 +74,9 @@ class ArrayLibrary(NamedTuple):
         Returns:
             Whether its class, or a base of that, is defined inside `module`.
 
-        >>> ArrayLibrary("numpy", "cpu").owns(np.zeros(3))
-        True
+        Examples:
+            >>> ArrayLibrary("numpy", "cpu").owns(np.zeros(3))
+            True
         """
         homes = (f"{kind.__module__}." for kind in type(array).__mro__)
         return any(home.startswith(f"{self.module}.") for home in homes)

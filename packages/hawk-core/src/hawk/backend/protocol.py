@@ -30,15 +30,16 @@ class Backend(ABC):
         native: The optional operations that it implements: "print", "most", and any routine. The
             core expands the others.
 
-    >>> from hawk.interpreter import NumPyBackend
-    >>> class Logging(Backend):
-    ...     protocol, target, device = 1, "logging", "cpu"
-    ...     def compile(self, program, cache):
-    ...         print("compiling", program.name)
-    ...         return NumPyBackend().compile(program, cache)
-    >>> from hawk.ir import parse
-    >>> executable = Logging().compile(parse("program empty { }"), Cache())
-    compiling empty
+    Examples:
+        >>> from hawk.interpreter import NumPyBackend
+        >>> class Logging(Backend):
+        ...     protocol, target, device = 1, "logging", "cpu"
+        ...     def compile(self, program, cache):
+        ...         print("compiling", program.name)
+        ...         return NumPyBackend().compile(program, cache)
+        >>> from hawk.ir import parse
+        >>> executable = Logging().compile(parse("program empty { }"), Cache())
+        compiling empty
     """
 
     protocol: int
@@ -49,46 +50,49 @@ class Backend(ABC):
     native: frozenset[str] = frozenset()
 
     def unavailable(self) -> str | None:
-        """Check that the backend can run on this machine.
+        """Checks that the backend can run on this machine.
 
         Returns:
             Why it cannot and what to install, or None if it can.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> print(NumPyBackend().unavailable())
-        None
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> print(NumPyBackend().unavailable())
+            None
         """
         return None
 
     def cannot_compile(self) -> str | None:
-        """Check that the backend can compile here, which may need no device.
+        """Checks that the backend can compile here, which may need no device.
 
         Returns:
             Why it cannot and what to install, or None if it can. The default is `unavailable()`.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> print(NumPyBackend().cannot_compile())
-        None
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> print(NumPyBackend().cannot_compile())
+            None
         """
         return self.unavailable()
 
     def details(self) -> Mapping[str, str]:
-        """Describe this machine for `eagle doctor`.
+        """Describes this machine for `eagle doctor`.
 
         Returns:
             Facts by their labels. By default there are none.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> class Described(NumPyBackend):
-        ...     def details(self):
-        ...         return {"compiler": "none"}
-        >>> Described().details()
-        {'compiler': 'none'}
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> class Described(NumPyBackend):
+            ...     def details(self):
+            ...         return {"compiler": "none"}
+            >>> Described().details()
+            {'compiler': 'none'}
         """
         return {}
 
     def owns(self, array: object) -> bool:
-        """Tell whether the backend can use an array where it lies.
+        """Tells whether the backend can use an array where it lies.
 
         Args:
             array: An array of any library.
@@ -96,15 +100,16 @@ class Backend(ABC):
         Returns:
             Whether it can. By default it owns every array in main memory.
 
-        >>> import numpy as np
-        >>> from hawk.interpreter import NumPyBackend
-        >>> NumPyBackend().owns(np.zeros(3))
-        True
+        Examples:
+            >>> import numpy as np
+            >>> from hawk.interpreter import NumPyBackend
+            >>> NumPyBackend().owns(np.zeros(3))
+            True
         """
         return is_in_main_memory(array)
 
     def view(self, array: object) -> DeviceArray:
-        """View an array on a device. Only a backend that runs off the host implements this.
+        """Views an array on a device. Only a backend that runs off the host implements this.
 
         Args:
             array: An array that it owns.
@@ -125,19 +130,20 @@ class Backend(ABC):
         raise NotImplementedError
 
     def default_device(self) -> Device | None:
-        """Choose where to run when the backend is named and no array is on a device.
+        """Chooses where to run when the backend is named and no array is on a device.
 
         Returns:
             That device, or None for a backend that runs on the host.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> print(NumPyBackend().default_device())
-        None
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> print(NumPyBackend().default_device())
+            None
         """
         return None
 
     def schedule(self, command: Command) -> str:
-        """Tell how the backend would run a command.
+        """Tells how the backend would run a command.
 
         Args:
             command: A command of a graph.
@@ -148,9 +154,10 @@ class Backend(ABC):
         Raises:
             ValueError: By default, for a captured graph.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> NumPyBackend().schedule(Foreign(print))
-        'work_share'
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> NumPyBackend().schedule(Foreign(print))
+            'work_share'
         """
         if isinstance(command, Foreign) and command.graph is not None:
             raise BadValue(
@@ -161,7 +168,7 @@ class Backend(ABC):
 
     @abstractmethod
     def compile(self, program: Program, cache: Cache) -> Executable:
-        """Compile a program.
+        """Compiles a program.
 
         Args:
             program: A verified program with no `FLOAT`, `check` or `draw`, and no routine that is
@@ -179,7 +186,7 @@ class Backend(ABC):
         cache: Cache,
         device: Device | None,
     ) -> Replay:
-        """Prepare the commands of a graph.
+        """Prepares the commands of a graph.
 
         Args:
             commands: The commands.
@@ -190,10 +197,11 @@ class Backend(ABC):
         Returns:
             A replay that has not started. By default Python walks the commands.
 
-        >>> from hawk.interpreter import NumPyBackend
-        >>> commands = [Foreign(lambda: print("run"))]
-        >>> replay = NumPyBackend().replay(commands, ControlBlock(), Cache(), None)
-        >>> _ = replay.start(1), replay.wait(60)
-        run
+        Examples:
+            >>> from hawk.interpreter import NumPyBackend
+            >>> commands = [Foreign(lambda: print("run"))]
+            >>> replay = NumPyBackend().replay(commands, ControlBlock(), Cache(), None)
+            >>> _ = replay.start(1), replay.wait(60)
+            run
         """
         return Walker(commands, control)

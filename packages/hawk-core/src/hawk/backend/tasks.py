@@ -25,10 +25,11 @@ class Arguments(NamedTuple):
         control: The block through which the launch is cancelled, and reports.
         device: Off the host, the device where all the arrays but the params lie.
 
-    >>> import numpy as np
-    >>> arguments = Arguments({"position": np.zeros((3, 100))}, 100, 0, ControlBlock())
-    >>> arguments.arrays["position"].shape[-1] == arguments.samples
-    True
+    Examples:
+        >>> import numpy as np
+        >>> arguments = Arguments({"position": np.zeros((3, 100))}, 100, 0, ControlBlock())
+        >>> arguments.arrays["position"].shape[-1] == arguments.samples
+        True
     """
 
     arrays: Mapping[str, Array]
@@ -41,22 +42,23 @@ class Arguments(NamedTuple):
 class Task(Protocol):
     """A program bound to its arguments. It runs any number of times, one run at a time.
 
-    >>> import numpy as np
-    >>> class Doubling:
-    ...     def __init__(self, arguments):
-    ...         self.x = arguments.arrays["x"]
-    ...     def start(self, step, count):
-    ...         self.x[:count] *= 2
-    ...     def wait(self, seconds):
-    ...         return True
-    >>> task = Doubling(Arguments({"x": np.ones(3)}, 3, 0, ControlBlock()))
-    >>> task.start(step=0, count=2)
-    >>> task.wait(0.05), task.x
-    (True, array([2., 2., 1.]))
+    Examples:
+        >>> import numpy as np
+        >>> class Doubling:
+        ...     def __init__(self, arguments):
+        ...         self.x = arguments.arrays["x"]
+        ...     def start(self, step, count):
+        ...         self.x[:count] *= 2
+        ...     def wait(self, seconds):
+        ...         return True
+        >>> task = Doubling(Arguments({"x": np.ones(3)}, 3, 0, ControlBlock()))
+        >>> task.start(step=0, count=2)
+        >>> task.wait(0.05), task.x
+        (True, array([2., 2., 1.]))
     """
 
     def start(self, step: int, count: int) -> None:
-        """Begin a run.
+        """Begins a run.
 
         Args:
             step: What the operation `step` gives in this run.
@@ -64,7 +66,7 @@ class Task(Protocol):
         """
 
     def wait(self, seconds: float) -> bool:
-        """Wait for the run, or work on it, for a while.
+        """Waits for the run, or works on it, for a while.
 
         The caller sees signals only in between. To stop a run it sets `cancel`, and waits on.
 
@@ -79,25 +81,26 @@ class Task(Protocol):
 class Executable(Protocol):
     """A compiled program. Many threads may bind it at once.
 
-    >>> import numpy as np
-    >>> from hawk.backend import Arguments, Cache, ControlBlock
-    >>> from hawk.interpreter import NumPyBackend
-    >>> from hawk.ir import parse
-    >>> program = parse('''program double {
-    ...   mutable x: f64
-    ...   %0: f64 = load() <x[0]>
-    ...   %1: f64 = add(%0, %0)
-    ...   store x[0] = %1
-    ... }''')
-    >>> executable, x = NumPyBackend().compile(program, Cache()), np.array([1.0, 2.0])
-    >>> task = executable.bind(Arguments({"x": x}, 2, 0, ControlBlock()))
-    >>> task.start(step=0, count=2)
-    >>> task.wait(60), x
-    (True, array([2., 4.]))
+    Examples:
+        >>> import numpy as np
+        >>> from hawk.backend import Arguments, Cache, ControlBlock
+        >>> from hawk.interpreter import NumPyBackend
+        >>> from hawk.ir import parse
+        >>> program = parse('''program double {
+        ...   mutable x: f64
+        ...   %0: f64 = load() <x[0]>
+        ...   %1: f64 = add(%0, %0)
+        ...   store x[0] = %1
+        ... }''')
+        >>> executable, x = NumPyBackend().compile(program, Cache()), np.array([1.0, 2.0])
+        >>> task = executable.bind(Arguments({"x": x}, 2, 0, ControlBlock()))
+        >>> task.start(step=0, count=2)
+        >>> task.wait(60), x
+        (True, array([2., 4.]))
     """
 
     def bind(self, arguments: Arguments) -> Task:
-        """Bind the program to the arrays of a launch.
+        """Binds the program to the arrays of a launch.
 
         Args:
             arguments: The checked arrays, and the control block.
@@ -114,9 +117,10 @@ class ThreadedTask:
         run: Is called as `run(step, count)`. It must end soon after `control.cancel` is set.
         control: The launch's control block.
 
-    >>> task = ThreadedTask(lambda step, count: print(step, count), ControlBlock())
-    >>> _ = task.start(7, 100), task.wait(60)
-    7 100
+    Examples:
+        >>> task = ThreadedTask(lambda step, count: print(step, count), ControlBlock())
+        >>> _ = task.start(7, 100), task.wait(60)
+        7 100
     """
 
     def __init__(self, run: Callable[[int, int], object], control: ControlBlock) -> None:
@@ -124,24 +128,25 @@ class ThreadedTask:
         self._latest: _Run | None = None
 
     def start(self, step: int, count: int) -> None:
-        """Begin the call on a new thread.
+        """Begins the call on a new thread.
 
         Args:
             step: What the operation `step` gives in this run.
             count: How many samples to run, from the first.
 
-        >>> calls = []
-        >>> task = ThreadedTask(lambda *arguments: calls.append(arguments), ControlBlock())
-        >>> task.start(step=0, count=8)
-        >>> task.wait(60), calls
-        (True, [(0, 8)])
+        Examples:
+            >>> calls = []
+            >>> task = ThreadedTask(lambda *arguments: calls.append(arguments), ControlBlock())
+            >>> task.start(step=0, count=8)
+            >>> task.wait(60), calls
+            (True, [(0, 8)])
         """
         self._latest = _Run()
         # `threading` takes locks in Python code, where Ctrl-C could leave one held.
         _thread.start_new_thread(self._latest.make, (self._work, step, count))
 
     def wait(self, seconds: float) -> bool:
-        """Wait for the call, and raise whatever it raised.
+        """Waits for the call, and raises whatever it raised.
 
         Args:
             seconds: How long to wait at most.
@@ -149,11 +154,12 @@ class ThreadedTask:
         Returns:
             Whether no run is in progress.
 
-        >>> task = ThreadedTask(lambda step, count: step / count, ControlBlock())
-        >>> task.start(step=1, count=0)
-        >>> task.wait(60)
-        Traceback (most recent call last):
-        ZeroDivisionError: division by zero
+        Examples:
+            >>> task = ThreadedTask(lambda step, count: step / count, ControlBlock())
+            >>> task.start(step=1, count=0)
+            >>> task.wait(60)
+            Traceback (most recent call last):
+            ZeroDivisionError: division by zero
         """
         run = self._latest
         # Ctrl-C may have cut `start` short, and then no thread would ever end the run.

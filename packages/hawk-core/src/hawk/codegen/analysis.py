@@ -97,7 +97,7 @@ class Analysis:
         return self.rest[:index], self.rest[index + 1 :]
 
     def split_limit(self, limit: Value) -> tuple[list[Value], Value]:
-        """Split a limit of the form `n if c else 0` into its conditions `c`, and `n`."""
+        """Splits a limit of the form `n if c else 0` into its conditions `c`, and `n`."""
         conditions = []
         while (op := self.origins.get(limit)) and op.name == "select":
             if op.operands[2] != Const(limit.type, 0):
@@ -116,7 +116,7 @@ class Analysis:
         return isinstance(place, Row | Element) and not self.slots[place.slot].role.is_shared
 
     def _note(self, statement: Statement) -> None:
-        """Record what a statement uses and defines, and which values depend on which."""
+        """Records what a statement uses and defines, and which values depend on which."""
         self.used.update(operands_of(statement), *(r.yields for r in regions_of(statement)))
         match statement:
             case Op(name, operands, results):
@@ -142,7 +142,7 @@ class Analysis:
             self._users[operand].extend(results)
 
     def _spread(self, values: Iterable[Value]) -> None:
-        """Mark some values as varying, and all that depend on them."""
+        """Marks some values as varying, and all that depend on them."""
         pending = list(values)
         while pending:
             value = pending.pop()

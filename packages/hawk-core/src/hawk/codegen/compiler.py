@@ -22,6 +22,8 @@ from hawk.system import forks
 if TYPE_CHECKING:
     from subprocess import Popen
 
+__all__ = ["lock", "run_on_thread", "translate"]
+
 T = TypeVar("T")
 
 #: A text of this length takes about a second, beside which the start of a process is little.
@@ -51,12 +53,12 @@ atexit.register(_locked, int)
 
 
 def run_on_thread(work: Callable[[], T]) -> T:
-    """Call `work` on a new thread, under the lock. After Ctrl-C it goes on to its end, unseen."""
+    """Calls `work` on a new thread, under the lock. After Ctrl-C it goes on to its end, unseen."""
     return _wait_for_thread(partial(_locked, work))
 
 
 def translate(emit: Callable[..., bytes], text: str, *options: object) -> bytes:
-    """Call `emit(text, *options)` on a thread, or for a long text in a child process.
+    """Calls `emit(text, *options)` on a thread, or for a long text in a child process.
 
     The file of `emit` must run on its own, and the options must be values that `marshal` takes.
     """
@@ -66,7 +68,7 @@ def translate(emit: Callable[..., bytes], text: str, *options: object) -> bytes:
 
 
 def _wait_for_thread(work: Callable[[], T]) -> T:
-    """Call `work` on a new thread, and wait for it in slices between which signals arrive."""
+    """Calls `work` on a new thread, and waits for it in slices between which signals arrive."""
     # No other thread could do it at exit, nor in a hook of `fork`, where this one has the lock.
     if sys.is_finalizing() or lock._is_owned():  # type: ignore[attr-defined]
         return work()
@@ -82,7 +84,7 @@ def _wait_for_thread(work: Callable[[], T]) -> T:
 
 
 def _in_a_process(function: Callable[..., bytes], *arguments: Any) -> bytes | None:
-    """Call a function in a child process.
+    """Calls a function in a child process.
 
     It gives None if there is no Python to start, or if the function raised. The caller then makes
     the call itself, and meets that error.
@@ -119,7 +121,7 @@ def _in_a_process(function: Callable[..., bytes], *arguments: Any) -> bytes | No
 
 
 def _ask(child: "Popen[bytes]", request: bytes) -> bytes:
-    """Send a request to the child, and read its answer."""
+    """Sends a request to the child, and reads its answer."""
     assert child.stdin and child.stdout
     with contextlib.suppress(OSError), child:  # which closes the pipes, and waits for its end
         child.stdin.write(request)

@@ -27,45 +27,45 @@ class Function:
         return f"%v{self._count}"
 
     def do(self, instruction: str) -> None:
-        """Write an instruction that has no result."""
+        """Writes an instruction that has no result."""
         self.lines.append(f"  {instruction}")
 
     def let(self, instruction: str) -> str:
-        """Write an instruction that has a result."""
+        """Writes an instruction that has a result."""
         name = self.name()
         self.lines.append(f"  {name} = {instruction}")
         return name
 
     def op(self, opcode: str, a: object, b: object, type: str = "i64") -> str:
-        """Write an instruction of two operands, such as "add" or "icmp slt"."""
+        """Writes an instruction of two operands, such as "add" or "icmp slt"."""
         return self.let(f"{opcode} {type} {a}, {b}")
 
     def select(self, test: str, a: object, b: object, type: str = "i64") -> str:
         return self.let(f"select i1 {test}, {type} {a}, {type} {b}")
 
     def call(self, intrinsic: str, *operands: object, type: str = "i64") -> str:
-        """Call an intrinsic whose operands and result have one type."""
+        """Calls an intrinsic whose operands and result have one type."""
         arguments = ", ".join([f"{type} {operand}" for operand in operands])
         return self.let(f"call {type} @llvm.{intrinsic}({arguments})")
 
     def enter(self, block: str) -> None:
-        """Begin a block."""
+        """Begins a block."""
         self.block, self.block_start = block, len(self.lines)
         self.lines.append(f"{block[1:]}:")
 
     def jump(self, block: str) -> str:
-        """End the block with a jump, and return its label."""
+        """Ends the block with a jump, and returns its label."""
         self.do(f"br label {block}")
         return self.block
 
     def branch(self, test: str, yes: str, no: str, likely: bool | None = None) -> str:
-        """End the block with a conditional branch, and return its label."""
+        """Ends the block with a conditional branch, and returns its label."""
         self.do(f"br i1 {test}, label {yes}, label {no}{_WEIGHTS[likely]}")
         return self.block
 
     @contextmanager
     def when(self, test: str, likely: bool | None = None) -> Iterator[list[str]]:
-        """Run the body only if `test` holds.
+        """Runs the body only if `test` holds.
 
         At its end, the list holds the labels of the blocks that skip the body and that leave it.
         """

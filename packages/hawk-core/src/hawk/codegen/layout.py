@@ -8,6 +8,8 @@ import numpy as np
 from hawk.codegen.function import Function
 from hawk.ir import Array, Slot
 
+__all__ = ["Layout", "advanced", "in_bounds", "position", "word_count", "words"]
+
 
 class Layout(NamedTuple):
     """The LLVM values that hold an array's words."""
@@ -44,12 +46,12 @@ def position(slot: Slot, component: int) -> list[int]:
 
 
 def in_bounds(out: Function, index: str, length: str) -> str:
-    """Write the code that gives an index if it lies below `length`, and else 0."""
+    """Writes the code that gives an index if it lies below `length`, and else 0."""
     return out.select(out.op("icmp ult", index, length), index, 0)
 
 
 def advanced(out: Function, address: str, steps: Iterable[tuple[object, str]]) -> str:
-    """Write the code that adds to an address each step's index times its stride."""
+    """Writes the code that adds to an address each step's index times its stride."""
     for index, stride in steps:
         address = out.op("add", address, out.op("mul", index, stride))
     return address

@@ -15,7 +15,7 @@ from hawk.passes.simplify import drop_dead_code
 
 
 def analyse(program: Program, *, keeps_lane: bool = False) -> Analysis:
-    """Analyse a program, or an equal one if lifting a loop lets that be refilled."""
+    """Analyses a program, or an equal one if lifting a loop lets that be refilled."""
     analysis = Analysis(program, keeps_lane=keeps_lane)
     if analysis.refilled or not any(_hides_loop(analysis, s) for s in analysis.rest):
         return analysis

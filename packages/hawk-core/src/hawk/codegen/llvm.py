@@ -13,6 +13,19 @@ from string import Template
 from hawk.codegen.function import Function
 from hawk.ir import Array, Const, Type
 
+__all__ = [
+    "change",
+    "clamped",
+    "constants",
+    "element",
+    "filled",
+    "from_element",
+    "literal",
+    "load",
+    "primitive",
+    "spelling",
+]
+
 _INSTRUCTIONS = ("add", "sub", "mul", "and", "or", "xor")
 _INTRINSICS = ("fma", "sqrt", "abs", "copysign", "floor", "ceil", "trunc", "rint")
 # For floats, for signed integers, and for the rest.
@@ -46,7 +59,7 @@ def literal(constant: Const, lanes: int | None = None) -> str:
 def primitive(
     out: Function, name: str, operands: Sequence[str], source: Type, result: Type, lanes: int | None
 ) -> str:
-    """Write one primitive. `source` is the type of its last operand."""
+    """Writes one primitive. `source` is the type of its last operand."""
     type, (a, b) = spelling(source, lanes), (operands[0], operands[-1])
 
     def number(value: float) -> str:
@@ -123,7 +136,7 @@ def element(type: Type) -> str:
 
 
 def load(out: Function, type: Type, pointer: str, align: int = 1, note: str = "") -> str:
-    """Load an element of an array. `pointer` has its type, as in "ptr %p", and `note` follows."""
+    """Loads an element of an array. `pointer` has its type, as in "ptr %p", and `note` follows."""
     value = out.let(f"load {element(type)}, {pointer}, align {align}{note}")
     return from_element(out, type, value)
 
@@ -131,7 +144,7 @@ def load(out: Function, type: Type, pointer: str, align: int = 1, note: str = ""
 def change(
     out: Function, name: str, type: Type, pointer: str, values: Sequence[str], align: int = 1
 ) -> str:
-    """Write a `write`, or an atomic operation, which gives the old value and must be aligned."""
+    """Writes a `write`, or an atomic operation, which gives the old value and must be aligned."""
     stored, order = element(type), "monotonic"
     if type is Type.BOOL:
         values = [out.let(f"zext i1 {value} to i8") for value in values]
@@ -162,7 +175,7 @@ def constants(name: str, values: Array, space: str = "") -> str:
 
 
 def clamped(out: Function, index: str, last: object, type: str = "i64") -> str:
-    """Write the code that moves an index into the range from 0 to `last`."""
+    """Writes the code that moves an index into the range from 0 to `last`."""
     return out.call("smin", out.call("smax", index, "zeroinitializer", type=type), last, type=type)
 
 

@@ -34,10 +34,11 @@ def vjp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = 
     Returns:
         A kernel that takes the inputs and `bar_<output>`, and overwrites `bar_<input>`.
 
-    >>> import hawk
-    >>> square = hawk.kernel("def square(x: Scalar, y: Mutable[Scalar]): y = x * x")
-    >>> vjp(square)(x=[1.0, 3.0], bar_y=1.0)
-    array([2., 6.])
+    Examples:
+        >>> import hawk
+        >>> square = hawk.kernel("def square(x: Scalar, y: Mutable[Scalar]): y = x * x")
+        >>> vjp(square)(x=[1.0, 3.0], bar_y=1.0)
+        array([2., 6.])
     """
     io = _Interface("hawk.diff.vjp", kernel, wrt, prefix)
     # Merely adding to a table leaves the gradient of what it held as it is.
@@ -66,10 +67,11 @@ def jvp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = 
     Returns:
         A kernel that takes the inputs and `dot_<input>`, and writes `dot_<output>`.
 
-    >>> import hawk
-    >>> square = hawk.kernel("def square(x: Scalar, y: Mutable[Scalar]): y = x * x")
-    >>> jvp(square)(x=[1.0, 3.0], dot_x=0.5)
-    array([1., 3.])
+    Examples:
+        >>> import hawk
+        >>> square = hawk.kernel("def square(x: Scalar, y: Mutable[Scalar]): y = x * x")
+        >>> jvp(square)(x=[1.0, 3.0], dot_x=0.5)
+        array([1., 3.])
     """
     io = _Interface("hawk.diff.jvp", kernel, wrt, prefix)
     io.inputs |= {name: None for name in io.outputs if io.slots[name].axes}

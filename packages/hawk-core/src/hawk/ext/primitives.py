@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from hawk.errors import BadType
+from hawk.errors import BadType, can_call
 from hawk.frontend.evaluate.primitives import Primitive
 
 _Rule = Callable[..., Any]
@@ -42,7 +42,7 @@ def primitive(
     who = f"hawk.ext.primitive: {name!r}"
     rules = {mode: rule for mode, rule in (("jvp", jvp), ("vjp", vjp)) if rule is not None}
     for mode, rule in rules.items():
-        if not callable(rule):
+        if not can_call(rule):
             raise BadType(f"{who} has {rule!r} as its {mode}; give a function")
 
     def decorate(function: _Function) -> _Function:

@@ -40,7 +40,7 @@ def refusal_for(error: Exception) -> Refusal:
 
 
 def in_python(function: Callable[..., Any], *args: object, **named: object) -> Any:
-    """Evaluate something now, and refuse with whatever Python has against it."""
+    """Evaluates something now, and refuses with whatever Python has against it."""
     try:
         return function(*args, **named)
     except (Refusal, RecursionError):

@@ -124,7 +124,7 @@ def _program(
     *,
     declared: bool,
 ) -> Program:
-    """Evaluate a function between the loads of its slots and the stores of what it changed.
+    """Evaluates a function between the loads of its slots and the stores of what it changed.
 
     `declared` holds the parameters to their slots; otherwise they are ordinary locals.
     """

@@ -79,8 +79,9 @@ def dump(program: Program, name: str, text: str | bytes) -> None:
     Raises:
         OSError: If the folder cannot be written.
 
-    >>> from hawk.ir import parse
-    >>> dump(parse("program empty { }"), "kernel.c", "void run(void) { }")
+    Examples:
+        >>> from hawk.ir import parse
+        >>> dump(parse("program empty { }"), "kernel.c", "void run(void) { }")
     """
     found = _dumps.get(program)
     # No pass has seen a program that a backend makes for itself, such as a fusion of kernels.

@@ -26,8 +26,9 @@ class Role(enum.Enum):
         MUTABLE_TABLE: It reads and writes a table.
         MUTABLE_SERIES: It reads and writes a series.
 
-    >>> Role.TABLE.is_shared, Role.TABLE.is_written
-    (True, False)
+    Examples:
+        >>> Role.TABLE.is_shared, Role.TABLE.is_written
+        (True, False)
     """
 
     INPUT = "input"
@@ -82,8 +83,9 @@ class Slot(NamedTuple):
         shape: The shape of one value.
         axes: How many axes, of any length, a table or a series has before those of `shape`.
 
-    >>> len(Slot("m", Role.MUTABLE, Type.F64, (3, 3)).rows)
-    9
+    Examples:
+        >>> len(Slot("m", Role.MUTABLE, Type.F64, (3, 3)).rows)
+        9
     """
 
     name: str
@@ -106,8 +108,9 @@ class Row(NamedTuple):
         slot: The slot's name.
         component: The place within one value, counted in C order.
 
-    >>> Slot("r", Role.INPUT, Type.F64, (3,)).rows[2]
-    Row(slot='r', component=2)
+    Examples:
+        >>> Slot("r", Role.INPUT, Type.F64, (3,)).rows[2]
+        Row(slot='r', component=2)
     """
 
     slot: str
@@ -121,9 +124,10 @@ class Element(NamedTuple):
         slot: The slot's name.
         component: The place within one item, counted in C order.
 
-    >>> from hawk.ir import Const, Op, Var
-    >>> Op("read", (Const(Type.I64, 5),), (Var(Type.F64),), Element("masses", 0)).attribute
-    Element(slot='masses', component=0)
+    Examples:
+        >>> from hawk.ir import Const, Op, Var
+        >>> Op("read", (Const(Type.I64, 5),), (Var(Type.F64),), Element("masses", 0)).attribute
+        Element(slot='masses', component=0)
     """
 
     slot: str
@@ -137,9 +141,10 @@ class Axis(NamedTuple):
         slot: The slot's name.
         number: Which of its `axes` this is, from 0.
 
-    >>> from hawk.ir import Op, Var
-    >>> Op("length", (), (Var(Type.I64),), Axis("masses", 0)).attribute
-    Axis(slot='masses', number=0)
+    Examples:
+        >>> from hawk.ir import Op, Var
+        >>> Op("length", (), (Var(Type.I64),), Axis("masses", 0)).attribute
+        Axis(slot='masses', number=0)
     """
 
     slot: str
@@ -152,8 +157,9 @@ class Constants(NamedTuple):
     Args:
         data: Eight little-endian bytes for each constant, whatever its type.
 
-    >>> Constants((7).to_bytes(8, "little")).values(Type.I32)
-    array([7], dtype=int32)
+    Examples:
+        >>> Constants((7).to_bytes(8, "little")).values(Type.I32)
+        array([7], dtype=int32)
     """
 
     data: bytes
@@ -169,8 +175,9 @@ class Constants(NamedTuple):
         Returns:
             The constants, as float64s or int64s.
 
-        >>> len(Constants.of(np.array([1.5, 2.5]), Type.F32).data)
-        16
+        Examples:
+            >>> len(Constants.of(np.array([1.5, 2.5]), Type.F32).data)
+            16
         """
         return cls(values.astype("<f8" if type.is_float else "<i8").tobytes())
 
@@ -183,8 +190,9 @@ class Constants(NamedTuple):
         Returns:
             A read-only array of float64s or int64s.
 
-        >>> Constants.of(np.array([0.1]), Type.F32).exact(Type.F32).item()
-        0.1
+        Examples:
+            >>> Constants.of(np.array([0.1]), Type.F32).exact(Type.F32).item()
+            0.1
         """
         return np.frombuffer(self.data, "<f8" if type.is_float else "<i8")
 
@@ -197,8 +205,9 @@ class Constants(NamedTuple):
         Returns:
             An array of that type.
 
-        >>> Constants.of(np.array([0.1]), Type.F32).values(Type.F32).item()
-        0.10000000149011612
+        Examples:
+            >>> Constants.of(np.array([0.1]), Type.F32).values(Type.F32).item()
+            0.10000000149011612
         """
         with np.errstate(all="ignore"):
             return self.exact(type).astype(type.dtype)
@@ -213,8 +222,9 @@ class Scratch(NamedTuple):
         per: A series, if the array has `size` elements for each item of that. The passes replace
             such an array, so no backend sees one.
 
-    >>> Scratch("stack", 64)
-    Scratch(name='stack', size=64, per=None)
+    Examples:
+        >>> Scratch("stack", 64)
+        Scratch(name='stack', size=64, per=None)
     """
 
     name: str

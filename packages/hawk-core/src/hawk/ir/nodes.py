@@ -36,10 +36,11 @@ class Op(NamedTuple):
         attribute: What it needs besides values, such as the `Row` of a `load`.
         location: The line of source that it came from.
 
-    >>> from hawk.ir import Const
-    >>> x, y = Var(Type.F64), Var(Type.F64)
-    >>> Op("mul", (x, Const(Type.F64, 2)), (y,)).operands[1]
-    f64(2.0)
+    Examples:
+        >>> from hawk.ir import Const
+        >>> x, y = Var(Type.F64), Var(Type.F64)
+        >>> Op("mul", (x, Const(Type.F64, 2)), (y,)).operands[1]
+        f64(2.0)
     """
 
     name: str
@@ -56,9 +57,10 @@ class Region(NamedTuple):
         statements: The statements, in order.
         yields: The values that it hands to the statement or the program around it.
 
-    >>> from hawk.ir import Const
-    >>> Region((), (Const(Type.I64, 1),))
-    Region(statements=(), yields=(i64(1),))
+    Examples:
+        >>> from hawk.ir import Const
+        >>> Region((), (Const(Type.I64, 1),))
+        Region(statements=(), yields=(i64(1),))
     """
 
     statements: tuple[Statement, ...]
@@ -76,10 +78,11 @@ class If(NamedTuple):
         rare: A hint that few samples take `then`.
         location: The line of source that it came from.
 
-    >>> from hawk.ir import Const
-    >>> one, two = (Region((), (Const(Type.I64, k),)) for k in (1, 2))
-    >>> If(Var(Type.BOOL), one, two, (Var(Type.I64),)).otherwise.yields
-    (i64(2),)
+    Examples:
+        >>> from hawk.ir import Const
+        >>> one, two = (Region((), (Const(Type.I64, k),)) for k in (1, 2))
+        >>> If(Var(Type.BOOL), one, two, (Var(Type.I64),)).otherwise.yields
+        (i64(2),)
     """
 
     condition: Value
@@ -101,10 +104,11 @@ class Loop(NamedTuple):
         results: The number of iterations made, and then the last carried values.
         location: The line of source that it came from.
 
-    >>> from hawk.ir import Const
-    >>> number, count, again = Var(Type.I64), Var(Type.I64), Const(Type.BOOL, True)
-    >>> Loop(Const(Type.I64, 10), (), (number,), Region((), (again,)), (count,)).limit
-    i64(10)
+    Examples:
+        >>> from hawk.ir import Const
+        >>> number, count, again = Var(Type.I64), Var(Type.I64), Const(Type.BOOL, True)
+        >>> Loop(Const(Type.I64, 10), (), (number,), Region((), (again,)), (count,)).limit
+        i64(10)
     """
 
     limit: Value
@@ -130,10 +134,11 @@ class Program:
         keeps_samples_apart: Its author's promise that no two samples change the same item of a
             table, so that the passes need not protect its updates.
 
-    >>> from hawk.ir import Const
-    >>> x = Slot("x", Role.MUTABLE, Type.F64)
-    >>> Program("clear", (x,), Region((), (Const(Type.F64, 0),)), (*x.rows,)).stores
-    (Row(slot='x', component=0),)
+    Examples:
+        >>> from hawk.ir import Const
+        >>> x = Slot("x", Role.MUTABLE, Type.F64)
+        >>> Program("clear", (x,), Region((), (Const(Type.F64, 0),)), (*x.rows,)).stores
+        (Row(slot='x', component=0),)
     """
 
     name: str
@@ -151,9 +156,10 @@ class Program:
         Returns:
             The slots that have one of them, in order.
 
-        >>> from hawk.ir import parse
-        >>> parse("program p { input x: f64 param k: i64 }").slots_of(Role.PARAM)[0].name
-        'k'
+        Examples:
+            >>> from hawk.ir import parse
+            >>> parse("program p { input x: f64 param k: i64 }").slots_of(Role.PARAM)[0].name
+            'k'
         """
         return [slot for slot in self.slots if slot.role in roles]
 
@@ -201,10 +207,11 @@ def walk(region: Region) -> Iterator[Statement]:
     Returns:
         An iterator over the statements in order, each before those inside it.
 
-    >>> from hawk.ir import parse
-    >>> program = parse("program p { if bool(True) { %0: i64 = sample() } else { } }")
-    >>> [type(statement).__name__ for statement in walk(program.body)]
-    ['If', 'Op']
+    Examples:
+        >>> from hawk.ir import parse
+        >>> program = parse("program p { if bool(True) { %0: i64 = sample() } else { } }")
+        >>> [type(statement).__name__ for statement in walk(program.body)]
+        ['If', 'Op']
     """
     pending = list(reversed(region.statements))
     while pending:
@@ -229,10 +236,11 @@ def ops_named(region: Region, *names: str) -> Iterator[Op]:
     Returns:
         An iterator over those operations, in order.
 
-    >>> from hawk.ir import parse
-    >>> program = parse("program p { %0: i64 = sample() %1: i64 = add(%0, %0) }")
-    >>> [len(op.operands) for op in ops_named(program.body, "add", "mul")]
-    [2]
+    Examples:
+        >>> from hawk.ir import parse
+        >>> program = parse("program p { %0: i64 = sample() %1: i64 = add(%0, %0) }")
+        >>> [len(op.operands) for op in ops_named(program.body, "add", "mul")]
+        [2]
     """
     return (op for op in walk(region) if isinstance(op, Op) and op.name in names)
 

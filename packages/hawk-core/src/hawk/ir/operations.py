@@ -167,7 +167,7 @@ _RECORDS = [
     _routine("fmod", np.fmod, same, slopes.of_modulus, over=NUMBERS),
     _routine("power", np.power, slopes.of_base, slopes.of_exponent, over=NUMBERS),
     _routine("cbrt", np.cbrt, lambda d, x, y: d / (3 * y * y)),
-    _routine("hypot", np.hypot, *slopes.LEGS),
+    _routine("hypot", np.hypot, *slopes.HYPOT),
     _routine("exp", np.exp, lambda d, x, y: d * y),
     _routine("exp2", np.exp2, lambda d, x, y: d * (y * slopes.LN2)),
     _routine("expm1", np.expm1, lambda d, x, y: d * x.exp()),

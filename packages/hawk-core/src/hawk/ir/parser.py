@@ -34,8 +34,9 @@ def parse(text: str) -> Program:
     Raises:
         HawkError: If the text is no well-formed program.
 
-    >>> parse("program clear { mutable x: f64 store x[0] = f64(0.0) }").name
-    'clear'
+    Examples:
+        >>> parse("program clear { mutable x: f64 store x[0] = f64(0.0) }").name
+        'clear'
     """
     parser = _Parser(text)
     try:

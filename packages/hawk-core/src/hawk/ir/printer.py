@@ -18,14 +18,15 @@ def to_text(program: Program, *, locations: bool = True) -> str:
     Returns:
         The text, which `parse` reads back.
 
-    >>> from hawk.ir import parse
-    >>> print(to_text(parse("program p { result n: i64 %n: i64 = sample() store n[0] = %n }")))
-    program p {
-      result n: i64
-      %0: i64 = sample()
-      store n[0] = %0
-    }
-    <BLANKLINE>
+    Examples:
+        >>> from hawk.ir import parse
+        >>> print(to_text(parse("program p { result n: i64 %n: i64 = sample() store n[0] = %n }")))
+        program p {
+          result n: i64
+          %0: i64 = sample()
+          store n[0] = %0
+        }
+        <BLANKLINE>
     """
     printer = _Printer(locations)
     printer.lines.append(f"program {_name(program.name)} {{")

@@ -16,7 +16,7 @@ LN2, LN10, _ERF_AT_ZERO = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
 
 FACTORS = (lambda d, a, b, *_: d * b), (lambda d, a, b, *_: d * a)
 QUOTIENT = (lambda d, a, b, y: d / b), (lambda d, a, b, y: -(d / b) * y)
-LEGS = (lambda d, a, b, y: d * over(a, y)), (lambda d, a, b, y: d * over(b, y))
+HYPOT = (lambda d, a, b, y: d * over(a, y)), (lambda d, a, b, y: d * over(b, y))
 ANGLE = (lambda d, a, b, y: _of_angle(d, a, b)), (lambda d, a, b, y: _of_angle(-d, b, a))
 
 

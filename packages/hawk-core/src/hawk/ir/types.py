@@ -21,8 +21,9 @@ class Type(enum.Enum):
         is_integer: Whether it is an integer type, signed or not. `BOOL` is none.
         is_signed: Whether it is `I32` or `I64`.
 
-    >>> Type.I32.dtype, Type.I32.bits, Type.I32.highest
-    (dtype('int32'), 32, 2147483647)
+    Examples:
+        >>> Type.I32.dtype, Type.I32.bits, Type.I32.highest
+        (dtype('int32'), 32, 2147483647)
     """
 
     BOOL = "bool", np.bool_
@@ -67,8 +68,9 @@ class Type(enum.Enum):
         Returns:
             The number that it rounds or wraps to.
 
-        >>> Type.I32.wrap(2**31)
-        -2147483648
+        Examples:
+            >>> Type.I32.wrap(2**31)
+            -2147483648
         """
         if self is Type.BOOL:
             return bool(value)

@@ -12,8 +12,9 @@ class Var:
     Args:
         type: The value's type.
 
-    >>> Var(Type.F64) == Var(Type.F64)
-    False
+    Examples:
+        >>> Var(Type.F64) == Var(Type.F64)
+        False
     """
 
     __slots__ = ("type",)
@@ -31,8 +32,9 @@ class Const:
         undefined: Whether it stands on a path that never looks at it. A backend may then treat it
             as the zero that it holds, or as whatever is cheapest.
 
-    >>> Const(Type.U32, -1)
-    u32(4294967295)
+    Examples:
+        >>> Const(Type.U32, -1)
+        u32(4294967295)
     """
 
     __slots__ = ("_key", "type", "undefined", "value")

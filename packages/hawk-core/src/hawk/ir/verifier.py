@@ -30,7 +30,8 @@ def verify(program: Program) -> None:
     Raises:
         HawkError: If it is ill formed, or too large to compile.
 
-    >>> verify(Program("empty", (), Region((), ()), ()))
+    Examples:
+        >>> verify(Program("empty", (), Region((), ()), ()))
     """
     require_within_limits(program)
     _Verifier(program).run()

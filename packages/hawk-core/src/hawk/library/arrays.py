@@ -49,7 +49,7 @@ def _array(scalars: Scalars, value: object, dtype: object = None) -> object:
 
 
 def _rearrange(function: Any, scalars: Scalars, /, first: Any, *args: Any, **named: Any) -> object:
-    """Apply a NumPy function that only moves the items of one array, or joins several."""
+    """Applies a NumPy function that only moves the items of one array, or joins several."""
     args, named = as_python((args, named), f"each further argument of {function.__name__}")
     if isinstance(first, np.ndarray):
         return in_python(function, first, *args, **named)

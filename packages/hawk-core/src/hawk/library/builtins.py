@@ -185,7 +185,7 @@ def _isinstance(scalars: Scalars, value: object, kinds: object) -> object:
 
 
 def on_constants(function: Any, scalars: Scalars, /, *args: object, **named: object) -> object:
-    """Run a pure function in Python. All its arguments must be constants."""
+    """Runs a pure function in Python. All its arguments must be constants."""
     args = tuple(unrolled(arg) if isinstance(arg, LocalIterator) else arg for arg in args)
     args, named = as_python((args, named), f"each argument of {function.__name__}")
     return from_python(in_python(function, *args, **named))

@@ -18,7 +18,7 @@ from hawk.library.builtins import Handler
 
 
 def itemwise(name: str, scalars: Scalars, /, *operands: object) -> object:
-    """Apply one of `numerics.FUNCTIONS` to each item."""
+    """Applies one of `numerics.FUNCTIONS` to each item."""
     function, count = numerics.FUNCTIONS[name]
     if len(operands) != count:
         takes = f"{count} arguments" if count > 1 else "1 argument"

@@ -59,7 +59,7 @@ def _widened(fold: _Fold, scalars: Scalars, items: list[Scalar]) -> object:
 
 
 def _along_axes(fold: _Fold, scalars: Scalars, a: object, axis: object, keepdims: object) -> object:
-    """Apply `fold` along the axes that NumPy's `axis` names."""
+    """Applies `fold` along the axes that NumPy's `axis` names."""
     items, (axis, keepdims) = tensors.items_of(a), as_python((axis, keepdims), "an axis")
     every = range(items.ndim)
     if axis is not None and (not items.ndim or isinstance(axis, float)):

@@ -67,7 +67,7 @@ def for_name(name: str) -> str:
 
 
 def require_draw(name: str) -> None:
-    """Refuse an attribute of a random generator that is none of its draws."""
+    """Refuses an attribute of a random generator that is none of its draws."""
     if name not in DRAWS:
         remedy = _OTHER_DRAWS.get(name) or f"it has {', '.join(DRAWS)}"
         raise Refusal(f"in a kernel, a generator has no {name!r}; {remedy}")

@@ -11,7 +11,7 @@ from hawk.frontend.source.definitions import register
 
 
 def last_function(text: str, names: dict[str, Any]) -> Any:
-    """Run the text, and give the last function that it defines.
+    """Runs the text, and gives the last function that it defines.
 
     It sees `names`, and the public names of `hawk` and `hawk.math` but for the lazy `load`.
     """

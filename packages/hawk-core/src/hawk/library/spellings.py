@@ -138,7 +138,7 @@ def _methods(owner: object) -> Mapping[str, Handler]:
 def _inline(
     function: FunctionType, frame: Frame, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
-    """Inline a function of `hawk.math`, or refuse at once a matrix that is too large for it."""
+    """Inlines a function of `hawk.math`, or refuses at once a matrix that is too large for it."""
     if function in _CUBIC and args and isinstance(args[0], Tensor):
         count = _CUBIC[function] * args[0].items.size ** 1.5
         require_room(round(count), f"{function.__name__} of {describe(args[0])}")
@@ -157,7 +157,7 @@ def _rng(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> o
 def _handle(
     name: str, handler: Handler, frame: Frame, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
-    """Call a handler, if the arguments fit it."""
+    """Calls a handler, if the arguments fit it."""
     if name in ("min", "max", "sorted") and named.get("key") is not None:
         key = named["key"]
         named = {**named, "key": lambda item: calls.call(frame, key, [item], {})}
@@ -173,7 +173,7 @@ def _handle(
 def _require_fit(
     name: str, signature: inspect.Signature, args: Sequence[object], named: Mapping[str, object]
 ) -> None:
-    """Refuse the arguments of a call unless a handler of this signature takes them."""
+    """Refuses the arguments of a call unless a handler of this signature takes them."""
     try:
         signature.bind(None, *args, **named)
     except TypeError as error:

@@ -58,14 +58,14 @@ e, inf, nan, pi, tau = _math.e, _math.inf, _math.nan, _math.pi, _math.tau
 
 # The bodies below run only outside a kernel. Inside, `hawk.library` knows each by its identity.
 def _plain(function: Callable[..., Any], *args: Any, **named: Any) -> Any:
-    """Call a function as a kernel would: with no warnings, and giving Python's own numbers."""
+    """Calls a function as a kernel would: with no warnings, and giving Python's own numbers."""
     with _np.errstate(all="ignore"):
         result = _np.asarray(function(*args, **named))[()]
     return result.item() if isinstance(result, _np.generic) else result
 
 
 def _written(function: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Offer a function in the kernel language. Python runs the very code that a kernel inlines."""
+    """Offers a function in the kernel language. Python runs the very code that a kernel inlines."""
     return _functools.wraps(function)(lambda *args, **named: _plain(function, *args, **named))
 
 
@@ -538,7 +538,7 @@ def erfc(x: Numbers, /) -> Any:
 
 @_unary
 def floor(x: Numbers, /) -> Any:
-    """Round down.
+    """Rounds down.
 
     Args:
         x: A number, or a vector or matrix of them.
@@ -555,7 +555,7 @@ def floor(x: Numbers, /) -> Any:
 
 @_unary
 def ceil(x: Numbers, /) -> Any:
-    """Round up.
+    """Rounds up.
 
     Args:
         x: A number, or a vector or matrix of them.
@@ -572,7 +572,7 @@ def ceil(x: Numbers, /) -> Any:
 
 @_unary
 def trunc(x: Numbers, /) -> Any:
-    """Round towards 0.
+    """Rounds towards 0.
 
     Args:
         x: A number, or a vector or matrix of them.
@@ -589,7 +589,7 @@ def trunc(x: Numbers, /) -> Any:
 
 @_unary
 def rint(x: Numbers, /) -> Any:
-    """Round to the nearest whole number.
+    """Rounds to the nearest whole number.
 
     Args:
         x: A number, or a vector or matrix of them.
@@ -799,7 +799,7 @@ def isfinite(x: Numbers, /) -> Any:
 
 @_clipping
 def clip(a: Numbers, a_min: Numbers | None = None, a_max: Numbers | None = None) -> Any:
-    """Limit a number to a range.
+    """Limits a number to a range.
 
     Args:
         a: A number, or a vector or matrix of them.
@@ -818,7 +818,7 @@ def clip(a: Numbers, a_min: Numbers | None = None, a_max: Numbers | None = None)
 
 @_choice
 def where(test: Numbers, a: Numbers, b: Numbers, /) -> Any:
-    """Choose between two values, item by item. Unlike `a if test else b`, it evaluates both.
+    """Chooses between two values, item by item. Unlike `a if test else b`, it evaluates both.
 
     Args:
         test: A bool, or a vector or matrix of them.
@@ -890,7 +890,7 @@ def norm(x: Numbers, ord: Order = None, axis: int | None = None, keepdims: bool 
 
 
 def vec(*parts: Numbers) -> Floats:
-    """Make a vector of floats.
+    """Makes a vector of floats.
 
     Args:
         *parts: Numbers, and vectors or sequences of them, which are laid end to end.
@@ -906,7 +906,7 @@ def vec(*parts: Numbers) -> Floats:
 
 
 def mat(*rows: Numbers) -> Floats:
-    """Make a matrix of floats.
+    """Makes a matrix of floats.
 
     Args:
         *rows: Its rows, each a vector or a sequence. Or one sequence of all the rows.
@@ -923,7 +923,7 @@ def mat(*rows: Numbers) -> Floats:
 
 
 def eye(size: int) -> Floats:
-    """Make an identity matrix.
+    """Makes an identity matrix.
 
     Args:
         size: How many rows and columns it has: a constant.
@@ -940,7 +940,7 @@ def eye(size: int) -> Floats:
 
 
 def zeros(*shape: int | tuple[int, ...]) -> Floats:
-    """Make a vector or a matrix of zeros.
+    """Makes a vector or a matrix of zeros.
 
     Args:
         *shape: Constant sizes, as in `zeros(3)`, `zeros(3, 2)` or `zeros((3, 2))`.
@@ -956,14 +956,14 @@ def zeros(*shape: int | tuple[int, ...]) -> Floats:
 
 
 def _exchange(table: Array, index: Position, change: Callable[[Any], Any]) -> Any:
-    """Replace an item by what `change` makes of it, and give the old one."""
+    """Replaces an item by what `change` makes of it, and gives the old one."""
     old = _np.array(table[index])[()]
     table[index] = change(old)
     return old
 
 
 def atomic_add(table: Array, index: Position, value: Numbers) -> Any:
-    """Add to a table's item in one indivisible step.
+    """Adds to a table's item in one indivisible step.
 
     Args:
         table: A `Mutable[Table[...]]`.
@@ -982,7 +982,7 @@ def atomic_add(table: Array, index: Position, value: Numbers) -> Any:
 
 
 def atomic_min(table: Array, index: Position, value: Numbers) -> Any:
-    """Lower a table's item in one indivisible step, as `minimum` does.
+    """Lowers a table's item in one indivisible step, as `minimum` does.
 
     Args:
         table: A `Mutable[Table[...]]`.
@@ -1001,7 +1001,7 @@ def atomic_min(table: Array, index: Position, value: Numbers) -> Any:
 
 
 def atomic_max(table: Array, index: Position, value: Numbers) -> Any:
-    """Raise a table's item in one indivisible step, as `maximum` does.
+    """Raises a table's item in one indivisible step, as `maximum` does.
 
     Args:
         table: A `Mutable[Table[...]]`.
@@ -1020,7 +1020,7 @@ def atomic_max(table: Array, index: Position, value: Numbers) -> Any:
 
 
 def atomic_exchange(table: Array, index: Position, value: Numbers) -> Any:
-    """Replace a table's item in one indivisible step.
+    """Replaces a table's item in one indivisible step.
 
     Args:
         table: A `Mutable[Table[...]]`.
@@ -1039,7 +1039,7 @@ def atomic_exchange(table: Array, index: Position, value: Numbers) -> Any:
 
 
 def atomic_cas(table: Array, index: Position, expected: Real, value: Real) -> Any:
-    """Compare and swap: replace a table's item if it is as expected, in one indivisible step.
+    """Compares and swaps: replaces a table's item if it is as expected, in one indivisible step.
 
     Args:
         table: A `Mutable[Table[...]]`.
@@ -1059,7 +1059,7 @@ def atomic_cas(table: Array, index: Position, expected: Real, value: Real) -> An
 
 
 def rng(seed: Whole) -> _np.random.Generator:
-    """Make a generator of random numbers, whose draws are the sample's and the step's own.
+    """Makes a generator of random numbers, whose draws are the sample's and the step's own.
 
     In a kernel it has these methods of NumPy's generator: `random`, `uniform`, `normal`,
     `standard_normal`, `lognormal`, `exponential`, `standard_exponential`, `integers` and `poisson`.

@@ -9,13 +9,7 @@ from collections.abc import Callable
 from hawk.ir import Type
 from hawk.math import floor, fma, sqrt
 from hawk.math.intrinsics import bitcast, convert, mulhi, rarely
-from hawk.math.routines.coefficients import (
-    FACTORIAL_EXCESS,
-    NORMAL_ABOVE,
-    NORMAL_BELOW,
-    NORMAL_FAR,
-    NORMAL_TAIL,
-)
+from hawk.math.routines import coefficients
 from hawk.math.routines.polynomial import horner, polynomial
 
 Bits = Callable[[], int]
@@ -38,11 +32,17 @@ def normal(bits: int) -> float:
     x = fma(unit(bits), 2.0, -1.0)
     rest = fma(-x, x, 1.0)
     s = sqrt(rest)
-    factor = fma((1 - s) / _by_halves(s, NORMAL_BELOW), _by_halves(s, NORMAL_ABOVE), _CENTRAL_SLOPE)
+    factor = fma(
+        (1 - s) / _by_halves(s, coefficients.NORMAL_BELOW),
+        _by_halves(s, coefficients.NORMAL_ABOVE),
+        _CENTRAL_SLOPE,
+    )
     if rarely(rest < _TAIL):
         root = sqrt(-math.log(rest))
         factor = (
-            polynomial(root - 3.25, NORMAL_TAIL) if root < 4 else polynomial(root - 5, NORMAL_FAR)
+            polynomial(root - 3.25, coefficients.NORMAL_TAIL)
+            if root < 4
+            else polynomial(root - 5, coefficients.NORMAL_FAR)
         )
     return x * factor
 
@@ -109,7 +109,7 @@ def _reject(bits: Bits, mean: float) -> float:
 def _log_chance(count: float, gap: float, mean: float) -> float:
     """The log of a count's probability, from its `gap` to the mean, so that nothing cancels."""
     # As float64 constants, which a float32 kernel does not round.
-    table = [convert(excess, Type.F64) for excess in FACTORIAL_EXCESS]
+    table = [convert(excess, Type.F64) for excess in coefficients.FACTORIAL_EXCESS]
     excess = polynomial(1 / (count * count), (1 / 12, -1 / 360, 1 / 1260, -1 / 1680)) / count
     excess = fma(0.5, math.log(math.tau * count), excess)
     excess = excess if count > 15 else table[_whole(min(count, 15))]

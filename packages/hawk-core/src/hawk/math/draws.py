@@ -78,7 +78,7 @@ class Generator(NamedTuple):
         return _rounded(-np.log(distributions.unit(self._bits())), dtype)
 
     def random(self, size: Any = None, dtype: Any = float) -> Any:
-        """Draw uniformly between 0 and 1, and never either.
+        """Draws uniformly between 0 and 1, and never either.
 
         Args:
             size: The constant shape of several draws. By default there is one.
@@ -95,7 +95,7 @@ class Generator(NamedTuple):
         return _each(lambda: self._unit(dtype), size)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        """Draw uniformly from a range.
+        """Draws uniformly from a range.
 
         Args:
             low: The least value.
@@ -123,7 +123,7 @@ class Generator(NamedTuple):
         return _each(one, size, low, high)
 
     def standard_normal(self, size: Any = None, dtype: Any = float) -> Any:
-        """Draw from the normal distribution with the mean 0 and the deviation 1.
+        """Draws from the normal distribution with the mean 0 and the deviation 1.
 
         Args:
             size: The constant shape of several draws. By default there is one.
@@ -140,7 +140,7 @@ class Generator(NamedTuple):
         return _each(lambda: self._normal(dtype), size)
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-        """Draw from a normal distribution.
+        """Draws from a normal distribution.
 
         Args:
             loc: The mean.
@@ -162,7 +162,7 @@ class Generator(NamedTuple):
         return _each(one, size, loc, scale)
 
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
-        """Draw a number whose logarithm is normal.
+        """Draws a number whose logarithm is normal.
 
         Args:
             mean: The mean of the logarithm.
@@ -184,7 +184,7 @@ class Generator(NamedTuple):
         return _each(one, size, mean, sigma)
 
     def standard_exponential(self, size: Any = None, dtype: Any = float) -> Any:
-        """Draw from the exponential distribution with the mean 1.
+        """Draws from the exponential distribution with the mean 1.
 
         Args:
             size: The constant shape of several draws. By default there is one.
@@ -201,7 +201,7 @@ class Generator(NamedTuple):
         return _each(lambda: self._exponential(dtype), size)
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
-        """Draw from an exponential distribution.
+        """Draws from an exponential distribution.
 
         Args:
             scale: The mean, at least 0.
@@ -229,7 +229,7 @@ class Generator(NamedTuple):
         dtype: Any = np.int64,
         endpoint: bool = False,
     ) -> Any:
-        """Draw an integer uniformly from a range.
+        """Draws an integer uniformly from a range.
 
         Args:
             low: The least value. Given alone, it is the end of a range from 0.
@@ -264,7 +264,7 @@ class Generator(NamedTuple):
         return _each(one, size, *((0, low) if high is None else (low, high)))
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
-        """Draw a count from a Poisson distribution.
+        """Draws a count from a Poisson distribution.
 
         Args:
             lam: The mean, from 0 to 9e18.

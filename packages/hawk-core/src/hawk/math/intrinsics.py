@@ -13,7 +13,7 @@ _T = TypeVar("_T")
 
 
 def only_in_kernels(name: str) -> NoReturn:
-    """Raise the error of a function that has no meaning in plain Python."""
+    """Raises the error of a function that has no meaning in plain Python."""
     raise BadType(f"{name}() has a value only inside a kernel; pass the number to a helper instead")
 
 
@@ -74,7 +74,7 @@ def limited(x: object, orders: int, is_sound: object) -> Any:
 
 
 def stop_gradient(x: _T) -> _T:
-    """Have derivatives take a value for a constant.
+    """Has derivatives take a value for a constant.
 
     Args:
         x: A number, a vector, a matrix or a tuple of those.

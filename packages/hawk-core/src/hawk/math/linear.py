@@ -19,7 +19,7 @@ _TINY = 1e-5
 
 
 def normalize(v: Numbers) -> Floats:
-    """Scale a vector to the length 1.
+    """Scales a vector to the length 1.
 
     Args:
         v: A vector.
@@ -157,7 +157,7 @@ def _large_det(a: Array) -> float:
 
 
 def solve(a: Numbers, b: Numbers) -> Floats:
-    """Solve linear equations, by elimination with partial pivoting.
+    """Solves linear equations, by elimination with partial pivoting.
 
     Args:
         a: A square matrix.

@@ -45,7 +45,7 @@ def _below(a: Any, b: Any) -> Any:
 
 
 def searchsorted(a: Numbers, v: Numbers, side: Literal["left", "right"] = "left") -> Any:
-    """Find where a number belongs among sorted points, by bisection.
+    """Finds where a number belongs among sorted points, by bisection.
 
     Args:
         a: Points that rise, with any NaN last: a table, a series, a vector or a constant array.
@@ -101,7 +101,7 @@ def _interval(x: Any, points: Any, falls: Any) -> tuple[Any, Any]:
 def interp(
     x: Numbers, xp: Numbers, fp: Numbers, left: Numbers | None = None, right: Numbers | None = None
 ) -> Any:
-    """Interpolate linearly between points, as `np.interp` does.
+    """Interpolates linearly between points, as `np.interp` does.
 
     Args:
         x: Where to interpolate: a number, or a vector of them.
@@ -149,7 +149,7 @@ def _lerp(x: Any, x0: Any, x1: Any, f0: Any, f1: Any) -> Any:
 
 
 def interp2(x: Real, y: Real, xp: Numbers, yp: Numbers, fp: Numbers) -> Any:
-    """Interpolate bilinearly on a grid.
+    """Interpolates bilinearly on a grid.
 
     Args:
         x: The first coordinate.

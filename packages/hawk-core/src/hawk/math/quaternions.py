@@ -58,7 +58,7 @@ def quat_conj(q: Numbers) -> Floats:
 
 
 def quat_rotate(q: Numbers, v: Numbers) -> Floats:
-    """Rotate a vector by a quaternion.
+    """Rotates a vector by a quaternion.
 
     Args:
         q: A quaternion (w, x, y, z) of any length but 0.

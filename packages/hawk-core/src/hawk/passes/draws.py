@@ -21,6 +21,8 @@ from hawk.ir.nodes import ops_in, regions_of
 from hawk.ir.operations import OPERATIONS
 from hawk.passes.simplify import simplify
 
+__all__ = ["MAX_STEPS", "POSITION", "require_distinct_steps", "seeded_ops"]
+
 #: The counter has room for so many samples, steps of each, and draws of a stream in one step.
 MAX_SAMPLES, MAX_STEPS, MAX_COUNT = 1 << 48, 1 << 40, 1 << 41
 #: The position that a graph gives a node. No parameter can have that name.

@@ -52,7 +52,7 @@ def inline(builder: Builder, program: Program, rows: Mapping[Row, Value]) -> dic
 
 
 def fuse(parts: Iterable[tuple[Program, Mapping[Row, Slot]]]) -> Program:
-    """Inline some programs in order. Each comes with the new scalar slot of each of its rows."""
+    """Inlines some programs in order. Each comes with the new scalar slot of each of its rows."""
     builder = Builder()
     values: dict[Slot, Value] = {}
     stored: dict[Slot, Value] = {}

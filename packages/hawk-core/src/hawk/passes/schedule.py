@@ -9,6 +9,18 @@ from hawk.ir.builder import Block, Builder
 from hawk.passes.draws import at_position, count_draws
 from hawk.passes.inline import Inliner
 
+__all__ = [
+    "FINISHED",
+    "MAX_STEPS",
+    "RECORDED_STEPS",
+    "RESUMED",
+    "SAVE_EVERY",
+    "STEPS",
+    "advance",
+    "final",
+    "frames",
+]
+
 # The slots that `advance` adds. No parameter can have these names.
 MAX_STEPS = Slot(".max_steps", Role.PARAM, Type.I64)
 FINISHED = Slot(".finished", Role.RESULT, Type.BOOL)

@@ -10,23 +10,13 @@ from functools import partial
 
 import numpy as np
 
-from hawk.ir import (
-    TRUE,
-    Array,
-    Axis,
-    Const,
-    Element,
-    Op,
-    Program,
-    Role,
-    Slot,
-    Type,
-    Value,
-    ops_named,
-)
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
+from hawk.ir.memory import Axis, Element, Role, Slot
+from hawk.ir.nodes import Op, Program, ops_named
 from hawk.ir.terms import Term
+from hawk.ir.types import Array, Type
+from hawk.ir.values import TRUE, Const, Value
 from hawk.passes.side_tables import ORDERS, side_table_name
 
 RISES, FALLS = 1, 2

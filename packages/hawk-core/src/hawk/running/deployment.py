@@ -1,7 +1,7 @@
 """A kernel with the choices of how to compile it, and all that has been made of it so far."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar
 
 from hawk.backend import Backend
 from hawk.definition import Definition, Signature, answer
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from hawk.passes.seeds import Seeding
 
 T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
+P = ParamSpec("P")
 
 
 class Deployed(Protocol):
@@ -50,10 +50,10 @@ class Deployment:
     def of(owner: Deployed) -> "Deployment":
         return owner._deployment
 
-    def once(self, function: Callable[[*Ts], T], *arguments: *Ts) -> T:
-        """Gives `function(*arguments)`, which is computed once, and kept as long as this is."""
-        key = function, *arguments
-        made: T = self._made.get(key) or self._made.setdefault(key, function(*arguments))
+    def once(self, function: Callable[P, T], *args: P.args, **named: P.kwargs) -> T:
+        """Gives the result of a call, which is made once, and kept as long as this is."""
+        key = function, *args, *named.items()
+        made: T = self._made.get(key) or self._made.setdefault(key, function(*args, **named))
         return made
 
     @property
@@ -73,7 +73,8 @@ class Deployment:
         return self.compile(program, checked.backend, checked.precision)
 
     def compile(self, program: Program, backend: Backend, precision: Type) -> Compiled:
-        key = program, backend.target, precision
+        """Gives the code of such a program for a backend, before there are any arguments."""
+        key = program, backend.target, precision  # a plugin's backend need not be hashable
         if key not in self._made:
             self._made[key] = compile_program(program, backend, precision, self.settings.cache)
         compiled: Compiled = self._made[key]

@@ -44,8 +44,9 @@ class Cache:
         folder: Where to keep it. The default is `HAWK_CACHE_DIR`, or else the user's cache
             directory.
 
-    >>> Cache("build/kernels").folder.name
-    'kernels'
+    Examples:
+        >>> Cache("build/kernels").folder.name
+        'kernels'
     """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
@@ -67,7 +68,7 @@ class Cache:
         return platformdirs.user_cache_path("hawk", appauthor=False)
 
     def fetch(self, key: str, build: Callable[[], bytes]) -> bytes:
-        """Look some code up, and build and store it if it is missing.
+        """Looks some code up, and builds and stores it if it is missing.
 
         Args:
             key: All that the code depends on: its source, the options, the processor's features
@@ -77,12 +78,13 @@ class Cache:
         Returns:
             The bytes that are stored under the key.
 
-        >>> import tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     Cache(folder).fetch("source", lambda: b"code")
-        ...     Cache(folder).fetch("source", lambda: b"never built")
-        b'code'
-        b'code'
+        Examples:
+            >>> import tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     Cache(folder).fetch("source", lambda: b"code")
+            ...     Cache(folder).fetch("source", lambda: b"never built")
+            b'code'
+            b'code'
         """
         digest = digest_of(key)
         for reference in _offered.valuerefs():  # a copy, for other threads may be loading
@@ -101,22 +103,23 @@ class Cache:
         return payload
 
     def entries(self) -> list[Path]:
-        """List what the cache holds.
+        """Lists what the cache holds.
 
         Returns:
             Its files, the least recently used first.
 
-        >>> import tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     code = Cache(folder).fetch("source", lambda: b"code")
-        ...     [path.suffix for path in Cache(folder).entries()]
-        ['.hawk']
+        Examples:
+            >>> import tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     code = Cache(folder).fetch("source", lambda: b"code")
+            ...     [path.suffix for path in Cache(folder).entries()]
+            ['.hawk']
         """
         return [Path(entry.path) for entry in eviction.entries_in(self.folder)]
 
 
 def _store(path: Path, entry: bytes, bound: int) -> bool:
-    """Write an entry, and tell whether the cache and its disk could take it."""
+    """Writes an entry, and tells whether the cache and its disk could take it."""
     if len(entry) > bound:
         return False
     try:

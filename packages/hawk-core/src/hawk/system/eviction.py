@@ -13,6 +13,8 @@ from typing import NamedTuple
 from hawk.errors import BadValue
 from hawk.system.files import clear_drafts
 
+__all__ = ["clear", "entries_in", "size_bound"]
+
 #: The most entries, however small they are. Each process that compiles looks at them all.
 MOST_ENTRIES = 10_000
 

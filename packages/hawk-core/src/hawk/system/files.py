@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all: as a draft beside it, which is then renamed.
+"""Writes files safely beside other processes: each as a draft, which is then renamed.
 
 A killed process leaves its draft, and a later write to that folder removes it. To tell that from a
 draft in progress, its writer holds a lock on it. A shared disk may keep each machine's locks to
@@ -14,7 +14,7 @@ import re
 import sys
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -54,6 +54,22 @@ def clear_drafts(folder: Path) -> None:
         for name in filter(DRAFT.fullmatch, os.listdir(folder)):
             with contextlib.suppress(OSError):
                 _clear(folder / name)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Waits for a lock file and holds it. The system frees the lock of a process that dies."""
+    while True:
+        file = os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
+        with open(file, "rb"), _exclusive(file):
+            if not is_at(file, path):
+                continue  # its holder has removed the file that we were waiting on
+            try:
+                yield
+            finally:
+                with contextlib.suppress(OSError):
+                    path.unlink()
+            return
 
 
 def is_at(file: int, path: Path) -> bool:
@@ -104,3 +120,33 @@ def _rename(draft: Path, path: Path) -> None:
                 return os.replace(draft, path)
             time.sleep(0.02)
     os.replace(draft, path)
+
+
+@contextlib.contextmanager
+def _exclusive(file: int) -> Iterator[None]:
+    """Holds the system's lock on an open file, after waiting for it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        while True:
+            with contextlib.suppress(PermissionError):
+                msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+                break
+            time.sleep(0.02)
+        unlock = functools.partial(msvcrt.locking, file, msvcrt.LK_UNLCK, 1)
+    else:
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+        except OSError as error:
+            # Some clusters' file systems have no locks, and one writer at a time must work there.
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+        # To close the file would not unlock it, if a fork has a copy.
+        unlock = functools.partial(fcntl.flock, file, fcntl.LOCK_UN)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            unlock()

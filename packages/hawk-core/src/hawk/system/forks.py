@@ -1,18 +1,19 @@
 """Makes `fork` safe while other threads use hawk. The child has none of those threads."""
 
 import os
-import re
 import sys
 import threading
 import time
 from collections.abc import Callable
 from types import FrameType
 
+__all__ = ["in_child"]
+
 #: `fork` waits for this. Hold it around work whose own locks a child must not inherit held.
 lock = threading.RLock()
 
-# The cores, and the plugins that are named after them.
-_OURS = re.compile(r"(hawk|eagle)($|[._])")
+#: The packages whose imports `fork` waits for: the cores, and their plugins as they are found.
+packages = {"hawk", "eagle"}
 # In seconds. An import may itself be waiting for the thread that forks.
 _PATIENCE = 10
 
@@ -42,7 +43,7 @@ def _is_loading(frame: FrameType | None) -> bool:
     """Whether a stack is in an import of one of our modules, or in one that our code began."""
     is_importing = False
     while frame:
-        is_ours = _OURS.match(str(frame.f_globals.get("__name__")))
+        is_ours = str(frame.f_globals.get("__name__")).partition(".")[0] in packages
         if is_ours and (is_importing or frame.f_code.co_name == "<module>"):
             return True
         is_importing = is_importing or frame.f_code.co_filename.startswith("<frozen importlib")

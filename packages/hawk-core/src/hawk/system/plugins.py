@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from hawk.system import forks
+
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
@@ -73,6 +75,7 @@ def _answers(
     manager, spec = pluggy.PluginManager(point.group), pluggy.HookspecMarker(point.group)
     specs: Any = SimpleNamespace(**{hook: spec(lambda: ()) for hook in hooks})
     manager.add_hookspecs(specs)
+    forks.packages.add(point.module.partition(".")[0])
     manager.register(point.load(), point.name)
     manager.check_pending()
     answers = {}

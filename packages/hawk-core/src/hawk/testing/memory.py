@@ -166,7 +166,7 @@ def _atomics(type: Type, on: Subject) -> None:
 
 
 def _collisions(type: Type, on: Subject) -> None:
-    """No change is lost. The floats' sums are exact, and those of one row are subnormal."""
+    """Checks that atomics lose no change. The floats' sums are exact, and in one row subnormal."""
     rng, n = np.random.default_rng(4), 700
     row, a = rng.integers(5, size=n), rng.integers(-99, 99, n).astype(type.dtype)
     if type.is_float:

@@ -12,7 +12,7 @@ _NEVER_FLUSHED = llvm.literal(Const(Type.F32, 2.0**-101))
 
 
 def change(out: Writer, name: str, type: Type, pointer: str, values: Sequence[str]) -> str:
-    """Write a change as `llvm.change` does, so that it gives the host's bits."""
+    """Writes a change as `llvm.change` does, so that it gives the host's bits."""
     if type.is_float and name in ("atomic_min", "atomic_max"):
         intrinsic, number = "minimum" if name == "atomic_min" else "maximum", llvm.spelling(type)
         return _swap(out, type, pointer, lambda old: out.call(intrinsic, old, *values, type=number))
@@ -22,13 +22,13 @@ def change(out: Writer, name: str, type: Type, pointer: str, values: Sequence[st
 
 
 def latest(out: Writer, type: Type, pointer: str) -> str:
-    """Load an item that other threads change. A plain load may keep giving what its cache holds."""
+    """Loads an item that other threads change. A plain load may keep giving a cached value."""
     value = out.let(f"load volatile {llvm.element(type)}, {pointer}, align {type.bits // 8}")
     return llvm.from_element(out, type, value)
 
 
 def _add_float32(out: Writer, pointer: str, value: str) -> str:
-    """Add by the instruction, or by compare-and-swap where that might flush a subnormal."""
+    """Adds by the instruction, or by compare-and-swap where that might flush a subnormal."""
     old, after = out.variable("float"), out.name()
     size = out.call("fabs", value, type="float")
     with out.when(out.op("fcmp olt", size, _NEVER_FLUSHED, "float"), likely=False):
@@ -40,7 +40,7 @@ def _add_float32(out: Writer, pointer: str, value: str) -> str:
 
 
 def _swap(out: Writer, type: Type, pointer: str, following: Callable[[str], str]) -> str:
-    """Replace a float by `following(old)`, in a loop of compare-and-swap, and give the old one.
+    """Replaces a float by `following(old)`, in a loop of compare-and-swap, and gives the old one.
 
     Most minima and zero addends change nothing, and need no swap.
     """

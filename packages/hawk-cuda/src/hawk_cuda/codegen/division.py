@@ -25,7 +25,7 @@ def suits(divisor: Const) -> bool:
 
 
 def divide(out: Writer, x: str, divisor: Const, operand: Callable[[Value], str]) -> str:
-    """Write `x / divisor`. `operand` gives the LLVM value of a constant."""
+    """Writes `x / divisor`. `operand` gives the LLVM value of a constant."""
     y, reciprocal = operand(divisor), operand(Const(Type.F64, 1 / divisor.value))
     guess = out.op("fmul", x, reciprocal, "double")
     remainder = out.call("fma", out.let(f"fneg double {guess}"), y, x, type="double")

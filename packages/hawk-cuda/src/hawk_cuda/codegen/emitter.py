@@ -2,26 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from hawk import ir
 from hawk.backend import ControlBlock
 from hawk.codegen import Analysis, free_variables, layout, llvm, regions_of
-from hawk.ir import (
-    NO_LIMIT,
-    Axis,
-    Const,
-    Constants,
-    Element,
-    If,
-    Loop,
-    Op,
-    Region,
-    Role,
-    Row,
-    Scratch,
-    Statement,
-    Type,
-    Value,
-    walk,
-)
 from hawk_cuda.codegen import atomics
 from hawk_cuda.codegen.block import BlockLayout, Control, Header
 from hawk_cuda.codegen.division import divide, suits
@@ -34,15 +17,15 @@ _POLLED = 256
 _POOLED = 256
 
 
-def poll_period(loop: Loop) -> int:
+def poll_period(loop: ir.Loop) -> int:
     """After how many iterations a loop polls the cancel flag."""
     return max(1, _POLLED >> 3 * loop_depth(loop.body))
 
 
-def loop_depth(region: Region) -> int:
+def loop_depth(region: ir.Region) -> int:
     """How deep the loops in a region nest."""
     depths = (
-        loop_depth(inner) + (1 if isinstance(statement, Loop) else 0)
+        loop_depth(inner) + (1 if isinstance(statement, ir.Loop) else 0)
         for statement in region.statements
         for inner in regions_of(statement)
     )
@@ -60,59 +43,61 @@ class Emitter:
         self.slots, self.places = analysis.slots, BlockLayout(program).places
         self.control = self.word(Header.CONTROL)
         self.index = "poison"
-        self.values: dict[Value, str] = {}
-        self.constants: dict[tuple[Constants, Type], str] = {}
+        self.values: dict[ir.Value, str] = {}
+        self.constants: dict[tuple[ir.Constants, ir.Type], str] = {}
         #: The place in `@pool` of each float64 that a loop reads from there, by its literal.
         self.pool: dict[str, int] = {}
         self._depth = 0  # of loops
-        self._scratch: dict[Scratch, Variable] = {}
+        self._scratch: dict[ir.Scratch, Variable] = {}
         # A loop may go through a table at every iteration, so these stay in registers.
         self._tables = {slot.name: self._layout(slot.name) for slot in program.slots if slot.axes}
         self._contended = {
             op.attribute.slot
-            for op in walk(program.body)
-            if isinstance(op, Op) and isinstance(op.attribute, Element) and "atomic" in op.name
+            for op in ir.walk(program.body)
+            if isinstance(op, ir.Op)
+            and isinstance(op.attribute, ir.Element)
+            and "atomic" in op.name
         }
 
     def word(self, index: int) -> str:
-        """Load a word of the block."""
+        """Loads a word of the block."""
         return self.out.word("%block", index)
 
     def _layout(self, name: str) -> layout.Layout:
         return layout.Layout.of(self.slots[name], [*map(self.word, self.places[name])])
 
-    def __getitem__(self, value: Value) -> str:
-        return llvm.literal(value) if isinstance(value, Const) else self.values[value]
+    def __getitem__(self, value: ir.Value) -> str:
+        return llvm.literal(value) if isinstance(value, ir.Const) else self.values[value]
 
-    def variables(self, like: Iterable[Value]) -> list[Variable]:
+    def variables(self, like: Iterable[ir.Value]) -> list[Variable]:
         """A new variable for each of some values."""
         return [self.out.variable(llvm.spelling(value.type)) for value in like]
 
-    def save(self, variables: Iterable[Variable], values: Iterable[Value]) -> None:
+    def save(self, variables: Iterable[Variable], values: Iterable[ir.Value]) -> None:
         for variable, value in zip(variables, values, strict=True):
             self.out.set(variable, self[value])
 
-    def restore(self, variables: Iterable[Variable], values: Iterable[Value]) -> None:
-        """Define some values as what their variables hold now."""
+    def restore(self, variables: Iterable[Variable], values: Iterable[ir.Value]) -> None:
+        """Defines some values as what their variables hold now."""
         for variable, value in zip(variables, values, strict=True):
             self.values[value] = self.out.get(variable)
 
     def poll(self) -> None:
-        """End the thread if the launch has been cancelled. Its sample then stores nothing."""
+        """Ends the thread if the launch has been cancelled. Its sample then stores nothing."""
         flag = self.out.word(self.control, Control.CANCEL, volatile=True)
         self.out.leave(self.out.op("icmp ne", flag, 0))
 
-    def statements(self, statements: Sequence[Statement]) -> None:
+    def statements(self, statements: Sequence[ir.Statement]) -> None:
         for statement in statements:
-            if isinstance(statement, If):
+            if isinstance(statement, ir.If):
                 self._branch(statement)
-            elif isinstance(statement, Loop):
+            elif isinstance(statement, ir.Loop):
                 self._loop(statement)
             else:
                 self.values.update(dict.fromkeys(statement.results, self._op(statement)))
 
     def store_results(self) -> None:
-        """Store what the program yields in the sample's rows."""
+        """Stores what the program yields in the sample's rows."""
         # No load can pass a store that might change it, so they all come first and wait together.
         program = self.analysis.program
         names = dict.fromkeys(row.slot for row in program.stores)
@@ -121,7 +106,7 @@ class Emitter:
             type, pointer = value.type, self._pointer(row, layouts[row.slot])
             llvm.change(self.out, "write", type, pointer, [self[value]], type.bits // 8)
 
-    def _branch(self, branch: If) -> None:
+    def _branch(self, branch: ir.If) -> None:
         out, results, after = self.out, self.variables(branch.results), self.out.name()
         with out.when(self[branch.condition], False if branch.rare else None):
             self.statements(branch.then.statements)
@@ -132,19 +117,19 @@ class Emitter:
         out.label(after)
         self.restore(results, branch.results)
 
-    def enter_loop(self, loop: Loop, carried: Sequence[Variable]) -> str:
-        """Set the variables of a loop to their first values. Gives whether it runs at all."""
-        self.save(carried, [Const(Type.I64, 0), *loop.initial])
+    def enter_loop(self, loop: ir.Loop, carried: Sequence[Variable]) -> str:
+        """Sets the variables of a loop to their first values. Gives whether it runs at all."""
+        self.save(carried, [ir.Const(ir.Type.I64, 0), *loop.initial])
         return self.out.op("icmp sgt", self[loop.limit], 0)
 
-    def burst(self, loop: Loop, carried: Sequence[Variable], limit: Value, most: int) -> str:
-        """Make from one to `most` iterations. Gives whether another follows.
+    def burst(self, loop: ir.Loop, carried: Sequence[Variable], limit: ir.Value, most: int) -> str:
+        """Makes from one to `most` iterations. Gives whether another follows.
 
         One 32-bit counter stands for both bounds, since 64 bits take two instructions.
         """
         out, first = self.out, self.out.get(carried[0])
         length = str(most)
-        if limit != NO_LIMIT and most > 1:
+        if limit != ir.NO_LIMIT and most > 1:
             length = out.narrow(out.call("smin", out.op("sub", self[limit], first), most))
         counter = out.variable("i32", length)
         top = out.label()
@@ -164,11 +149,11 @@ class Emitter:
                 left = out.let(f"freeze i32 {left}")  # or LLVM counts in 64 bits after all
                 iterations = out.op("add", first, out.wide(out.op("sub", length, left, "i32")))
         out.set(carried[0], iterations)
-        if limit != NO_LIMIT:
+        if limit != ir.NO_LIMIT:
             again = out.op("and", again, out.op("icmp slt", iterations, self[limit]), "i1")
         return again
 
-    def _loop(self, loop: Loop) -> None:
+    def _loop(self, loop: ir.Loop) -> None:
         out, carried = self.out, self.variables(loop.arguments)
         with out.when(self.enter_loop(loop, carried)):
             top = out.label()
@@ -177,13 +162,13 @@ class Emitter:
                 out.go(top)
         self.restore(carried, loop.results)
 
-    def _operand(self, value: Value) -> str:
+    def _operand(self, value: ir.Value) -> str:
         """The LLVM value of an operand. In a loop, a float64 constant may come from the pool.
 
         An instruction holds only the high half of a float64, and two more build a whole one. So a
         constant that has a low half is cheaper to read from constant memory.
         """
-        if not (self._depth and isinstance(value, Const) and value.type is Type.F64):
+        if not (self._depth and isinstance(value, ir.Const) and value.type is ir.Type.F64):
             return self[value]
         bits = llvm.literal(value)
         if bits.endswith("0" * 8) or (len(self.pool) == _POOLED and bits not in self.pool):
@@ -192,33 +177,35 @@ class Emitter:
         pointer = self.out.let(f"getelementptr i8, {CONSTANT} @pool, i64 {place}")
         return self.out.let(f"load double, {CONSTANT} {pointer}, align 8")
 
-    def _op(self, op: Op) -> str:
-        """Write an operation, and give its result."""
+    def _op(self, op: ir.Op) -> str:
+        """Writes an operation, and gives its result."""
         out, operands = self.out, [self._operand(value) for value in op.operands]
         type = (op.results or op.operands)[-1].type
         match op.name, op.attribute:
-            case "load", Row(name, component) if self.slots[name].role is Role.PARAM:
+            case "load", ir.Row(name, component) if self.slots[name].role is ir.Role.PARAM:
                 pointer = out.pointer("%block", 8 * self.places[name][component])
                 return llvm.load(out, type, pointer, 8)
-            case "load", Row(name) as row:
+            case "load", ir.Row(name) as row:
                 return llvm.load(out, type, self._pointer(row, self._layout(name)), type.bits // 8)
             case "step", _:
                 return self.word(Header.STEP)
             case "sample", _:
                 return out.op("add", self.index, self.word(Header.FIRST_SAMPLE))
-            case "div", _ if self._depth and isinstance(by := op.operands[1], Const) and suits(by):
+            case "div", _ if (
+                self._depth and isinstance(by := op.operands[1], ir.Const) and suits(by)
+            ):
                 return divide(out, operands[0], by, self._operand)
             case "report", _:
                 return self._report(operands[0])
-            case _, Axis(name, number):
+            case _, ir.Axis(name, number):
                 return self._tables[name].lengths[number]
-            case _, Element() as element:
+            case _, ir.Element() as element:
                 return self._access(op.name, element, type, operands)
-            case _, Constants() as table:
+            case _, ir.Constants() as table:
                 name = self.constants.setdefault((table, type), f"@constants{len(self.constants)}")
                 pointer = self._item(f"{GLOBAL} {name}", type, operands[0], len(table.exact(type)))
                 return llvm.load(out, type, f"{GLOBAL} {pointer}", type.bits // 8)
-            case _, Scratch(_, size) as array:
+            case _, ir.Scratch(_, size) as array:
                 if array not in self._scratch:
                     self._scratch[array] = out.variable(f"[{size} x {llvm.element(type)}]")
                 base = f"ptr {self._scratch[array].address}"
@@ -228,8 +215,10 @@ class Emitter:
                 return llvm.change(out, "write", type, pointer, operands[1:], type.bits // 8)
         return llvm.primitive(out, op.name, operands, op.operands[-1].type, type, None)
 
-    def _access(self, name: str, element: Element, type: Type, operands: Sequence[str]) -> str:
-        """Read or change an item of a table or a series."""
+    def _access(
+        self, name: str, element: ir.Element, type: ir.Type, operands: Sequence[str]
+    ) -> str:
+        """Reads or changes an item of a table or a series."""
         out, axes = self.out, self.slots[element.slot].axes
         pointer = self._pointer(element, self._tables[element.slot], *operands[:axes])
         if name not in ("read", "peek"):
@@ -240,12 +229,12 @@ class Emitter:
         note = ", !invariant.load !{}" if name == "read" else ""
         return llvm.load(out, type, pointer, type.bits // 8, note)
 
-    def _item(self, base: str, type: Type, index: str, length: int) -> str:
+    def _item(self, base: str, type: ir.Type, index: str, length: int) -> str:
         """The address of an element of an array, whose index is clamped to its length."""
         index = llvm.clamped(self.out, index, length - 1)
         return self.out.let(f"getelementptr inbounds {llvm.element(type)}, {base}, i64 {index}")
 
-    def _pointer(self, part: Row | Element, array: layout.Layout, *indices: str) -> str:
+    def _pointer(self, part: ir.Row | ir.Element, array: layout.Layout, *indices: str) -> str:
         """A pointer to the sample's element of a row, or of the item at some indices."""
         out, pairs = self.out, zip(indices, array.lengths, strict=True)
         counts: list[object] = [layout.in_bounds(out, index, length) for index, length in pairs]
@@ -254,20 +243,20 @@ class Emitter:
         return out.pointer(layout.advanced(out, array.address, steps))
 
     def _report(self, number: str) -> str:
-        """Record the sample's fault in the control words, if its number is not 0."""
+        """Records the sample's fault in the control words, if its number is not 0."""
         out = self.out
         with out.when(out.op("icmp ne", number, 0), likely=False):
             word = out.op("or", out.op("shl", self.index, ControlBlock.FAULT_BITS), number)
             fault = out.pointer(self.control, 8 * Control.FAULT)
             culprit = out.pointer(self.control, 8 * Control.CULPRIT)
             # Launches may overlap, and a fault's number means something only to its own.
-            first = llvm.change(out, "atomic_cas", Type.I64, culprit, ["0", "%block"])
+            first = llvm.change(out, "atomic_cas", ir.Type.I64, culprit, ["0", "%block"])
             is_new, is_own = (out.op("icmp eq", first, block) for block in (0, "%block"))
             with out.when(out.op("or", is_new, is_own, "i1")):
-                llvm.change(out, "atomic_min", Type.I64, fault, [word])
+                llvm.change(out, "atomic_min", ir.Type.I64, fault, [word])
         return "poison"
 
     def count_done(self, samples: object) -> None:
-        """Add some samples to the launch's progress."""
+        """Adds some samples to the launch's progress."""
         progress = self.out.pointer(self.control, 8 * Control.PROGRESS)
-        llvm.change(self.out, "atomic_add", Type.I64, progress, [str(samples)])
+        llvm.change(self.out, "atomic_add", ir.Type.I64, progress, [str(samples)])

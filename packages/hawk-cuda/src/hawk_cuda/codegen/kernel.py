@@ -8,7 +8,7 @@ from hawk_cuda.codegen.refill import WARP, Refill
 
 
 def write_kernel(analysis: Analysis) -> str:
-    """Write the module of a program's entry."""
+    """Writes the module of a program's entry."""
     emitter = Emitter(analysis)
     out = emitter.out
     is_stopped = _is_stopped(emitter)
@@ -49,7 +49,7 @@ def _is_stopped(emitter: Emitter) -> str:
 
 
 def _grid_stride_loop(emitter: Emitter, thread: str, count: str) -> None:
-    """Run a sample in each thread, and then the one a grid further on, so that loads coalesce."""
+    """Runs a sample in each thread, and then the one a grid further on, so that loads coalesce."""
     out, analysis = emitter.out, emitter.analysis
     following, top = out.variable("i64", thread), out.label()
     emitter.index = index = out.get(following)

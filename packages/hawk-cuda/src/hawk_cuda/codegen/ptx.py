@@ -29,7 +29,7 @@ def compiled(text: str, cache: Cache) -> bytes:
 
 
 def translate(text: str) -> bytes:
-    """Compile a text. The code generator's own passes turn its stack slots into registers."""
+    """Compiles a text. The code generator's own passes turn its stack slots into registers."""
     for name in set(re.findall(r"@llvm\.([\w.]+)", text)):
         if not _INTRINSICS.fullmatch(name):
             raise BackendError(f"the CUDA backend has no llvm.{name}; please report this kernel")

@@ -65,7 +65,7 @@ class Refill:
         return self.out.wide(self.out.call("ctpop", threads, type="i32"))
 
     def _resume(self) -> None:
-        """Define the sample's index, and its values from before the loop, for the code at hand."""
+        """Defines the sample's index, and its values from before the loop, for the code at hand."""
         self.emitter.index = self.out.get(self.index)
         self.emitter.restore(self.kept_variables, self.kept)
 
@@ -83,7 +83,7 @@ class Refill:
         self._report_progress()
 
     def _finish(self) -> None:
-        """Run what follows the loop in the threads that are done, and store their samples."""
+        """Runs what follows the loop in the threads that are done, and stores their samples."""
         out, emitter, is_done = self.out, self.emitter, self._is(_State.DONE)
         done = self._ballot(is_done)
         out.set(self.unreported, out.op("add", out.get(self.unreported), self._count(done)))
@@ -104,7 +104,7 @@ class Refill:
         return first, self.out.op("icmp eq", lane, first, "i32")
 
     def _report_progress(self, threads: str = "-1") -> None:
-        """Have the first of some threads add the warp's finished samples to the progress."""
+        """Has the first of some threads add the warp's finished samples to the progress."""
         out, unreported = self.out, self.out.get(self.unreported)
         is_news = out.op("icmp ne", unreported, 0)
         with out.when(out.op("and", is_news, self._leader(threads)[1], "i1")):
@@ -112,7 +112,7 @@ class Refill:
         out.set(self.unreported, 0)
 
     def _claim(self, wanting: str) -> None:
-        """Take the warp's next 32 samples from the launch's cursor."""
+        """Takes the warp's next 32 samples from the launch's cursor."""
         out, (leader, leads), group = self.out, self._leader(wanting), self.out.variable("i64", 0)
         self._report_progress(wanting)
         with out.when(leads):
@@ -125,7 +125,7 @@ class Refill:
         self.emitter.poll()
 
     def _take(self) -> None:
-        """Give the empty threads new samples, and run what precedes the loop."""
+        """Gives the empty threads new samples, and runs what precedes the loop."""
         out, emitter, wants = self.out, self.emitter, self._is(_State.EMPTY)
         wanting = self._ballot(wants)
         with out.when(self._any(wanting)):
@@ -151,7 +151,7 @@ class Refill:
         self.out.set(self.state, self.out.select(test, _State.RUNNING, _State.DONE, "i32"))
 
     def _run(self, running: str) -> None:
-        """Make bursts until some thread is done, or until it is time to poll."""
+        """Makes bursts until some thread is done, or until it is time to poll."""
         out, burst = self.out, self._burst_length()
         bursts = out.variable("i32", max(1, poll_period(self.loop) // burst))
         top = out.label()

@@ -48,14 +48,14 @@ class Writer(Function):
         self.enter(rest)
 
     def label(self, block: str | None = None) -> str:
-        """Begin a block that others may jump to."""
+        """Begins a block that others may jump to."""
         block = block or self.name()
         self.jump(block)
         self.enter(block)
         return block
 
     def leave(self, test: str) -> None:
-        """End the thread if the test holds."""
+        """Ends the thread if the test holds."""
         with self.when(test, likely=False):
             self.do("ret void")
             self.enter(self.name())
@@ -74,10 +74,10 @@ class Writer(Function):
         return f"{GLOBAL} {self.let(f'getelementptr i8, {GLOBAL} {base}, i64 {offset}')}"
 
     def word(self, address: str, index: int, *, volatile: bool = False) -> str:
-        """Load one of the i64s at an address."""
+        """Loads one of the i64s at an address."""
         load = "load volatile" if volatile else "load"
         return self.let(f"{load} i64, {self.pointer(address, 8 * index)}, align 8")
 
     def register(self, name: str) -> str:
-        """Read one of the special registers, which are i32s."""
+        """Reads one of the special registers, which are i32s."""
         return self.call(f"nvvm.read.ptx.sreg.{name}", type="i32")

@@ -85,7 +85,7 @@ class GraphBuilder:
         return self.gpu.resources.own("cuGraphExecDestroy", executable, graph)
 
     def _add_all(self, graph: CudaGraph, commands: Sequence[Command], first: int = 0) -> list[int]:
-        """Add some siblings, and give the nodes that no other waits for."""
+        """Adds some siblings, and gives the nodes that no other waits for."""
         nodes: dict[int, int] = {}
         for index, command in enumerate(commands, first):
             after = [nodes[earlier] for earlier in command.after if earlier >= first]
@@ -99,7 +99,7 @@ class GraphBuilder:
         return [node for index, node in nodes.items() if index not in awaited]
 
     def _one_thread(self, graph: CudaGraph, after: list[int], name: str, *words: int) -> int:
-        """Add one of the kernels that do the bookkeeping, by the name of its `.ll` file."""
+        """Adds one of the kernels that do the bookkeeping, by the name of its `.ll` file."""
         if name not in self._modules:
             self._modules[name] = native(name, self.cache.folder)
         function = self._modules[name].on(self.gpu).function
@@ -145,7 +145,7 @@ class GraphBuilder:
     def _decided(
         self, graph: CudaGraph, after: list[int], guard: list[int], tally: int = 0, limit: int = 0
     ) -> tuple[int, CudaGraph, list[int]]:
-        """Add a conditional node behind its `decide`, given the guard's address and size.
+        """Adds a conditional node behind its `decide`, given the guard's address and size.
 
         Gives the node, its body, and the words by which to decide again.
         """

@@ -78,7 +78,7 @@ def _handle(work: Foreign) -> int:
 
 
 def _record(gpu: Gpu, work: Foreign) -> tuple[int, object]:
-    """Capture a callable. Gives its graph, and what keeps that and its memory alive.
+    """Captures a callable. Gives its graph, and what keeps that and its memory alive.
 
     The graph is one of its own: a failed capture of a conditional's body may end the process.
     """

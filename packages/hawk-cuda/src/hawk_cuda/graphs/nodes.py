@@ -34,7 +34,7 @@ class CudaGraph(NamedTuple):
     def add_conditional(
         self, after: Sequence[int], condition: int, context: int, *, repeats: bool
     ) -> tuple[int, "CudaGraph"]:
-        """Add a `while` node if it `repeats`, or else an `if` node. Gives its body too."""
+        """Adds a `while` node if it `repeats`, or else an `if` node. Gives its body too."""
         node = api().CUgraphNodeParams()
         kind = "CU_GRAPH_COND_TYPE_WHILE" if repeats else "CU_GRAPH_COND_TYPE_IF"
         node.type = api().CUgraphNodeType.CU_GRAPH_NODE_TYPE_CONDITIONAL

@@ -93,7 +93,7 @@ class CudaReplay(StreamRun):
         return depths
 
     def _prepare(self, commands: Sequence[Command], cache: Cache, gpu: Gpu) -> None:
-        """Allocate the arena, lay the commands out as steps, and build their segments."""
+        """Allocates the arena, lays the commands out as steps, and builds their segments."""
         every = list(walk_commands(commands))
         counters = [launch.launches for launch in self.launches if needs_begin(launch)]
         counters += [c.tally for c in every if isinstance(c, While) and id(c) in self.depths]
@@ -151,13 +151,13 @@ class CudaReplay(StreamRun):
         yield from self.settle()
 
     def _check_faults(self) -> Coroutine:
-        """Wait for the device, and learn of any fault."""
+        """Waits for the device, and learns of any fault."""
         yield from self.idle()
         if self.may_fault:
             self.arena.pull(self.stream, self.control)
 
     def _play(self, at: int) -> Generator[None, None, int]:
-        """Take a step on the host. Gives the next."""
+        """Takes a step on the host. Gives the next."""
         match self.steps[at]:
             case Jump(target, None):
                 return target
@@ -175,13 +175,13 @@ class CudaReplay(StreamRun):
         return at + 1
 
     def _holds(self, guard: Array) -> bool:
-        """Read a guard on the run's own stream, the one that is waited for after Ctrl-C."""
+        """Reads a guard on the run's own stream, the one that is waited for after Ctrl-C."""
         value = np.empty(1, guard.dtype)
         driver.download(value, address(guard), self.stream.handle)
         return bool(value[0])
 
     def _call(self, work: Foreign) -> Coroutine:
-        """Call foreign work on the host, in order with our stream."""
+        """Calls foreign work on the host, in order with our stream."""
         theirs = self.streams.get(id(work))
         if work.eager:
             yield from self.settle()

@@ -43,7 +43,7 @@ class Arena:
         return self.address(self._mirrors[id(counter)])
 
     def add_block(self, block_layout: BlockLayout, arguments: Arguments) -> Array:
-        """Fill in the next block for a launch, and give its mirror."""
+        """Fills in the next block for a launch, and gives its mirror."""
         block = self._take(block_layout.size)
         block[Header.CONTROL], block[Header.FIRST_SAMPLE] = self.control, arguments.first_sample
         start = self.address(block)
@@ -60,7 +60,7 @@ class Arena:
         return block
 
     def push(self, stream: Stream, *, whole: bool) -> None:
-        """Send the counters, and for a new run, all else too."""
+        """Sends the counters, and for a new run, all else too."""
         for key, counter in self.counters.items():
             self._mirrors[key][:] = counter
         if whole:
@@ -73,20 +73,20 @@ class Arena:
             driver.upload(self.address(part), part, stream.handle)
 
     def pull(self, stream: Stream, control: ControlBlock) -> None:
-        """Fetch the control words and the counters, once the stream is idle."""
+        """Fetches the control words and the counters, once the stream is idle."""
         driver.download(self.words[: self._head], self.control, stream.handle)
         control.fault = int(self.words[Control.FAULT])
         for key, counter in self.counters.items():
             counter[:] = self._mirrors[key]
 
     def cancel(self, stream: Stream) -> None:
-        """Set the cancel flag while a stream runs."""
+        """Sets the cancel flag while a stream runs."""
         side = stream.side.handle
         driver.upload(self.control + 8 * Control.CANCEL, np.ones(1, np.int64), side)
         driver.synchronize(side)
 
     def progress(self, stream: Stream) -> int:
-        """Read the count of finished samples while a stream runs."""
+        """Reads the count of finished samples while a stream runs."""
         done = np.zeros(1, np.int64)
         driver.download(done, self.control + 8 * Control.PROGRESS, stream.side.handle)
         return int(done[0])

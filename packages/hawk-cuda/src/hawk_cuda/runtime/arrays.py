@@ -37,7 +37,7 @@ class CudaArray(DeviceArray):
 
 
 def view(array: Any, open_gpu: Callable[[int], Device]) -> DeviceArray:
-    """View any array on a GPU. The message of an error goes on from the argument's name."""
+    """Views any array on a GPU. The message of an error goes on from the argument's name."""
     if isinstance(array, CudaArray):
         return array
     keeper = array
@@ -61,7 +61,7 @@ def view(array: Any, open_gpu: Callable[[int], Device]) -> DeviceArray:
 
 
 def _described(interface: dict[str, Any]) -> dlpack.Description:
-    """Read a CUDA array interface."""
+    """Reads a CUDA array interface."""
     if interface.get("mask") is not None:
         raise ValueError("it has a mask, which would be lost")
     (start, read_only), dtype = interface["data"], np.dtype(interface["typestr"])

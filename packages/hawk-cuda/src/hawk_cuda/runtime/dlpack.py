@@ -59,7 +59,7 @@ class Description(NamedTuple):
 
 
 def capsule_of(array: Any, stream: int) -> object:
-    """Export an array: in version 1 if it can, since only that can say that it is read-only."""
+    """Exports an array: in version 1 if it can, since only that can say that it is read-only."""
     try:
         return array.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:
@@ -77,7 +77,7 @@ def _opened(capsule: object) -> tuple[_Tensor, int]:
 
 
 def read(capsule: object) -> Description:
-    """Describe a capsule's array. The capsule stays unconsumed, so it still frees that array."""
+    """Describes a capsule's array. The capsule stays unconsumed, so it still frees that array."""
     tensor, flags = _opened(capsule)
     if tensor.code not in _KINDS or tensor.lanes != 1:
         raise TypeError(f"NumPy has no type for its elements (DLPack's code {tensor.code})")
@@ -91,7 +91,7 @@ def read(capsule: object) -> Description:
 
 
 def write(layout: Array, device: int) -> object:
-    """Export an array on a GPU. NumPy makes the capsule, which keeps `layout` alive."""
+    """Exports an array on a GPU. NumPy makes the capsule, which keeps `layout` alive."""
     capsule = layout.__dlpack__()
     tensor, _ = _opened(capsule)
     tensor.device_type, tensor.device_id = CUDA, device

@@ -67,7 +67,7 @@ def bindings_major() -> int:
 
 
 def call(name: str, *args: object) -> Any:
-    """Call a function of the driver, and give its first result. A bad status raises."""
+    """Calls a function of the driver, and gives its first result. A bad status raises."""
     try:
         status, *values = getattr(api(), name)(*args)
     except (RuntimeError, OSError) as error:  # the bindings find no libcuda, or no such function
@@ -182,12 +182,12 @@ def relaxed_mode() -> Any:
 
 
 def upload(address: int, source: Array, stream: int) -> None:
-    """Queue a copy to the device. The source may change as soon as this returns."""
+    """Queues a copy to the device. The source may change as soon as this returns."""
     call("cuMemcpyHtoDAsync", address, source.ctypes.data, source.nbytes, stream)
 
 
 def download(target: Array, address: int, stream: int) -> None:
-    """Copy from the device, and wait for the stream."""
+    """Copies from the device, and waits for the stream."""
     call("cuMemcpyDtoHAsync", target.ctypes.data, address, target.nbytes, stream)
     synchronize(stream)
 
@@ -217,7 +217,7 @@ def is_capturing(stream: int) -> bool:
 
 
 def load(ptx: bytes) -> int:
-    """Have the driver compile some PTX, and give the module."""
+    """Has the driver compile some PTX, and gives the module."""
     option, log = api().CUjit_option, bytearray(4096)
     keys = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
     try:

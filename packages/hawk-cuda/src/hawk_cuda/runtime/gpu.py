@@ -43,12 +43,12 @@ class Gpu(Device):
         return f"cuda:{self.number}"
 
     def current(self) -> driver.Current:
-        """Make its context current for a while."""
+        """Makes its context current for a while."""
         return driver.Current(self.context)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """Make its context current, and refuse inside a capture, which would lose our work."""
+        """Makes its context current, and refuses inside a capture, which would lose our work."""
         with self.current():
             if self._is_capturing():
                 raise self._refusal()
@@ -95,7 +95,7 @@ class Gpu(Device):
     def follow_owners(
         self, stream: Stream, sources: Iterable[object], others: Iterable[int] = ()
     ) -> None:
-        """Put a stream behind all that may be under way on some arrays, and behind `others`.
+        """Puts a stream behind all that may be under way on some arrays, and behind `others`.
 
         It refuses inside a capture, as `entered` does.
         """
@@ -111,7 +111,7 @@ class Gpu(Device):
                 self._follow(stream, other)
 
     def _follow(self, stream: Stream, other: int) -> None:
-        """Put a stream behind another, which must be of this GPU."""
+        """Puts a stream behind another, which must be of this GPU."""
         try:
             stream.order(other, stream.handle)
         except DriverError as error:
@@ -123,7 +123,7 @@ class Gpu(Device):
             ) from None
 
     def memory(self, size: int, *, is_private: bool) -> Owned:
-        """Allocate memory. If it is private, which no caller will see, it may be used memory."""
+        """Allocates memory. If it is private, which no caller will see, it may be used memory."""
         if is_private and (kept := self.resources.kept(size)):
             return kept
         with self.entered():
@@ -139,7 +139,7 @@ class Gpu(Device):
 
     @contextlib.contextmanager
     def _behind(self, array: DeviceArray) -> Iterator[int]:
-        """Lend a stream that waits for all the work on an array."""
+        """Lends a stream that waits for all the work on an array."""
         with self.current():
             stream = self.resources.borrow()
             try:

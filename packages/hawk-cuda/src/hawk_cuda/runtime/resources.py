@@ -39,7 +39,7 @@ class Stream:
         self.handle, self._stream, self._event, self.side = stream.handle, stream, event, side
 
     def order(self, earlier: int, later: int) -> None:
-        """Have what goes to one stream from now on wait for what another has so far."""
+        """Has what goes to one stream from now on wait for what another has so far."""
         call("cuEventRecord", self._event.handle, earlier)
         call("cuStreamWaitEvent", later, self._event.handle, 0)
 
@@ -56,11 +56,11 @@ class Resources:
         self._abandoned: deque[tuple[str, int]] = deque()
 
     def own(self, destroyer: str, handle: SupportsInt, *parts: object) -> Owned:
-        """Take charge of a handle, which the driver's function `destroyer` will free."""
+        """Takes charge of a handle, which the driver's function `destroyer` will free."""
         return Owned(int(handle), lambda handle: self._abandon(destroyer, handle), *parts)
 
     def memory(self, size: int, *, is_private: bool) -> Owned:
-        """Allocate memory. Only private memory, which no caller's work can outlast, is reused."""
+        """Allocates memory. Only private memory, which no caller's work can outlast, is reused."""
         if not is_private or size > _LARGEST_KEPT:
             return self.own("cuMemFree", self._allocate(max(size, _SMALLEST)))
         size = _rounded(size)
@@ -119,7 +119,7 @@ class Resources:
             self._lent.discard(stream)
 
     def trim(self) -> None:
-        """Free all that nobody is using, even if that must wait for a run."""
+        """Frees all that nobody is using, even if that must wait for a run."""
         self._idle.clear()
         for addresses in list(self._kept.values()):
             with contextlib.suppress(IndexError):
@@ -132,7 +132,7 @@ class Resources:
         self._collect()
 
     def _collect(self) -> None:
-        """Free what is abandoned, unless anything runs: freeing waits where no Ctrl-C reaches."""
+        """Frees what is abandoned, unless anything runs: freeing waits where no Ctrl-C reaches."""
         if self._abandoned and not self._lent:
             self._destroy()
 

@@ -50,7 +50,7 @@ class StreamRun:
         return self._stream
 
     def begin(self, coroutine: Coroutine) -> None:
-        """Borrow a stream and send the arena. `wait` then drives the coroutine."""
+        """Borrows a stream and sends the arena. `wait` then drives the coroutine."""
         with self.gpu.current():
             stream = self.gpu.resources.borrow()
             try:
@@ -63,19 +63,19 @@ class StreamRun:
             self._is_ahead = True
 
     def resume(self) -> None:
-        """Let the device go on from what the host, and others, have done meanwhile."""
+        """Lets the device go on from what the host, and others, have done meanwhile."""
         self.gpu.follow_owners(self.stream, self._sources, self._others)
         self.arena.push(self.stream, whole=False)
         self._is_ahead = True
 
     def idle(self) -> Coroutine:
-        """Wait until the stream is idle."""
+        """Waits until the stream is idle."""
         self._since = time.monotonic()
         while not driver.is_idle(self.stream.handle):
             yield
 
     def settle(self) -> Coroutine:
-        """Wait for all that has been sent, and bring the host up to date."""
+        """Waits for all that has been sent, and brings the host up to date."""
         yield from self.idle()
         if self.pulls and self._is_ahead:
             self.arena.pull(self.stream, self.control)
@@ -108,7 +108,7 @@ class StreamRun:
             yield
 
     def watch(self) -> None:
-        """Bring the progress in the control block up to date, if this run counts any."""
+        """Brings the progress in the control block up to date, if this run counts any."""
 
     def _end(self) -> None:
         stream, self._stream, self._coroutine = self.stream, None, iter(())

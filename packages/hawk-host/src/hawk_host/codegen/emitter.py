@@ -74,28 +74,28 @@ class Emitter:
         return self.vectors.type(value.type) if self.varies(value) else llvm.spelling(value.type)
 
     def bind(self, value: Value, form: Parts) -> None:
-        """Define a value by its form."""
+        """Defines a value by its form."""
         if self.varies(value):
             self._parts[value] = form
         else:
             self.bind_scalar(value, form[0])
 
     def bind_scalar(self, value: Value, scalar: str) -> None:
-        """Define a value, of either form, as one scalar in all lanes."""
+        """Defines a value, of either form, as one scalar in all lanes."""
         # Splatting here keeps that out of the loops below. LLVM drops a splat that nothing uses.
         self._parts[value] = self.vectors.splat(scalar, value.type)
         if not self.varies(value):
             self._scalars[value] = scalar
 
     def goes_on(self) -> str:
-        """Poll the cancel flag: whether the launch has not been cancelled."""
+        """Polls the cancel flag: whether the launch has not been cancelled."""
         address = self.out.at("%control", ControlBlock.offset("cancel"))
         flag = self.out.let(f"load atomic volatile i64, ptr {address} monotonic, align 8")
         return self.out.op("icmp eq", flag, 0)
 
     @contextmanager
     def over_tile(self) -> Iterator[Mask]:
-        """Run the body for each group of lanes in the entry function's tile.
+        """Runs the body for each group of lanes in the entry function's tile.
 
         The last may be padded with copies of a sample. Only a change to a table could show those.
         """

@@ -6,14 +6,7 @@ round while any lane does, and the lanes that have left keep their values.
 
 from collections.abc import Sequence
 
-from hawk.codegen import (
-    cost,
-    free_variables,
-    is_self_contained,
-    is_speculatable,
-    is_undefined,
-    operands_of,
-)
+from hawk import codegen
 from hawk.ir import NO_LIMIT, TRUE, If, Loop, Op, Region, Statement, Type, Value
 from hawk_host.codegen import writer
 from hawk_host.codegen.emitter import Emitter
@@ -28,7 +21,7 @@ _WORTH_OUTLINING = 12
 
 
 def write_statements(emitter: Emitter, statements: Sequence[Statement], mask: Mask) -> None:
-    """Write statements, and bind their results. Only the lanes of `mask` have effects."""
+    """Writes statements, and binds their results. Only the lanes of `mask` have effects."""
     start = 0
     for i, statement in enumerate(statements):
         if emitter.out.block_length > writer.LONGEST_BLOCK:
@@ -45,14 +38,14 @@ def write_statements(emitter: Emitter, statements: Sequence[Statement], mask: Ma
 
 
 def _end_block(emitter: Emitter, done: Sequence[Statement]) -> None:
-    """End a long block, and pin to it the results that its own statements do not use."""
-    used = {operand for statement in done for operand in operands_of(statement)}
+    """Ends a long block, and pins to it the results that its own statements do not use."""
+    used = {operand for statement in done for operand in codegen.operands_of(statement)}
     loose = [v for s in done for v in s.results if emitter.varies(v) and v not in used]
     emitter.out.split([f"{emitter.type(v)} {part}" for v in loose for part in emitter.parts(v)])
 
 
 def _side(emitter: Emitter, branch: If, side: Region, mask: Mask) -> list[Parts]:
-    """Write one side of a branch, and give what it yields in the forms of the results."""
+    """Writes one side of a branch, and gives what it yields in the forms of the results."""
     write_statements(emitter, side.statements, mask)
     return [emitter.form(*pair) for pair in zip(side.yields, branch.results, strict=True)]
 
@@ -66,7 +59,7 @@ def _merged(emitter: Emitter, branch: If, blocks: list[str], *sides: list[Parts]
 
 
 def _uniform_branch(emitter: Emitter, branch: If, mask: Mask) -> list[Parts]:
-    """Write a branch that all lanes take alike, and give its results."""
+    """Writes a branch that all lanes take alike, and gives its results."""
     out, sides, blocks = emitter.out, [], []
     yes, no, after = out.name(), out.name(), out.name()
     out.branch(emitter.scalar(branch.condition), yes, no, False if branch.rare else None)
@@ -79,7 +72,7 @@ def _uniform_branch(emitter: Emitter, branch: If, mask: Mask) -> list[Parts]:
 
 
 def _divergent_branch(emitter: Emitter, branch: If, mask: Mask) -> list[Parts]:
-    """Write both sides of a branch under masks, and select each lane's results."""
+    """Writes both sides of a branch under masks, and selects each lane's results."""
     out, vectors, condition = emitter.out, emitter.vectors, emitter.parts(branch.condition)
     merged: list[Parts] = [["zeroinitializer"] * emitter.shape.parts for _ in branch.results]
     is_open = [True] * len(merged)  # no side has given this result a value yet
@@ -91,8 +84,8 @@ def _divergent_branch(emitter: Emitter, branch: If, mask: Mask) -> list[Parts]:
             values = _side(emitter, branch, side, lanes)
         for i, (result, value) in enumerate(zip(branch.results, values, strict=True)):
             if is_open[i]:
-                merged[i], is_open[i] = value, is_undefined(side.yields[i])
-            elif not is_undefined(side.yields[i]):
+                merged[i], is_open[i] = value, codegen.is_undefined(side.yields[i])
+            elif not codegen.is_undefined(side.yields[i]):
                 pair = (value, merged[i]) if is_then else (merged[i], value)
                 merged[i] = vectors.select(condition, *pair, result.type)
 
@@ -115,19 +108,23 @@ def _divergent_branch(emitter: Emitter, branch: If, mask: Mask) -> list[Parts]:
 def _may_skip(branch: If, is_then: bool) -> bool:
     """Whether a side runs only if some lane takes it."""
     if branch.rare:
-        return is_then or not is_speculatable(branch.otherwise)
+        return is_then or not codegen.is_speculatable(branch.otherwise)
     side = branch.then if is_then else branch.otherwise
-    return not is_speculatable(side) or cost(side.statements) >= _WORTH_SKIPPING
+    return not codegen.is_speculatable(side) or codegen.cost(side.statements) >= _WORTH_SKIPPING
 
 
 def _is_worth_outlining(region: Region) -> bool:
-    is_costly = cost(region.statements) >= _WORTH_OUTLINING
-    return bool(region.yields) and is_costly and is_self_contained(region)
+    is_costly = codegen.cost(region.statements) >= _WORTH_OUTLINING
+    return bool(region.yields) and is_costly and codegen.is_self_contained(region)
 
 
 def _outlined(emitter: Emitter, region: Region, mask: Parts) -> list[Parts]:
-    """Write a region as a function of one vector, call it for each, and give what it yields."""
-    captured, out, mask_type = free_variables(region), emitter.out, emitter.vectors.type(Type.BOOL)
+    """Writes a region as a function of one vector, calls it for each, and gives what it yields."""
+    captured, out, mask_type = (
+        codegen.free_variables(region),
+        emitter.out,
+        emitter.vectors.type(Type.BOOL),
+    )
     types = [emitter.vectors.type(value.type) for value in region.yields]
     record = f"{{{', '.join(types)}}}"
 
@@ -155,7 +152,7 @@ def _outlined(emitter: Emitter, region: Region, mask: Parts) -> list[Parts]:
 
 
 def _loop(emitter: Emitter, loop: Loop, mask: Mask) -> None:
-    """Write a loop that goes round while any lane does, and bind its results."""
+    """Writes a loop that goes round while any lane does, and binds its results."""
     out, vectors, diverges = emitter.out, emitter.vectors, emitter.analysis.diverges(loop)
     if diverges:
         limit, mask = _entering_lanes(emitter, loop, mask)

@@ -42,7 +42,7 @@ class KernelText(NamedTuple):
 
 
 def write_kernel(analysis: Analysis, shape: Shape, tile: int, processor: Processor) -> KernelText:
-    """Write the module of a program's entry."""
+    """Writes the module of a program's entry."""
     module = Module(processor)
     emitter = Emitter(shape, module, analysis)
     reads, outputs = _write_prologue(emitter)
@@ -61,7 +61,7 @@ def masked_iterations(analysis: Analysis) -> int:
 
 
 def write_masked(analysis: Analysis, shape: Shape, processor: Processor) -> str:
-    """Write the module of the masked entry, which takes the same rows as the refilling one."""
+    """Writes the module of the masked entry, which takes the same rows as the refilling one."""
     program, loop, module = analysis.program, analysis.refilled, Module(processor)
     assert loop is not None
     cap, is_less = Const(Type.I64, masked_iterations(analysis)), Var(Type.BOOL)
@@ -83,7 +83,7 @@ def write_masked(analysis: Analysis, shape: Shape, processor: Processor) -> str:
 
 
 def _write_prologue(emitter: Emitter) -> tuple[list[Row], list[str]]:
-    """Write what all samples share. Gives the rows that are read, and pointers to the others."""
+    """Writes what all samples share. Gives the rows that are read, and pointers to the others."""
     program, out = emitter.analysis.program, emitter.out
     loaded = (op.attribute for op in ops_named(program.body, "load"))
     reads = list(dict.fromkeys(row for row in loaded if isinstance(row, Row)))
@@ -108,7 +108,7 @@ def _write_prologue(emitter: Emitter) -> tuple[list[Row], list[str]]:
 def _write_groups(
     emitter: Emitter, outputs: list[str], capped: tuple[Loop, Const] | None = None
 ) -> None:
-    """Take one group of lanes after another through the whole program.
+    """Takes one group of lanes after another through the whole program.
 
     With `capped`, it gives up at a group in which that loop makes that many iterations.
     """
@@ -157,7 +157,7 @@ def _write_groups(
 
 
 def _prefetch(emitter: Emitter, outputs: dict[Row, str]) -> None:
-    """Prefetch each row. That reaches into the next tile, which the processor would not foresee."""
+    """Prefetches each row. That reaches the next tile, which the processor would not foresee."""
     out, slots = emitter.out, emitter.analysis.slots
     for row, base in (emitter.rows | outputs).items():
         if row.slot not in emitter.analysis.params:

@@ -13,7 +13,7 @@ from hawk_host.codegen.vectors import Mask, Parts
 
 
 def write_operation(emitter: Emitter, op: Op, mask: Mask) -> None:
-    """Write an operation, and bind its result. Only the lanes of `mask` have effects."""
+    """Writes an operation, and binds its result. Only the lanes of `mask` have effects."""
     out, vectors, operands = emitter.out, emitter.vectors, op.operands
     value = (op.results or operands)[-1]  # the one that it gives, or else that it stores
     match op.name, op.attribute:
@@ -59,7 +59,7 @@ def _greatest(emitter: Emitter, number: Value, mask: Mask) -> str:
 
 
 def _report(emitter: Emitter, number: Value, mask: Mask) -> None:
-    """Record in the control block the lowest sample whose fault `number` is not 0."""
+    """Records in the control block the lowest sample whose fault `number` is not 0."""
     out, vectors = emitter.out, emitter.vectors
     is_fault = vectors.op("ne", Type.I64, emitter.parts(number), vectors.integer(0))
     failed = vectors.both(mask, is_fault)
@@ -82,7 +82,7 @@ def _read_constant(emitter: Emitter, table: Constants, index: Value, result: Val
 
 
 def _access_scratch(emitter: Emitter, array: Scratch, op: Op, mask: Mask) -> None:
-    """Load from the samples' scratch, or store to it.
+    """Loads from the samples' scratch, or stores to it.
 
     An element of every lane lies together, so an index that the lanes share needs no gather.
     """
@@ -119,7 +119,7 @@ def _clamped(emitter: Emitter, index: Value, length: int) -> Parts:
 
 
 def _access_table(emitter: Emitter, element: Element, op: Op, mask: Mask) -> None:
-    """Read or change an item of a table or a series."""
+    """Reads or changes an item of a table or a series."""
     out, vectors, slot = emitter.out, emitter.vectors, emitter.analysis.slots[element.slot]
     address, lengths, strides = emitter.layouts[element.slot]
     # The indices with their strides: those that all lanes share, and the others.
@@ -148,7 +148,7 @@ def _access_table(emitter: Emitter, element: Element, op: Op, mask: Mask) -> Non
 
 
 def _change_by_lane(emitter: Emitter, op: Op, base: str, offsets: Parts, mask: Parts) -> None:
-    """Spill the operands of a write or an atomic, and make it for one lane after another."""
+    """Spills the operands of a write or an atomic, and makes it for one lane after another."""
     out, vectors, type = emitter.out, emitter.vectors, op.operands[-1].type
     values = op.operands[-2:] if op.name == "atomic_cas" else op.operands[-1:]
     is_used = not emitter.analysis.used.isdisjoint(op.results)

@@ -35,7 +35,7 @@ class _Column(NamedTuple):
 class _Counters(NamedTuple):
     """The scalars that steer the lanes, as LLVM values."""
 
-    due: str  # a bit for each lane that must be emptied and refilled
+    spent: str  # a bit for each lane that must be emptied and refilled
     occupied: str  # a bit for each lane that holds a sample
     taken: str  # how many samples have left the waiting queue
     stored: str  # how many are in the finished queue
@@ -114,7 +114,7 @@ class Refill:
         out.enter(top)
         counters = Carried(out, "i64", first, entry)
         now = _Counters(*counters.parts)
-        out.branch(out.op("icmp ne", now.due, 0), swap, swapped)
+        out.branch(out.op("icmp ne", now.spent, 0), swap, swapped)
         out.enter(swap)
         counters.close(self._swap(now), out.jump(top))
 
@@ -152,7 +152,7 @@ class Refill:
         out.do(f"ret i64 {out.select(self.emitter.goes_on(), now.stored, 0)}")
 
     def _prologue(self) -> None:
-        """Run what precedes the loop for the whole tile, into the waiting queue."""
+        """Runs what precedes the loop for the whole tile, into the waiting queue."""
         emitter = self.emitter.fork(1)
         with emitter.over_tile() as mask:
             write_statements(emitter, self.before, mask)
@@ -160,7 +160,7 @@ class Refill:
                 emitter.vectors.store(value.type, emitter.parts(value), column.base, emitter.offset)
 
     def _epilogue(self, stored: str) -> None:
-        """Run what follows the loop for the finished queue, into the rows."""
+        """Runs what follows the loop for the finished queue, into the rows."""
         emitter = self.emitter.fork(1)
         vectors = emitter.vectors
         with self.out.counting(stored, emitter.shape.lanes) as offset:
@@ -175,12 +175,12 @@ class Refill:
                 vectors.store(value.type, emitter.parts(value), row, offset, "plane")
 
     def _swap(self, now: _Counters) -> _Counters:
-        """Empty the first lane that is due, and give it the next sample if one is waiting."""
+        """Empties the first lane that is spent, and gives it the next sample if one is waiting."""
         out, loop = self.out, self.loop
-        lane = out.let(f"call i64 @llvm.cttz(i64 {now.due}, i1 true)")
+        lane = out.let(f"call i64 @llvm.cttz(i64 {now.spent}, i1 true)")
         bit = out.op("shl", 1, lane)
         held = out.op("and", now.occupied, bit)
-        others, due = out.op("xor", now.occupied, held), out.op("xor", now.due, bit)
+        others, spent = out.op("xor", now.occupied, held), out.op("xor", now.spent, bit)
 
         # An empty lane is copied too, and then not counted: that saves a branch.
         sources: dict[Value, Value] = dict(zip(loop.results, loop.arguments, strict=True))
@@ -192,7 +192,7 @@ class Refill:
             self._put(column, now.stored, item)
         self._put(self.finished_index, now.stored, self._get(self.index, lane))
         stored = out.op("add", now.stored, out.op("lshr", held, lane))
-        emptied = now._replace(due=due, occupied=others, stored=stored)
+        emptied = now._replace(spent=spent, occupied=others, stored=stored)
 
         with out.when(out.op("icmp slt", now.taken, "%count"), likely=True) as blocks:
             firsts: dict[Value, Value] = dict(zip(loop.arguments[1:], loop.initial, strict=True))
@@ -201,9 +201,9 @@ class Refill:
             self._put(self.index, lane, out.op("add", "%first", now.taken))
             self._put(self.start, lane, now.tick)
             limit = self._initial(loop.limit, now.taken)
-            due = out.select(out.op("icmp sgt", limit, 0), due, now.due)
+            spent = out.select(out.op("icmp sgt", limit, 0), spent, now.spent)
             occupied, taken = out.op("or", others, bit), out.op("add", now.taken, 1)
-            filled = emptied._replace(due=due, occupied=occupied, taken=taken)
+            filled = emptied._replace(spent=spent, occupied=occupied, taken=taken)
             if self.is_limited:
                 end = out.op("add", now.tick, out.call("umin", limit, _NEVER))
                 self._put(self.end, lane, end)
@@ -211,7 +211,7 @@ class Refill:
         return self._merged(blocks, emptied, filled)
 
     def _compact(self, occupied: str) -> str:
-        """Move the live lanes to the front, and copy the last of them to the rest. Counts them."""
+        """Moves the live lanes to the front, copies the last to the rest, and counts them."""
         out = self.out
         live, body, after = out.call("ctpop", occupied), out.name(), out.name()
         before = out.jump(body)
@@ -229,7 +229,7 @@ class Refill:
         return live
 
     def _run(self, parts: int, now: _Counters) -> _Counters:
-        """Run the loop in so many vectors until a lane is done, or until the deadline."""
+        """Runs the loop in so many vectors until a lane is done, or until the deadline."""
         out, loop, emitter = self.out, self.loop, self.emitter.fork(parts)
         vectors = emitter.vectors
         (iteration, *arguments), (again, *following) = loop.arguments, loop.body.yields
@@ -265,17 +265,17 @@ class Refill:
         for argument, value, later in zip(arguments, carried, nexts, strict=True):
             value.close(later, last)
             vectors.store(argument.type, later, self.lanes[argument].base, 0)
-        due = vectors.bits(vectors.op("not", Type.BOOL, emitter.parts(again)))
-        now = now._replace(due=due, tick=tick)
+        spent = vectors.bits(vectors.op("not", Type.BOOL, emitter.parts(again)))
+        now = now._replace(spent=spent, tick=tick)
         if not self.is_limited:
             return now
 
         with out.when(out.op("icmp sge", tick, now.deadline), likely=False) as blocks:
             ends = lanes(self.end)
             over = vectors.op("le", Type.I64, ends, vectors.splat(tick))
-            due = out.op("or", due, vectors.bits(over))
+            spent = out.op("or", spent, vectors.bits(over))
             nearest = vectors.least(vectors.select(over, vectors.constant(NO_LIMIT), ends))
-        return self._merged(blocks, now, now._replace(due=due, deadline=nearest))
+        return self._merged(blocks, now, now._replace(spent=spent, deadline=nearest))
 
 
 def _is_load(statement: Statement) -> bool:

@@ -42,7 +42,7 @@ def choose_shape(analysis: Analysis, processor: Processor) -> Shape:
 
 
 def _parts(analysis: Analysis, processor: Processor) -> int:
-    """As many vectors as keep the units busy while each waits on its own longest chain."""
+    """Chooses how many vectors a value spans: enough to hide the latency of the longest chain."""
     whole = Region(tuple(analysis.rest), ())
     loop = max(_weighed_loops(analysis, whole, 1), key=lambda pair: pair[0], default=(0, None))[1]
     hot, most = loop.body if loop else whole, _MOST_PARTS
@@ -57,7 +57,7 @@ def _parts(analysis: Analysis, processor: Processor) -> int:
 
 
 def _weighed_loops(analysis: Analysis, region: Region, weight: int) -> Iterator[tuple[int, Loop]]:
-    """Each loop with the vector work of its own body, as if any loop made a few iterations."""
+    """Yields each loop with the vector work of its body, as if any loop made a few iterations."""
     for statement in region.statements:
         inside = weight
         if isinstance(statement, Loop):
@@ -100,7 +100,7 @@ def _latency(region: Region, ready: dict[Value, int]) -> int:
 
 
 def choose_tile(analysis: Analysis, lanes: int) -> int:
-    """As many samples as keep a tile's buffers and queues near the first-level cache."""
+    """Chooses the samples in a tile, so that its buffers and queues fit the nearest cache."""
     rows = sum(len(slot.rows) for slot in analysis.program.slots) * (4 if analysis.refilled else 1)
     return max(1, min(1024, _TILE_BYTES // (8 * max(rows, 1))) // lanes) * lanes
 

@@ -85,7 +85,7 @@ class Vectors:
         return self.op("add", Type.I64, self.splat(first), steps)
 
     def widened(self, flags: str, source: str, result: str) -> str:
-        """Extend the sign of a value of the LLVM type `source`, if `result` is another."""
+        """Extends the sign of a value of the LLVM type `source`, if `result` is another."""
         return flags if source == result else self.out.let(f"sext {source} {flags} to {result}")
 
     def to_flags(self, mask: str) -> str:
@@ -97,7 +97,7 @@ class Vectors:
         return self.widened(flags, self.flags, self.type(Type.BOOL))
 
     def op(self, name: str, source: Type, *operands: Parts, result: Type | None = None) -> Parts:
-        """Write a primitive whose last operand has the type `source`."""
+        """Writes a primitive whose last operand has the type `source`."""
         compares, width = name in ("eq", "ne", "lt", "le"), self.shape.width
         if source is Type.BOOL and name != "convert" and self.shape.mask_bits > 1:
             source = Type.I64 if self.shape.mask_bits == 64 else Type.I32
@@ -115,7 +115,7 @@ class Vectors:
         return self.op("select", type, mask, a, b)
 
     def _to_float(self, whole: Parts) -> Parts:
-        """Convert i64 to f64, for which no instruction exists before AVX-512.
+        """Converts i64 to f64, for which no instruction exists before AVX-512.
 
         Each half converts exactly, so only their sum rounds.
         """
@@ -161,7 +161,7 @@ class Vectors:
         return self.out.let(f"call i64 @llvm.vector.reduce.smin({type} {smaller})")
 
     def _reduced(self, name: str, mask: Parts) -> str:
-        """Combine the vectors of a mask by a primitive, and pack the result."""
+        """Combines the vectors of a mask by a primitive, and packs the result."""
         return self._packed(reduce(lambda a, b: self.op(name, Type.BOOL, [a], [b])[0], mask))
 
     def _packed(self, mask: str) -> str:
@@ -169,7 +169,7 @@ class Vectors:
         return self.out.let(f"bitcast {self.flags} {self.to_flags(mask)} to i{self.shape.width}")
 
     def load(self, type: Type, base: str, index: object, storage: Storage = "queue") -> Parts:
-        """Load the elements from `index` on."""
+        """Loads the elements from `index` on."""
         element = self.element(type, storage)
         stored = llvm.spelling(element, self.shape.width)
         parts = [self.out.load(stored, at) for at in self._addresses(element, base, index)]
@@ -181,7 +181,7 @@ class Vectors:
     def store(
         self, type: Type, values: Parts, base: str, index: object, storage: Storage = "queue"
     ) -> None:
-        """Store to the elements from `index` on."""
+        """Stores to the elements from `index` on."""
         size = min(self.shape.width * type.bits // 8, 64)
         how = f"align {size}, !nontemporal !{{i32 1}}" if storage == "stream" else "align 1"
         element = self.element(type, storage)
@@ -190,7 +190,7 @@ class Vectors:
             self.out.store(stored, self._as_stored(type, value, stored), address, how)
 
     def gather(self, type: Type, base: str, positions: Parts, unit: str) -> Parts:
-        """Load each lane's element. Its position counts items of the LLVM type `unit`."""
+        """Loads each lane's element. Its position counts items of the LLVM type `unit`."""
         stored, parts = llvm.spelling(llvm.element(type), self.shape.width), []
         for position in positions:
             pointers = self._pointers(unit, base, position)
@@ -201,7 +201,7 @@ class Vectors:
         return parts
 
     def scatter(self, type: Type, values: Parts, base: str, positions: Parts) -> None:
-        """Store each lane's element. Its position counts elements."""
+        """Stores each lane's element. Its position counts elements."""
         element = llvm.element(type)
         stored = llvm.spelling(element, self.shape.width)
         for value, position in zip(values, positions, strict=True):

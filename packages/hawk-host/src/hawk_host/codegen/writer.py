@@ -19,7 +19,7 @@ class Carried:
         self.parts = [out.let(f"phi {type} [{part}, {block}]") for part in first]
 
     def close(self, following: Sequence[str], block: str) -> None:
-        """Give the value for the next iteration, which `block` goes on to."""
+        """Gives the value for the next iteration, which `block` goes on to."""
         for line, part in enumerate(following, self._start):
             self._lines[line] += f", [{part}, {block}]"
 
@@ -35,7 +35,7 @@ class Writer(Function):
         return len(self.lines) - self.block_start
 
     def loop_back(self, tests: Sequence[str], body: str, after: str) -> str:
-        """End the block with a branch to `body` if all the tests hold, and return its label."""
+        """Ends the block with a branch to `body` if all the tests hold, and returns its label."""
         every = reduce(lambda a, b: self.op("and", a, b, "i1"), tests)
         return self.branch(every, body, after, likely=True)
 
@@ -45,7 +45,7 @@ class Writer(Function):
 
     @contextmanager
     def counting(self, stop: str, step: int) -> Iterator[str]:
-        """Run the body for 0, `step`, ... below `stop`."""
+        """Runs the body for 0, `step`, ... below `stop`."""
         body, after = self.name(), self.name()
         before = self.branch(self.op("icmp sgt", stop, 0), body, after)
         self.enter(body)
@@ -57,7 +57,7 @@ class Writer(Function):
 
     @contextmanager
     def each_bit(self, bits: str) -> Iterator[str]:
-        """Run the body for the number of each bit that is set, from the lowest. One must be."""
+        """Runs the body for the number of each bit that is set, from the lowest. One must be."""
         body, after = self.name(), self.name()
         before = self.jump(body)
         self.enter(body)
@@ -68,7 +68,7 @@ class Writer(Function):
         self.enter(after)
 
     def split(self, pinned: Iterable[str] = ()) -> None:
-        """End the block, by a branch that is never taken but that LLVM cannot see through.
+        """Ends the block, by a branch that is never taken but that LLVM cannot see through.
 
         The branch uses the `pinned` typed values, or their work could all sink to a later block.
         """

@@ -104,7 +104,7 @@ class HostReplay:
         return sweep
 
     def _plan(self, sweeps: Sequence[Sweep]) -> None:
-        """Plan some sweeps anew, and size the memory and the helpers for all."""
+        """Plans some sweeps anew, and sizes the memory and the helpers for all."""
         self.team_size = -1  # if this is interrupted, the next start plans all again
         for sweep in sweeps:
             sweep.plan()

@@ -48,7 +48,7 @@ class Group:
         self._is_written: dict[_Row, bool] = {}
 
     def take(self, launch: Launch, kernel: BoundKernel) -> bool:
-        """Add the next launch, unless a result or an error could show that."""
+        """Adds the next launch, unless a result or an error could show that."""
         rows = _rows(kernel)
         if self.launches and not self._admits(launch, kernel, rows):
             return False

@@ -58,7 +58,7 @@ class HostTask:
         self._call(ranks, spins=len(ranks) < self.sweep.team_size)
 
     def _call(self, ranks: range, *, spins: bool) -> None:
-        """Borrow a worker for each rank, and set it to work."""
+        """Borrows a worker for each rank, and sets it to work."""
         for rank in ranks:
             team.borrow(self.runtime, self.workers, spins=spins)
             self.workers[-1].assign("work", self.record, rank)

@@ -38,7 +38,7 @@ def _native() -> Processor:
 
 
 def _detect() -> Processor:
-    """Ask LLVM about the CPU at hand."""
+    """Asks LLVM about the CPU at hand."""
     try:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:
@@ -47,7 +47,7 @@ def _detect() -> Processor:
 
 
 def translate(text: str, processor: Processor, *, assembly: bool = False) -> bytes:
-    """Compile text to an object file, or its assembly. No optimisation pipeline runs."""
+    """Compiles text to an object file, or its assembly. No optimisation pipeline runs."""
     target = *processor, processor.has_small_code_model
     return compiler.translate(machine.emit, text, target, assembly)
 

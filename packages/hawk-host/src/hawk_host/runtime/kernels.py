@@ -27,7 +27,7 @@ class MaskedEntry:
         self._short_samples = self._address = 0
 
     def note(self, samples: int, ticks: int) -> None:
-        """Record a run whose loop made `ticks` iterations, each in all the lanes."""
+        """Records a run whose loop made `ticks` iterations, each in all the lanes."""
         if 2 * ticks * self._lanes < samples * self._iterations:
             self._short_samples += samples
 

@@ -69,7 +69,7 @@ define internal void @restore_mode(i64 %mode) #0 {
 
 
 def _for_each_size(blocks: re.Match[str]) -> str:
-    """Repeat some blocks for elements of 8, 4 and 1 bytes, which is faster than a choice within."""
+    """Repeats some blocks for elements of 8, 4 and 1 bytes, which beats a choice within."""
     sizes = 8, 4, 1
     return "".join(blocks[1].replace("SIZE", str(n)).replace("TYPE", f"i{8 * n}") for n in sizes)
 
@@ -108,7 +108,7 @@ class Runtime:
         self.assign = prototype(self.addresses["assign"])
 
     def load(self, files: Sequence[str], functions: Sequence[str], cache: Cache) -> None:
-        """Compile some `.ll` files, unless their `functions` are among the addresses already."""
+        """Compiles some `.ll` files, unless their `functions` are among the addresses already."""
         if not self.addresses.keys() >= set(functions):
             processor = jit.processor()
             library = jit.Library(native_text(processor, *files), processor, cache, functions)

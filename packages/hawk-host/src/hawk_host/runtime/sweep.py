@@ -58,18 +58,18 @@ class Sweep:
         self._case: tuple[float, ...] | None = None
 
     def limit(self, cell: Array) -> None:
-        """Have a replay read the number of samples from a cell."""
+        """Has a replay read the number of samples from a cell."""
         record, self._skew = self.record, 0
         record.limit, record.capacity, record.lanes = cell.ctypes.data, record.samples, self.lanes
         record.limit_mask = np.iinfo(cell.dtype).max
 
     def count_launches_of(self, dispatches: ctypes.Array[Dispatch]) -> None:
-        """Have a replay advance the step counters of some dispatches at each run."""
+        """Has a replay advance the step counters of some dispatches at each run."""
         record, self._counted = self.record, dispatches
         record.counted, record.counted_size = ctypes.addressof(dispatches), len(dispatches)
 
     def plan(self) -> float:
-        """Choose the threads and the chunks. Returns a bound for the work of one chunk."""
+        """Chooses the threads and the chunks. Returns a bound for the work of one chunk."""
         record, each = self.record, sum(kernel.work() for kernel in self.kernels)
         record.samples = record.capacity or record.samples
         vectors = max(1, -(-record.samples // self.lanes))
@@ -84,7 +84,7 @@ class Sweep:
         return float(each * record.longest_chunk)
 
     def _divide(self, each: float, vectors: int, work: float) -> None:
-        """Share out `work` in all, of which a sample has `each`."""
+        """Shares out `work` in all, of which a sample has `each`."""
         record, first = self.record, self.dispatches[0]
         # One thread wakes the others in turn, so past that root another costs more than it saves.
         useful = min(work / _WORTH_A_THREAD, math.sqrt(work / _WAKE))
@@ -108,7 +108,7 @@ class Memory:
         self._bytes, self._address = np.empty(0, np.uint8), 0
 
     def provide(self, sweeps: Sequence[Sweep]) -> None:
-        """Give some sweeps as much memory as their plans need."""
+        """Gives some sweeps as much memory as their plans need."""
         records = [sweep.record for sweep in sweeps]
         size = LINE + max((record.threads * record.memory_size for record in records), default=0)
         if self._bytes.size < size:

@@ -54,7 +54,7 @@ class Worker:
         self.dismiss = partial(runtime.assign, self.address, None, None, 0)
 
     def start(self, borrowed: list["Worker"]) -> None:
-        """Start its thread and join `borrowed`, in one statement that runs no Python."""
+        """Starts its thread and joins `borrowed`, in one statement that runs no Python."""
         starts = map(_start_thread, [self.runtime.addresses["serve"]], [self.address])
         joining = compress([self], map(_REFUSED.__ne__, starts))
         _living.add(self)
@@ -64,7 +64,7 @@ class Worker:
             raise BackendError("the system refuses another thread; lower HAWK_NUM_THREADS")
 
     def assign(self, function: str, record: ctypes.Structure, rank: int = 0) -> None:
-        """Have it call a function of the runtime, with no bound on the work."""
+        """Has it call a function of the runtime, with no bound on the work."""
         address = self.runtime.addresses[function]
         self.runtime.assign(self.address, address, ctypes.addressof(record), rank)
 
@@ -73,7 +73,7 @@ class Worker:
         return bool(self.runtime.await_(self.address, int(seconds * 1e6)))
 
     def retire(self) -> None:
-        """Wait for a dismissed worker's end."""
+        """Waits for a dismissed worker's end."""
         while not self.wait(1):
             pass
         self._free()
@@ -90,7 +90,7 @@ class Worker:
 
 
 def borrow(runtime: Runtime, borrowed: list[Worker], *, spins: bool = False) -> None:
-    """Add a worker to the end of `borrowed`. With `spins`, either side spins before it sleeps."""
+    """Adds a worker to the end of `borrowed`. With `spins`, either side spins before it sleeps."""
     if _idle:
         borrowed += _idle[-1:]
         del _idle[-1]
@@ -100,7 +100,7 @@ def borrow(runtime: Runtime, borrowed: list[Worker], *, spins: bool = False) -> 
 
 
 def give_back(borrowed: list[Worker]) -> None:
-    """Let the last of `borrowed`, which is idle, sleep. Those beyond the team's size end."""
+    """Lets the last of `borrowed`, which is idle, sleep. Those beyond the team's size end."""
     _idle[_END:] = borrowed[-1:]  # where the next launch looks first, since it may still be awake
     del borrowed[-1]
     # Only after the last of them: to learn the team's size takes a system call.

@@ -14,7 +14,7 @@ from eagle.records.gradients import accumulate, pairwise_sum, strong_zeros, unbr
 from hawk.arrays import as_array, overlap
 from hawk.autodiff import adjoints
 from hawk.errors import NotDifferentiable
-from hawk.ir import Array, Program, Role, Slot
+from hawk.ir import Array, Role, Slot
 from hawk.running import Checked, Job, Like, covered, draws, run_job
 
 
@@ -83,8 +83,9 @@ class KernelDerivative(Derivative[_Saved]):
         arrays |= {adjoints.bar_of(name): bar for name, bar in (in_place | apart).items()}
         checked = self._checked._replace(arrays=arrays, samples=samples)
         try:
-            program = deployment.once(_adjoint, program, (*in_place,), (*apart,))
-            compiled = deployment.compiled(program, checked)
+            sides = (*in_place, *apart), (*in_place,)
+            back = deployment.once(adjoints.adjoint, program, program.name, *sides, is_signed=True)
+            compiled = deployment.compiled(back, checked)
         except NotDifferentiable as error:
             raise NotDifferentiable(f"node {self.name!r}: {error}") from None
         run_job(Job.of(compiled, checked), step)
@@ -111,10 +112,6 @@ class KernelDerivative(Derivative[_Saved]):
 
     def _zeros(self, shape: Shape) -> Array:
         return strong_zeros(self._checked.device, shape, self._checked.precision.dtype)
-
-
-def _adjoint(program: Program, in_place: tuple[str, ...], apart: tuple[str, ...]) -> Program:
-    return adjoints.adjoint(program, program.name, in_place + apart, in_place, is_signed=True)
 
 
 def _given(binding: Binding, slot: Slot) -> Array:

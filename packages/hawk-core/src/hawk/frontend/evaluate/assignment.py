@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
 
-from hawk.frontend.evaluate import expressions, variables
-from hawk.frontend.evaluate.frame import Frame
+from hawk.frontend.evaluate import expressions
+from hawk.frontend.evaluate.frame import Frame, unpack
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, operators
 from hawk.frontend.values.iteration import reject_generator, unrolled
@@ -19,7 +19,7 @@ from hawk.ir import Role
 
 def assign(frame: Frame, target: ast.expr, value: object) -> None:
     """`target = value`."""
-    variables.unpack(target, value, partial(_assign_one, frame))
+    unpack(target, value, partial(_assign_one, frame))
 
 
 def augment(frame: Frame, node: ast.AugAssign) -> None:
@@ -43,7 +43,7 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
 
 def _assign_one(frame: Frame, target: ast.expr, value: object) -> None:
     if isinstance(target, ast.Name):
-        variables.bind(frame, target.id, value)
+        frame.bind(target.id, value)
     else:
         reject_generator(value)
         _place(frame, target)[1](value)
@@ -64,7 +64,7 @@ def _place(
                 f"{target.id!r} belongs to the code around this function; change a local copy, "
                 "or pass it as a Mutable[Table[...]]"
             )
-        return old, partial(variables.update, frame, target.id, old)
+        return old, partial(frame.update, target.id, old)
     if not isinstance(target, ast.Subscript):
         return expressions.evaluate(frame, target) if is_inner else _no_place(), _no_place
     container, store_container = _place(frame, target.value, is_inner=True)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hawk.definition import Definition
+from hawk.errors import Uncallable
 from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.evaluate.primitives import Primitive, inline_primitive
@@ -35,7 +36,7 @@ def call(
     """The result of calling `function`, whatever kind of callable it is."""
     if isinstance(function, Closure):
         return inline(frame, function, args, named)
-    if not callable(function):
+    if not callable(function) or isinstance(function, Uncallable):
         raise Refusal(f"{describe(function)} cannot be called; is an operator missing?")
     if implementation := frame.library.implementation(function):
         return implementation(frame, args, named)
@@ -98,7 +99,7 @@ def inline(
     *,
     is_library: bool = False,
 ) -> object:
-    """Evaluate a function's body in a new frame. The library's gets no implicit checks."""
+    """Evaluates a function's body in a new frame. The library's gets no implicit checks."""
     translation = frame.translation
     closure = function if isinstance(function, Closure) else translation.closure_of(function)
     try:

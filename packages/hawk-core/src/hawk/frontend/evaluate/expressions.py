@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.evaluate import calls, variables
+from hawk.frontend.evaluate import calls
 from hawk.frontend.evaluate.branches import branch, short_circuit
 from hawk.frontend.evaluate.closure import Closure
-from hawk.frontend.evaluate.frame import Frame, overriding
+from hawk.frontend.evaluate.frame import Frame, overriding, unpack
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, operators, strings
 from hawk.frontend.values.budget import require_unrollable
@@ -97,7 +97,7 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
             return define(frame, node)
         case ast.NamedExpr(target, expression):
             result = evaluate(frame, expression)
-            variables.bind(frame, target.id, result)
+            frame.bind(target.id, result)
             return result
         case ast.JoinedStr(parts):
             return strings.joined([evaluate(frame, part) for part in parts])
@@ -195,7 +195,7 @@ def _comprehension(frame: Frame, node: _Comprehension) -> object:
             return
         clause = node.generators[level]
         for item in unrolled(evaluate(frame, clause.iter) if level else first):
-            variables.unpack(clause.target, item, bind)
+            unpack(clause.target, item, bind)
             if all(holds(test) for test in clause.ifs):
                 yield from bindings(level + 1)
 

@@ -55,12 +55,12 @@ class Flow:
         self.variables[name] = value
 
     def exit(self, label: object, names: Iterable[str]) -> None:
-        """Leave for `label`, taking the variables `names` along."""
+        """Leaves for `label`, taking the variables `names` along."""
         self.exits[label] = Exit(TRUE, {name: self.get(name) for name in names})
         self.alive = FALSE
 
     def rejoin(self, label: object) -> None:
-        """Join the paths that left for `label` to those that got here directly."""
+        """Joins the paths that left for `label` to those that got here directly."""
         if label not in self.exits:
             return
         taken, variables = self.exits.pop(label)
@@ -71,7 +71,7 @@ class Flow:
         self.alive = self.builder.op("or", self.alive, taken) if self.exits else TRUE
 
     def guarded(self, work: Callable[[], object]) -> object:
-        """Do `work` for the samples that have taken no exit."""
+        """Does `work` for the samples that have taken no exit."""
         exits = self.exits
 
         def skip() -> None:
@@ -82,7 +82,7 @@ class Flow:
         return self.branch(self.alive, work, skip)
 
     def sequence(self, steps: Iterable[Callable[[], object]]) -> None:
-        """Do each step in order, for the samples that have taken no exit before it."""
+        """Does each step in order, for the samples that have taken no exit before it."""
         pending = deque(steps)
 
         def run_until_exit() -> None:
@@ -99,7 +99,7 @@ class Flow:
         otherwise: Callable[[], object],
         rare: bool = False,
     ) -> object:
-        """Evaluate both sides, and join their variables, their exits and what they return."""
+        """Evaluates both sides, and joins their variables, their exits and what they return."""
         if isinstance(condition, Const):
             return then() if condition.value else otherwise()
         location = self.builder.location
@@ -133,7 +133,7 @@ class Flow:
         return value
 
     def _follow(self, work: Callable[[], object]) -> _Path:
-        """Evaluate `work` into a block of its own, and undo its assignments."""
+        """Evaluates `work` into a block of its own, and undoes its assignments."""
         outer, self._overwritten = self._overwritten, {}
         self.alive, self.exits = TRUE, {}
         try:
@@ -155,7 +155,7 @@ class Flow:
         *,
         endless: bool,
     ) -> None:
-        """Write a run-time loop that assigns `names`.
+        """Writes a run-time loop that assigns `names`.
 
         `iteration` evaluates the body, and gives the condition for going on. An `endless` loop has
         no way out but its exits. `memo` holds the loop's results from when a loop around it was

@@ -9,15 +9,18 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, Protocol
 
+from hawk.declarations import Declaration
 from hawk.errors import suggestion
 from hawk.frontend.evaluate.closure import Closure, Scope
 from hawk.frontend.evaluate.flow import Flow
 from hawk.frontend.evaluate.streams import Streams
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values.model import UNASSIGNED, Unusable
-from hawk.frontend.values.objects import from_python
+from hawk.frontend.values.iteration import reject_generator, unrolled
+from hawk.frontend.values.model import UNASSIGNED, LocalList, Unusable
+from hawk.frontend.values.objects import describe, from_python, is_array
 from hawk.frontend.values.scalars import Scalars
-from hawk.ir import Slot
+from hawk.frontend.values.slots import storable
+from hawk.ir import Role, Slot
 from hawk.ir.nodes import Location
 
 #: The variable that holds what a function returns.
@@ -51,7 +54,7 @@ class Library(Protocol):
 
 @contextmanager
 def overriding(owner: object, **attributes: object) -> Iterator[None]:
-    """Give attributes of `owner` other values, until the `with` ends or is refused."""
+    """Gives attributes of `owner` other values, until the `with` ends or is refused."""
     before = {name: getattr(owner, name) for name in attributes}
     try:
         for name, value in attributes.items():
@@ -138,7 +141,7 @@ class Frame:
         raise Refusal(f"{name!r} is not defined{hint} {remedy} above the kernel")
 
     def move(self, line: int) -> None:
-        """Make `line` the place of what is written or refused next."""
+        """Makes `line` the place of what is written or refused next."""
         self.line = line
         if self.scalars.checked:  # the operations of hawk.math belong to the line that calls it
             self.builder.location = Location(self.closure.source.file, line)
@@ -147,3 +150,52 @@ class Frame:
         """The current "file:line", and that line's text."""
         source = self.closure.source
         return f"{source.file}:{self.line}", source.line(self.line)
+
+    def bind(self, name: str, value: object) -> None:
+        """Does `name = value`."""
+        reject_generator(value)
+        self.borrowed.discard(name)
+        self.loop_items.discard(name)
+        self._store(name, value)
+
+    def update(self, name: str, old: object, value: object) -> None:
+        """Replaces the value `old` of a name, as `+=` or an assignment to an item does."""
+        if name not in self.flow.variables:
+            raise Refusal(f"{name!r} belongs to the code around this function; change a local copy")
+        if is_array(old) and name in self.loop_items:
+            raise Refusal(
+                f"a vector is a value, so changing {name!r} would not change the sequence that it "
+                f"came from; assign to sequence[i], or start with {name} = {name}.copy()"
+            )
+        if is_array(old) and name in self.borrowed:
+            self.changed.setdefault(name, self.line)
+        self._store(name, value)
+
+    def _store(self, name: str, value: object) -> None:
+        slot = self.slots.get(name)
+        if slot and slot.axes:
+            raise Refusal(
+                f"{name!r} is {Declaration.of(slot)}; assign to an item, or use another name"
+            )
+        if slot and not slot.role.is_written:
+            mutable = Declaration(Role.MUTABLE, slot.type, slot.shape)
+            raise Refusal(
+                f"{name!r} is read-only; declare it {mutable} to assign to it, or use another name"
+            )
+        self.flow.assign(name, storable(self.scalars, slot, value) if slot else value)
+
+
+def unpack(target: ast.expr, value: object, assign: Callable[[ast.expr, object], None]) -> None:
+    """Matches `value` to a target that may be a tuple, and gives each part to `assign`."""
+    if not isinstance(target, ast.Tuple | ast.List):
+        assign(target, value)
+        return
+    items, targets = unrolled(value), list(target.elts)
+    for i, part in enumerate(targets):
+        if isinstance(part, ast.Starred) and len(items) >= len(targets) - 1:
+            end = i + len(items) - len(targets) + 1
+            targets[i], items[i:end] = part.value, [LocalList(items[i:end], None)]
+    if len(items) != len(targets):
+        raise Refusal(f"{describe(value)} does not unpack into {len(targets)} names; match the two")
+    for part, item in zip(targets, items, strict=True):
+        unpack(part, item, assign)

@@ -15,22 +15,12 @@ from hawk.frontend.values.objects import describe, from_python
 from hawk.frontend.values.slots import local_of, rows_of, storable
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
-from hawk.ir import (
-    Array,
-    Axis,
-    Const,
-    Constants,
-    Element,
-    Op,
-    Row,
-    Scratch,
-    Slot,
-    Type,
-    Value,
-    ops_named,
-)
+from hawk.ir.memory import Axis, Constants, Element, Row, Scratch, Slot
+from hawk.ir.nodes import Op, ops_named
 from hawk.ir.operations import Claim
 from hawk.ir.terms import Term
+from hawk.ir.types import Array, Type
+from hawk.ir.values import Const, Value
 from hawk.passes.draws import count_draws, is_stream_key, seeded_ops, stream_keys, stream_of
 from hawk.passes.inline import Inliner
 from hawk.passes.schedule import unless_finished
@@ -75,7 +65,7 @@ def inline_kernel(
 
 
 def _require_apart(signature: Signature, tables: Mapping[str, TableView | Array]) -> None:
-    """Refuse one table under two names if either is written. The kernel assumes they differ."""
+    """Refuses one table under two names if either is written. The kernel assumes they differ."""
     written = {slot.name for slot in signature.slots if slot.role.is_written}
     views = [(name, view.slot.name) for name, view in tables.items() if isinstance(view, TableView)]
     for (a, source), (b, other) in itertools.combinations(views, 2):
@@ -149,7 +139,7 @@ class _KernelInliner(Inliner):
         return super().op(op, [*table.positions(self.scalars), *operands])
 
     def claim(self, op: Op, indices: list[Value]) -> Sequence[Value]:
-        """Claim an item of the caller's table. A series or a constant needs no claim."""
+        """Claims an item of the caller's table. A series or a constant needs no claim."""
         claim = Claim.of(op)
         table = self.tables[claim.table]
         if isinstance(table, TableView) and table.slot.role.is_shared:

@@ -36,7 +36,7 @@ class _Loop:
         self.flow.rejoin((self.node, ast.Continue))
 
     def roll(self, limit: Value, start: Callable[[Num], None], test: Callable[[], Value]) -> None:
-        """Write a loop of the IR. `start` begins an iteration, and `test` asks for another."""
+        """Writes a loop of the IR. `start` begins an iteration, and `test` asks for another."""
         frame, node, flow, scalars = self.frame, self.node, self.flow, self.scalars
         endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
         memo = frame.translation.memo.inner(node)
@@ -59,7 +59,7 @@ class _Loop:
             flow.loop(self.names, limit, iteration, memo.results, endless=endless)
 
     def finish(self) -> None:
-        """Run the `else`, and then take back the samples that left by `break`."""
+        """Runs the `else`, and then takes back the samples that left by `break`."""
         if self.node.orelse:
             self.flow.guarded(partial(self.execute, self.frame, self.node.orelse))
         self.flow.rejoin((self.node, ast.Break))
@@ -112,7 +112,7 @@ class ForLoop(_Loop):
         self.roll(limit, lambda iteration: self._assign(item(iteration)), lambda: TRUE)
 
     def _try_rolled(self, items: Sequence[object]) -> bool:
-        """Write the loop rolled, or undo the attempt and give False.
+        """Writes the loop rolled, or undoes the attempt and gives False.
 
         What was refused may pass when the loop unrolls, since its variable is then a constant.
         """

@@ -18,7 +18,7 @@ from hawk.passes.draws import invariant_values, is_stream_key, seeded_ops, strea
 
 
 def number_streams(streams: Streams, block: Block) -> None:
-    """Number the streams in `block` in source order, whichever unrolling has met first.
+    """Numbers the streams in `block` in source order, whichever unrolling has met first.
 
     The streams of derivatives come last, so that a call of one changes no other's draws.
     """

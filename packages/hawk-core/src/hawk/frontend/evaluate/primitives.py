@@ -42,7 +42,7 @@ class Primitive:
         return self.function(*args, **named)
 
     def __reduce__(self) -> str:
-        """Pickle it by name, as a function is."""
+        """Pickles it by name, as a function is."""
         return self.function.__qualname__
 
     def __repr__(self) -> str:
@@ -56,7 +56,7 @@ def inline_primitive(
     args: Sequence[object],
     named: Mapping[str, Any],
 ) -> object:
-    """Write a primitive's body and then its rules, and give its result."""
+    """Writes a primitive's body and then its rules, and gives its result."""
     bound = in_python(inspect.signature(primitive.function).bind, *args, **named)
     bound.apply_defaults()
     use = _PrimitiveCall(frame, call, primitive, [from_python(value) for value in bound.args])
@@ -105,7 +105,7 @@ class _PrimitiveCall:
             self._write(mode, self._missing(mode, self.items, reason))
 
     def _write(self, mode: str, contributions: _Contributions) -> None:
-        """Write a rule's branch. The `contributions` write their code as they are iterated."""
+        """Writes a rule's branch. The `contributions` write their code as they are iterated."""
         builder, lift = self.builder, self.frame.scalars.lift
         condition = builder.op("mode", attribute=(mode,))
         with builder.inside(Block()) as block:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from hawk.definition import Definition
-from hawk.frontend.evaluate import assignment, branches, calls, expressions, variables
+from hawk.frontend.evaluate import assignment, branches, calls, expressions
 from hawk.frontend.evaluate.frame import RESULT, Frame
 from hawk.frontend.evaluate.loops import ForLoop, WhileLoop
 from hawk.frontend.evaluate.streams import is_random_generator
@@ -27,7 +27,7 @@ _REMEDIES: dict[tuple[type[ast.stmt], ...], str] = {
 
 
 def run_function(frame: Frame) -> object:
-    """Evaluate the frame's function, and return its result."""
+    """Evaluates the frame's function, and returns its result."""
     body = frame.closure.node.body
     try:
         if isinstance(body, ast.expr):
@@ -53,7 +53,7 @@ def run_function(frame: Frame) -> object:
 
 
 def execute_all(frame: Frame, body: Sequence[ast.stmt]) -> None:
-    """Execute statements in order."""
+    """Executes statements in order."""
     frame.flow.sequence(partial(_execute, frame, statement) for statement in body)
 
 
@@ -88,7 +88,7 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
         case ast.AnnAssign(target, _, ast.expr() as expression):
             assignment.assign(frame, target, expressions.evaluate(frame, expression))
         case ast.FunctionDef(name, decorator_list=[]):
-            variables.bind(frame, name, expressions.define(frame, node))
+            frame.bind(name, expressions.define(frame, node))
         case ast.Pass() | ast.AnnAssign():
             pass
         case _:
@@ -126,7 +126,7 @@ def _message(frame: Frame, message: ast.expr | None) -> str:
 
 
 def _return(frame: Frame, value: object) -> None:
-    """Leave the function with `value`, and with the variables that are needed afterwards."""
+    """Leaves the function with `value`, and with the variables that are needed afterwards."""
     for name, line in frame.changed.items():
         now = frame.flow.get(name)
         if now is not frame.arguments[name] and not _holds(value, now):

@@ -28,7 +28,7 @@ _NAME_FIELDS = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg", ast.Funct
 
 @contextlib.contextmanager
 def _silenced() -> Iterator[None]:
-    """Silence the warnings of compiling a text, which Python gave when it loaded that."""
+    """Silences the warnings of compiling a text, which Python gave when it loaded that."""
     # Two threads in `catch_warnings` would restore each other's filters, and silence all for good.
     filters = cast(list[object], warnings.filters)
     filters.insert(0, _SILENCE)

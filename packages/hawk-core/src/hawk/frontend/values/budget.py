@@ -31,7 +31,7 @@ class MeteredBuilder(Builder):
         self._steps = self._calls = self._nesting = 0
 
     def step(self) -> None:
-        """Count one expression or operation."""
+        """Counts one expression or operation."""
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise Refusal(
@@ -41,7 +41,7 @@ class MeteredBuilder(Builder):
             )
 
     def call(self, depth: int, *, is_library: bool) -> None:
-        """Count one inlined call. Of the library's, only the depth counts."""
+        """Counts one inlined call. Of the library's, only the depth counts."""
         self._calls += not is_library
         if depth >= MAX_DEPTH:
             raise Refusal(
@@ -71,7 +71,7 @@ class MeteredBuilder(Builder):
 
 
 def require_room(count: int, what: str) -> None:
-    """Refuse at once what is known to take `count` operations."""
+    """Refuses at once what is known to take `count` operations."""
     if count > MAX_SIZE:
         raise Refusal(
             f"{what} is too large to compile: it takes {count:,} operations, and the limit is "
@@ -80,7 +80,7 @@ def require_room(count: int, what: str) -> None:
 
 
 def require_unrollable(count: int, what: str) -> None:
-    """Refuse `what` if it would take too many copies."""
+    """Refuses `what` if it would take too many copies."""
     if count > MAX_UNROLLED:
         raise Refusal(
             f"{what} would unroll into {count:,} copies, and the limit is {MAX_UNROLLED:,}; "

@@ -118,7 +118,7 @@ def _get_at_run_time(scalars: Scalars, container: object, index: object) -> obje
 
 
 def _set_at_run_time(scalars: Scalars, items: Array, index: object, new: object) -> Tensor:
-    """Replace the items at a run-time index by selection. This changes `items`."""
+    """Replaces the items at a run-time index by selection. This changes `items`."""
     view, position, shape = _place(scalars, items, index)
     rows, row = view.reshape(-1, *shape), tensors.items_of(new)
     scalars.prefer_unrolling(len(rows))

@@ -41,7 +41,7 @@ class Intervals:
             self._intervals[x.value] = interval
 
     def propagate(self, name: str, a: object, b: object, result: object) -> None:
-        """Record an operation's bounds, or refuse it so that the loop unrolls."""
+        """Records an operation's bounds, or refuses it so that the loop unrolls."""
         if not 0 < self.copies <= MAX_UNROLLED:
             return
         x, y = self.of(a), self.of(b)

@@ -139,7 +139,7 @@ def is_generator(value: object) -> bool:
 
 
 def reject_generator(value: object) -> None:
-    """Refuse a generator where the names that it reads could change before Python runs it."""
+    """Refuses a generator where the names that it reads could change before Python runs it."""
     if is_generator(value):
         raise Refusal("a generator must go straight into a call such as sum(...); write a list")
 

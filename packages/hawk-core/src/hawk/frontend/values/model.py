@@ -16,7 +16,7 @@ _Class = TypeVar("_Class", bound=type)
 
 
 def shown_as(noun: str) -> Callable[[_Class], _Class]:
-    """Give a class the user's word for it, which `describe` and Python's own errors then use."""
+    """Gives a class the user's word for it, which `describe` and Python's own errors then use."""
 
     def rename(cls: Any) -> Any:
         cls.__name__ = noun

@@ -6,6 +6,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from hawk.errors import can_call
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.model import Num, NumberKind, Scalar, Tensor
 from hawk.ir import Array, Const, Type
@@ -34,7 +35,7 @@ def from_python(value: Any) -> Any:
 
 
 def _require_plain_operators(kind: type) -> None:
-    """Refuse a subclass of a number or a list whose own operators a kernel would ignore."""
+    """Refuses a subclass of a number or a list whose own operators a kernel would ignore."""
     for owner in kind.__mro__:
         own = [name for name in vars(owner) if _OPERATOR.fullmatch(name)]
         if own and owner.__module__.partition(".")[0] not in sys.stdlib_module_names:
@@ -80,7 +81,7 @@ def describe(value: object) -> str:
         return f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}"
     if value is None:
         return "None"
-    if callable(value):
+    if can_call(value):
         return "a function"
     name = type(value).__name__
     return _NOUNS.get(name) or f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
@@ -94,7 +95,7 @@ def number_remedy(value: object) -> str:
         return "take an item, or make it a vector with vec(...)" if value else "give it items"
     if value is None:
         return "give it a value, or let the function that it came from return one"
-    if callable(value):
+    if can_call(value):
         return "call it"
     remedies = {
         "a complex": "kernels have no complex numbers, so keep the two parts in a Vector[2]",

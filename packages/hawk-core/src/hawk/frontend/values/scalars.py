@@ -171,7 +171,7 @@ class Scalars:
         return bool(value.value) if isinstance(value, Const) else Num(value)
 
     def check(self, condition: object, fault: str, message: str) -> None:
-        """Make a run fault unless the condition holds. Code that is not `checked` skips it."""
+        """Makes a run fault unless the condition holds. Code that is not `checked` skips it."""
         if self.checked:
             self.builder.effect("check", self.truth(condition), attribute=(fault, message))
 
@@ -238,7 +238,7 @@ class Scalars:
         return self.select(self.compare("lt", index, 0), wrapped, index)
 
     def prefer_unrolling(self, choices: int, what: str = "run-time values") -> None:
-        """Make the loop around here unroll, if that is cheaper than selecting among `choices`."""
+        """Makes the loop around here unroll, if that is cheaper than selecting among `choices`."""
         if self.shortest_rolled <= choices:
             raise Refusal(
                 f"an index into {what} must be a constant here; give the loop constant bounds"
@@ -253,7 +253,7 @@ class Scalars:
 
 
 def _in_python(name: str, x: Number, y: Number) -> Number | None:
-    """Python's result, unless it has none that a kernel could give."""
+    """Folds two constants as Python does. Gives None if a kernel could not give that result."""
     if name in ("power", "shl") and isinstance(x, int) and isinstance(y, int):
         bits = y if name == "shl" else y * (abs(x).bit_length() - 1)
         if bits > _WIDEST_CONSTANT:

@@ -114,7 +114,7 @@ class TableView(Symbolic):
             )
 
     def _chosen(self, scalars: Scalars, index: object) -> TableView:
-        """Narrow the item by a run-time index. As in any vector, a negative one wraps."""
+        """Narrows the item by a run-time index. As in any vector, a negative one wraps."""
         self._require_integer(scalars, index)
         _, length, *rest = self.parts.shape
         if constant(index) is not None:
@@ -169,7 +169,7 @@ class TableView(Symbolic):
         return self.apply(scalars, name, *values)
 
     def _swap_bool(self, scalars: Scalars, expected: object, new: object) -> Num:
-        """Compare and swap a bool, as a minimum or a maximum: any byte but 0 is true."""
+        """Compares and swaps a bool, as a minimum or a maximum: any byte but 0 is true."""
         builder, is_set = scalars.builder, self._stored(scalars, expected)
 
         def attempt(name: str, condition: Value) -> Value:
@@ -179,7 +179,7 @@ class TableView(Symbolic):
         return Num(builder.op("or", *olds))
 
     def apply(self, scalars: Scalars, name: str, *values: object) -> Any:
-        """Write the IR operation `name` for each component of the item, and give the results."""
+        """Writes the IR operation `name` for each component of the item, and gives the results."""
         builder, shape = scalars.builder, self.parts.shape[1:]
         columns = [tensors.items_of(value) for value in values]
         for value, column in zip(values, columns, strict=True):

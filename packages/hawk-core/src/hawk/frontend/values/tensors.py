@@ -38,7 +38,7 @@ def items_of(value: object) -> Array:
 
 
 def require_numbers(array: Array) -> None:
-    """Refuse a constant array that is not a plain one of real numbers."""
+    """Refuses a constant array that is not a plain one of real numbers."""
     if isinstance(array, np.matrix):
         raise Refusal("np.matrix gives * another meaning; use np.array, and @ for its products")
     if array.dtype.kind not in "biuf" or hasattr(array, "mask"):

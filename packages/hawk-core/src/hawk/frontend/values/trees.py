@@ -43,7 +43,7 @@ def rebuilt(like: object, items: list[object]) -> object:
 
 
 def freeze(value: object) -> None:
-    """Keep a list from changing, because a copy now stands for it and would not see the change."""
+    """Keeps a list from changing, since a copy now stands for it and would not see the change."""
     if isinstance(value, LocalList):
         value.block = None
 

@@ -3,7 +3,7 @@
 A split constant is the sum of its parts. A polynomial P lists its lowest term first.
 """
 
-from hawk.ir import Type
+from hawk.ir.types import Type
 
 # log(2)
 LN2 = {

@@ -8,7 +8,7 @@ from hawk.math.routines.polynomial import polynomial
 
 
 def reduce_by_ln2(x: float) -> tuple[float, float, float]:
-    """Return the integer k nearest x / log(2), 2**k, and exactly `x - k * LN2[0]`."""
+    """Returns the integer k nearest x / log(2), 2**k, and exactly `x - k * LN2[0]`."""
     form = FORMATS[type_of(x)]
     biased = fma(x, LOG2_E[form.type][0], form.biased_rounder)
     k = biased - form.biased_rounder

@@ -12,7 +12,7 @@ from hawk.math.routines.logarithm import log_plus
 def _sum_with_root(
     larger: float, smaller: float, root: float, residual: float
 ) -> tuple[float, float]:
-    """Return the sum and its relative error, where one term is a root short by `residual`."""
+    """Returns the sum and its relative error, where one term is a root short by `residual`."""
     total = larger + smaller
     twice = root + root
     return total, fma(twice, (larger - total) + smaller, residual) / (twice * total)

@@ -10,7 +10,7 @@ from hawk.math.routines.polynomial import polynomial
 
 
 def _fold(x: float) -> tuple[bool, float, float]:
-    """Return whether |x| > 1/2, then z and w such that w + w z P(z) is arccos|x| if so."""
+    """Returns whether |x| > 1/2, then z and w such that w + w z P(z) is arccos|x| if so."""
     a = abs(x)
     outer = a > 0.5
     return outer, where(outer, fma(a, -0.5, 0.5), a * a), sqrt(fma(a, -2.0, 2.0))
@@ -72,7 +72,7 @@ def arctan(x: float) -> float:
 
 
 def _rescaled(rise: float, run: float) -> tuple[float, float]:
-    """Move a point at the origin, near overflow or at infinity to one with the same angle."""
+    """Moves a point at the origin, near overflow or at infinity to one with the same angle."""
     corner = (rise == inf) & (run == inf)
     origin = rise + run == 0.0
     return where(corner, 1.0, 0.25 * rise), where(corner | origin, 1.0, 0.25 * run)

@@ -5,34 +5,28 @@ from math import inf, nan
 from hawk.ir import Type
 from hawk.math import copysign, fma, where
 from hawk.math.intrinsics import rarely, type_of
+from hawk.math.routines import formats
 from hawk.math.routines.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E
-from hawk.math.routines.formats import (
-    FORMATS,
-    from_bits,
-    is_positive_finite,
-    is_positive_normal,
-    to_bits,
-)
 from hawk.math.routines.polynomial import polynomial
 
 _SQRT_HALF_BITS = {Type.F64: 0x3FE6A09E667F3BCD, Type.F32: 0x3F3504F3}
 
 
 def split_normal(x: float) -> tuple[float, float]:
-    """Return m in [sqrt(1/2), sqrt(2)) and k with x = m * 2**k. Both are finite for any x."""
-    form = FORMATS[type_of(x)]
+    """Returns m in [sqrt(1/2), sqrt(2)) and k with x = m * 2**k. Both are finite for any x."""
+    form = formats.FORMATS[type_of(x)]
     width = form.fraction_bits
     least = _SQRT_HALF_BITS[form.type]
     # The offset carries into the exponent field just when the significand reaches sqrt(2).
-    bits = to_bits(x) + ((form.bias << width) - least)
-    m = from_bits((bits & ((1 << width) - 1)) + least)
-    field = from_bits((bits >> width) | ((form.bias + width) << width))
+    bits = formats.to_bits(x) + ((form.bias << width) - least)
+    m = formats.from_bits((bits & ((1 << width) - 1)) + least)
+    field = formats.from_bits((bits >> width) | ((form.bias + width) << width))
     return m, field - (form.integers + form.bias)
 
 
 def split_subnormal(x: float) -> tuple[float, float]:
     """`split_normal` for a positive subnormal."""
-    form = FORMATS[type_of(x)]
+    form = formats.FORMATS[type_of(x)]
     m, k = split_normal(x * form.integers)
     return m, k - form.fraction_bits
 
@@ -45,14 +39,14 @@ def special_log(x: float) -> float:
 def _split(x: float) -> tuple[float, float]:
     """`split_normal` for any x. Where the logarithm is not finite, k is that logarithm."""
     m, k = split_normal(x)
-    if rarely(not is_positive_normal(x)):
+    if rarely(not formats.is_positive_normal(x)):
         m, k = split_subnormal(x)
-        k = where(is_positive_finite(x), k, special_log(x))
+        k = where(formats.is_positive_finite(x), k, special_log(x))
     return m, k
 
 
 def _series(m: float) -> tuple[float, float, float]:
-    """Return f, s and g with log(m) = f - s * g.
+    """Returns f, s and g with log(m) = f - s * g.
 
     f is exact and the product is under a fifth of it, which damps the rounding of the quotient s.
     """
@@ -105,6 +99,6 @@ def log1p(x: float) -> float:
     """log(1 + x): log(u) + e / u, where 1 + x rounds to u with the error e."""
     u = 1.0 + x
     correction = (x - (u - 1.0)) / u
-    if rarely(not is_positive_normal(u)):
+    if rarely(not formats.is_positive_normal(u)):
         correction = special_log(u)
     return copysign(log_plus(u, correction), x)

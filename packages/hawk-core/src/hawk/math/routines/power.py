@@ -5,15 +5,9 @@ from typing import Any
 
 from hawk.math import copysign, floor, fma, where
 from hawk.math.intrinsics import convert, rarely, type_of
+from hawk.math.routines import formats
 from hawk.math.routines.coefficients import EXP2, PRECISE_LOG, QUICK_LOG2, TWO_THIRDS_LOG2_E
 from hawk.math.routines.exponential import exp2_excess
-from hawk.math.routines.formats import (
-    FORMATS,
-    is_positive_finite,
-    is_positive_normal,
-    power_of_two,
-    scale_widely,
-)
 from hawk.math.routines.logarithm import special_log, split_normal, split_subnormal
 from hawk.math.routines.polynomial import polynomial
 
@@ -40,11 +34,11 @@ def _precise_log2(m: float, k: float) -> tuple[float, float]:
 
 
 def _precise_power(m: float, k: float, y: float) -> tuple[float, float]:
-    """Return a value near 1 and the integer n with (m * 2**k) ** y = value * 2**n.
+    """Returns a value near 1 and the integer n with (m * 2**k) ** y = value * 2**n.
 
     For a moderate y the last addition is the only error of note, so exact powers come out exact.
     """
-    form = FORMATS[type_of(y)]
+    form = formats.FORMATS[type_of(y)]
     high, low = _precise_log2(m, k)
     t = y * high
     t_low = fma(y, low, fma(y, high, -t))
@@ -59,23 +53,25 @@ def _precise_power(m: float, k: float, y: float) -> tuple[float, float]:
 def _rare_power(x: float, y: float, value: float, n: float) -> float:
     """x ** y from |x| ** y = value * 2**n, with its sign, overflow and C99's special cases."""
     a = abs(x)
-    magnitude = scale_widely(value, where(is_positive_finite(a), n, y * special_log(a)))
+    magnitude = formats.scale_widely(
+        value, where(formats.is_positive_finite(a), n, y * special_log(a))
+    )
     whole = floor(y) == y
     result = where(whole & (floor(0.5 * y) != 0.5 * y), copysign(magnitude, x), magnitude)
-    result = where(is_positive_finite(-x) & (not whole), nan, result)
+    result = where(formats.is_positive_finite(-x) & (not whole), nan, result)
     return where((y == 0.0) | (x == 1.0) | ((a == 1.0) & (abs(y) == inf)), 1.0, result)
 
 
 def _float_power(x: float, y: float) -> float:
-    form = FORMATS[type_of(x)]
-    ordinary = is_positive_normal(x)
+    form = formats.FORMATS[type_of(x)]
+    ordinary = formats.is_positive_normal(x)
     m, k = split_normal(x)
     # A branch of its own costs less here than a second copy of the series would cost to compile.
     if rarely(not ordinary):
         a = abs(x)
         m, k = split_subnormal(a) if a < form.smallest_normal else split_normal(a)
     value, n = _precise_power(m, k, y)
-    result = value * power_of_two(n + form.biased_rounder)
+    result = value * formats.power_of_two(n + form.biased_rounder)
     if rarely(not (ordinary & (abs(n) < form.bias - 1))):
         result = _rare_power(x, y, value, n)
     return result
@@ -86,24 +82,24 @@ def _special_exponent(x: float, y: float) -> float:
 
     It puts y k at the exponent field of zero, or just above that of infinity, or makes it NaN.
     """
-    bias = FORMATS[type_of(x)].bias
+    bias = formats.FORMATS[type_of(x)].bias
     sign = y * special_log(where(x == -inf, inf, x))
     return where(sign > 0.0, bias + 1.25, where(sign < 0.0, -bias, nan)) / y
 
 
 def _root(x: float, y: float) -> float:
     """x ** y for a y so small that it magnifies no error and cannot leave the normal range."""
-    form = FORMATS[type_of(x)]
+    form = formats.FORMATS[type_of(x)]
     m, k = split_normal(x)
-    if rarely(not is_positive_normal(x)):
+    if rarely(not formats.is_positive_normal(x)):
         m, k = split_subnormal(x)
-        k = where(is_positive_finite(x), k, _special_exponent(x, y))
+        k = where(formats.is_positive_finite(x), k, _special_exponent(x, y))
     s = (m - 1.0) / (m + 1.0)
     # log2(m) is 2.907 s within 0.0013, so the rounding to n need not wait for the polynomial.
     biased = fma(y * s, 2.907, y * k) + form.biased_rounder
     n = biased - form.biased_rounder
     r = fma(y * s, polynomial(s * s, QUICK_LOG2[form.type]), fma(y, k, -n))
-    scale = power_of_two(biased)
+    scale = formats.power_of_two(biased)
     return fma(scale, exp2_excess(r), scale)
 
 
@@ -118,7 +114,7 @@ def _integer_power(base: int, exponent: int) -> int:
 
 
 def power(x: Any, y: Any) -> float:
-    """x ** y.
+    """Computes x ** y.
 
     It is 2 ** (y * log2(x)), in pairs of floats unless y is small; for integers, wrapping products.
     """

@@ -10,14 +10,7 @@ from math import pi
 from hawk.ir import Type
 from hawk.math import fma, rint, where
 from hawk.math.intrinsics import bitcast, rarely, type_of
-from hawk.math.routines.coefficients import (
-    COS,
-    HALF_PI,
-    QUADRANT,
-    SIN,
-    TWO_OVER_PI,
-    TWO_OVER_PI_BITS,
-)
+from hawk.math.routines import coefficients
 from hawk.math.routines.formats import FORMATS, Format, from_bits, to_bits
 from hawk.math.routines.polynomial import polynomial
 
@@ -28,12 +21,12 @@ _BINADE_BITS = {Type.F64: 5, Type.F32: 3}
 
 
 def _reduce(x: float) -> tuple[int, float]:
-    """Return n and r with x = n pi/2 + r. Only the two lowest bits of n have meaning."""
+    """Returns n and r with x = n pi/2 + r. Only the two lowest bits of n have meaning."""
     form = FORMATS[type_of(x)]
     rounded = fma(x, 2.0 / pi, form.rounder)
     n = rounded - form.rounder
     r = x
-    for part in QUADRANT[form.type]:
+    for part in coefficients.QUADRANT[form.type]:
         r = fma(n, -part, r)
     return to_bits(rounded), r
 
@@ -42,8 +35,8 @@ def _sine_and_cosine(r: float) -> tuple[float, float]:
     z = r * r
     # Adding zero makes the cube of -0.0 positive, and so keeps the sign of sin(-0.0).
     cube = fma(r, z, 0.0)
-    sine = fma(cube, polynomial(z, SIN[type_of(r)]), r)
-    return sine, fma(z, polynomial(z, COS[type_of(r)]), 1.0)
+    sine = fma(cube, polynomial(z, coefficients.SIN[type_of(r)]), r)
+    return sine, fma(z, polynomial(z, coefficients.COS[type_of(r)]), 1.0)
 
 
 def _is_odd(n: int, like: float) -> bool:
@@ -99,9 +92,9 @@ def tan(x: float) -> float:
 
 def _quadrants(exponent: int, precision: int) -> list[float]:
     """2**exponent radians in quadrants, modulo 4, as four floats with fixed last bits."""
-    rest, parts = TWO_OVER_PI, []
+    rest, parts = coefficients.TWO_OVER_PI, []
     for place in range(2, -4 * precision, -precision):
-        shift = TWO_OVER_PI_BITS - exponent + place
+        shift = coefficients.TWO_OVER_PI_BITS - exponent + place
         nearest = (rest + (1 << shift - 1)) >> shift
         rest -= nearest << shift
         parts.append((nearest, place))
@@ -109,7 +102,7 @@ def _quadrants(exponent: int, precision: int) -> list[float]:
 
 
 def _table(form: Format) -> tuple[tuple[float, ...], ...]:
-    """By part and row, the quadrants in the ulp of the row's lowest binade. Python runs this."""
+    """Tabulates, in Python, the quadrants in the ulp of each row's lowest binade, by part."""
     width, binades = form.fraction_bits, range(1, form.bias + 1, 2 ** _BINADE_BITS[form.type])
     return tuple(zip(*(_quadrants(binade - width, width + 1) for binade in binades), strict=True))
 
@@ -129,7 +122,7 @@ def _exact_sum(coarse: float, fine: float) -> tuple[float, float]:
 
 
 def reduce_huge_angle(x: float) -> tuple[int, float]:
-    """Return n and r with x = n pi/2 + r, modulo whole turns. An infinite x gives a NaN.
+    """Returns n and r with x = n pi/2 + r, modulo whole turns. An infinite x gives a NaN.
 
     The high bits of the exponent name a unit, of which x is a whole number. The table holds that
     unit in quadrants, less whole turns, in four parts: enough for the worst cancellation.
@@ -154,5 +147,5 @@ def reduce_huge_angle(x: float) -> tuple[int, float]:
     high, error = _exact_sum(high, third)
     low = low + error + fma(units, table[3][row], third_low)
 
-    quadrant, quadrant_low = HALF_PI[form.type]
+    quadrant, quadrant_low = coefficients.HALF_PI[form.type]
     return to_bits(rounded), fma(high, quadrant, fma(high, quadrant_low, low * quadrant)) + (x - x)

@@ -67,16 +67,16 @@ class _Storer(Copier):
     def __init__(self, stores: Sequence[Sequence[Op]]) -> None:
         super().__init__()
         #: By the `id` of each write: those to make in its place. The last makes them all.
-        self.due = {
+        self.pending = {
             id(op): writes if op is writes[-1] else () for writes in stores for op in writes
         }
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if id(op) not in self.due:
+        if id(op) not in self.pending:
             return super().op(op, operands)
-        if writes := self.due.pop(id(op)):
+        if writes := self.pending.pop(id(op)):
             for write in writes:
-                self.due.pop(id(write), None)
+                self.pending.pop(id(write), None)
             is_mine = self._take(table_of(op), operands[:-1])
             self.builder.when(is_mine, lambda: self.inline(Region((*writes,), ())))
         return ()
