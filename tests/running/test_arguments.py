@@ -237,6 +237,7 @@ def test_a_fault_names_the_lowest_sample_of_the_whole_ensemble_and_pickles():
         kind
         for kind in vars(errors).values()
         if getattr(kind, "__module__", "") == errors.__name__ and isinstance(kind, type)
+        if kind is not errors.Uncallable  # it raises an error, and is none
     ],
 )
 def test_every_error_is_ours_and_a_builtin_and_pickles(kind):
