@@ -58,7 +58,8 @@ class Const:
 
 
 Value = Var | Const
-TRUE, FALSE = Const(Type.BOOL, True), Const(Type.BOOL, False)
+TRUE = Const(Type.BOOL, True)
+FALSE = Const(Type.BOOL, False)
 NO_LIMIT = Const(Type.I64, Type.I64.highest)
 
 
