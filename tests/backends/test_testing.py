@@ -96,6 +96,7 @@ def test_every_operation_that_a_backend_may_see_is_in_some_case():
             case.work(Subject(Watching()))
     marks = {name for name, operation in OPERATIONS.items() if operation.category is Category.MARK}
     expanded = {"calls", "check", "claim", "contribute", "derivative", "draw", "order", "print"}
+    expanded.add("scratch_new")
     assert set(OPERATIONS) - seen - marks == expanded
 
 

@@ -174,7 +174,10 @@ def test_a_record_has_what_its_kind_needs(name):
     assert (operation.meaning is not None) == (
         operation.category in (Category.PRIMITIVE, Category.ROUTINE)
     )
-    assert operation.rule.result is not None or operation.category is Category.EFFECT
+    assert operation.rule.result is not None or operation.category in (
+        Category.EFFECT,
+        Category.SCOPE,
+    )
     if operation.category is Category.ROUTINE:
         assert routine(name).__code__.co_argcount == len(operation.rule.operands)
         assert name not in REQUIRED

@@ -19,7 +19,7 @@ import eagle
 import hawk
 from hawk.diff import jvp, vjp
 from hawk.errors import FAULTS
-from hawk.ir import Op, Role, Type, walk
+from hawk.ir import Op, Role, Type, parse, walk
 from hawk.ir.operations import OPERATIONS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -32,7 +32,8 @@ APPROXIMATED = {
     "draws": {"answer/0": slice(2, None)},
 }
 #: What a load refuses, and the operations that no release has stored yet.
-NEVER_STORED, UNRELEASED = {"level", "report"}, {"calls", "claim", "limited", "order", "surrogate"}
+NEVER_STORED = {"level", "report"}
+UNRELEASED = {"calls", "claim", "limited", "order", "scratch_new", "surrogate"}
 PRECISIONS, TARGETS = ("float64", "float32"), ("numpy", "host")
 
 
@@ -103,12 +104,17 @@ def test_the_operations_that_no_fixture_has_are_stored_too(tmp_path):
 def mixed(x: Scalar, t: Table[Scalar]):
     return noise(x, 1.0) + interp(x, t, t) + det(x * eye(2)) + det(x * eye(9))
 """)
-    hawk.artifact.build([mixed, scale], tmp_path, targets=("numpy",))
-    loaded = [hawk.load(tmp_path, name) for name in ("mixed", scale.__name__)]
+    kept = hawk.kernel("def kept(x: Mutable[Scalar]): x = -x")
+    body = """%0: float = load() <x[0]> scratch_new() <a[2]> scratch_store(i64(1), %0) <a[2]>
+        %1: float = scratch_load(i64(1)) <a[2]> %2: float = neg(%1) store x[0] = %2"""
+    kept = hawk.Kernel(parse(f"program kept {{ mutable x: float {body} }}"), kept._signature)
+    hawk.artifact.build([mixed, scale, kept], tmp_path, targets=("numpy",))
+    loaded = [hawk.load(tmp_path, name) for name in ("mixed", scale.__name__, "kept")]
     ops = [op for kernel in loaded for op in walk(kernel.program.body) if isinstance(op, Op)]
     assert {op.name for op in ops} >= UNRELEASED
     assert loaded[0]([2.0], [1.0, 3.0]) == mixed([2.0], [1.0, 3.0])
     assert loaded[1](np.ones(1), [0], np.ones(1)) == 2
+    assert loaded[2](np.ones(1)) == -1
 
 
 def test_a_stored_derivative_that_lacks_its_original_is_refused_as_a_step():

@@ -214,7 +214,10 @@ class Constants(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """An array that each sample has to itself. A sample writes an element before it reads it.
+    """An array that each sample has to itself. An element has any value until it is written.
+
+    It lives from a `scratch_new` to the end of the region that holds that, or else as long as the
+    sample.
 
     Args:
         name: Tells it from the program's other arrays.

@@ -265,5 +265,5 @@ def scratch_in(region: Region, *names: str) -> dict[Scratch, Type]:
     return {
         op.attribute: (*op.operands, *op.results)[1].type
         for op in ops_named(region, *names)
-        if isinstance(op.attribute, Scratch)
+        if isinstance(op.attribute, Scratch) and op.name != "scratch_new"
     }

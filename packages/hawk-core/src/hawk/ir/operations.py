@@ -68,10 +68,11 @@ class Category(enum.Enum):
     MEMORY = "the backend; it sees earlier effects, so it keeps its place"
     EFFECT = "the backend or a pass; it is kept though nothing uses it"
     HINT = "a backend that calls it native; for any other it is its operand"
+    SCOPE = "a backend that calls it native; for any other the passes drop it"
     MARK = "nobody: it guides `hawk.diff`, and `passes.specialize` removes it"
 
 
-_IMPURE = (Category.MEMORY, Category.EFFECT, Category.MARK)
+_IMPURE = (Category.MEMORY, Category.EFFECT, Category.SCOPE, Category.MARK)
 
 
 class Operation(NamedTuple):
@@ -202,6 +203,8 @@ _RECORDS = [
     Operation("gather", Category.SOURCE, Rule((I64,), T), cost=12, attribute=Constants),
     Operation("scratch_load", Category.MEMORY, Rule((I64,), T), cost=12, attribute=Scratch),
     Operation("scratch_store", Category.EFFECT, Rule((I64, T), None), cost=12, attribute=Scratch),
+    # The array's life begins here, with any contents, and ends with the region that holds this.
+    Operation("scratch_new", Category.SCOPE, Rule((), None), cost=0, attribute=Scratch),
     # Tables and series. An index outside its axis counts as 0, and an empty array touches no
     # one's memory. `read` is for a read-only slot, and `peek` for a written one.
     Operation("length", Category.SOURCE, Rule((), I64), attribute=Axis),
@@ -274,5 +277,5 @@ class Claim(NamedTuple):
 REQUIRED = frozenset(
     name
     for name, operation in OPERATIONS.items()
-    if operation.category not in (Category.ROUTINE, Category.HINT, Category.MARK)
+    if operation.category not in (Category.ROUTINE, Category.HINT, Category.SCOPE, Category.MARK)
 ) - {"calls", "check", "claim", "contribute", "derivative", "draw", "order", "print"}

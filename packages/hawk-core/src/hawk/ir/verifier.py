@@ -6,14 +6,14 @@ import string
 from collections.abc import Iterable
 
 from hawk.errors import FAULTS, IRError
-from hawk.ir.limits import require_within_limits
+from hawk.ir.limits import MAX_SCRATCH, require_within_limits
 from hawk.ir.memory import Axis, Constants, Element, Role, Row, Scratch
 from hawk.ir.nodes import If, Location, Loop, Op, Program, Region, operands_of
 from hawk.ir.operations import OPERATIONS, USES, Category
 from hawk.ir.types import Type
 from hawk.ir.values import Const, Value, Var
 
-#: The most scalars that one sample's value, or one scratch array, may hold.
+#: The most scalars that one sample's value may hold.
 MAX_WIDTH = 1 << 16
 # NumPy has room for 64, and a run adds a few.
 _MOST_AXES = 32
@@ -166,8 +166,10 @@ class _Verifier:
             case Constants(data):
                 self.require(data and len(data) % 8 == 0, "a table is empty or cut short")
             case Scratch(name, size, per) as array:
-                held = (operands + results)[1]
-                fits = self.scratch.setdefault(array, held) is held and 0 < size <= MAX_WIDTH
+                fits = 0 < size <= MAX_SCRATCH
+                if op.name != "scratch_new":
+                    held = (operands + results)[1]
+                    fits &= self.scratch.setdefault(array, held) is held
                 fits &= per is None or (per in self.slots and self.slots[per].axes > 0)
                 self.require(fits, f"scratch {name!r} is misdeclared")
             case tuple(strings) if op.name == "check":

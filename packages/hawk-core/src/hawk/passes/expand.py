@@ -20,9 +20,9 @@ def expand(program: Program, native: frozenset[str], routines: Routines) -> Prog
 
     def write_out(builder: Builder, op: Op, operands: list[Value]) -> list[Value] | None:
         category = OPERATIONS[op.name].category
-        if category not in (Category.ROUTINE, Category.HINT) or op.name in native:
+        if category not in (Category.ROUTINE, Category.HINT, Category.SCOPE) or op.name in native:
             return None
-        if category is Category.HINT:
+        if category is not Category.ROUTINE:
             return operands
         return [expansion(builder, op.name, operands, routines)]
 

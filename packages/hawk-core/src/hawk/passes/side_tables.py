@@ -52,6 +52,8 @@ def add_workspaces(program: Program) -> Program:
     def move(builder: Builder, op: Op, operands: list[Value]) -> list[Value] | None:
         if op.attribute not in slots:
             return None
+        if op.name == "scratch_new":
+            return []
         name, element = "peek" if op.results else "write", Element(slots[op.attribute].name, 0)
         return builder.copy(op._replace(name=name, attribute=element), operands)
 

@@ -30,7 +30,7 @@ def drop_dead_code(program: Program) -> Program:
 
 def _purpose(op: Op) -> Hashable:
     """Gives what an operation is there for: its array, its effect, or its result."""
-    if op.name == "scratch_store":
+    if op.name in ("scratch_store", "scratch_new"):
         return op.attribute
     return Category.EFFECT if OPERATIONS[op.name].category is Category.EFFECT else op.results[0]
 
@@ -39,6 +39,8 @@ def _trace(region: Region, needs: _Needs, control: tuple[Value, ...]) -> None:
     """Notes what each purpose depends on. `control` is what decides whether the region runs."""
     for statement in region.statements:
         match statement:
+            case Op("scratch_new"):
+                pass
             case Op(name, operands, _, attribute):
                 purpose = _purpose(statement)
                 needs[purpose] += operands if isinstance(purpose, Var) else operands + control
@@ -77,6 +79,8 @@ def _sweep(region: Region, live: set[Hashable], wanted: list[bool]) -> Region:
                 initial, body = _kept(initial, keep[1:]), _sweep(body, live, keep)
                 arguments, results = _kept(arguments, keep), _kept(results, keep)
                 statements.append(Loop(limit, initial, arguments, body, results, location))
+    if all(isinstance(op, Op) and op.name == "scratch_new" for op in statements):
+        statements.clear()  # they begin nothing, and must not keep their branch
     return Region(tuple(statements), _kept(region.yields, wanted))
 
 

@@ -1,0 +1,83 @@
+"""Where the life of a scratch array begins and ends, and what the passes make of that."""
+
+import pytest
+
+from hawk.errors import IRError
+from hawk.ir import Op, Scratch, Type, ops_named, parse, to_text, verify
+from hawk.ir.limits import MAX_SCRATCH
+from hawk.library import routines
+from hawk.passes.pipeline import lower
+from hawk.passes.scopes import with_scopes
+from hawk.passes.simplify import drop_dead_code
+
+SCOPED = """
+program p {
+  mutable x: f64
+  input c: bool
+  %x: f64 = load() <x[0]>
+  %c: bool = load() <c[0]>
+  scratch_new() <outer[4]>
+  %n: i64, %y: f64 = loop(i64(4), %x) as (%i: i64, %a: f64) {
+    %b: f64 = add(%a, %a)
+    scratch_new() <inner[2]>
+    scratch_store(i64(1), %b) <inner[2]>
+    scratch_store(%i, %b) <outer[4]>
+    scratch_new() <sides[2]>
+    if %c {
+      scratch_store(i64(0), %b) <sides[2]>
+    } else {
+      scratch_store(i64(1), %b) <sides[2]>
+    }
+    %d: f64 = scratch_load(i64(1)) <inner[2]>
+    yield(bool(True), %d)
+  }
+  %z: f64 = scratch_load(i64(2)) <outer[4]>
+  check(%c) <"value", "no">
+  %w: f64 = add(%y, %z)
+  store x[0] = %w
+}
+"""
+
+
+def without_scopes(text):
+    return "\n".join(line for line in text.splitlines() if "scratch_new" not in line)
+
+
+def begun(program):
+    return [op.attribute.name for op in ops_named(program.body, "scratch_new")]
+
+
+def test_an_array_begins_in_the_innermost_region_with_all_its_accesses():
+    arrays = [Scratch("outer", 4), Scratch("inner", 2), Scratch("sides", 2), Scratch("unused", 1)]
+    scoped = with_scopes(parse(without_scopes(SCOPED)), arrays)
+    verify(scoped)
+    assert to_text(scoped) == to_text(parse(SCOPED))
+
+
+def test_only_the_arrays_that_are_named_get_a_scope():
+    assert begun(with_scopes(parse(without_scopes(SCOPED)), [Scratch("inner", 2)])) == ["inner"]
+
+
+def test_a_scope_is_dropped_with_its_array():
+    assert begun(drop_dead_code(parse(SCOPED))) == ["outer", "inner"]
+
+
+def test_a_scope_alone_keeps_no_branch():
+    text = """program p { mutable x: f64 input c: bool
+      %c: bool = load() <c[0]> if %c { scratch_new() <a[2]> } else { }
+      %x: f64 = scratch_load(i64(0)) <a[2]> store x[0] = %x }"""
+    assert [op.name for op in drop_dead_code(parse(text)).body.statements] == ["scratch_load"]
+
+
+def test_only_a_backend_that_asks_for_scopes_meets_them_and_no_fault_hides_one():
+    assert not begun(lower(parse(SCOPED), Type.F64, frozenset(), routines)[0])
+    lowered, _ = lower(parse(SCOPED), Type.F64, frozenset({"scratch_new"}), routines)
+    assert len(begun(lowered)) == 2
+    assert "scratch_new" in [op.name for op in lowered.body.statements if isinstance(op, Op)]
+
+
+def test_one_array_may_take_all_of_a_samples_scratch():
+    text = "program p {{ scratch_store(i64(0), f64(1.0)) <a[{}]> }}"
+    verify(parse(text.format(MAX_SCRATCH)))
+    with pytest.raises(IRError, match="numbers of scratch"):
+        verify(parse(text.format(MAX_SCRATCH + 1)))
