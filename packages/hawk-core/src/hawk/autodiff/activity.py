@@ -38,8 +38,10 @@ def _flows(statement: Statement) -> Iterator[tuple[Carrier | str, Carrier]]:
                 yield from ((slot, results[0]), (Changes(slot), results[0]))
             if OPERATIONS[name].category is Category.EFFECT:
                 yield operands[-1], Changes(slot)
-        case Op(_, operands, results, Scratch() as array):
-            yield (array, results[0]) if results else (operands[1], array)
+        case Op("scratch_load", _, (result,), Scratch() as array):
+            yield array, result
+        case Op("scratch_store", (_, value), _, Scratch() as array):
+            yield value, array
         case Op("select" | "detach", operands, (result,)):
             yield from ((operand, result) for operand in operands[1:])
         case Op(name, operands, (result,)):

@@ -9,13 +9,12 @@ The schedule changes no bit of a result. So all the lanes of a vector follow tha
 and share their places in the stack.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
-from hawk.autodiff.scratch import ScratchArrays, length
+from hawk.autodiff.scratch import ZERO, ScratchArrays, begin, copy_items, length
 from hawk.ir import NO_LIMIT, TRUE, Const, Loop, Region, Scratch, Type, Value
 from hawk.ir.builder import Builder, Work
-from hawk.ir.nodes import scratch_in
 from hawk.ir.terms import Term
 
 #: `forward(iteration, state)` gives the next state.
@@ -24,7 +23,8 @@ Forward = Callable[[Value, Sequence[Value]], Sequence[Value]]
 Backward = Callable[[Value, Sequence[Value], Sequence[Value]], Sequence[Value]]
 
 _WIDE_LEVELS = 3
-_ZERO = Const(Type.I64, 0)
+#: The numbers in a stack of arrays that stays in cache, and fits a thread of a GPU.
+_SMALL_STACK = 1 << 15
 
 
 def _radix(width: int) -> int:
@@ -32,46 +32,62 @@ def _radix(width: int) -> int:
     return 64 if width <= 8 else 32 if width <= 32 else 16 if width <= 128 else 4
 
 
+def _depth(radix: int, bound: int) -> int:
+    """Gives the most checkpoints that are held at once."""
+    depth, rest = 1, bound - 1
+    for _ in range(_WIDE_LEVELS):
+        depth, rest = depth + min(radix - 1, rest), rest // radix
+    return depth + rest.bit_length()
+
+
+def _radix_of_arrays(arrays: Collection[Scratch], carried: int, bound: int) -> int:
+    """Gives the greatest R whose stack is small, or hardly larger than it has to be."""
+    if any(array.per for array in arrays):
+        return 2
+    width = carried + sum(array.size for array in arrays)
+    most = max(_SMALL_STACK // width, _depth(2, bound) * 5 // 4)
+    return next(radix for radix in (32, 16, 8, 4, 2) if _depth(radix, bound) <= most)
+
+
 class Checkpoints:
-    """The stack of one loop's states. A state is what it carries, and the scratch that it reads."""
+    """The stack of one loop's states. A state is what it carries, and the `changed` arrays.
 
-    def __init__(self, builder: Builder, arrays: ScratchArrays, loop: Loop) -> None:
-        self.builder = builder
-        self.read = scratch_in(loop.body, "scratch_load")
-        self.changed = [a for a in scratch_in(loop.body, "scratch_store") if a in self.read]
-        self.radix = 2 if self.changed else _radix(len(loop.initial))
-        self.bound = int(loop.limit.value if isinstance(loop.limit, Const) else NO_LIMIT.value)
-        doublings = (self.bound // self.radix**_WIDE_LEVELS).bit_length()
-        depth = max(1, min(self.bound, 1 + _WIDE_LEVELS * (self.radix - 1) + doublings))
+    Those hold their first values when the reverse begins. `bound` is one on the iterations.
+    """
+
+    def __init__(
+        self,
+        builder: Builder,
+        arrays: ScratchArrays,
+        loop: Loop,
+        changed: Mapping[Scratch, Type],
+        bound: int | None,
+    ) -> None:
+        self.builder, self.changed = builder, changed
+        self.bound = bound or int((loop.limit if isinstance(loop.limit, Const) else NO_LIMIT).value)
+        carried = len(loop.initial)
+        self.radix = _radix_of_arrays(changed, carried, self.bound) if changed else _radix(carried)
+        depth = _depth(self.radix, max(1, self.bound))
         self.columns = [(arrays.new(v.type, depth), v.type) for v in loop.initial]
-        self.copies = {
-            array: arrays.new(type, array.size * (depth if array in self.changed else 1), array.per)
-            for array, type in self.read.items()
-        }
-        # This stands where the loop begins, and later code may change its arrays.
-        for array in self.read:
-            self._move(array, _ZERO, restore=False)
+        self.copies = {a: arrays.new(type, a.size * depth, a.per) for a, type in changed.items()}
 
-    def _move(self, array: Scratch, place: Value, *, restore: bool) -> None:
-        """Copies an array to its place in the stack, or back."""
-        builder, size = self.builder, length(self.builder, array)
+    def _move(self, place: Value, where: Value, *, restore: bool) -> None:
+        """Copies the arrays to a place in the stack, or back, `where` that is needed."""
+        builder = self.builder
+        for array, type in self.changed.items():
+            size = length(builder, array)
+            own, kept = (array, ZERO), (self.copies[array], builder.op("mul", place, size))
+            ends = (kept, own) if restore else (own, kept)
+            builder.when(where, partial(copy_items, builder, type, size, *ends))
 
-        def move(index: Value) -> None:
-            kept = builder.op("add", builder.op("mul", place, size), index), self.copies[array]
-            own = index, array
-            (i, source), (j, target) = (kept, own) if restore else (own, kept)
-            item = builder.op("scratch_load", i, type=self.read[array], attribute=source)
-            builder.effect("scratch_store", j, item, attribute=target)
-
-        builder.for_each(size, move)
-
-    def _save(self, place: Value, state: Sequence[Value]) -> None:
+    def _save(self, place: Value, state: Sequence[Value], is_needed: Value = TRUE) -> None:
         for (column, _), value in zip(self.columns, state, strict=True):
             self.builder.effect("scratch_store", place, value, attribute=column)
+        self._move(place, is_needed, restore=False)
 
-    def _restore(self, place: Value) -> list[Value]:
-        for array in self.changed:
-            self._move(array, place, restore=True)
+    def _restore(self, place: Value, number: Value) -> list[Value]:
+        """Gives a state, in a loop's iteration `number`. The first finds the arrays ready."""
+        self._move(place, self.builder.op("lt", ZERO, number), restore=True)
         load = partial(self.builder.op, "scratch_load", place)
         return [load(type=type, attribute=column) for column, type in self.columns]
 
@@ -104,7 +120,7 @@ class Checkpoints:
             made = builder.region(work)
             return builder.branch(i.lt(term(iterations)).value, made, Region((), other))
 
-        def stretch(_: Value, *arguments: Value) -> list[Value]:
+        def stretch(visit: Value, *arguments: Value) -> list[Value]:
             """Splits the stretch from `start` to `end`, or reverses it if the stride is 1.
 
             The checkpoint at `top` is that of `start`. The iterations from `end` on are done.
@@ -121,17 +137,15 @@ class Checkpoints:
                 base, place = start + term(number) * stride, (top + term(number) + 1).value
                 state = builder.repeat(stride.value, state, partial(step, base))[1:]
                 self._save(place, state)
-                for array in self.changed:
-                    self._move(array, place, restore=False)
                 return [TRUE, *state]
 
             def step_back(number: Value, *carried: Value) -> list[Value]:
                 i = start + count - term(number)
-                state = self._restore((top + count - term(number)).value)
+                state = self._restore((top + count - term(number)).value, number)
                 work = partial(backward, i.value, state, carried)
                 return [TRUE, *if_made(i, work, *carried)]
 
-            builder.repeat(count.value, self._restore(top.value), leap)
+            builder.repeat(count.value, self._restore(top.value, visit), leap)
             is_last = stride.eq(1)
             carried = builder.repeat(is_last.select(count + 1, 0).value, arguments[3:], step_back)
             popped = top - 1, start - self._stride(start & -start), start
@@ -139,12 +153,11 @@ class Checkpoints:
             top, start, end = map(is_last.select, popped, pushed)
             return [(~end.le(0)).value, top.value, start.value, end.value, *carried[1:]]
 
-        self._save(_ZERO, first)
-        for array in self.read:
-            if array not in self.changed:
-                self._move(array, _ZERO, restore=True)
+        for array in (*(column for column, _ in self.columns), *self.copies.values()):
+            begin(builder.block, array)
         end = iterations if isinstance(iterations, Const) else builder.op("most", iterations)
+        self._save(ZERO, first, (~term(end).le(1)).value)
         if self.bound <= self.radix:
-            return stretch(_ZERO, _ZERO, _ZERO, end, *carried)[4:]
-        limit = builder.select(builder.op("lt", _ZERO, end), NO_LIMIT, _ZERO)
-        return builder.repeat(limit, [_ZERO, _ZERO, end, *carried], stretch)[4:]
+            return stretch(ZERO, ZERO, ZERO, end, *carried)[4:]
+        limit = builder.select(builder.op("lt", ZERO, end), NO_LIMIT, ZERO)
+        return builder.repeat(limit, [ZERO, ZERO, end, *carried], stretch)[4:]

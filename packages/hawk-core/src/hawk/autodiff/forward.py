@@ -8,7 +8,13 @@ from hawk.autodiff.derivatives import Arithmetic, Derivative
 from hawk.autodiff.effects import Recomputer, isolated
 from hawk.autodiff.plateaus import with_plateaus
 from hawk.autodiff.races import racing_reads, with_race_checks
-from hawk.autodiff.refusals import COMPARING_ATOMICS, refuse_atomic, refuse_missing, unordered
+from hawk.autodiff.refusals import (
+    COMPARING_ATOMICS,
+    refuse_atomic,
+    refuse_large,
+    refuse_missing,
+    unordered,
+)
 from hawk.autodiff.request import Request, assembled, check_lengths, cleaned_up, derivative_slots
 from hawk.autodiff.rules import contributions, rule_modes
 from hawk.autodiff.scratch import ScratchArrays
@@ -39,6 +45,7 @@ def with_tangents(program: Program, request: Request) -> Program:
     slots, body = forward.slots.values(), forward.builder.block.region([*stores.values()])
     joint = cleaned_up(Program(request.name, (*program.slots, *slots), body, (*stores,)))
     refuse_missing(joint)
+    refuse_large(joint)
     return joint
 
 
@@ -72,7 +79,10 @@ class _Forward(Recomputer):
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         is_kept = self.has_effects and op.name != "level"
         results = Copier.op(self, op, operands) if is_kept else super().op(op, operands)
-        if OPERATIONS[op.name].category is Category.EFFECT:
+        if op.name == "scratch_new":
+            if isinstance(op.attribute, Scratch) and op.attribute in self.shadows:
+                self.builder.effect(op.name, attribute=self.shadows[op.attribute])
+        elif OPERATIONS[op.name].category is Category.EFFECT:
             self._change(op, operands)
         elif op.results[0] in self.varied:
             self.tangents[op.results[0]] = self._tangent(op, [*operands, *results])

@@ -12,8 +12,8 @@ from hawk.autodiff.effects import overwritten
 from hawk.autodiff.races import racing_reads
 from hawk.autodiff.refusals import COMPARING_ATOMICS, refuse_atomic, refuse_unordered
 from hawk.autodiff.request import Request, derivative_slots
-from hawk.autodiff.scratch import ScratchArrays, length
-from hawk.ir import Const, Element, Op, Program, Role, Scratch, Slot, Statement, Value
+from hawk.autodiff.scratch import ScratchArrays, begin, length
+from hawk.ir import Element, Op, Program, Role, Scratch, Slot, Statement, Value
 from hawk.ir.nodes import ops_in
 from hawk.passes.sharing.items import is_effect
 
@@ -39,14 +39,14 @@ class Memory:
             if slot.role is Role.MUTABLE_SERIES and name not in self.request.outputs:
                 items = self.builder.length(slot.name)
                 self.builder.for_each(items, partial(self._clear_item, slot))
-        for array, type in self.arrays.own.items():
-            self._fill(array, Const(type))  # a checkpoint copies all of it
-            if array in self.shadows:
-                self._fill(self.shadows[array], self.arithmetic.stored(None, type, is_signed=True))
 
-    def _fill(self, array: Scratch, value: Value) -> None:
-        store = partial(self.builder.effect, "scratch_store", attribute=array)
-        self.builder.for_each(length(self.builder, array), lambda index: store(index, value))
+    def begin_shadow(self, array: Scratch) -> None:
+        """Begins the life of an array's shadow, if it has one, with every cotangent absent."""
+        if array in self.shadows:
+            builder, shadow = self.builder, begin(self.builder.block, self.shadows[array])
+            absent = self.arithmetic.stored(None, self.arrays.own[array], is_signed=True)
+            store = partial(builder.effect, "scratch_store", attribute=shadow)
+            builder.for_each(length(builder, array), lambda index: store(index, absent))
 
     def _clear_item(self, slot: Slot, index: Value) -> None:
         for row in slot._replace(axes=0).rows:

@@ -5,7 +5,8 @@
 - `sqrt(max(v, 0) * dt)` is 0 for all `dt` where `v` is negative, since a factor is a constant 0.
   A zero that changes is another matter: `sqrt(x * x)` has no slope at 0.
 
-Each is told by a flag beside the values that lead to it. Other results keep their derivatives.
+Each is told by a flag beside the values that lead to it, and in scratch by an array of flags.
+Other results keep their derivatives.
 """
 
 import math
@@ -15,7 +16,22 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from hawk.autodiff.activity import varied
 from hawk.autodiff.request import cleaned_up
 from hawk.autodiff.rules import rule_modes
-from hawk.ir import FALSE, TRUE, Const, If, Loop, Op, Program, Value, Var, ops_named, walk
+from hawk.autodiff.scratch import ScratchArrays
+from hawk.ir import (
+    FALSE,
+    TRUE,
+    Const,
+    If,
+    Loop,
+    Op,
+    Program,
+    Scratch,
+    Type,
+    Value,
+    Var,
+    ops_named,
+    walk,
+)
 from hawk.ir.copier import Copier
 from hawk.ir.dataflow import downstream, joins
 from hawk.ir.terms import Term
@@ -38,6 +54,8 @@ _SURVIVED = {
 _STEEP = "exp", "exp2", "expm1", "sinh", "cosh", "power"
 _ROOTS = "sqrt", "cbrt", "power"
 
+_Holder = Value | Scratch
+
 
 def with_plateaus(program: Program, inputs: Collection[str]) -> Program:
     """Gives the program with those marks. `inputs` are the slots to differentiate by."""
@@ -48,11 +66,17 @@ def with_plateaus(program: Program, inputs: Collection[str]) -> Program:
     return program
 
 
-def _flows(program: Program, *, only_infinities: bool) -> Iterator[tuple[Value, Value]]:
+def _flows(program: Program, *, only_infinities: bool) -> Iterator[tuple[_Holder, _Holder]]:
     """Yields each value with one that it leads to, or that it can hand its infinity on to."""
     for statement in walk(program.body):
         yield from joins(statement)
         match statement:
+            case Op("scratch_load", (index,), (result,), Scratch() as array):
+                yield array, result
+                if not only_infinities:
+                    yield index, result
+            case Op("scratch_store", (_, value), _, Scratch() as array):
+                yield value, array
             case Op(name, operands, (result,)):
                 places = _HANDED_ON.get(name, ()) if only_infinities else range(len(operands))
                 yield from ((operands[place], result) for place in places)
@@ -69,15 +93,18 @@ class _Flagger(Copier, ABC):
     def __init__(self, program: Program, inputs: Collection[str]) -> None:
         super().__init__()
         self.varied, self.modes = varied(program, inputs), rule_modes(program)
-        self.flows: list[tuple[Value, Value]] = []
-        self.flagged: set[Value] = set()
-        #: The flagged values whose flags a loop carries.
-        self.carried: set[Value] = set()
+        self.flows: list[tuple[_Holder, _Holder]] = []
+        self.flagged: set[_Holder] = set()
+        #: The flagged values whose flags a loop carries, and the arrays that have flags.
+        self.carried: set[_Holder] = set()
         self.flags: dict[Value, Value] = {}
+        self.arrays = ScratchArrays(program)
+        self.flag_arrays: dict[Scratch, Scratch] = {}
 
-    def leading_to(self, values: Iterable[Value]) -> set[Value]:
+    def leading_to(self, values: Iterable[Value]) -> set[_Holder]:
         """Gives the values, and all that flow into them."""
-        return downstream(values, (flow[::-1] for flow in self.flows))
+        starts: list[_Holder] = [*values]
+        return downstream(starts, ((target, source) for source, target in self.flows))
 
     @abstractmethod
     def flag_of_op(self, op: Op, operands: list[Term], result: Term) -> Value | None:
@@ -101,6 +128,10 @@ class _Flagger(Copier, ABC):
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         results = super().op(op, operands)
+        if isinstance(op.attribute, Scratch):
+            if op.attribute in self.carried:
+                self._access_flags(op, op.attribute, operands)
+            return results
         if self.varied.isdisjoint(op.results) and self.flagged.isdisjoint(op.results):
             return results
         result, *terms = (Term(self.builder, v, results[0].type) for v in (*results, *operands))
@@ -111,6 +142,18 @@ class _Flagger(Copier, ABC):
             elif found := self.flag_of_op(op, terms, result):
                 self.flags[op.results[0]] = found
         return [self.marked(op, terms, result).value]
+
+    def _access_flags(self, op: Op, array: Scratch, operands: list[Value]) -> None:
+        """Does to the flags of an array what an operation does to the array."""
+        if array not in self.flag_arrays:
+            self.flag_arrays[array] = self.arrays.new(Type.BOOL, array.size, array.per)
+        builder, flags = self.builder, self.flag_arrays[array]
+        if op.results:
+            flag = builder.op(op.name, *operands, type=Type.BOOL, attribute=flags)
+            self.flags[op.results[0]] = self.chosen(op.operands[0], flag)
+        else:
+            stored = map(self.flag, op.operands[1:])
+            builder.effect(op.name, *operands[:1], *stored, attribute=flags)
 
     def branch(self, branch: If) -> Sequence[Value]:
         if branch.condition in self.modes:  # a user's rule stays as it is
@@ -156,14 +199,16 @@ class _Overflows(_Flagger):
         super().__init__(program, inputs)
         self.flows = [f for f in _flows(program, only_infinities=True) if f[0] in self.varied]
         steep = (op.results[0] for op in ops_named(program.body, *_STEEP))
-        steep_values = downstream((value for value in steep if value in self.varied), self.flows)
+        starts: list[_Holder] = [value for value in steep if value in self.varied]
+        steep_values = downstream(starts, self.flows)
         #: The values whose slope can overflow while the inputs do not.
         self.overflowing = steep_values | self._cubic(program)
         operands = (v for op in ops_named(program.body, *_SURVIVED) for v in self._survived(op))
         self.flagged = self.leading_to(operands)
-        self.carried = self.flagged & steep_values
+        arrays = self.overflowing.intersection(self.arrays.own)
+        self.carried = self.flagged & (steep_values | arrays)
 
-    def _cubic(self, program: Program) -> set[Value]:
+    def _cubic(self, program: Program) -> set[_Holder]:
         """Gives the values that grow faster than a square of the inputs, or of a loop's state."""
         degrees: dict[Value, float] = {}
         for statement in walk(program.body):
@@ -174,9 +219,11 @@ class _Overflows(_Flagger):
                     own[:2] = [own[0] + own[1]]
                 halves = statement.name in ("sqrt", "root")
                 degrees[statement.results[0]] = max(own) / 2 if halves else max(own)
-        cubic = {value for value, degree in degrees.items() if degree > 2}
-        branches = {v for s in walk(program.body) if isinstance(s, If) for v in s.results}
-        return downstream(cubic, (f for f in self.flows if f[1] in degrees or f[1] in branches))
+        cubic: set[_Holder] = {value for value, degree in degrees.items() if degree > 2}
+        reached: set[_Holder] = {*degrees, *self.arrays.own}
+        reached.update(v for s in walk(program.body) if isinstance(s, If) for v in s.results)
+        reached.update(op.results[0] for op in ops_named(program.body, "scratch_load"))
+        return downstream(cubic, (flow for flow in self.flows if flow[1] in reached))
 
     def _survived(self, op: Op) -> list[Value]:
         """Gives the operands that may overflow and still leave the result finite."""
@@ -221,8 +268,9 @@ class _Zeros(_Flagger):
     def __init__(self, program: Program, inputs: Collection[str]) -> None:
         super().__init__(program, inputs)
         flows = [*_flows(program, only_infinities=False)]
+        starts: list[_Holder] = [v for v in self.varied if isinstance(v, Var)]
         #: What depends on the inputs in any way, by a jump too.
-        self.dependent = downstream((v for v in self.varied if isinstance(v, Var)), flows)
+        self.dependent = downstream(starts, flows)
         self.flows = [flow for flow in flows if flow[0] in self.dependent]
         radicands = (op.operands[0] for op in ops_named(program.body, *_ROOTS))
         self.carried = self.flagged = self.leading_to(v for v in radicands if v in self.varied)

@@ -1,11 +1,14 @@
 """Refuses what has no derivative. That stands as a `missing` value, which is an error if used."""
 
 import linecache
+from typing import NoReturn
 
 from hawk.errors import NotDifferentiable
-from hawk.ir import FALSE, TRUE, Op, Program, Type, Value, ops_named
+from hawk.ir import FALSE, TRUE, If, Op, Program, Type, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
+from hawk.ir.limits import MAX_SCRATCH
+from hawk.ir.nodes import scratch_in
 from hawk.passes.simplify import drop_dead_code
 
 #: The atomics in which one sample wins over the others. They have no derivative.
@@ -36,9 +39,29 @@ def refuse_atomic(builder: Builder, op: Op) -> None:
     _refuse(builder, _NO_RULE.format(op.name), TRUE)
 
 
+def refuse_array_in_rule(rule: If) -> NoReturn:
+    """Refuses a user's rule that reads a work array of the kernel, which may have changed since."""
+    place = f"{rule.location}: " if rule.location else ""
+    raise NotDifferentiable(
+        f"{place}a primitive's rule cannot read a work array that was made outside it; pass the "
+        "primitive the array's items"
+    )
+
+
 def _refuse(builder: Builder, reason: str, where: Value) -> None:
     missing = builder.op("missing", type=Type.BOOL, attribute=(reason,))
     builder.check(builder.op("or", missing, builder.op("not", where)), reason)
+
+
+def refuse_large(derivative: Program) -> None:
+    """Raises if a derivative needs more scratch than a sample may have."""
+    held = sum(array.size for array in scratch_in(derivative.body, "scratch_load", "scratch_store"))
+    if held > MAX_SCRATCH:
+        raise NotDifferentiable(
+            f"{derivative.name!r} cannot be made: its work arrays, their derivatives and their "
+            f"checkpoints hold {held:,} numbers for each sample, and the limit is {MAX_SCRATCH:,}; "
+            "use smaller arrays, or in reverse mode give the loops constant bounds or use jvp"
+        )
 
 
 def refuse_missing(program: Program) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from hawk.autodiff.races import without_needless_claims
-from hawk.autodiff.refusals import refuse_missing
+from hawk.autodiff.refusals import refuse_large, refuse_missing
 from hawk.ir import Program, Role, Row, Slot, Value
 from hawk.ir.builder import Builder
 from hawk.ir.memory import MUTABLE_ROLES
@@ -73,6 +73,7 @@ def assembled(
     program = Program(name, (*own, *slots.values()), body, tuple(stores))
     program = without_needless_claims(cleaned_up(program), original, slots)
     refuse_missing(program)
+    refuse_large(program)
     return program
 
 

@@ -3,71 +3,27 @@
 A branch hands out the values that it makes, so only loops recompute.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from hawk.autodiff.activity import varied
-from hawk.autodiff.checkpoints import Checkpoints
 from hawk.autodiff.derivatives import Arithmetic, Derivative
-from hawk.autodiff.effects import Recomputer, isolated
+from hawk.autodiff.effects import isolated
+from hawk.autodiff.lives import arrays_of, with_single_lives
 from hawk.autodiff.memory import Memory
 from hawk.autodiff.plateaus import with_plateaus
+from hawk.autodiff.recording import Recorder, Sources
 from hawk.autodiff.request import Request, assembled, check_lengths
 from hawk.autodiff.rules import contributions, rule_modes
-from hawk.autodiff.scratch import ScratchArrays
+from hawk.autodiff.tapes import Planner
 from hawk.ir.builder import Block, Builder
 from hawk.ir.memory import Element, Row, Scratch
-from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement, free_variables, regions_of
-from hawk.ir.values import TRUE, Const, Value
+from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement, free_variables
+from hawk.ir.values import TRUE, Value
 
 #: The cotangents of the original's values, and of the rows that it loads.
 _Bars = dict[Value | Row, Derivative | None]
 #: What a statement adds to them.
 _Contributions = Iterable[tuple[Value | Row, Derivative | None]]
-
-
-class Recorder(Recomputer):
-    """Recomputes a region for its reverse. `modes` are the conditions of the users' rules."""
-
-    def __init__(self, builder: Builder, arrays: ScratchArrays, modes: Collection[Value]) -> None:
-        super().__init__(builder, {}, checks=False)
-        self.arrays, self.modes = arrays, modes
-        #: By the loop's first result.
-        self.checkpoints: dict[Value, Checkpoints] = {}
-
-    def record(self, region: Region, *, checks: bool = False) -> None:
-        """Copies a region, and keeps its values and the checkpoints of its loops."""
-        self.checks = checks
-        self.inline(region)
-
-    def plain(self, *, checks: bool) -> Recomputer:
-        """Gives a copier that keeps nothing for a reverse."""
-        return Recomputer(self.builder, self.values, checks=checks)
-
-    def loop(self, loop: Loop) -> Sequence[Value]:
-        self.checkpoints[loop.results[0]] = Checkpoints(self.builder, self.arrays, loop)
-        return self.plain(checks=self.checks).loop(loop)
-
-    def branch(self, branch: If) -> Sequence[Value]:
-        """Copies a branch so that it yields all that it makes. Most of that is dead code."""
-        if branch.condition in self.modes:
-            return self.plain(checks=True).branch(branch)
-        made = {value: side for side in regions_of(branch) for value in self._made_in(side)}
-
-        def values_of(side: Region) -> Iterator[Value]:
-            for value, home in made.items():
-                yield self.values[value] if home is side else Const(value.type, undefined=True)
-
-        results = self.widened(branch, values_of)
-        self.values.update(zip(made, results[len(branch.results) :], strict=True))
-        return results[: len(branch.results)]
-
-    def _made_in(self, region: Region) -> Iterator[Value]:
-        """Yields the values that a region defines outside its loops and its users' rules."""
-        for statement in region.statements:
-            yield from statement.results
-            if isinstance(statement, If) and statement.condition not in self.modes:
-                yield from self._made_in(statement.then)
-                yield from self._made_in(statement.otherwise)
 
 
 def pull_back(program: Program, request: Request) -> Program:
@@ -76,7 +32,8 @@ def pull_back(program: Program, request: Request) -> Program:
     The original must have no draws. A table's cotangent is added to, and any other overwritten.
     """
     program = with_plateaus(isolated(program, request.inputs), request.inputs)
-    reverse = _Reverse(program, request)
+    planner = Planner(with_single_lives(program))
+    program, reverse = planner.program, _Reverse(planner, request)
     builder, arithmetic, slots = reverse.builder, reverse.arithmetic, reverse.memory.slots
     if request.checks:
         check_lengths(builder, slots)
@@ -88,7 +45,7 @@ def pull_back(program: Program, request: Request) -> Program:
             seed = builder.op("load", type=slots[name].type, attribute=row)
             bars[row._replace(slot=name)] = arithmetic.loaded(seed, is_signed=request.is_signed)
     seeds = [bars.pop(row, None) for row in program.stores]
-    reverse.recorder.record(program.body, checks=request.checks)
+    reverse.recorder.record(program.body, Sources({}, {}), checks=request.checks)
     reverse.region(program.body, seeds, bars)
 
     stores = {}
@@ -102,18 +59,26 @@ def pull_back(program: Program, request: Request) -> Program:
 class _Reverse:
     """The backward sweep. A `bar` is a cotangent, and a `seed` is that of a result."""
 
-    def __init__(self, program: Program, request: Request) -> None:
+    def __init__(self, planner: Planner, request: Request) -> None:
+        program = planner.program
         self.builder, self.modes = Builder(), rule_modes(program)
         self.arithmetic, self.varied = Arithmetic(self.builder), varied(program, request.inputs)
         self.memory = Memory(self.arithmetic, program, request, self.varied)
-        self.recorder = Recorder(self.builder, self.memory.arrays, self.modes)
+        self.recorder = Recorder(self.builder, self.memory.arrays, planner, self.modes)
         self.value = self.recorder.value
 
     def region(self, region: Region, seeds: Sequence[Derivative | None], bars: _Bars) -> None:
         """Adds to `bars` what a recorded region contributes to the values from outside it."""
         self._add(bars, zip(region.yields, seeds, strict=True))
+        begun = (s for s in region.statements if isinstance(s, Op))
+        unused = arrays_of(begun, "scratch_new")
         for statement in reversed(region.statements):
             self.builder.location = statement.location or self.builder.location
+            # A shadow's life begins where that of its array is last seen.
+            for array in arrays_of([statement], "scratch_load", "scratch_store") if unused else ():
+                if array in unused:
+                    del unused[array]
+                    self.memory.begin_shadow(array)
             self._add(bars, self._statement(statement, bars))
 
     def _add(self, bars: _Bars, added: _Contributions) -> None:
@@ -177,14 +142,15 @@ class _Reverse:
         inside = Region((loop._replace(initial=()),), ())
         outer = [value for value in free_variables(inside) if value in self.varied]
         primals = [*(carried[i] for i in places), *outer]
+        checkpoints, sources = recorder.kept[loop.results[0]]
 
         def forward(number: Value, state: Sequence[Value]) -> Sequence[Value]:
             recorder.values.update(zip(loop.arguments, [number, *state], strict=True))
-            return recorder.plain(checks=False).inline(loop.body)[1:]
+            return recorder.plain(sources).inline(loop.body)[1:]
 
         def backward(number: Value, state: Sequence[Value], flat: Sequence[Value]) -> list[Value]:
             recorder.values.update(zip(loop.arguments, [number, *state], strict=True))
-            recorder.record(loop.body)
+            recorder.record(loop.body, sources)
             later = arithmetic.paired(flat)
             inner: _Bars = dict(zip(outer, later[len(places) :], strict=True))
             body = loop.body._replace(yields=tuple(following[i] for i in places))
@@ -195,7 +161,6 @@ class _Reverse:
         # Where the limit tells the iterations, the first run through the loop may be dead code.
         count = self.value(loop.limit if again == TRUE else loop.results[0])
         initial, flat = [*map(self.value, loop.initial)], arithmetic.flat(last, primals)
-        checkpoints = recorder.checkpoints[loop.results[0]]
         first = checkpoints.reverse(count, initial, flat, forward, backward)
         targets = [*(loop.initial[i] for i in places), *outer]
         return zip(targets, arithmetic.paired(first), strict=True)

@@ -1,38 +1,43 @@
-"""Allocates the scratch arrays that a derivative adds to a program."""
+"""Allocates the scratch arrays that a derivative adds to a program, and copies and fills them."""
 
 import itertools
 from collections.abc import Collection
 
-from hawk.errors import NotDifferentiable
-from hawk.ir import Const, Program, Scratch, Type, Value
-from hawk.ir.builder import Builder
-from hawk.ir.nodes import scratch_in
-from hawk.ir.verifier import MAX_WIDTH
+from hawk.ir import Const, Op, Program, Scratch, Type, Value
+from hawk.ir.builder import Block, Builder
+from hawk.ir.nodes import ops_in, scratch_in
+
+ZERO = Const(Type.I64, 0)
 
 
 class ScratchArrays:
     """Names new arrays. `own` are those that the program has already."""
 
     def __init__(self, program: Program) -> None:
-        self.name = program.name
         self.own = scratch_in(program.body, "scratch_load", "scratch_store")
-        self._taken, self._numbers = {array.name for array in self.own}, itertools.count()
+        places = (op.attribute for op in ops_in(*program.body.statements))
+        self._taken = {place.name for place in places if isinstance(place, Scratch)}
+        self._numbers = itertools.count()
 
     def new(self, type: Type, size: int, per: str | None = None) -> Scratch:
         """Gives an array with a name of its own."""
-        if size > MAX_WIDTH:
-            raise NotDifferentiable(
-                f"{self.name!r} reverses its loops too many times over for their checkpoints to "
-                "fit; take the further derivatives by jvp"
-            )
         # Kernels that are inlined side by side may share an array, so its name tells its type.
         names = (f"{type}_{number}" for number in self._numbers)
         return Scratch(next(name for name in names if name not in self._taken), size, per)
 
+    def like(self, array: Scratch) -> Scratch:
+        """Gives a new array of the type and the size of one of the program's."""
+        return self.new(self.own[array], array.size, array.per)
+
     def shadows(self, varied: Collection[object]) -> dict[Scratch, Scratch]:
         """Gives an array for the derivative of each of the program's arrays that is varied."""
-        own = ((array, type) for array, type in self.own.items() if array in varied)
-        return {array: self.new(type, array.size, array.per) for array, type in own}
+        return {array: self.like(array) for array in self.own if array in varied}
+
+
+def begin(block: Block, array: Scratch) -> Scratch:
+    """Begins an array's life in an open block, before any statement that is being written."""
+    block.statements.append(Op("scratch_new", (), (), array))
+    return array
 
 
 def length(builder: Builder, array: Scratch) -> Value:
@@ -41,3 +46,20 @@ def length(builder: Builder, array: Scratch) -> Value:
     if array.per is None:
         return size
     return builder.op("mul", builder.length(array.per), size)
+
+
+def copy_items(
+    builder: Builder,
+    type: Type,
+    count: Value,
+    source: tuple[Scratch, Value],
+    target: tuple[Scratch, Value],
+) -> None:
+    """Writes a loop that copies `count` items. Each array comes with the index of its first."""
+
+    def copy(index: Value) -> None:
+        i, j = (builder.op("add", first, index) for _, first in (source, target))
+        item = builder.op("scratch_load", i, type=type, attribute=source[0])
+        builder.effect("scratch_store", j, item, attribute=target[0])
+
+    builder.for_each(count, copy)

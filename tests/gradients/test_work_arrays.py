@@ -1,0 +1,130 @@
+"""Derivatives through work arrays: their values, their work, their memory and their limit."""
+
+import numpy as np
+import pytest
+from gradients.derivative_checks import Launcher, drawn
+from gradients.scratch_programs import Writer
+from gradients.scratch_routines import heat, product, tree, tridiagonal
+
+import hawk
+from hawk.autodiff.bounds import Bounds
+from hawk.diff import jvp, vjp
+from hawk.errors import NotDifferentiable
+from hawk.interpreter.machine import Machine
+from hawk.ir import Loop, Op, Scratch, Type, walk
+from hawk.ir.nodes import scratch_in
+
+ROUTINES = {tree: 200, tridiagonal: 1000, heat: 200, product: 64}
+
+
+def launcher(kernel, target="numpy", n=3, **given):
+    return Launcher(kernel, drawn(kernel, n, **given), target)
+
+
+def held(kernel):
+    return sum(array.size for array in scratch_in(kernel.program.body, "scratch_load"))
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+@pytest.mark.parametrize("routine", ROUTINES)
+def test_routines_at_full_size(routine, is_open):
+    size = ROUTINES[routine]
+    launcher(routine(size, is_open=is_open), "host", m=size).check(has_jumps=routine is tree)
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+@pytest.mark.parametrize(("routine", "size"), [(tree, 40), (tridiagonal, 300), (product, 16)])
+def test_the_reverse_does_a_small_multiple_of_the_work(routine, size, is_open, monkeypatch):
+    accesses, op = [], Machine.op
+
+    def counting(machine, statement, group):
+        accesses[-1] += isinstance(statement.attribute, Scratch)
+        return op(machine, statement, group)
+
+    monkeypatch.setattr(Machine, "op", counting)
+    kernel = routine(size, is_open=is_open)
+    for own, seeds in (kernel, {}), (vjp(kernel), {"bar_a": [1.0], "bar_b": [1.0]}):
+        accesses.append(0)
+        Launcher(own, drawn(kernel, 1, m=size) | seeds).run()
+    assert accesses[1] < (16 if is_open else 12) * accesses[0]
+
+
+def test_memory_does_not_grow_with_the_steps():
+    assert held(vjp(heat(200, 1000))) < 100 * 400
+    assert held(vjp(heat(200, 10**15))) < 100 * 400
+
+
+def test_a_linear_sweep_keeps_only_the_shadow():
+    w = Writer()
+    sums = w.array(10**6)
+    w.each(10**6, lambda j: w.store(sums, j, w.x))
+    w.each(w.m, lambda j: w.store(sums, j + 1, w.load(sums, j) + 2 * w.load(sums, j + 1)))
+    gradient = vjp(w.kernel(w.load(sums, w.m), w.b), "x")
+    assert held(gradient) == 10**6
+
+
+def test_an_array_of_one_iteration_has_no_checkpoints():
+    w = Writer()
+
+    def mean(_):
+        powers = w.array(500)
+        w.each(500, lambda j: w.store(powers, j, w.x * w.convert(j) / 500))
+        return w.sum(500, lambda j: w.load(powers, j).sin())
+
+    kernel = w.kernel(w.sum(w.m, mean), w.b)
+    assert held(vjp(kernel)) == 2 * 500
+    launcher(kernel, "host").check()
+
+
+def test_every_array_of_a_gradient_has_a_scope():
+    for kernel in (tree(50, is_open=True), tridiagonal(50)):
+        ops = [op for op in walk(vjp(kernel).program.body) if isinstance(op, Op)]
+        arrays = {op.attribute for op in ops if isinstance(op.attribute, Scratch)}
+        assert arrays == {op.attribute for op in ops if op.name == "scratch_new"}
+
+
+def test_a_gradient_past_a_samples_memory_is_refused():
+    with pytest.raises(NotDifferentiable, match=r"checkpoints hold [\d,]+ numbers.*use jvp"):
+        vjp(heat(2_000_000, is_open=True))
+    assert held(jvp(heat(2_000_000, is_open=True))) == 8_000_000
+
+
+@pytest.mark.parametrize(
+    ("stored", "used", "x"),
+    [
+        (lambda w: w.x.exp(), lambda item: 1 / (1 + item), 800.0),
+        (lambda w: w.x * w.x * w.x * w.x, lambda item: 1 / (1 + item), 1e200),
+        (lambda w: w.select(w.x.lt(0), w.term(0.0, Type.FLOAT), w.x) * w.p, lambda v: v.sqrt(), -1),
+    ],
+)
+def test_a_plateau_stays_level_through_an_array(stored, used, x):
+    w = Writer()
+    items = w.array(4)
+    w.each(4, lambda j: w.store(items, j, stored(w)))
+    kernel = w.kernel(w.sum(4, lambda j: used(w.load(items, j))), w.b)
+    both = launcher(kernel, n=1, x=[float(x)]).derivatives(np.random.default_rng(0), ["x", "p"])
+    forward, reverse = (derivative.run() for derivative in both[:2])
+    assert [forward["d6_a"], reverse["b6_x"], reverse["b6_p"]] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("limits", "bound"),
+    [
+        ("i", 99),
+        ("1, i + 1", 99),
+        ("i + 1, 100", 99),
+        ("i, -1, -1", 100),
+        ("0, 2 * i, 3", 66),
+        ("min(k, 7)", 7),
+        ("k % 5", 4),
+        ("k", Type.I64.highest),
+        ("i - k", Type.I64.highest),
+    ],
+)
+def test_the_bound_of_an_inner_loop(limits, bound):
+    program = hawk.kernel(
+        "def f(k: Index, y: Mutable[Scalar]):\n for i in range(100):\n"
+        f"  for j in range({limits}):\n   y = y * y"
+    ).program
+    *_, inner = (loop for loop in walk(program.body) if isinstance(loop, Loop))
+    assert Bounds(program).iterations(inner) == bound
