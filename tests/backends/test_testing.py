@@ -81,7 +81,7 @@ def test_every_operation_that_a_backend_may_see_is_in_some_case():
     seen = set()
 
     class Watching(NumPyBackend):
-        native = frozenset({"most"})
+        native = frozenset({"most", "scratch_new"})
 
         def compile(self, program, cache):
             seen.update(op.name for op in walk(program.body) if isinstance(op, Op))
@@ -92,11 +92,12 @@ def test_every_operation_that_a_backend_may_see_is_in_some_case():
     for case in suite:
         if case.name.startswith("math/"):
             seen.add(case.name.removeprefix("math/"))
-        elif case.name.startswith(("primitives/", "memory/", "flow/", "gradients/second/f64")):
+        elif case.name.startswith(
+            ("primitives/", "memory/", "flow/", "scratch/scopes", "gradients/second/f64")
+        ):
             case.work(Subject(Watching()))
     marks = {name for name, operation in OPERATIONS.items() if operation.category is Category.MARK}
     expanded = {"calls", "check", "claim", "contribute", "derivative", "draw", "order", "print"}
-    expanded.add("scratch_new")
     assert set(OPERATIONS) - seen - marks == expanded
 
 

@@ -1,13 +1,17 @@
 """Where the life of a scratch array begins and ends, and what the passes make of that."""
 
+import random
+
 import pytest
 
+from hawk.codegen import Storage
 from hawk.errors import IRError
 from hawk.ir import Op, Scratch, Type, ops_named, parse, to_text, verify
+from hawk.ir.lifetimes import Life, lives_in
 from hawk.ir.limits import MAX_SCRATCH
 from hawk.library import routines
 from hawk.passes.pipeline import lower
-from hawk.passes.scopes import with_scopes
+from hawk.passes.scopes import separate_scopes, with_scopes
 from hawk.passes.simplify import drop_dead_code
 
 SCOPED = """
@@ -81,3 +85,71 @@ def test_one_array_may_take_all_of_a_samples_scratch():
     verify(parse(text.format(MAX_SCRATCH)))
     with pytest.raises(IRError, match="numbers of scratch"):
         verify(parse(text.format(MAX_SCRATCH + 1)))
+
+
+def spans(body):
+    program = parse(f"program p {{ {body} }}")
+    return [(life.array.name, life.span) for life in lives_in(program.body)]
+
+
+def use(name, size=2):
+    return f"scratch_store(i64(0), f64(1.0)) <{name}[{size}]> "
+
+
+def new(name, size=2):
+    return f"scratch_new() <{name}[{size}]> "
+
+
+def test_a_life_lasts_from_the_first_access_to_the_last():
+    body = new("a") + new("b") + use("a") + use("a") + use("b") + new("a") + use("a")
+    assert spans(body) == [("a", range(2, 4)), ("b", range(4, 5)), ("a", range(6, 7))]
+
+
+def test_a_life_takes_in_the_whole_of_a_loop_inside_its_scope():
+    body = use("a") + new("b") + use("b")
+    loop = f"%n: i64 = loop(i64(3)) as (%i: i64) {{ {body} yield(bool(True)) }}"
+    assert spans(new("a") + loop) == [("a", range(1, 5)), ("b", range(4, 5))]
+
+
+def test_an_array_that_is_used_outside_its_scopes_has_one_life_and_loses_them():
+    body = f"if bool(True) {{ {new('a')}{use('a')} }} else {{ }} {use('a')}"
+    assert spans(body) == [("a", range(4))]
+    assert not begun(separate_scopes(parse(f"program p {{ {body} }}")))
+
+
+def test_each_life_becomes_an_array_of_its_own():
+    inner = f"if bool(True) {{ {new('a')}{use('a')} }} else {{ }}"
+    program = separate_scopes(parse(f"program p {{ {new('a')}{use('a')}{new('a')}{inner} }}"))
+    assert begun(program) == ["a.0", "a.1"]
+    assert [op.attribute.name for op in ops_named(program.body, "scratch_store")] == ["a.0", "a.1"]
+
+
+def test_the_limit_counts_what_is_live_at_once():
+    size = MAX_SCRATCH // 2 + 1
+    a, b = (new(name, size) + use(name, size) for name in "ab")
+    verify(parse(f"program p {{ {a}{b} }}"))
+    with pytest.raises(IRError, match="16,777,218 numbers of scratch in use at once"):
+        verify(parse(f"program p {{ {a}{b}{use('a', size)} }}"))
+
+
+def test_fifty_temporaries_in_a_row_take_the_room_of_two():
+    lives = [Life(Scratch(f"t{k}", 1000), None, [], range(k, k + 2), 8) for k in range(50)]
+    assert Storage(lives).size == 16_000
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_arrays_that_live_together_lie_apart(seed):
+    rng, lives = random.Random(seed), []
+    for k in range(60):
+        array, start = Scratch(f"a{k}", rng.randint(1, 40)), rng.randrange(100)
+        span = range(start, start + rng.randint(1, 20))
+        lives.append(Life(array, None, [], span, rng.choice([1, 4, 8])))
+    storage = Storage(lives)
+    for moment in range(120):
+        held = [
+            storage.offsets[life.array] + byte
+            for life in lives
+            if moment in life.span
+            for byte in range(life.array.size * life.item_bytes)
+        ]
+        assert len(held) == len({*held}) and all(0 <= byte < storage.size for byte in held)

@@ -167,23 +167,25 @@ def test_exhausted_memory_is_a_memory_error_and_passes(cp, driver, way):
     call()
 
 
-def with_scratch(*sizes):
+def with_scratch(*sizes, together):
     """A program whose samples each put `x` in some arrays of their own, and read it back."""
     slots = Slot("x", Role.MUTABLE, Type.F64), Slot("place", Role.INPUT, Type.I64)
     out = Builder()
     x, place = (out.op("load", type=type, attribute=Row(name, 0)) for name, _, type, *_ in slots)
-    for i, size in enumerate(sizes):
-        out.effect("scratch_store", place, x, attribute=Scratch(f"own{i}", size))
-        x = out.op(
-            "scratch_load", out.op("sample"), type=Type.F64, attribute=Scratch(f"own{i}", size)
-        )
+    arrays = [Scratch(f"own{i}", size) for i, size in enumerate(sizes)]
+    for group in [arrays] if together else [[array] for array in arrays]:
+        for array in group:
+            out.effect("scratch_store", place, x, attribute=array)
+        for array in group:
+            x = out.op("scratch_load", out.op("sample"), type=Type.F64, attribute=array)
     return Program("hoard", slots, out.block.region([x]), (Row("x", 0),))
 
 
-def hoard(way, *sizes):
+def hoard(way, *sizes, together=True):
     backend = discovery.usable(discovery.named("cuda"))
     arrays = {"x": backend.view(to_device(X)), "place": backend.view(to_device(np.arange(4)))}
-    executable, control = backend.compile(with_scratch(*sizes), Cache()), ControlBlock()
+    executable = backend.compile(with_scratch(*sizes, together=together), Cache())
+    control = ControlBlock()
     arguments = Arguments(arrays, 4, 0, control, backend.default_device())
     if way == "launch":
         drive(executable.bind(arguments), (0, 4), control)
@@ -197,6 +199,11 @@ def hoard(way, *sizes):
 def test_scratch_that_no_thread_can_hold_is_refused(driver, way):
     with pytest.raises(RuntimeError, match=r"hoard: a sample needs 640,000 bytes.* on the host"):
         hoard(way, 40_000, 40_000)
+
+
+def test_arrays_that_never_live_together_share_their_room(driver):
+    driver.memory = 20_000_000  # for one array in each of the GPU's threads
+    assert np.array_equal(hoard("launch", *[1000] * 70, together=False), X)
 
 
 @pytest.mark.parametrize("way", ["launch", "graph"])

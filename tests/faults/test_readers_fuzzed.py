@@ -75,7 +75,7 @@ REFUSED = [
     (LINE, LINE + " if bool(True) {" * 150 + "} else { }" * 150, "levels of branches and loops"),
     (
         LINE,
-        LINE + "".join(f" scratch_store(i64(0), %0) <a{k}[65536]>" for k in range(257)),
+        LINE + "".join(f" scratch_store(i64(0), %0) <a{k}[65536]>" for k in range(257)) * 2,
         "numbers of scratch",
     ),
 ]

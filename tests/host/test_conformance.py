@@ -16,7 +16,7 @@ CASES = {case.name: case for case in cases()}
 SHAPES = ["1x1", "2x3", "4x2", "8x4", "16x4", "generic", "mask registers", "as if huge"]
 # Of the cases that come in every type, the widest and the narrowest.
 SHAPED = r"primitives/(planes|params)|memory/(lookups|\w+/(f64|bool))|flow/\w+|layouts/sizes"
-SHAPED += "|gradients/loops/f64"
+SHAPED += "|gradients/loops/f64|scratch/(scopes|sorting|following/(f64|bool))"
 
 
 @pytest.fixture(params=SHAPES)

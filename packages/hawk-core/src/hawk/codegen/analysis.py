@@ -1,11 +1,16 @@
 """Divergence analysis: which values differ between the samples in a vector or a warp."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from hawk.ir import Const, Element, If, Loop, Op, Program, Region, Role, Row, Statement, Value, walk
-from hawk.ir.nodes import free_variables, operands_of, regions_of
+from hawk.ir.dataflow import joins, reachable
+from hawk.ir.lifetimes import lives_in
+from hawk.ir.nodes import free_variables, operands_of, ops_named, regions_of
 from hawk.ir.operations import OPERATIONS, Category
+from hawk.passes.conditions import Conditions
+from hawk.passes.ranges import Ranges
 
 # In a loop this short, masked lanes waste less than refilling them would cost.
 _FEW_ITERATIONS = 16
@@ -45,10 +50,10 @@ class Analysis:
 
     A value that is not `varying` is the same in every lane that needs it, and stays a scalar.
     `refilled` is the loop, if any, whose lanes take new samples as their own finish.
-    `keeps_lane` says that a sample runs in one lane from start to end, so its scratch does too.
+    Each scratch array of the program must have one life, as `separate_scopes` sees to.
     """
 
-    def __init__(self, program: Program, *, keeps_lane: bool = False, refills: bool = True) -> None:
+    def __init__(self, program: Program, *, refills: bool = True) -> None:
         self.program = program
         self.slots = {slot.name: slot for slot in program.slots}
         self.params = {slot.name for slot in program.slots_of(Role.PARAM)}
@@ -59,13 +64,16 @@ class Analysis:
         #: The names of the program's operations.
         self.operations: set[str] = set()
         self.has_loops = False
+        self.lives = lives_in(program.body)
+        #: The step of each carried integer that is its first value plus so much for each iteration.
+        #: The lanes that are still in its loop may share it, though they leave with others.
+        self.counters: dict[Value, int] = {}
+        self._conditions = Conditions(program.body) if self.lives else None
         self._users: dict[Value, list[Value]] = defaultdict(list)
         for statement in walk(program.body):
             self._note(statement)
 
         self.may_fault = "report" in self.operations
-        has_scratch = not self.operations.isdisjoint(("scratch_load", "scratch_store"))
-        may_refill = refills and (keeps_lane or not has_scratch)
         self.shared: list[Statement] = []
         self.rest: list[Statement] = []
         known: set[Value] = set()
@@ -77,15 +85,31 @@ class Analysis:
                 known.update(statement.results)
             else:
                 self.rest.append(statement)
-                if may_refill:  # only what varies goes through the queues of a refill
+                if refills:  # only what varies goes through the queues of a refill
                     self._spread(statement.results)
         for statement in walk(program.body):
             if self._is_per_sample(statement):
                 self._spread(statement.results)
 
-        self.refilled = self._refilled() if may_refill else None
+        self.refilled = self._refilled() if refills else None
         if self.refilled:
             self._spread(self.refilled.arguments)
+
+    @functools.cached_property
+    def ranges(self) -> Ranges:
+        """What is sure of the program's indices, and of the lengths of its loops."""
+        return Ranges(self.program.body)
+
+    @functools.cached_property
+    def fault_numbers(self) -> set[Value]:
+        """The values that hold the number of a sample's first fault so far."""
+        sources = defaultdict(list)
+        for statement in walk(self.program.body):
+            for source, target in joins(statement):
+                sources[target].append(source)
+            if isinstance(statement, Op) and statement.name == "select":
+                sources[statement.results[0]] += statement.operands[1:]
+        return reachable((op.operands[0] for op in ops_named(self.program.body, "report")), sources)
 
     def diverges(self, loop: Loop) -> bool:
         """Whether samples may leave a loop at different iterations."""
@@ -130,11 +154,16 @@ class Analysis:
                 # The iteration's number is the same in all the lanes that are still in the loop.
                 again, *following = body.yields
                 self.has_loops = True
-                self._depend([iterations, *carried], [limit, again])
+                self._depend([iterations], [limit, again])
+                if self._conditions:
+                    steps = self._conditions.counters(statement).items()
+                    self.counters |= {v: step.start for v, step in steps if step.start == step[-1]}
                 for argument, first, later, final in zip(
                     carried, initial, following, finals, strict=True
                 ):
-                    self._depend([argument], [first, later])
+                    changing = final if argument in self.counters else argument
+                    self._depend([changing], [later, limit, again])
+                    self._depend([argument], [first])
                     self._depend([final], [argument])
 
     def _depend(self, results: Sequence[Value], operands: Sequence[Value]) -> None:

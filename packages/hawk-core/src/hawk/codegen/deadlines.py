@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from hawk.codegen.analysis import Analysis
+from hawk.codegen.refilling import weighed
 from hawk.ir import NO_LIMIT, TRUE, Const, Loop, Op, Region, Type, Value, Var
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import free_variables
@@ -23,7 +24,7 @@ def with_deadlines(analysis: Analysis) -> Analysis:
     if not loop or not (tests := _Tests(analysis, loop)).bounds:
         return analysis
     program = drop_dead_code(_Bounder(tests).program(analysis.program))
-    bounded = Analysis(program)
+    bounded = weighed(program)
     return bounded if bounded.refilled else analysis
 
 

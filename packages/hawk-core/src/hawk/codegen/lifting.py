@@ -8,18 +8,24 @@ from collections.abc import Sequence
 from functools import partial
 
 from hawk.codegen.analysis import Analysis
+from hawk.codegen.refilling import weighed
 from hawk.ir import TRUE, Const, If, Loop, Op, Program, Statement, Type, Value, Var
 from hawk.ir.copier import Copier
 from hawk.ir.operations import OPERATIONS
+from hawk.passes.scopes import separate_scopes
 from hawk.passes.simplify import drop_dead_code
 
 
 def analyse(program: Program, *, keeps_lane: bool = False) -> Analysis:
-    """Analyses a program, or an equal one if lifting a loop lets that be refilled."""
-    analysis = Analysis(program, keeps_lane=keeps_lane)
+    """Analyses a program, or an equal one if lifting a loop lets that be refilled.
+
+    `keeps_lane` says that a sample runs in one lane from start to end, so its scratch does too.
+    """
+    program = separate_scopes(program)
+    analysis = weighed(program, keeps_lane=keeps_lane)
     if analysis.refilled or not any(_hides_loop(analysis, s) for s in analysis.rest):
         return analysis
-    lifted = Analysis(drop_dead_code(_Lifter(analysis).program(program)), keeps_lane=keeps_lane)
+    lifted = weighed(drop_dead_code(_Lifter(analysis).program(program)), keeps_lane=keeps_lane)
     return lifted if lifted.refilled else analysis
 
 
@@ -44,7 +50,8 @@ class _Lifter(Copier):
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         copy = partial(super().op, op, operands)
-        return copy() if OPERATIONS[op.name].is_pure else self.builder.when(self.predicate, copy)
+        is_harmless = OPERATIONS[op.name].is_pure or op.name == "scratch_new"
+        return copy() if is_harmless else self.builder.when(self.predicate, copy)
 
     def branch(self, branch: If) -> Sequence[Value]:
         builder = self.builder

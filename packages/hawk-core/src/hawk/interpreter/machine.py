@@ -118,10 +118,13 @@ class Machine:
             case _, ir.Element(name, component):
                 array, slot = self.arguments.arrays[name], self.slots[name]
                 return access(op.name, array, slot, component, operands, samples + self.batch.start)
+            case "scratch_new", ir.Scratch() as scratch:
+                if scratch in self.scratch:
+                    self.scratch[scratch][:, samples] = _junk(self.scratch[scratch].dtype)
             case _, ir.Scratch(_, size) as scratch:
                 if scratch not in self.scratch:
-                    type = [*op.operands, *op.results][1].type
-                    self.scratch[scratch] = np.zeros((size, len(self.batch)), type.dtype)
+                    dtype = [*op.operands, *op.results][1].type.dtype
+                    self.scratch[scratch] = np.full((size, len(self.batch)), _junk(dtype), dtype)
                 place = operands[0].clip(0, size - 1), samples
                 if op.results:
                     return [self.scratch[scratch][place]]
@@ -138,6 +141,11 @@ class Machine:
             case _:
                 return [OPERATIONS[op.name].evaluate(operands, op.results[0].type)]
         return ()
+
+
+def _junk(dtype: np.dtype[Any]) -> float:
+    """Gives what an item of scratch holds until it is stored, so that a use of it shows."""
+    return np.nan if dtype.kind == "f" else 0x5A5A5A5A
 
 
 def _least(a: Any, b: Any) -> Any:

@@ -3,6 +3,7 @@
 import math
 
 from hawk.errors import IRError
+from hawk.ir.lifetimes import lives_in, most_live
 from hawk.ir.memory import Scratch
 from hawk.ir.nodes import Loop, Op, Program, regions_of
 from hawk.ir.operations import OPERATIONS, Category
@@ -15,7 +16,7 @@ MAX_SIZE = 250_000
 MAX_ROWS = 20_000
 #: How deep branches may nest. A loop takes more of Python's stack, in a derivative above all.
 MAX_NESTING, LOOP_LEVELS = 120, 2
-#: The most numbers in all of one sample's scratch.
+#: The most numbers of one sample's scratch that are live at once.
 MAX_SCRATCH = 1 << 24
 #: What an elementary function counts as: its routine takes as long to compile as this many.
 _ROUTINE_SIZE = 30
@@ -24,11 +25,15 @@ SMALLER = (
     "use for loops over a Table or a Series in place of wide vectors and repeated code, or split "
     "the work among several kernels"
 )
+_LEANER = (
+    "make its arrays smaller, keep large ones in a Mutable[Series[...]], or carry fewer numbers "
+    "through the loops of a gradient"
+)
 FLATTER = "join conditions with 'and', return early, or split the work among several kernels"
 
 
 def require_within_limits(program: Program) -> None:
-    """Refuses a program that is too large. It does not recurse, so it is safe on any."""
+    """Refuses a program that is too large. It is safe on any, however deep."""
     size, scratch = 0, set()
     pending = [(program.body, 0)]
     while pending:
@@ -46,8 +51,9 @@ def require_within_limits(program: Program) -> None:
     _require(program, size, MAX_SIZE, "operations", SMALLER)
     rows = sum(math.prod(slot.shape) for slot in program.slots if not slot.axes)
     _require(program, rows, MAX_ROWS, "numbers in a sample's arguments and results", SMALLER)
-    held = sum(array.size for array in scratch)
-    _require(program, held, MAX_SCRATCH, "numbers of scratch", "carry fewer through its loops")
+    if sum(array.size for array in scratch) > MAX_SCRATCH:
+        held = most_live(lives_in(program.body))
+        _require(program, held, MAX_SCRATCH, "numbers of scratch in use at once", _LEANER)
 
 
 def _is_long(op: Op) -> bool:

@@ -6,10 +6,12 @@ from functools import partial
 from hawk.ir import Program, Type
 from hawk.ir.dumping import Dump
 from hawk.ir.limits import require_within_limits
+from hawk.passes.bounds import drop_needless_checks
 from hawk.passes.draws import with_position
 from hawk.passes.expand import Routines, expand
 from hawk.passes.faults import FaultSite, thread_faults
 from hawk.passes.hoist import hoist
+from hawk.passes.scopes import separate_scopes
 from hawk.passes.sharing import expand_claims, protect_updates
 from hawk.passes.side_tables import add_workspaces
 from hawk.passes.simplify import drop_dead_code
@@ -28,6 +30,7 @@ def lower(
         ("sharing", protect_updates),
         ("claims", expand_claims),
         ("orders", expand_orders),
+        ("bounds", drop_needless_checks),
         ("faults", partial(thread_faults, sites=sites)),
         ("dead-code", drop_dead_code),
         ("workspaces", add_workspaces),
@@ -35,6 +38,7 @@ def lower(
         ("expand", partial(expand, native=native, routines=routines)),
         ("dead-code", drop_dead_code),
         ("hoist", hoist),  # and now its parts can
+        ("scopes", separate_scopes),
     ]
     require_within_limits(program)  # a list of kernels, or a reverse, may outgrow its parts
     dump = Dump.start(program, precision)

@@ -1,9 +1,11 @@
 """Gives scratch arrays their scopes, each of which begins at a `scratch_new`."""
 
+import itertools
 from collections.abc import Collection
 from dataclasses import replace
 
-from hawk.ir import If, Op, Program, Region, Scratch, Statement
+from hawk.ir import If, Loop, Op, Program, Region, Scratch, Statement
+from hawk.ir.lifetimes import lives_in
 from hawk.ir.nodes import ops_named
 
 
@@ -60,3 +62,30 @@ class _Scoper:
             return statement._replace(then=then, otherwise=otherwise), first + second
         body, begun = self.region(statement.body)
         return statement._replace(body=body), begun
+
+
+def separate_scopes(program: Program) -> Program:
+    """Gives each life an array of its own, with at most one `scratch_new`, which scopes it all."""
+    if not any(ops_named(program.body, "scratch_new")):
+        return program
+    arrays: dict[int | None, Scratch] = {}
+    for k, life in enumerate(lives_in(program.body)):
+        array = life.array._replace(name=f"{life.array.name}.{k}")
+        arrays |= dict.fromkeys([life.scope, *life.accesses], array)
+    numbers = itertools.count()
+
+    def separated(region: Region) -> Region:
+        statements: list[Statement] = []
+        for statement, number in zip(region.statements, numbers, strict=False):
+            if isinstance(statement, If):
+                then, otherwise = separated(statement.then), separated(statement.otherwise)
+                statements.append(statement._replace(then=then, otherwise=otherwise))
+            elif isinstance(statement, Loop):
+                statements.append(statement._replace(body=separated(statement.body)))
+            elif number in arrays:
+                statements.append(statement._replace(attribute=arrays[number]))
+            elif statement.name != "scratch_new":
+                statements.append(statement)
+        return Region(tuple(statements), region.yields)
+
+    return replace(program, body=separated(program.body))

@@ -12,7 +12,17 @@ and sums. A case is a function of a `Subject`, which notes what its launches lea
 kernels, for other cases to use too.
 """
 
-from hawk.testing import arithmetic, cancelling, flow, gradients, kernels, language, layouts, memory
+from hawk.testing import (
+    arithmetic,
+    cancelling,
+    flow,
+    gradients,
+    kernels,
+    language,
+    layouts,
+    memory,
+    scratch,
+)
 from hawk.testing.judging import JUDGE, Case, main
 from hawk.testing.subject import Subject
 
@@ -29,5 +39,5 @@ def cases() -> list[Case]:
         >>> cases()[0].name
         'primitives/planes'
     """
-    topics = arithmetic, memory, flow, cancelling, layouts, language, gradients
+    topics = arithmetic, memory, flow, scratch, cancelling, layouts, language, gradients
     return [case for topic in topics for case in topic.cases()]

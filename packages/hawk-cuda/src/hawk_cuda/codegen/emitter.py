@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from hawk import ir
 from hawk.backend import ControlBlock
-from hawk.codegen import Analysis, free_variables, layout, llvm, regions_of
+from hawk.codegen import Analysis, Storage, free_variables, layout, llvm, regions_of
 from hawk_cuda.codegen import atomics
 from hawk_cuda.codegen.block import BlockLayout, Control, Header
 from hawk_cuda.codegen.division import divide, suits
@@ -48,7 +48,9 @@ class Emitter:
         #: The place in `@pool` of each float64 that a loop reads from there, by its literal.
         self.pool: dict[str, int] = {}
         self._depth = 0  # of loops
-        self._scratch: dict[ir.Scratch, Variable] = {}
+        self._storage = Storage(analysis.lives)
+        if size := self._storage.size:
+            self._scratch = self.out.variable(f"[{size // 8} x i64]").address
         # A loop may go through a table at every iteration, so these stay in registers.
         self._tables = {slot.name: self._layout(slot.name) for slot in program.slots if slot.axes}
         self._contended = {
@@ -93,7 +95,7 @@ class Emitter:
                 self._branch(statement)
             elif isinstance(statement, ir.Loop):
                 self._loop(statement)
-            else:
+            elif statement.name != "scratch_new":
                 self.values.update(dict.fromkeys(statement.results, self._op(statement)))
 
     def store_results(self) -> None:
@@ -206,10 +208,9 @@ class Emitter:
                 pointer = self._item(f"{GLOBAL} {name}", type, operands[0], len(table.exact(type)))
                 return llvm.load(out, type, f"{GLOBAL} {pointer}", type.bits // 8)
             case _, ir.Scratch(_, size) as array:
-                if array not in self._scratch:
-                    self._scratch[array] = out.variable(f"[{size} x {llvm.element(type)}]")
-                base = f"ptr {self._scratch[array].address}"
-                pointer = f"ptr {self._item(base, type, operands[0], size)}"
+                offset = self._storage.offsets[array]
+                base = out.let(f"getelementptr inbounds i8, ptr {self._scratch}, i64 {offset}")
+                pointer = f"ptr {self._item(f'ptr {base}', type, operands[0], size)}"
                 if op.results:
                     return llvm.load(out, type, pointer, type.bits // 8)
                 return llvm.change(out, "write", type, pointer, operands[1:], type.bits // 8)

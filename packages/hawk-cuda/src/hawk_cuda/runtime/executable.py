@@ -4,7 +4,7 @@ import weakref
 from typing import NamedTuple
 
 from hawk.backend import Arguments, Cache, Task, dump
-from hawk.codegen import analyse
+from hawk.codegen import Storage, analyse
 from hawk.errors import BackendError
 from hawk.ir import Program
 from hawk_cuda.codegen import ptx
@@ -67,23 +67,28 @@ class CudaExecutable:
         dump(program, "cuda.ptx", self.module.ptx)
         self.block_layout, self.refills = BlockLayout(program), analysis.refilled is not None
         self.may_fault = analysis.may_fault
+        self._scratch_bytes = Storage(analysis.lives).size
         self.counts_steps = "step" in analysis.operations
 
     def bind(self, arguments: Arguments) -> Task:
         return CudaTask(self, arguments)
+
+    def _require_room(self, local_bytes: int) -> None:
+        if local_bytes > _MOST_LOCAL:
+            raise BackendError(
+                f"{self.program.name}: a sample needs {local_bytes:,} bytes of scratch, for its "
+                f"arrays or a gradient's checkpoints, and a GPU's thread has {_MOST_LOCAL:,}; give "
+                "a sample less state, or run on the host"
+            )
 
     def kernel(self, gpu: Gpu, block: int, samples: int, is_limited: bool) -> driver.Kernel:
         """The launch for a block, with a thread for each sample.
 
         The grid is smaller if threads take several samples, or if a limit may leave most with none.
         """
+        self._require_room(self._scratch_bytes)  # before the driver spends time on the module
         _, function, resident, local_bytes = self.module.on(gpu)
-        if local_bytes > _MOST_LOCAL:
-            raise BackendError(
-                f"{self.program.name}: a sample needs {local_bytes:,} bytes of scratch, such as a "
-                f"gradient's checkpoints, and a GPU's thread has {_MOST_LOCAL:,}; give a sample "
-                "less state, or run on the host"
-            )
+        self._require_room(local_bytes)
         blocks = -(-samples // _THREADS)
         if self.refills:
             worth = blocks // (_SAMPLES_PER_THREAD * gpu.multiprocessors)

@@ -3,13 +3,21 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from hawk.backend import ControlBlock
-from hawk.codegen import Analysis, layout, llvm
-from hawk.ir import Const, Row, Type, Value
+from hawk.codegen import Analysis, Storage, carried_arrays, layout, llvm
+from hawk.ir import Const, Row, Scratch, Type, Value
 from hawk_host.codegen.module import Module
 from hawk_host.codegen.vectors import Mask, Parts, Shape, Vectors
 from hawk_host.codegen.writer import Writer
+
+
+class Interleaved(NamedTuple):
+    """Where an array lies: the address of its first item, and the lanes that each item has."""
+
+    base: str
+    lanes: int
 
 
 class Emitter:
@@ -29,14 +37,27 @@ class Emitter:
         self.unpadded: Mask = None
         self.rows: dict[Row, str] = {}
         self.layouts: dict[str, layout.Layout] = {}
+        #: The scratch that no refill moves, and its offset in the thread's state.
+        self.storage, self.scratch_start = Storage(()), 0
+        #: Where the other arrays lie for the code at hand.
+        self.carried: dict[Scratch, Interleaved] = {}
+        #: The lanes in which each array has begun its life.
+        self.scopes: dict[Scratch, Mask] = {}
         self._scalars: dict[Value, str] = {}
         self._parts: dict[Value, Parts] = {}
+
+    def reserve_scratch(self) -> None:
+        """Sets room aside for the arrays that stay in their lanes."""
+        moved = {one.life for one in carried_arrays(self.analysis)}
+        self.storage = Storage(life for life in self.analysis.lives if life not in moved)
+        self.scratch_start = self.module.reserve(Storage, self.storage.size * self.shape.lanes)
 
     def fork(self, parts: int) -> "Emitter":
         """An emitter for later code of so many vectors, which knows the scalars so far."""
         other = copy.copy(self)
         other.shape = self.shape._replace(parts=parts)
         other.vectors, other._scalars = Vectors(self.out, other.shape), dict(self._scalars)
+        other.scopes = {}
         other._parts = {value: [self._parts[value][0]] * parts for value in self._scalars}
         return other
 

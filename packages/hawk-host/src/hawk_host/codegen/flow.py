@@ -7,7 +7,8 @@ round while any lane does, and the lanes that have left keep their values.
 from collections.abc import Sequence
 
 from hawk import codegen
-from hawk.ir import NO_LIMIT, TRUE, If, Loop, Op, Region, Statement, Type, Value
+from hawk.codegen import llvm
+from hawk.ir import NO_LIMIT, TRUE, If, Loop, Op, Region, Statement, Type, Value, walk
 from hawk_host.codegen import writer
 from hawk_host.codegen.emitter import Emitter
 from hawk_host.codegen.operations import write_operation
@@ -18,6 +19,8 @@ from hawk_host.codegen.writer import Carried
 _WORTH_SKIPPING = 10
 # From this cost on, a rare side becomes a function of one vector, compiled once for all its uses.
 _WORTH_OUTLINING = 12
+# A loop of at most this cost in all ends within about a millisecond.
+_UNPOLLED = 1 << 20
 
 
 def write_statements(emitter: Emitter, statements: Sequence[Statement], mask: Mask) -> None:
@@ -161,7 +164,11 @@ def _loop(emitter: Emitter, loop: Loop, mask: Mask) -> None:
         limit, enters = loop.limit, out.op("icmp sgt", emitter.scalar(loop.limit), 0)
 
     (iteration, *arguments), (again, *following) = loop.arguments, loop.body.yields
-    firsts = [emitter.form(*pair) for pair in zip(loop.initial, arguments, strict=True)]
+    # A counter that the lanes share is carried only for the values with which they leave.
+    counters = emitter.analysis.counters
+    pairs = zip(arguments, loop.results[1:], strict=True)
+    forms = [final if argument in counters else argument for argument, final in pairs]
+    firsts = [emitter.form(*pair) for pair in zip(loop.initial, forms, strict=True)]
     made = vectors.integer(0)
     if diverges and mask and again == TRUE:
         # With no other way out, the number of iterations is known before the first.
@@ -171,22 +178,25 @@ def _loop(emitter: Emitter, loop: Loop, mask: Mask) -> None:
     out.enter(body)
     counter = iterations = Carried(out, "i64", ["0"], before)
     carried = [
-        Carried(out, emitter.type(argument), first, before)
-        for argument, first in zip(arguments, firsts, strict=True)
+        Carried(out, emitter.type(form), first, before)
+        for form, first in zip(forms, firsts, strict=True)
     ]
     if diverges and mask:
         active = Carried(out, vectors.type(Type.BOOL), mask, before)
         iterations, mask = Carried(out, vectors.type(Type.I64), made, before), active.parts
 
     emitter.bind_scalar(iteration, counter.parts[0])
-    for argument, value in zip(arguments, carried, strict=True):
-        emitter.bind(argument, value.parts)
+    for argument, first, value in zip(arguments, loop.initial, carried, strict=True):
+        if argument in counters and not emitter.varies(argument):
+            emitter.bind_scalar(argument, _counted(emitter, first, counters[argument], iteration))
+        else:
+            emitter.bind(argument, value.parts)
     write_statements(emitter, loop.body.statements, mask)
     count = out.op("add nuw nsw", counter.parts[0], 1)
     nexts: dict[Carried, Parts] = {counter: [count]}
-    nexts.update(zip(carried, map(emitter.form, following, arguments), strict=True))
+    nexts.update(zip(carried, map(emitter.form, following, forms), strict=True))
 
-    tests = [emitter.goes_on()]
+    tests = [] if _is_brief(emitter, loop) else [emitter.goes_on()]
     if limit != NO_LIMIT and not emitter.varies(limit):
         tests.append(out.op("icmp slt", count, emitter.scalar(limit)))
     if diverges and mask:
@@ -214,12 +224,30 @@ def _loop(emitter: Emitter, loop: Loop, mask: Mask) -> None:
         [out.merge(v.type, (before, last), *pair) for pair in zip(v.first, nexts[v], strict=True)]
         for v in (iterations, *carried)
     ]
-    varied = [diverges, *map(emitter.varies, arguments)]
+    varied = [diverges, *map(emitter.varies, forms)]
     for result, parts, varies in zip(loop.results, finals, varied, strict=True):
         if varies:
             emitter.bind(result, parts)
         else:
             emitter.bind_scalar(result, parts[0])
+
+
+def _counted(emitter: Emitter, first: Value, step: int, iteration: Value) -> str:
+    """The scalar of a counter in some iteration."""
+    out, type = emitter.out, llvm.spelling(first.type)
+    way = out.op("mul", emitter.scalar(iteration), Type.I64.wrap(step))
+    if type != "i64":
+        way = out.let(f"trunc i64 {way} to {type}")
+    return out.op("add", emitter.scalar(first), way, type)
+
+
+def _is_brief(emitter: Emitter, loop: Loop) -> bool:
+    """Whether a loop is an innermost one over scratch, and soon over, so that it need not poll."""
+    analysis = emitter.analysis
+    if not analysis.lives or any(isinstance(inner, Loop) for inner in walk(loop.body)):
+        return False
+    iterations = analysis.ranges.iterations[loop.arguments[0]]
+    return iterations * (1 + codegen.cost(loop.body.statements)) <= _UNPOLLED
 
 
 def _entering_lanes(emitter: Emitter, loop: Loop, mask: Mask) -> tuple[Value, Parts]:

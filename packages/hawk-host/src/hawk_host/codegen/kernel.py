@@ -45,6 +45,7 @@ def write_kernel(analysis: Analysis, shape: Shape, tile: int, processor: Process
     """Writes the module of a program's entry."""
     module = Module(processor)
     emitter = Emitter(shape, module, analysis)
+    emitter.reserve_scratch()
     reads, outputs = _write_prologue(emitter)
     if analysis.refilled:
         Refill(emitter, analysis.refilled, tile, outputs).write()
@@ -54,8 +55,9 @@ def write_kernel(analysis: Analysis, shape: Shape, tile: int, processor: Process
 
 
 def masked_iterations(analysis: Analysis) -> int:
-    """The iteration at which a masked entry gives up, or 0 if a group could not be run again."""
-    if not analysis.refilled or analysis.changes_tables:
+    """The iteration at which a masked entry gives up, or 0 if there is to be no such entry."""
+    # Its scratch would need room beside the arrays of the samples that wait in the other's lanes.
+    if not analysis.refilled or analysis.changes_tables or analysis.lives:
         return 0
     return _SWAP // max(cost(analysis.refilled.body.statements), 16)
 

@@ -8,12 +8,16 @@ from hawk.backend import ControlBlock
 from hawk.codegen import layout, llvm
 from hawk.ir import Axis, Constants, Element, Op, Row, Scratch, Type, Value
 from hawk_host.codegen.emitter import Emitter
+from hawk_host.codegen.scratch import write_scratch
 from hawk_host.codegen.sizing import MOST_LANES
 from hawk_host.codegen.vectors import Mask, Parts
 
 
 def write_operation(emitter: Emitter, op: Op, mask: Mask) -> None:
     """Writes an operation, and binds its result. Only the lanes of `mask` have effects."""
+    if isinstance(op.attribute, Scratch):
+        write_scratch(emitter, op.attribute, op, mask)
+        return
     out, vectors, operands = emitter.out, emitter.vectors, op.operands
     value = (op.results or operands)[-1]  # the one that it gives, or else that it stores
     match op.name, op.attribute:
@@ -37,8 +41,6 @@ def write_operation(emitter: Emitter, op: Op, mask: Mask) -> None:
             emitter.bind_scalar(value, emitter.layouts[slot].lengths[number])
         case _, Element() as element:
             _access_table(emitter, element, op, mask)
-        case _, Scratch() as scratch:
-            _access_scratch(emitter, scratch, op, mask)
         case name, _ if any(map(emitter.varies, operands)):
             parts = map(emitter.parts, operands)
             emitter.bind(value, vectors.op(name, operands[-1].type, *parts, result=value.type))
@@ -79,36 +81,6 @@ def _read_constant(emitter: Emitter, table: Constants, index: Value, result: Val
     else:
         address = emitter.out.at(base, positions[0], element)
         emitter.bind_scalar(result, llvm.load(emitter.out, result.type, f"ptr {address}"))
-
-
-def _access_scratch(emitter: Emitter, array: Scratch, op: Op, mask: Mask) -> None:
-    """Loads from the samples' scratch, or stores to it.
-
-    An element of every lane lies together, so an index that the lanes share needs no gather.
-    """
-    out, vectors, lanes = emitter.out, emitter.vectors, emitter.shape.lanes
-    index, value = op.operands[0], (op.results or op.operands)[-1]
-    type, element = value.type, llvm.element(value.type)
-    base = out.at("%state", emitter.module.reserve(array, array.size * lanes * type.bits // 8))
-    positions = _clamped(emitter, index, array.size)
-    if emitter.varies(index):
-        rows = vectors.op("mul", Type.I64, positions, vectors.integer(lanes))
-        positions = vectors.op("add", Type.I64, rows, vectors.count_from("0"))
-        old = vectors.gather(type, base, positions, element)
-    else:
-        first = out.op("mul", positions[0], lanes)
-        old = vectors.load(type, base, first, "plane")
-    if op.results:
-        emitter.bind(value, old)
-        return
-
-    new = emitter.parts(value)
-    if mask is not None and mask is not emitter.unpadded:
-        new = vectors.select(mask, new, old, type)
-    if emitter.varies(index):
-        vectors.scatter(type, new, base, positions)
-    else:
-        vectors.store(type, new, base, first, "plane")
 
 
 def _clamped(emitter: Emitter, index: Value, length: int) -> Parts:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from hawk.codegen import free_variables, llvm
 from hawk.ir import NO_LIMIT, Loop, Op, Region, Statement, Type, Value
+from hawk_host.codegen.carrying import CarriedArrays
 from hawk_host.codegen.emitter import Emitter
 from hawk_host.codegen.flow import write_statements
 from hawk_host.codegen.vectors import Parts
@@ -72,6 +73,7 @@ class Refill:
         self.finished_index = _Column(outputs[-1], Type.I64)
         # Per lane: its sample, and the ticks at which that entered the loop and must leave it.
         self.index, self.start, self.end = (self._column(Type.I64, self.count) for _ in range(3))
+        self.arrays = CarriedArrays(emitter, tile, tile + 2 * self.count)
 
     def _column(self, type: Type, length: int) -> _Column:
         offset = self.emitter.module.reserve(object(), 8 * length)
@@ -155,6 +157,7 @@ class Refill:
         """Runs what precedes the loop for the whole tile, into the waiting queue."""
         emitter = self.emitter.fork(1)
         with emitter.over_tile() as mask:
+            self.arrays.use_queue(emitter, self.arrays.waiting, emitter.offset)
             write_statements(emitter, self.before, mask)
             for value, column in self.waiting.items():
                 emitter.vectors.store(value.type, emitter.parts(value), column.base, emitter.offset)
@@ -170,6 +173,7 @@ class Refill:
             emitter.index = vectors.select(mask, indices, vectors.integer(0))
             for value, column in self.finished.items():
                 emitter.bind(value, vectors.load(value.type, column.base, offset))
+            self.arrays.use_queue(emitter, self.arrays.finished, offset)
             write_statements(emitter, self.after.statements, mask)
             for value, row in zip(self.after.yields, self.outputs, strict=True):
                 vectors.store(value.type, emitter.parts(value), row, offset, "plane")
@@ -191,6 +195,7 @@ class Refill:
                 item = self._get(self.lanes[sources.get(value, value)], lane)
             self._put(column, now.stored, item)
         self._put(self.finished_index, now.stored, self._get(self.index, lane))
+        self.arrays.give(lane, now.stored)
         stored = out.op("add", now.stored, out.op("lshr", held, lane))
         emptied = now._replace(spent=spent, occupied=others, stored=stored)
 
@@ -200,6 +205,7 @@ class Refill:
                 self._put(column, lane, self._initial(firsts.get(value, value), now.taken))
             self._put(self.index, lane, out.op("add", "%first", now.taken))
             self._put(self.start, lane, now.tick)
+            self.arrays.take(lane, now.taken)
             limit = self._initial(loop.limit, now.taken)
             spent = out.select(out.op("icmp sgt", limit, 0), spent, now.spent)
             occupied, taken = out.op("or", others, bit), out.op("add", now.taken, 1)
@@ -222,6 +228,7 @@ class Refill:
         source = out.select(out.op("icmp ult", lane, live), lowest, previous)
         for column in (*self.lanes.values(), self.index, self.start, self.end):
             self._put(column, lane, self._get(column, source))
+        self.arrays.move(source, lane)
         following, rest = out.op("add", lane, 1), out.op("and", left, out.op("add", left, -1))
         last = out.branch(out.op("icmp ult", following, self.count), body, after)
         carried.close([following, rest, lane], last)
@@ -250,6 +257,7 @@ class Refill:
         for invariant in self.captured:
             emitter.bind(invariant, lanes(self.lanes[invariant]))
         emitter.index = lanes(self.index)
+        self.arrays.use_lanes(emitter)
         ticks = vectors.splat(clock.parts[0])
         emitter.bind(iteration, vectors.op("sub", Type.I64, ticks, lanes(self.start)))
         write_statements(emitter, loop.body.statements, mask)

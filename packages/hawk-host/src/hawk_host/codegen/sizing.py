@@ -5,7 +5,15 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from hawk.codegen import Analysis, cost, operands_of, regions_of
+from hawk.codegen import (
+    Analysis,
+    Storage,
+    carried_arrays,
+    cost,
+    free_variables,
+    operands_of,
+    regions_of,
+)
 from hawk.errors import BadValue
 from hawk.ir import Const, If, Loop, Op, Region, Row, Statement, Type, Value, walk
 from hawk_host.codegen.abi import LINE
@@ -18,7 +26,11 @@ _MOST_STEADY = 6  # for a loop of little state that all lanes leave together, an
 _MOST_COMPILED = 4000  # a larger kernel gets fewer vectors, since each is compiled anew
 _ISSUED_PER_CYCLE = 3
 _FEW_ITERATIONS = 3
+_SPARE_REGISTERS = 3  # for what a loop computes on its way
 _TILE_BYTES = 1 << 16
+# The bytes of scratch that each cache can keep, and the fewest vectors to take for its sake.
+_CACHES = (28 << 10, 3), (384 << 10, 2), (4 << 20, 1)
+_MOST_SCRATCH = 1 << 25  # bytes for a thread, unless one sample needs more
 
 
 def choose_shape(analysis: Analysis, processor: Processor) -> Shape:
@@ -38,7 +50,26 @@ def choose_shape(analysis: Analysis, processor: Processor) -> Shape:
         # LLVM ends the process when it passes a mask register of one lane to a function.
         return Shape(int(match[1]), int(match[2]), bits if match[1] == "1" else mask_bits)
     width = processor.vector_bits // bits
-    return Shape(width, min(_parts(analysis, processor), MOST_LANES // width), mask_bits)
+    parts = min(_parts(analysis, processor), MOST_LANES // width)
+    width, parts = _fitted(analysis, width, parts)
+    return Shape(width, parts, bits if width == 1 else mask_bits)
+
+
+def _fitted(analysis: Analysis, width: int, parts: int) -> tuple[int, int]:
+    """Fewer vectors, and at last fewer lanes, if each lane has much scratch."""
+    scratch = Storage(analysis.lives).size
+    for room, fewest in _CACHES[-1:] if _is_reverse(analysis) else _CACHES:
+        fitting = room // max(scratch * width, 1)
+        if fitting >= min(fewest, parts):
+            return width, min(fitting, parts)
+    while width > 1 and scratch * width > _MOST_SCRATCH:
+        width //= 2
+    return width, 1
+
+
+def _is_reverse(analysis: Analysis) -> bool:
+    """Whether its scratch has stacks of checkpoints, of which little is in use at a time."""
+    return "most" in analysis.operations
 
 
 def _parts(analysis: Analysis, processor: Processor) -> int:
@@ -53,6 +84,10 @@ def _parts(analysis: Analysis, processor: Processor) -> int:
         wanted = max(min(wanted, 1 + work // 16), fill_a_line)
     elif not analysis.diverges(loop) and _MOST_STEADY * len(loop.initial) < processor.registers:
         wanted, most = 2 * wanted, _MOST_STEADY
+    if loop and analysis.lives and not _is_reverse(analysis):
+        # A loop over scratch is short of loads, and has none to spare for what would spill.
+        held = analysis.varying.intersection([*free_variables(loop.body), *loop.arguments])
+        most = min(most, max(2, (processor.registers - _SPARE_REGISTERS) // max(len(held), 1)))
     return max(1, min(wanted, most, _MOST_COMPILED // max(cost(analysis.rest), 1)))
 
 
@@ -102,6 +137,7 @@ def _latency(region: Region, ready: dict[Value, int]) -> int:
 def choose_tile(analysis: Analysis, lanes: int) -> int:
     """Chooses the samples in a tile, so that its buffers and queues fit the nearest cache."""
     rows = sum(len(slot.rows) for slot in analysis.program.slots) * (4 if analysis.refilled else 1)
+    rows += sum(one.life.array.size * (one.enters + one.leaves) for one in carried_arrays(analysis))
     return max(1, min(1024, _TILE_BYTES // (8 * max(rows, 1))) // lanes) * lanes
 
 
@@ -144,4 +180,4 @@ def _most_iterations(analysis: Analysis, loop: Loop) -> Row | float:
     origin = analysis.origins.get(limit)
     if origin and isinstance(origin.attribute, Row) and origin.attribute.slot in analysis.params:
         return origin.attribute
-    return math.inf
+    return analysis.ranges.iterations[loop.arguments[0]] if analysis.lives else math.inf

@@ -200,14 +200,23 @@ class Vectors:
             parts.append(part)
         return parts
 
-    def scatter(self, type: Type, values: Parts, base: str, positions: Parts) -> None:
-        """Stores each lane's element. Its position counts elements."""
-        element = llvm.element(type)
+    def scatter(
+        self, type: Type, values: Parts, base: str, positions: Parts, mask: Mask, spare: str
+    ) -> None:
+        """Stores each lane's element. Its position counts elements.
+
+        The lanes outside `mask` store to `spare`, since to skip them takes a branch for each.
+        """
+        out, element = self.out, llvm.element(type)
+        if mask is not None:
+            first, other = (out.let(f"ptrtoint ptr {at} to i64") for at in (base, spare))
+            way = out.op("sdiv exact", out.op("sub", other, first), max(type.bits // 8, 1))
+            positions = self.select(mask, positions, self.splat(way))
         stored = llvm.spelling(element, self.shape.width)
         for value, position in zip(values, positions, strict=True):
             value = self._as_stored(type, value, stored)
             pointers = self._pointers(element, base, position)
-            self.out.do(f"call void @llvm.masked.scatter({stored} {value}, {pointers})")
+            out.do(f"call void @llvm.masked.scatter({stored} {value}, {pointers})")
 
     def _as_stored(self, type: Type, value: str, stored: str) -> str:
         """One vector in the LLVM type that memory holds, which differs only for a mask."""

@@ -36,7 +36,7 @@ class Writer(Function):
 
     def loop_back(self, tests: Sequence[str], body: str, after: str) -> str:
         """Ends the block with a branch to `body` if all the tests hold, and returns its label."""
-        every = reduce(lambda a, b: self.op("and", a, b, "i1"), tests)
+        every = reduce(lambda a, b: self.op("and", a, b, "i1"), tests or ["true"])
         return self.branch(every, body, after, likely=True)
 
     def merge(self, type: str, blocks: Sequence[str], a: str, b: str) -> str:

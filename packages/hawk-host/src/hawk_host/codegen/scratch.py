@@ -1,0 +1,61 @@
+"""Writes the accesses to the samples' scratch.
+
+An item of every lane lies together, so an index that the lanes share needs no gather.
+"""
+
+from hawk.codegen import llvm
+from hawk.ir import Op, Scratch, Type
+from hawk_host.codegen.emitter import Emitter, Interleaved
+from hawk_host.codegen.vectors import Mask
+
+
+def write_scratch(emitter: Emitter, array: Scratch, op: Op, mask: Mask) -> None:
+    """Begins the life of an array, loads from it, or stores to it."""
+    if op.name == "scratch_new":
+        emitter.scopes[array] = mask
+        return
+    # The lanes in which the array never began hold nothing that a store could spoil.
+    index, value = op.operands[0], (op.results or op.operands)[-1]
+    if mask is emitter.unpadded or mask is emitter.scopes.get(array):
+        mask = None
+    write = _access_own_items if emitter.varies(index) else _access_shared_item
+    write(emitter, array, op, value.type, mask)
+
+
+def _place(emitter: Emitter, array: Scratch) -> Interleaved:
+    if array in emitter.carried:
+        return emitter.carried[array]
+    offset = emitter.scratch_start + emitter.storage.offsets[array] * emitter.shape.lanes
+    return Interleaved(emitter.out.at("%state", offset), emitter.shape.lanes)
+
+
+def _access_shared_item(emitter: Emitter, array: Scratch, op: Op, type: Type, mask: Mask) -> None:
+    out, vectors, (base, lanes) = emitter.out, emitter.vectors, _place(emitter, array)
+    # This code runs only if some lane needs it, so what is sure of a sample's index holds here.
+    index = emitter.scalar(op.operands[0])
+    if not emitter.analysis.ranges.is_safe(op):
+        index = llvm.clamped(out, index, array.size - 1)
+    first = out.op("mul", index, lanes)
+    if op.results:
+        emitter.bind(op.results[0], vectors.load(type, base, first, "plane"))
+        return
+    new = emitter.parts(op.operands[1])
+    if mask is not None:
+        new = vectors.select(mask, new, vectors.load(type, base, first, "plane"), type)
+    vectors.store(type, new, base, first, "plane")
+
+
+def _access_own_items(emitter: Emitter, array: Scratch, op: Op, type: Type, mask: Mask) -> None:
+    out, vectors, (base, lanes) = emitter.out, emitter.vectors, _place(emitter, array)
+    # An idle lane may hold any index.
+    last, wide = f"splat (i64 {array.size - 1})", vectors.type(Type.I64)
+    clamped = [llvm.clamped(out, part, last, wide) for part in emitter.parts(op.operands[0])]
+    # Items and lanes are few, and a product of 32-bit halves is one instruction everywhere.
+    items = vectors.op("and", Type.I64, clamped, vectors.integer(2**32 - 1))
+    rows = vectors.op("mul", Type.I64, items, vectors.integer(lanes))
+    positions = vectors.op("add", Type.I64, rows, vectors.count_from("0"))
+    if op.results:
+        emitter.bind(op.results[0], vectors.gather(type, base, positions, llvm.element(type)))
+        return
+    spare = out.at("%state", emitter.module.reserve(write_scratch, 8))
+    vectors.scatter(type, emitter.parts(op.operands[1]), base, positions, mask, spare)
