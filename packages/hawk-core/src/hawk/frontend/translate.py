@@ -3,6 +3,7 @@
 import linecache
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from types import FunctionType
 
 from hawk.declarations import Declaration
@@ -20,6 +21,7 @@ from hawk.frontend.values.slots import local_of, rows_of
 from hawk.ir import Program, Role, Slot, Type, verify
 from hawk.passes.expand import expand, uses_routines
 from hawk.passes.schedule import load_all
+from hawk.passes.scopes import with_scopes
 from hawk.passes.simplify import simplify
 
 
@@ -45,14 +47,14 @@ class Translator:
             file, line = function.__code__.co_filename, function.__code__.co_firstlineno
             message = f"{refusal_for(error)}\n    {linecache.getline(file, line).strip()}"
             raise CompileError(f"{file}:{line}: {message.rstrip()}") from None
-        translation = self._start(Type.FLOAT, contract=contract, checked=True)
-        header = Frame(translation, closure, {})
+        start = partial(self._start, Type.FLOAT, contract=contract, checked=True)
+        header = Frame(start(), closure, {})
         try:
             signature = signature_of(function, header, vocabulary)
             if not skips_finished:
                 signature = signature._replace(slots=tuple(map(_unmasked, signature.slots)))
             header.move(closure.node.lineno)
-            program = _program(translation, closure, signature.slots, declared=True)
+            program = _settled(start, closure, signature.slots, declared=True)
         except Exception as error:
             refusal = refusal_for(error)
             refusal.trace = refusal.trace or [header.place()]
@@ -73,9 +75,9 @@ class Translator:
         `slots` declare its parameters by name, and those that they leave out are None. `rest`
         fills its `*args`.
         """
-        translation = self._start(Type.FLOAT, contract=True, checked=checked)
+        start = partial(self._start, Type.FLOAT, contract=True, checked=checked)
         try:
-            program = _program(translation, _closure(function), slots, rest, declared=True)
+            program = _settled(start, _closure(function), slots, rest, declared=True)
         except Refusal as refusal:
             raise refusal.located() from refusal.__cause__
         every = (*slots, *rest)
@@ -116,6 +118,27 @@ def _closure(function: Callable[..., object]) -> Closure:
     return Closure.of(function)
 
 
+def _settled(
+    start: Callable[[], Translation],
+    closure: Closure,
+    slots: Sequence[Slot],
+    rest: Sequence[Slot] = (),
+    *,
+    declared: bool,
+) -> Program:
+    """Translates a function again and again, until no further array turns out to need memory."""
+    translation = start()
+    while True:
+        try:
+            return _program(translation, closure, slots, rest, declared=declared)
+        except Refusal:
+            if not translation.scalars.heap.is_provisional:
+                raise
+        earlier, translation = translation, start()
+        translation.closure_of = earlier.closure_of  # a site is a node of these syntax trees
+        translation.scalars.heap.in_memory = earlier.scalars.heap.in_memory
+
+
 def _program(
     translation: Translation,
     closure: Closure,
@@ -138,6 +161,8 @@ def _program(
     arguments |= {slot.name: local_of(slot, loads) for slot in slots}
     frame = Frame(translation, closure, arguments, slots if declared else ())
     returned = statements.run_function(frame)
+    if scalars.heap.is_provisional:
+        raise Refusal("some arrays are not yet in memory")
 
     results = [] if returned is None else list(_results(scalars, RETURN, returned))
     if not declared:
@@ -154,6 +179,10 @@ def _program(
     every = (*slots, *rest, *(slot for slot, _ in results))
     body = scalars.builder.block.region([*stores.values()])
     program = simplify(Program(closure.name, every, body, tuple(stores)))
+    if arrays := scalars.heap.scratch:
+        from hawk.passes.promote import promote
+
+        program = with_scopes(simplify(promote(program, arrays)), arrays)
     verify(program)
     return program
 

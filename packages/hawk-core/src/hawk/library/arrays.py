@@ -1,5 +1,6 @@
 """The functions and methods that make vectors and matrices, or move their items."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -7,11 +8,13 @@ import numpy as np
 
 import hawk.math
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import indexing, tensors
+from hawk.frontend.values import sweeps, tensors, views
 from hawk.frontend.values.budget import require_room
+from hawk.frontend.values.buffers import SMALL, View, require_size
+from hawk.frontend.values.identity import fresh, made_from, part_of
 from hawk.frontend.values.iteration import unrolled
-from hawk.frontend.values.model import INT, LocalList, Num, Tensor
-from hawk.frontend.values.objects import describe, is_array
+from hawk.frontend.values.model import INT, LocalList, Num, NumberKind, Tensor
+from hawk.frontend.values.objects import constant, describe, is_array
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, is_constant
@@ -19,7 +22,7 @@ from hawk.ir import Type
 from hawk.library import builtins, elementary
 from hawk.library.builtins import Handler
 
-_INTEGERS = {type.dtype: type for type in (Type.I64, Type.I32, Type.U32)}
+_OTHER_TYPES = {type.dtype: type for type in (Type.I64, Type.I32, Type.U32, Type.BOOL)}
 
 
 def _vec(scalars: Scalars, first: object, *rest: object) -> Tensor:
@@ -37,32 +40,77 @@ def _mat(scalars: Scalars, first: object, *rest: object) -> object:
 
 
 def _array(scalars: Scalars, value: object, dtype: object = None) -> object:
-    if not any(dtype is known for known in (None, float, np.float64, np.float32)):
-        raise Refusal("an array in a kernel takes its type from its items; leave dtype out")
+    """`np.array`, which always copies."""
     if isinstance(value, TableView) and (not dtype or value.slot.type.is_float):
         return value
     if isinstance(value, np.ndarray):  # it may be a table, too large to dissolve
         tensors.require_numbers(value)
-        return value.astype(float) if dtype else value
-    result = tensors.array(scalars, value)
-    return tensors.elementwise(partial(builtins.float_, scalars), result) if dtype else result
+        result: object = value.copy()
+    elif isinstance(value, View):
+        result = builtins.each(scalars, lambda x: x, value)
+    elif isinstance(value, tuple | list) and sweeps.needs_loop(scalars, *value):
+        result = views.joined(scalars, value, np.array)
+    else:
+        result = tensors.array(scalars, value)
+    return result if dtype is None else _converted(scalars, result, dtype)
+
+
+def _asarray(scalars: Scalars, a: object, dtype: Any = None) -> object:
+    """`np.asarray`, which gives an array of the right type as it is."""
+    is_same = dtype is None or (is_array(a) and _type_of(dtype) is sweeps.kind_of(scalars, a).type)
+    if is_array(a) and is_same and scalars.checked:
+        return a
+    return made_from(scalars, _array(scalars, a, dtype), [a], by_numpy=True)
+
+
+def transposed(scalars: Scalars, a: Any) -> object:
+    """`a.T`."""
+    if isinstance(a, View):
+        return views.transposed(a, range(len(a.shape))[::-1])
+    return part_of(scalars, tensors.value_of(a.items.T) if isinstance(a, Tensor) else a.T, a)
 
 
 def _rearrange(function: Any, scalars: Scalars, /, first: Any, *args: Any, **named: Any) -> object:
     """Applies a NumPy function that only moves the items of one array, or joins several."""
     args, named = as_python((args, named), f"each further argument of {function.__name__}")
+
+    def move(items: Any) -> Any:
+        return function(items, *args, **named)
+
+    parts = unrolled(first) if function in _JOINING else [first]
+    if function in _JOINING and not is_constant(parts) and sweeps.needs_loop(scalars, *parts):
+        return made_from(scalars, views.joined(scalars, parts, move), parts)
+    if isinstance(first, View) and function not in _JOINING and not _fills(function, first):
+        return fresh(scalars, views.rearranged(scalars, first, move))
     if isinstance(first, np.ndarray):
-        return in_python(function, first, *args, **named)
-    joins = function in _JOINING
-    items = [*map(tensors.items_of, unrolled(first))] if joins else tensors.items_of(first)
-    if function in (np.tile, np.repeat):
+        source: Any = first
+    else:
+        source = (
+            [*map(tensors.items_of, parts)] if function in _JOINING else tensors.items_of(first)
+        )
+    if function in (np.tile, np.repeat) and source is not first:
         given = args[0] if args else named.get("reps", named.get("repeats", 1))
         copies = in_python(np.asarray, given, float)
         times = copies.prod() if function is np.tile else copies.mean() if copies.size else 0
-        require_room(int(np.size(items) * times), f"this {function.__name__}")
-    moved = in_python(function, items, *args, **named)
-    require_room(getattr(moved, "size", 1), "this array")
-    return tensors.array(scalars, tensors.value_of(moved))
+        require_room(int(np.size(source) * times), f"this {function.__name__}")
+    result = moved = in_python(move, source)
+    if source is not first:
+        require_room(getattr(moved, "size", 1), "this array")
+        result = tensors.array(scalars, tensors.value_of(moved))
+    if (
+        function not in _JOINING
+        and not _fills(function, first)
+        and np.may_share_memory(moved, source)
+    ):
+        return part_of(scalars, result, first) if is_array(first) else fresh(scalars, result)
+    return made_from(scalars, result, parts, by_numpy=True)
+
+
+def _fills(function: object, a: object) -> bool:
+    """Whether a function adds zeros to the items that it moves."""
+    return function in (np.tril, np.triu) or (
+        function is np.diag and isinstance(a, View) and len(a.shape) == 1
+    )
 
 
 def _append(scalars: Scalars, arr: object, values: object, axis: object = None) -> object:
@@ -90,32 +138,67 @@ def _item(scalars: Scalars, a: object) -> object:
     return _python_number(scalars, items.flat[0])
 
 
-def _full_like(scalars: Scalars, a: object, fill_value: object) -> object:
-    wrapped = tensors.array(scalars, [a])  # so that a number has an item too
-    return tensors.value_of(indexing.with_item(scalars, wrapped, ..., fill_value).items[0])
+def _full_like(scalars: Scalars, a: object, fill_value: object, dtype: object = None) -> object:
+    """`np.full_like`. A number has no shape, and gives a number."""
+    kind = sweeps.kind_of(scalars, a if is_array(a) else tensors.array(scalars, a))
+    stored = partial(
+        views.stored_as, scalars, kind if dtype is None else NumberKind(_type_of(dtype))
+    )
+    if (
+        isinstance(a, View)
+        and a.is_large
+        and not (is_constant(a.shape) and is_constant(fill_value))
+    ):
+        return builtins.each(scalars, lambda _, x: stored(x), a, fill_value)
+    return _filled(scalars, _shape(scalars, a), builtins.each(scalars, stored, fill_value))
+
+
+def _filled(scalars: Scalars, shape: object, fill_value: object) -> object:
+    """An array of a constant shape, with a number or an array broadcast to it."""
+    shape = _new_shape(shape)
+    if not scalars.checked or math.prod(shape) <= SMALL:
+        return tensors.array(scalars, tensors.value_of(tensors.spread(fill_value, shape)))
+    if constant(fill_value) is not None:
+        return np.full(shape, constant(fill_value), scalars.kind(fill_value).type.dtype)
+    return builtins.each(scalars, lambda _, x: x, sweeps.filled(shape, shape, 0), fill_value)
 
 
 def _shape(scalars: Scalars, a: object) -> tuple[object, ...]:
     if isinstance(a, TableView):
         return a.shape(scalars)
-    return tuple((a if isinstance(a, np.ndarray) else tensors.items_of(a)).shape)
+    return tuple((a if isinstance(a, np.ndarray | View) else tensors.items_of(a)).shape)
 
 
-def _filled_like(number: int, scalars: Scalars, like: object) -> object:
+def _filled_like(number: int, scalars: Scalars, like: object, dtype: object = None) -> object:
+    if is_array(like):
+        return _full_like(scalars, like, number, dtype)
     return tensors.elementwise(lambda x: scalars.cast(number, scalars.kind(x)), like)
+
+
+def _type_of(dtype: Any) -> Type:
+    wanted = in_python(np.dtype, dtype)
+    if wanted in (np.float64, np.float32):
+        return Type.FLOAT
+    if wanted not in _OTHER_TYPES:
+        raise Refusal(f"a kernel has no {wanted}; use float, bool, int, np.int32 or np.uint32")
+    return _OTHER_TYPES[wanted]
+
+
+def _converted(scalars: Scalars, a: object, dtype: Any) -> object:
+    """A new array or number, with items of another type."""
+    type = _type_of(dtype)
+    if isinstance(a, np.ndarray):
+        return a.astype(type.dtype)
+    if isinstance(a, View) and a.kind.type is type:
+        return a
+    convert = {Type.FLOAT: builtins.float_, Type.BOOL: builtins.bool_}.get(type)
+    return builtins.each(scalars, partial(convert or partial(elementary.integer, type), scalars), a)
 
 
 def _astype(scalars: Scalars, a: object, dtype: Any) -> object:
     if is_constant(a):
         return builtins.on_constants(np.ndarray.astype, scalars, a, dtype)
-    wanted = in_python(np.dtype, dtype)
-    if wanted in (np.float64, np.float32):
-        return _array(scalars, a, float)
-    if wanted.kind == "b":
-        return tensors.elementwise(partial(builtins.bool_, scalars), a)
-    if wanted not in _INTEGERS:
-        raise Refusal(f"a kernel has no {wanted}; use float, bool, int, np.int32 or np.uint32")
-    return tensors.elementwise(partial(elementary.integer, _INTEGERS[wanted], scalars), a)
+    return _array(scalars, a, dtype)
 
 
 def _tolist(scalars: Scalars, a: object) -> object:
@@ -127,8 +210,25 @@ def _tolist(scalars: Scalars, a: object) -> object:
 
 def _full(scalars: Scalars, shape: object, fill_value: object, dtype: object = None) -> object:
     if is_constant(fill_value):
-        return builtins.on_constants(np.full, scalars, shape, fill_value, dtype)
-    return _array(scalars, _rearrange(np.broadcast_to, scalars, fill_value, shape), dtype)
+        return _constant(np.full, scalars, shape, fill_value, dtype)
+    item = fill_value if dtype is None else _array(scalars, fill_value, dtype)
+    return _filled(scalars, shape, item)
+
+
+def _copy(scalars: Scalars, a: object) -> object:
+    return _array(scalars, a) if scalars.checked and is_array(a) else a
+
+
+def _constant(function: Any, scalars: Scalars, /, shape: object, *args: Any, **named: Any) -> Any:
+    """The array of one constant that `function` gives."""
+    return builtins.on_constants(function, scalars, _new_shape(shape), *args, **named)
+
+
+def _new_shape(shape: object) -> tuple[int, ...]:
+    """Checks the shape of an array that is to be made."""
+    known: tuple[int, ...] = in_python(np.broadcast_shapes, as_python(shape, "an array's shape"))
+    require_size(math.prod(known))
+    return known
 
 
 def _as_value(function: Any, scalars: Scalars, /, *args: object, **named: object) -> object:
@@ -141,7 +241,7 @@ _MOVING_METHODS = "diagonal", "flatten", "ravel", "reshape", "squeeze", "swapaxe
 METHODS: dict[str, Handler] = {
     "astype": _astype,
     "clip": elementary.clip,
-    "copy": lambda scalars, a: a,
+    "copy": _copy,
     "item": _item,
     "tolist": _tolist,
     **{name: partial(_rearrange, getattr(np.ndarray, name)) for name in _MOVING_METHODS},
@@ -157,12 +257,13 @@ HANDLERS: dict[object, Handler] = {
     **{function: partial(_rearrange, function) for function in (*_MOVING, *_JOINING)},
     np.append: _append,
     np.array: _array,
-    np.asarray: _array,
+    np.asarray: _asarray,
     np.copy: METHODS["copy"],
     np.full: _full,
     np.full_like: _full_like,
     # Whatever memory held must not reach a result.
-    np.empty: partial(builtins.on_constants, np.zeros),
+    np.empty: partial(_constant, np.zeros),
+    **{function: partial(_constant, function) for function in (np.zeros, np.ones)},
     np.empty_like: partial(_filled_like, 0),
     np.zeros_like: partial(_filled_like, 0),
     np.ones_like: partial(_filled_like, 1),
@@ -174,3 +275,11 @@ HANDLERS: dict[object, Handler] = {
     hawk.math.eye: partial(_as_value, hawk.math.eye),
     hawk.math.zeros: partial(_as_value, hawk.math.zeros),
 }
+#: What these give is a new array, even if they are given a value.
+CREATING = {
+    *(np.array, np.copy, np.full, np.full_like, np.empty_like, np.zeros_like, np.ones_like),
+}
+#: What these give is a value, even if they are given arrays.
+OF_VALUES = {hawk.math.vec, hawk.math.mat, hawk.math.eye, hawk.math.zeros}
+#: These may give a view, and so say themselves what their result is.
+CHOOSING = {*_MOVING, *_JOINING, np.asarray, hawk.math.stop_gradient}

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import indexing, operators, strings, tensors
+from hawk.frontend.values import indexing, operators, strings, sweeps, tensors
+from hawk.frontend.values.buffers import View
 from hawk.frontend.values.iteration import (
     LazySequence,
     LocalIterator,
@@ -29,6 +32,11 @@ from hawk.library import numerics
 Handler = Callable[..., object]
 
 
+def each(scalars: Scalars, function: Callable[..., object], *operands: object) -> Any:
+    """`function` of each set of items, in a loop if they are many."""
+    return sweeps.computed(scalars, sweeps.elementwise(scalars, function, *operands))
+
+
 def _range(scalars: Scalars, first: object, *rest: object) -> object:
     if len(rest) > 2 or any(scalars.is_float(x) for x in (first, *rest)):
         raise Refusal("range takes one to three integers; use int(x), or // in place of /")
@@ -48,6 +56,8 @@ def _len(scalars: Scalars, value: Any) -> Scalar:
         return numerics.maximum(scalars, value.length, 0)
     if isinstance(value, TableView):
         return value.length(scalars)
+    if isinstance(value, View):
+        return value.shape[0]
     if isinstance(value, LocalIterator):
         raise Refusal("an iterator has no length; wrap it in list(...)")
     if is_scalar(value):
@@ -62,7 +72,7 @@ def _reversed(scalars: Scalars, value: object) -> object:
     if isinstance(value, RuntimeRange):
         last = value.item(scalars, scalars.binary("sub", value.count, 1))
         return RuntimeRange(last, scalars.negative(value.step), value.length, value.count)
-    if isinstance(value, TableView):
+    if isinstance(value, TableView | View) and is_over_table(value):
         length, item = runtime_sequence(scalars, value)
         last = scalars.binary("sub", length, 1)
         backwards = RuntimeSequence(length, lambda i: item(scalars.binary("sub", last, i)))
@@ -179,6 +189,8 @@ def float_(scalars: Scalars, x: object = 0.0) -> Scalar:
 
 
 def _isinstance(scalars: Scalars, value: object, kinds: object) -> object:
+    if isinstance(value, View):
+        value = np.zeros(0)
     if isinstance(value, Symbolic):
         raise Refusal("isinstance cannot test a run-time value; its declaration fixes its type")
     return in_python(isinstance, value, kinds)
@@ -206,8 +218,8 @@ HANDLERS: dict[object, Handler] = {
     float: float_,
     int: lambda scalars, x=0: numerics.to_integer("trunc", scalars, x),
     round: numerics.round_,
-    abs: lambda scalars, x: tensors.elementwise(partial(numerics.absolute, scalars), x),
-    pow: lambda scalars, a, b: tensors.elementwise(partial(scalars.binary, "power"), a, b),
+    abs: lambda scalars, x: each(scalars, partial(numerics.absolute, scalars), x),
+    pow: lambda scalars, a, b: each(scalars, partial(scalars.binary, "power"), a, b),
     divmod: lambda scalars, a, b: (scalars.binary("floordiv", a, b), scalars.binary("mod", a, b)),
     tuple: lambda scalars, iterable=(): tuple(unrolled(iterable)),
     list: lambda scalars, iterable=(): LocalList(unrolled(iterable), scalars.builder.block),

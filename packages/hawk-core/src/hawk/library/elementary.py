@@ -24,7 +24,7 @@ def itemwise(name: str, scalars: Scalars, /, *operands: object) -> object:
         takes = f"{count} arguments" if count > 1 else "1 argument"
         remedy = "test, a and b" if name == "where" else "just those"
         raise Refusal(f"in a kernel, {name} takes {takes}, not {len(operands)}; give {remedy}")
-    return tensors.elementwise(partial(function, scalars), *operands)
+    return builtins.each(scalars, partial(function, scalars), *operands)
 
 
 def clip(scalars: Scalars, a: object, a_min: object = None, a_max: object = None) -> object:

@@ -5,7 +5,8 @@ from functools import partial, reduce
 
 import hawk.math
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values import tensors
+from hawk.frontend.values import sweeps, tensors
+from hawk.frontend.values.buffers import View
 from hawk.frontend.values.model import Num, NumberKind, Scalar
 from hawk.frontend.values.objects import describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
@@ -94,6 +95,8 @@ def _stop_gradient(scalars: Scalars, x: object) -> object:
     def detached(leaf: object) -> object:
         if isinstance(leaf, TableView):
             raise Refusal("stop_gradient takes numbers and vectors, not a table; pass it an item")
+        if isinstance(leaf, View):
+            return sweeps.copied(scalars, sweeps.elementwise(scalars, detached, leaf))
         values = float_values(leaf)
         return Num(scalars.builder.op("detach", *values, type=values[0].type)) if values else leaf
 

@@ -1,18 +1,20 @@
 """The functions and methods that combine an array's items: sums, extremes, products and norms."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 import hawk.math
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import tensors
+from hawk.frontend.values import sweeps, tensors, views
+from hawk.frontend.values.buffers import Shape, View
 from hawk.frontend.values.iteration import RuntimeSequence, fold_table, runtime_sequence
 from hawk.frontend.values.model import NumberKind, Scalar, Tensor
-from hawk.frontend.values.objects import constant, describe, is_scalar
+from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
@@ -22,6 +24,8 @@ from hawk.library.builtins import Handler
 from hawk.library.elementary import itemwise
 
 _Fold = Callable[[Scalars, list[Scalar]], object]
+_Loop = Callable[[Scalars, View], Any]
+_Item = Callable[..., Scalar]
 
 
 def _dot(scalars: Scalars, a: object, b: object) -> object:
@@ -31,7 +35,9 @@ def _dot(scalars: Scalars, a: object, b: object) -> object:
 
 
 def _matmul(scalars: Scalars, a: object, b: object) -> object:
-    return tensors.matmul(scalars, tensors.array(scalars, a), b)
+    return sweeps.matmul(
+        scalars, a if is_array(a) and scalars.checked else tensors.array(scalars, a), b
+    )
 
 
 def _cross(scalars: Scalars, a: object, b: object) -> Tensor:
@@ -58,18 +64,31 @@ def _widened(fold: _Fold, scalars: Scalars, items: list[Scalar]) -> object:
     return fold(scalars, items)
 
 
-def _along_axes(fold: _Fold, scalars: Scalars, a: object, axis: object, keepdims: object) -> object:
-    """Applies `fold` along the axes that NumPy's `axis` names."""
-    items, (axis, keepdims) = tensors.items_of(a), as_python((axis, keepdims), "an axis")
-    every = range(items.ndim)
-    if axis is not None and (not items.ndim or isinstance(axis, float)):
+def _along_axes(
+    fold: _Fold, loop: _Loop, scalars: Scalars, a: object, axis: object, keepdims: object
+) -> object:
+    """Applies `fold`, or for a large array `loop`, along the axes that NumPy's `axis` names."""
+    axis, keepdims = as_python((axis, keepdims), "an axis")
+    items: Any = (
+        sweeps.in_memory(scalars, a) if sweeps.needs_loop(scalars, a) else tensors.items_of(a)
+    )
+    every = range(len(items.shape))
+    if axis is not None and (not every or isinstance(axis, float)):
         raise Refusal(
             f"the second argument is an axis, and {describe(a)} has no axis {axis}; leave it "
             "out, or for the lesser or greater of two use np.minimum or np.maximum"
         )
-    axes = every if axis is None else in_python(normalize_axis_tuple, axis, items.ndim)
+    axes = every if axis is None else in_python(normalize_axis_tuple, axis, len(every))
     kept = [i for i in every if i not in axes]
     shape = tuple(1 if i in axes else items.shape[i] for i in (every if keepdims else kept))
+    if isinstance(items, View):
+        moved = views.transposed(items, [*kept, *axes])
+
+        def item(at: Shape) -> Any:
+            return loop(scalars, moved.part([at[i] for i in kept] if keepdims else at))
+
+        bounds = tuple(1 if i in axes else items.bounds[i] for i in (every if keepdims else kept))
+        return sweeps.copied(scalars, sweeps.Pending(shape, bounds, item)) if shape else item(())
     length = math.prod(items.shape[i] for i in axes)
     rows = items.transpose(*kept, *axes).reshape(math.prod(shape), length)
     return tensors.shaped([fold(scalars, list(row)) for row in rows], shape)
@@ -84,10 +103,14 @@ def _index_of_extreme(least: bool, scalars: Scalars, items: list[Scalar]) -> Sca
     place: Scalar = 0
     best, *rest = tensors.vector(items, "argmin or argmax")
     for i, item in enumerate(rest, 1):
-        no_better = scalars.compare("le", *((best, item) if least else (item, best)))
-        stays = scalars.binary("or", no_better, numerics.isnan(scalars, best))
+        stays = _stays(least, scalars, best, item)
         place, best = scalars.select(stays, place, i), scalars.select(stays, best, item)
     return place
+
+
+def _stays(least: bool, scalars: Scalars, best: Scalar, item: Scalar) -> Scalar:
+    no_better = scalars.compare("le", *((best, item) if least else (item, best)))
+    return scalars.binary("or", no_better, numerics.isnan(scalars, best))
 
 
 def _length(order: object, scalars: Scalars, items: list[Scalar]) -> object:
@@ -105,13 +128,18 @@ def _norm(
     scalars: Scalars, x: object, ord: object = None, axis: object = None, keepdims: object = False
 ) -> object:
     order, axis = as_python((ord, axis), "the order or the axis of a norm")
-    of_vectors = isinstance(axis, int) or tensors.items_of(x).ndim == 1
+    of_vectors = (
+        isinstance(axis, int)
+        or len((x if isinstance(x, View | np.ndarray) else tensors.items_of(x)).shape) == 1
+    )
     if order not in ((None, 1, 2, math.inf) if of_vectors else (None, "fro")):
         raise Refusal(
             "in a kernel, a vector has the norms 1, 2 and inf, and a matrix has 'fro'; "
             f"write the norm {order!r} of {describe(x)} out"
         )
-    return _along_axes(partial(_length, order), scalars, x, axis, keepdims)
+    return _along_axes(
+        partial(_length, order), partial(_length_by_loop, order), scalars, x, axis, keepdims
+    )
 
 
 _FOLDS: dict[str, _Fold] = {
@@ -137,12 +165,56 @@ _OF_TABLES: dict[str, tuple[str, Scalar | None]] = {
 }
 
 
+def _by_loop(name: str, scalars: Scalars, a: View, item: _Item | None = None) -> Any:
+    """The reduction `name` of all of an array in memory, or of a function of each item."""
+    read, count = item or a.load, builtins.product(scalars, a.shape)
+    if name in ("min", "max", "argmin", "argmax"):
+        has_items = scalars.truth(scalars.compare("lt", 0, count))
+        scalars.builder.check(has_items, f"{name} needs an array that is not empty")
+    first: Any = read(*[0] * len(a.shape))
+    if name.startswith("arg"):
+
+        def choose(totals: Sequence[Scalar], at: Shape) -> list[Scalar]:
+            (best, place, seen), x = totals, read(*at)
+            stays = _stays(name == "argmin", scalars, best, x)
+            chosen = scalars.select(stays, best, x), scalars.select(stays, place, seen)
+            return [*chosen, scalars.binary("add", seen, 1)]
+
+        return sweeps.fold(scalars, a.shape, choose, [first, 0, 0])[1]
+    step, start = _OF_TABLES[name]
+    if name in ("sum", "prod") and a.kind.type in (Type.I32, Type.U32):
+        start = scalars.cast(start, NumberKind(Type.I64))
+
+    def combine(totals: Sequence[Scalar], at: Shape) -> list[Any]:
+        return [itemwise(step, scalars, totals[0], read(*at))]
+
+    (total,) = sweeps.fold(scalars, a.shape, combine, [first if start is None else start])
+    return scalars.binary("div", total, count) if name == "mean" else total
+
+
+def _length_by_loop(order: object, scalars: Scalars, a: View) -> Any:
+    """As `_length`, for an array in memory."""
+
+    def item(*at: Scalar) -> Scalar:
+        return builtins.float_(scalars, a.load(*at))
+
+    def size(*at: Scalar) -> Scalar:
+        return numerics.absolute(scalars, item(*at))
+
+    if order in (1, math.inf):
+        return _by_loop("sum" if order == 1 else "max", scalars, a, size)
+    if len(a.shape) > 1:
+        a = views.rearranged(scalars, sweeps.copied(scalars, a), np.ravel)
+    squares = sweeps.dot(scalars, a.shape[0], lambda i: [item(i)] * 2)
+    return numerics.real_function("root", scalars, squares)
+
+
 def _reduce(
     name: str, scalars: Scalars, a: object, axis: object = None, *, keepdims: object = False
 ) -> object:
     """NumPy's reduction `name`, of an array or of a table."""
     if not isinstance(a, TableView) or name not in _OF_TABLES:
-        return _along_axes(_FOLDS[name], scalars, a, axis, keepdims)
+        return _along_axes(_FOLDS[name], partial(_by_loop, name), scalars, a, axis, keepdims)
     axis, keepdims = as_python((axis, keepdims), "an axis")
     if keepdims or not (axis is None or (axis == 0 and a.axes == 1)):
         raise Refusal(

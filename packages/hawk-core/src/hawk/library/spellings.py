@@ -18,8 +18,10 @@ from hawk.frontend.evaluate import calls
 from hawk.frontend.evaluate.frame import Frame, Implementation
 from hawk.frontend.evaluate.streams import PossibleStreams, is_random_generator
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values import tensors
+from hawk.frontend.values import sweeps
 from hawk.frontend.values.budget import require_room
+from hawk.frontend.values.buffers import View
+from hawk.frontend.values.identity import as_values, fresh, made_from
 from hawk.frontend.values.model import Num, Symbolic, Tensor, shown_as
 from hawk.frontend.values.objects import describe, from_python, is_array
 from hawk.frontend.values.scalars import Scalars
@@ -33,7 +35,7 @@ from hawk.math import intrinsics, linear, routines, summaries
 _CONSTANT_ONLY: tuple[Callable[..., object], ...] = (
     *(math.comb, math.perm, math.factorial, math.gcd, math.lcm, math.isqrt, math.fsum),
     *(math.gamma, math.lgamma, math.ldexp, math.frexp, math.modf, math.nextafter, math.ulp),
-    *(math.remainder, np.zeros, np.ones, np.eye, np.identity, np.arange, np.linspace),
+    *(math.remainder, np.eye, np.identity, np.arange, np.linspace),
     *(np.broadcast_shapes, np.dtype, np.finfo, np.iinfo, sorted, str, repr, getattr, hasattr),
 )
 _HANDLERS: dict[object, Handler] = {
@@ -75,7 +77,8 @@ class _Method:
         self.name, self.handler, self.owner = name, handler, owner
 
     def evaluate(self, frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> object:
-        return _handle(self.name, self.handler, frame, [self.owner, *args], named)
+        function = getattr(np, self.name, np.ndarray) if is_array(self.owner) else None
+        return _handle(self.name, self.handler, function, frame, [self.owner, *args], named)
 
     def __call__(self, *args: object, **named: object) -> NoReturn:
         raise Refusal(f"Python cannot call {self.name} of a kernel's value; call it yourself")
@@ -92,7 +95,7 @@ def implementation(function: Any) -> Implementation | None:
     if not isinstance(function, Hashable):
         return None
     if handler := _HANDLERS.get(function):
-        return partial(_handle, getattr(function, "__name__", ""), handler)
+        return partial(_handle, getattr(function, "__name__", ""), handler, function)
     if function is hawk.math.rng:
         return _rng
     function = _WRITTEN.get(function, function)
@@ -103,7 +106,7 @@ def implementation(function: Any) -> Implementation | None:
 
 def attribute(scalars: Scalars, owner: Any, name: str) -> object:
     """The value of `owner.name`, whether `owner` is a run-time value or a Python object."""
-    if isinstance(owner, TableView) and name in ("shape", "ndim", "size"):
+    if isinstance(owner, TableView | View) and name in ("shape", "ndim", "size"):
         return _HANDLERS[getattr(np, name)](scalars, owner)
     if is_random_generator(owner) and scalars.checked:
         remedies.require_draw(name)
@@ -111,8 +114,12 @@ def attribute(scalars: Scalars, owner: Any, name: str) -> object:
         return partial(_WRITTEN[getattr(np, name)], owner)
     if handler := _methods(owner).get(name):
         return _Method(name, handler, owner)
-    if isinstance(owner, Tensor) and name in ("T", "shape", "size", "ndim"):
-        return tensors.value_of(getattr(owner.items, name))
+    if is_array(owner) and name == "T":
+        return arrays.transposed(scalars, owner)
+    if isinstance(owner, Tensor | View) and name == "dtype":
+        return sweeps.kind_of(scalars, owner).type.dtype
+    if isinstance(owner, Tensor) and name in ("shape", "size", "ndim"):
+        return getattr(owner.items, name)
     if isinstance(owner, Symbolic):
         remedy = remedies.for_attribute(owner, name)
         raise Refusal(f"{describe(owner)} has no attribute {name!r} in a kernel; {remedy}")
@@ -139,10 +146,14 @@ def _inline(
     function: FunctionType, frame: Frame, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
     """Inlines a function of `hawk.math`, or refuses at once a matrix that is too large for it."""
+    operands = [*args, *named.values()]
+    if frame.scalars.checked:
+        args, named = as_values([*args]), as_values({**named})
     if function in _CUBIC and args and isinstance(args[0], Tensor):
         count = _CUBIC[function] * args[0].items.size ** 1.5
         require_room(round(count), f"{function.__name__} of {describe(args[0])}")
-    return calls.inline(frame, function, args, named, is_library=True)
+    result = calls.inline(frame, function, args, named, is_library=True)
+    return made_from(frame.scalars, result, operands)
 
 
 def _rng(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> object:
@@ -150,24 +161,37 @@ def _rng(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> o
     from hawk.math.draws import Generator
 
     tag = frame.translation.streams.at(frame.translation.calls)
-    seed: Any = _handle("rng", kernel_only.seed_bits, frame, args, named)
+    seed: Any = _handle("rng", kernel_only.seed_bits, None, frame, args, named)
     return Generator(seed, tag, PossibleStreams(tag))
 
 
 def _handle(
-    name: str, handler: Handler, frame: Frame, args: Sequence[object], named: Mapping[str, object]
+    name: str,
+    handler: Handler,
+    function: object,
+    frame: Frame,
+    args: Sequence[object],
+    named: Mapping[str, object],
 ) -> object:
-    """Calls a handler, if the arguments fit it."""
+    """Calls the handler of a function, if the arguments fit it."""
     if name in ("min", "max", "sorted") and named.get("key") is not None:
         key = named["key"]
         named = {**named, "key": lambda item: calls.call(frame, key, [item], {})}
     named = {name: from_python(value) for name, value in named.items()}
     try:
-        return handler(frame.scalars, *map(from_python, args), **named)
+        result = handler(frame.scalars, *map(from_python, args), **named)
     except TypeError:
         # Only now, since binding takes longer than most handlers do.
         _require_fit(name, inspect.signature(handler), args, named)
         raise
+    if not is_array(result) or function is None or function in arrays.CHOOSING:
+        return result
+    if function in arrays.CREATING:
+        return fresh(frame.scalars, result)
+    if function in arrays.OF_VALUES:
+        return as_values(result)
+    by_numpy = str(getattr(function, "__module__", "numpy")).startswith("numpy")
+    return made_from(frame.scalars, result, [*args, *named.values()], by_numpy=by_numpy)
 
 
 def _require_fit(

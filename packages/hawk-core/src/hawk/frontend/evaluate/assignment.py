@@ -6,11 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
 
-from hawk.frontend.evaluate import expressions
+from hawk.frontend.evaluate import aliases, expressions
 from hawk.frontend.evaluate.frame import Frame, unpack
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import indexing, operators
+from hawk.frontend.values import indexing, operators, views
+from hawk.frontend.values.buffers import FRESH, GLOBAL, VALUE, View, origins_of, with_origins
+from hawk.frontend.values.identity import identified, is_value
 from hawk.frontend.values.iteration import reject_generator, unrolled
+from hawk.frontend.values.model import Tensor
 from hawk.frontend.values.objects import describe, is_array, is_scalar
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
@@ -19,34 +22,69 @@ from hawk.ir import Role
 
 def assign(frame: Frame, target: ast.expr, value: object) -> None:
     """`target = value`."""
-    unpack(target, value, partial(_assign_one, frame))
+    written: list[View] = []
+
+    def one(target: ast.expr, value: object) -> None:
+        if isinstance(target, ast.Name):
+            frame.bind(target.id, value)
+            return
+        reject_generator(value)
+        if isinstance(value, View) and any(views.may_overlap(value, part) for part in written):
+            raise Refusal(
+                "a row is a view, so this would read what the same statement has just overwritten; "
+                "take a .copy() of each row on the right, or write a[[i, j]] = a[[j, i]]"
+            )
+        read, store = _place(frame, target)
+        store(value)
+        if target is not whole and is_array(value) and isinstance(part := read(), View):
+            written.append(part)
+
+    unpack(whole := target, value, one)
 
 
 def augment(frame: Frame, node: ast.AugAssign) -> None:
     """`target op= value`."""
-    old, store = _place(frame, node.target)
-    if isinstance(old, TableView):
+    scalars, (read, store) = frame.scalars, _place(frame, node.target)
+    made = len(scalars.heap.buffers)
+    if isinstance(old := read(), TableView):
         if old.slot.role is Role.MUTABLE_TABLE and isinstance(node.op, ast.Add | ast.Sub):
-            old.accumulate(frame.scalars, node.op, expressions.evaluate(frame, node.value))
+            old.accumulate(scalars, node.op, expressions.evaluate(frame, node.value))
             return
-        old = old.value(frame.scalars)
+        old = old.value(scalars)
     if not (is_scalar(old) or is_array(old) or isinstance(old, tuple | list | str)):
         raise Refusal(f"{describe(old)} cannot be changed in place; assign a new value")
     operand = expressions.evaluate_term(frame, node.value)
-    new = operators.combine(frame.scalars, node.op, old, operand)
-    new = operators.materialize(frame.scalars, new)
-    if isinstance(old, list) and isinstance(new, list):
-        indexing.mutable_list(frame.scalars, old)[:] = new
+    new = operators.combine(scalars, node.op, old, operand)
+    # An array of indices picks a copy, which goes back by an assignment.
+    is_copy = FRESH in origins_of(old) or (isinstance(old, View) and old.buffers[0].number >= made)
+    if _is_shared(frame, old) and not is_copy:
+        _write(frame, old, ..., operators.in_place(scalars, new, old, operand))
+        if isinstance(node.target, ast.Name):
+            aliases.after_update(frame, node.target.id)
+    elif isinstance(old, list) and isinstance(new, list):
+        indexing.mutable_list(scalars, old)[:] = new
     else:
-        store(new)
+        store(operators.materialize(scalars, new))
 
 
-def _assign_one(frame: Frame, target: ast.expr, value: object) -> None:
-    if isinstance(target, ast.Name):
-        frame.bind(target.id, value)
+def _is_shared(frame: Frame, value: object) -> bool:
+    """Whether a write to it changes it in place. The library's own code knows only values."""
+    return frame.scalars.checked and is_array(value) and not is_value(value)
+
+
+def _write(frame: Frame, array: object, index: object, value: object) -> None:
+    """`array[index] = value`. For an array that is not in memory, it asks for it to be."""
+    aliases.before_write(frame, array)
+    if isinstance(array, View):
+        views.set_item(frame.scalars, array, index, value)
+    elif GLOBAL in origins_of(array):
+        raise Refusal(
+            "this array belongs to the code around the kernel, and is read-only; change a local "
+            "copy, from .copy(), or pass it as a Mutable[Table[...]]"
+        )
     else:
-        reject_generator(value)
-        _place(frame, target)[1](value)
+        frame.scalars.heap.require_memory(origins_of(array))
+        assert frame.scalars.heap.is_provisional, "the write would be lost"
 
 
 def _no_place(value: object = None) -> NoReturn:
@@ -55,31 +93,52 @@ def _no_place(value: object = None) -> NoReturn:
 
 def _place(
     frame: Frame, target: ast.expr, *, is_inner: bool = False
-) -> tuple[object, Callable[[object], None]]:
-    """What a target holds, and a function that changes it. An item of a table is not read."""
+) -> tuple[Callable[[], object], Callable[[object], None]]:
+    """A function that gives what a target holds, and one that changes it.
+
+    Of a table it gives the view of the item, which is not read.
+    """
+    scalars = frame.scalars
     if isinstance(target, ast.Name):
-        old = frame.lookup(target.id)
-        if is_array(old) and target.id not in frame.flow.variables:
-            raise Refusal(
-                f"{target.id!r} belongs to the code around this function; change a local copy, "
-                "or pass it as a Mutable[Table[...]]"
-            )
-        return old, partial(frame.update, target.id, old)
+        return partial(lambda old: old, old := frame.lookup(target.id)), partial(
+            _rebind, frame, target, old
+        )
     if not isinstance(target, ast.Subscript):
-        return expressions.evaluate(frame, target) if is_inner else _no_place(), _no_place
-    container, store_container = _place(frame, target.value, is_inner=True)
-    index = expressions.evaluate(frame, target.slice)
+        held = expressions.evaluate(frame, target) if is_inner else _no_place()
+        return lambda: held, _no_place
+    read_container, store_container = _place(frame, target.value, is_inner=True)
+    container, index = read_container(), expressions.evaluate(frame, target.slice)
     if isinstance(container, TableView):
-        view = container.narrowed(frame.scalars, index)
-        return view, partial(view.change, frame.scalars, "write")
+        view = container.narrowed(scalars, indexing.with_constant_slices(index))
+        return lambda: view, partial(view.change, scalars, "write")
+    if _is_shared(frame, container):
+        return partial(indexing.get_item, scalars, container, index), partial(
+            _write, frame, container, index
+        )
 
     def store(value: object) -> None:
         if isinstance(container, list):
             position = as_python(index, "the index of an item that is assigned")
             value = unrolled(value) if isinstance(position, slice) else value
-            items = indexing.mutable_list(frame.scalars, container)
+            items = indexing.mutable_list(scalars, container)
             in_python(operator.setitem, items, position, value)
         else:
-            store_container(indexing.with_item(frame.scalars, container, index, value))
+            store_container(indexing.with_item(scalars, container, index, value))
 
-    return indexing.get_item(frame.scalars, container, index), store
+    item = indexing.get_item(scalars, container, index)
+    return lambda: item, store
+
+
+def _rebind(frame: Frame, target: ast.Name, old: object, value: object) -> None:
+    """Changes what a name holds, as `+=` or an assignment to an item does to a value."""
+    if is_array(old) and target.id not in frame.flow.variables:
+        raise Refusal(
+            f"{target.id!r} belongs to the code around this function; change a local copy, "
+            "or pass it as a Mutable[Table[...]]"
+        )
+    if is_array(old) and frame.scalars.checked:
+        aliases.before_change(frame, target, old)
+        value = with_origins(value, frozenset({VALUE, object()} if origins_of(old) else ()))
+    elif isinstance(value, Tensor) and FRESH in value.origins:  # a number has become an array
+        value = identified(frame.scalars, value, (*frame.translation.calls, target))
+    frame.update(target.id, old, value)

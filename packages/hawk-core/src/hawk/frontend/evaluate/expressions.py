@@ -14,10 +14,12 @@ from hawk.frontend.evaluate.frame import Frame, overriding, unpack
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, operators, strings
 from hawk.frontend.values.budget import require_unrollable
+from hawk.frontend.values.buffers import FRESH, LocalConstant
+from hawk.frontend.values.identity import identified
 from hawk.frontend.values.iteration import LocalIterator, elements, unrolled
-from hawk.frontend.values.model import LocalList, Num
+from hawk.frontend.values.model import LocalList, Num, Tensor
 from hawk.frontend.values.objects import describe, is_scalar
-from hawk.frontend.values.trees import as_python
+from hawk.frontend.values.trees import as_python, is_constant
 from hawk.ir import Const, Value
 
 _Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
@@ -25,7 +27,10 @@ _Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
 
 def evaluate(frame: Frame, node: ast.expr) -> Any:
     """The value of an expression."""
-    return operators.materialize(frame.scalars, evaluate_term(frame, node))
+    value = operators.materialize(frame.scalars, evaluate_term(frame, node))
+    if isinstance(value, Tensor | LocalConstant) and FRESH in value.origins:
+        return identified(frame.scalars, value, (*frame.translation.calls, node))
+    return value
 
 
 def evaluate_term(frame: Frame, node: ast.expr) -> object:
@@ -90,7 +95,7 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
             return dict(pair for key, value in entries for pair in _pairs(frame, key, value))
         case ast.Slice(lower, upper, step):
             bounds = [bound and evaluate(frame, bound) for bound in (lower, upper, step)]
-            return slice(*as_python(bounds, "a bound of a slice"))
+            return slice(*(as_python(x, "a bound") if is_constant(x) else x for x in bounds))
         case ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
             return _comprehension(frame, node)
         case ast.Lambda():

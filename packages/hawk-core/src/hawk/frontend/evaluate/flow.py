@@ -7,9 +7,12 @@ rather than nested, and the target picks each variable from whichever way the sa
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
+from hawk.frontend.evaluate import references
 from hawk.frontend.evaluate.joins import UNREACHED, Joiner, LoopCarrier, kinds_of, widened
+from hawk.frontend.evaluate.references import Pools
 from hawk.frontend.values.model import BOOL, INT, UNASSIGNED, Num, NumberKind, Unusable
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import map_leaves
@@ -64,10 +67,10 @@ class Flow:
         if label not in self.exits:
             return
         taken, variables = self.exits.pop(label)
-        joiner = Joiner(self.scalars)
+        joiner = Joiner(self.scalars, Block(), Block())
         for name, value in variables.items():
             self.assign(name, value if self.alive == FALSE else joiner.join(value, self.get(name)))
-        joiner.finish(taken, Block(), Block())
+        joiner.finish(taken)
         self.alive = self.builder.op("or", self.alive, taken) if self.exits else TRUE
 
     def guarded(self, work: Callable[[], object]) -> object:
@@ -106,7 +109,7 @@ class Flow:
         paths = self._follow(then), self._follow(otherwise)
         self.builder.location = location
 
-        joiner = Joiner(self.scalars)
+        joiner = Joiner(self.scalars, paths[0].block, paths[1].block)
 
         def join(*values: object) -> object:
             sides = zip(paths, values, strict=True)
@@ -123,7 +126,7 @@ class Flow:
             a, b = (path.exits.get(label, Exit(FALSE, {})) for path in paths)
             sides = ((a.variables.get(n, UNREACHED), b.variables.get(n, UNREACHED)) for n in names)
             exits[label] = flag(a.taken, b.taken), [joiner.join(*pair) for pair in sides], names
-        joiner.finish(condition, paths[0].block, paths[1].block, rare)
+        joiner.finish(condition, rare)
 
         self.alive = self.scalars.truth(alive)
         self.exits = {
@@ -161,8 +164,10 @@ class Flow:
         no way out but its exits. `memo` holds the loop's results from when a loop around it was
         last evaluated, for the sake of their kinds, and gets the new ones.
         """
-        location = self.builder.location
-        first = {name: self.get(name) for name in names}
+        scalars, location, pools = self.scalars, self.builder.location, Pools(self.scalars)
+        opened, closed = partial(references.opened, scalars), partial(references.closed, scalars)
+        before = {name: references.with_large_in_memory(scalars, self.get(name)) for name in names}
+        first = {name: opened(value) for name, value in before.items()}
         guesses = {name: kinds_of(self.scalars, value) for name, value in first.items()}
         for name in first.keys() & memo.keys():
             wider = widened(self.scalars, guesses[name], first[name], memo[name])
@@ -179,30 +184,51 @@ class Flow:
         def one_iteration() -> Value:
             arguments[:] = [self.builder.variable(Type.I64)]
             for name, guess in guesses.items():
-                self.assign(name, map_leaves(argument, guess))
-            return iteration(Num(arguments[0], INT))
+                self.assign(name, closed(map_leaves(argument, guess)))
+            pools.begin_iteration()
+            again = iteration(Num(arguments[0], INT))
+            if scalars.heap.buffers and self.alive != FALSE:
+                ends = {n: references.like(scalars, self.get(n), before[n]) for n in before}
+                for name, value in pools.kept(ends, self.alive).items():
+                    self.assign(name, value)
+            return again
 
         # A type can only widen, so this settles within a few rounds.
         while True:
             path = self._follow(one_iteration)
             last = dict.fromkeys(first, UNREACHED) if path.alive == FALSE else path.assigned
+            starts = {n: references.like(scalars, before[n], last[n]) for n in before}
+            if changed := [name for name in before if starts[name] is not before[name]]:
+                for name in changed:
+                    before[name], first[name] = starts[name], opened(starts[name])
+                    guesses[name] = kinds_of(scalars, first[name])
+                continue
+            last = {name: opened(last[name]) for name in first}
             better = {n: widened(self.scalars, guesses[n], first[n], last[n]) for n in first}
             if all(guess is None for guess in better.values()):
                 break
             guesses.update({name: guess for name, guess in better.items() if guess is not None})
 
         self.builder.location = location
+        pools.declare()
         carrier = LoopCarrier(self.scalars, path.block)
         runs = isinstance(limit, Const) and limit.value > 0
         for name, guess in guesses.items():
             if not isinstance(guess, Unusable):
-                memo[name] = carrier.carry(guess, first[name], last[name])
-                self.assign(name, memo[name])
+                result = carrier.carry(guess, first[name], last[name])
+                self.assign(name, closed(result))
+                if self.get(name) is result:  # the next evaluation has other buffers
+                    memo[name] = result
         for name, guess in guesses.items():
             if isinstance(guess, Unusable) and last[name] is not UNREACHED:
-                self.assign(name, carrier.export(last[name]) if runs else _if_never_run(guess))
+                self.assign(
+                    name, closed(carrier.export(last[name])) if runs else _if_never_run(guess)
+                )
         exits = {
-            label: (carrier.carry(BOOL, False, Num(taken)), carrier.export(dict(variables)))
+            label: (
+                carrier.carry(BOOL, False, Num(taken)),
+                closed(carrier.export(opened(dict(variables)))),
+            )
             for label, (taken, variables) in path.exits.items()
         }
         assert isinstance(path.value, Var | Const)

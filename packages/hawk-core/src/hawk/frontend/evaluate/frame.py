@@ -90,6 +90,8 @@ class Translation:
         self.scalars, self.library, self.run = scalars, library, run
         self.closure_of = cache(Closure.of)
         self.depth = 0
+        #: The functions that are being evaluated, outermost first.
+        self.frames: list[Frame] = []
         #: How many copies of the code at hand the unrolled loops around it make.
         self.copies = 1
         self.memo = LoopMemo()
@@ -123,6 +125,10 @@ class Frame:
         self.changed: dict[str, int] = {}
         #: The names that still hold an item which a `for` gave them.
         self.loop_items: set[str] = set()
+        #: The name that each second name, slice or row was taken from.
+        self.sources: dict[str, str] = {}
+        #: Why a name may not be read until it is bound again.
+        self.outdated: dict[str, str] = {}
         self.has_closures = False
         #: Whether it is the library's code that a kernel calls, whose lines the user never saw.
         self.is_library = translation.depth > 0 and not self.scalars.checked
@@ -134,6 +140,8 @@ class Frame:
                 value = variables[name]
                 if isinstance(value, Unusable):
                     raise Refusal(f"{name!r} {value.reason}")
+                if name in self.outdated and variables is self.flow.variables:
+                    raise Refusal(self.outdated[name])
                 return from_python(value)
         hint = suggestion(name, (other for names in self.scope[:-1] for other in names))
         hint = f"{hint} If not," if hint else ";"
@@ -156,6 +164,8 @@ class Frame:
         reject_generator(value)
         self.borrowed.discard(name)
         self.loop_items.discard(name)
+        self.outdated.pop(name, None)
+        self.sources.pop(name, None)
         self._store(name, value)
 
     def update(self, name: str, old: object, value: object) -> None:

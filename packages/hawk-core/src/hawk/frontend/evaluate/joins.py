@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from hawk.frontend.evaluate import references
+from hawk.frontend.evaluate.references import PossibleViews
 from hawk.frontend.evaluate.streams import PossibleStreams
 from hawk.frontend.values import tensors
+from hawk.frontend.values.buffers import VALUE, View, is_one, origins_of, with_origins
+from hawk.frontend.values.identity import arrays_in
 from hawk.frontend.values.model import INT, UNASSIGNED, Num, NumberKind, Tensor, Unusable
 from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, fits, merge
@@ -30,8 +34,12 @@ def _zip(numbers: Callable[[Any, Any], object], a: Any, b: Any) -> object:
         return numbers(a, b)
     if isinstance(a, PossibleStreams) and isinstance(b, PossibleStreams):
         return a.joined(b)
+    if isinstance(a, PossibleViews) and isinstance(b, PossibleViews):
+        if (joined := a.joined(b)) is None:
+            raise _Mismatch(_noun(a.like), _noun(b.like))
+        return joined
     if is_array(a) and is_array(b):
-        a, b = (tensors.scalarized(x) for x in (a, b))
+        a, b = with_origins(tensors.scalarized(a), _both_origins(a, b)), tensors.scalarized(b)
     left, right = children(a), children(b)
     if left is None or right is None:
         if type(a) is type(b) and isinstance(a, str | range) and a == b:
@@ -52,10 +60,21 @@ def _zip_or_unusable(numbers: Callable[[Any, Any], object], a: object, b: object
         return a if isinstance(a, Unusable) else b
     try:
         return _zip(numbers, a, b)
-    except _Mismatch:
-        one, other = describe(a), describe(b)
+    except _Mismatch as mismatch:
+        one, other = mismatch.args or (describe(references.unopened(x)) for x in (a, b))
         other = "something else" if one == other else other
         return Unusable(f"is {one} on one path and {other} on another; make the two alike")
+
+
+def _noun(view: View) -> str:
+    kind = "floats" if view.kind.type.is_float else view.kind.type.dtype
+    return f"{describe(view)}, of {kind},"
+
+
+def _both_origins(a: object, b: object) -> frozenset[object]:
+    """The origins of what is one of two arrays or values."""
+    one, other = origins_of(a), origins_of(b)
+    return one | other | {VALUE} if bool(one) != bool(other) else one | other
 
 
 def _bits(x: object) -> object:
@@ -65,21 +84,38 @@ def _bits(x: object) -> object:
 
 def _broadcast(value: object, other: object) -> object:
     """`value`, made an array of one if it is a number and `other` is such an array."""
-    is_lone = is_scalar(value) and is_array(other) and is_scalar(tensors.unwrap_single(other))
-    return Tensor([value], tensors.items_of(other).shape) if is_lone else value
+    if not is_scalar(value) or not is_array(other):
+        return value
+    shape = (other.items if isinstance(other, Tensor) else other).shape
+    return Tensor([value], (1,) * len(shape)) if all(map(is_one, shape)) else value
 
 
 class Joiner:
     """Joins the values of two paths. `finish` then writes the choice between them."""
 
-    def __init__(self, scalars: Scalars) -> None:
-        self.scalars = scalars
+    def __init__(self, scalars: Scalars, then: Block, otherwise: Block) -> None:
+        self.scalars, self.blocks = scalars, (then, otherwise)
         self.pending: list[tuple[Num, object, object]] = []
 
     def join(self, a: object, b: object) -> object:
         """The value that is `a` on the first path and `b` on the second."""
+        scalars = self.scalars
+        if a is b and a is not UNREACHED:
+            return a
+        a, b = _broadcast(a, b), _broadcast(b, a)
         if a is not UNREACHED and b is not UNREACHED:
-            return _zip_or_unusable(self._numbers, _broadcast(a, b), _broadcast(b, a))
+            a, b = (references.with_large_in_memory(scalars, x) for x in (a, b))
+        if not scalars.heap.buffers:
+            return self._join(a, b)
+        sides = []
+        for block, own, other in zip(self.blocks, (a, b), (b, a), strict=True):
+            with scalars.builder.inside(block):
+                sides.append(references.opened(scalars, references.like(scalars, own, other)))
+        return references.closed(scalars, self._join(*sides))
+
+    def _join(self, a: object, b: object) -> object:
+        if a is not UNREACHED and b is not UNREACHED:
+            return _zip_or_unusable(self._numbers, a, b)
         # Only one path gets here. The branch hands out the numbers that were made inside it.
         value = b if a is UNREACHED else a
         if not any(map(self._is_inner, leaves(value))):
@@ -104,10 +140,10 @@ class Joiner:
         self.pending.append((result, a, b))
         return result
 
-    def finish(self, condition: Value, then: Block, otherwise: Block, rare: bool = False) -> None:
+    def finish(self, condition: Value, rare: bool = False) -> None:
         regions = [
             block.region([self._yielded(entry[0], entry[side], block) for entry in self.pending])
-            for side, block in ((1, then), (2, otherwise))
+            for side, block in enumerate(self.blocks, 1)
         ]
         values = self.scalars.builder.branch(condition, *regions, rare=rare)
         for (result, _, _), value in zip(self.pending, values, strict=True):
@@ -164,7 +200,11 @@ def widened(scalars: Scalars, guess: object, first: object, last: object) -> obj
     if changed or isinstance(better, Unusable):
         return better
     pairs = zip(leaves(guess), leaves(better), strict=False)
-    return better if any(isinstance(a, PossibleStreams) and a is not b for a, b in pairs) else None
+    if any(isinstance(a, PossibleStreams | PossibleViews) and a is not b for a, b in pairs):
+        return better
+    pairs = zip(arrays_in(guess), arrays_in(better), strict=False)
+    is_mixed = any(VALUE in origins_of(b) - origins_of(a) for a, b in pairs)
+    return better if is_mixed and scalars.checked else None
 
 
 class LoopCarrier:

@@ -117,6 +117,8 @@ class _KernelInliner(Inliner):
             # Its counts start from 0 at each call, so each call has a key of its own.
             call = Term(self.builder, operands[1]) * _ODD + Term(self.builder, self.earlier_calls)
             operands[:2] = Const(Type.U64, self.streams.tag_within(self.site, op)), call.value
+        if isinstance(op.attribute, Scratch):  # the caller's arrays have names of their own
+            op = op._replace(attribute=op.attribute._replace(name=f"in_{op.attribute.name}"))
         if isinstance(op.attribute, Scratch) and op.attribute.per:
             series = self.tables[op.attribute.per]
             if not isinstance(series, TableView) or series.indices:

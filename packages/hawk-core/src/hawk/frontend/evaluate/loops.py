@@ -9,15 +9,12 @@ from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.evaluate.joins import UNREACHED
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing
-from hawk.frontend.values.budget import MAX_UNROLLED, require_unrollable
+from hawk.frontend.values.budget import MAX_COPIES, MAX_UNROLLED, SHORT_LOOP, require_unrollable
 from hawk.frontend.values.intervals import CARRIED
 from hawk.frontend.values.iteration import RuntimeSequence, loop_items
 from hawk.frontend.values.model import Num
 from hawk.frontend.values.trees import leaves, lists_in
 from hawk.ir import FALSE, NO_LIMIT, TRUE, Const, Type, Value
-
-# A loop unrolls by choice up to this many iterations, and copies of its body in all.
-_SHORT, _MAX_COPIES = 16, 64
 
 _Execute = Callable[[Frame, Sequence[ast.stmt]], None]
 
@@ -96,7 +93,7 @@ class ForLoop(_Loop):
         else:
             count = in_python(len, items)
             copies = count * self.frame.translation.copies
-            is_long = count > 1 and (count > _SHORT or copies > _MAX_COPIES)
+            is_long = count > 1 and (count > SHORT_LOOP or copies > MAX_COPIES)
             if not (is_long and self._try_rolled(items)):
                 require_unrollable(copies, "this loop")
                 self._unrolled(items)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from hawk.definition import Definition
-from hawk.frontend.evaluate import assignment, branches, calls, expressions
+from hawk.frontend.evaluate import aliases, assignment, branches, calls, expressions
 from hawk.frontend.evaluate.frame import RESULT, Frame
 from hawk.frontend.evaluate.loops import ForLoop, WhileLoop
 from hawk.frontend.evaluate.streams import is_random_generator
 from hawk.frontend.refusal import Refusal, refusal_for
+from hawk.frontend.values.identity import arrays_in, is_value
 from hawk.frontend.values.model import Tensor, Unusable
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import children
@@ -29,6 +30,7 @@ _REMEDIES: dict[tuple[type[ast.stmt], ...], str] = {
 def run_function(frame: Frame) -> object:
     """Evaluates the frame's function, and returns its result."""
     body = frame.closure.node.body
+    frame.translation.frames.append(frame)
     try:
         if isinstance(body, ast.expr):
             frame.move(body.lineno)
@@ -50,6 +52,8 @@ def run_function(frame: Frame) -> object:
         if not frame.is_library:
             refusal.trace.append(frame.place())
         raise refusal from refusal.__cause__
+    finally:
+        frame.translation.frames.pop()
 
 
 def execute_all(frame: Frame, body: Sequence[ast.stmt]) -> None:
@@ -65,6 +69,7 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
             value = expressions.evaluate(frame, expression)
             for target in targets:
                 assignment.assign(frame, target, value)
+            aliases.note_source(frame, targets, expression)
         case ast.AugAssign():
             assignment.augment(frame, node)
         case ast.If():
@@ -107,6 +112,7 @@ def _call_for_effect(frame: Frame, node: ast.Call) -> None:
         )
     result = calls.call_at(frame, node, function, args, named)
     has_vector = any(isinstance(part, Tensor) for part in [result, *(children(result) or ())])
+    has_vector &= all(map(is_value, arrays_in((args, named))))  # else it may have filled one
     draws = is_random_generator(getattr(function, "__self__", None))
     writes = any(isinstance(arg, TableView) and arg.slot.role.is_written for arg in args)
     if has_vector and not draws and not writes:

@@ -25,12 +25,15 @@ def assigned_names(nodes: Iterable[ast.AST], *, items: bool = False) -> list[str
             pending += [node.iter, *node.ifs]
         elif not isinstance(node, ast.Lambda):
             pending.extend(ast.iter_child_nodes(node))
-            if items and isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
-                while isinstance(node, ast.Subscript):
-                    node = node.value
-                if isinstance(node, ast.Name):
-                    names.append(node.id)
+            is_item = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
+            if items and is_item and isinstance(base := _base(node), ast.Name):
+                names.append(base.id)
     return list(dict.fromkeys(reversed(names)))
+
+
+def _base(target: ast.AST) -> ast.AST:
+    """What a target indexes, as `a` for `a[i][j]`."""
+    return _base(target.value) if isinstance(target, ast.Subscript) else target
 
 
 def _mentions(node: ast.AST) -> Counter[str]:
@@ -60,6 +63,20 @@ class Usage:
             unneeded = self._temporaries(loop) if len(names) > _FEW_NAMES else set()
             self._assigned[loop] = [name for name in names if name not in unneeded]
         return self._assigned[loop]
+
+    def is_read_after(self, use: ast.Name) -> bool:
+        """Whether a name may be read after this mention: further on, or in a loop around it."""
+        nodes = [*ast.walk(self._function)]
+        loops = (n for n in nodes if isinstance(n, ast.For | ast.While) and use in ast.walk(n))
+        start = min((node.lineno, node.col_offset) for node in (use, *loops))
+        assigned = {_base(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)}
+        return use.id in self.captured() or any(
+            isinstance(node, ast.Name)
+            and node.id == use.id
+            and node not in assigned
+            and (node.lineno, node.col_offset) > start
+            for node in nodes
+        )
 
     def _temporaries(self, loop: ast.For | ast.While) -> set[str]:
         """Names that each iteration assigns before it reads them, and that nothing else mentions.

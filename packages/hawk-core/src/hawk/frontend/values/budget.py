@@ -14,6 +14,8 @@ MAX_DEPTH, MAX_CALLS = 40, 20_000
 MAX_STEPS = 1_000_000
 #: The most items that a loop, a comprehension or an array may dissolve into.
 MAX_UNROLLED = 20_000
+#: A loop unrolls by choice up to this many iterations, and copies of its body in all.
+SHORT_LOOP, MAX_COPIES = 16, 64
 #: The most constants in a list that a loop or a run-time index goes over.
 MAX_GATHERED = 1 << 20
 #: How deep run-time branches and loops may nest. It leaves a derivative room to add its own.

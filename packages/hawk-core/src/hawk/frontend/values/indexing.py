@@ -3,14 +3,17 @@
 import math
 import operator
 from collections.abc import Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import tensors, trees
+from hawk.frontend.values import sweeps, tensors, trees, views
 from hawk.frontend.values.budget import MAX_GATHERED, MAX_UNROLLED
+from hawk.frontend.values.buffers import LocalConstant, View
+from hawk.frontend.values.identity import as_values, fresh, is_value, made_from, part_of, to_memory
 from hawk.frontend.values.iteration import elements
 from hawk.frontend.values.model import (
     BOOL,
@@ -37,12 +40,39 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
         raise Refusal(
             f"{describe(container)} cannot be indexed: a kernel sees one sample, so use it as it is"
         )
+    if isinstance(container, View):
+        return fresh(scalars, views.get_item(scalars, container, index))
+    if is_array(container) and scalars.checked and _needs_memory(scalars, index):
+        item = get_item(scalars, to_memory(scalars, container), index)
+        return as_values(item) if is_value(container) and is_array(index) else item
+    item = _get_item(scalars, container, with_constant_slices(index))
+    if container is np.r_:
+        return made_from(scalars, item, index, by_numpy=True)
+    return part_of(scalars, item, container) if is_array(container) and is_array(item) else item
+
+
+def _needs_memory(scalars: Scalars, index: object) -> bool:
+    """Whether an index has a slice, or is an array of integers, that only a run can tell."""
+    parts = index if isinstance(index, tuple) else (index,)
+    if is_array(index) and not is_constant(index):
+        return sweeps.kind_of(scalars, index).type.is_integer
+    return any(isinstance(part, slice) and not is_constant(part) for part in parts)
+
+
+def with_constant_slices(index: object) -> object:
+    """An index for what is not in memory, whose slices must be constants."""
+    if type(index) is tuple:
+        return tuple(map(with_constant_slices, index))
+    return as_python(index, "a slice") if isinstance(index, slice) else index
+
+
+def _get_item(scalars: Scalars, container: Any, index: object) -> object:
     if isinstance(container, TableView):
         return container.narrowed(scalars, index).value(scalars)
     if not is_constant(index):
         if container is np.r_:
             return _concatenated(scalars, index if isinstance(index, tuple) else (index,))
-        return _get_at_run_time(scalars, container, index)
+        return _get_at_run_time(scalars, container, as_values(index))
     index = as_python(index, "an index")
     if isinstance(container, Tensor):
         return tensors.value_of(in_python(operator.getitem, container.items, index))
@@ -66,16 +96,8 @@ def with_item(scalars: Scalars, container: object, index: object, value: object)
     if not is_array(container):
         raise Refusal(f"the items of {describe(container)} cannot be assigned; use vec(...)")
     items = tensors.items_of(container).copy()
-    kind = scalars.kind(next(items.flat, 0.0))
-
-    def stored(x: object) -> Scalar:
-        if kind == BOOL:
-            return scalars.flag(scalars.truth(x))
-        if scalars.is_float(x) and not kind.type.is_float:
-            raise Refusal("this array holds integers and would cut a float short; use vec(...)")
-        return scalars.cast(x, kind)
-
-    new = tensors.elementwise(stored, value)
+    stored = partial(views.stored_as, scalars, scalars.kind(next(items.flat, 0.0)))
+    new, index = tensors.elementwise(stored, value), with_constant_slices(as_values(index))
     if not is_constant(index):
         return _set_at_run_time(scalars, items, index, new)
     index = as_python(index, "an index")
@@ -99,7 +121,8 @@ def _get_at_run_time(scalars: Scalars, container: object, index: object) -> obje
     """`container[index]`, where some part of the index is a run-time integer."""
     if isinstance(container, np.ndarray):
         tensors.require_numbers(container)
-        return _gather_array(scalars, *_place(scalars, container, index, wraps=False))
+        wraps = isinstance(container, LocalConstant)  # a global one is a table
+        return _gather_array(scalars, *_place(scalars, container, index, wraps=wraps))
     if isinstance(container, Tensor) and is_constant(container):
         return _gather_array(scalars, *_place(scalars, as_python(container, "a vector"), index))
     if isinstance(container, Tensor):
@@ -222,6 +245,8 @@ def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
         return _gather(scalars, np.array(values, kind.type.dtype), kind, index)
     if all(map(is_scalar, items)):
         return _select(scalars, items, index)
+    if all(map(is_array, items)) and any(isinstance(item, View) for item in items):
+        return _pick_view(scalars, items, index)
     if all(map(is_array, items)):
         items = [tensors.scalarized(item) for item in items]
         first = items[0]
@@ -232,4 +257,34 @@ def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
         return trees.rebuilt(first, [pick(scalars, column, index) for column in columns])
     raise Refusal(
         "a sequence with a run-time index must hold numbers, or alike rows of them; use 'if'"
+    )
+
+
+def _pick_view(scalars: Scalars, items: Sequence[Any], index: object) -> View:
+    """One of some arrays in memory, by reference."""
+    scalars.prefer_unrolling(len(items))
+    options = [to_memory(scalars, item) for item in items]
+    first = options[0]
+    if any(map(is_value, items)) or not all(
+        (view.kind, view.known_shape) == (first.kind, first.known_shape) for view in options
+    ):
+        raise Refusal(
+            "a sequence with a run-time index must hold arrays of one type and shape, and no "
+            "vector beside them; use 'if'"
+        )
+
+    def chosen(numbers: Sequence[object]) -> Any:
+        return (
+            pick(scalars, numbers, index)
+            if len({*map(constant, numbers)} - {None}) != 1 or not is_constant(numbers)
+            else numbers[0]
+        )
+
+    buffers = tuple(dict.fromkeys(buffer for view in options for buffer in view.buffers))
+    which, offset, *strides = map(
+        chosen, zip(*((v.which, v.offset, *v.strides) for v in options), strict=True)
+    )
+    is_read_only = any(view.is_read_only for view in options)
+    return View(
+        first.heap, buffers, which, offset, first.shape, (*strides,), first.bounds, is_read_only
     )

@@ -8,7 +8,9 @@ import numpy as np
 
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
-from hawk.frontend.values.budget import require_unrollable
+from hawk.frontend.values.budget import SHORT_LOOP, require_unrollable
+from hawk.frontend.values.buffers import SMALL, LocalConstant, View, with_origins
+from hawk.frontend.values.identity import as_values, is_value, to_memory
 from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
@@ -88,7 +90,9 @@ class LocalIterator(Symbolic):
 
 
 def is_over_table(value: object) -> bool:
-    """Whether `value` is a table or an iterator over some, and so needs a run-time loop."""
+    """Whether `value` is a table, a long array or an iterator over some, and so needs a loop."""
+    if isinstance(value, View):
+        return isinstance(value.shape[0], Num) or value.bounds[0] > SMALL
     return value.is_over_table if isinstance(value, LocalIterator) else isinstance(value, TableView)
 
 
@@ -98,6 +102,10 @@ def runtime_sequence(scalars: Scalars, value: object) -> RuntimeSequence:
         return RuntimeSequence(value.length(scalars), partial(value.item, scalars))
     if isinstance(value, LocalIterator) and value.is_over_table:
         return RuntimeSequence(*value.take())
+    if is_array(value):
+        view = to_memory(scalars, value)  # the loop may write to it
+        row = (lambda i: as_values(view.row(i))) if is_value(value) else view.row
+        return RuntimeSequence(view.shape[0], row)
     raise Refusal(
         f"a table pairs only with other tables, not with {describe(value)}; "
         "write 'for i in range(len(...))'"
@@ -152,12 +160,19 @@ def elements(value: object) -> Sequence[Any]:
         raise Refusal("only a for statement can go over a run-time range; write one")
     if isinstance(value, TableView):
         raise Refusal(f"{value.declared}, of any length; go over it with a for statement")
-    if is_over_table(value):
-        raise Refusal("a table has any length; go over it with a for statement")
+    if isinstance(value, View):
+        return LazySequence(lambda: value.known_shape[0], value.row)
     if isinstance(value, LocalIterator):
-        return value.take()
+        items = value.take()
+        if not isinstance(items, RuntimeSequence):
+            return items
+        if isinstance(count := items.length, int):
+            return LazySequence(lambda: count, items.item)
+        raise Refusal("a table has any length; go over it with a for statement")
     if isinstance(value, Tensor):
-        return [tensors.value_of(item) for item in value.items]
+        return [with_origins(tensors.value_of(item), value.origins) for item in value.items]
+    if isinstance(value, LocalConstant):
+        return [with_origins(from_python(item), value.origins) for item in value]
     if isinstance(value, list):
         return LazySequence(value.__len__, lambda index: from_python(value[index]))
     if isinstance(value, Iterator | set | frozenset):
@@ -172,7 +187,8 @@ def loop_items(scalars: Scalars, value: object) -> RuntimeSequence | Sequence[An
     reject_generator(value)
     if isinstance(value, RuntimeRange):
         return RuntimeSequence(value.length, partial(value.item, scalars))
-    return runtime_sequence(scalars, value) if is_over_table(value) else elements(value)
+    is_long = is_over_table(value) or (isinstance(value, View) and value.bounds[0] > SHORT_LOOP)
+    return runtime_sequence(scalars, value) if is_long else elements(value)
 
 
 def unrolled(value: object) -> list[Any]:

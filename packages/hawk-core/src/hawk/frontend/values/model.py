@@ -79,12 +79,21 @@ Scalar = Num | Number
 
 @shown_as("vector")
 class Tensor(Symbolic):
-    """A vector or a matrix of scalars, held in an array of objects. It is never changed."""
+    """A vector or a matrix of scalars, held in an array of objects. It is never changed.
 
-    __slots__ = ("items",)
+    With no `origins` it is a value. Otherwise it stands for an array that nothing writes.
+    """
 
-    def __init__(self, items: Iterable[object], shape: tuple[int, ...] = (-1,)) -> None:
+    __slots__ = ("items", "origins")
+
+    def __init__(
+        self,
+        items: Iterable[object],
+        shape: tuple[int, ...] = (-1,),
+        origins: frozenset[object] = frozenset(),
+    ) -> None:
         self.items: Array = np.fromiter(items, object).reshape(shape)
+        self.origins = origins
 
 
 @shown_as("list")

@@ -8,6 +8,7 @@ import numpy as np
 
 from hawk.errors import can_call
 from hawk.frontend.refusal import Refusal
+from hawk.frontend.values.buffers import View
 from hawk.frontend.values.model import Num, NumberKind, Scalar, Tensor
 from hawk.ir import Array, Const, Type
 from hawk.ir.types import Number
@@ -55,8 +56,8 @@ def is_scalar(value: object) -> TypeGuard[Scalar]:
     return isinstance(value, Num | int | float)
 
 
-def is_array(value: object) -> TypeGuard[Tensor | Array]:
-    return isinstance(value, Tensor | np.ndarray)
+def is_array(value: object) -> TypeGuard[Tensor | Array | View]:
+    return isinstance(value, Tensor | np.ndarray | View)
 
 
 def constant(value: object) -> Number | None:
@@ -76,6 +77,8 @@ def describe(value: object) -> str:
         return {bool: "a bool", int: "an integer"}.get(type(value), "a float")
     if is_array(value):
         shape = value.items.shape if isinstance(value, Tensor) else value.shape
+        if not all(isinstance(length, int) for length in shape):
+            return "a slice with bounds that only a run can tell"
         return f"a vector of {shape[0]}" if len(shape) == 1 else f"an array of shape {shape}"
     if isinstance(value, tuple | list) and type(value).__name__ not in _NOUNS:
         return f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}"

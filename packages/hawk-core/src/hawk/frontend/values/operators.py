@@ -2,12 +2,15 @@
 
 import ast
 import operator
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import tensors
+from hawk.frontend.values import sweeps, tensors
 from hawk.frontend.values.budget import MAX_GATHERED, require_unrollable
+from hawk.frontend.values.buffers import View
+from hawk.frontend.values.identity import made_from
 from hawk.frontend.values.iteration import elements, unrolled
 from hawk.frontend.values.model import BOOL, FormatString, LocalList, Scalar, Symbolic
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
@@ -47,34 +50,76 @@ class Product(NamedTuple):
 
 
 def materialize(scalars: Scalars, term: object) -> Any:
-    """The value of what `combine` gave: a `Product` is multiplied out."""
-    if isinstance(term, Product):
-        return tensors.elementwise(partial(scalars.binary, "mul"), *term)
+    """The value of what `combine` gave: a `Product` is multiplied out, and a loop is written."""
+    if isinstance(term, Product | sweeps.Pending):
+        return sweeps.computed(scalars, _multiplied(scalars, term))
     return term
+
+
+def _multiplied(scalars: Scalars, term: object) -> Any:
+    if isinstance(term, Product):
+        return _each(scalars, partial(scalars.binary, "mul"), *term)
+    return term
+
+
+def _each(scalars: Scalars, function: Callable[..., object], *operands: object) -> Any:
+    """`function` of each set of items. It is an array unless an operand is a value."""
+    if all(map(is_scalar, operands)):
+        return function(*operands)
+    return made_from(scalars, sweeps.elementwise(scalars, function, *operands), operands)
+
+
+def _is_array(term: object) -> bool:
+    return is_array(term) or isinstance(term, sweeps.Pending)
+
+
+def _factor(scalars: Scalars, x: object) -> object:
+    """An operand of a `Product`, as it is now: a later call may change an array."""
+    if isinstance(x, View):
+        return (
+            sweeps.Pending(x.shape, x.bounds, lambda at: x.load(*at), x.buffers)
+            if x.is_large
+            else x.snapshot()
+        )
+    return x
 
 
 def combine(scalars: Scalars, op: ast.operator, a: object, b: object) -> object:
     """`a op b`, where either operand and the result may be a `Product`."""
     if isinstance(op, ast.Add | ast.Sub) and isinstance(a, Product) != isinstance(b, Product):
         return _fused(scalars, a, b, subtract=isinstance(op, ast.Sub))
-    a, b = materialize(scalars, a), materialize(scalars, b)
+    a, b = _multiplied(scalars, a), _multiplied(scalars, b)
     if isinstance(op, ast.MatMult):
-        return tensors.matmul(scalars, a, b)
+        return made_from(scalars, sweeps.matmul(scalars, a, b), (a, b))
     name = _BINARY[type(op)]
-    if not (is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b))):
+    if not ((is_scalar(a) and is_scalar(b)) or _is_array(a) or _is_array(b)):
         return _on_objects(scalars, name, a, b)
-    adds_arrays = name == "add" and (is_array(a) or is_array(b))
+    adds_arrays = name == "add" and (_is_array(a) or _is_array(b))
     if adds_arrays and _item_type(scalars, a) is _item_type(scalars, b) is Type.BOOL:
         raise Refusal("+ on arrays of bools means 'or' in NumPy; write |, or multiply each by 1")
     # A square counts as a product, so that `a*a - a**2` is zero too.
     factors = (a, b) if name == "mul" else (a, a) if name == "power" and constant(b) == 2 else None
     if factors and scalars.contract and any(_item_type(scalars, x).is_float for x in factors):
-        return Product(*factors)
-    return tensors.elementwise(partial(scalars.binary, name), a, b)
+        return Product(*(_factor(scalars, x) for x in factors))
+    return _each(scalars, partial(scalars.binary, name), a, b)
+
+
+def in_place(scalars: Scalars, term: object, target: object, operand: object) -> object:
+    """What `combine` gave for `target op= operand`, to be written over the target.
+
+    If the operand lies elsewhere, each item can be replaced as soon as it is computed.
+    """
+    new, parts = _multiplied(scalars, term), operand if isinstance(operand, Product) else [operand]
+    if not isinstance(new, sweeps.Pending) or not isinstance(target, View):
+        return new
+    if any(buffer in target.buffers for part in parts for buffer in getattr(part, "buffers", ())):
+        return new
+    new.require_unchanged()
+    return sweeps.Pending(new.shape, new.bounds, lambda at: new.load(*at))
 
 
 def _item_type(scalars: Scalars, value: object) -> Type:
-    return scalars.kind(value if is_scalar(value) else next(tensors.items_of(value).flat, 0)).type
+    return sweeps.kind_of(scalars, value).type
 
 
 def _fused(scalars: Scalars, a: object, b: object, *, subtract: bool) -> object:
@@ -83,14 +128,14 @@ def _fused(scalars: Scalars, a: object, b: object, *, subtract: bool) -> object:
         b = unary(scalars, ast.USub(), _as_real(scalars, b))
     product, addend = (a, b) if isinstance(a, Product) else (b, a)
     assert isinstance(product, Product)
-    if not is_array(addend) and not any(map(is_array, product)):
+    if not _is_array(addend) and not any(map(_is_array, product)):
         scalars.kind(addend)  # a sequence beside a number is no vector
-    return tensors.elementwise(partial(tensors.multiply_add, scalars), *product, addend)
+    return _each(scalars, partial(tensors.multiply_add, scalars), *product, addend)
 
 
 def _as_real(scalars: Scalars, term: object) -> object:
     """`term` as floats, fit to be negated. An integer has no -0, and may wrap."""
-    return term if isinstance(term, Product) else tensors.elementwise(scalars.to_float, term)
+    return term if isinstance(term, Product) else _each(scalars, scalars.to_float, term)
 
 
 def _on_objects(scalars: Scalars, name: str, a: object, b: object) -> object:
@@ -119,16 +164,16 @@ def unary(scalars: Scalars, op: ast.unaryop, term: object) -> object:
         return Product(unary(scalars, op, _as_real(scalars, term.left)), term.right)
     if isinstance(term, Product) and isinstance(op, ast.UAdd):
         return term
-    value = materialize(scalars, term)
-    if not is_array(value):
+    value = _multiplied(scalars, term)
+    if not _is_array(value):
         scalars.kind(value)
     if isinstance(op, ast.USub):
-        return tensors.elementwise(scalars.negative, value)
+        return _each(scalars, scalars.negative, value)
     if isinstance(op, ast.UAdd):
-        return tensors.elementwise(lambda x: scalars.binary("mul", x, 1), value)
+        return _each(scalars, lambda x: scalars.binary("mul", x, 1), value)
     if is_scalar(value) and scalars.kind(value) == BOOL:
         raise Refusal("~ on a bool means one thing in Python and another in NumPy; write 'not x'")
-    return tensors.elementwise(partial(invert, scalars), value)
+    return _each(scalars, partial(invert, scalars), value)
 
 
 def invert(scalars: Scalars, x: object) -> Scalar:
@@ -154,7 +199,7 @@ def compare(scalars: Scalars, op: ast.cmpop, a: Any, b: Any) -> object:
         a, b = b, a
     name = _COMPARISONS[type(op)]
     if is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b)):
-        return tensors.elementwise(partial(scalars.compare, name), a, b)
+        return materialize(scalars, _each(scalars, partial(scalars.compare, name), a, b))
     if name in ("eq", "ne") and type(a) is type(b) is tuple and len(a) == len(b) > 0:
         tests = [*map(partial(compare, scalars, op), elements(a), elements(b))]
         return reduce(partial(scalars.binary, "and" if name == "eq" else "or"), tests)

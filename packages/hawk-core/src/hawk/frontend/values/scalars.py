@@ -8,6 +8,7 @@ import numpy as np
 
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.budget import MeteredBuilder
+from hawk.frontend.values.buffers import Heap
 from hawk.frontend.values.intervals import Intervals
 from hawk.frontend.values.model import BOOL, INT, Num, NumberKind, Scalar
 from hawk.frontend.values.objects import constant, describe, integer_type, is_scalar, number_remedy
@@ -82,6 +83,7 @@ class Scalars:
 
     def __init__(self, real: Type, routines: Routines, *, contract: bool, checked: bool) -> None:
         self.builder, self.routines = MeteredBuilder(), routines
+        self.heap = Heap(self.builder)
         self.float = NumberKind(real, weak=True)
         self.contract, self.checked = contract, checked
         #: The fewest iterations of the constant loops around here that are being tried rolled.
@@ -232,7 +234,7 @@ class Scalars:
         wide = promote(INT, self.common(a, b))
         return self.cast(self.apply(name, wide, a, b), kind)
 
-    def from_front(self, index: object, length: int) -> Scalar:
+    def from_front(self, index: object, length: Scalar) -> Scalar:
         """An index counted from the front, where a negative one counts from the end."""
         wrapped = self.binary("add", index, length)
         return self.select(self.compare("lt", index, 0), wrapped, index)

@@ -1,5 +1,6 @@
 """Vectors and matrices: NumPy's broadcasting and products, spelt out on scalars."""
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from hawk.arrays import require_bare
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.budget import require_room, require_unrollable
+from hawk.frontend.values.buffers import View, is_one, origins_of, with_origins
 from hawk.frontend.values.model import BOOL, NumberKind, Scalar, Tensor
 from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar, number_remedy
 from hawk.frontend.values.scalars import Scalars, promote
@@ -18,6 +20,8 @@ def items_of(value: object) -> Array:
     """A number, an array or nested sequences, as an array of scalars."""
     if isinstance(value, Tensor):
         return value.items
+    if isinstance(value, View):
+        return value.snapshot().items
     if is_scalar(value):
         return Tensor([value], ()).items
     if isinstance(value, np.ndarray):
@@ -60,6 +64,8 @@ def shaped(items: Iterable[object], shape: tuple[int, ...]) -> Any:
 
 def unwrap_single(value: object) -> object:
     """The number in an array of one, such as a single equation's state. Anything else stays."""
+    if isinstance(value, View):
+        return value.load(*[0] * len(value.shape)) if all(map(is_one, value.shape)) else value
     items = value.items if isinstance(value, Tensor) else value
     return items_of(value).flat[0] if isinstance(items, np.ndarray) and items.size == 1 else value
 
@@ -88,7 +94,14 @@ def elementwise(function: Callable[..., object], *operands: object) -> Any:
 
 def scalarized(array: object) -> Any:
     """An array, constant or not, as a tensor of scalars."""
-    return value_of(items_of(array))
+    return with_origins(value_of(items_of(array)), origins_of(array))
+
+
+def spread(value: object, shape: tuple[int, ...]) -> Array:
+    """The items that assigning a number or an array puts into a shape."""
+    items = np.empty(shape, object)
+    in_python(operator.setitem, items, ..., items_of(value))
+    return items
 
 
 def vector(value: object, purpose: str) -> list[Scalar]:
@@ -125,12 +138,16 @@ def matmul(scalars: Scalars, a: object, b: object) -> Any:
     if not (is_array(a) or is_array(b)) or not {left.ndim, right.ndim} <= {1, 2}:
         raise Refusal(f"@ needs vectors or matrices, not {describe(a)} and {describe(b)}; use *")
     if left.shape[-1] != right.shape[0]:
-        raise Refusal(
-            f"{describe(a)} and {describe(b)} have no product; give the first's last axis and the "
-            "second's first the same length"
-        )
+        raise no_product(a, b)
     count = left.size * right.size // max(1, len(right))
     require_room(count, f"the product of {describe(a)} and {describe(b)}")
     rows, columns = np.atleast_2d(left).tolist(), np.atleast_2d(right.T).tolist()
     products = [dot(scalars, row, column) for row in rows for column in columns]
     return shaped(products, left.shape[:-1] + right.shape[1:])
+
+
+def no_product(a: object, b: object) -> Refusal:
+    return Refusal(
+        f"{describe(a)} and {describe(b)} have no product; give the first's last axis and the "
+        "second's first the same length"
+    )

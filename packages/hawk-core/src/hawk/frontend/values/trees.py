@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values.buffers import View
 from hawk.frontend.values.model import LocalList, Num, Symbolic, Tensor
 from hawk.frontend.values.objects import constant, from_python
 from hawk.ir import Value
@@ -34,7 +35,7 @@ def layout(value: object) -> object:
 def rebuilt(like: object, items: list[object]) -> object:
     """A container like `like`, with other items. A list comes back frozen."""
     if isinstance(like, Tensor):
-        return Tensor(items, like.items.shape)
+        return Tensor(items, like.items.shape, like.origins)
     if isinstance(like, dict):
         return dict(zip(like, items, strict=True))
     if isinstance(like, list):
@@ -79,6 +80,8 @@ def as_python(value: object, purpose: str) -> Any:
     """`value` as plain Python objects. It must be constant; `purpose` names it if it is not."""
     if isinstance(value, Num) and constant(value) is not None:
         return constant(value)
+    if isinstance(value, slice):
+        return slice(*as_python(_bounds(value), "a bound of a slice"))
     items = children(value)
     if items is None and isinstance(value, Symbolic):
         raise Refusal(
@@ -114,7 +117,17 @@ def in_method(function: Callable[..., Any], *args: object, **named: object) -> A
 
 def is_constant(value: object) -> bool:
     """Whether no leaf is a number that only a run can tell."""
-    return not any(isinstance(leaf, Num) and constant(leaf) is None for leaf in leaves(value))
+    return all(map(_is_known, leaves(value)))
+
+
+def _is_known(leaf: object) -> bool:
+    if isinstance(leaf, slice):
+        return is_constant(_bounds(leaf))
+    return constant(leaf) is not None if isinstance(leaf, Num) else not isinstance(leaf, View)
+
+
+def _bounds(part: slice) -> tuple[object, ...]:
+    return part.start, part.stop, part.step
 
 
 def float_values(value: object) -> list[Value]:

@@ -1,0 +1,80 @@
+"""Refuses the writes whose meaning depends on whether two names share their items."""
+
+import ast
+from collections.abc import Sequence
+
+from hawk.frontend.evaluate.frame import Frame
+from hawk.frontend.refusal import Refusal
+from hawk.frontend.values.buffers import GLOBAL, VALUE, origins_of
+from hawk.frontend.values.identity import arrays_in, is_value
+from hawk.frontend.values.objects import is_array
+
+# The attributes and methods that give a view in NumPy.
+_VIEWS = "T", "ravel", "reshape", "squeeze", "swapaxes", "transpose"
+
+
+def note_source(frame: Frame, targets: Sequence[ast.expr], value: ast.expr) -> None:
+    """Notes that `targets = value` takes a name's array or vector, or a view of that."""
+    for target in targets:
+        if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+            for own, part in zip(target.elts, value.elts, strict=False):
+                note_source(frame, [own], part)
+        elif isinstance(target, ast.Name) and is_array(frame.flow.get(target.id)):
+            source = _viewed(value)
+            is_stored = target.id in frame.slots  # a Mutable is read when the kernel ends
+            if source and source != target.id and not is_stored:
+                frame.sources[target.id] = source
+
+
+def _viewed(node: ast.expr) -> str | None:
+    match node:
+        case ast.Name(name):
+            return name
+        case ast.Subscript(whole):
+            return _viewed(whole)
+        case ast.Attribute(whole, name) | ast.Call(ast.Attribute(whole, name)) if name in _VIEWS:
+            return _viewed(whole)
+    return None
+
+
+def before_change(frame: Frame, target: ast.Name, old: object) -> None:
+    """Checks a change to the vector that a name holds, which no other name sees."""
+    name = target.id
+    if name in frame.sources and not frame.closure.usage.is_read_after(target):
+        source = frame.sources[name]
+        raise Refusal(
+            f"{name!r} is a copy of what it took from {source!r}, as a vector is a value, so this "
+            f"changes nothing that is read; assign to the items of {source!r} itself, or make "
+            f"{source!r} an array with .copy() first"
+        )
+    if VALUE in origins_of(old):
+        _outdate(frame, old, but=name)
+
+
+def before_write(frame: Frame, array: object) -> None:
+    """Outdates the names that hold this array on one path and a value on another."""
+    _outdate(frame, array, only_mixed=True)
+
+
+def _outdate(frame: Frame, changed: object, but: str = "", only_mixed: bool = False) -> None:
+    shared = origins_of(changed) - {VALUE, GLOBAL}
+    for one in frame.translation.frames:
+        for name, tree in one.flow.variables.items():
+            arrays = (a for a in arrays_in(tree) if is_value(a) or not only_mixed)
+            if (one, name) != (frame, but) and any(shared & origins_of(a) for a in arrays):
+                one.outdated[name] = (
+                    f"{name!r} may or may not have changed at line {frame.line}: paths give a name "
+                    "there a vector, which is a value, and an array, which is shared; use .copy() "
+                    "on both paths, or on neither"
+                )
+
+
+def after_update(frame: Frame, name: str) -> None:
+    """Outdates `old` after `old = a; a += x`, which copied for a value, and shares for an array."""
+    array = frame.flow.get(name)
+    for other, source in frame.sources.items():
+        if source == name and frame.flow.get(other) is array:
+            frame.outdated[other] = (
+                f"{other!r} is the same array as {name!r}, and has changed with it at line "
+                f"{frame.line}; write {other} = {name}.copy() to keep the old items"
+            )

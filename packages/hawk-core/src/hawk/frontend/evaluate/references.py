@@ -1,0 +1,190 @@
+"""Takes arrays in memory through branches and loops by reference.
+
+A view is opened into numbers, which are joined as any others are, and closed again. A loop that
+hands on an array which it has made moves it out of the way of the next iteration's.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hawk.frontend.values import sweeps
+from hawk.frontend.values.buffers import VALUE, Buffer, View, with_origins
+from hawk.frontend.values.identity import arrays_in, is_value, to_memory
+from hawk.frontend.values.model import Scalar
+from hawk.frontend.values.objects import is_array
+from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.trees import children, freeze, layout, rebuilt
+from hawk.ir import Array, Const, Scratch, Value
+
+
+class PossibleViews:
+    """What is known of a view on all paths. `known` has each of its numbers that is a constant."""
+
+    def __init__(self, like: View, known: tuple[int | None, ...]) -> None:
+        self.like, self.known = like, known
+
+    def joined(self, other: "PossibleViews") -> "PossibleViews | None":
+        """Gives what holds for both, which is this very object if the other adds nothing.
+
+        Arrays of different types or numbers of axes give None.
+        """
+        a, b = self.like, other.like
+        if a.kind != b.kind or len(a.shape) != len(b.shape):
+            return None
+        known = tuple(x if x == y else None for x, y in zip(self.known, other.known, strict=True))
+        buffers = (*a.buffers, *(buffer for buffer in b.buffers if buffer not in a.buffers))
+        rest = tuple(map(max, a.bounds, b.bounds)), a.is_read_only or b.is_read_only
+        if (known, buffers, *rest) == (self.known, a.buffers, a.bounds, a.is_read_only):
+            return self
+        return PossibleViews(View(a.heap, buffers, 0, 0, a.shape, a.strides, *rest), known)
+
+
+class _Opened(NamedTuple):
+    views: PossibleViews
+    numbers: tuple[Any, ...]
+
+
+def _mapped(kind: type, function: Callable[[Any], object], tree: Any) -> Any:
+    """Gives a tree with `function` of each part of that kind. One that has none stays itself."""
+    if isinstance(tree, kind):
+        return function(tree)
+    if not isinstance(tree, tuple | list | dict):
+        return tree
+    old = children(tree) or []
+    new = [_mapped(kind, function, item) for item in old]
+    if all(a is b for a, b in zip(old, new, strict=True)):
+        return tree
+    freeze(tree)
+    return rebuilt(tree, new)
+
+
+def opened(scalars: Scalars, tree: object) -> Any:
+    """Gives a tree with numbers in place of its views."""
+
+    def one(view: View) -> _Opened:
+        numbers = view.which, view.offset, *view.shape, *view.strides
+        known = tuple(x if isinstance(x, int) else None for x in numbers)
+        return _Opened(PossibleViews(view, known), numbers)
+
+    return _mapped(View, one, tree) if scalars.heap.buffers else tree
+
+
+def closed(scalars: Scalars, tree: object) -> Any:
+    """Undoes `opened`."""
+
+    def one(parts: _Opened) -> View:
+        like, pairs = parts.views.like, zip(parts.views.known, parts.numbers, strict=True)
+        which, offset, *rest = (number if known is None else known for known, number in pairs)
+        shape, strides = tuple(rest[: len(like.shape)]), tuple(rest[len(like.shape) :])
+        return View(
+            like.heap, like.buffers, which, offset, shape, strides, like.bounds, like.is_read_only
+        )
+
+    return _mapped(_Opened, one, tree) if scalars.heap.buffers else tree
+
+
+def unopened(tree: object) -> object:
+    """Gives an example of the view that a tree stands for, or else the tree, to describe it."""
+    return tree.views.like if isinstance(tree, _Opened) else tree
+
+
+def with_large_in_memory(scalars: Scalars, tree: object) -> Any:
+    """Gives a tree whose large constant arrays are in memory, so that no join spells them out."""
+
+    def one(array: Array) -> object:
+        return to_memory(scalars, array) if sweeps.is_large(array) else array
+
+    return _mapped(np.ndarray, one, tree) if scalars.checked else tree
+
+
+def like(scalars: Scalars, own: Any, other: object) -> Any:
+    """Gives one path's tree in the form in which it can meet another's.
+
+    An array that meets one in memory goes there too. One in memory that meets a value is copied.
+    """
+    if not scalars.heap.buffers or own is other:
+        return own
+    if isinstance(own, View) and is_array(other) and is_value(other):
+        return with_origins(own.snapshot(), frozenset({VALUE, *own.buffers}))
+    if isinstance(other, View) and is_array(own) and not isinstance(own, View):
+        if is_value(own):
+            return own
+        return to_memory(scalars, own)
+    if isinstance(own, tuple | list | dict) and layout(own) == layout(other):
+        old = children(own) or []
+        new = [*map(partial(like, scalars), old, children(other) or ())]
+        if any(a is not b for a, b in zip(old, new, strict=True)):
+            freeze(own)
+            return rebuilt(own, new)
+    return own
+
+
+class Pools:
+    """The buffers in which one loop keeps the arrays that it has made, between its iterations."""
+
+    def __init__(self, scalars: Scalars) -> None:
+        self.scalars, self.heap = scalars, scalars.heap
+        self._pools: dict[object, list[Buffer]] = {}
+        self._first_own = 0
+
+    def begin_iteration(self) -> None:
+        self._first_own = len(self.heap.buffers)
+
+    def kept(self, variables: dict[str, object], alive: Value) -> dict[str, object]:
+        """Moves this iteration's arrays among the variables to the pools, in living samples."""
+        made = (b for view in _views(variables.values()) for b in view.buffers)
+        own = [b for b in dict.fromkeys(made) if b.number >= self._first_own]
+        for number, buffer in enumerate(own):
+            if isinstance(buffer.place, Scratch):
+                pool = self._pools.setdefault((number, buffer.kind.type, buffer.place.size), [])
+                move = self._move(buffer, pool, _views(variables.values()), alive)
+                variables = {name: _mapped(View, move, tree) for name, tree in variables.items()}
+        return variables
+
+    def _move(
+        self, buffer: Buffer, pool: list[Buffer], views: Iterable[View], alive: Value
+    ) -> Callable[[View], View]:
+        """Copies a buffer to one of its pool that no view uses, and gives how a view follows it."""
+        scalars, heap, builder = self.scalars, self.heap, self.scalars.builder
+        assert isinstance(buffer.place, Scratch)
+        size = (buffer.place.size,)
+        holders = [view for view in dict.fromkeys(views) if {buffer, *pool} & {*view.buffers}]
+        pool += [heap.allocate(buffer.kind, *size) for _ in holders[len(pool) :]]
+
+        def is_used(one: Buffer) -> Value:
+            return builder.any_of(view.is_in(one) for view in holders if one in view.buffers)
+
+        # One holder uses `buffer`, so the others cannot fill the pool.
+        which: Scalar = pool[-1].number
+        for one in reversed(pool[:-1]):
+            which = scalars.select(scalars.flag(is_used(one)), which, one.number)
+        options = tuple(one for one in pool if not isinstance(which, int) or one.number == which)
+        source, target = (
+            View.of(heap, buffer, size, size),
+            View(heap, options, which, 0, size, (1,), size),
+        )
+        copy = partial(sweeps.assign, scalars, target, source)
+        builder.when(builder.op("and", alive, is_used(buffer)), copy)
+
+        def follow(view: View) -> View:
+            if buffer not in view.buffers:
+                return view
+            others = (one for one in view.buffers if one is not buffer)
+            moved = scalars.select(scalars.flag(view.is_in(buffer)), which, view.which)
+            layout = view.offset, view.shape, view.strides, view.bounds, view.is_read_only
+            return View(heap, tuple(dict.fromkeys((*others, *options))), moved, *layout)
+
+        return follow
+
+    def declare(self) -> None:
+        """Touches each buffer before the loop, so that its scope holds all the iterations."""
+        for pool in self._pools.values():
+            for buffer in pool:
+                View.of(self.heap, buffer, (1,), (1,)).store([0], Const(buffer.kind.type))
+
+
+def _views(trees: Iterable[object]) -> list[View]:
+    return [array for tree in trees for array in arrays_in(tree) if isinstance(array, View)]

@@ -1,0 +1,263 @@
+"""Arrays that are written, or are large: their memory, and the views by which names reach it.
+
+Most arrays are never written, and then nothing can tell them from values. So an array starts as a
+`Tensor` or a constant, which only remembers the places in the source that it came from. A write
+to one asks for those to be `in_memory`, and the kernel is translated again.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hawk.frontend.refusal import Refusal
+from hawk.frontend.values.budget import require_unrollable
+from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
+from hawk.ir import Array, Const, Constants, Scratch, Type, Value
+from hawk.ir.builder import Builder
+from hawk.ir.limits import MAX_SCRATCH
+
+#: Work on more items than this is a loop. On fewer it is written out, so they can be registers.
+SMALL = 64
+
+#: The origins of what is a value on some path, of a global array, and of a result with no name yet.
+VALUE, GLOBAL, FRESH = "a value", "a global", "fresh"
+
+Shape = tuple[Scalar, ...]
+
+
+class Origin:
+    """One array that is not in memory, and the `site` in the source that made it."""
+
+    def __init__(self, site: Hashable) -> None:
+        self.site = site
+
+
+class LocalConstant(np.ndarray[Any, np.dtype[Any]]):
+    """A constant array that the kernel made, unlike a global one."""
+
+    origins: frozenset[object] = frozenset({FRESH})
+
+
+class Buffer:
+    """The items of one array: in a sample's scratch, or constants that all samples share."""
+
+    def __init__(self, number: int, kind: NumberKind, place: Scratch | Constants) -> None:
+        self.number, self.kind, self.place = number, kind, place
+        #: How many statements have written to it so far.
+        self.writes = 0
+
+
+class Heap:
+    """The buffers of one translation. `in_memory` has the sites whose arrays need one."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.in_memory: set[Hashable] = set()
+        self.buffers: list[Buffer] = []
+        #: Whether more arrays have turned out to need memory, so that this translation is dropped.
+        self.is_provisional = False
+
+    @property
+    def scratch(self) -> set[Scratch]:
+        return {buffer.place for buffer in self.buffers if isinstance(buffer.place, Scratch)}
+
+    def allocate(self, kind: NumberKind, size: int) -> Buffer:
+        """Makes a buffer whose items are not yet defined."""
+        require_size(size)
+        return self._add(kind, Scratch(f"{kind.type}_{len(self.buffers)}", max(size, 1)))
+
+    def constants(self, kind: NumberKind, array: Array) -> Buffer:
+        """Makes a read-only buffer of an array's items, in C order."""
+        return self._add(kind, Constants.of(array if array.size else np.zeros(1), kind.type))
+
+    def _add(self, kind: NumberKind, place: Scratch | Constants) -> Buffer:
+        self.buffers.append(Buffer(len(self.buffers), NumberKind(kind.type), place))
+        return self.buffers[-1]
+
+    def require_memory(self, origins: Iterable[object]) -> None:
+        """Asks for the arrays of these origins to be in memory, in the next translation."""
+        sites = {origin.site for origin in origins if isinstance(origin, Origin)}
+        self.is_provisional |= not sites <= self.in_memory
+        self.in_memory |= sites
+
+    def lift(self, number: Scalar) -> Value:
+        """Gives an index, a length or a stride as an IR value."""
+        if not isinstance(number, Num):
+            return Const(Type.I64, number)
+        if not self.builder.sees(number.value):
+            raise Refusal(
+                "a function uses an array from a branch or a loop that has ended; "
+                "pass the array to it as an argument"
+            )
+        return number.value
+
+    def integer(self, name: str, a: Scalar, b: Scalar) -> Scalar:
+        """Does arithmetic on indices, whose result is a Python integer if it is known."""
+        value = self.builder.op(name, self.lift(a), self.lift(b))
+        return value.value if isinstance(value, Const) else Num(value, INT)
+
+    def for_each(self, shape: Shape, work: Callable[[Shape], object], outer: Shape = ()) -> None:
+        """Writes the nest of loops that does `work` for each index of a shape, in C order."""
+
+        def iteration(index: Value) -> None:
+            self.for_each(shape[1:], work, (*outer, Num(index, INT)))
+
+        if not shape:
+            work(outer)
+        elif is_one(shape[0]):
+            self.for_each(shape[1:], work, (*outer, 0))
+        else:
+            self.builder.for_each(self.lift(shape[0]), iteration)
+
+
+def require_size(size: int) -> None:
+    """Refuses an array that a sample has no room for."""
+    if size > MAX_SCRATCH:
+        raise Refusal(
+            f"an array of {size:,} items is more than a sample may hold, which is "
+            f"{MAX_SCRATCH:,}; use a smaller one, or pass it as a Table"
+        )
+
+
+def is_one(length: Scalar) -> bool:
+    return isinstance(length, int) and length == 1
+
+
+def c_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    """Gives the strides, in items, of a contiguous array."""
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+@shown_as("array")
+class View(Symbolic):
+    """An array in memory. The item at `indices` lies at `offset + dot(indices, strides)`.
+
+    Where paths have met, it lies in that of the `buffers` whose number is `which`. The shape may
+    be known only at run time, but never exceeds `bounds`.
+    """
+
+    def __init__(
+        self,
+        heap: Heap,
+        buffers: tuple[Buffer, ...],
+        which: Scalar,
+        offset: Scalar,
+        shape: Shape,
+        strides: Shape,
+        bounds: tuple[int, ...],
+        is_read_only: bool = False,
+    ) -> None:
+        self.heap, self.buffers, self.which, self.offset = heap, buffers, which, offset
+        self.shape, self.strides, self.bounds = shape, strides, bounds
+        self.is_read_only, self.kind = is_read_only, buffers[0].kind
+
+    @staticmethod
+    def of(heap: Heap, buffer: Buffer, shape: Shape, bounds: tuple[int, ...]) -> "View":
+        """Gives the contiguous view of a buffer that has room for `bounds`."""
+        is_constant = isinstance(buffer.place, Constants)
+        strides = c_strides(bounds)
+        return View(heap, (buffer,), buffer.number, 0, shape, strides, bounds, is_constant)
+
+    def relaid(
+        self,
+        moved: Scalar,
+        shape: Shape,
+        strides: Shape,
+        bounds: tuple[int, ...],
+        is_read_only: bool = False,
+    ) -> "View":
+        """Gives another view of its memory, which starts `moved` items further on."""
+        heap, layout = self.heap, (shape, strides, bounds, self.is_read_only or is_read_only)
+        return View(
+            heap, self.buffers, self.which, heap.integer("add", self.offset, moved), *layout
+        )
+
+    @property
+    def is_large(self) -> bool:
+        """Whether work on it must be a loop."""
+        return math.prod(self.bounds) > SMALL or any(isinstance(n, Num) for n in self.shape)
+
+    @property
+    def known_shape(self) -> tuple[int, ...]:
+        """Its shape, for work that needs that now."""
+        if any(isinstance(length, Num) for length in self.shape):
+            raise Refusal(
+                "the length of this slice is known only at run time, and this needs it now; give "
+                "the slice constant bounds, or write the work as a for loop"
+            )
+        return self.bounds
+
+    def distance(self, indices: Sequence[Scalar]) -> Scalar:
+        """Gives how far from its first item the one at some leading indices lies."""
+        total: Scalar = 0
+        for index, stride in zip(indices, self.strides, strict=False):
+            total = self.heap.integer("add", total, self.heap.integer("mul", index, stride))
+        return total
+
+    def part(self, indices: Sequence[Scalar]) -> "View":
+        """Gives the view at some leading indices, which are known to be inside."""
+        n = len(indices)
+        return self.relaid(
+            self.distance(indices), self.shape[n:], self.strides[n:], self.bounds[n:]
+        )
+
+    def row(self, index: Scalar) -> "View | Num":
+        """Gives `self[index]`, for an index that is known to be inside."""
+        return self.load(index) if len(self.shape) == 1 else self.part([index])
+
+    def load(self, *indices: Scalar) -> Num:
+        """Reads the item at indices that are known to be inside."""
+        builder, position = self.heap.builder, self._position(indices)
+        found: Value | None = None
+        for buffer in self.buffers:
+            name = "scratch_load" if isinstance(buffer.place, Scratch) else "gather"
+            item = builder.op(name, position, type=self.kind.type, attribute=buffer.place)
+            found = item if found is None else builder.select(self.is_in(buffer), item, found)
+        assert found is not None
+        return Num(found, self.kind)
+
+    def store(self, indices: Sequence[Scalar], item: Value) -> None:
+        """Writes the item at indices that are known to be inside."""
+        builder, position = self.heap.builder, self._position(indices)
+        for buffer in self.buffers:
+            buffer.writes += 1
+            store = partial(builder.effect, "scratch_store", position, item, attribute=buffer.place)
+            builder.when(self.is_in(buffer), store)
+
+    def is_in(self, buffer: Buffer) -> Value:
+        """Writes whether it lies in one of its buffers."""
+        which = buffer.number if len(self.buffers) == 1 else self.which
+        return self.heap.builder.op("eq", self.heap.lift(which), self.heap.lift(buffer.number))
+
+    def _position(self, indices: Sequence[Scalar]) -> Value:
+        return self.heap.lift(self.heap.integer("add", self.offset, self.distance(indices)))
+
+    def snapshot(self) -> Tensor:
+        """Reads all its items."""
+        require_unrollable(math.prod(self.known_shape), "this use of an array")
+        items = (self.load(*index) for index in np.ndindex(self.known_shape))
+        return Tensor(items, self.bounds, frozenset(self.buffers))
+
+
+def origins_of(array: object) -> frozenset[object]:
+    """Gives what an array may share its memory with. A value has no origins."""
+    if isinstance(array, View):
+        return frozenset(array.buffers)
+    if isinstance(array, Tensor | LocalConstant):
+        return array.origins
+    return frozenset({GLOBAL} if isinstance(array, np.ndarray) else ())
+
+
+def with_origins(array: Any, origins: frozenset[object]) -> Any:
+    """Gives a tensor or a constant array with other origins. Anything else stays as it is."""
+    if isinstance(array, Tensor) and array.origins != origins:
+        return Tensor(array.items.flat, array.items.shape, origins)
+    if isinstance(array, np.ndarray) and type(array) in (np.ndarray, LocalConstant):
+        if not origins or origins == {GLOBAL}:
+            return array.view(np.ndarray)
+        array = array.view(LocalConstant)
+        array.origins = origins
+    return array

@@ -1,0 +1,105 @@
+"""Tells arrays from values: which results are arrays, and what shares memory with what."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from hawk.frontend.values import sweeps
+from hawk.frontend.values.buffers import (
+    FRESH,
+    GLOBAL,
+    SMALL,
+    VALUE,
+    Origin,
+    View,
+    origins_of,
+    with_origins,
+)
+from hawk.frontend.values.model import Tensor
+from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.tables import TableView
+from hawk.frontend.values.trees import as_python, children, is_constant, rebuilt
+
+_ARRAYS = Tensor, np.ndarray, View
+
+
+def arrays_in(value: object) -> Iterator[Any]:
+    """Yields the vectors, matrices and arrays in a tree."""
+    if isinstance(value, _ARRAYS):
+        yield value
+    elif isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from arrays_in(item)
+
+
+def is_value(array: object) -> bool:
+    """Whether a vector or a matrix is a value, on some path at least."""
+    origins = origins_of(array)
+    return not origins or VALUE in origins
+
+
+def as_values(tree: Any) -> Any:
+    """Gives a tree with a value for each array, for code that knows no others."""
+    if isinstance(tree, _ARRAYS):
+        return with_origins(tree.snapshot() if isinstance(tree, View) else tree, frozenset())
+    if not any(isinstance(array, View) or origins_of(array) for array in arrays_in(tree)):
+        return tree
+    return rebuilt(tree, [as_values(item) for item in children(tree) or ()])
+
+
+def made_from(scalars: Scalars, result: Any, operands: object, *, by_numpy: bool = False) -> Any:
+    """Makes a new result a value if it is computed from one, and else an array.
+
+    Of numbers alone, NumPy makes an array, and any other function a value.
+    """
+    if not scalars.checked or not isinstance(result, (*_ARRAYS, sweeps.Pending)):
+        return result
+    sources = [*map(origins_of, arrays_in(operands))]
+    given = operands if isinstance(operands, tuple | list) else ()
+    if any(isinstance(x, sweeps.Pending) for x in given):
+        sources.append(frozenset({FRESH}))
+    if (
+        not all(sources)
+        or not (sources or by_numpy)
+        or any(isinstance(x, TableView) for x in given)
+    ):
+        return as_values(sweeps.computed(scalars, result))
+    if any(VALUE in origins for origins in sources):
+        return with_origins(as_values(sweeps.computed(scalars, result)), frozenset({VALUE, FRESH}))
+    return fresh(scalars, result)
+
+
+def fresh(scalars: Scalars, array: Any) -> Any:
+    """Makes a result a new array."""
+    if not scalars.checked:
+        return array
+    if isinstance(array, Tensor) and array.items.size > SMALL and is_constant(array):
+        kind = sweeps.kind_of(scalars, array)
+        array = np.asarray(as_python(array, "this array"), kind.type.dtype)
+    return with_origins(array, frozenset({FRESH}))
+
+
+def part_of(scalars: Scalars, part: Any, whole: object) -> Any:
+    """Gives a slice or another view of an array that is not in memory the origins of that."""
+    return with_origins(part, origins_of(whole)) if scalars.checked else part
+
+
+def to_memory(scalars: Scalars, array: object) -> View:
+    """Gives a view of an array that must be in memory, and asks for it to be so the next time.
+
+    A global array or a value is only copied there, and its view is read-only.
+    """
+    if isinstance(array, View):
+        return array
+    scalars.heap.require_memory(origins_of(array))
+    view = sweeps.in_memory(scalars, array)
+    view.is_read_only = is_value(array) or GLOBAL in origins_of(array)
+    return view
+
+
+def identified(scalars: Scalars, array: Any, site: Hashable) -> Any:
+    """Gives a fresh array its identity, at the site in the source that made it."""
+    if VALUE not in array.origins and site in scalars.heap.in_memory:
+        return sweeps.copied(scalars, array)
+    return with_origins(array, array.origins - {FRESH} | {Origin(site)})

@@ -1,0 +1,257 @@
+"""Indexes and rearranges arrays in memory. What is a view in NumPy is a view here."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values import sweeps, tensors
+from hawk.frontend.values.buffers import SMALL, View
+from hawk.frontend.values.model import BOOL, INT, Num, NumberKind, Scalar, Tensor
+from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
+from hawk.frontend.values.scalars import Scalars, promote
+from hawk.frontend.values.trees import as_python, is_constant
+from hawk.ir import Array, Type
+
+
+def get_item(scalars: Scalars, view: View, index: object) -> Any:
+    """Gives `view[index]`."""
+    if _is_basic(index):
+        part = narrowed(scalars, view, index)
+        return part if part.shape else part.load()
+    if is_constant(index):
+        fixed = as_python(index, "an index")
+        return rearranged(scalars, view, lambda places: places[fixed])
+    indices = _indices(scalars, view, index)
+
+    def item(at: tuple[Scalar, ...]) -> Scalar:
+        first = checked_index(scalars, indices.load(*at[: len(indices.shape)]), view.shape[0])
+        return view.load(first, *at[len(indices.shape) :])
+
+    shape, bounds = indices.shape + view.shape[1:], indices.bounds + view.bounds[1:]
+    return sweeps.copied(scalars, sweeps.Pending(shape, bounds, item))
+
+
+def set_item(scalars: Scalars, view: View, index: object, value: object) -> None:
+    """Does `view[index] = value`."""
+    require_writable(view)
+    stored = partial(stored_as, scalars, view.kind)
+    if _is_basic(index):
+        part = narrowed(scalars, view, index)
+        if is_array(value) and not part.shape:
+            raise Refusal(f"one item cannot hold {describe(value)}; assign a number, or to a slice")
+        sweeps.assign(scalars, part, value, stored)
+    elif is_constant(index):
+        places = in_python(operator.getitem, _places(view)[0], as_python(index, "an index"))
+        flat, items = _flat(view), tensors.spread(value, places.shape)
+        for place, item in zip(places.flat, items.flat, strict=True):
+            flat.store([int(place)], scalars.lift(stored(item), view.kind.type))
+    elif sweeps.kind_of(scalars, index) == BOOL and is_scalar(value):
+        chosen = sweeps.elementwise(
+            scalars, scalars.select, _mask(view, index), stored(value), view
+        )
+        sweeps.assign(scalars, view, chosen, stored)
+    else:
+        raise Refusal("an index that is assigned takes integers and slices; write a for loop")
+
+
+def require_writable(view: View) -> None:
+    if view.is_read_only:
+        raise Refusal(
+            "this array is read-only, as a global one or a broadcast is; change a .copy() of it"
+        )
+
+
+def stored_as(scalars: Scalars, kind: NumberKind, x: object) -> Scalar:
+    """Converts a number to be an item of an array."""
+    if kind == BOOL:
+        return scalars.flag(scalars.truth(x))
+    if scalars.is_float(x) and not kind.type.is_float:
+        raise Refusal(
+            "this array holds integers and would cut a float short; make it of floats, as "
+            "np.zeros(...) and vec(...) do, or store int(x)"
+        )
+    return scalars.cast(x, kind)
+
+
+def _mask(view: View, mask: Any) -> Any:
+    """Checks a mask that has the array's own axes."""
+    own = mask.bounds if isinstance(mask, View) else tensors.items_of(mask).shape
+    if own != view.bounds:
+        raise Refusal(f"a mask needs the shape {view.bounds} of its array; use np.where")
+    return mask
+
+
+def _is_basic(index: object) -> bool:
+    parts = index if isinstance(index, tuple) else (index,)
+    return all(is_scalar(p) or isinstance(p, slice) or p is None or p is ... for p in parts)
+
+
+def _indices(scalars: Scalars, view: View, index: object) -> View:
+    """Reads an array of indices into the first axis."""
+    if isinstance(index, tuple) or not sweeps.kind_of(scalars, index).type.is_integer:
+        raise Refusal(
+            "a run-time index takes integers, slices, or one array of integers. A mask would pick "
+            "a number of items that only a run can tell; write np.where(mask, a, b)"
+        )
+    return sweeps.in_memory(scalars, index)
+
+
+def narrowed(scalars: Scalars, view: View, index: object) -> View:
+    """Gives the view for integers and slices. That of one item has no axes."""
+    heap, parts = view.heap, [*index] if isinstance(index, tuple) else [index]
+    gaps = [i for i, part in enumerate(parts) if part is ...] or [len(parts)]
+    missing = len(view.shape) - sum(part is not None and part is not ... for part in parts)
+    if missing < 0 or len(gaps) > 1:
+        raise Refusal(f"{describe(view)} has too few axes for this; drop an index")
+    parts[gaps[0] : gaps[0] + 1] = [slice(None)] * missing
+
+    firsts: list[Scalar] = []
+    axes: list[tuple[Scalar, Scalar, Any]] = []
+    for part in parts:
+        if part is None:
+            axes.append((1, 0, 1))
+            continue
+        length, stride, bound = (
+            own[len(firsts)] for own in (view.shape, view.strides, view.bounds)
+        )
+        if isinstance(part, slice):
+            first, count, step = _sliced(scalars, part, length)
+            most = count if isinstance(count, int) else bound
+            axes.append((count, heap.integer("mul", stride, step), most))
+        else:
+            first = checked_index(scalars, part, length)
+        firsts.append(first)
+    shape, strides, bounds = zip(*axes, strict=True) if axes else ((), (), ())
+    return view.relaid(view.distance(firsts), shape, strides, bounds)
+
+
+def checked_index(scalars: Scalars, index: object, length: Scalar) -> Scalar:
+    """Gives an index counted from the front, with the check that it is inside."""
+    if not scalars.kind(index).type.is_integer:
+        is_bool = scalars.kind(index) == BOOL
+        raise Refusal(
+            "NumPy takes a bool for a mask, not for an index; use int(x)"
+            if is_bool
+            else "an index must be an integer; use int(x), or // in place of /"
+        )
+    position = scalars.cast(index, INT)
+    if isinstance(position, int) and isinstance(length, int):
+        return int(in_python(range(length).__getitem__, position))
+    position = scalars.from_front(position, length)
+    # Without a sign, a negative index is beyond any length.
+    inside = scalars.apply(
+        "lt", NumberKind(Type.U64), Num(scalars.lift(position, Type.I64)), length
+    )
+    items = f"{length} items" if isinstance(length, int) else "its slice"
+    scalars.check(inside, "index", f"an index is out of range for {items}")
+    return position
+
+
+def _sliced(scalars: Scalars, part: slice, length: Scalar) -> tuple[Scalar, Scalar, Scalar]:
+    """Gives a slice's first index, its number of items and its step, as Python finds them."""
+    given = part.start, part.stop, 1 if part.step is None else part.step
+    if any(x is not None and scalars.is_float(x) for x in given):
+        raise Refusal("the bounds of a slice must be integers; use int(x), or // in place of /")
+    start, stop, step = (x if x is None else scalars.cast(x, INT) for x in given)
+    assert step is not None
+    if isinstance(length, int) and not any(isinstance(x, Num) for x in (start, stop, step)):
+        items = in_python(range(length).__getitem__, slice(start, stop, step))
+        return (items.start, len(items), items.step) if items else (0, 0, 1)
+    if start is stop is None and constant(step) == 1:
+        return 0, length, 1
+    select, compare, binary = scalars.select, scalars.compare, scalars.binary
+    scalars.check(compare("ne", step, 0), "value", "the step of a slice is zero")
+    is_rising = compare("lt", 0, step)
+    low = select(is_rising, 0, -1)
+    high = binary("add", length, low)
+
+    def clamped(bound: Scalar | None, default: Scalar) -> Scalar:
+        if bound is None:
+            return default
+        position = scalars.from_front(bound, length)
+        position = select(compare("lt", position, low), low, position)
+        return select(compare("lt", high, position), high, position)
+
+    first = clamped(start, select(is_rising, low, high))
+    gap = binary("sub", clamped(stop, select(is_rising, high, low)), first)
+    gap, size = (select(is_rising, x, scalars.negative(x)) for x in (gap, step))
+    steps = scalars.apply("quotient", INT, binary("sub", gap, 1), size)
+    count = gap if constant(size) == 1 else binary("add", steps, 1)
+    return first, select(compare("lt", 0, gap), count, 0), step
+
+
+def transposed(view: View, axes: Sequence[int]) -> View:
+    """Gives the view whose axes are these of another's."""
+    shape, strides = (tuple(own[i] for i in axes) for own in (view.shape, view.strides))
+    return view.relaid(0, shape, strides, tuple(view.bounds[i] for i in axes))
+
+
+def _places(view: View) -> tuple[Array, Array]:
+    """Gives an array with a view's layout, and the memory under that.
+
+    Each item says how far it lies from the view's first, so NumPy can tell where it moves them.
+    """
+    shape = view.known_shape
+    if any(isinstance(stride, Num) for stride in view.strides):
+        raise Refusal("the step of this slice is known only at run time; rearrange a .copy() of it")
+    strides = [int(constant(stride) or 0) for stride in view.strides]
+    reaches = [max(length - 1, 0) * stride for length, stride in zip(shape, strides, strict=True)]
+    low, high = sum(min(n, 0) for n in reaches), sum(max(n, 0) for n in reaches)
+    memory = np.arange(low, high + 1)
+    return as_strided(memory[-low:], shape, [memory.itemsize * s for s in strides]), memory
+
+
+def _flat(view: View) -> View:
+    """Gives the view whose index is a distance from another's first item."""
+    return view.relaid(0, (1,), (1,), (1,))
+
+
+def rearranged(scalars: Scalars, view: View, move: Callable[[Array], Array]) -> Any:
+    """Applies a NumPy function that only moves items. It gives a view where NumPy does."""
+    places, memory = _places(view)
+    moved = np.asarray(in_python(move, places))
+    if not moved.ndim:
+        return _flat(view).load(int(moved))
+    if not moved.size or np.may_share_memory(moved, memory):
+        first = int(moved.flat[0]) if moved.size else 0
+        strides = tuple(stride // moved.itemsize for stride in moved.strides)
+        return view.relaid(first, moved.shape, strides, moved.shape, not moved.flags.writeable)
+    flat = _flat(view)
+    if moved.size <= SMALL:
+        return Tensor((flat.load(int(place)) for place in moved.flat), moved.shape)
+    table = sweeps.in_memory(scalars, moved)
+    gathered = sweeps.Pending(moved.shape, moved.shape, lambda at: flat.load(table.load(*at)))
+    return sweeps.copied(scalars, gathered)
+
+
+def joined(scalars: Scalars, parts: Sequence[object], join: Callable[[list[Array]], Array]) -> Any:
+    """Applies a NumPy function that joins arrays. They are copied into one, and then moved."""
+    heap, views = scalars.heap, [sweeps.in_memory(scalars, part) for part in parts]
+    total = sum(math.prod(view.known_shape) for view in views)
+    buffer = heap.allocate(reduce(promote, (view.kind for view in views)), total)
+    places, start = [], 0
+    for view in views:
+        room = View.of(heap, buffer, view.bounds, view.bounds)
+        sweeps.assign(scalars, room.relaid(start, room.shape, room.strides, room.bounds), view)
+        places.append(start + np.arange(math.prod(view.bounds)).reshape(view.bounds))
+        start += places[-1].size
+    order = in_python(join, places)
+    if np.array_equal(order.ravel(), np.arange(total)):
+        return View.of(heap, buffer, order.shape, order.shape)
+    return rearranged(scalars, View.of(heap, buffer, (total,), (total,)), lambda flat: flat[order])
+
+
+def may_overlap(a: View, b: View) -> bool:
+    """Whether two views may share an item."""
+    if set(a.buffers).isdisjoint(b.buffers):
+        return False
+    if not is_constant([(view.offset, view.shape, view.strides) for view in (a, b)]):
+        return True
+    ours, theirs = (_places(view)[0] + constant(view.offset) for view in (a, b))
+    return bool(np.intersect1d(ours, theirs).size)
