@@ -58,7 +58,7 @@ def _array(scalars: Scalars, value: object, dtype: object = None) -> object:
 def _asarray(scalars: Scalars, a: object, dtype: Any = None) -> object:
     """`np.asarray`, which gives an array of the right type as it is."""
     is_same = dtype is None or (is_array(a) and _type_of(dtype) is sweeps.kind_of(scalars, a).type)
-    if is_array(a) and is_same and scalars.checked:
+    if is_array(a) and is_same and scalars.has_arrays:
         return a
     return made_from(scalars, _array(scalars, a, dtype), [a], by_numpy=True)
 
@@ -156,7 +156,7 @@ def _full_like(scalars: Scalars, a: object, fill_value: object, dtype: object = 
 def _filled(scalars: Scalars, shape: object, fill_value: object) -> object:
     """An array of a constant shape, with a number or an array broadcast to it."""
     shape = _new_shape(shape)
-    if not scalars.checked or math.prod(shape) <= SMALL:
+    if not scalars.has_arrays or math.prod(shape) <= SMALL:
         return tensors.array(scalars, tensors.value_of(tensors.spread(fill_value, shape)))
     if constant(fill_value) is not None:
         return np.full(shape, constant(fill_value), scalars.kind(fill_value).type.dtype)
@@ -216,7 +216,7 @@ def _full(scalars: Scalars, shape: object, fill_value: object, dtype: object = N
 
 
 def _copy(scalars: Scalars, a: object) -> object:
-    return _array(scalars, a) if scalars.checked and is_array(a) else a
+    return _array(scalars, a) if scalars.has_arrays and is_array(a) else a
 
 
 def _constant(function: Any, scalars: Scalars, /, shape: object, *args: Any, **named: Any) -> Any:

@@ -36,7 +36,7 @@ def _dot(scalars: Scalars, a: object, b: object) -> object:
 
 def _matmul(scalars: Scalars, a: object, b: object) -> object:
     return sweeps.matmul(
-        scalars, a if is_array(a) and scalars.checked else tensors.array(scalars, a), b
+        scalars, a if is_array(a) and scalars.has_arrays else tensors.array(scalars, a), b
     )
 
 

@@ -147,12 +147,12 @@ def _inline(
 ) -> object:
     """Inlines a function of `hawk.math`, or refuses at once a matrix that is too large for it."""
     operands = [*args, *named.values()]
-    if frame.scalars.checked:
+    if frame.scalars.has_arrays:
         args, named = as_values([*args]), as_values({**named})
     if function in _CUBIC and args and isinstance(args[0], Tensor):
         count = _CUBIC[function] * args[0].items.size ** 1.5
         require_room(round(count), f"{function.__name__} of {describe(args[0])}")
-    result = calls.inline(frame, function, args, named, is_library=True)
+    result = calls.inline(frame, function, args, named, is_library=True, has_arrays=False)
     return made_from(frame.scalars, result, operands)
 
 

@@ -69,7 +69,7 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
 
 def _is_shared(frame: Frame, value: object) -> bool:
     """Whether a write to it changes it in place. The library's own code knows only values."""
-    return frame.scalars.checked and is_array(value) and not is_value(value)
+    return frame.scalars.has_arrays and is_array(value) and not is_value(value)
 
 
 def _write(frame: Frame, array: object, index: object, value: object) -> None:
@@ -136,7 +136,7 @@ def _rebind(frame: Frame, target: ast.Name, old: object, value: object) -> None:
             f"{target.id!r} belongs to the code around this function; change a local copy, "
             "or pass it as a Mutable[Table[...]]"
         )
-    if is_array(old) and frame.scalars.checked:
+    if is_array(old) and frame.scalars.has_arrays:
         aliases.before_change(frame, target, old)
         value = with_origins(value, frozenset({VALUE, object()} if origins_of(old) else ()))
     elif isinstance(value, Tensor) and FRESH in value.origins:  # a number has become an array

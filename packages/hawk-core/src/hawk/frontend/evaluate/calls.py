@@ -98,9 +98,10 @@ def inline(
     named: Mapping[str, object],
     *,
     is_library: bool = False,
+    has_arrays: bool = True,
 ) -> object:
     """Evaluates a function's body in a new frame. The library's gets no implicit checks."""
-    translation = frame.translation
+    translation, scalars = frame.translation, frame.scalars
     closure = function if isinstance(function, Closure) else translation.closure_of(function)
     try:
         bound = closure.signature.bind(*args, **named)
@@ -113,9 +114,10 @@ def inline(
         ) from None
     bound.apply_defaults()
     frame.builder.call(translation.depth, is_library=is_library)
+    checked, has_arrays = scalars.checked and not is_library, scalars.has_arrays and has_arrays
     with (
         overriding(translation, depth=translation.depth + 1),
-        overriding(frame.scalars, checked=frame.scalars.checked and not is_library),
+        overriding(scalars, checked=checked, has_arrays=has_arrays),
     ):
         result = translation.run(Frame(translation, closure, bound.arguments))
     frame.move(frame.line)

@@ -204,7 +204,7 @@ def widened(scalars: Scalars, guess: object, first: object, last: object) -> obj
         return better
     pairs = zip(arrays_in(guess), arrays_in(better), strict=False)
     is_mixed = any(VALUE in origins_of(b) - origins_of(a) for a, b in pairs)
-    return better if is_mixed and scalars.checked else None
+    return better if is_mixed and scalars.has_arrays else None
 
 
 class LoopCarrier:

@@ -97,7 +97,7 @@ def with_large_in_memory(scalars: Scalars, tree: object) -> Any:
     def one(array: Array) -> object:
         return to_memory(scalars, array) if sweeps.is_large(array) else array
 
-    return _mapped(np.ndarray, one, tree) if scalars.checked else tree
+    return _mapped(np.ndarray, one, tree) if scalars.has_arrays else tree
 
 
 def like(scalars: Scalars, own: Any, other: object) -> Any:

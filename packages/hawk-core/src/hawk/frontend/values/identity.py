@@ -53,7 +53,7 @@ def made_from(scalars: Scalars, result: Any, operands: object, *, by_numpy: bool
 
     Of numbers alone, NumPy makes an array, and any other function a value.
     """
-    if not scalars.checked or not isinstance(result, (*_ARRAYS, sweeps.Pending)):
+    if not scalars.has_arrays or not isinstance(result, (*_ARRAYS, sweeps.Pending)):
         return result
     sources = [*map(origins_of, arrays_in(operands))]
     given = operands if isinstance(operands, tuple | list) else ()
@@ -72,7 +72,7 @@ def made_from(scalars: Scalars, result: Any, operands: object, *, by_numpy: bool
 
 def fresh(scalars: Scalars, array: Any) -> Any:
     """Makes a result a new array."""
-    if not scalars.checked:
+    if not scalars.has_arrays:
         return array
     if isinstance(array, Tensor) and array.items.size > SMALL and is_constant(array):
         kind = sweeps.kind_of(scalars, array)
@@ -82,7 +82,7 @@ def fresh(scalars: Scalars, array: Any) -> Any:
 
 def part_of(scalars: Scalars, part: Any, whole: object) -> Any:
     """Gives a slice or another view of an array that is not in memory the origins of that."""
-    return with_origins(part, origins_of(whole)) if scalars.checked else part
+    return with_origins(part, origins_of(whole)) if scalars.has_arrays else part
 
 
 def to_memory(scalars: Scalars, array: object) -> View:

@@ -42,7 +42,7 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
         )
     if isinstance(container, View):
         return fresh(scalars, views.get_item(scalars, container, index))
-    if is_array(container) and scalars.checked and _needs_memory(scalars, index):
+    if is_array(container) and scalars.has_arrays and _needs_memory(scalars, index):
         item = get_item(scalars, to_memory(scalars, container), index)
         return as_values(item) if is_value(container) and is_array(index) else item
     item = _get_item(scalars, container, with_constant_slices(index))

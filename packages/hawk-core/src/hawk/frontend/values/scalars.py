@@ -86,6 +86,8 @@ class Scalars:
         self.heap = Heap(self.builder)
         self.float = NumberKind(real, weak=True)
         self.contract, self.checked = contract, checked
+        #: Whether NumPy's constructors make arrays here. In most of the library they make values.
+        self.has_arrays = checked
         #: The fewest iterations of the constant loops around here that are being tried rolled.
         self.shortest_rolled = Type.I64.highest
         self.intervals = Intervals()

@@ -54,7 +54,7 @@ def is_large(value: object) -> bool:
 
 def needs_loop(scalars: Scalars, *operands: object) -> bool:
     """Whether an operation on these is a loop. Constants fold, and a value's items are at hand."""
-    if not scalars.checked or not any(map(is_large, operands)):
+    if not scalars.has_arrays or not any(map(is_large, operands)):
         return False
     values = [x.items.size for x in operands if isinstance(x, Tensor) and not x.origins]
     if any(isinstance(x, Pending) for x in operands):
