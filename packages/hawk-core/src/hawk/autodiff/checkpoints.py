@@ -80,10 +80,9 @@ class Checkpoints:
             ends = (kept, own) if restore else (own, kept)
             builder.when(where, partial(copy_items, builder, type, size, *ends))
 
-    def _save(self, place: Value, state: Sequence[Value], is_needed: Value = TRUE) -> None:
+    def _save(self, place: Value, state: Sequence[Value]) -> None:
         for (column, _), value in zip(self.columns, state, strict=True):
             self.builder.effect("scratch_store", place, value, attribute=column)
-        self._move(place, is_needed, restore=False)
 
     def _restore(self, place: Value, number: Value) -> list[Value]:
         """Gives a state, in a loop's iteration `number`. The first finds the arrays ready."""
@@ -137,6 +136,7 @@ class Checkpoints:
                 base, place = start + term(number) * stride, (top + term(number) + 1).value
                 state = builder.repeat(stride.value, state, partial(step, base))[1:]
                 self._save(place, state)
+                self._move(place, TRUE, restore=False)
                 return [TRUE, *state]
 
             def step_back(number: Value, *carried: Value) -> list[Value]:
@@ -155,8 +155,9 @@ class Checkpoints:
 
         for array in (*(column for column, _ in self.columns), *self.copies.values()):
             begin(builder.block, array)
+        self._save(ZERO, first)
         end = iterations if isinstance(iterations, Const) else builder.op("most", iterations)
-        self._save(ZERO, first, (~term(end).le(1)).value)
+        self._move(ZERO, (~term(end).le(1)).value, restore=False)
         if self.bound <= self.radix:
             return stretch(ZERO, ZERO, ZERO, end, *carried)[4:]
         limit = builder.select(builder.op("lt", ZERO, end), NO_LIMIT, ZERO)
