@@ -153,7 +153,7 @@ class RandomWriter(Writer):
         before, outer, self.local = self.state, self.local, set()
         for _ in range(size):
             kinds = ["store"] * 4 + ["assign"] * 2 + ["make"]
-            match self.random.choice(kinds + ["branch", "loop", "loop", "loop"] * (3 - level)):
+            match self.random.choice(kinds + ["branch", "loop", "loop", "sweep"] * (3 - level)):
                 case "store":
                     array = self.pick(self.random.choice(TYPES)) or self.pick(Type.FLOAT)
                     index = self.whole().mod(self.written[array])
@@ -166,6 +166,8 @@ class RandomWriter(Writer):
                     self.branch(level)
                 case "loop":
                     self.loop(level)
+                case "sweep":
+                    self.sweep()
         if array := self.pick(Type.FLOAT):
             count = self.written[array]
             mean = self.sum(count, lambda i: self.load(array, i) * self.state[1]) / count
@@ -196,6 +198,20 @@ class RandomWriter(Writer):
         count, *state = self.builder.repeat(limit.value, [t.value for t in self.state], iteration)
         self.state = [*map(self.term, state)]
         self.state[1] *= 1 - self.convert(self.term(count)) / 64
+
+    def sweep(self):
+        """Writes a loop over an array that only the check of its index bounds."""
+        array, is_rising = self.pick(Type.FLOAT), self.random.random() < 0.5
+        count = self.written[array]
+
+        def update(number):
+            index = number if is_rising else count - 1 - number
+            self.builder.check((~index.lt(0) & index.lt(count)).value, "an index is outside")
+            self.counters.append(index)
+            self.store(array, index, (self.load(array, index) * self.number(1) + 0.5).sin())
+            self.counters.pop()
+
+        self.each(count - self.k, update)
 
     def generated(self):
         self.local = set()

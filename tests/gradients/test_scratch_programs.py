@@ -14,7 +14,7 @@ from gradients.scratch_programs import program
 
 from hawk.autodiff import checkpoints, tapes
 
-SEEDS = range(*map(int, os.environ.get("HAWK_DERIVATIVES", "1:3").split(":")))
+SEEDS = range(*map(int, os.environ.get("HAWK_DERIVATIVES", "7:9").split(":")))
 
 
 def shrink(monkeypatch, choices):
@@ -38,6 +38,6 @@ def test_both_modes_are_right_and_no_plan_or_backend_changes_a_bit(seed, monkeyp
 
 @pytest.mark.parametrize("seed", SEEDS[::6])
 def test_so_are_all_four_compositions(seed, monkeypatch):
-    if seed % 4 == 1:
+    if seed % 4 == 3:
         shrink(monkeypatch, random.Random(seed))
     program(seed, n=4).check(order=2, has_jumps=True)

@@ -1,11 +1,14 @@
 """Derivatives through work arrays: their values, their work, their memory and their limit."""
 
+import random
+
 import numpy as np
 import pytest
 from gradients.derivative_checks import Launcher, drawn
 from gradients.scratch_programs import Writer
 from gradients.scratch_routines import heat, product, tree, tridiagonal
 
+import eagle
 import hawk
 from hawk.autodiff.bounds import Bounds
 from hawk.diff import jvp, vjp
@@ -128,3 +131,52 @@ def test_the_bound_of_an_inner_loop(limits, bound):
     ).program
     *_, inner = (loop for loop in walk(program.body) if isinstance(loop, Loop))
     assert Bounds(program).iterations(inner) == bound
+
+
+@pytest.mark.parametrize(
+    ("header", "index", "bound"),
+    [
+        ("for j in range(k):", "j", 11),
+        ("for j in range(k):", "2 * j + 4", 4),
+        ("for j in range(k):", "k - j", 21),
+        ("for j in range(k):", "-1 - j", 11),
+        ("for j in range(k):", "j % 10", Type.I64.highest),
+        ("for j in range(k):", "j * k", Type.I64.highest),
+        ("for j in range(k):", "j if y > 0 else 0", Type.I64.highest),
+        ("j = k\n while y > 0:\n  j -= 1", "j", 21),
+    ],
+)
+def test_a_checked_index_bounds_its_loop(header, index, bound):
+    """An index may count from the end, and one more iteration may fault."""
+    program = hawk.kernel(
+        f"def f(k: Index, v: Vector[10], y: Mutable[Scalar]):\n {header}\n  y = y * v[{index}]"
+    ).program
+    (loop,) = (loop for loop in walk(program.body) if isinstance(loop, Loop))
+    assert Bounds(program).iterations(loop) == bound
+
+
+def test_no_loop_exceeds_its_bound():
+    choice = random.Random(0).choice
+    forms = "E + E", "E - E", "E * E", "-E", "min(E, E)", "max(E, E)", "E % 7", "E // 3", "E & 12"
+    forms += "E >> 1", "abs(E)", "E if E < E else E", "i if i <= E else E", "E % (i + 1)"
+
+    def integer(depth=2):
+        if not depth or choice([True, False, False, False]):
+            return choice(["i", "i", "i", "k", "3", "-4", "9"])
+        return f"({''.join(integer(depth - 1) if c == 'E' else c for c in choice(forms))})"
+
+    bounded = 0
+    for _ in range(60):
+        text = (
+            "def f(k: Index, most: Mutable[Index]):\n"
+            " for i in range(min(6, k + 9)):\n  count = 0\n"
+            f"  for j in range({integer()}, {integer()}, {choice([1, 1, 2, -1, -3])}):\n"
+            "   count += 1\n  most = max(most, count)"
+        )
+        kernel, most = hawk.kernel(text), np.zeros(5, np.int64)
+        eagle.deploy(kernel, targets=("numpy",)).run(np.array([-3, -1, 0, 2, 4]), most)
+        inner = [loop for loop in walk(kernel.program.body) if isinstance(loop, Loop)][1:]
+        for bound in map(Bounds(kernel.program).iterations, inner):
+            assert most.max() <= bound, text
+            bounded += bound < 1000
+    assert bounded > 20

@@ -22,7 +22,8 @@ class ScratchArrays:
     def new(self, type: Type, size: int, per: str | None = None) -> Scratch:
         """Gives an array with a name of its own."""
         # Kernels that are inlined side by side may share an array, so its name tells its type.
-        names = (f"{type}_{number}" for number in self._numbers)
+        # The letter keeps it apart from the work arrays of a kernel that calls the derivative.
+        names = (f"{type}_d{number}" for number in self._numbers)
         return Scratch(next(name for name in names if name not in self._taken), size, per)
 
     def like(self, array: Scratch) -> Scratch:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from hawk.autodiff.bounds import Bounds
 from hawk.autodiff.lives import arrays_of
-from hawk.ir import TRUE, Const, Loop, Op, Program, Region, Scratch, Type, Value, walk
+from hawk.ir import TRUE, Const, Loop, Op, Program, Region, Scratch, Type, Value, Var, walk
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import regions_of
 from hawk.ir.terms import Term
@@ -63,7 +63,8 @@ class Planner:
         if arrays_of(program.body.statements, "scratch_load"):
             self._bounds = Bounds(program)
             loops = (loop for loop in walk(program.body) if isinstance(loop, Loop))
-            blocker = _Blocker({loop.arguments[0]: self._block(loop) for loop in loops})
+            blocks = {loop.arguments[0]: self._block(loop) for loop in loops}
+            blocker = _Blocker(blocks, self._bounds)
             self.program, self._tapes = blocker.program(program), blocker.tapes
             self._bounds = Bounds(self.program)
             self._note_later(self.program.body, set())
@@ -159,9 +160,9 @@ def _sweeps(counts: Counter[Scratch], changed: Collection[Scratch], bound: int) 
 class _Blocker(Copier):
     """Copies a program, and cuts loops into blocks of the lengths given by their numbers."""
 
-    def __init__(self, blocks: dict[Value, int | None]) -> None:
+    def __init__(self, blocks: dict[Var, int | None], bounds: Bounds) -> None:
         super().__init__()
-        self.blocks = blocks
+        self.blocks, self.bounds = blocks, bounds
         self.tapes: dict[Value, bool] = {}
 
     def loop(self, loop: Loop) -> Sequence[Value]:
@@ -170,7 +171,8 @@ class _Blocker(Copier):
             return super().loop(loop)
         builder, may_break = self.builder, loop.body.yields[0] != TRUE
         limit = Term(builder, self.value(loop.limit))
-        limit = limit.lt(0).select(0, limit)
+        bound = self.bounds.iterations(loop)  # it may come from a check, which blocks would hide
+        limit = limit.lt(0).select(0, limit.lt(bound).select(limit, bound))
 
         def each_block(number: Value, _count: Value, *state: Value) -> list[Value]:
             first = Term(builder, number) * block
