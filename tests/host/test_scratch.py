@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from compiler.scratch_kernels import with_scratch
 
-from hawk.backend import Cache
+from hawk.backend import Cache, discovery
 from hawk.codegen import analyse, carried_arrays
 from hawk.ir import Loop, Type, ops_named, parse, walk
 from hawk.ir.limits import MAX_SCRATCH
+from hawk.library import routines
+from hawk.passes.pipeline import lower
 from hawk.testing import Subject, scratch
 from hawk_host import HostBackend
 from hawk_host.codegen.kernel import write_kernel
@@ -113,3 +115,44 @@ def f(x: Mutable[Scalar], k: Index, n: COUNT, {ARRAY}):
 """
     assert analysed(source.replace("COUNT", "Index"), a=8).refilled
     assert not analysed(source.replace("COUNT", "Param[Index]"), a=8).refilled
+
+
+COUNTING = f"""
+def counting(k: Index, n: Param[Index], t: Mutable[Table[Index]], {ARRAY}):
+    assert k != 3
+    for i in range(len(a)):
+        a[i] = 0.0
+    for i in range(COUNT):
+        a[k + i] += 1
+        t[0] += 1
+    return a[7]
+"""
+
+
+def test_a_fault_puts_no_loop_of_bounded_length_under_masks():
+    analysis = analysed(COUNTING.replace("COUNT", "40"), a=48)
+    loops = [loop for loop in walk(analysis.program.body) if isinstance(loop, Loop)]
+    assert analysis.may_fault and len(loops) == 2 and not any(map(analysis.diverges, loops))
+
+
+@pytest.mark.parametrize("target", ["host", "numpy"])
+@pytest.mark.parametrize(("count", "n"), [("40", 0), ("n", 40)])
+@pytest.mark.parametrize(("k", "kind", "done"), [(3, "assert", 0), (18, "index", 30)])
+def test_a_sample_keeps_its_first_fault_and_has_no_effect_after_it(target, count, n, k, kind, done):
+    on, program = (
+        Subject(discovery.usable(discovery.named(target))),
+        with_scratch(COUNTING.replace("COUNT", count), a=48),
+    )
+    program, sites = lower(program, Type.F64, on.backend.native, routines)
+    found = on.launch(program, 3, {"k": [0, k, 8], "n": n, "t": [0]})
+    assert (found["fault"][0], sites[found["fault"][1] - 1].kind) == (1, kind)
+    assert found["t"][0] == 80 + done
+
+
+def test_a_fault_still_ends_a_loop_with_no_bound_and_such_a_loop_polls():
+    program = lowered(with_scratch(COUNTING.replace("COUNT", "n"), a=48))
+    found = Subject(HostBackend()).launch(program, 1, {"k": 0, "n": 2**62, "t": [0]})
+    assert found["fault"][0] == 0 and found["t"][0] == 48
+    analysis = analysed(TREE.replace("range(i)", "range(int(p))"), a=201)
+    text = write_kernel(analysis, choose_shape(analysis, AVX2), 96, AVX2).text
+    assert text.count("load atomic") == 3

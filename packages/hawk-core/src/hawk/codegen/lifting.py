@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from hawk.codegen.analysis import Analysis
-from hawk.codegen.refilling import weighed
+from hawk.codegen.refilling import shares_schedule, weighed
 from hawk.ir import TRUE, Const, If, Loop, Op, Program, Statement, Type, Value, Var
 from hawk.ir.copier import Copier
 from hawk.ir.operations import OPERATIONS
@@ -24,6 +24,8 @@ def analyse(program: Program, *, keeps_lane: bool = False) -> Analysis:
     program = separate_scopes(program)
     analysis = weighed(program, keeps_lane=keeps_lane)
     if analysis.refilled or not any(_hides_loop(analysis, s) for s in analysis.rest):
+        return analysis
+    if shares_schedule(program) and not keeps_lane:
         return analysis
     lifted = weighed(drop_dead_code(_Lifter(analysis).program(program)), keeps_lane=keeps_lane)
     return lifted if lifted.refilled else analysis

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hawk.codegen.analysis import Analysis, cost
-from hawk.ir import Const, If, Loop, Op, Program, Region, Scratch, Statement, Value, walk
+from hawk.ir import Const, If, Loop, Op, Program, Region, Scratch, Statement, Value, ops_named, walk
 from hawk.ir.lifetimes import Life
 
 # Costs are in simple instructions on one vector. A move is made for one lane after another.
@@ -42,8 +42,15 @@ def carried_arrays(analysis: Analysis) -> list[CarriedArray]:
     ]
 
 
+def shares_schedule(program: Program) -> bool:
+    """Whether it is a reverse pass, whose lanes take their checkpoints together."""
+    return all(any(ops_named(program.body, name)) for name in ("most", "scratch_load"))
+
+
 def weighed(program: Program, *, keeps_lane: bool = False) -> Analysis:
     """Analyses a program, and refills no loop where its scratch would make that the slower way."""
+    if not keeps_lane and shares_schedule(program):
+        return Analysis(program, refills=False)
     analysis = Analysis(program)
     if keeps_lane or not analysis.lives:
         return analysis
@@ -52,8 +59,7 @@ def weighed(program: Program, *, keeps_lane: bool = False) -> Analysis:
 
 
 def _pays(refilling: Analysis, masked: Analysis, loop: Loop) -> bool:
-    # With `most`, the lanes of a reverse pass share the schedule of their checkpoints.
-    if "most" in masked.operations or _only_faults_diverge(masked, loop):
+    if _only_faults_diverge(masked, loop):
         return False
     carried = carried_arrays(refilling)
     if sum(one.life.array.size for one in carried) > _MOST_CARRIED:

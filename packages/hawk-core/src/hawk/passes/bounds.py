@@ -11,7 +11,7 @@ from hawk.passes.ranges import Ranges
 def drop_needless_checks(program: Program) -> Program:
     """Gives a program that has scratch without its foregone checks, comparisons and choices.
 
-    A check that remains puts its loop, and all later ones, under masks.
+    A check that remains may put its loop, and all later ones, under masks.
     """
     if not any(ops_named(program.body, "scratch_load")):
         return program

@@ -2,6 +2,9 @@
 
 Each sample carries the number of its first fault, or zero. Once that is set its loops end, its
 effects are skipped and its planes keep their values. One `report` at the end tells the caller.
+
+In a program with work arrays, it goes on through a `for` loop of bounded length. The lanes of a
+vector then stay together there, so they need no mask and their stores no blend.
 """
 
 from collections.abc import Sequence
@@ -9,13 +12,15 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from hawk.ir import Const, If, Loop, Op, Program, Region, Role, Type, Value, ops_named
+from hawk.ir import TRUE, Const, If, Loop, Op, Program, Region, Role, Type, Value, ops_named, walk
 from hawk.ir.builder import Block
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Location
 from hawk.ir.operations import OPERATIONS, Category
+from hawk.passes.ranges import Ranges
 
 _NONE = Const(Type.I64, 0)
+_BOUNDED = 1 << 16  # iterations
 
 
 class FaultSite(NamedTuple):
@@ -30,17 +35,27 @@ def thread_faults(program: Program, sites: list[FaultSite]) -> Program:
     """Gives the program without checks, and adds to `sites` what each fault's number means."""
     if not any(ops_named(program.body, "check")):
         return program
-    threader = _FaultThreader()
+    threader = _FaultThreader(_bounded_loops(program))
     program = threader.program(program)
     sites += threader.sites
     return program
 
 
+def _bounded_loops(program: Program) -> set[Value]:
+    """Gives the first argument of each loop that a sample goes through in spite of a fault."""
+    counted = [s for s in walk(program.body) if isinstance(s, Loop) and s.body.yields[0] == TRUE]
+    if not counted or not any(ops_named(program.body, "scratch_new")):
+        return set()
+    iterations = Ranges(program.body, trusts_checks=False).iterations
+    return {loop.arguments[0] for loop in counted if iterations[loop.arguments[0]] <= _BOUNDED}
+
+
 class _FaultThreader(Copier):
     """Copies a program with `fault`, the number of the sample's first fault so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, bounded: set[Value]) -> None:
         super().__init__()
+        self.bounded = bounded
         self.fault: Value = _NONE
         self.sites: dict[FaultSite, int] = {}
 
@@ -84,6 +99,8 @@ class _FaultThreader(Copier):
         return results
 
     def loop(self, loop: Loop) -> Sequence[Value]:
+        if loop.arguments[0] in self.bounded:
+            return self.bounded_loop(loop)
         builder, before = self.builder, self.fault
         limit = builder.select(self.has_no_fault(), self.value(loop.limit), _NONE)
         with builder.inside(Block()) as block:
@@ -100,3 +117,19 @@ class _FaultThreader(Copier):
         *results, after = builder.loop(limit, initial, arguments, body)
         self.fault = after if checks else before
         return results
+
+    def bounded_loop(self, loop: Loop) -> Sequence[Value]:
+        """Copies a loop that no fault ends. If it has checks, it carries the fault's number."""
+        if not any(ops_named(loop.body, "check")):
+            return super().loop(loop)
+
+        def iteration(*arguments: Value) -> list[Value]:
+            self.values.update(zip(loop.arguments, arguments, strict=False))
+            self.fault = arguments[-1]
+            yields = self.inline(loop.body)
+            self.builder.location = loop.location
+            return [*yields, self.fault]
+
+        initial = [*map(self.value, loop.initial), self.fault]
+        *finals, self.fault = self.builder.repeat(self.value(loop.limit), initial, iteration)
+        return finals

@@ -18,9 +18,13 @@ _DEEPEST = 4  # of the logic that is followed to decide a bool
 
 
 class Ranges:
-    """What holds of a program's integers, in each sample that has passed its checks so far."""
+    """What holds of a program's integers, in each sample that has passed its checks so far.
 
-    def __init__(self, body: Region) -> None:
+    Unless it `trusts_checks`, it holds in the others too.
+    """
+
+    def __init__(self, body: Region, *, trusts_checks: bool = True) -> None:
+        self._trusts_checks = trusts_checks
         #: The value of each comparison, and the condition of each `select`, that is foregone.
         self.truths: dict[Value, bool] = {}
         #: The most iterations of each loop, by its first argument.
@@ -133,7 +137,8 @@ class Ranges:
     def _op(self, op: Op) -> None:
         if op.name == "check":
             self._note_safety(op, self._decide(op.operands[0]) is True)
-            self._learn(op.operands[0], True)
+            if self._trusts_checks:
+                self._learn(op.operands[0], True)
         elif isinstance(op.attribute, Scratch) and op.operands:
             low, high = self._interval(op.operands[0])
             self._note_safety(op, low >= 0 and high < op.attribute.size)
