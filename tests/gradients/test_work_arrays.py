@@ -14,7 +14,7 @@ from hawk.autodiff.bounds import Bounds
 from hawk.diff import jvp, vjp
 from hawk.errors import NotDifferentiable
 from hawk.interpreter.machine import Machine
-from hawk.ir import Loop, Op, Scratch, Type, walk
+from hawk.ir import TRUE, Loop, Op, Scratch, Type, walk
 from hawk.ir.nodes import scratch_in
 
 ROUTINES = {tree: 200, tridiagonal: 1000, heat: 200, product: 64}
@@ -153,6 +153,24 @@ def test_a_checked_index_bounds_its_loop(header, index, bound):
     ).program
     (loop,) = (loop for loop in walk(program.body) if isinstance(loop, Loop))
     assert Bounds(program).iterations(loop) == bound
+
+
+@pytest.mark.parametrize("may_break", [False, True])
+def test_counters_and_places_that_rotate_need_no_checkpoints(may_break):
+    w = Writer()
+    items = w.array(30)
+    w.each(30, lambda j: w.store(items, j, w.x + w.convert(j) / 30))
+
+    def iteration(_, counter, *places):
+        old, older, new = (w.term(place) + w.term(counter).mod(2) for place in places)
+        w.store(items, new, (w.load(items, old) * w.load(items, older) + w.p).sin())
+        again = w.term(counter).lt(w.k * 50).value if may_break else TRUE
+        return [again, (w.term(counter) + 3).value, places[2], *places[:2]]
+
+    w.builder.repeat(w.term(100).value, [w.term(i).value for i in (5, 0, 10, 20)], iteration)
+    kernel = w.kernel(w.sum(30, lambda j: w.load(items, j)), w.b)
+    launcher(kernel, "host", k=np.array([0, 1, 9])).check()
+    assert {*scratch_in(vjp(kernel).program.body, "scratch_load").values()} == {Type.FLOAT}
 
 
 def test_no_loop_exceeds_its_bound():

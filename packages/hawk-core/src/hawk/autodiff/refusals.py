@@ -7,8 +7,8 @@ from hawk.errors import NotDifferentiable
 from hawk.ir import FALSE, TRUE, If, Op, Program, Type, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
+from hawk.ir.lifetimes import lives_in, most_live
 from hawk.ir.limits import MAX_SCRATCH
-from hawk.ir.nodes import scratch_in
 from hawk.passes.simplify import drop_dead_code
 
 #: The atomics in which one sample wins over the others. They have no derivative.
@@ -55,7 +55,7 @@ def _refuse(builder: Builder, reason: str, where: Value) -> None:
 
 def refuse_large(derivative: Program) -> None:
     """Raises if a derivative needs more scratch than a sample may have."""
-    held = sum(array.size for array in scratch_in(derivative.body, "scratch_load", "scratch_store"))
+    held = most_live(lives_in(derivative.body))
     if held > MAX_SCRATCH:
         raise NotDifferentiable(
             f"{derivative.name!r} cannot be made: its work arrays, their derivatives and their "

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from hawk.autodiff.activity import varied
 from hawk.autodiff.derivatives import Arithmetic, Derivative
 from hawk.autodiff.effects import isolated
+from hawk.autodiff.induction import Induction
 from hawk.autodiff.lives import arrays_of, with_single_lives
 from hawk.autodiff.memory import Memory
 from hawk.autodiff.plateaus import with_plateaus
@@ -143,13 +144,20 @@ class _Reverse:
         outer = [value for value in free_variables(inside) if value in self.varied]
         primals = [*(carried[i] for i in places), *outer]
         checkpoints, sources = recorder.kept[loop.results[0]]
+        initial = [*map(self.value, loop.initial)]
+        induction = Induction(loop) if arrays_of([loop], "scratch_load", "scratch_store") else None
+
+        def enter(number: Value, state: Sequence[Value]) -> None:
+            if induction:
+                state = induction.state(self.builder, number, initial, state)
+            recorder.values.update(zip(loop.arguments, [number, *state], strict=True))
 
         def forward(number: Value, state: Sequence[Value]) -> Sequence[Value]:
-            recorder.values.update(zip(loop.arguments, [number, *state], strict=True))
+            enter(number, state)
             return recorder.plain(sources).inline(loop.body)[1:]
 
         def backward(number: Value, state: Sequence[Value], flat: Sequence[Value]) -> list[Value]:
-            recorder.values.update(zip(loop.arguments, [number, *state], strict=True))
+            enter(number, state)
             recorder.record(loop.body, sources)
             later = arithmetic.paired(flat)
             inner: _Bars = dict(zip(outer, later[len(places) :], strict=True))
@@ -160,7 +168,7 @@ class _Reverse:
         last = [*(seeds[i] for i in places), *(bars.pop(value, None) for value in outer)]
         # Where the limit tells the iterations, the first run through the loop may be dead code.
         count = self.value(loop.limit if again == TRUE else loop.results[0])
-        initial, flat = [*map(self.value, loop.initial)], arithmetic.flat(last, primals)
+        flat = arithmetic.flat(last, primals)
         first = checkpoints.reverse(count, initial, flat, forward, backward)
         targets = [*(loop.initial[i] for i in places), *outer]
         return zip(targets, arithmetic.paired(first), strict=True)

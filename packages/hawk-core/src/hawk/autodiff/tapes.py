@@ -24,7 +24,7 @@ from hawk.ir.nodes import regions_of
 from hawk.ir.terms import Term
 
 #: Tapes may always hold this many numbers, and else so many for each item of their arrays.
-_SMALL, _PER_ITEM = 2048, 4
+_SMALL, _PER_ITEM = 2048, 8
 #: A block of fewer iterations does not pay for its tapes.
 _SHORTEST_BLOCK = 4
 
