@@ -137,3 +137,26 @@ def test_a_simulation_in_both_modes():
     assert tangent == pytest.approx(difference, abs=1e-7)
     gradients = eagle.diff.reverse(run(smooth, record=True).record, {"y": seed})
     assert gradients["a"] == pytest.approx(np.sum(seed * tangent), rel=1e-11)
+
+
+def cosine(x):
+    parts = np.zeros(80)
+    for i in range(80):
+        parts[i] = np.cos(x) / 80
+    return np.sum(parts)
+
+
+@hawk.ext.primitive("sine", vjp=lambda x, bar: bar * cosine(x), jvp=lambda x, dot: dot * cosine(x))
+def sine(x):
+    return np.sin(x)
+
+
+def test_a_users_rule_has_arrays_of_its_own_within_a_sweep():
+    @hawk.kernel
+    def sweep(x: Scalar, n: Index):
+        v = np.full(100, x)
+        for i in range(90 + n):
+            v[i + 1] = sine(v[i]) * v[i + 1] + 0.3
+        return v[90]
+
+    Launcher(sweep, drawn(sweep), "host").check()

@@ -92,6 +92,21 @@ def test_a_gradient_past_a_samples_memory_is_refused():
     assert held(jvp(heat(2_000_000, is_open=True))) == 8_000_000
 
 
+def test_a_rule_that_reads_an_outer_array_is_refused():
+    w = Writer()
+    builder, slopes = w.builder, w.array(4)
+    w.store(slopes, 0, w.p)
+    y = builder.op("detach", w.x.value, w.x.value, type=Type.FLOAT)
+
+    def rule():
+        bar = w.term(builder.op("derivative", y))
+        builder.effect("contribute", w.x.value, (bar * w.load(slopes, 0)).value)
+
+    builder.when(builder.op("mode", attribute=("vjp",)), rule)
+    with pytest.raises(NotDifferentiable, match="cannot read a work array"):
+        vjp(w.kernel(w.term(y), w.b))
+
+
 @pytest.mark.parametrize(
     ("stored", "used", "x"),
     [
