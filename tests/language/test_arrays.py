@@ -1,6 +1,7 @@
 """An array in a kernel means what it means in NumPy, whatever its size and wherever it is kept."""
 
 import textwrap
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ import hawk
 from hawk.ir import Op, walk
 
 X, K = np.array([0.3, -1.5, 2.0, 0.0, 7.25]), np.array([0, 1, 2, 3, -1])
+GLOBAL = np.ones(3)
+MIXED = "a = np.ones(2); b = a if x else vec(1, x); "
 
 # Each is the body of f(x, k), with arrays of N items.
 BODIES = {
@@ -146,6 +149,103 @@ BODIES = {
     """,
 }  # fmt: skip
 
+# As `BODIES`, for what is tried at two sizes only.
+CORNERS = {
+    "a call changes an operand": """
+        def bump(a):
+            a[0] += 1
+            return 1.0
+        a = np.ones(N)
+        a += a * x + bump(a)
+        return (a * x + bump(a)).sum(), (a + x - bump(a)).sum()
+    """,
+    "a loop takes another array": """
+        a, b = np.zeros(N), np.ones(N)
+        c = a
+        for i in range(k):
+            c[0] += x
+            c = b
+        return a.sum(), b.sum()
+    """,
+    "a loop takes a global": """
+        c = np.zeros(3)
+        c[0] = x
+        for i in range(k):
+            c = GLOBAL
+        return c.sum()
+    """,
+    "like constants": "return np.zeros(N)[k:].sum() + x, np.zeros(N, int)[k:].sum()",
+    "a global's pick is a copy": "b = GLOBAL[[0, 1]]; b[0] = x; return b",
+    "a write to a pick": "a = np.ones(N) * x; a[[0, k]][:] = 5; a[[0, 1]][0] += 1; return a.sum()",
+    "sorted": "a = np.zeros(3); a[0], a[2] = 4, -1; return x * np.array(sorted(a))",
+    "rows swap": "m = np.arange(4 * N).reshape(4, N) * x; m[[0, k]] = m[[k, 0]]; return m[:, 1]",
+    "columns": "m = np.ones((N, 4)); m[:, [1, k]] += x; m[k, [0, 1]] = 2; return m[:4, [k, 0]]",
+    "arrays of indices": """
+        m, i = np.arange(20 * N).reshape(4, 5, N) * x, np.array([k, 1])
+        return m[i, :, i], m[1:, i, i], m[..., i], m[0, :, i], m[i[:, None], i, :2]
+    """,
+    "its own index": "q = np.arange(N)[::-1].copy(); q[k] = 0; q[q] = np.arange(N); return q[:6]",
+    "fill": "m = np.ones((2, N)); m.fill(x); m[k % 2].fill(3); return m[:, 1]",
+    "product of bools": "a = np.ones(N, bool); a[k] = False; return a @ a, a[:1] @ a[:1]",
+    "no items": "a = np.ones(N) * x; return a[:0] @ a[:0], np.linalg.norm(a[:0])",
+    "clip copies": "a = np.ones(N); a[k] = x; np.clip(a, None, None)[0] = 9; return a.sum()",
+    "in another order": "a = np.ones((2, N)) * x; a.T.ravel('F')[1] = 5; return a[0, 1]",
+    "a number becomes an array": """
+        y, both = 0, [0, 0]
+        y += np.ones(N)
+        both[0] += np.ones(N)
+        z = y
+        z[0] = both[0][0] = x
+        return y.sum(), both[0].sum()
+    """,
+    "run-time strides": """
+        a = np.arange(N) * x
+        c = a if x > 0 else a[::-1]
+        np.flip(c)[1], c.reshape(2, -1)[1, 0] = 7, 9
+        c[[0, 2]] = c[[2, 1]]
+        return a @ np.arange(N), np.roll(c, 2)[:3]
+    """,
+    "+= on another path": """
+        a = np.zeros(N)
+        old = a
+        if x > 1:
+            a += x
+            return a[0]
+        if x > 0:
+            a += 1
+        else:
+            a[0] = old[1] + 2
+        return a[0]
+    """,
+    "zip with sequences": """
+        a, total = np.ones(N), 0.0
+        a[0] = x
+        for u, v, w, i in zip(a, range(N), [2.0] * N, range(5)):
+            total += u * v + w * i
+        return total
+    """,
+    "a loop that must unroll": """
+        a, items = np.ones(N), []
+        a[1] = x
+        for item in a:
+            items.append(item)
+        return items[1], len(items)
+    """,
+    "stored constants": """
+        n = np.zeros(N, int)
+        n[0] = 2
+        n[1] = n[0] + 1
+        first = np.ones(n[1]) * (np.sin, np.cos)[n[0] - 1](x)
+        if x > 0:
+            n[0] = 5
+        for _ in range(k):
+            n[1] += 1
+        n[2] = 8
+        n[k] += 1
+        return first, n[:3]
+    """,
+}  # fmt: skip
+
 
 def source_of(body, size):
     lines = textwrap.indent(textwrap.dedent(body), "    ")
@@ -153,7 +253,7 @@ def source_of(body, size):
 
 
 def in_numpy(text, *args):
-    names = {"Scalar": float, "Index": int}
+    names = {"Scalar": float, "Index": int, "GLOBAL": GLOBAL}
     exec(text, names)
     return names["f"](*args)
 
@@ -162,10 +262,11 @@ def as_tuple(result):
     return result if isinstance(result, tuple) else (result,)
 
 
-@pytest.mark.parametrize("size", [6, 40, 150])
-@pytest.mark.parametrize("name", BODIES)
+@pytest.mark.parametrize(
+    ("name", "size"), [*product(BODIES, [6, 40, 150]), *product(CORNERS, [6, 70])]
+)
 def test_it_means_what_numpy_does(name, size):
-    text = source_of(BODIES[name], size)
+    text = source_of((BODIES | CORNERS)[name], size)
     found = as_tuple(eagle.deploy(hawk.kernel(text), ("numpy",)).run(X, K))
     for i, sample in enumerate(zip(X.tolist(), K.tolist(), strict=True)):
         for ours, theirs in zip(found, as_tuple(in_numpy(text, *sample)), strict=True):
@@ -205,6 +306,13 @@ def uses_scratch(kernel):
 @pytest.mark.parametrize("name", ["slice", "overlap", "helper", "returned", "swap", "indices"])
 def test_a_small_array_with_constant_indices_stays_in_registers(name):
     assert not uses_scratch(hawk.kernel(source_of(BODIES[name], 6)))
+
+
+def test_a_loop_over_slices_of_a_vector_unrolls_and_needs_no_memory():
+    body = "v, total = vec(np.arange(40) * x), 0.0\nfor i in range(20): total += v[i : i + 2].sum()"
+    kernel = hawk.kernel(source_of(f"{body}\nreturn total", 0))
+    assert not uses_scratch(kernel)
+    np.testing.assert_allclose(kernel(X, K), 400 * X)
 
 
 @pytest.mark.parametrize("name", ["overlap", "products", "swap", "never written", "norms"])
@@ -297,9 +405,6 @@ def test_a_fault_names_the_line_and_the_sample(body, words):
         hawk.kernel(source_of(body, 100))(X, K)
 
 
-GLOBAL = np.ones(3)
-
-
 @pytest.mark.parametrize(
     ("body", "words"),
     [
@@ -310,6 +415,15 @@ GLOBAL = np.ones(3)
         ("a = np.eye(N); a[0], a[1] = a[1], a[0]; return a[0, k]", r"\.copy\(\) of each row"),
         ("a = np.ones(2); b = a if x else vec(1, x); b[0] = 3; return a, b", "both paths"),
         ("a = np.ones(2); b = a if x else vec(1, x); a[0] = 3; return b", "both paths"),
+        ("v = vec(x, x); w = np.asarray(v); w[0] = 1; return v", "items of 'v' itself"),
+        ("v = vec(x, x); w = np.ravel(v); w[0] = 1; return v", "items of 'v' itself"),
+        ("v = vec(x, x); w: object = v[:1]; w[0] = 1; return v", "items of 'v' itself"),
+        ("v = vec(x, x); w = v if x else v[::-1]; w[0] = 1; return v", "items of 'v' itself"),
+        ("a = np.ones(2); b = (vec(1, x), a)[k]; b[0] = 3; return a", "both paths"),
+        (MIXED + "g = lambda: b[0]; a[0] = 3; return g()", "both paths"),
+        (MIXED + "both = [b]; both[0][0] = 3; return a", "both paths"),
+        (MIXED + "both = [b]; both[0] += 1; return a", "both paths"),
+        (MIXED + "c = a\nfor i in range(k): x2 = b[0]; c[:].fill(i)\nreturn a", "both paths"),
         ("a = GLOBAL; a[0] = x; return a", "read-only"),
         ("a = GLOBAL if x else np.ones(3); a += 1; return a", "read-only"),
         ("a = np.ones(3); np.broadcast_to(a, (2, 3))[0, 0] = x; return a", "read-only"),

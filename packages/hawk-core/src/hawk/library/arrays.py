@@ -97,7 +97,9 @@ def _rearrange(function: Any, scalars: Scalars, /, first: Any, *args: Any, **nam
     if source is not first:
         require_room(getattr(moved, "size", 1), "this array")
         result = tensors.array(scalars, tensors.value_of(moved))
-    if (
+    # A tensor has forgotten its layout, on which it depends whether NumPy copies to reshape.
+    may_share = isinstance(first, Tensor) and function.__name__ in ("ravel", "reshape")
+    if may_share or (
         function not in _JOINING
         and not _fills(function, first)
         and np.may_share_memory(moved, source)

@@ -18,11 +18,12 @@ from hawk.frontend.values.iteration import (
     fold_table,
     is_generator,
     is_over_table,
+    loop_items,
     runtime_sequence,
     unrolled,
 )
 from hawk.frontend.values.model import INT, LocalList, Scalar, Symbolic, Tensor
-from hawk.frontend.values.objects import constant, describe, from_python, is_scalar
+from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
@@ -98,7 +99,15 @@ def _zip(scalars: Scalars, *values: object, strict: bool = False) -> object:
 
 
 def _zip_tables(scalars: Scalars, values: tuple[object, ...], strict: bool) -> RuntimeSequence:
-    tables = [runtime_sequence(scalars, value) for value in values]
+    def column(value: object) -> RuntimeSequence:
+        if is_over_table(value) or is_array(value) or not scalars.heap.buffers:
+            return runtime_sequence(scalars, value)
+        items = loop_items(scalars, value)
+        if isinstance(items, RuntimeSequence):
+            return items
+        return RuntimeSequence(len(items), partial(indexing.pick, scalars, items))
+
+    tables = [*map(column, values)]
     if strict:
         for table in tables[1:]:
             alike = scalars.compare("eq", table.length, tables[0].length)

@@ -29,6 +29,8 @@ def itemwise(name: str, scalars: Scalars, /, *operands: object) -> object:
 
 def clip(scalars: Scalars, a: object, a_min: object = None, a_max: object = None) -> object:
     """NumPy's `clip`."""
+    if a_min is a_max is None:
+        return builtins.each(scalars, lambda x: x, a)
     if a_min is not None:
         a = itemwise("maximum", scalars, a, a_min)
     return a if a_max is None else itemwise("minimum", scalars, a, a_max)

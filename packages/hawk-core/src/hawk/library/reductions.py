@@ -117,7 +117,7 @@ def _length(order: object, scalars: Scalars, items: list[Scalar]) -> object:
     """A vector's norm of the given order."""
     items = [builtins.float_(scalars, item) for item in items]
     if order not in (1, math.inf):
-        squares = tensors.dot(scalars, items, items)
+        squares = tensors.dot(scalars, items, items) if items else 0.0
         name = "root" if constant(squares) is None else "sqrt"
         return numerics.real_function(name, scalars, squares)
     sizes = [numerics.absolute(scalars, item) for item in items]

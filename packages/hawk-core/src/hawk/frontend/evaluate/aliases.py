@@ -11,6 +11,8 @@ from hawk.frontend.values.objects import is_array
 
 # The attributes and methods that give a view in NumPy.
 _VIEWS = "T", "ravel", "reshape", "squeeze", "swapaxes", "transpose"
+# And its functions that do.
+_VIEWING = *_VIEWS, "asarray", "atleast_1d", "atleast_2d", "expand_dims", "flip", "moveaxis"
 
 
 def note_source(frame: Frame, targets: Sequence[ast.expr], value: ast.expr) -> None:
@@ -20,20 +22,26 @@ def note_source(frame: Frame, targets: Sequence[ast.expr], value: ast.expr) -> N
             for own, part in zip(target.elts, value.elts, strict=False):
                 note_source(frame, [own], part)
         elif isinstance(target, ast.Name) and is_array(frame.flow.get(target.id)):
-            source = _viewed(value)
+            source = _viewed(frame, value)
             is_stored = target.id in frame.slots  # a Mutable is read when the kernel ends
             if source and source != target.id and not is_stored:
                 frame.sources[target.id] = source
 
 
-def _viewed(node: ast.expr) -> str | None:
+def _viewed(frame: Frame, node: ast.expr) -> str | None:
     match node:
         case ast.Name(name):
             return name
         case ast.Subscript(whole):
-            return _viewed(whole)
+            return _viewed(frame, whole)
+        case ast.IfExp(_, one, other):
+            return _viewed(frame, one) or _viewed(frame, other)
+        case ast.Call(ast.Attribute(ast.Name(owner), name), [whole, *_]) if (
+            name in _VIEWING and owner not in frame.flow.variables
+        ):
+            return _viewed(frame, whole)
         case ast.Attribute(whole, name) | ast.Call(ast.Attribute(whole, name)) if name in _VIEWS:
-            return _viewed(whole)
+            return _viewed(frame, whole)
     return None
 
 
@@ -56,16 +64,35 @@ def before_write(frame: Frame, array: object) -> None:
     _outdate(frame, array, only_mixed=True)
 
 
+def after_change_in_list(frame: Frame, old: object) -> None:
+    """Outdates the names that may share the items of a vector which a list held until now."""
+    if VALUE in origins_of(old):
+        _outdate(frame, old)
+
+
+def after_loop(frame: Frame, loop: ast.AST) -> None:
+    """Refuses a name that one iteration outdates, and that the next would read."""
+    if not frame.outdated:
+        return
+    names = [node for node in ast.walk(loop) if isinstance(node, ast.Name)]
+    bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    for node in names:
+        if node.id in frame.outdated and node.id not in bound:
+            frame.move(node.lineno)
+            raise Refusal(frame.outdated[node.id])
+
+
 def _outdate(frame: Frame, changed: object, but: str = "", only_mixed: bool = False) -> None:
     shared = origins_of(changed) - {VALUE, GLOBAL}
     for one in frame.translation.frames:
         for name, tree in one.flow.variables.items():
             arrays = (a for a in arrays_in(tree) if is_value(a) or not only_mixed)
             if (one, name) != (frame, but) and any(shared & origins_of(a) for a in arrays):
-                one.outdated[name] = (
+                one.outdate(
+                    name,
                     f"{name!r} may or may not have changed at line {frame.line}: paths give a name "
                     "there a vector, which is a value, and an array, which is shared; use .copy() "
-                    "on both paths, or on neither"
+                    "on both paths, or on neither",
                 )
 
 
@@ -74,7 +101,8 @@ def after_update(frame: Frame, name: str) -> None:
     array = frame.flow.get(name)
     for other, source in frame.sources.items():
         if source == name and frame.flow.get(other) is array:
-            frame.outdated[other] = (
+            frame.outdate(
+                other,
                 f"{other!r} is the same array as {name!r}, and has changed with it at line "
-                f"{frame.line}; write {other} = {name}.copy() to keep the old items"
+                f"{frame.line}; write {other} = {name}.copy() to keep the old items",
             )

@@ -11,9 +11,8 @@ from hawk.frontend.evaluate.frame import Frame, unpack
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, operators, views
 from hawk.frontend.values.buffers import FRESH, GLOBAL, VALUE, View, origins_of, with_origins
-from hawk.frontend.values.identity import identified, is_value
+from hawk.frontend.values.identity import is_value
 from hawk.frontend.values.iteration import reject_generator, unrolled
-from hawk.frontend.values.model import Tensor
 from hawk.frontend.values.objects import describe, is_array, is_scalar
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
@@ -44,7 +43,7 @@ def assign(frame: Frame, target: ast.expr, value: object) -> None:
 
 def augment(frame: Frame, node: ast.AugAssign) -> None:
     """`target op= value`."""
-    scalars, (read, store) = frame.scalars, _place(frame, node.target)
+    scalars, (read, store) = frame.scalars, _place(frame, node.target, is_changed=True)
     made = len(scalars.heap.buffers)
     if isinstance(old := read(), TableView):
         if old.slot.role is Role.MUTABLE_TABLE and isinstance(node.op, ast.Add | ast.Sub):
@@ -63,6 +62,8 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
             aliases.after_update(frame, node.target.id)
     elif isinstance(old, list) and isinstance(new, list):
         indexing.mutable_list(scalars, old)[:] = new
+    elif is_scalar(old):  # it may become an array
+        store(expressions.result_of(frame, node, new))
     else:
         store(operators.materialize(scalars, new))
 
@@ -92,11 +93,12 @@ def _no_place(value: object = None) -> NoReturn:
 
 
 def _place(
-    frame: Frame, target: ast.expr, *, is_inner: bool = False
+    frame: Frame, target: ast.expr, *, is_inner: bool = False, is_changed: bool = False
 ) -> tuple[Callable[[], object], Callable[[object], None]]:
     """A function that gives what a target holds, and one that changes it.
 
-    Of a table it gives the view of the item, which is not read.
+    Of a table it gives the view of the item, which is not read. `is_changed` tells that what the
+    target holds is changed, and not replaced.
     """
     scalars = frame.scalars
     if isinstance(target, ast.Name):
@@ -106,8 +108,9 @@ def _place(
     if not isinstance(target, ast.Subscript):
         held = expressions.evaluate(frame, target) if is_inner else _no_place()
         return lambda: held, _no_place
-    read_container, store_container = _place(frame, target.value, is_inner=True)
-    container, index = read_container(), expressions.evaluate(frame, target.slice)
+    read_container, store_container = _place(frame, target.value, is_inner=True, is_changed=True)
+    container = expressions.result_of(frame, target.value, read_container())
+    index = expressions.evaluate(frame, target.slice)
     if isinstance(container, TableView):
         view = container.narrowed(scalars, indexing.with_constant_slices(index))
         return lambda: view, partial(view.change, scalars, "write")
@@ -122,6 +125,8 @@ def _place(
             value = unrolled(value) if isinstance(position, slice) else value
             items = indexing.mutable_list(scalars, container)
             in_python(operator.setitem, items, position, value)
+            if is_changed:
+                aliases.after_change_in_list(frame, item)
         else:
             store_container(indexing.with_item(scalars, container, index, value))
 
@@ -139,6 +144,4 @@ def _rebind(frame: Frame, target: ast.Name, old: object, value: object) -> None:
     if is_array(old) and frame.scalars.has_arrays:
         aliases.before_change(frame, target, old)
         value = with_origins(value, frozenset({VALUE, object()} if origins_of(old) else ()))
-    elif isinstance(value, Tensor) and FRESH in value.origins:  # a number has become an array
-        value = identified(frame.scalars, value, (*frame.translation.calls, target))
     frame.update(target.id, old, value)

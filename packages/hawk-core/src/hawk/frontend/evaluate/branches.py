@@ -20,6 +20,27 @@ _MAX_NESTED_ARMS = 8
 
 def branch(frame: Frame, node: _If, test: _Test, run: _Run) -> object:
     """An `if` with its `elif`s. `test` evaluates a condition, and `run` evaluates one side."""
+    if not (frame.sources or frame.outdated):
+        return _branch(frame, node, test, run)
+    # What one side outdates may still be read on the other, and afterwards if it has returned.
+    afterwards: dict[str, str] = {}
+
+    def side(frame: Frame, body: Any) -> object:
+        before, frame.outdated = frame.outdated, dict(frame.outdated)
+        try:
+            result = run(frame, body)
+            if frame.flow.alive != FALSE or frame.flow.exits.keys() != {ast.Return}:
+                afterwards.update(frame.outdated)
+            return result
+        finally:
+            frame.outdated = before
+
+    result = _branch(frame, node, test, side)
+    frame.outdated = afterwards
+    return result
+
+
+def _branch(frame: Frame, node: _If, test: _Test, run: _Run) -> object:
     arms = _arms(node)
     # A long chain would nest too deeply, but one whose test assigns a name must nest.
     if len(arms) > _MAX_NESTED_ARMS and not assigned_names(arm.test for arm in arms):

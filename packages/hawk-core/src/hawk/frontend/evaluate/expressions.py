@@ -14,7 +14,7 @@ from hawk.frontend.evaluate.frame import Frame, overriding, unpack
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing, operators, strings
 from hawk.frontend.values.budget import require_unrollable
-from hawk.frontend.values.buffers import FRESH, LocalConstant
+from hawk.frontend.values.buffers import FRESH, LocalConstant, Origin
 from hawk.frontend.values.identity import identified
 from hawk.frontend.values.iteration import LocalIterator, elements, unrolled
 from hawk.frontend.values.model import LocalList, Num, Tensor
@@ -27,7 +27,12 @@ _Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
 
 def evaluate(frame: Frame, node: ast.expr) -> Any:
     """The value of an expression."""
-    value = operators.materialize(frame.scalars, evaluate_term(frame, node))
+    return result_of(frame, node, evaluate_term(frame, node))
+
+
+def result_of(frame: Frame, node: ast.AST, term: object) -> Any:
+    """The value of a term. If it is a new array, it is that of the place `node`."""
+    value = operators.materialize(frame.scalars, term)
     if isinstance(value, Tensor | LocalConstant) and FRESH in value.origins:
         return identified(frame.scalars, value, (*frame.translation.calls, node))
     return value
@@ -141,8 +146,13 @@ def _arithmetic(frame: Frame, node: ast.expr) -> object:
         links.append(node)
         node = node.left
     value = evaluate_term(frame, node)
+    heap = frame.scalars.heap
     for link in reversed(links):
+        if (link, link.left) in heap.in_memory:
+            value = operators.settled(frame.scalars, value)
         right = evaluate_term(frame, link.right)
+        if heap.buffers and operators.is_stale(value):  # a call on the right has written to it
+            heap.require_memory([Origin((link, link.left))])
         line = frame.line
         frame.move(link.right.lineno)
         value = operators.combine(frame.scalars, link.op, value, right)

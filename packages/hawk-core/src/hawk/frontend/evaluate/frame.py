@@ -92,6 +92,8 @@ class Translation:
         self.depth = 0
         #: The functions that are being evaluated, outermost first.
         self.frames: list[Frame] = []
+        #: Those that have had a name which may not be read.
+        self.outdating: set[Frame] = set()
         #: How many copies of the code at hand the unrolled loops around it make.
         self.copies = 1
         self.memo = LoopMemo()
@@ -140,8 +142,9 @@ class Frame:
                 value = variables[name]
                 if isinstance(value, Unusable):
                     raise Refusal(f"{name!r} {value.reason}")
-                if name in self.outdated and variables is self.flow.variables:
-                    raise Refusal(self.outdated[name])
+                for owner in self.translation.outdating:
+                    if name in owner.outdated and variables is owner.flow.variables:
+                        raise Refusal(owner.outdated[name])
                 return from_python(value)
         hint = suggestion(name, (other for names in self.scope[:-1] for other in names))
         hint = f"{hint} If not," if hint else ";"
@@ -167,6 +170,11 @@ class Frame:
         self.outdated.pop(name, None)
         self.sources.pop(name, None)
         self._store(name, value)
+
+    def outdate(self, name: str, reason: str) -> None:
+        """Refuses to read a name until it is bound again, also in the functions defined here."""
+        self.outdated[name] = reason
+        self.translation.outdating.add(self)
 
     def update(self, name: str, old: object, value: object) -> None:
         """Replaces the value `old` of a name, as `+=` or an assignment to an item does."""

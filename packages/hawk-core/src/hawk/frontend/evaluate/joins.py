@@ -10,7 +10,7 @@ from hawk.frontend.evaluate.references import PossibleViews
 from hawk.frontend.evaluate.streams import PossibleStreams
 from hawk.frontend.values import tensors
 from hawk.frontend.values.buffers import VALUE, View, is_one, origins_of, with_origins
-from hawk.frontend.values.identity import arrays_in
+from hawk.frontend.values.identity import arrays_in, origins_of_any
 from hawk.frontend.values.model import INT, UNASSIGNED, Num, NumberKind, Tensor, Unusable
 from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, fits, merge
@@ -39,7 +39,7 @@ def _zip(numbers: Callable[[Any, Any], object], a: Any, b: Any) -> object:
             raise _Mismatch(_noun(a.like), _noun(b.like))
         return joined
     if is_array(a) and is_array(b):
-        a, b = with_origins(tensors.scalarized(a), _both_origins(a, b)), tensors.scalarized(b)
+        a, b = with_origins(tensors.scalarized(a), origins_of_any([a, b])), tensors.scalarized(b)
     left, right = children(a), children(b)
     if left is None or right is None:
         if type(a) is type(b) and isinstance(a, str | range) and a == b:
@@ -69,12 +69,6 @@ def _zip_or_unusable(numbers: Callable[[Any, Any], object], a: object, b: object
 def _noun(view: View) -> str:
     kind = "floats" if view.kind.type.is_float else view.kind.type.dtype
     return f"{describe(view)}, of {kind},"
-
-
-def _both_origins(a: object, b: object) -> frozenset[object]:
-    """The origins of what is one of two arrays or values."""
-    one, other = origins_of(a), origins_of(b)
-    return one | other | {VALUE} if bool(one) != bool(other) else one | other
 
 
 def _bits(x: object) -> object:

@@ -4,14 +4,14 @@ import ast
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from hawk.frontend.evaluate import assignment, expressions
+from hawk.frontend.evaluate import aliases, assignment, expressions
 from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.evaluate.joins import UNREACHED
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import indexing
 from hawk.frontend.values.budget import MAX_COPIES, MAX_UNROLLED, SHORT_LOOP, require_unrollable
 from hawk.frontend.values.intervals import CARRIED
-from hawk.frontend.values.iteration import RuntimeSequence, loop_items
+from hawk.frontend.values.iteration import LazySequence, RuntimeSequence, loop_items
 from hawk.frontend.values.model import Num
 from hawk.frontend.values.trees import leaves, lists_in
 from hawk.ir import FALSE, NO_LIMIT, TRUE, Const, Type, Value
@@ -54,6 +54,7 @@ class _Loop:
 
         with overriding(frame.translation, memo=memo):
             flow.loop(self.names, limit, iteration, memo.results, endless=endless)
+        aliases.after_loop(frame, node)
 
     def finish(self) -> None:
         """Runs the `else`, and then takes back the samples that left by `break`."""
@@ -89,12 +90,19 @@ class ForLoop(_Loop):
     def run(self) -> None:
         items = loop_items(self.scalars, expressions.evaluate(self.frame, self.node.iter))
         if isinstance(items, RuntimeSequence):
-            self._rolled(*items)
+            length, item = items
+            if not (isinstance(length, int) and self.scalars.heap.buffers):
+                self._rolled(length, item)
+            elif not self._try_rolled(range(length), item):  # the items of an array
+                require_unrollable(length * self.frame.translation.copies, "this loop")
+                self._unrolled(LazySequence(lambda: length, item))
         else:
             count = in_python(len, items)
             copies = count * self.frame.translation.copies
             is_long = count > 1 and (count > SHORT_LOOP or copies > MAX_COPIES)
-            if not (is_long and self._try_rolled(items)):
+            if not (
+                is_long and self._try_rolled(items, partial(indexing.pick, self.scalars, items))
+            ):
                 require_unrollable(copies, "this loop")
                 self._unrolled(items)
         self.finish()
@@ -108,7 +116,7 @@ class ForLoop(_Loop):
         limit = self.scalars.lift(count, Type.I64)
         self.roll(limit, lambda iteration: self._assign(item(iteration)), lambda: TRUE)
 
-    def _try_rolled(self, items: Sequence[object]) -> bool:
+    def _try_rolled(self, items: Sequence[object], pick: Callable[[Num], object]) -> bool:
         """Writes the loop rolled, or undoes the attempt and gives False.
 
         What was refused may pass when the loop unrolls, since its variable is then a constant.
@@ -127,7 +135,7 @@ class ForLoop(_Loop):
                 for first, carried in zip(leaves(value), leaves(flow.get(name)), strict=False):
                     if intervals.of(first) is not None:
                         intervals.record(carried, CARRIED)
-            return indexing.pick(scalars, items, iteration)
+            return pick(iteration)
 
         fewest = min(count, scalars.shortest_rolled)
         copies = count * (intervals.copies or self.frame.translation.copies)

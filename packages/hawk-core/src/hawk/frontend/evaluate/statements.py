@@ -12,6 +12,7 @@ from hawk.frontend.evaluate.streams import is_random_generator
 from hawk.frontend.refusal import Refusal, refusal_for
 from hawk.frontend.values.identity import arrays_in, is_value
 from hawk.frontend.values.model import Tensor, Unusable
+from hawk.frontend.values.objects import is_array
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import children
 
@@ -86,12 +87,18 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
         case ast.Assert(test, message):
             holds = frame.scalars.flag(expressions.condition(frame, test))
             frame.scalars.check(holds, "assert", f"assertion failed{_message(frame, message)}")
+        case ast.Expr(ast.Call(ast.Attribute(owner, "fill"), [item], [])) if _names_array(
+            frame, owner
+        ):
+            whole = ast.Subscript(owner, ast.copy_location(ast.Constant(...), owner))
+            assignment.assign(frame, whole, expressions.evaluate(frame, item))
         case ast.Expr(ast.Call() as call):
             _call_for_effect(frame, call)
         case ast.Expr(expression):
             expressions.evaluate(frame, expression)
         case ast.AnnAssign(target, _, ast.expr() as expression):
             assignment.assign(frame, target, expressions.evaluate(frame, expression))
+            aliases.note_source(frame, [target], expression)
         case ast.FunctionDef(name, decorator_list=[]):
             frame.bind(name, expressions.define(frame, node))
         case ast.Pass() | ast.AnnAssign():
@@ -100,6 +107,12 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
             remedies = (remedy for kinds, remedy in _REMEDIES.items() if isinstance(node, kinds))
             remedy = next(remedies, "this statement; move it above the kernel")
             raise Refusal(f"a kernel cannot use {remedy}")
+
+
+def _names_array(frame: Frame, node: ast.expr) -> bool:
+    """Whether an expression gives an array, and has no call, so that it can be evaluated again."""
+    has_call = any(isinstance(part, ast.Call) for part in ast.walk(node))
+    return not has_call and is_array(expressions.evaluate(frame, node))
 
 
 def _call_for_effect(frame: Frame, node: ast.Call) -> None:

@@ -16,7 +16,7 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.budget import require_unrollable
 from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
 from hawk.ir import Array, Const, Constants, Scratch, Type, Value
-from hawk.ir.builder import Builder
+from hawk.ir.builder import Block, Builder
 from hawk.ir.limits import MAX_SCRATCH
 
 #: Work on more items than this is a loop. On fewer it is written out, so they can be registers.
@@ -48,6 +48,8 @@ class Buffer:
         self.number, self.kind, self.place = number, kind, place
         #: How many statements have written to it so far.
         self.writes = 0
+        #: The constants that were last stored at constant positions, and the block that did so.
+        self.known: dict[Value, tuple[Block, Value]] = {}
 
 
 class Heap:
@@ -57,6 +59,7 @@ class Heap:
         self.builder = builder
         self.in_memory: set[Hashable] = set()
         self.buffers: list[Buffer] = []
+        self._constants: dict[tuple[Type, Constants], Buffer] = {}
         #: Whether more arrays have turned out to need memory, so that this translation is dropped.
         self.is_provisional = False
 
@@ -70,8 +73,12 @@ class Heap:
         return self._add(kind, Scratch(f"{kind.type}_{len(self.buffers)}", max(size, 1)))
 
     def constants(self, kind: NumberKind, array: Array) -> Buffer:
-        """Makes a read-only buffer of an array's items, in C order."""
-        return self._add(kind, Constants.of(array if array.size else np.zeros(1), kind.type))
+        """Gives the read-only buffer of an array's items, in C order."""
+        # The same one each time, or a loop that hands it on would never settle.
+        place = Constants.of(array if array.size else np.zeros(1), kind.type)
+        if (kind.type, place) not in self._constants:
+            self._constants[kind.type, place] = self._add(kind, place)
+        return self._constants[kind.type, place]
 
     def _add(self, kind: NumberKind, place: Scratch | Constants) -> Buffer:
         self.buffers.append(Buffer(len(self.buffers), NumberKind(kind.type), place))
@@ -211,7 +218,10 @@ class View(Symbolic):
     def load(self, *indices: Scalar) -> Num:
         """Reads the item at indices that are known to be inside."""
         builder, position = self.heap.builder, self._position(indices)
-        found: Value | None = None
+        block, found = self.buffers[0].known.get(position, (None, None))
+        if found is not None and block is builder.block and len(self.buffers) == 1:
+            return Num(found, self.kind)  # so that it can be a size, or pick from a list
+        found = None
         for buffer in self.buffers:
             name = "scratch_load" if isinstance(buffer.place, Scratch) else "gather"
             item = builder.op(name, position, type=self.kind.type, attribute=buffer.place)
@@ -224,6 +234,12 @@ class View(Symbolic):
         builder, position = self.heap.builder, self._position(indices)
         for buffer in self.buffers:
             buffer.writes += 1
+            if not isinstance(position, Const) or len(self.buffers) > 1:
+                buffer.known.clear()
+            elif isinstance(item, Const):
+                buffer.known[position] = builder.block, item
+            else:
+                buffer.known.pop(position, None)
             store = partial(builder.effect, "scratch_store", position, item, attribute=buffer.place)
             builder.when(self.is_in(buffer), store)
 

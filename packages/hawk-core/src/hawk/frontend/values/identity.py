@@ -1,6 +1,6 @@
 """Tells arrays from values: which results are arrays, and what shares memory with what."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,13 @@ def is_value(array: object) -> bool:
     """Whether a vector or a matrix is a value, on some path at least."""
     origins = origins_of(array)
     return not origins or VALUE in origins
+
+
+def origins_of_any(arrays: Iterable[object]) -> frozenset[object]:
+    """Gives the origins of what is one of several arrays or values."""
+    each = [*map(origins_of, arrays)]
+    origins = frozenset[object]().union(*each)
+    return origins | {VALUE} if origins and not all(each) else origins
 
 
 def as_values(tree: Any) -> Any:

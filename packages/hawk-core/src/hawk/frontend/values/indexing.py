@@ -12,8 +12,16 @@ import numpy as np
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import sweeps, tensors, trees, views
 from hawk.frontend.values.budget import MAX_GATHERED, MAX_UNROLLED
-from hawk.frontend.values.buffers import LocalConstant, View
-from hawk.frontend.values.identity import as_values, fresh, is_value, made_from, part_of, to_memory
+from hawk.frontend.values.buffers import LocalConstant, View, with_origins
+from hawk.frontend.values.identity import (
+    as_values,
+    fresh,
+    is_value,
+    made_from,
+    origins_of_any,
+    part_of,
+    to_memory,
+)
 from hawk.frontend.values.iteration import elements
 from hawk.frontend.values.model import (
     BOOL,
@@ -43,19 +51,29 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
     if isinstance(container, View):
         return fresh(scalars, views.get_item(scalars, container, index))
     if is_array(container) and scalars.has_arrays and _needs_memory(scalars, index):
+        if is_value(container) and scalars.shortest_rolled <= MAX_UNROLLED:
+            # Unrolled, the loop around it may make the index a constant, and need no copy.
+            raise Refusal("this index of a vector must be a constant; index a .copy() of it")
         item = get_item(scalars, to_memory(scalars, container), index)
-        return as_values(item) if is_value(container) and is_array(index) else item
+        return as_values(item) if is_value(container) and not views.is_basic(index) else item
     item = _get_item(scalars, container, with_constant_slices(index))
     if container is np.r_:
         return made_from(scalars, item, index, by_numpy=True)
-    return part_of(scalars, item, container) if is_array(container) and is_array(item) else item
+    if not (is_array(container) and is_array(item)):
+        return item
+    if views.is_basic(index):
+        return part_of(scalars, item, container)
+    return made_from(scalars, item, [container])
 
 
 def _needs_memory(scalars: Scalars, index: object) -> bool:
     """Whether an index has a slice, or is an array of integers, that only a run can tell."""
     parts = index if isinstance(index, tuple) else (index,)
-    if is_array(index) and not is_constant(index):
-        return sweeps.kind_of(scalars, index).type.is_integer
+    if not views.is_basic(index):
+        lists = [part for part in parts if not views.is_basic(part)]
+        return not is_constant(index) and all(
+            sweeps.kind_of(scalars, part).type.is_integer for part in lists
+        )
     return any(isinstance(part, slice) and not is_constant(part) for part in parts)
 
 
@@ -223,6 +241,8 @@ def _gather(scalars: Scalars, values: Array, kind: NumberKind, index: object) ->
 
 def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
     """`items[index]` for a run-time index that is in bounds."""
+    if isinstance(index, int):
+        return items[index]
     if isinstance(items, range):
         return scalars.binary("add", scalars.binary("mul", index, items.step), items.start)
     if len(items) > MAX_GATHERED:
@@ -249,7 +269,7 @@ def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
         return _pick_view(scalars, items, index)
     if all(map(is_array, items)):
         items = [tensors.scalarized(item) for item in items]
-        first = items[0]
+        first = with_origins(items[0], origins_of_any(items))
     if isinstance(first, tuple | list | Tensor) and len(set(map(trees.layout, items))) == 1:
         for item in items:
             trees.freeze(item)

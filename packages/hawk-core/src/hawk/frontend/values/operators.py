@@ -56,6 +56,19 @@ def materialize(scalars: Scalars, term: object) -> Any:
     return term
 
 
+def settled(scalars: Scalars, term: object) -> object:
+    """A term that no later write to an array can change. A product stays one."""
+    if isinstance(term, Product):
+        return Product(*(sweeps.computed(scalars, factor) for factor in term))
+    return sweeps.computed(scalars, term)
+
+
+def is_stale(term: object) -> bool:
+    """Whether a term has yet to read an array that has been written meanwhile."""
+    parts = term if isinstance(term, Product) else [term]
+    return any(isinstance(part, sweeps.Pending) and part.is_stale for part in parts)
+
+
 def _multiplied(scalars: Scalars, term: object) -> Any:
     if isinstance(term, Product):
         return _each(scalars, partial(scalars.binary, "mul"), *term)
@@ -114,7 +127,6 @@ def in_place(scalars: Scalars, term: object, target: object, operand: object) ->
         return new
     if any(buffer in target.buffers for part in parts for buffer in getattr(part, "buffers", ())):
         return new
-    new.require_unchanged()
     return sweeps.Pending(new.shape, new.bounds, lambda at: new.load(*at))
 
 

@@ -10,8 +10,25 @@ import numpy as np
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import MAX_UNROLLED
-from hawk.frontend.values.buffers import SMALL, Buffer, Shape, View, is_one, require_size
-from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
+from hawk.frontend.values.buffers import (
+    SMALL,
+    Buffer,
+    Shape,
+    View,
+    is_one,
+    origins_of,
+    require_size,
+)
+from hawk.frontend.values.model import (
+    BOOL,
+    INT,
+    Num,
+    NumberKind,
+    Scalar,
+    Symbolic,
+    Tensor,
+    shown_as,
+)
 from hawk.frontend.values.objects import describe, from_python, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import as_python, is_constant
@@ -37,12 +54,10 @@ class Pending(Symbolic):
     def load(self, *indices: Scalar) -> Scalar:
         return self._item(indices)
 
-    def require_unchanged(self) -> None:
-        if any(buffer.writes != writes for buffer, writes in self.buffers.items()):
-            raise Refusal(
-                "a call in this expression changes an array that the expression has already used; "
-                "give the earlier part a name, on a line of its own"
-            )
+    @property
+    def is_stale(self) -> bool:
+        """Whether an array that it reads has been written since it was made."""
+        return any(buffer.writes != writes for buffer, writes in self.buffers.items())
 
 
 def is_large(value: object) -> bool:
@@ -144,13 +159,12 @@ def assign(
     source = _readable(scalars, source)
     if not set(source.buffers).isdisjoint(target.buffers):
         source = copied(scalars, source)
-    item = _stretched(scalars, source, target.shape)
+    item = stretched(scalars, source, target.shape)
     scalars.heap.for_each(target.shape, lambda indices: store(item(indices), indices))
 
 
 def _readable(scalars: Scalars, value: object) -> View | Pending:
     if isinstance(value, Pending):
-        value.require_unchanged()
         return value
     return filled((), (), value) if is_scalar(value) else in_memory(scalars, value)
 
@@ -162,16 +176,24 @@ def elementwise(scalars: Scalars, function: Callable[..., Any], *operands: objec
     if not needs_loop(scalars, *operands):
         return tensors.elementwise(function, *operands)
     parts = [_readable(scalars, operand) for operand in operands]
-    shape, bounds = _common_shape(scalars, parts)
-    items = [_stretched(scalars, part, shape) for part in parts]
+    shape, bounds, items = broadcast(scalars, parts)
     buffers = (buffer for part in parts for buffer in part.buffers)
     return Pending(shape, bounds, lambda at: function(*(item(at) for item in items)), buffers)
+
+
+def broadcast(
+    scalars: Scalars, operands: Sequence[object]
+) -> tuple[Shape, tuple[int, ...], list[Item]]:
+    """Gives the shape that some arrays broadcast to, its bounds, and how to read each in it."""
+    parts = [_readable(scalars, operand) for operand in operands]
+    shape, bounds = _common_shape(scalars, parts)
+    return shape, bounds, [stretched(scalars, part, shape) for part in parts]
 
 
 def _common_shape(
     scalars: Scalars, parts: Sequence[View | Pending]
 ) -> tuple[Shape, tuple[int, ...]]:
-    """Broadcasts the shapes. `_stretched` then checks each part against the result."""
+    """Broadcasts the shapes. `stretched` then checks each part against the result."""
     shape: list[Scalar] = [1] * max(len(part.shape) for part in parts)
     bounds = [1] * len(shape)
     for part in parts:
@@ -185,8 +207,9 @@ def _common_shape(
     return (*shape,), (*bounds,)
 
 
-def _stretched(scalars: Scalars, part: View | Pending, shape: Shape) -> Item:
+def stretched(scalars: Scalars, array: object, shape: Shape) -> Item:
     """Gives the function that reads an array as if it were broadcast to a shape."""
+    part = _readable(scalars, array)
     extra = len(part.shape) - len(shape)
     steps: list[Scalar] = []
     for own, wanted in zip(part.shape, (*[1] * extra, *shape[max(-extra, 0) :]), strict=True):
@@ -257,9 +280,17 @@ def dot(scalars: Scalars, length: Scalar, pair: Callable[[Scalar], Sequence[Scal
 
 
 def matmul(scalars: Scalars, a: object, b: object) -> Any:
-    """Gives `a @ b`, for vectors and matrices."""
+    """Gives `a @ b`, for vectors and matrices. That of two arrays of bools is of bools."""
+    a, b = computed(scalars, a), computed(scalars, b)
+    product = _matmul(scalars, a, b)
+    if scalars.has_arrays and all(origins_of(x) and kind_of(scalars, x) == BOOL for x in (a, b)):
+        return computed(scalars, elementwise(scalars, partial(scalars.compare, "ne"), product, 0))
+    return product
+
+
+def _matmul(scalars: Scalars, a: object, b: object) -> Any:
     if is_scalar(a) or is_scalar(b) or not needs_loop(scalars, a, b):
-        return tensors.matmul(scalars, computed(scalars, a), computed(scalars, b))
+        return tensors.matmul(scalars, a, b)
     left, right = in_memory(scalars, a), in_memory(scalars, b)
     if not {len(left.shape), len(right.shape)} <= {1, 2}:
         raise Refusal(f"@ needs vectors or matrices, not {describe(a)} and {describe(b)}; use *")

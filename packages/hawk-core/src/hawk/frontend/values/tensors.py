@@ -142,7 +142,7 @@ def matmul(scalars: Scalars, a: object, b: object) -> Any:
     count = left.size * right.size // max(1, len(right))
     require_room(count, f"the product of {describe(a)} and {describe(b)}")
     rows, columns = np.atleast_2d(left).tolist(), np.atleast_2d(right.T).tolist()
-    products = [dot(scalars, row, column) for row in rows for column in columns]
+    products = [dot(scalars, row, column) if row else 0.0 for row in rows for column in columns]
     return shaped(products, left.shape[:-1] + right.shape[1:])
 
 

@@ -82,6 +82,8 @@ def as_python(value: object, purpose: str) -> Any:
         return constant(value)
     if isinstance(value, slice):
         return slice(*as_python(_bounds(value), "a bound of a slice"))
+    if isinstance(value, View) and not value.is_large:
+        value = value.snapshot()
     items = children(value)
     if items is None and isinstance(value, Symbolic):
         raise Refusal(

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import sweeps, tensors
-from hawk.frontend.values.buffers import SMALL, View
+from hawk.frontend.values.buffers import SMALL, Shape, View, c_strides
 from hawk.frontend.values.model import BOOL, INT, Num, NumberKind, Scalar, Tensor
 from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, promote
@@ -21,49 +21,54 @@ from hawk.ir import Array, Type
 
 def get_item(scalars: Scalars, view: View, index: object) -> Any:
     """Gives `view[index]`."""
-    if _is_basic(index):
+    if is_basic(index):
         part = narrowed(scalars, view, index)
         return part if part.shape else part.load()
-    if is_constant(index):
+    if is_constant([index, view.shape]):
         fixed = as_python(index, "an index")
         return rearranged(scalars, view, lambda places: places[fixed])
-    indices = _indices(scalars, view, index)
-
-    def item(at: tuple[Scalar, ...]) -> Scalar:
-        first = checked_index(scalars, indices.load(*at[: len(indices.shape)]), view.shape[0])
-        return view.load(first, *at[len(indices.shape) :])
-
-    shape, bounds = indices.shape + view.shape[1:], indices.bounds + view.bounds[1:]
-    return sweeps.copied(scalars, sweeps.Pending(shape, bounds, item))
+    picked = _Picked(scalars, view, index)
+    return sweeps.copied(scalars, sweeps.Pending(picked.shape, picked.bounds, picked.load))
 
 
 def set_item(scalars: Scalars, view: View, index: object, value: object) -> None:
     """Does `view[index] = value`."""
     require_writable(view)
     stored = partial(stored_as, scalars, view.kind)
-    if _is_basic(index):
+    if is_basic(index):
         part = narrowed(scalars, view, index)
         if is_array(value) and not part.shape:
             raise Refusal(f"one item cannot hold {describe(value)}; assign a number, or to a slice")
         sweeps.assign(scalars, part, value, stored)
-    elif is_constant(index):
+    elif is_constant([index, view.shape, view.strides]):
         places = in_python(operator.getitem, _places(view)[0], as_python(index, "an index"))
         flat, items = _flat(view), tensors.spread(value, places.shape)
         for place, item in zip(places.flat, items.flat, strict=True):
             flat.store([int(place)], scalars.lift(stored(item), view.kind.type))
-    elif sweeps.kind_of(scalars, index) == BOOL and is_scalar(value):
+    elif is_mask(scalars, index):
+        if not is_scalar(value):
+            raise Refusal("a run-time mask can be assigned one number; use np.where(mask, a, b)")
         chosen = sweeps.elementwise(
             scalars, scalars.select, _mask(view, index), stored(value), view
         )
         sweeps.assign(scalars, view, chosen, stored)
     else:
-        raise Refusal("an index that is assigned takes integers and slices; write a for loop")
+        picked = _Picked(scalars, view, index)
+        source = value if is_scalar(value) else sweeps.copied(scalars, value)
+        item = sweeps.stretched(scalars, source, picked.shape)
+        scalars.heap.for_each(picked.shape, lambda at: picked.store(at, stored(item(at))))
+
+
+def is_mask(scalars: Scalars, index: object) -> bool:
+    """Whether an index is an array of bools."""
+    return is_array(index) and sweeps.kind_of(scalars, index) == BOOL
 
 
 def require_writable(view: View) -> None:
     if view.is_read_only:
         raise Refusal(
-            "this array is read-only, as a global one or a broadcast is; change a .copy() of it"
+            "this array is read-only, as a global one, a broadcast and a vector's slice with "
+            "run-time bounds are; change a .copy() of it"
         )
 
 
@@ -87,19 +92,52 @@ def _mask(view: View, mask: Any) -> Any:
     return mask
 
 
-def _is_basic(index: object) -> bool:
+def is_basic(index: object) -> bool:
+    """Whether an index has no array or list in it, and so gives a view."""
     parts = index if isinstance(index, tuple) else (index,)
     return all(is_scalar(p) or isinstance(p, slice) or p is None or p is ... for p in parts)
 
 
-def _indices(scalars: Scalars, view: View, index: object) -> View:
-    """Reads an array of indices into the first axis."""
-    if isinstance(index, tuple) or not sweeps.kind_of(scalars, index).type.is_integer:
-        raise Refusal(
-            "a run-time index takes integers, slices, or one array of integers. A mask would pick "
-            "a number of items that only a run can tell; write np.where(mask, a, b)"
+class _Picked:
+    """The items that an index with arrays of integers picks from a view, in NumPy's order."""
+
+    def __init__(self, scalars: Scalars, view: View, index: object) -> None:
+        parts = [*index] if isinstance(index, tuple) else [index]
+        # Beside an array, an integer counts as one too.
+        places = [i for i, part in enumerate(parts) if is_scalar(part) or not is_basic(part)]
+        lists = [parts[i] for i in places]
+        if not all(sweeps.kind_of(scalars, part).type.is_integer for part in lists):
+            raise Refusal(
+                "a run-time index takes integers, slices and arrays of integers. A mask would pick "
+                "a number of items that only a run can tell; write np.where(mask, a, b)"
+            )
+        whole = narrowed(
+            scalars, view, tuple(slice(None) if i in places else p for i, p in enumerate(parts))
         )
-    return sweeps.in_memory(scalars, index)
+        gap = next((i for i, part in enumerate(parts) if part is ...), len(parts))
+        axes = [i if i < gap else i + len(whole.shape) - len(parts) for i in places]
+        others = [axis for axis in range(len(whole.shape)) if axis not in axes]
+        self._scalars, self._view = scalars, transposed(whole, axes + others)
+
+        # A copy, since an array of indices may be the very one that is written.
+        lists = [sweeps.copied(scalars, x) if isinstance(x, View) else x for x in lists]
+        shape, bounds, self._lists = sweeps.broadcast(scalars, lists)
+        first = axes[0] if places[-1] - places[0] == len(places) - 1 else 0
+        self._own = slice(first, first + len(shape))
+        rest, most = self._view.shape[len(axes) :], self._view.bounds[len(axes) :]
+        self.shape = rest[:first] + shape + rest[first:]
+        self.bounds = most[:first] + bounds + most[first:]
+
+    def load(self, at: Shape) -> Scalar:
+        return self._view.load(*self._indices(at))
+
+    def store(self, at: Shape, item: Scalar) -> None:
+        self._view.store(self._indices(at), self._scalars.lift(item, self._view.kind.type))
+
+    def _indices(self, at: Shape) -> list[Scalar]:
+        pairs = zip(self._lists, self._view.shape, strict=False)
+        given = [checked_index(self._scalars, item(at[self._own]), n) for item, n in pairs]
+        return [*given, *at[: self._own.start], *at[self._own.stop :]]
 
 
 def narrowed(scalars: Scalars, view: View, index: object) -> View:
@@ -198,8 +236,6 @@ def _places(view: View) -> tuple[Array, Array]:
     Each item says how far it lies from the view's first, so NumPy can tell where it moves them.
     """
     shape = view.known_shape
-    if any(isinstance(stride, Num) for stride in view.strides):
-        raise Refusal("the step of this slice is known only at run time; rearrange a .copy() of it")
     strides = [int(constant(stride) or 0) for stride in view.strides]
     reaches = [max(length - 1, 0) * stride for length, stride in zip(shape, strides, strict=True)]
     low, high = sum(min(n, 0) for n in reaches), sum(max(n, 0) for n in reaches)
@@ -214,6 +250,8 @@ def _flat(view: View) -> View:
 
 def rearranged(scalars: Scalars, view: View, move: Callable[[Array], Array]) -> Any:
     """Applies a NumPy function that only moves items. It gives a view where NumPy does."""
+    if not is_constant(view.strides):
+        return _rearranged_by_axes(scalars, view, move)
     places, memory = _places(view)
     moved = np.asarray(in_python(move, places))
     if not moved.ndim:
@@ -228,6 +266,29 @@ def rearranged(scalars: Scalars, view: View, move: Callable[[Array], Array]) -> 
     table = sweeps.in_memory(scalars, moved)
     gathered = sweeps.Pending(moved.shape, moved.shape, lambda at: flat.load(table.load(*at)))
     return sweeps.copied(scalars, gathered)
+
+
+def _rearranged_by_axes(scalars: Scalars, view: View, move: Callable[[Array], Array]) -> Any:
+    """As `rearranged`, for a view whose strides only a run can tell."""
+    shape = view.known_shape
+    # With a gap after each axis, NumPy can give a view only where any strides would let it.
+    roomy = tuple(length + 1 for length in shape)
+    spaced, memory = _places(view.relaid(0, shape, c_strides(roomy), shape))
+    moved = np.asarray(in_python(move, spaced))
+    if not moved.size or not np.may_share_memory(moved, memory):
+        dense = np.empty(shape, bool)
+        if np.may_share_memory(move(dense), dense):
+            raise Refusal(
+                "only a run can tell whether this gives a view or a copy; rearrange a .copy()"
+            )
+        return rearranged(scalars, sweeps.copied(scalars, view), move)
+    first = np.array(np.unravel_index(moved.flat[0], roomy))
+    steps = [
+        np.unravel_index(moved.flat[0] + stride // moved.itemsize * (length > 1), roomy) - first
+        for length, stride in zip(moved.shape, moved.strides, strict=True)
+    ]
+    start, *strides = (view.distance(indices.tolist()) for indices in (first, *steps))
+    return view.relaid(start, moved.shape, (*strides,), moved.shape, not moved.flags.writeable)
 
 
 def joined(scalars: Scalars, parts: Sequence[object], join: Callable[[list[Array]], Array]) -> Any:
