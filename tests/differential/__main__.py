@@ -50,7 +50,7 @@ def report(subject, journal):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m differential", description=__doc__)
-    parser.add_argument("subject", choices=["kernels", "graphs", "views"])
+    parser.add_argument("subject", choices=["kernels", "arrays", "graphs", "views"])
     parser.add_argument("count", type=int, help="go on until the journal has so many distinct ones")
     parser.add_argument("--journal", type=Path, default=Path(".differential"), metavar="FOLDER")
     parser.add_argument("--first-seed", type=int, default=1)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import rig
 
-from differential import graphs, kernels
+from differential import arrays, graphs, kernels
 from differential.search import search
 
 pytestmark = pytest.mark.skipif(bool(rig.UNAVAILABLE), reason=rig.UNAVAILABLE or "")
@@ -26,6 +26,14 @@ def test_random_kernels_give_the_same_bits_by_every_route():
     assert labels["plain Python"] > 120
     assert labels.keys() > {"CUDA rig", "simulated", "contracted float32", "with a faulty sample"}
     assert labels.keys() > {"with a derivative that draws", "with an update of a shared item"}
+
+
+@pytest.mark.parametrize("count", [25, pytest.param(250, marks=pytest.mark.slow)])
+def test_random_kernels_with_arrays_mean_what_numpy_does(count):
+    labels = counted(arrays, count)
+    assert labels["plain Python"] > count * 0.9
+    assert labels.keys() > {"rows of up to 64", "rows of more than 64", "with a helper"}
+    assert "simulated" in labels and any(label.startswith("host") for label in labels)
 
 
 def test_random_graphs_do_what_their_nodes_do_one_by_one():
