@@ -174,6 +174,12 @@ CORNERS = {
             c = GLOBAL
         return c.sum()
     """,
+    "made only in a loop": """
+        for i in range(20):
+            t = np.zeros(N)
+            t[0] = x + i
+        return t[0]
+    """,
     "like constants": "return np.zeros(N)[k:].sum() + x, np.zeros(N, int)[k:].sum()",
     "a global's pick is a copy": "b = GLOBAL[[0, 1]]; b[0] = x; return b",
     "a write to a pick": "a = np.ones(N) * x; a[[0, k]][:] = 5; a[[0, 1]][0] += 1; return a.sum()",

@@ -184,6 +184,7 @@ class Pools:
         for pool in self._pools.values():
             for buffer in pool:
                 View.of(self.heap, buffer, (1,), (1,)).store([0], Const(buffer.kind.type))
+                buffer.known.clear()  # the loop's stores come after this one
 
 
 def _views(trees: Iterable[object]) -> list[View]:
