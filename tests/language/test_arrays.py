@@ -184,6 +184,8 @@ CORNERS = {
     "a global's pick is a copy": "b = GLOBAL[[0, 1]]; b[0] = x; return b",
     "a write to a pick": "a = np.ones(N) * x; a[[0, k]][:] = 5; a[[0, 1]][0] += 1; return a.sum()",
     "sorted": "a = np.zeros(3); a[0], a[2] = 4, -1; return x * np.array(sorted(a))",
+    "*= under a mask": "a = np.arange(N) - x; a[a < 0] *= -3; a[k:][a[k:] > 2] += x; return a[:6]",
+    "a mask of rows": "m = np.ones((N, 2)); m[np.arange(N) > k] = x; m[m[:, 0] > 1] -= 2; return m",
     "rows swap": "m = np.arange(4 * N).reshape(4, N) * x; m[[0, k]] = m[[k, 0]]; return m[:, 1]",
     "columns": "m = np.ones((N, 4)); m[:, [1, k]] += x; m[k, [0, 1]] = 2; return m[:4, [k, 0]]",
     "arrays of indices": """
@@ -289,7 +291,7 @@ def test_every_backend_gives_the_interpreters_bits(backend, name):
             assert ours.tobytes() == theirs.tobytes()
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("dtype", [pytest.param(np.float64, marks=pytest.mark.slow), np.float32])
 @pytest.mark.parametrize(
     "result",
     ["a.sum()", "a.mean()", "a.prod()", "a @ (a * a + x)", "np.linalg.norm(a)", "a.argmin()"],
@@ -402,6 +404,7 @@ def test_an_empty_array_shows_no_other_samples_items():
         ("a = np.zeros(N)\na[0] = x\nreturn a[k + N - 3]", "in sample 3 .* out of range for 100"),
         ("a = np.zeros(N)\na[0] = x\nreturn a[:k][1]", "in sample 0 .* out of range for its"),
         ("a = np.zeros(N)\na[0] = x\nreturn sum(a[:k] + a[:2])", "sample 0 .* do not combine"),
+        ("a = np.zeros(N)\na[0] = x\na[a[:k] > 0] = 1\nreturn a[0]", "sample 0 .* wrong length"),
         ("a = np.zeros(N)\na[0] = x\nreturn a[:k].max()", "in sample 0 .* not empty"),
         ("a = np.zeros(N)\na[0] = x\nreturn a[:: k - 1].sum()", "in sample 1 .* step"),
     ],
@@ -433,6 +436,9 @@ def test_a_fault_names_the_line_and_the_sample(body, words):
         ("a = GLOBAL; a[0] = x; return a", "read-only"),
         ("a = GLOBAL if x else np.ones(3); a += 1; return a", "read-only"),
         ("a = np.ones(3); np.broadcast_to(a, (2, 3))[0, 0] = x; return a", "read-only"),
+        ("a = np.ones(N, int); a[a > k] *= x; return a[0]", "cut a float short"),
+        ("a = np.ones(N); a[a > k] += a; return a[0]", "one number"),
+        ("a = np.ones(N); a[a[1:] > k] = 0; return a[0]", "a mask needs the first axes"),
         ("a = np.zeros(N, int); a[k] = x; return a[0]", "cut a float short"),
         ("a = np.zeros(N); a[0] = x; a += np.ones(7); return a[0]", "do not combine"),
         ("a = np.zeros(N); a[0] = x; return a[:k]", "known only at run time"),

@@ -4,7 +4,7 @@ import ast
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from hawk.frontend.evaluate import aliases, expressions
 from hawk.frontend.evaluate.frame import Frame, unpack
@@ -15,7 +15,7 @@ from hawk.frontend.values.identity import is_value
 from hawk.frontend.values.iteration import reject_generator, unrolled
 from hawk.frontend.values.objects import describe, is_array, is_scalar
 from hawk.frontend.values.tables import TableView
-from hawk.frontend.values.trees import as_python
+from hawk.frontend.values.trees import as_python, is_constant
 from hawk.ir import Role
 
 
@@ -50,6 +50,9 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
             old.accumulate(scalars, node.op, expressions.evaluate(frame, node.value))
             return
         old = old.value(scalars)
+    if isinstance(old, _Masked):
+        _augment_masked(frame, node, *old)
+        return
     if not (is_scalar(old) or is_array(old) or isinstance(old, tuple | list | str)):
         raise Refusal(f"{describe(old)} cannot be changed in place; assign a new value")
     operand = expressions.evaluate_term(frame, node.value)
@@ -66,6 +69,21 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
         store(expressions.result_of(frame, node, new))
     else:
         store(operators.materialize(scalars, new))
+
+
+class _Masked(NamedTuple):
+    """The items of an array that a run-time mask picks, which can only be changed in place."""
+
+    array: object
+    mask: object
+
+
+def _augment_masked(frame: Frame, node: ast.AugAssign, array: object, mask: object) -> None:
+    """`array[mask] op= number`."""
+    scalars, operand = frame.scalars, expressions.evaluate(frame, node.value)
+    views.require_one_number(operand)
+    new = operators.materialize(scalars, operators.combine(scalars, node.op, array, operand))
+    _write(frame, array, ..., views.where(scalars, mask, new, array))
 
 
 def _is_shared(frame: Frame, value: object) -> bool:
@@ -115,6 +133,8 @@ def _place(
         view = container.narrowed(scalars, indexing.with_constant_slices(index))
         return lambda: view, partial(view.change, scalars, "write")
     if _is_shared(frame, container):
+        if is_changed and not is_inner and views.is_mask(scalars, index) and not is_constant(index):
+            return partial(_Masked, container, index), _no_place
         return partial(indexing.get_item, scalars, container, index), partial(
             _write, frame, container, index
         )

@@ -46,12 +46,8 @@ def set_item(scalars: Scalars, view: View, index: object, value: object) -> None
         for place, item in zip(places.flat, items.flat, strict=True):
             flat.store([int(place)], scalars.lift(stored(item), view.kind.type))
     elif is_mask(scalars, index):
-        if not is_scalar(value):
-            raise Refusal("a run-time mask can be assigned one number; use np.where(mask, a, b)")
-        chosen = sweeps.elementwise(
-            scalars, scalars.select, _mask(view, index), stored(value), view
-        )
-        sweeps.assign(scalars, view, chosen, stored)
+        require_one_number(value)
+        sweeps.assign(scalars, view, where(scalars, index, stored(value), view), stored)
     else:
         picked = _Picked(scalars, view, index)
         source = value if is_scalar(value) else sweeps.copied(scalars, value)
@@ -84,12 +80,28 @@ def stored_as(scalars: Scalars, kind: NumberKind, x: object) -> Scalar:
     return scalars.cast(x, kind)
 
 
-def _mask(view: View, mask: Any) -> Any:
-    """Checks a mask that has the array's own axes."""
-    own = mask.bounds if isinstance(mask, View) else tensors.items_of(mask).shape
-    if own != view.bounds:
-        raise Refusal(f"a mask needs the shape {view.bounds} of its array; use np.where")
-    return mask
+def require_one_number(value: object) -> None:
+    if not is_scalar(value):
+        raise Refusal("a run-time mask can be assigned one number; use np.where(mask, a, b)")
+
+
+def where(scalars: Scalars, mask: object, new: object, array: object) -> Any:
+    """Gives an array with `new` items in the places of a mask, which has its first axes."""
+    own, shape = _shape(mask), _shape(array)
+    if len(own) > len(shape) or (is_constant([own, shape]) and own != shape[: len(own)]):
+        raise Refusal(f"a mask needs the first axes of {describe(array)}; use np.where")
+    for ours, theirs in zip(own, shape, strict=False):
+        scalars.check(scalars.compare("eq", ours, theirs), "index", "a mask has the wrong length")
+    spread = (..., *[None] * (len(shape) - len(own)))
+    if isinstance(mask, View):
+        mask = narrowed(scalars, mask, spread)
+    else:
+        mask = tensors.value_of(tensors.items_of(mask)[spread])
+    return sweeps.elementwise(scalars, scalars.select, mask, new, array)
+
+
+def _shape(array: Any) -> Shape:
+    return tuple((array.items if isinstance(array, Tensor) else array).shape)
 
 
 def is_basic(index: object) -> bool:
