@@ -1,6 +1,7 @@
 """A random kernel with arrays, views and helpers that fill them means what it does in NumPy."""
 
 import re
+import textwrap
 
 from hypothesis import strategies as st
 
@@ -69,7 +70,7 @@ class Writer:
         return _HOLE.sub(filling, form)
 
     def write(self, level, form, depth=2):
-        self.lines.append("    " * level + self.fill(form, depth))
+        self.lines.append(textwrap.indent(self.fill(form, depth), "    " * level))
 
     def block(self, level, in_loop, most=3, probability=0.6):
         start = len(self.lines)
