@@ -180,6 +180,24 @@ CORNERS = {
             t[0] = x + i
         return t[0]
     """,
+    "two lengths": """
+        def some(c):
+            if c > 0:
+                return np.ones(2)
+            return np.full(5, c)
+        p, q = np.ones(3) * x, np.zeros(2) if x > 0 else np.ones(N)
+        for i in range(k):
+            p = np.ones(4)
+        return p.sum(), len(p), q.sum(), some(x).sum()
+    """,
+    "a loop shortens it": """
+        v, w = np.ones(21), np.ones(21) * x
+        v[1] = x
+        for _ in range(20):
+            v, w = v[1:] + v[:-1], w[1:] + w[:-1]
+        return v, w
+    """,
+    "nothing of a row": "return np.ones((4, N))[k, :0].sum() + x",
     "like constants": "return np.zeros(N)[k:].sum() + x, np.zeros(N, int)[k:].sum()",
     "a global's pick is a copy": "b = GLOBAL[[0, 1]]; b[0] = x; return b",
     "a write to a pick": "a = np.ones(N) * x; a[[0, k]][:] = 5; a[[0, 1]][0] += 1; return a.sum()",

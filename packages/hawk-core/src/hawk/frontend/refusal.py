@@ -13,6 +13,12 @@ class Refusal(Exception):
         super().__init__(message)
         #: The place and the text of the line at fault, then those of each call that led to it.
         self.trace: list[tuple[str, str]] = []
+        self.origins: frozenset[object] = frozenset()
+
+    def unless_in_memory(self, origins: frozenset[object]) -> "Refusal":
+        """Notes that it may not hold once the arrays of these origins are in memory."""
+        self.origins = origins
+        return self
 
     def located(self) -> CompileError:
         """The error for the user, with the line at fault and the calls that led to it."""

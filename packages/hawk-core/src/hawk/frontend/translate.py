@@ -131,7 +131,8 @@ def _settled(
     while True:
         try:
             return _program(translation, closure, slots, rest, declared=declared)
-        except Refusal:
+        except Refusal as refusal:
+            translation.scalars.heap.require_memory(refusal.origins)
             if not translation.scalars.heap.is_provisional:
                 raise
         earlier, translation = translation, start()

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from hawk.frontend.evaluate.frame import Frame
-from hawk.frontend.refusal import Refusal
 from hawk.frontend.source.names import assigned_names
 from hawk.frontend.values import operators
 from hawk.frontend.values.model import Unusable
@@ -113,5 +112,5 @@ def short_circuit(frame: Frame, op: ast.boolop, operands: Sequence[Callable[[], 
 
 def _usable(value: object) -> object:
     if isinstance(value, Unusable):
-        raise Refusal(f"this expression {value.reason}")
+        raise value.refusal("this expression")
     return value

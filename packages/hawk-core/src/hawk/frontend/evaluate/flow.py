@@ -13,6 +13,7 @@ from typing import NamedTuple
 from hawk.frontend.evaluate import references
 from hawk.frontend.evaluate.joins import UNREACHED, Joiner, LoopCarrier, kinds_of, widened
 from hawk.frontend.evaluate.references import Pools
+from hawk.frontend.values.buffers import SMALL
 from hawk.frontend.values.model import BOOL, INT, UNASSIGNED, Num, NumberKind, Unusable
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import map_leaves
@@ -208,6 +209,11 @@ class Flow:
             if all(guess is None for guess in better.values()):
                 break
             guesses.update({name: guess for name, guess in better.items() if guess is not None})
+
+        if isinstance(limit, Const) and any(
+            references.resized(first[n], guesses[n]) for n in first
+        ):
+            scalars.prefer_unrolling(SMALL)  # then the length is known afterwards
 
         self.builder.location = location
         pools.declare()

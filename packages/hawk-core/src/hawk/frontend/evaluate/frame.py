@@ -141,7 +141,7 @@ class Frame:
             if name in variables:
                 value = variables[name]
                 if isinstance(value, Unusable):
-                    raise Refusal(f"{name!r} {value.reason}")
+                    raise value.refusal(repr(name))
                 for owner in self.translation.outdating:
                     if name in owner.outdated and variables is owner.flow.variables:
                         raise Refusal(owner.outdated[name])

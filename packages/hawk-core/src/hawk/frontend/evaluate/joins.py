@@ -10,7 +10,7 @@ from hawk.frontend.evaluate.references import PossibleViews
 from hawk.frontend.evaluate.streams import PossibleStreams
 from hawk.frontend.values import tensors
 from hawk.frontend.values.buffers import VALUE, View, is_one, origins_of, with_origins
-from hawk.frontend.values.identity import arrays_in, origins_of_any
+from hawk.frontend.values.identity import arrays_in, is_value, origins_of_any
 from hawk.frontend.values.model import INT, UNASSIGNED, Num, NumberKind, Tensor, Unusable
 from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, fits, merge
@@ -63,7 +63,20 @@ def _zip_or_unusable(numbers: Callable[[Any, Any], object], a: object, b: object
     except _Mismatch as mismatch:
         one, other = mismatch.args or (describe(references.unopened(x)) for x in (a, b))
         other = "something else" if one == other else other
-        return Unusable(f"is {one} on one path and {other} on another; make the two alike")
+        reason = f"is {one} on one path and {other} on another; make the two alike"
+        return Unusable(reason, _resizable(a, b))
+
+
+def _resizable(a: object, b: object) -> frozenset[object]:
+    """The origins of the arrays in two trees that differ in length, as those in memory may."""
+    pairs = zip(arrays_in(a), arrays_in(b), strict=False)
+    shapes = ((pair, [getattr(x, "items", x).shape for x in pair]) for pair in pairs)
+    return origins_of_any(
+        array
+        for pair, (one, other) in shapes
+        if one != other and len(one) == len(other) and not any(map(is_value, pair))
+        for array in pair
+    )
 
 
 def _noun(view: View) -> str:

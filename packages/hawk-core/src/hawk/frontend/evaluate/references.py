@@ -91,6 +91,15 @@ def unopened(tree: object) -> object:
     return tree.views.like if isinstance(tree, _Opened) else tree
 
 
+def resized(first: object, guess: object) -> bool:
+    """Whether a loop changes a length that was known, in a tree that is `first` before it."""
+    if not isinstance(first, _Opened):
+        is_tree = isinstance(first, tuple | list | dict)
+        return is_tree and any(map(resized, children(first) or (), children(guess) or ()))
+    lengths = slice(2, 2 + len(first.views.like.shape))
+    return isinstance(guess, _Opened) and first.views.known[lengths] != guess.views.known[lengths]
+
+
 def with_large_in_memory(scalars: Scalars, tree: object) -> Any:
     """Gives a tree whose large constant arrays are in memory, so that no join spells them out."""
 

@@ -42,7 +42,7 @@ def run_function(frame: Frame) -> object:
         result = frame.flow.get(RESULT)
         if isinstance(result, Unusable):
             frame.move(frame.closure.node.lineno)
-            raise Refusal(f"what {frame.closure.name!r} returns {result.reason}")
+            raise result.refusal(f"what {frame.closure.name!r} returns")
         if frame.translation.depth == 0 and frame.translation.streams.by_place:
             from hawk.frontend.evaluate.numbering import number_streams
 

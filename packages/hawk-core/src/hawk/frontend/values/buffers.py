@@ -192,8 +192,8 @@ class View(Symbolic):
         """Its shape, for work that needs that now."""
         if any(isinstance(length, Num) for length in self.shape):
             raise Refusal(
-                "the length of this slice is known only at run time, and this needs it now; give "
-                "the slice constant bounds, or write the work as a for loop"
+                "the length of this array is known only at run time, and this needs it now; give "
+                "it constant bounds and one length on all paths, or write the work as a for loop"
             )
         return self.bounds
 

@@ -12,7 +12,7 @@ import numpy as np
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import sweeps, tensors, trees, views
 from hawk.frontend.values.budget import MAX_GATHERED, MAX_UNROLLED
-from hawk.frontend.values.buffers import LocalConstant, View, with_origins
+from hawk.frontend.values.buffers import LocalConstant, View, origins_of, with_origins
 from hawk.frontend.values.identity import (
     as_values,
     fresh,
@@ -56,7 +56,12 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
             raise Refusal("this index of a vector must be a constant; index a .copy() of it")
         item = get_item(scalars, to_memory(scalars, container), index)
         return as_values(item) if is_value(container) and not views.is_basic(index) else item
-    item = _get_item(scalars, container, with_constant_slices(index))
+    try:
+        item = _get_item(scalars, container, with_constant_slices(index))
+    except Refusal as refusal:
+        if not is_value(container):
+            refusal.unless_in_memory(origins_of(container))
+        raise
     if container is np.r_:
         return made_from(scalars, item, index, by_numpy=True)
     if not (is_array(container) and is_array(item)):

@@ -106,10 +106,16 @@ class LocalList(list[object]):
 
 
 class Unusable:
-    """What a name holds when paths disagree about it. Only reading it is an error."""
+    """What a name holds when paths disagree about it. Only reading it is an error.
 
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
+    The paths might agree if the arrays of the `origins` were in memory.
+    """
+
+    def __init__(self, reason: str, origins: frozenset[object] = frozenset()) -> None:
+        self.reason, self.origins = reason, origins
+
+    def refusal(self, subject: str) -> Refusal:
+        return Refusal(f"{subject} {self.reason}").unless_in_memory(self.origins)
 
 
 @shown_as("string")
