@@ -82,6 +82,7 @@ BOUNDS = ["1", "2", "-1", "0", "N", "k", "k", "-k", "k - 2", "N - k", "k * 30"]
 STATEMENTS = [
     *["<ROW> = <row>"] * 6,
     *["<ROW>[<at>] = <number>"] * 4,
+    *["<ROW>[1:][<line>] += 7", "a = <GRID>[<line>]; a[<at>] -= 5"] * 3,
     *("<GRID> = <grid>", "<GRID> = <grid>", "<PART> = <part>", "<PART> = <part>"),
     *("<INTS> = <ints>", "s = <number>", "s = <number>", "k = <count>"),
     *("a, b = b, a", "a, b, c = b, c, a", "m, w = w, m", "a, b = <row>, <row>", "a, b, c = <grid>"),

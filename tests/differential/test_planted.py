@@ -50,5 +50,5 @@ def test_an_array_that_forgets_a_write_through_a_view_is_noticed(monkeypatch):
                 failed.append(str(error))
 
     monkeypatch.setattr(views, "get_item", copies)
-    search(arrays.trials(), check, 100)
+    search(arrays.trials(), check, 150)
     assert "Beside Python, Interpreter" in failed[0]
