@@ -7,6 +7,7 @@ import numpy as np
 
 import eagle
 import hawk
+from benchmarks import routines
 from benchmarks.workloads import (
     CHAIN,
     DESCENT_DT,
@@ -234,3 +235,21 @@ def lorenz(rho):
         return solution.y_final, solution.steps
 
     return run
+
+
+def price_put(spot: Scalar, volatility: Scalar):
+    return routines.american_put(spot, volatility)
+
+
+def tree(spot, volatility):
+    price = hawk.kernel(price_put)
+    return lambda: ([price(spot, volatility)], 0)
+
+
+def sort_numbers(numbers: Vector[routines.SORTED]):
+    return routines.insertion_sort(numbers)
+
+
+def sort(numbers):
+    kernel = hawk.kernel(sort_numbers)
+    return lambda: (kernel(numbers), 0)

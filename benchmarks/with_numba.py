@@ -6,6 +6,7 @@ import math
 import numba
 import numpy as np
 
+from benchmarks import routines
 from benchmarks.workloads import (
     CHAIN,
     DESCENT_DT,
@@ -189,3 +190,32 @@ def paths(start):
         "": lambda: (wander_plainly(start, DRIFT, VOLATILITY), steps),
         "generators": lambda: (wander(start, DRIFT, VOLATILITY, generators), steps),
     }
+
+
+american_put = numba.njit(routines.american_put, **_OPTIONS)
+insertion_sort = numba.njit(routines.insertion_sort, **_OPTIONS)
+
+
+@parallel
+def price_puts(spot, volatility):
+    prices = np.empty_like(spot)
+    for i in numba.prange(len(spot)):
+        prices[i] = american_put(spot[i], volatility[i])
+    return prices
+
+
+def tree(spot, volatility):
+    return lambda: ([price_puts(spot, volatility)], 0)
+
+
+@parallel
+def sort_rows(rows):
+    result = np.empty_like(rows)
+    for i in numba.prange(len(rows)):
+        result[i] = insertion_sort(rows[i])
+    return result
+
+
+def sort(numbers):
+    rows = np.ascontiguousarray(numbers.T)  # the layout that suits it
+    return lambda: (sort_rows(rows).T, 0)

@@ -7,6 +7,8 @@ ensemble, each sample's number of steps. For bfs it gives the levels alone.
 
 import numpy as np
 
+from benchmarks.routines import SORTED
+
 ENSEMBLES = ("uniform", "spread", "descent", "kepler")
 #: The rows that have one size and one peer.
 SINGLES = {
@@ -16,6 +18,8 @@ SINGLES = {
     "bfs": (1_000_000, "scipy"),
     "gradient": (20_000, "jax"),
     "lorenz": (32_768, "diffrax"),
+    "tree": (2_048, "numba"),
+    "sort": (50_000, "numba"),
 }
 
 #: The ratio that each row aims at. Any other row must beat its peers.
@@ -31,6 +35,8 @@ GOALS = {
     "paths": 5,
     "bfs": 2,
     "lorenz": 50,
+    "tree": 4,
+    "sort": 0.7,
     "straggler": 0.8,
 }
 #: A goal is a ratio to the fastest peer, but for these rows.
@@ -61,6 +67,10 @@ def inputs(row, n):
         return {"k": uniform(1, 9, n), "angle": uniform(-1, 1, n)}
     if row == "lorenz":
         return {"rho": np.linspace(0, 21, n)}
+    if row == "tree":
+        return {"spot": uniform(80, 120, n), "volatility": uniform(0.1, 0.5, n)}
+    if row == "sort":
+        return {"numbers": uniform(0, 1, (SORTED, n))}
     if row == "bfs":
         return {"graph": _random_graph(n)}
     if row == "descent":
@@ -85,7 +95,7 @@ def _random_graph(n):
 
 def steps_of(row, answer):
     """The steps that all samples make together."""
-    return 0 if row in ("bfs", "gradient") else int(np.sum(answer[1]))
+    return 0 if row in ("bfs", "gradient", "tree", "sort") else int(np.sum(answer[1]))
 
 
 def errors(row, arguments, answers):

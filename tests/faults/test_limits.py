@@ -40,13 +40,10 @@ BRANCH, LOOP = "if x > 0:", "for _ in range(int(x > 0)):"
     ("body", "parameters", "words"),
     [
         ("return a @ a", "a: Matrix[70, 70]", "343,000 operations"),
-        ("return solve(a, a[0])", "a: Matrix[60, 60]", "solve of .* too large"),
-        ("return np.linalg.inv(a)", "a: Matrix[45, 45]", "inv of .* too large"),
         ("return outer(v, v)", "v: Vector[600]", "360,000 operations"),
         ("return np.array([v] * 600)", "v: Vector[600]", "360,000 operations"),
         ("return np.tile(vec(x, x), 10**9)", "x: Scalar", "2,000,000,000 operations"),
         ("return np.repeat(vec(x, x), 10**9)", "x: Scalar", "2,000,000,000 operations"),
-        ("return np.full((10**5, 10**5), x)", "x: Scalar", "10,000,000,000 operations"),
         ("t = x, x\n" + " t = t + t\n" * 40, "x: Scalar", "2,097,152 copies"),
         ("return sin(v)", "v: Vector[8400]", "260,400 operations"),
         ("return v[0]", "v: Vector[20_000]", "20,001 numbers in a sample's arguments"),

@@ -314,7 +314,8 @@ REFUSED = {
     "a.sum(axis=2)": "out of bounds",
     "np.linalg.norm(a, 2)": "a matrix has 'fro'",
     "np.linalg.matrix_power(a, n)": "must be a constant",
-    "np.linalg.eigh(a)": "cannot call 'eigh'",
+    "np.linalg.eig(a)": "cannot call 'eig'",
+    "np.linalg.eigh(c)": "square",
     "(out := c.T)": "cannot hold an array of shape (2, 3)",
 }
 

@@ -15,7 +15,7 @@ _CHOICE = "write 'a if test else b', or np.where(test, a, b)"
 _FUNCTIONS = {
     **dict.fromkeys(("map", "filter", "vectorize"), "write a comprehension"),
     **dict.fromkeys(("piecewise", "select"), _CHOICE),
-    **dict.fromkeys(("copy", "deepcopy"), "a vector is a value, so assigning it copies it"),
+    **dict.fromkeys(("copy", "deepcopy"), "use the array's own .copy()"),
     **dict.fromkeys(("einsum", "inner", "tensordot", "vdot"), "use @, dot or outer"),
     **dict.fromkeys(("float32", "float16"), "a kernel has one precision, so leave the cast out"),
     **dict.fromkeys(("breakpoint", "set_trace"), "use print, on eagle.deploy(kernel, ('numpy',))"),
@@ -81,8 +81,8 @@ def for_attribute(owner: object, name: str) -> str:
         return f"index it, or loop over it, as in 'for item in {owner.slot.name}'"
     if not is_array(owner):
         return "it is one sample's plain number, so use it as it is, or use hawk.math"
-    if name == "fill":
-        return "write v[:] = x"
+    if name in ("fill", "sort"):
+        return "write v[:] = x" if name == "fill" else "write v = np.sort(v)"
     if name == "append":
         return "write v = np.append(v, x)"
     return "write it out by its items" if hasattr(np.ndarray, name) else "index it, as in v[0]"

@@ -8,7 +8,6 @@ import inspect
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from types import FunctionType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,17 +18,16 @@ from hawk.frontend.evaluate.frame import Frame, Implementation
 from hawk.frontend.evaluate.streams import PossibleStreams, is_random_generator
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import sweeps
-from hawk.frontend.values.budget import require_room
 from hawk.frontend.values.buffers import View
-from hawk.frontend.values.identity import as_values, fresh, made_from
+from hawk.frontend.values.identity import as_values, fresh, is_value, made_from
 from hawk.frontend.values.model import Num, Symbolic, Tensor, shown_as
 from hawk.frontend.values.objects import describe, from_python, is_array
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import in_method
-from hawk.library import arrays, builtins, elementary, kernel_only, reductions, remedies
+from hawk.library import arrays, builtins, elementary, kernel_only, reductions, remedies, written
 from hawk.library.builtins import Handler
-from hawk.math import intrinsics, linear, routines, summaries
+from hawk.math import intrinsics, routines
 
 # These run in Python, so all their arguments must be constants.
 _CONSTANT_ONLY: tuple[Callable[..., object], ...] = (
@@ -46,24 +44,7 @@ _HANDLERS: dict[object, Handler] = {
     **reductions.HANDLERS,
     **kernel_only.HANDLERS,
 }
-#: The function in the kernel language that stands for one of `hawk.math`, or NumPy's of its name.
-_WRITTEN: dict[object, Any] = {
-    getattr(module, name): function.__wrapped__
-    for name in hawk.math.__all__
-    if hasattr(function := getattr(hawk.math, name), "__wrapped__")
-    for module in (hawk.math, np, np.linalg)
-    if name in vars(module)
-}
-_WRITTEN |= {getattr(np, function.__name__): function for function in summaries.FUNCTIONS}
-_WRITTEN[np.linalg.matrix_power] = linear.matrix_power
 _ARRAY_METHODS = arrays.METHODS | reductions.METHODS
-#: The least operations that each takes for a matrix of n rows, in units of n cubed.
-_CUBIC: dict[object, float] = {
-    linear.solve: 1.3,
-    linear.inv: 3.3,
-    linear.det: 1.3,
-    linear.cholesky: 0.16,
-}
 
 routine = routines.routine
 remedy_for_function, remedy_for_name = remedies.for_function, remedies.for_name
@@ -98,10 +79,8 @@ def implementation(function: Any) -> Implementation | None:
         return partial(_handle, getattr(function, "__name__", ""), handler, function)
     if function is hawk.math.rng:
         return _rng
-    function = _WRITTEN.get(function, function)
-    if isinstance(function, FunctionType) and str(function.__module__).startswith("hawk.math."):
-        return partial(_inline, function)
-    return None
+    form = written.form_of(function)
+    return form and partial(written.inline, form)
 
 
 def attribute(scalars: Scalars, owner: Any, name: str) -> object:
@@ -110,8 +89,10 @@ def attribute(scalars: Scalars, owner: Any, name: str) -> object:
         return _HANDLERS[getattr(np, name)](scalars, owner)
     if is_random_generator(owner) and scalars.checked:
         remedies.require_draw(name)
-    if is_array(owner) and name in ("cumprod", "cumsum", "std", "trace", "var"):
-        return partial(_WRITTEN[getattr(np, name)], owner)
+    if is_array(owner) and name in ("argsort", "cumprod", "cumsum", "std", "trace", "var"):
+        return partial(getattr(np, name), owner)
+    if is_array(owner) and name in ("fill", "sort") and not is_value(owner):
+        return partial(written.on_arrays("ordering", f"{name}_in_place"), owner)
     if handler := _methods(owner).get(name):
         return _Method(name, handler, owner)
     if is_array(owner) and name == "T":
@@ -140,20 +121,6 @@ def _methods(owner: object) -> Mapping[str, Handler]:
     if isinstance(owner, list):
         return builtins.LIST_METHODS
     return builtins.DICT_METHODS if isinstance(owner, dict) else {}
-
-
-def _inline(
-    function: FunctionType, frame: Frame, args: Sequence[object], named: Mapping[str, object]
-) -> object:
-    """Inlines a function of `hawk.math`, or refuses at once a matrix that is too large for it."""
-    operands = [*args, *named.values()]
-    if frame.scalars.has_arrays:
-        args, named = as_values([*args]), as_values({**named})
-    if function in _CUBIC and args and isinstance(args[0], Tensor):
-        count = _CUBIC[function] * args[0].items.size ** 1.5
-        require_room(round(count), f"{function.__name__} of {describe(args[0])}")
-    result = calls.inline(frame, function, args, named, is_library=True, has_arrays=False)
-    return made_from(frame.scalars, result, operands)
 
 
 def _rng(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> object:
