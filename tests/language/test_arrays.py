@@ -270,6 +270,14 @@ CORNERS = {
         n[k] += 1
         return first, n[:3]
     """,
+    "integers meet floats": """
+        a, b, c = np.arange(N), np.arange(N), np.ones(N)
+        b[k] = 7
+        c[k] = x
+        for _ in range(k):
+            a = a * x
+        return a[1] * x, (b if x > 0 else c)[k] * x
+    """,
 }  # fmt: skip
 
 
@@ -462,7 +470,11 @@ def test_a_fault_names_the_line_and_the_sample(body, words):
         ("a = np.zeros(N); a[0] = x; return a[:k]", "known only at run time"),
         ("a = np.zeros(k); a[0] = x; return a[0]", "must be a constant"),
         ("a = np.zeros(10**9); a[k] = x; return a[0]", "more than a sample may hold"),
-        ("a = np.ones(N, int); a[k] = 2; b = a if x else a * x; return b[0]", "make the two alike"),
+        ("a = np.ones(N, int); b = a if x else a * x; a[k] = 2; return b[0]", "another type"),
+        ("a = np.ones(N, int); b = a if x else a * x; b[k] = 2; return a, b", "another type"),
+        (MIXED + "\ndef bump(): a[0] += 1; return x\nreturn b, bump()", "both paths"),
+        ("a = np.eye(N) * x; return (a.T + 1).ravel('K')[k]", "the order 'C' or 'F'"),
+        ("a = np.eye(2) * x; return a.T.reshape(-1, order='A')", "the order 'C' or 'F'"),
     ],
 )
 def test_what_could_mean_two_things_is_refused(body, words):

@@ -73,6 +73,9 @@ def transposed(scalars: Scalars, a: Any) -> object:
 def _rearrange(function: Any, scalars: Scalars, /, first: Any, *args: Any, **named: Any) -> object:
     """Applies a NumPy function that only moves the items of one array, or joins several."""
     args, named = as_python((args, named), f"each further argument of {function.__name__}")
+    orders = {x.upper() for x in (*args, *named.values()) if isinstance(x, str)}
+    if orders & {"A", "K"} and not isinstance(first, np.ndarray):
+        raise Refusal("the compiler chooses how an array lies in memory; use the order 'C' or 'F'")
 
     def move(items: Any) -> Any:
         return function(items, *args, **named)

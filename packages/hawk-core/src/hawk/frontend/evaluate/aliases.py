@@ -91,9 +91,16 @@ def _outdate(frame: Frame, changed: object, but: str = "", only_mixed: bool = Fa
                 one.outdate(
                     name,
                     f"{name!r} may or may not have changed at line {frame.line}: paths give a name "
-                    "there a vector, which is a value, and an array, which is shared; use .copy() "
-                    "on both paths, or on neither",
+                    "there an array, which is shared, and a vector or an array of another type; "
+                    "use .copy() on both paths, or on neither",
                 )
+                if only_mixed and one is not frame and _reads(one.statement, name):
+                    raise Refusal(one.outdated[name])  # the caller may be holding its items
+
+
+def _reads(statement: ast.AST, name: str) -> bool:
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return any(node.id == name and isinstance(node.ctx, ast.Load) for node in names)
 
 
 def after_update(frame: Frame, name: str) -> None:

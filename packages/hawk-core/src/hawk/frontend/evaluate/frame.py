@@ -135,6 +135,8 @@ class Frame:
         #: Whether it is the library's code that a kernel calls, whose lines the user never saw.
         self.is_library = translation.depth > 0 and not self.scalars.checked
         self.line = closure.node.lineno
+        #: The statement that is being executed, or a lambda.
+        self.statement: ast.AST = closure.node
 
     def lookup(self, name: str) -> object:
         for variables in self.scope:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hawk.frontend.values import sweeps
-from hawk.frontend.values.buffers import VALUE, Buffer, View, with_origins
-from hawk.frontend.values.identity import arrays_in, is_value, to_memory
+from hawk.frontend.values.buffers import VALUE, Buffer, View, origins_of, with_origins
+from hawk.frontend.values.identity import arrays_in, as_values, is_value, to_memory
 from hawk.frontend.values.model import Scalar
 from hawk.frontend.values.objects import is_array
 from hawk.frontend.values.scalars import Scalars
@@ -112,15 +112,17 @@ def with_large_in_memory(scalars: Scalars, tree: object) -> Any:
 def like(scalars: Scalars, own: Any, other: object) -> Any:
     """Gives one path's tree in the form in which it can meet another's.
 
-    An array that meets one in memory goes there too. One in memory that meets a value is copied.
+    An array that meets one in memory goes there too. One in memory that meets a value is copied,
+    and so are arrays of different types, whose items are promoted.
     """
     if not scalars.heap.buffers or own is other:
         return own
-    if isinstance(own, View) and is_array(other) and is_value(other):
-        return with_origins(own.snapshot(), frozenset({VALUE, *own.buffers}))
-    if isinstance(other, View) and is_array(own) and not isinstance(own, View):
+    if is_array(own) and is_array(other) and View in (type(own), type(other)):
         if is_value(own):
             return own
+        types = {sweeps.kind_of(scalars, array).type for array in (own, other)}
+        if is_value(other) or len(types) > 1:
+            return with_origins(as_values(own), origins_of(own) | {VALUE})
         return to_memory(scalars, own)
     if isinstance(own, tuple | list | dict) and layout(own) == layout(other):
         old = children(own) or []

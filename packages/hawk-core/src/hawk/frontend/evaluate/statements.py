@@ -64,6 +64,7 @@ def execute_all(frame: Frame, body: Sequence[ast.stmt]) -> None:
 
 def _execute(frame: Frame, node: ast.stmt) -> None:
     frame.move(node.lineno)
+    frame.statement = node
     frame.builder.step()
     match node:
         case ast.Assign(targets, expression):
