@@ -209,7 +209,17 @@ def on_constants(function: Any, scalars: Scalars, /, *args: object, **named: obj
     """Runs a pure function in Python. All its arguments must be constants."""
     args = tuple(unrolled(arg) if isinstance(arg, LocalIterator) else arg for arg in args)
     args, named = as_python((args, named), f"each argument of {function.__name__}")
-    return from_python(in_python(function, *args, **named))
+    result = in_python(function, *args, **named)
+    if _is_narrow(result) and function is not getattr and not any(map(_is_narrow, args)):
+        raise Refusal(
+            f"a kernel has no {result.dtype}, and would not wrap at its width; "
+            "use bool, int, np.int32 or np.uint32"
+        )
+    return from_python(result)
+
+
+def _is_narrow(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "iu" and value.itemsize < 4
 
 
 HANDLERS: dict[object, Handler] = {

@@ -13,6 +13,10 @@ from hawk.frontend.values.objects import is_array
 _VIEWS = "T", "ravel", "reshape", "squeeze", "swapaxes", "transpose"
 # And its functions that do.
 _VIEWING = *_VIEWS, "asarray", "atleast_1d", "atleast_2d", "expand_dims", "flip", "moveaxis"
+_ITEM_VIEW = (
+    "{!r} is one item, taken with ..., which NumPy shares with its array and a kernel copies; "
+    "take it without the ..., as in a[0]"
+)
 
 
 def note_source(frame: Frame, targets: Sequence[ast.expr], value: ast.expr) -> None:
@@ -26,6 +30,15 @@ def note_source(frame: Frame, targets: Sequence[ast.expr], value: ast.expr) -> N
             is_stored = target.id in frame.slots  # a Mutable is read when the kernel ends
             if source and source != target.id and not is_stored:
                 frame.sources[target.id] = source
+        elif isinstance(target, ast.Name) and _has_ellipsis(value) and target.id not in frame.slots:
+            whole = frame.flow.variables.get(_viewed(frame, value) or "")
+            if frame.scalars.has_arrays and not is_value(whole):
+                frame.item_views[target.id] = origins_of(whole) - {GLOBAL}
+
+
+def _has_ellipsis(node: ast.expr) -> bool:
+    parts = ast.walk(node.slice) if isinstance(node, ast.Subscript) else ()
+    return any(isinstance(part, ast.Constant) and part.value is ... for part in parts)
 
 
 def _viewed(frame: Frame, node: ast.expr) -> str | None:
@@ -60,8 +73,18 @@ def before_change(frame: Frame, target: ast.Name, old: object) -> None:
 
 
 def before_write(frame: Frame, array: object) -> None:
-    """Outdates the names that hold this array on one path and a value on another."""
+    """Outdates the names that would see a write to this array in NumPy, but hold a copy."""
     _outdate(frame, array, only_mixed=True)
+    for one in frame.translation.frames:
+        for name, origins in one.item_views.items():
+            if origins & origins_of(array):
+                one.outdate(name, _ITEM_VIEW.format(name))
+
+
+def before_augment(frame: Frame, target: ast.expr) -> None:
+    """Refuses `c += x` after `c = a[i, ...]`, which in NumPy changes the array."""
+    if isinstance(target, ast.Name) and frame.item_views.get(target.id):
+        raise Refusal(_ITEM_VIEW.format(target.id))
 
 
 def after_change_in_list(frame: Frame, old: object) -> None:

@@ -43,6 +43,7 @@ def assign(frame: Frame, target: ast.expr, value: object) -> None:
 
 def augment(frame: Frame, node: ast.AugAssign) -> None:
     """`target op= value`."""
+    aliases.before_augment(frame, node.target)
     scalars, (read, store) = frame.scalars, _place(frame, node.target, is_changed=True)
     made = len(scalars.heap.buffers)
     if isinstance(old := read(), TableView):

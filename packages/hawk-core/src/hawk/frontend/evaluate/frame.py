@@ -129,6 +129,8 @@ class Frame:
         self.loop_items: set[str] = set()
         #: The name that each second name, slice or row was taken from.
         self.sources: dict[str, str] = {}
+        #: The origins of each number taken as `a[i, ...]`, which in NumPy is a view.
+        self.item_views: dict[str, frozenset[object]] = {}
         #: Why a name may not be read until it is bound again.
         self.outdated: dict[str, str] = {}
         self.has_closures = False
@@ -171,6 +173,7 @@ class Frame:
         self.loop_items.discard(name)
         self.outdated.pop(name, None)
         self.sources.pop(name, None)
+        self.item_views.pop(name, None)
         self._store(name, value)
 
     def outdate(self, name: str, reason: str) -> None:
