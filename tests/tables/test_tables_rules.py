@@ -73,7 +73,8 @@ def test_a_misuse_is_refused(body, text):
 @pytest.mark.parametrize(
     "declare",
     [
-        lambda: Table[Scalar, 3],
+        lambda: Table[Scalar, 0],
+        lambda: Table[Scalar, 33],
         lambda: Table[Scalar, True],
         lambda: Table[Mutable[Scalar]],
         lambda: Table[Table[Scalar]],
@@ -187,7 +188,9 @@ SLOTS = """table t: f64[*, 2]  mutable_table m: i32[*, *]  mutable_table b: bool
         ("%a: i64 = length() <t[1]>", "no axis 1"),
         ("store s[0] = i32(0)", "no row 0"),
         ("table u: f64", "cannot have 0 axes"),
-        ("series u: f64[*, *]", "cannot have 2 axes"),
+        ("series u: f64[*, *, *]", "cannot have 3 axes"),
+        (f"table u: f64[{'*, ' * 32}*]", "cannot have 33 axes"),
+        (f"table u: f64[{'*, ' * 32}{'1, ' * 31}1]", "too many axes"),
         ("input u: f64[*]", "cannot have 1 axes"),
     ],
 )

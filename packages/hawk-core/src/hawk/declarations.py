@@ -14,7 +14,7 @@ from typing import NamedTuple, NoReturn, SupportsIndex
 from hawk.errors import BadType
 from hawk.ir import Role, Slot, Type
 from hawk.ir.memory import MUTABLE_ROLES
-from hawk.ir.verifier import MAX_WIDTH
+from hawk.ir.verifier import MAX_AXES, MAX_WIDTH
 
 _NAMES = {
     Type.FLOAT: "Scalar",
@@ -127,7 +127,8 @@ class _Indexed(Generic):
         if not isinstance(item, Declaration) or item.role is not Role.INPUT:
             raise self.refusal(subscript, f"{_VALUES}; Mutable goes outside it")
         if not 1 <= _whole(axes) <= self.most_axes:
-            raise self.refusal(subscript, "1 or 2 axes" if self.most_axes > 1 else "one axis")
+            needed = f"1 to {self.most_axes} axes" if self.most_axes > 1 else "one axis"
+            raise self.refusal(subscript, needed)
         return self.documented(item._replace(role=self.role, axes=_whole(axes)))
 
 
@@ -148,7 +149,7 @@ Bool = Declaration(Role.INPUT, Type.BOOL)
 Vector = _Shaped("Vector", "Vector[3]", f"a whole number from 1 to {MAX_WIDTH}")
 Matrix = _Shaped("Matrix", "Matrix[3, 3]", f"two whole numbers, for 1 to {MAX_WIDTH} items")
 Quat = Vector[4]
-Table = _Indexed("Table", "Table[Scalar] or Table[Scalar, 2]", Role.TABLE, 2)
+Table = _Indexed("Table", "Table[Scalar] or Table[Scalar, 2]", Role.TABLE, MAX_AXES)
 Series = _Indexed("Series", "Series[Scalar]", Role.SERIES, 1)
 Param = _Qualifier(
     "Param", "Param[Index]", {Role.INPUT: Role.PARAM}, Scalar._replace(role=Role.PARAM)

@@ -212,8 +212,8 @@ else:
     class Table(_Items[Any], Protocol):
         """`Table[T]` is any number of items that all samples share: an `(m, ...)` array.
 
-        `Table[T, 2]` has two such axes. The body reads `t[i]`, `t[i, j]`, `len(t)` and `t.shape`,
-        and may loop over the items. A negative index is a fault.
+        `Table[T, 2]` has two such axes, and so on up to 32. The body reads `t[i]`, `t[i, j]`,
+        `len(t)` and `t.shape`, and may loop over the items. A negative index is a fault.
 
         Examples:
             >>> import hawk

@@ -15,10 +15,11 @@ from hawk.ir.values import Const, Value, Var
 
 #: The most scalars that one sample's value may hold.
 MAX_WIDTH = 1 << 16
-# NumPy has room for 64, and a run adds a few.
-_MOST_AXES = 32
-_AXES = dict.fromkeys((Role.TABLE, Role.MUTABLE_TABLE), range(1, 3))
-_AXES |= dict.fromkeys((Role.SERIES, Role.MUTABLE_SERIES), range(1, 2))
+#: The most axes of a table, and of one value. NumPy has room for 64 in all, and a run adds a few.
+MAX_AXES = 32
+_MOST_IN_ALL = 48
+_AXES = dict.fromkeys((Role.TABLE, Role.MUTABLE_TABLE), range(1, MAX_AXES + 1))
+_AXES |= dict.fromkeys((Role.SERIES, Role.MUTABLE_SERIES), range(1, 3))
 
 
 def verify(program: Program) -> None:
@@ -80,7 +81,8 @@ class _Verifier:
         self.require(len(self.slots) == len(program.slots), "two slots have one name")
         for name, role, _, shape, axes in program.slots:
             self.require(axes in _AXES.get(role, (0,)), f"slot {name!r} cannot have {axes} axes")
-            self.require(len(shape) <= _MOST_AXES, f"slot {name!r} has {len(shape)} axes")
+            self.require(len(shape) <= MAX_AXES, f"slot {name!r} has {len(shape)} axes")
+            self.require(axes + len(shape) <= _MOST_IN_ALL, f"slot {name!r} has too many axes")
             fits = min(shape, default=1) > 0 and math.prod(shape) <= MAX_WIDTH
             self.require(fits, f"slot {name!r} has the shape {shape}")
         masks = [(slot.type, slot.shape) for slot in program.slots if slot.role.is_mask]

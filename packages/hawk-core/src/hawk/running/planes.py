@@ -68,8 +68,10 @@ class Plane:
 
     def _indexed_remedy(self) -> str:
         slot, shape = self.slot, self.array.shape
-        if slot.role.is_shared and slot.shape and shape[: len(slot.shape)] == slot.shape:
-            return f"a table's own axes come first, so pass np.moveaxis({slot.name}, -1, 0)"
+        is_turned = shape[: -slot.axes] == slot.shape and len(shape) > slot.axes
+        if slot.role.is_shared and is_turned:
+            move = "-1, 0" if slot.axes == 1 else f"range(-{slot.axes}, 0), range({slot.axes})"
+            return f"a table's own axes come first, so pass np.moveaxis({slot.name}, {move})"
         return f"pass an array of shape {_shape_text(slot)}"
 
     def _type(self, precision: Type) -> Type:
@@ -166,7 +168,8 @@ class Plane:
 
 def _shape_text(slot: Slot) -> str:
     """Spells the shape of a slot's array, such as `(m, 3, n)`."""
-    sizes = [*"mk"[: slot.axes], *map(str, slot.shape)]
+    lengths = "mk"[: slot.axes] if slot.axes <= 2 else [f"m{i + 1}" for i in range(slot.axes)]
+    sizes = [*lengths, *map(str, slot.shape)]
     if not slot.role.is_shared:
         sizes.append("n")
     return f"({sizes[0]},)" if len(sizes) == 1 else f"({', '.join(sizes)})"

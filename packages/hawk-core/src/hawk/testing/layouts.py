@@ -41,6 +41,14 @@ def _unaligned(slot: Slot, array: Array) -> Array:
     return array if slot.role is Role.MUTABLE_TABLE else _copied_to(packed["item"], array)
 
 
+def _as_given(slot: Slot, array: Array) -> Array:
+    return array
+
+
+#: Layouts that keep an array's numbers, and that any device takes.
+LAYOUTS = _as_given, _backwards, _spaced, _transposed
+
+
 def _mixture(n: int) -> dict[str, object]:
     rng = np.random.default_rng(6)
     shapes = {"a": (2, 3, n), "v": (3, n), "scale": (3,), "grid": (4, 2, 3), "past": (3, 2, n)}

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from hawk.ir import Type, parse
 from hawk.testing.judging import Case
+from hawk.testing.layouts import LAYOUTS
 from hawk.testing.subject import FIRST_SAMPLE, STEP, Subject
 from hawk.testing.values import TYPES, awkward
 
@@ -87,6 +88,36 @@ INDEXED = """program indexed {
   store lengths[1] = %times
 }"""
 
+MANY_AXES = """program many_axes {
+  input i: i64
+  input j: i64
+  param p: i64
+  table grid: f64[*, *, *, *, 2]
+  mutable_table sums: i64[*, *, *]
+  series past: f64[*, *]
+  mutable_series log: f64[*, *, 2]
+  result items: f64[4]
+  result lengths: i64[2]
+  %i: i64 = load() <i[0]>
+  %j: i64 = load() <j[0]>
+  %p: i64 = load() <p[0]>
+  %item: f64 = read(%i, %p, %j, i64(1)) <grid[1]>
+  %sum: i64 = atomic_add(%j, %p, %i, %i) <sums[0]>
+  %own: f64 = read(%i, %j) <past[0]>
+  %shared: f64 = read(%p, i64(3)) <past[0]>
+  write(%p, i64(1), %own) <log[0]>
+  write(%i, %j, %item) <log[1]>
+  %log: f64 = peek(%p, %j) <log[1]>
+  %last: i64 = length() <grid[3]>
+  %columns: i64 = length() <log[1]>
+  store items[0] = %item
+  store items[1] = %own
+  store items[2] = %shared
+  store items[3] = %log
+  store lengths[0] = %last
+  store lengths[1] = %columns
+}"""
+
 # Each sample has a row to itself, so that what the operations give back has one right answer.
 ATOMIC = """program atomic {
   input a: TYPE
@@ -152,6 +183,25 @@ def _indexed(type: Type, on: Subject) -> None:
     assert_array_equal(found["lengths"].T, [[4, 3]] * n)
 
 
+def _many_axes(on: Subject) -> None:
+    """Tables have any number of axes, and series may have two."""
+    rng, n = np.random.default_rng(5), 101
+    i, j, samples = rng.integers(3, size=n), rng.integers(4, size=n), np.arange(n)
+    grid, past = rng.normal(size=(3, 5, 4, 2, 2)), rng.normal(size=(3, 4, n))
+    sums, log = np.zeros((4, 6, 3)), np.zeros((3, 4, 2, n))
+    given = {"i": i, "j": j, "p": 2, "grid": grid, "past": past}
+    given |= {"sums": sums.copy(), "log": log.copy()}
+    item, own = grid[i, 2, j, 1, 1], past[i, j, samples]
+    np.add.at(sums[:, 2], (j, i), i)
+    log[2, 1, 0], log[i, j, 1, samples] = own, item
+    for layout in LAYOUTS:
+        found = on.launch(parse(MANY_AXES), n, given, layout=layout)
+        assert_array_equal(found["items"], [item, own, past[2, 3], log[2, j, 1, samples]])
+        assert_array_equal(found["lengths"].T, [[2, 4]] * n)
+        assert_array_equal(found["sums"], sums)
+        assert_array_equal(found["log"], log)
+
+
 def _atomics(type: Type, on: Subject) -> None:
     """Every atomic operation on every pair of values."""
     old, a = (x.ravel() for x in np.meshgrid(awkward(type), awkward(type)))
@@ -178,6 +228,7 @@ def _collisions(type: Type, on: Subject) -> None:
 
 def cases() -> Iterator[Case]:
     yield Case("memory/lookups", _lookups, quick=True)
+    yield Case("memory/many_axes", _many_axes)
     for name, work in ("indexed", _indexed), ("atomics", _atomics), ("collisions", _collisions):
         for type in TYPES:
             yield Case(f"memory/{name}/{type}", partial(work, type), quick=type is Type.F32)
