@@ -18,11 +18,12 @@ TESTS = Path(__file__).parents[1]
 posix = pytest.mark.skipif(os.name != "posix", reason="guard pages need mprotect")
 
 
-def fenced_trials(module, vectors):
+def fenced_trials(module, vectors, cpu="native"):
+    plainest = {"HAWK_HOST_CPU": cpu} if cpu == "generic" else {}
     done = subprocess.run(
-        [sys.executable, "-m", module],
+        [sys.executable, "-m", module, cpu],
         cwd=TESTS,
-        env={**os.environ, "HAWK_HOST_VECTORS": vectors},
+        env={**os.environ, "HAWK_HOST_VECTORS": vectors} | plainest,
         capture_output=True,
         text=True,
         timeout=300,
@@ -44,6 +45,15 @@ def test_any_layout_and_length_is_right_and_stays_in_bounds(vectors):
 @pytest.mark.parametrize("vectors", ["", "2x3"])
 def test_no_index_leads_outside_a_table_or_a_series(vectors):
     assert fenced_trials("host.fenced_tables", vectors) > 300
+
+
+@posix
+@pytest.mark.parametrize("cpu", ["native", "avx2", "generic"])
+@pytest.mark.parametrize(
+    "vectors", ["", *(pytest.param(v, marks=pytest.mark.slow) for v in ("1x1", "2x3", "16x4"))]
+)
+def test_a_series_in_any_layout_is_right_and_stays_in_bounds(vectors, cpu):
+    assert fenced_trials("host.fenced_series", vectors, cpu) > 1000
 
 
 @posix

@@ -6,7 +6,7 @@ import llvmlite.binding as llvm
 import pytest
 
 import hawk
-from hawk import Bool, Index, Mutable, Param, Scalar, Terminated, UInt32
+from hawk import Bool, Index, Mutable, Param, Scalar, Series, Terminated, UInt32
 from hawk.codegen import Analysis
 from hawk.ir import Role, Type
 from hawk.library import routines
@@ -45,6 +45,14 @@ def spring(k: Scalar, dt: Param, x: Mutable[Scalar], v: Mutable[Scalar], done: T
     v -= dt * k * x
     x += dt * v
     done = x < 0
+
+
+@hawk.kernel
+def smooth(s: Mutable[Series[Scalar]], seen: Mutable[Series[Bool]], done: Terminated):
+    for i in range(1, len(s)):
+        s[i] += s[i - 1]
+        seen[i] |= s[i] > 1
+    done = s[0] > 1
 
 
 def assembly(kernel, processor, precision=Type.F64):
@@ -86,6 +94,18 @@ def test_spilled_vectors_lie_within_cache_lines():
     assert offsets and all(int(offset) % 32 == 0 for offset in offsets)
 
 
+@pytest.mark.parametrize(
+    ("processor", "instructions"),
+    [
+        (AVX2, [r"vmaskmovpd\s+%ymm", r"vmaskmovpd\s+\d*\("]),
+        (AVX512, [r"vmovupd\s+%zmm\d+, \d*\(.*\{%k", "vscatter"]),
+    ],
+)
+def test_a_series_is_moved_in_vectors_under_masks(processor, instructions):
+    code = assembly(smooth, processor)
+    assert all(re.search(instruction, code) for instruction in instructions)
+
+
 def test_avx512_keeps_masks_in_mask_registers():
     assert re.search(r"\{%k\d\}", assembly(busy, AVX512))
 
@@ -93,6 +113,7 @@ def test_avx512_keeps_masks_in_mask_registers():
 @pytest.mark.parametrize("processor", [AVX2, AVX512, ARM, *OTHERS], ids=lambda p: p.name)
 def test_kernels_and_the_runtime_compile_and_need_no_more_than_libm(processor):
     code = assembly(busy, processor) + assembly(busy, processor, Type.F32)
+    code += assembly(smooth, processor)
     code += jit.translate(
         native_text(processor, "runtime/sweep", "runtime/tile", "runtime/worker", "graphs/replay"),
         processor,

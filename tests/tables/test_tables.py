@@ -542,6 +542,29 @@ def test_nothing_after_a_loop_that_ctrl_c_cut_short_reaches_a_table(uneven):
     assert endless(np.full(100, 3), 3, np.zeros(2, int)).tolist() == [300, 100]
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_nothing_after_a_loop_that_ctrl_c_cut_short_reaches_a_series(order):
+    @hawk.kernel
+    def endless(goal: Param[Index], own: Index, s: Mutable[Series[Index]]):
+        for _ in range(goal):
+            s[0] += 1
+        s[1] = 1
+        s[own] = 1
+
+    s, main = np.zeros((3, 100), int, order), threading.get_ident()
+
+    def interrupt():
+        while not s[0].any():
+            time.sleep(0.001)
+        signal.pthread_kill(main, signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        endless(2**62, 2, s)
+    assert not s[1:].any()
+    assert endless(3, 2, np.zeros_like(s)).T.tolist() == [[3, 1, 1]] * 100
+
+
 def test_any_nonzero_byte_of_a_bool_table_is_true(plans):
     @hawk.kernel
     def swap(expected: Bool, new: Bool, t: Mutable[Table[Bool]]):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hawk.backend import ControlBlock
 from hawk.codegen import Analysis, Storage, carried_arrays, layout, llvm
-from hawk.ir import Const, Row, Scratch, Type, Value
+from hawk.ir import Const, Role, Row, Scratch, Type, Value
+from hawk_host.codegen.columns import Columns, Group
 from hawk_host.codegen.module import Module
 from hawk_host.codegen.vectors import Mask, Parts, Shape, Vectors
 from hawk_host.codegen.writer import Writer
@@ -33,6 +34,8 @@ class Emitter:
         #: Each lane's place among the samples of the launch, and the first one's in its tile.
         self.index: Parts = ()
         self.offset = "0"
+        #: Where those samples lie in each series.
+        self.columns: dict[str, Columns] = {}
         #: The mask that leaves out only the padding.
         self.unpadded: Mask = None
         self.rows: dict[Row, str] = {}
@@ -108,6 +111,14 @@ class Emitter:
         if not self.varies(value):
             self._scalars[value] = scalar
 
+    def take_samples(self, index: Parts, group: Group | None = None) -> None:
+        """Says which samples the lanes hold from here on. Without `group`, they may be any."""
+        self.index, self.columns = index, {}
+        for slot in self.analysis.program.slots_of(Role.SERIES, Role.MUTABLE_SERIES):
+            group = group or Group.of(self.vectors, index)
+            own = self.layouts[slot.name]
+            self.columns[slot.name] = Columns.of(self.vectors, group, own, slot.type)
+
     def goes_on(self) -> str:
         """Polls the cancel flag: whether the launch has not been cancelled."""
         address = self.out.at("%control", ControlBlock.offset("cancel"))
@@ -121,10 +132,13 @@ class Emitter:
         The last may be padded with copies of a sample. Only a change to a table could show those.
         """
         out, vectors = self.out, self.vectors
-        last = vectors.splat(out.op("add", out.op("add", "%first", "%count"), -1))
+        end = out.op("add", out.op("add", "%first", "%count"), -1)
+        last = vectors.splat(end)
         with out.counting("%count", self.shape.lanes) as self.offset:
-            index = vectors.count_from(out.op("add", "%first", self.offset))
+            first = out.op("add", "%first", self.offset)
+            index = vectors.count_from(first)
             is_sample = vectors.op("le", Type.I64, index, last)
-            self.index = vectors.select(is_sample, index, last)
+            group = Group(first, out.call("smin", out.op("add", first, self.shape.lanes - 1), end))
+            self.take_samples(vectors.select(is_sample, index, last), group)
             self.unpadded = is_sample if self.analysis.changes_tables else None
             yield self.unpadded

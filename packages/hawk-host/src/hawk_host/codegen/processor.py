@@ -34,6 +34,16 @@ class Processor(NamedTuple):
             return next((unit for feature, unit in units.items() if self.has(feature)), "SSE2")
         return "NEON" if self.is_arm else "generic"
 
+    def masks_accesses(self, bits: int) -> bool:
+        """Whether one instruction loads or stores some lanes of a vector, and skips the others."""
+        if bits < 32:
+            return self.unit == "AVX-512" and self.has("avx512bw")
+        return self.unit in ("AVX-512", "AVX2")
+
+    def scatters(self, bits: int) -> bool:
+        """Whether one instruction stores some lanes, each to its own address."""
+        return self.unit == "AVX-512" and bits >= 32
+
     @property
     def vector_bits(self) -> int:
         # Where a CPU has no such vectors, LLVM splits ours into scalars.

@@ -170,7 +170,8 @@ class Refill:
             mask = vectors.op("lt", Type.I64, vectors.count_from(offset), vectors.splat(stored))
             # Past the end lies garbage, which a series must not take for a sample.
             indices = vectors.load(Type.I64, self.finished_index.base, offset)
-            emitter.index = vectors.select(mask, indices, vectors.integer(0))
+            last = self._get(self.finished_index, self.out.op("add", stored, -1))
+            emitter.take_samples(vectors.select(mask, indices, vectors.splat(last)))
             for value, column in self.finished.items():
                 emitter.bind(value, vectors.load(value.type, column.base, offset))
             self.arrays.use_queue(emitter, self.arrays.finished, offset)
@@ -246,6 +247,8 @@ class Refill:
 
         firsts = {argument: lanes(self.lanes[argument]) for argument in arguments}
         mask = vectors.from_bits(now.occupied) if emitter.analysis.changes_tables else None
+        # Samples that end together are replaced in order, so their lanes stay a run.
+        emitter.take_samples(lanes(self.index))
         body, after = out.name(), out.name()
         before = out.jump(body)
         out.enter(body)

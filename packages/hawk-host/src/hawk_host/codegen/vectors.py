@@ -18,6 +18,7 @@ Mask = Parts | None
 #: How memory holds a bool, and how it is written. A plane has a byte, of which any but 0 is true,
 #: and a queue of our own has a lane. A stream is a plane whose whole lines go past the caches.
 Storage = Literal["plane", "queue", "stream"]
+_EVERY_LANE = "splat (i1 true)"
 
 
 class Shape(NamedTuple):
@@ -189,15 +190,44 @@ class Vectors:
         for value, address in zip(values, self._addresses(element, base, index), strict=True):
             self.out.store(stored, self._as_stored(type, value, stored), address, how)
 
+    def load_first(self, type: Type, base: str, count: str, others: Parts) -> Parts:
+        """Loads so many elements of a plane, and touches no more. The other lanes get `others`."""
+        element, parts = llvm.element(type), []
+        stored = llvm.spelling(element, self.shape.width)
+        mask = self.op("lt", Type.I64, self.count_from("0"), self.splat(count))
+        for at, lanes, other in zip(self._addresses(element, base, 0), mask, others, strict=True):
+            rest = f"{self._flags(lanes)}, {stored} {self._as_stored(type, other, stored)}"
+            part = self.out.let(f"call {stored} @llvm.masked.load(ptr align 1 {at}, {rest})")
+            parts.append(self._from_stored(type, part, stored))
+        return parts
+
+    def store_some(self, type: Type, values: Parts, base: str, mask: Parts) -> None:
+        """Stores the lanes of `mask` to a plane, and touches no other element."""
+        element = llvm.element(type)
+        stored = llvm.spelling(element, self.shape.width)
+        for value, at, lanes in zip(values, self._addresses(element, base, 0), mask, strict=True):
+            value, flags = self._as_stored(type, value, stored), self._flags(lanes)
+            self.out.do(
+                f"call void @llvm.masked.store({stored} {value}, ptr align 1 {at}, {flags})"
+            )
+
+    def scatter_some(
+        self, type: Type, values: Parts, base: str, offsets: Parts, mask: Parts
+    ) -> None:
+        """Stores the lanes of `mask`, each so many bytes from `base`."""
+        stored = llvm.spelling(llvm.element(type), self.shape.width)
+        for value, offset, lanes in zip(values, offsets, mask, strict=True):
+            value = self._as_stored(type, value, stored)
+            pointers = self._pointers("i8", base, offset, self.to_flags(lanes))
+            self.out.do(f"call void @llvm.masked.scatter({stored} {value}, {pointers})")
+
     def gather(self, type: Type, base: str, positions: Parts, unit: str) -> Parts:
         """Loads each lane's element. Its position counts items of the LLVM type `unit`."""
         stored, parts = llvm.spelling(llvm.element(type), self.shape.width), []
         for position in positions:
             pointers = self._pointers(unit, base, position)
             part = self.out.let(f"call {stored} @llvm.masked.gather({pointers}, {stored} poison)")
-            if type is Type.BOOL:
-                part = self.from_flags(self.out.op("icmp ne", part, "zeroinitializer", stored))
-            parts.append(part)
+            parts.append(self._from_stored(type, part, stored))
         return parts
 
     def scatter(
@@ -224,12 +254,24 @@ class Vectors:
             return value
         return self.out.let(f"zext {self.flags} {self.to_flags(value)} to {stored}")
 
-    def _pointers(self, unit: str, base: str, positions: str) -> str:
-        """The address and mask arguments of a gather or a scatter over all lanes."""
+    def _from_stored(self, type: Type, value: str, stored: str) -> str:
+        """The value of one vector that has been loaded from a plane."""
+        if type is not Type.BOOL:
+            return value
+        return self.from_flags(self.out.op("icmp ne", value, "zeroinitializer", stored))
+
+    def _flags(self, mask: str) -> str:
+        """One vector of a mask, as the argument of an intrinsic."""
+        return f"{self.flags} {self.to_flags(mask)}"
+
+    def _pointers(self, unit: str, base: str, positions: str, flags: str = _EVERY_LANE) -> str:
+        """The address and mask arguments of a gather or a scatter."""
         width = self.shape.width
         pointers = self.out.let(f"getelementptr {unit}, ptr {base}, <{width} x i64> {positions}")
-        return f"<{width} x ptr> align 1 {pointers}, <{width} x i1> splat (i1 true)"
+        return f"<{width} x ptr> align 1 {pointers}, {self.flags} {flags}"
 
     def _addresses(self, element: str, base: str, index: object) -> list[str]:
         first, (width, parts, _) = self.out.at(base, index, element), self.shape
-        return [first, *(self.out.at(first, part * width, element) for part in range(1, parts))]
+        # Not `inbounds`, since under a mask the later vectors may lie past an array's end.
+        steps = (f"{element}, ptr {first}, i64 {part * width}" for part in range(1, parts))
+        return [first, *(self.out.let(f"getelementptr {step}") for step in steps)]

@@ -1,6 +1,6 @@
 """Writes the phis, loops and memory accesses of one LLVM function."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 
@@ -8,6 +8,9 @@ from hawk.codegen import Function
 
 #: LLVM's time for a block grows faster than its lines.
 LONGEST_BLOCK = 800
+
+#: Writes the code of one case, and gives the vectors of its value if it has one.
+Case = Callable[[], Sequence[str] | None]
 
 
 class Carried:
@@ -42,6 +45,20 @@ class Writer(Function):
     def merge(self, type: str, blocks: Sequence[str], a: str, b: str) -> str:
         """The value that is `a` after the first of two blocks, and `b` after the second."""
         return self.let(f"phi {type} [{a}, {blocks[0]}], [{b}, {blocks[1]}]")
+
+    def first_of(self, type: str, *cases: tuple[str, Case], otherwise: Case) -> list[str]:
+        """Runs the first case whose test holds, and gives its value, whose vectors have `type`."""
+        after, ends = self.name(), []
+        for test, write in cases:
+            yes, no = self.name(), self.name()
+            self.branch(test, yes, no)
+            self.enter(yes)
+            ends.append((write() or (), self.jump(after)))
+            self.enter(no)
+        ends.append((otherwise() or (), self.jump(after)))
+        self.enter(after)
+        sources = ([f"[{part}, {block}]" for part in parts] for parts, block in ends)
+        return [self.let(f"phi {type} {', '.join(each)}") for each in zip(*sources, strict=True)]
 
     @contextmanager
     def counting(self, stop: str, step: int) -> Iterator[str]:
