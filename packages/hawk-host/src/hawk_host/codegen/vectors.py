@@ -217,9 +217,11 @@ class Vectors:
         """Stores the lanes of `mask`, each so many bytes from `base`."""
         stored = llvm.spelling(llvm.element(type), self.shape.width)
         for value, offset, lanes in zip(values, offsets, mask, strict=True):
-            value = self._as_stored(type, value, stored)
-            pointers = self._pointers("i8", base, offset, self.to_flags(lanes))
-            self.out.do(f"call void @llvm.masked.scatter({stored} {value}, {pointers})")
+            # A scatter takes as long for no lane as for all.
+            with self.out.when(self.any([lanes])):
+                value = self._as_stored(type, value, stored)
+                pointers = self._pointers("i8", base, offset, self.to_flags(lanes))
+                self.out.do(f"call void @llvm.masked.scatter({stored} {value}, {pointers})")
 
     def gather(self, type: Type, base: str, positions: Parts, unit: str) -> Parts:
         """Loads each lane's element. Its position counts items of the LLVM type `unit`."""
