@@ -69,6 +69,14 @@ def _entry(row, samples, milliseconds, steps, errors=None):
     }
 
 
+def _entry_alone(row, samples, rounds):
+    figures, limit = measure.alone(row, rounds), workloads.ALONE[row]
+    entry, seconds = _entry(row, samples, figures["milliseconds"], 0), figures["compile_seconds"]
+    print(f"{'':9} one thread; compile", *(f"  {tool} {s:.3g} s" for tool, s in seconds.items()))
+    is_met = entry["met"] and seconds[measure.OURS] <= limit
+    return entry | {"threads": 1, "compile_seconds": seconds, "compile_limit": limit, "met": is_met}
+
+
 def main():
     options = _options()
     _require(options.peers)
@@ -85,7 +93,11 @@ def main():
         if row in workloads.ENSEMBLES and peers
     ]
     for row, (n, peer) in workloads.SINGLES.items():
-        if row in options.rows and peer in options.peers:
+        if row not in options.rows or peer not in options.peers:
+            continue
+        if row in workloads.ALONE:
+            rows.append(_entry_alone(row, n, options.rounds))
+        else:
             rows.append(_entry(row, n, *measure.warm(row, n, [peer], options.rounds)))
     if "cold" in options.rows and peers:
         rows.append(_entry("cold", cold.SAMPLES, *measure.cold(peers, options.rounds)))

@@ -120,7 +120,7 @@ def _megabytes(field):
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
-def _measure_here(row, count):
+def measure_here(row, count):
     compiler._LONG_TEXT = sys.maxsize  # or a long compile has a process of its own, unmeasured
     row(2)  # imports, and the runtime's own code, belong to no size
     ctypes.CDLL(None).malloc_trim(0)
@@ -131,9 +131,9 @@ def _measure_here(row, count):
     return time.process_time() - start, _megabytes("VmHWM") - before
 
 
-def measure(row, count):
+def measure(row, count, module="benchmarks.limits"):
     """The seconds of CPU time, and the megabytes that the peak adds."""
-    command = [sys.executable, "-m", "benchmarks.limits", row.__name__, f"--here={count}"]
+    command = [sys.executable, "-m", module, row.__name__, f"--here={count}"]
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"HAWK_CACHE_DIR": cache}
         return json.loads(subprocess.check_output(command, env=environment))
@@ -154,7 +154,7 @@ def main():
     for name in options.rows or rows:
         row = rows[name]
         if options.here:
-            print(json.dumps(_measure_here(row, options.here)))
+            print(json.dumps(measure_here(row, options.here)))
             continue
         usual = ROWS[row]
         (seconds, peak), (later, higher) = measure(row, usual), measure(row, 10 * usual)

@@ -2,6 +2,7 @@
 
 import compileall
 import importlib
+import json
 import os
 import subprocess
 import sys
@@ -23,7 +24,7 @@ _PAUSE = 0.05
 _SECONDS_PER_TURN = 0.3
 
 
-def _compare(suite, row, arguments, answers):
+def compare(suite, row, arguments, answers):
     for peer in answers.keys() - {OURS}:
         if problem := suite.disagreement(row, arguments, answers[OURS], answers[peer]):
             raise SystemExit(f"{row}: {OURS} and {peer} disagree: {problem}")
@@ -43,10 +44,19 @@ def warm(row, n, peers, rounds):
         ways = made if isinstance(made, dict) else {"": made}
         runs |= {f"{tool} {way}".strip(): run for way, run in ways.items()}
     answers = {tool: run() for tool, run in runs.items()}
-    _compare(suite, row, arguments, answers)
+    compare(suite, row, arguments, answers)
     # A run of microseconds is timed in batches, so that the clock's own cost does not count.
     best = fastest(runs, rounds, batch={"replay": 200, "few": 20}.get(row, 1))
     return best, workloads.steps_of(row, answers[OURS]), workloads.errors(row, arguments, answers)
+
+
+def alone(row, rounds):
+    """The figures of `benchmarks.alone`, whose process is held to one thread."""
+    command = [sys.executable, "-m", "benchmarks.alone", row, f"--rounds={rounds}"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise SystemExit(f"{row} failed")
+    return json.loads(done.stdout)
 
 
 def fastest(runs, rounds, batch=1):
@@ -80,5 +90,5 @@ def cold(peers, rounds):
                 best[tool] = min(best[tool], float(output))
                 with np.load(answer) as saved:
                     answers[tool] = saved["state"], saved["steps"]
-    _compare(workloads, "cold", {}, answers)
+    compare(workloads, "cold", {}, answers)
     return best, int(answers[OURS][1].sum())

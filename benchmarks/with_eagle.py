@@ -24,12 +24,16 @@ from benchmarks.workloads import (
     PENDULUM_DT,
     PENDULUM_STEPS,
     PERIOD,
+    POLICY_DT,
+    POLICY_STEPS,
     SCALE_HEIGHT,
+    SPEED_COST,
+    TORQUE_COST,
     UNIFORM_STEPS,
     VOLATILITY,
     lorenz_slope,
 )
-from hawk import Index, Int32, Mutable, Param, Scalar, Table, Terminated, Vector
+from hawk import Index, Int32, Matrix, Mutable, Param, Scalar, Table, Terminated, Vector
 from hawk.math import atomic_add, atomic_cas, exp, norm, rng, sin, sqrt, step_index, vec
 
 
@@ -253,3 +257,37 @@ def sort_numbers(numbers: Vector[routines.SORTED]):
 def sort(numbers):
     kernel = hawk.kernel(sort_numbers)
     return lambda: (kernel(numbers), 0)
+
+
+def policy(network, angle, speed):
+    width = len(network["b1"])
+
+    @hawk.kernel
+    def steer(
+        w1: Param[Matrix[width, 3]],
+        b1: Param[Vector[width]],
+        w2: Param[Matrix[width, width]],
+        b2: Param[Vector[width]],
+        w3: Param[Matrix[1, width]],
+        b3: Param[Vector[1]],
+        angle: Mutable[Scalar],
+        speed: Mutable[Scalar],
+        cost: Mutable[Scalar],
+    ):
+        height, side = np.cos(angle), np.sin(angle)
+        x = np.tanh(w1 @ vec(height, side, speed) + b1)
+        x = np.tanh(w2 @ x + b2)
+        torque = (w3 @ x + b3)[0]
+        cost += POLICY_DT * (1 + height + SPEED_COST * speed**2 + TORQUE_COST * torque**2)
+        speed += POLICY_DT * (torque - GRAVITY * side)
+        angle += POLICY_DT * speed
+
+    shares = np.full_like(angle, 1 / len(angle))  # of the mean cost
+    options = {"max_steps": POLICY_STEPS, "record": True, "progress": False}
+
+    def run():
+        result = eagle.simulate(steer, **network, angle=angle, speed=speed, **options)
+        gradients = eagle.diff.reverse(result.record, {"cost": shares}, list(network))
+        return gradients | {"cost": result.cost}
+
+    return run

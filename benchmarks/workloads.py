@@ -2,8 +2,11 @@
 
 Each tool has a module with one function for each row. It takes these inputs, does whatever a user
 would do once, and returns a function that runs the row and gives its final state and, for an
-ensemble, each sample's number of steps. For bfs it gives the levels alone.
+ensemble, each sample's number of steps. For bfs it gives the levels alone, and for policy the costs
+and the gradients by name.
 """
+
+import itertools
 
 import numpy as np
 
@@ -20,7 +23,10 @@ SINGLES = {
     "lorenz": (32_768, "diffrax"),
     "tree": (2_048, "numba"),
     "sort": (50_000, "numba"),
+    "policy": (256, "jax"),
 }
+#: The rows that run on one thread, in a new process, with the seconds that our compile may take.
+ALONE = {"policy": 3}
 
 #: The ratio that each row aims at. Any other row must beat its peers.
 GOALS = {
@@ -37,6 +43,7 @@ GOALS = {
     "lorenz": 50,
     "tree": 4,
     "sort": 0.7,
+    "policy": 1,
     "straggler": 0.8,
 }
 #: A goal is a ratio to the fastest peer, but for these rows.
@@ -49,6 +56,7 @@ PERIOD, FIRST_STEP = 2 * np.pi, 1e-3
 PATH_STEPS, DRIFT, VOLATILITY = 250, 1e-4, 0.01
 EDGES_PER_NODE = 16
 PENDULUM_DT, PENDULUM_STEPS = 0.01, 500
+POLICY_DT, POLICY_STEPS, POLICY_WIDTH, SPEED_COST, TORQUE_COST = 0.02, 100, 64, 0.1, 0.01
 LORENZ_START, LORENZ_END, LORENZ_TOLERANCE = (1.0, 0.0, 0.0), 1.0, 1e-8
 
 
@@ -57,7 +65,7 @@ def lorenz_slope(t, state, rho):
     return 10 * (y - x), x * (rho - z) - y, x * y - 8 / 3 * z
 
 
-def inputs(row, n):
+def inputs(row, n, width=POLICY_WIDTH):
     uniform = np.random.default_rng(2026).uniform
     if row in ("forkjoin", "replay"):
         return {"x": uniform(-1, 1, n)}
@@ -71,6 +79,9 @@ def inputs(row, n):
         return {"spot": uniform(80, 120, n), "volatility": uniform(0.1, 0.5, n)}
     if row == "sort":
         return {"numbers": uniform(0, 1, (SORTED, n))}
+    if row == "policy":
+        angle, speed = uniform(-2, 2, (2, n)).astype(np.float32)
+        return {"network": _random_network(width), "angle": angle, "speed": speed}
     if row == "bfs":
         return {"graph": _random_graph(n)}
     if row == "descent":
@@ -93,9 +104,18 @@ def _random_graph(n):
     return csr_array((np.ones(ends.shape[1]), tuple(ends)), (n, n))
 
 
+def _random_network(width):
+    """The weights and biases of three layers, by name."""
+    uniform, network = np.random.default_rng(2027).uniform, {}
+    for layer, (before, after) in enumerate(itertools.pairwise((3, width, width, 1)), 1):
+        network[f"w{layer}"] = uniform(-1, 1, (after, before)) / np.sqrt(before)
+        network[f"b{layer}"] = uniform(-0.1, 0.1, after)
+    return {name: array.astype(np.float32) for name, array in network.items()}
+
+
 def steps_of(row, answer):
     """The steps that all samples make together."""
-    return 0 if row in ("bfs", "gradient", "tree", "sort") else int(np.sum(answer[1]))
+    return 0 if row in ("bfs", "gradient", "tree", "sort", "policy") else int(np.sum(answer[1]))
 
 
 def errors(row, arguments, answers):
@@ -128,7 +148,21 @@ def disagreement(row, arguments, ours, theirs):
     if row == "lorenz":  # the tools choose different steps
         gap = np.abs(ours[0] - theirs[0]).max()
         return None if gap < 100 * LORENZ_TOLERANCE else f"the final states differ by {gap:.1e}"
+    if row == "policy":
+        return _unlike_arrays(ours, theirs)
     return difference(ours, theirs)
+
+
+def _unlike_arrays(ours, theirs):
+    """Compares float32 arrays by name, each on the scale of its largest number."""
+    for name in ours.keys() | theirs.keys():
+        a, b = np.asarray(ours[name]), np.asarray(theirs[name])
+        if (a.shape, a.dtype, b.dtype) != (b.shape, np.float32, np.float32):
+            return f"{name} is {a.dtype} {a.shape} for one, and {b.dtype} {b.shape} for the other"
+        gap = np.abs(a - b).max() / np.abs(b).max()
+        if not gap < 1e-4:
+            return f"{name} differs by {gap:.1e}"
+    return None
 
 
 def _unlikely(start, end):
