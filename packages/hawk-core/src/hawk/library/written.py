@@ -36,8 +36,9 @@ _ON_VALUES[np.linalg.matrix_power] = linear.matrix_power
 #: The module of each function that has only a form for arrays. SciPy's are known by their names.
 _ON_ARRAYS: dict[object, str] = {
     **dict.fromkeys((np.sort, np.argsort, np.median), "ordering"),
-    **dict.fromkeys((np.linalg.slogdet, np.linalg.qr), "factorizations"),
-    **dict.fromkeys((np.linalg.eigh, np.linalg.eigvalsh), "factorizations"),
+    **dict.fromkeys((np.linalg.eigh, np.linalg.eigvalsh), "spectra"),
+    np.linalg.qr: "orthogonal",
+    np.linalg.slogdet: "factorizations",
 }
 _OF_SCIPY = "cho_factor", "cho_solve", "expm", "lu_factor", "lu_solve", "solve_triangular"
 

@@ -1,4 +1,4 @@
-"""Dense linear algebra as loops over arrays, in the kernel language, for matrices of any size.
+"""LU, Cholesky and what they solve, as loops over arrays in the kernel language, at any size.
 
 Each function has the signature of NumPy's or SciPy's of its name, less the options that a kernel
 lacks. `solve`, `inv`, `det` and `cholesky` round as those of `linear` do, which unroll.
@@ -13,8 +13,6 @@ from hawk.math.intrinsics import known, limited, require, stop_gradient
 
 # A pivot that is this share of the matrix has lost too many digits to divide by twice.
 _TINY = 1e-5
-# Jacobi's method converges quadratically, and so needs about log2(n) + 4 of these.
-_MOST_SWEEPS = 60
 # The terms after this one sum to less than 1e-17, for a matrix whose norm is at most 1.
 _TAYLOR_TERMS = 18
 _TRANSPOSES = {0: False, 1: True, 2: True, "N": False, "T": True, "C": True}
@@ -25,17 +23,7 @@ class Slogdet(NamedTuple):
     logabsdet: Any
 
 
-class QR(NamedTuple):
-    Q: Any
-    R: Any
-
-
-class Eigh(NamedTuple):
-    eigenvalues: Any
-    eigenvectors: Any
-
-
-def _square(a: Any, name: str) -> Any:
+def square(a: Any, name: str) -> Any:
     """Gives a copy of a square matrix, as floats."""
     shape = np.shape(a)
     is_square = len(shape) == 2 and shape[0] == shape[1]
@@ -43,7 +31,7 @@ def _square(a: Any, name: str) -> Any:
     return np.array(a, float)
 
 
-def _columns(b: Any, size: int, name: str) -> Any:
+def as_columns(b: Any, size: int, name: str) -> Any:
     """Gives a copy of a right-hand side, as a matrix."""
     shape = np.shape(b)
     fits = len(shape) in (1, 2) and shape[0] == size
@@ -51,7 +39,7 @@ def _columns(b: Any, size: int, name: str) -> Any:
     return np.array(b, float).reshape(size, -1)
 
 
-def _identity(size: int) -> Any:
+def identity(size: int) -> Any:
     matrix = np.zeros((size, size))
     for i in range(size):
         matrix[i, i] = 1.0
@@ -64,7 +52,7 @@ def _swap_rows(a: Any, i: Any, k: Any) -> None:
 
 
 def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> tuple[Any, Any]:
-    lu = _square(a, "lu_factor")
+    lu = square(a, "lu_factor")
     size = len(lu)
     pivots = np.zeros(size, np.int32)
     for k in range(size):
@@ -101,9 +89,9 @@ def _substitute(t: Any, x: Any, *, is_lower: Any, is_unit: Any, fuses: bool = Tr
 def lu_solve(
     lu_and_piv: Any, b: Any, trans: Any = 0, overwrite_b: Any = False, check_finite: Any = True
 ) -> Any:
-    lu, pivots = _square(lu_and_piv[0], "lu_solve"), lu_and_piv[1]
+    lu, pivots = square(lu_and_piv[0], "lu_solve"), lu_and_piv[1]
     size = len(lu)
-    x = _columns(b, size, "solve")
+    x = as_columns(b, size, "solve")
     require(np.shape(pivots) == (size,), "lu_solve needs the pivots that lu_factor gave")
     if known(trans, "trans"):
         _substitute(lu.T, x, is_lower=True, is_unit=False)
@@ -119,16 +107,16 @@ def lu_solve(
 
 
 def solve(a: Any, b: Any) -> Any:
-    return lu_solve(lu_factor(_square(a, "solve")), b)
+    return lu_solve(lu_factor(square(a, "solve")), b)
 
 
 def inv(a: Any) -> Any:
-    return solve(a, _identity(len(_square(a, "inv"))))
+    return solve(a, identity(len(square(a, "inv"))))
 
 
 def _pivots_and_sign(a: Any, name: str) -> tuple[Any, Any]:
     """Gives the diagonal of the factor U, and the sign of the order of its rows."""
-    lu, pivots = lu_factor(_square(a, name))
+    lu, pivots = lu_factor(square(a, name))
     swaps = np.sum(pivots != np.arange(len(lu)))
     return np.diagonal(lu), np.where(swaps % 2 == 0, 1.0, -1.0)
 
@@ -157,15 +145,15 @@ def solve_triangular(
     check_finite: Any = True,
 ) -> Any:
     require(known(trans, "trans") in _TRANSPOSES, "trans must be 0, 1, 'N' or 'T'")
-    t, is_flipped = _square(a, "solve_triangular"), _TRANSPOSES[trans]
-    x = _columns(b, len(t), "solve_triangular")
+    t, is_flipped = square(a, "solve_triangular"), _TRANSPOSES[trans]
+    x = as_columns(b, len(t), "solve_triangular")
     is_lower = bool(known(lower, "lower")) != is_flipped
     _substitute(t.T if is_flipped else t, x, is_lower=is_lower, is_unit=unit_diagonal)
     return x.reshape(np.shape(b))
 
 
 def cholesky(a: Any, *, upper: bool = False) -> Any:
-    result = _square(a, "cholesky")
+    result = square(a, "cholesky")
     lower, size = result.T if upper else result, len(result)
     for k in range(size):
         lower[k, k] = root = np.sqrt(np.where(lower[k, k] > 0, lower[k, k], np.nan))
@@ -190,112 +178,16 @@ def cho_solve(c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: 
     return solve_triangular(factor, half, 1 if lower else 0, lower)
 
 
-def _reflect(a: Any, mirror: Any, weight: Any, first: Any, columns: Any) -> None:
-    """Applies `I - weight * outer(mirror, mirror)` to some columns, from the row `first` on."""
-    for j in columns:
-        total = 0.0
-        for i in range(first, len(a)):
-            total += mirror[i] * a[i, j]
-        total *= weight
-        for i in range(first, len(a)):
-            a[i, j] -= total * mirror[i]
-
-
-def qr(a: Any, mode: Any = "reduced") -> Any:
-    """Householder's method, with LAPACK's signs."""
-    require(np.ndim(a) == 2, f"qr needs a matrix, not the shape {np.shape(a)}")
-    require(mode in ("reduced", "complete", "r"), "qr has the modes 'reduced', 'complete' and 'r'")
-    r = np.array(a, float)
-    (rows, columns), count = r.shape, min(r.shape)
-    q_t, mirror = _identity(rows), np.zeros(rows)
-    for k in range(min(count, rows - 1)):
-        corner, below = r[k, k], 0.0
-        for i in range(k + 1, rows):
-            below = math.hypot(below, r[i, k])
-            mirror[i], r[i, k] = r[i, k], 0.0
-        r[k, k] = image = -math.copysign(math.hypot(corner, below), corner)
-        if image != 0:
-            mirror[k] = 1.0
-            for i in range(k + 1, rows):
-                mirror[i] /= corner - image
-            _reflect(r, mirror, (image - corner) / image, k, range(k + 1, columns))
-            _reflect(q_t, mirror, (image - corner) / image, k, range(rows))
-            if below == 0:  # LAPACK then reflects nothing, but a derivative needs the reflection
-                r[k] *= -1
-                q_t[k] *= -1
-        else:
-            r[k, k] += limited(np.sum(a), 0, False)
-    kept = rows if mode == "complete" else count
-    return r[:kept] if mode == "r" else QR(q_t[:kept].T, r[:kept])
-
-
-def _rotate(x: Any, y: Any, cosine: Any, sine: Any) -> None:
-    for i in range(len(x)):
-        x[i], y[i] = cosine * x[i] - sine * y[i], sine * x[i] + cosine * y[i]
-
-
-def _diagonalize(a: Any) -> Any:
-    """Makes a symmetric matrix diagonal by Jacobi's rotations. Gives their product, transposed."""
-    vectors = _identity(len(a))
-    for _ in range(_MOST_SWEEPS):
-        is_done = True
-        for p in range(len(a)):
-            for q in range(p + 1, len(a)):
-                off, low, high = a[p, q], a[p, p], a[q, q]
-                if abs(low) + abs(off) > abs(low) or abs(high) + abs(off) > abs(high):
-                    is_done, half = False, high / 2 - low / 2
-                    tangent = off / (half + math.copysign(math.hypot(half, off), half))
-                    cosine = 1 / math.hypot(1.0, tangent)
-                    for rows in (a, a.T, vectors):
-                        _rotate(rows[p], rows[q], cosine, tangent * cosine)
-                    a[p, p], a[q, q] = low - tangent * off, high + tangent * off
-                    a[p, q] = a[q, p] = 0.0
-        if is_done:
-            break
-    return vectors
-
-
-def eigh(a: Any, UPLO: Any = "L") -> Eigh:
-    """Jacobi's method. The sign of a vector may differ from LAPACK's.
-
-    The first derivatives are those of perturbation theory, not of the rotations. Later ones fault.
-    """
-    require(UPLO in ("L", "U"), "UPLO must be 'L' or 'U'")
-    whole = _square(a, "eigh")
-    lower, size = whole if UPLO == "L" else whole.T, len(whole)
-    for i in range(size):
-        for j in range(i):
-            lower[j, i] = lower[i, j]
-    diagonal = np.array(stop_gradient(whole))
-    vectors = _diagonalize(diagonal)
-    order = np.argsort(np.diagonal(diagonal))
-    values, vectors = np.diagonal(diagonal)[order], vectors[order].T
-
-    # This is 0, or NaN if an item is not finite. Its derivative is that of the matrix.
-    change = vectors.T @ (whole - stop_gradient(whole)) @ vectors
-    turn, guard = np.zeros((size, size)), limited(np.sum(whole), 1, False)
-    for i in range(size):
-        for j in range(size):
-            gap = values[j] - values[i]
-            if i != j:
-                turn[i, j] = change[i, j] / gap if gap else limited(change[i, j], 0, False)
-    return Eigh(values + np.diagonal(change) + guard, vectors + vectors @ turn + guard)
-
-
-def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
-    return eigh(a, UPLO).eigenvalues
-
-
 def expm(A: Any) -> Any:
     """Scales the matrix to a norm of at most 1, sums Taylor's series, and squares that back."""
-    a = _square(A, "expm")
+    a = square(A, "expm")
     norm = stop_gradient(np.max(np.sum(np.abs(a), 0)))
     squarings = math.ceil(math.log2(norm)) if 1 < norm < math.inf else 0
     a *= 0.5 ** float(squarings)
     excess = a / _TAYLOR_TERMS
     for term in range(_TAYLOR_TERMS - 1, 0, -1):
         excess[:] = (a + a @ excess) / term
-    result = excess + _identity(len(a))
+    result = excess + identity(len(a))
     for _ in range(squarings):
         result[:] = result @ result
     return result

@@ -1,0 +1,74 @@
+"""The eigenvalues of a symmetric matrix, as loops over arrays in the kernel language."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hawk.math.factorizations import identity, square
+from hawk.math.intrinsics import limited, require, stop_gradient
+
+#: Jacobi's method converges quadratically, and so needs about log2(n) + 4 of these.
+MOST_SWEEPS = 60
+
+
+class Eigh(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+def rotate(x: Any, y: Any, cosine: Any, sine: Any) -> None:
+    for i in range(len(x)):
+        x[i], y[i] = cosine * x[i] - sine * y[i], sine * x[i] + cosine * y[i]
+
+
+def _diagonalize(a: Any) -> Any:
+    """Makes a symmetric matrix diagonal by Jacobi's rotations. Gives their product, transposed."""
+    vectors = identity(len(a))
+    for _ in range(MOST_SWEEPS):
+        is_done = True
+        for p in range(len(a)):
+            for q in range(p + 1, len(a)):
+                off, low, high = a[p, q], a[p, p], a[q, q]
+                if abs(low) + abs(off) > abs(low) or abs(high) + abs(off) > abs(high):
+                    is_done, half = False, high / 2 - low / 2
+                    tangent = off / (half + math.copysign(math.hypot(half, off), half))
+                    cosine = 1 / math.hypot(1.0, tangent)
+                    for rows in (a, a.T, vectors):
+                        rotate(rows[p], rows[q], cosine, tangent * cosine)
+                    a[p, p], a[q, q] = low - tangent * off, high + tangent * off
+                    a[p, q] = a[q, p] = 0.0
+        if is_done:
+            break
+    return vectors
+
+
+def eigh(a: Any, UPLO: Any = "L") -> Eigh:
+    """Jacobi's method. The sign of a vector may differ from LAPACK's.
+
+    The first derivatives are those of perturbation theory, not of the rotations. Later ones fault.
+    """
+    require(UPLO in ("L", "U"), "UPLO must be 'L' or 'U'")
+    whole = square(a, "eigh")
+    lower, size = whole if UPLO == "L" else whole.T, len(whole)
+    for i in range(size):
+        for j in range(i):
+            lower[j, i] = lower[i, j]
+    diagonal = np.array(stop_gradient(whole))
+    vectors = _diagonalize(diagonal)
+    order = np.argsort(np.diagonal(diagonal))
+    values, vectors = np.diagonal(diagonal)[order], vectors[order].T
+
+    # This is 0, or NaN if an item is not finite. Its derivative is that of the matrix.
+    change = vectors.T @ (whole - stop_gradient(whole)) @ vectors
+    turn, guard = np.zeros((size, size)), limited(np.sum(whole), 1, False)
+    for i in range(size):
+        for j in range(size):
+            gap = values[j] - values[i]
+            if i != j:
+                turn[i, j] = change[i, j] / gap if gap else limited(change[i, j], 0, False)
+    return Eigh(values + np.diagonal(change) + guard, vectors + vectors @ turn + guard)
+
+
+def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
+    return eigh(a, UPLO).eigenvalues
