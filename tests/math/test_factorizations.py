@@ -3,11 +3,15 @@
 import numpy as np
 import pytest
 import scipy.linalg as sl
+from gradients.derivative_checks import Launcher
 
 import hawk
 from hawk import Scalar
 from hawk.diff import jvp, vjp
-from hawk.ir import walk
+from hawk.ir import Type, walk
+from hawk.ir.lifetimes import lives_in, most_live
+from hawk.passes.simplify import drop_dead_code
+from hawk.passes.specialize import specialize
 
 X = np.array([0.7, -1.3, 2.9])
 la = np.linalg
@@ -42,6 +46,7 @@ USES = {
     "qr": lambda a, s, b: np.add(*la.qr(a))[1],
     "tall qr": lambda a, s, b: la.qr(a[:, :2]).Q[-1],
     "wide qr": lambda a, s, b: la.qr(a[:2], "r")[1],
+    "complete qr": lambda a, s, b: la.qr(a[:, :2], "complete").Q[1],
     "qr of a triangle": lambda a, s, b: la.qr(s * np.triu(np.ones(s.shape)), "complete").R[0],
     "eigvalsh": lambda a, s, b: la.eigvalsh(a) + la.eigvalsh(a, "U"),
     "eigh": lambda a, s, b: projector(la.eigh(a).eigenvectors),
@@ -81,6 +86,67 @@ def test_its_derivatives_are_right(name):
     weights = np.random.default_rng(0).normal(size=forward.shape)
     total = (weights * forward).reshape(-1, len(X)).sum(0)
     np.testing.assert_allclose(vjp(kernel)(X, weights), total, rtol=1e-8)
+
+
+REPLAYED = (
+    *("solve", "solve many", "inv", "det", "slogdet", "cholesky", "lu_factor", "lu_solve"),
+    *("cho_solve", "triangular", "unit triangular", "qr", "tall qr", "wide qr", "qr of a triangle"),
+)
+
+
+def gentle_kernel_of(name, n):
+    """Its matrices change slowly enough for finite differences to judge high derivatives."""
+    (base, _, b), use = inputs(0.3, n), USES[name]
+    first, second = np.random.default_rng(n).normal(size=(2, n, n)) / n
+
+    @hawk.kernel
+    def gentle(x: Scalar, y: Scalar):
+        a = np.empty((n, n))
+        a[:] = base + x * first + x * y * second
+        return use(a, a @ a.T + np.eye(n), b * y)
+
+    return Launcher(gentle, {"x": [0.1, -0.4], "y": [0.5, 0.9]}, "host")
+
+
+@pytest.mark.parametrize("name", ["cho_solve", "wide qr"])
+def test_a_small_factorization_has_right_derivatives(name):
+    gentle_kernel_of(name, 3).check()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", REPLAYED)
+def test_its_second_derivatives_are_right(name):
+    gentle_kernel_of(name, 17).check(2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["lu_solve", "cho_solve", "qr"])
+def test_its_third_derivatives_are_right(name):
+    gentle_kernel_of(name, 3).check(3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["solve", "inv", "det", "cholesky", "cho_solve", "qr"])
+def test_a_gradient_keeps_no_checkpoints_of_the_matrix(name):
+    def total(x: Scalar):
+        a = np.full((100, 100), x)
+        return np.sum(USES[name](a, a, a[0]) ** 2)
+
+    program = drop_dead_code(specialize(vjp(hawk.kernel(total)).program, Type.F64))
+    assert most_live(lives_in(program.body)) < (9) * 100**2
+
+
+@pytest.mark.slow
+def test_qr_has_a_derivative_unless_a_column_before_the_last_is_dependent():
+    @hawk.kernel
+    def factors(a: hawk.Matrix[3, 3]):
+        return np.add(*la.qr(a))
+
+    a = np.array([[1.0, 2, 0], [2, -1, 0], [3, 1, 0]])[..., None]
+    Launcher(factors, {"a": a}, "host").check(2)
+    for derivative in (jvp, vjp):
+        with pytest.raises(hawk.Fault):
+            derivative(factors)(a[:, ::-1], a)
 
 
 @pytest.mark.parametrize("name", ["solve", "eigh", "sort"])

@@ -37,10 +37,16 @@ _ON_VALUES[np.linalg.matrix_power] = linear.matrix_power
 _ON_ARRAYS: dict[object, str] = {
     **dict.fromkeys((np.sort, np.argsort, np.median), "ordering"),
     **dict.fromkeys((np.linalg.eigh, np.linalg.eigvalsh), "spectra"),
+    np.linalg.lstsq: "least_squares",
     np.linalg.qr: "orthogonal",
     np.linalg.slogdet: "factorizations",
+    None: "replays",  # which only the others call
 }
-_OF_SCIPY = "cho_factor", "cho_solve", "expm", "lu_factor", "lu_solve", "solve_triangular"
+_OF_SCIPY = {
+    **{name: ("factorizations", name) for name in ("cho_factor", "cho_solve", "expm")},
+    **{name: ("factorizations", name) for name in ("lu_factor", "lu_solve", "solve_triangular")},
+    "lstsq": ("least_squares", "scipy_lstsq"),
+}
 
 #: Unrolled, these take the cube of a matrix's rows. Beyond so many, a loop compiles far sooner.
 _CUBIC, _MOST_ROWS = (linear.solve, linear.inv, linear.det, linear.cholesky), 12
@@ -53,7 +59,7 @@ def form_of(function: Any) -> FunctionType | None:
     """Finds the function in the kernel language that stands for one, if there is any."""
     module, name = str(getattr(function, "__module__", "")), getattr(function, "__name__", "")
     if module.startswith("scipy.linalg") and name in _OF_SCIPY:
-        return on_arrays("factorizations", name)
+        return on_arrays(*_OF_SCIPY[name])
     if function in _ON_ARRAYS:
         return on_arrays(_ON_ARRAYS[function], name)
     form = _ON_VALUES.get(function, function)

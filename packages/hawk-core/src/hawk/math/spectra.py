@@ -17,7 +17,7 @@ class Eigh(NamedTuple):
     eigenvectors: Any
 
 
-def rotate(x: Any, y: Any, cosine: Any, sine: Any) -> None:
+def _rotate(x: Any, y: Any, cosine: Any, sine: Any) -> None:
     for i in range(len(x)):
         x[i], y[i] = cosine * x[i] - sine * y[i], sine * x[i] + cosine * y[i]
 
@@ -35,7 +35,7 @@ def _diagonalize(a: Any) -> Any:
                     tangent = off / (half + math.copysign(math.hypot(half, off), half))
                     cosine = 1 / math.hypot(1.0, tangent)
                     for rows in (a, a.T, vectors):
-                        rotate(rows[p], rows[q], cosine, tangent * cosine)
+                        _rotate(rows[p], rows[q], cosine, tangent * cosine)
                     a[p, p], a[q, q] = low - tangent * off, high + tangent * off
                     a[p, q] = a[q, p] = 0.0
         if is_done:
