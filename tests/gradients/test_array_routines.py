@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from gradients import numpy_routines
 from gradients.derivative_checks import Launcher, drawn
 
 import eagle
@@ -11,83 +12,30 @@ from hawk.diff import jvp, vjp
 from hawk.ir.nodes import scratch_in
 
 
-@hawk.kernel
-def tree(spot: Scalar, p: Param, n: Index):
-    v = np.zeros(201)
-    for j in range(n + 1):
-        v[j] = max(1.0 - spot * np.exp(0.02 * (2 * j - n)), 0.0)
-    for i in range(n - 1, -1, -1):
-        for j in range(i + 1):
-            held = 0.999 * (p * v[j + 1] + (1 - p) * v[j])
-            v[j] = max(held, 1.0 - spot * np.exp(0.02 * (2 * j - i)))
-    return v[0]
+def kernel_of(routine):
+    @hawk.kernel
+    def kernel(x: Scalar, p: Param, n: Index):
+        return routine(x, p, n)
+
+    return kernel
 
 
-@hawk.kernel
-def thomas(x: Scalar, off: Param, n: Index):
-    d, r = np.empty(1000), np.empty(1000)
-    for i in range(n):
-        d[i], r[i] = 3 + x * i / n, x
-    for i in range(1, n):
-        factor = off / d[i - 1]
-        d[i] -= factor * off
-        r[i] -= factor * r[i - 1]
-    r[n - 1] /= d[n - 1]
-    for i in range(n - 2, -1, -1):
-        r[i] = (r[i] - off * r[i + 1]) / d[i]
-    return r[0] + r[n // 2]
+QUICK = (
+    *("tree", "thomas", "heat", "insertion_sort", "pivoted", "time_warping", "knapsack"),
+    *("poisson", "burgers", "nearest_neighbours", "hidden_markov"),
+)
+SLOW = "gaussian_process", "ensemble_kalman", "gauss_newton"
+thomas = kernel_of(numpy_routines.thomas)
 
 
-@hawk.kernel
-def heat(x: Scalar, rate: Param, n: Index):
-    u, v = np.zeros(200), np.zeros(200)
-    u[90:110] = x
-    for _ in range(5 * n):
-        for j in range(1, 199):
-            v[j] = u[j] + rate / 2 * (u[j - 1] - 2 * u[j] + u[j + 1])
-        u, v = v, u
-    return np.sum(u * u)
-
-
-@hawk.kernel
-def insertion_sort(x: Scalar, p: Param, n: Index):
-    v = np.empty(200)
-    for i in range(n):
-        v[i] = np.sin(1.7 * i + x) * p
-    for i in range(1, n):
-        item, j = v[i], i
-        while j > 0 and v[j - 1] > item:
-            v[j] = v[j - 1]
-            j -= 1
-        v[j] = item
-    return v[n // 2] * v[n // 3]
-
-
-@hawk.kernel
-def pivoted(x: Scalar, p: Param, n: Index):
-    size = 2 + n // 20
-    a, order = np.empty((12, 12)), np.arange(12)
-    for i in range(size):
-        for j in range(size):
-            a[i, j] = np.sin(x + i * i + 3 * j * i) + p * (i + j == size - 1)
-    total = 0.0
-    for k in range(size):
-        for i in range(k + 1, size):
-            if abs(a[order[i], k]) > abs(a[order[k], k]):
-                order[i], order[k] = order[k], order[i]
-        top = order[k]
-        total += np.log(abs(a[top, k]))
-        for i in range(k + 1, size):
-            factor = a[order[i], k] / a[top, k]
-            for j in range(k, size):
-                a[order[i], j] -= factor * a[top, j]
-    return total
-
-
-@pytest.mark.parametrize("kernel", [tree, thomas, heat, insertion_sort, pivoted])
-def test_both_modes_with_lengths_that_differ_by_sample(kernel):
-    given = drawn(kernel, 4)
-    Launcher(kernel, given | {"n": np.array([2, 37, 200, 129])}, "host").check()
+@pytest.mark.parametrize("name", [*QUICK, *(pytest.param(n, marks=pytest.mark.slow) for n in SLOW)])
+def test_it_has_numpys_values_and_right_derivatives_with_lengths_that_differ_by_sample(name):
+    routine = getattr(numpy_routines, name)
+    kernel = kernel_of(routine)
+    given = drawn(kernel, 4) | {"n": np.array([2, 37, 200, 129])}
+    wanted = [routine(x, given["p"], n) for x, n in zip(given["x"], given["n"], strict=True)]
+    np.testing.assert_allclose(kernel(**given), np.transpose(wanted), rtol=1e-10)
+    Launcher(kernel, given, "host").check()
 
 
 def test_the_checks_of_a_sweep_spare_it_checkpoints():
@@ -96,7 +44,7 @@ def test_the_checks_of_a_sweep_spare_it_checkpoints():
 
 def test_a_gradient_faults_where_a_sweep_leaves_its_array():
     with pytest.raises(IndexError, match="out of range"):
-        vjp(thomas)(x=[0.5, 0.5], off=0.5, n=[1000, 1001], bar_return=1.0)
+        vjp(thomas)(x=[0.5, 0.5], p=0.5, n=[1000, 1001], bar_return=1.0)
 
 
 def test_a_kernel_with_arrays_calls_a_gradient_with_arrays():
