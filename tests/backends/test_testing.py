@@ -81,7 +81,7 @@ def test_every_operation_that_a_backend_may_see_is_in_some_case():
     seen = set()
 
     class Watching(NumPyBackend):
-        native = frozenset({"most", "scratch_new"})
+        native = frozenset({"load_at", "most", "scratch_new"})
 
         def compile(self, program, cache):
             seen.update(op.name for op in walk(program.body) if isinstance(op, Op))
@@ -93,12 +93,19 @@ def test_every_operation_that_a_backend_may_see_is_in_some_case():
         if case.name.startswith("math/"):
             seen.add(case.name.removeprefix("math/"))
         elif case.name.startswith(
-            ("primitives/", "memory/", "flow/", "scratch/scopes", "gradients/second/f64")
+            (
+                "primitives/",
+                "memory/",
+                "flow/",
+                "scratch/scopes",
+                "language/weights",
+                "gradients/second/f64",
+            )
         ):
             case.work(Subject(Watching()))
     marks = {name for name, operation in OPERATIONS.items() if operation.category is Category.MARK}
     expanded = {"calls", "check", "claim", "contribute", "derivative", "draw", "order", "print"}
-    assert set(OPERATIONS) - seen - marks == expanded
+    assert set(OPERATIONS) - seen - marks == expanded | {"extent"}
 
 
 def test_the_report_names_each_case_and_goes_on_after_a_failure(capsys):

@@ -17,8 +17,8 @@ from hawk.testing.scratch import SORTING
 from hawk_cuda import CudaBackend
 from hawk_host.runtime import jit
 
-STAGES = "given position specialize sharing claims orders bounds faults dead-code workspaces"
-STAGES += " hoist expand dead-code hoist scopes"
+STAGES = "given position extents params planes specialize sharing claims orders bounds"
+STAGES += " faults dead-code workspaces hoist expand dead-code hoist scopes"
 FILES = [f"{i:02}-{stage}.ir" for i, stage in enumerate(STAGES.split())]
 HALVE = "def halve(x: Mutable[Scalar]): x = x / 2"
 
@@ -34,6 +34,7 @@ def smooth(s: Mutable[Series[Scalar]]):
     for i in range(1, len(s)):
         s[i] = s[i] * s[i - 1]
 """
+LARGE = "def large(w: Param[Vector[70]], v: Vector[70]): return w @ v"
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def lowered(program, precision=Type.F64):
 
 def test_every_stage_is_written_and_reads_back_as_a_verified_program(folder):
     changed = set()
-    kernels = hawk.kernel(BUSY), hawk.diff.vjp(hawk.kernel(SMOOTH))
+    kernels = hawk.kernel(BUSY), hawk.kernel(LARGE), hawk.diff.vjp(hawk.kernel(SMOOTH))
     for program in (*(kernel.program for kernel in kernels), parse(SORTING)):
         given = single_launch(program)
         last, own = lowered(given), folder / f"{given.name}-f64-1"
@@ -70,17 +71,17 @@ def test_the_hosts_text_follows_even_when_the_cache_has_its_code(folder, monkeyp
     assert hawk.kernel(HALVE)(np.array([5.0])) == 2.5
     assert names_in(folder) == ["halve-f64-1", "halve-f64-2"]
     for own in folder.iterdir():
-        assert names_in(own) == [*FILES, "15-host.ll"]
-        assert "@kernel(" in (own / "15-host.ll").read_text("utf-8")
+        assert names_in(own) == [*FILES, "18-host.ll"]
+        assert "@kernel(" in (own / "18-host.ll").read_text("utf-8")
 
 
 def test_cuda_writes_its_llvm_ir_and_its_ptx_even_when_the_cache_has_that(folder):
     for count in (1, 2):
         executable = CudaBackend().compile(lowered(hawk.kernel(HALVE).program), Cache())
         own = folder / f"halve-f64-{count}"
-        assert names_in(own) == [*FILES, "15-cuda.ll", "16-cuda.ptx"]
-        assert "@kernel(" in (own / "15-cuda.ll").read_text("utf-8")
-        assert (own / "16-cuda.ptx").read_bytes() == executable.module.ptx
+        assert names_in(own) == [*FILES, "18-cuda.ll", "19-cuda.ptx"]
+        assert "@kernel(" in (own / "18-cuda.ll").read_text("utf-8")
+        assert (own / "19-cuda.ptx").read_bytes() == executable.module.ptx
 
 
 def test_each_precision_and_each_way_to_run_has_its_own_subfolder(folder):
@@ -122,7 +123,7 @@ def test_a_backends_text_follows_the_variable_and_outlives_a_clearing(folder, mo
     program = lowered(hawk.kernel(HALVE).program)
     folder.rename(folder.with_name("old"))
     dump(program, "a.c", "é")
-    assert (folder / "halve-f64-1/15-a.c").read_text("utf-8") == "é"
+    assert (folder / "halve-f64-1/18-a.c").read_text("utf-8") == "é"
     monkeypatch.setenv("HAWK_DUMP", str(other := folder.with_name("other")))
     dump(program, "b.c", b"")
     assert names_in(other / "halve-1") == ["00-given.ir", "01-b.c"]

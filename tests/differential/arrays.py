@@ -30,13 +30,18 @@ class Trial(kernels.Trial):
             return {"reading a second name after +=, which is not compiled"}
         size = int(re.match(r"N = (\d+)", self.text)[1])
         labels.add("rows of more than 64" if size > 64 else "rows of up to 64")
+        labels |= {"with sizes from a param"} if "    N = " in self.text else set()
         return labels | ({"with a helper"} if "helper" in self.text else set())
 
 
 class Writer:
-    """`size` is about the most statements, and `length` is that of a row."""
+    """`size` is about the most statements, and `length` is that of a row.
 
-    def __init__(self, choices, size, length):
+    If that `is_open`, the kernel computes it from a param, so that only a run can tell it.
+    """
+
+    def __init__(self, choices, size, length, is_open):
+        self.is_open = is_open
         self.choices, self.left, self.length = choices, size, length
         self.lines, self.helpers, self.serial = [], [], 0
         self.counts, self.result = [], None
@@ -140,6 +145,8 @@ class Writer:
         self.lines[start:start] = [
             f"    {name} = {self.choices.pick(forms.NEW[forms.NAMES[name]])}" for name in made
         ]
+        if self.is_open:
+            self.lines.insert(start, f"    N = max({self.length}, min(turns, 0))")
         return start, used
 
     def helper(self):
@@ -180,6 +187,8 @@ def trials(draw):
     routes = [Host.chosen(choices, WIDTHS[:-1])] * choices.chance(0.35)
     routes += [Rig()] * choices.chance(0.04)
     contracted = choices.pick([None] * 6 + ["float32", "float64"])
-    writer = Writer(choices, choices.pick([2, 3, 4, 4, 6, 6, 9]), choices.pick(_SIZES))
+    writer = Writer(
+        choices, choices.pick([2, 3, 4, 4, 6, 6, 9]), choices.pick(_SIZES), choices.chance(0.3)
+    )
     text = writer.kernel(bool(max_steps))
     return Trial(text, seed, samples, max_steps, tuple(routes), contracted)

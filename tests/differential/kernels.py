@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np  # noqa: F401
 from hypothesis import strategies as st
+from language.storage import in_memory_from
 
 import eagle
 import hawk
@@ -47,6 +48,8 @@ class Trial:
     routes: tuple = (Host(),)
     #: A second round, with fmas and in this precision, which the interpreter judges.
     contracted: str | None = None
+    #: Whether even vectors of two lie in memory, as large ones do.
+    in_memory: bool = False
 
     def __repr__(self):
         rest = ", ".join(f"{f.name}={getattr(self, f.name)!r}" for f in fields(self)[1:])
@@ -61,6 +64,12 @@ class Trial:
 
     def check(self):
         """Gives the labels of what it did, for the long run to count."""
+        if not self.in_memory:
+            return self._labels_of_check()
+        with in_memory_from(2):
+            return self._labels_of_check() | {"with its vectors in memory"}
+
+    def _labels_of_check(self):
         header = re.search(r"def generated\(.*", self.text)[0]
         names = [
             n for n in mentioned(header, forms.DECLARATIONS) if n != "done" or not self.max_steps
@@ -139,5 +148,6 @@ def trials(draw):
     routes = [Host.chosen(choices, widths) for _ in range(1 + choices.chance(0.07))]
     routes += [Rig()] * choices.chance(0.1)
     contracted = choices.pick([None] * 20 + ["float32", "float32", "float64"])
+    in_memory = choices.chance(0.2)
     text = Writer(choices, size, way).kernel()
-    return Trial(text, seed, samples, max_steps, tuple(routes), contracted)
+    return Trial(text, seed, samples, max_steps, tuple(routes), contracted, in_memory)

@@ -39,14 +39,12 @@ BRANCH, LOOP = "if x > 0:", "for _ in range(int(x > 0)):"
 @pytest.mark.parametrize(
     ("body", "parameters", "words"),
     [
-        ("return a @ a", "a: Matrix[70, 70]", "343,000 operations"),
-        ("return outer(v, v)", "v: Vector[600]", "360,000 operations"),
-        ("return np.array([v] * 600)", "v: Vector[600]", "360,000 operations"),
+        ("return np.array([v] * 6000)", "v: Vector[60]", "360,000 operations"),
         ("return np.tile(vec(x, x), 10**9)", "x: Scalar", "2,000,000,000 operations"),
         ("return np.repeat(vec(x, x), 10**9)", "x: Scalar", "2,000,000,000 operations"),
         ("t = x, x\n" + " t = t + t\n" * 40, "x: Scalar", "2,097,152 copies"),
-        ("return sin(v)", "v: Vector[8400]", "260,400 operations"),
-        ("return v[0]", "v: Vector[20_000]", "20,001 numbers in a sample's arguments"),
+        ("return [sin(x) for x in v]", "v: Vector[8400]", "260,400 operations"),
+        ("return [v] * 400", "v: Vector[50]", "20,050 numbers in a sample's arguments"),
     ],
 )
 def test_what_is_too_wide_is_refused_with_its_line_and_a_remedy(body, parameters, words):
@@ -54,6 +52,19 @@ def test_what_is_too_wide_is_refused_with_its_line_and_a_remedy(body, parameters
         hawk.HawkError, match=rf"(?s)^<kernel text \w+>:\d+: .*{words}.*; .*for loop"
     ):
         kernel(body, parameters)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("return outer(v, v)", "size is over 65,536"),
+        ("return np.tile(v, 10**9).sum()", "600,000,000,000 items"),
+        ("return (v[:, None, None] * v[:, None] * v).sum()", "216,000,000 items"),
+    ],
+)
+def test_too_large_an_array_is_refused_with_its_line(body, words):
+    with pytest.raises(hawk.HawkError, match=rf"^<kernel text \w+>:3: .*{words}.*; "):
+        kernel(body, "v: Vector[600]")
 
 
 def test_planes_may_be_as_wide_as_the_limit_and_a_table_wider():
@@ -142,9 +153,7 @@ def test_a_format_that_could_fail_at_run_time_is_refused():
         kernel('print(f"{i:c}")', "i: Index")
 
 
-@pytest.mark.parametrize(
-    ("name", "remedy"), [("std", "loop over it"), ("append", "length is fixed"), ("T", "in t'")]
-)
+@pytest.mark.parametrize(("name", "remedy"), [("nonzero", "loop"), ("append", "length is fixed")])
 def test_a_method_of_a_table_names_what_to_write(name, remedy):
     with pytest.raises(hawk.HawkError, match=remedy):
         kernel(f"return t.{name}()", "t: Table[Scalar]")

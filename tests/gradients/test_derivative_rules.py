@@ -34,7 +34,7 @@ OF_FLOATS = [
     if operation.rule.result is Generic.T
     and Type.FLOAT in operation.rule.over
     and operation.category not in (Category.MEMORY, Category.EFFECT)
-    and name not in STRUCTURAL | {"read"}
+    and name not in STRUCTURAL | {"load_at", "read"}
 ]
 POSITIVE = {"sqrt", "root", "log", "log2", "log10", "power"}
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import eagle
 import hawk
 from eagle.diff import reverse
-from eagle.plans import recording
+from eagle.plans import reversing
 from hawk import Index, Mutable, Param, Scalar, Series, Table, Terminated, Vector
 from hawk import math as m
 
@@ -159,7 +159,7 @@ def test_a_shard_has_the_gradients_of_its_samples():
 def test_workspaces_in_several_launches_change_nothing(monkeypatch):
     result = run([delay], {"a": 0.3, "past": uniform(3, N)}, record=True)
     whole = reverse(result.record, seeds_for(result))
-    monkeypatch.setattr(recording, "_WORKSPACE", 1)
+    monkeypatch.setattr(reversing, "_WORKSPACE", 1)
     np.testing.assert_equal(dict(reverse(result.record, seeds_for(result))), dict(whole))
 
 

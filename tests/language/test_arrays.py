@@ -468,7 +468,7 @@ def test_a_fault_names_the_line_and_the_sample(body, words):
         ("a = np.zeros(N, int); a[k] = x; return a[0]", "cut a float short"),
         ("a = np.zeros(N); a[0] = x; a += np.ones(7); return a[0]", "do not combine"),
         ("a = np.zeros(N); a[0] = x; return a[:k]", "known only at run time"),
-        ("a = np.zeros(k); a[0] = x; return a[0]", "must be a constant"),
+        ("a = np.zeros(k); a[0] = x; return a[0]", "same for all samples"),
         ("a = np.zeros(10**9); a[k] = x; return a[0]", "more than a sample may hold"),
         ("a = np.ones(N, int); b = a if x else a * x; a[k] = 2; return b[0]", "another type"),
         ("a = np.ones(N, int); b = a if x else a * x; b[k] = 2; return a, b", "another type"),

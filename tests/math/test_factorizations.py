@@ -157,7 +157,7 @@ def test_the_code_does_not_grow_with_the_matrix(name):
 
         return len([*walk(hawk.kernel(total).program.body)])
 
-    assert size(200) == size(70)
+    assert size(202) == size(70)
 
 
 @pytest.mark.slow

@@ -32,8 +32,8 @@ APPROXIMATED = {
     "draws": {"answer/0": slice(2, None)},
 }
 #: What a load refuses, and the operations that no release has stored yet.
-NEVER_STORED = {"level", "report"}
-UNRELEASED = {"calls", "claim", "limited", "order", "scratch_new", "surrogate"}
+NEVER_STORED = {"level", "load_at", "report"}
+UNRELEASED = {"calls", "claim", "extent", "limited", "order", "scratch_new", "surrogate"}
 PRECISIONS, TARGETS = ("float64", "float32"), ("numpy", "host")
 
 
@@ -108,13 +108,15 @@ def mixed(x: Scalar, t: Table[Scalar]):
     body = """%0: float = load() <x[0]> scratch_new() <a[2]> scratch_store(i64(1), %0) <a[2]>
         %1: float = scratch_load(i64(1)) <a[2]> %2: float = neg(%1) store x[0] = %2"""
     kept = hawk.Kernel(parse(f"program kept {{ mutable x: float {body} }}"), kept._signature)
-    hawk.artifact.build([mixed, scale, kept], tmp_path, targets=("numpy",))
-    loaded = [hawk.load(tmp_path, name) for name in ("mixed", scale.__name__, "kept")]
+    sized = vjp(hawk.kernel("def sized(x: Scalar, n: Param[Index]): return np.full(n, x).prod()"))
+    hawk.artifact.build([mixed, scale, kept, sized], tmp_path, targets=("numpy",))
+    loaded = [hawk.load(tmp_path, name) for name in ("mixed", scale.__name__, "kept", "sized_vjp")]
     ops = [op for kernel in loaded for op in walk(kernel.program.body) if isinstance(op, Op)]
     assert {op.name for op in ops} >= UNRELEASED
     assert loaded[0]([2.0], [1.0, 3.0]) == mixed([2.0], [1.0, 3.0])
     assert loaded[1](np.ones(1), [0], np.ones(1)) == 2
     assert loaded[2](np.ones(1)) == -1
+    assert loaded[3]([2.0], 3, 1.0) == 12
 
 
 def test_a_stored_derivative_that_lacks_its_original_is_refused_as_a_step():

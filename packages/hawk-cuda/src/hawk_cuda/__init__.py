@@ -33,7 +33,7 @@ class CudaBackend(Backend):
     target = "cuda"
     device = "cuda"
     schedules = ("capture", "eager_stream", "eager_host")
-    native = frozenset({"scratch_new"})
+    native = frozenset({"load_at", "scratch_new"})
     priority = 5  # below the host's, which runs a call that has no array to choose by
 
     def cannot_compile(self) -> str | None:

@@ -20,7 +20,7 @@ class HostBackend(Backend):
     target = "host"
     device = "cpu"
     priority = 10
-    native = frozenset({"most", "scratch_new"})
+    native = frozenset({"load_at", "most", "scratch_new"})
 
     def unavailable(self) -> str | None:
         try:

@@ -12,6 +12,7 @@ from eagle.plans.binding import Bound
 from hawk.backend.commands import Command, Foreign, Launch
 from hawk.errors import node_error
 from hawk.ir import Array, Element, Op, Program, Role, Row, ops_named, walk
+from hawk.running import slot_arrays
 
 if TYPE_CHECKING:
     from eagle.graph.autodiff.derivative import Derivative
@@ -86,13 +87,16 @@ def _accesses(
         for writes in _TABLE_USES.get(op.name, (False, True))
     }
     yield from (Access(name, arrays[name], writes) for name, writes in sorted(tables))
+    for name, writes in slot_arrays.accesses(kernel):
+        yield Access(name, arrays[name], writes)
     loaded = {op.attribute for op in ops_named(kernel.body, "load")}
     loaded |= {Row(mask.name, 0) for mask in kernel.slots_of(Role.MASK)}
     for writes, touched in ((False, loaded), (True, set(kernel.stores))):
+        names = {row.slot for row in touched if isinstance(row, Row)}
         for slot in kernel.slots:
-            rows = [row.component for row in slot.rows if row in touched]
-            if slot.role is Role.PARAM or not rows:
+            if slot.role is Role.PARAM or slot.name not in names:
                 continue
+            rows = [row.component for row in slot.rows if row in touched]
             parts = [arrays[slot.name]]
             if len(rows) < len(slot.rows):
                 parts = [parts[0][np.unravel_index(row, slot.shape)] for row in rows]

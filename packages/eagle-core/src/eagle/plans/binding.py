@@ -153,7 +153,7 @@ class Binding:
     def _job_for(self, given: Mapping[str, object], options: Mapping[str, object]) -> Job:
         checked = self.deployment.check(given, options, Use.HOLD)
         job = Job.of(self.deployment.compiled(self.deployment.program, checked), checked)
-        for slot in job.compiled.program.slots_of(Role.RESULT):
+        for slot in job.compiled.results:
             # A limit may skip some.
             transfers.assign(job.arguments.arrays[slot.name], np.array(False))
         return job
@@ -188,12 +188,27 @@ class Binding:
             name: check_param(self.name, self.params[name], value, self.job.precision)
             for name, value in changed.items()
         }
+        if self._outgrows(values):
+            if self.pins:
+                raise BadValue(
+                    f"{self.name}: with this {' and '.join(map(repr, values))} its arrays outgrow "
+                    "the room that its graph has compiled; bind with the greatest value first, or "
+                    "bind again for a new graph"
+                )
+            self._replace_job(changed, self._options)
+            return
         try:
             for name, value in values.items():
                 self.job.arguments.arrays[name][...] = value
         finally:
             for pin in self.pins:
                 pin.outdate()
+
+    def _outgrows(self, params: Mapping[str, Array]) -> bool:
+        """Tells whether some params would make an array larger than the job has room for."""
+        return self.job.compiled.is_outgrown(
+            {**self.job.arguments.arrays, **params}, self.job.precision
+        )
 
     def _replace_job(self, changed: Mapping[str, object], options: Mapping[str, object]) -> None:
         given = {**self.given, **changed}

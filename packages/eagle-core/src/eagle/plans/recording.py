@@ -8,17 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eagle.plans.reversing import Reversal
 from eagle.records import Label, Quantity, Record, Rule, Shape
 from eagle.records.gradients import exported, pairwise_sum, unbroadcast
 from eagle.wrapping import Call
-from hawk.arrays import on_host, transfers
-from hawk.autodiff import adjoints
+from hawk.arrays import transfers
 from hawk.errors import out_of_memory
 from hawk.ir import Array, Program, Role
-from hawk.running import Checked, Deployment, Job, Like, run_job, schedule
-
-# A job covers as many samples as keep the workspaces of a series within these bytes.
-_WORKSPACE = 1 << 28
+from hawk.running import Checked, Deployment, Like, schedule
 
 
 class Rerun(NamedTuple):
@@ -86,6 +83,12 @@ class JobRecord(Record):
         slot, checked = self._slots[name], self._checked
         return checked.arrays[name].shape if slot.axes else (*slot.shape, checked.samples)
 
+    def _is_shared(self, quantity: Quantity) -> bool:
+        """Tells whether an argument is only read, and is the same for all samples."""
+        slot = self._slots[self._names[quantity]]
+        is_spread = len(quantity.gradient_shape or ()) <= len(slot.shape) and not slot.axes
+        return not slot.role.is_written and (slot.role.is_shared or is_spread)
+
     def _as_output(self, name: str, array: Array) -> Array:
         return np.moveaxis(array, 0, 1) if name in self._rerun.transposed else array
 
@@ -99,6 +102,9 @@ class JobRecord(Record):
         device = None if like is None else self._checked.device
         inputs = frozenset(self._names[quantity] for quantity in wanted)
         outputs = frozenset(self._names[quantity] for quantity, _ in seeds)
+        reversal = Reversal(self._rerun.deployment, self._rerun.program, self._who, self._checked)
+        weights = reversal.weights([self._names[one] for one in wanted if self._is_shared(one)])
+        inputs -= weights
         bars = {
             name: transfers.zeros(device, self._bar_shape(name), dtype) for name in inputs | outputs
         }
@@ -107,43 +113,13 @@ class JobRecord(Record):
             transfers.assign(self._as_output(name, bars[name]), seed, adding=True)
 
         # What a table held at first reaches nothing, unless it is read or has a seed itself.
-        self._run(inputs - (self._unread - outputs), outputs, bars)
+        sums = reversal.run(inputs - (self._unread - outputs), outputs, bars, weights)
         found = {}
         for quantity in wanted:
             name, shape = self._names[quantity], quantity.gradient_shape or ()
-            bar = bars.pop(name)
+            bar = unbroadcast(sums[name], shape) if name in sums else bars.pop(name)
             bar = bar if bar.ndim == len(shape) else unbroadcast(pairwise_sum(bar), shape)
             if shape and self._slots[name].role is not Role.PARAM:  # a sum is made in main memory
                 bar = transfers.placed(device, bar)
             found[quantity] = exported(bar, dtype, like)
         return found
-
-    def _run(
-        self, inputs: frozenset[str], outputs: frozenset[str], bars: Mapping[str, Array]
-    ) -> None:
-        """Runs the reverse, which moves the `bars` of the outputs to those of the inputs."""
-        checked, deployment = self._checked, self._rerun.deployment
-        arrays = checked.arrays | {adjoints.bar_of(name): bar for name, bar in bars.items()}
-        sides = tuple(sorted(inputs)), tuple(sorted(outputs))
-        program = deployment.once(adjoints.adjoint, self._rerun.program, self._who, *sides)
-        if schedule.RECORDED_STEPS.name not in arrays:
-            run_job(Job.of(deployment.compiled(program, checked), checked._replace(arrays=arrays)))
-            return
-        compiled = deployment.compiled(deployment.once(adjoints.reordered, program), checked)
-        # Samples of like length share a vector, and the longest go first.
-        order = np.argsort(-on_host(arrays[schedule.RECORDED_STEPS.name]), kind="stable")
-        slots = self._slots | {
-            adjoints.bar_of(name): slot._replace(role=Role.INPUT)
-            if slot.role is Role.PARAM
-            else slot
-            for name, slot in self._slots.items()
-        }
-        for name, array in arrays.items():
-            if not slots[name].role.is_shared:
-                arrays[name] = np.moveaxis(array, -1, slots[name].axes)
-        arrays[adjoints.FIRST.name] = np.array(checked.first_sample, np.int64)
-        each = 8 * compiled.workspace_items(arrays)
-        length = max(_WORKSPACE // max(each, 1), 1)
-        for start in range(0, checked.samples, length):
-            arrays[adjoints.ORDER.name] = part = order[start : start + length]
-            run_job(Job.of(compiled, checked._replace(arrays=arrays, samples=len(part))))

@@ -13,6 +13,7 @@ from hawk.ir import Array
 #: adding to it changes no bit. An adjoint that `is_signed` reads and writes it.
 STRONG_ZERO = np.array(-0.0)
 _ZERO = np.array(0.0)
+_IN_CACHE = 1 << 16  # numbers
 
 
 def strong_zeros(device: Device | None, shape: Shape, dtype: np.dtype[Any]) -> Array:
@@ -28,12 +29,26 @@ def is_strong_zero(bar: Array) -> bool:
 
 def pairwise_sum(array: Array, axis: int = -1) -> Array:
     """Sums along an axis, in main memory, by neighbouring pairs as `eagle.nodes.reduce` does."""
-    sums = np.moveaxis(on_host(array), axis, 0).astype(np.float64, copy=False)
+    items = np.moveaxis(on_host(array), axis, -1)
+    if not items.size:
+        return np.full(items.shape[:-1], STRONG_ZERO)
+    rows, sums = items.reshape(-1, items.shape[-1]), np.empty(items.shape[:-1])
+    count = max(_IN_CACHE // rows.shape[1], 1)
     with np.errstate(all="ignore"):
-        while len(sums) > 1:
-            sums, odd = sums[::2].copy(), sums[1::2]
-            sums[: len(odd)] += odd
-    return sums[0, ...] if len(sums) else np.full(sums.shape[1:], STRONG_ZERO)
+        for start in range(0, len(rows), count):
+            sums.reshape(-1)[start : start + count] = _sums_of_rows(rows[start : start + count])
+    return sums
+
+
+def _sums_of_rows(rows: Array) -> Array:
+    while (length := rows.shape[1]) > 1:
+        if length % 2:
+            pairs = np.add(rows[:, :-1:2], rows[:, 1::2], dtype=np.float64)
+            rows = np.concatenate([pairs, rows[:, -1:]], axis=1)
+        else:  # as one long row, which NumPy takes in one go
+            flat = rows.reshape(-1)
+            rows = np.add(flat[::2], flat[1::2], dtype=np.float64).reshape(len(rows), -1)
+    return rows[:, 0]
 
 
 def unbroadcast(array: Array, shape: Shape) -> Array:

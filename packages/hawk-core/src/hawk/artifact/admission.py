@@ -33,7 +33,8 @@ def admitted(text: str) -> Program:
     results = [slot.name for slot in program.slots_of(Role.RESULT)]
     require(_are_one_value(results), "the names of its results are not those of a returned value")
     require(not any(ops_named(program.body, "report")), "it has a report, where a check belongs")
-    require(not any(ops_named(program.body, "level")), "it has a mark that no kernel keeps")
+    is_lowered = any(ops_named(program.body, "level", "load_at"))
+    require(not is_lowered, "it has a mark that no kernel keeps")
     if any(ops_named(program.body, "missing")):
         from hawk.autodiff.refusals import refuse_missing
 

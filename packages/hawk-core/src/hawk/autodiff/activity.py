@@ -39,9 +39,9 @@ def _flows(statement: Statement) -> Iterator[tuple[Carrier | str, Carrier]]:
             if OPERATIONS[name].category is Category.EFFECT:
                 yield operands[-1], Changes(slot)
         case Op("scratch_load", _, (result,), Scratch() as array):
-            yield array, result
+            yield array.slot or array, result
         case Op("scratch_store", (_, value), _, Scratch() as array):
-            yield value, array
+            yield value, Changes(array.slot) if array.slot else array
         case Op("select" | "detach", operands, (result,)):
             yield from ((operand, result) for operand in operands[1:])
         case Op(name, operands, (result,)):

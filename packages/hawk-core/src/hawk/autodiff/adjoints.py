@@ -1,6 +1,7 @@
 """The adjoint of a launch, which takes its gradients back, and rewrites that make that faster."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -9,12 +10,25 @@ from hawk.autodiff.reverse import pull_back
 from hawk.ir import Const, Element, Op, Program, Role, Row, Slot, Type, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier, rewrite
+from hawk.ir.nodes import slots_in
+from hawk.ir.terms import Term
+from hawk.passes.slot_arrays import planes_as_series
 from hawk.passes.sortedness import expand_orders
 
-__all__ = ["FIRST", "ORDER", "adjoint", "bar_of", "reordered", "with_table_items_as_inputs"]
+__all__ = [
+    "FIRST",
+    "ORDER",
+    "ROUNDS",
+    "adjoint",
+    "bar_of",
+    "read_in_memory",
+    "reordered",
+    "with_table_items_as_inputs",
+]
 
-#: The sample that each place of a `reordered` launch works on, and the number of the first.
-ORDER = Slot(".order", Role.INPUT, Type.I64)
+#: The samples that each place of a `reordered` launch works on, how many, and the first's number.
+ORDER = Slot(".order", Role.SERIES, Type.I64, axes=1)
+ROUNDS = Slot(".rounds", Role.PARAM, Type.I64)
 FIRST = Slot(".first", Role.PARAM, Type.I64)
 
 #: A table's name, and the indices of one number in it.
@@ -33,27 +47,39 @@ def adjoint(
     outputs: Iterable[str],
     *,
     is_signed: bool = False,
+    summed: Collection[str] = (),
 ) -> Program:
     """Gives the program from the cotangents of a finished launch's outputs to those of its inputs.
 
-    It repeats no check, since the launch has passed them. `is_signed` is as in a `Request`.
+    It repeats no check, since the launch has passed them. The options are as in a `Request`.
     """
     inputs, outputs = ({slot: bar_of(slot) for slot in side} for side in (inputs, outputs))
-    request = Request(f"{name} reversed", inputs, outputs, checks=False, is_signed=is_signed)
-    return pull_back(program, request)
+    return pull_back(
+        program, Request(f"{name} reversed", inputs, outputs, False, is_signed, summed)
+    )
 
 
-def reordered(program: Program) -> Program:
+def read_in_memory(program: Program) -> set[str]:
+    """Gives the slots in memory that a program only reads. Their gradients can be `summed`."""
+    return slots_in(program.body, "scratch_load") - slots_in(program.body, "scratch_store")
+
+
+def reordered(program: Program, summed: Collection[str] = ()) -> Program:
     """Gives a program that works on the samples in `ORDER`. Each plane becomes a table.
 
-    The samples' axis moves from the end to just before those of one value.
+    The samples' axis moves from the end to just before those of one value. But each place of the
+    launch has its own copy of the planes and tables that are `summed`. It takes `ROUNDS` samples
+    in turn, and so adds to those in a fixed order, with no atomic.
     """
-    program = expand_orders(program)  # while its series are series
-    moved = {slot.name: slot for slot in program.slots if not slot.role.is_shared}
+    program = planes_as_series(expand_orders(program), but=summed)  # while its series are series
+    moved = {s.name: s for s in program.slots if not s.role.is_shared and s.name not in summed}
     builder = Builder()
-    place, first = (builder.term("load", attribute=slot.rows[0]) for slot in (ORDER, FIRST))
+    first, rounds = (builder.term("load", attribute=slot.rows[0]) for slot in (FIRST, ROUNDS))
+    for op in ops_named(program.body, "load"):  # no load may stand in a loop
+        if isinstance(op.attribute, Row) and op.attribute.slot not in moved:
+            builder.copy(op, [])
 
-    def gather(builder: Builder, op: Op, operands: list[Value]) -> list[Value]:
+    def gather(place: Term, builder: Builder, op: Op, operands: list[Value]) -> list[Value]:
         if op.name == "sample":
             return [(place + first).value]
         if isinstance(op.attribute, Row | Element) and (slot := moved.get(op.attribute.slot)):
@@ -61,13 +87,31 @@ def reordered(program: Program) -> Program:
             name = reading if op.name == "load" else op.name
             op = op._replace(name=name, attribute=Element(*op.attribute))
             operands.insert(slot.axes, place.value)
+        elif op.name == "atomic_add" and op.attribute and op.attribute[0] in summed:
+            *indices, change = operands
+            old = builder.op("peek", *indices, type=change.type, attribute=op.attribute)
+            builder.effect(
+                "write", *indices, builder.op("add", old, change), attribute=op.attribute
+            )
+            return [old]
         return builder.copy(op, operands)
 
-    values = Copier(builder, gather).inline(program.body)
-    for row, value in zip(program.stores, values, strict=True):
-        builder.effect("write", place.value, value, attribute=Element(*row))
-    slots = (*(_as_table(s) if s.name in moved else s for s in program.slots), ORDER, FIRST)
-    return Program(program.name, slots, builder.block.region(()), (), keeps_samples_apart=True)
+    def one_sample(round: Value) -> None:
+        place = builder.term("read", round, attribute=Element(ORDER.name, 0))
+        values = Copier(builder, partial(gather, place)).inline(program.body)
+        for row, value in zip(program.stores, values, strict=True):
+            builder.effect("write", place.value, value, attribute=Element(*row))
+
+    if summed:
+        builder.for_each(rounds.value, one_sample)
+    else:
+        one_sample(Const(Type.I64, 0))
+    slots = [_as_table(slot) if slot.name in moved else slot for slot in program.slots]
+    slots = [
+        s._replace(role=Role.MUTABLE_SERIES) if s.axes and s.name in summed else s for s in slots
+    ]
+    body = builder.block.region(())
+    return Program(program.name, (*slots, ORDER, FIRST, ROUNDS), body, (), keeps_samples_apart=True)
 
 
 def _as_table(slot: Slot) -> Slot:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 from hawk.autodiff.scratch import ZERO, ScratchArrays, begin, copy_items, length
-from hawk.ir import NO_LIMIT, TRUE, Const, Loop, Region, Scratch, Type, Value
+from hawk.ir import NO_LIMIT, TRUE, Const, Loop, Region, Scratch, Type, Value, ops_named
 from hawk.ir.builder import Builder, Work
 from hawk.ir.terms import Term
 
@@ -27,8 +27,14 @@ _WIDE_LEVELS = 3
 _SMALL_STACK = 1 << 15
 
 
-def _radix(width: int) -> int:
-    """Gives R: as long a stretch as keeps a vector's states near the first-level cache."""
+def _radix(loop: Loop) -> int:
+    """Gives R: as long a stretch as keeps a vector's states near the first-level cache.
+
+    A body that sweeps over arrays evicts them anyway, and costs the more to run again.
+    """
+    width = len(loop.initial)
+    if width <= 8 and any(ops_named(loop.body, "scratch_new")):
+        return 128
     return 64 if width <= 8 else 32 if width <= 32 else 16 if width <= 128 else 4
 
 
@@ -66,7 +72,7 @@ class Checkpoints:
         self.builder, self.changed = builder, changed
         self.bound = bound or int((loop.limit if isinstance(loop.limit, Const) else NO_LIMIT).value)
         carried = len(loop.initial)
-        self.radix = _radix_of_arrays(changed, carried, self.bound) if changed else _radix(carried)
+        self.radix = _radix_of_arrays(changed, carried, self.bound) if changed else _radix(loop)
         depth = _depth(self.radix, max(1, self.bound))
         self.columns = [(arrays.new(v.type, depth), v.type) for v in loop.initial]
         self.copies = {a: arrays.new(type, a.size * depth, a.per) for a, type in changed.items()}

@@ -6,14 +6,16 @@ from functools import partial
 
 from hawk.autodiff.races import with_race_checks
 from hawk.autodiff.refusals import unordered
-from hawk.autodiff.scratch import ScratchArrays
+from hawk.autodiff.scratch import ScratchArrays, is_of_slot
 from hawk.ir import Element, If, Loop, Op, Program, Region, Role, Scratch, Type, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
+from hawk.ir.memory import Extent
 from hawk.ir.nodes import ops_in
 from hawk.passes.hoist import hoist
 from hawk.passes.sharing.accumulations import accumulated
 from hawk.passes.sharing.items import is_effect
+from hawk.passes.slot_arrays import with_private_copies
 
 
 def changes(region: Region) -> Iterator[tuple[str, str]]:
@@ -35,6 +37,7 @@ def isolated(program: Program, inputs: Collection[str]) -> Program:
     than that is copied to scratch, and back at the end. What a loop does not change is hoisted, so
     that its derivative too is made once. `inputs` are the slots to differentiate by.
     """
+    program = with_private_copies(program)
     tables = {slot.name for slot in program.slots_of(Role.MUTABLE_TABLE)}
     if tables:
         program = with_race_checks(accumulated(program, tables, is_exact=False), inputs)
@@ -43,7 +46,7 @@ def isolated(program: Program, inputs: Collection[str]) -> Program:
     series = [s for s in program.slots if s.name in late.values() and not s.role.is_shared]
     arrays, builder = ScratchArrays(program), Builder()
     copies = {
-        Element(*row): (arrays.new(slot.type, 1, slot.name), slot.type)
+        Element(*row): (arrays.new(slot.type, 1, Extent.of_axis(slot.name)), slot.type)
         for slot in series
         for row in slot._replace(axes=0).rows
     }
@@ -96,6 +99,8 @@ class Recomputer(Copier):
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.name in ("print", "write") or (op.name == "check" and not self.checks):
+            return ()
+        if op.name == "scratch_store" and is_of_slot(op.attribute):
             return ()
         if op.name == "level":  # it holds for these inputs only, and not for the next derivative's
             return operands[1:]

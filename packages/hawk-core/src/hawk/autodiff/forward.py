@@ -18,10 +18,12 @@ from hawk.autodiff.refusals import (
 from hawk.autodiff.request import Request, assembled, check_lengths, cleaned_up, derivative_slots
 from hawk.autodiff.rules import contributions, rule_modes
 from hawk.autodiff.scratch import ScratchArrays
-from hawk.ir import Element, If, Loop, Op, Program, Row, Scratch, Value
+from hawk.ir import Const, Element, If, Loop, Op, Program, Row, Scratch, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
+from hawk.ir.nodes import slots_in_memory, slots_stored
 from hawk.ir.operations import OPERATIONS, Category
+from hawk.passes.slot_arrays import copy_array
 
 
 def push_forward(program: Program, request: Request) -> Program:
@@ -58,7 +60,7 @@ class _Forward(Recomputer):
         self.arithmetic, self.modes = Arithmetic(self.builder), rule_modes(program)
         self.varied, self.racing_reads = varied(program, request.inputs), racing_reads(program)
         self.slots = derivative_slots(program, request.names, request.outputs)
-        self.shadows = ScratchArrays(program).shadows(self.varied)
+        self.shadows = ScratchArrays(program).shadows(self.varied, self.slots)
         #: By the original's values.
         self.tangents: dict[Value, Derivative | None] = {}
 
@@ -67,8 +69,13 @@ class _Forward(Recomputer):
         check_lengths(self.builder, self.slots)
         self.inline(program.body)
         ends, stores = dict(zip(program.stores, program.body.yields, strict=True)), {}
+        in_memory, stored = slots_in_memory(program), slots_stored(program)
         for name in request.outputs:
             slot = self.slots[name]
+            if name in in_memory:
+                if name not in stored and name not in request.inputs:
+                    copy_array(self.builder, slot, Const(slot.type), slot.array)
+                continue
             for row in slot.rows:
                 own = row._replace(slot=name)
                 if own in ends or name not in request.inputs:
@@ -102,7 +109,7 @@ class _Forward(Recomputer):
                 return Derivative(builder.op(name, *values[:-1], type=type, attribute=place))
             case _, Scratch() as array:
                 kept = builder.op(op.name, values[0], type=type, attribute=self.shadows[array])
-                return arithmetic.loaded(kept, is_signed=True)
+                return arithmetic.loaded(kept, is_signed=not array.slot)
             case "select", _:
                 flat = arithmetic.flat(given[1:], values[1:3])
                 chosen = map(partial(builder.select, values[0]), flat[:2], flat[2:])
@@ -115,7 +122,7 @@ class _Forward(Recomputer):
         builder, place = self.builder, op.attribute
         if isinstance(place, Scratch) and place in self.shadows:
             tangent = self.tangents.get(op.operands[1])
-            kept = self.arithmetic.stored(tangent, operands[1].type, is_signed=True)
+            kept = self.arithmetic.stored(tangent, operands[1].type, is_signed=not place.slot)
             builder.effect(op.name, operands[0], kept, attribute=self.shadows[place])
         elif isinstance(place, Element) and place.slot in self.slots:
             table = place.slot

@@ -58,7 +58,7 @@ class _Renamer(Copier):
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         array = op.attribute
-        if not isinstance(array, Scratch):
+        if not isinstance(array, Scratch) or array.slot:
             return super().op(op, operands)
         if array not in self.lives:
             home = self.homes[-1 if op.name == "scratch_new" else 0]

@@ -14,8 +14,9 @@ from hawk.autodiff.refusals import COMPARING_ATOMICS, refuse_atomic, refuse_unor
 from hawk.autodiff.request import Request, derivative_slots
 from hawk.autodiff.scratch import ScratchArrays, begin, length
 from hawk.ir import Element, Op, Program, Role, Scratch, Slot, Statement, Value
-from hawk.ir.nodes import ops_in
+from hawk.ir.nodes import ops_in, slots_in_memory
 from hawk.passes.sharing.items import is_effect
+from hawk.passes.slot_arrays import copy_array
 
 
 class Memory:
@@ -31,14 +32,18 @@ class Memory:
         written = {*request.inputs, *overwritten(program.body)}
         self.slots = derivative_slots(program, request.names, written)
         self.arrays, self.racing_reads = ScratchArrays(program), racing_reads(program)
-        self.shadows = self.arrays.shadows(varied)
+        self.shadows = self.arrays.shadows(varied, self.slots)
+        self.in_memory = slots_in_memory(program)
 
     def clear(self) -> None:
         """Starts the cotangents that are not given as absent. A table's is added to as it is."""
+        request = self.request
         for name, slot in self.slots.items():
-            if slot.role is Role.MUTABLE_SERIES and name not in self.request.outputs:
+            if slot.role is Role.MUTABLE_SERIES and name not in request.outputs:
                 items = self.builder.length(slot.name)
                 self.builder.for_each(items, partial(self._clear_item, slot))
+            elif name in self.in_memory and name not in (*request.outputs, *request.summed):
+                copy_array(self.builder, slot, self._stored(None, slot), slot.array)
 
     def begin_shadow(self, array: Scratch) -> None:
         """Begins the life of an array's shadow, if it has one, with every cotangent absent."""
@@ -67,11 +72,15 @@ class Memory:
     ) -> Derivative | None:
         """Reverses an access. `bar` is the cotangent of a load, and it gives that of a store."""
         builder, shadow, type = self.builder, self.shadows[array], self.arrays.own[array]
+        if array.slot and not op.results and array.slot not in self.request.outputs:
+            return None
+        is_signed = not array.slot or self.request.is_signed
         old = builder.op("scratch_load", index, type=type, attribute=shadow)
-        new = self.arithmetic.stored(bar, type, is_signed=True)
+        new = self.arithmetic.stored(bar, type, is_signed=is_signed)
         new = builder.op("add", old, new) if op.results else new
-        builder.effect("scratch_store", index, new, attribute=shadow)
-        return None if op.results else self.arithmetic.loaded(old, is_signed=True)
+        if not array.slot or array.slot in self.request.inputs:
+            builder.effect("scratch_store", index, new, attribute=shadow)
+        return None if op.results else self.arithmetic.loaded(old, is_signed=is_signed)
 
     def undo_element(
         self, op: Op, element: Element, operands: Sequence[Value], bar: Derivative | None

@@ -129,7 +129,7 @@ class _Flagger(Copier, ABC):
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         results = super().op(op, operands)
         if isinstance(op.attribute, Scratch):
-            if op.attribute in self.carried:
+            if op.attribute in self.carried and not op.attribute.slot:
                 self._access_flags(op, op.attribute, operands)
             return results
         if self.varied.isdisjoint(op.results) and self.flagged.isdisjoint(op.results):

@@ -48,7 +48,7 @@ class Replayer(Recomputer):
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         array, builder = op.attribute, self.builder
-        if not isinstance(array, Scratch):
+        if not isinstance(array, Scratch) or array.slot:
             return super().op(op, operands)
         if op.name == "scratch_new":
             if array in self.arrays.own:

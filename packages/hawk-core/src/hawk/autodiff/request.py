@@ -28,6 +28,8 @@ class Request(NamedTuple):
     checks: bool = True
     #: Whether -0.0 in a derivative's plane stands for an absent derivative, and not for zero.
     is_signed: bool = False
+    #: The inputs in memory whose gradients are added to what their planes hold.
+    summed: Collection[str] = ()
 
     @property
     def names(self) -> dict[str, str]:

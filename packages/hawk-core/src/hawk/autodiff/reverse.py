@@ -39,9 +39,10 @@ def pull_back(program: Program, request: Request) -> Program:
     if request.checks:
         check_lengths(builder, slots)
     reverse.memory.clear()
+    in_memory = reverse.memory.in_memory
 
     bars: _Bars = {}
-    for name in request.outputs:
+    for name in (name for name in request.outputs if name not in in_memory):
         for row in slots[name].rows:
             seed = builder.op("load", type=slots[name].type, attribute=row)
             bars[row._replace(slot=name)] = arithmetic.loaded(seed, is_signed=request.is_signed)
@@ -50,7 +51,7 @@ def pull_back(program: Program, request: Request) -> Program:
     reverse.region(program.body, seeds, bars)
 
     stores = {}
-    for name in request.inputs:
+    for name in (name for name in request.inputs if name not in in_memory):
         for row in slots[name].rows:
             bar = bars.get(row._replace(slot=name))
             stores[row] = arithmetic.stored(bar, slots[name].type, is_signed=request.is_signed)

@@ -12,6 +12,7 @@ from hawk.autodiff.request import Request
 from hawk.definition import Definition, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue
 from hawk.ir import Program, Region, Role
+from hawk.ir.nodes import slots_stored
 from hawk.passes.derived_draws import DrawRelation, draw_relation
 from hawk.passes.draws import count_draws
 
@@ -150,7 +151,7 @@ def _floats(program: Program) -> list[str]:
 
 def _written(program: Program) -> set[str]:
     """Gives the names of the slots that it stores to or changes."""
-    return {row.slot for row in program.stores} | {slot for slot, _ in changes(program.body)}
+    return slots_stored(program) | {slot for slot, _ in changes(program.body)}
 
 
 def _state(program: Program) -> list[str]:

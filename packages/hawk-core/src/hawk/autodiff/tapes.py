@@ -103,7 +103,7 @@ class Planner:
     def _loads_in(self, region: Region, times: int, nest: Nest) -> Iterator[Load]:
         for statement in region.statements:
             match statement:
-                case Op("scratch_load", _, (result,), Scratch() as array):
+                case Op("scratch_load", _, (result,), Scratch(slot=None) as array):
                     yield Load(result, array, times, nest)
                 case Loop(_, _, (number, *_), body) if arrays_of([statement], "scratch_load"):
                     bound = self._bounds.iterations(statement)

@@ -35,6 +35,7 @@ def is_speculatable(region: Region) -> bool:
     return not any(
         isinstance(statement, Loop)
         or (isinstance(statement, Op) and not OPERATIONS[statement.name].is_pure)
+        or (isinstance(statement, Op) and statement.name == "load_at")  # it may skip its clamp
         for statement in walk(region)
     )
 

@@ -1,5 +1,6 @@
 """`jvp` and `vjp`: what counts as an input and an output, and the derivative's signature."""
 
+import math
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
@@ -14,6 +15,8 @@ from hawk.declarations import Declaration
 from hawk.definition import NEEDED, Differentiation, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, suggestion
 from hawk.ir import Program, Role, Slot, verify
+from hawk.ir.coverage import coverage
+from hawk.ir.nodes import slots_in
 from hawk.kernels import Kernel
 from hawk.passes.schedule import single_launch
 from hawk.running import wrt_names
@@ -96,7 +99,10 @@ class _Interface:
         self.who, self.original, self.prefix = f"{who}: {program.name!r}", kernel, prefix
         self.signature = Signature.of(kernel)
         self.slots = {slot.name: slot for slot in program.slots}
-        self.read = program.slots_read()
+        stored = slots_in(program.body, "scratch_store")
+        #: What becomes of the first value of each slot in memory that is stored.
+        self.covered = {name: coverage(program, self.slots[name].array) for name in stored}
+        self.read = program.slots_read() - {n for n, c in self.covered.items() if not c.may_read}
         floats = [slot for slot in program.slots if slot.type.is_float]
         self.outputs = dict.fromkeys(slot.name for slot in floats if slot.role.is_written)
         named = (
@@ -122,9 +128,10 @@ class _Interface:
 
     def _is_input(self, slot: Slot) -> bool:
         """Tells whether the slot's first value can count: it is not just overwritten."""
-        stored = self.original.program.stores
-        is_replaced = slot.rows and slot.name not in self.read and set(slot.rows) <= set(stored)
-        return not is_replaced
+        if slot.name in self.covered:
+            return self.covered[slot.name].is_needed
+        stored = sum(row.slot == slot.name for row in self.original.program.stores)
+        return slot.name in self.read or stored < math.prod(slot.shape)
 
     def _is_former_output(self, slot: Slot) -> bool:
         """Tells whether the kernel is a derivative, and has this only as its original wrote it."""

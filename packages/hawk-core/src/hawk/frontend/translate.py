@@ -14,15 +14,18 @@ from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, Library, Translation
 from hawk.frontend.parameters import signature_of
 from hawk.frontend.refusal import Refusal, refusal_for
-from hawk.frontend.values import tensors
+from hawk.frontend.values import sweeps, tensors
+from hawk.frontend.values.buffers import View
 from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
-from hawk.frontend.values.slots import local_of, rows_of
-from hawk.ir import Program, Role, Slot, Type, verify
+from hawk.frontend.values.slots import is_large, local_of, require_returnable, rows_of
+from hawk.ir import Program, Role, Row, Slot, Type, Value, verify
+from hawk.ir.nodes import slots_in
 from hawk.passes.expand import expand, uses_routines
 from hawk.passes.schedule import load_all
 from hawk.passes.scopes import with_scopes
 from hawk.passes.simplify import simplify
+from hawk.passes.slot_arrays import to_memory
 
 
 class Translator:
@@ -153,14 +156,25 @@ def _program(
     `declared` holds the parameters to their slots; otherwise they are ordinary locals.
     """
     scalars = translation.scalars
-    loads = load_all(scalars.builder, [*slots, *rest])
-    others = tuple(local_of(slot, loads) for slot in rest)
+    heap = scalars.heap
+    # The library's own code knows only values of scalars, but hands the `rest` on as it is.
+    large = [slot for slot in (*(slots if scalars.has_arrays else ()), *rest) if is_large(slot)]
+    loads = load_all(scalars.builder, [slot for slot in (*slots, *rest) if slot not in large])
+    homes = {slot.name: heap.of_slot(slot) for slot in large}
+    heap.sizes.params = {slot.name for slot in (*slots, *rest) if slot.role is Role.PARAM}
+    for slot in (*slots, *rest):
+        if slot.shape and not slot.role.is_written and slot not in large:
+            heap.rows |= {loads[row]: (slot, row) for row in slot.rows}
+    others = tuple(homes[s.name] if s in large else local_of(s, loads) for s in rest)
     arguments: dict[str, object] = {
         name: others if parameter.kind is parameter.VAR_POSITIONAL else None
         for name, parameter in closure.signature.parameters.items()
     }
-    arguments |= {slot.name: local_of(slot, loads) for slot in slots}
+    arguments |= {s.name: homes[s.name] if s in large else local_of(s, loads) for s in slots}
     frame = Frame(translation, closure, arguments, slots if declared else ())
+    for slot in large:
+        if slot.role.is_written:
+            homes[slot.name].buffers[0].owner = frame, slot.name
     returned = statements.run_function(frame)
     if scalars.heap.is_provisional:
         raise Refusal("some arrays are not yet in memory")
@@ -168,18 +182,21 @@ def _program(
     results = [] if returned is None else list(_results(scalars, RETURN, returned))
     if not declared:
         results = [(slot._replace(type=slots[0].type), value) for slot, value in results]
-    written = [
-        (slot, frame.flow.get(slot.name)) for slot in slots if slot.role.is_written and slot.rows
-    ]
-    stores = {
-        row: stored
-        for slot, value in written + results
-        for row, stored in rows_of(scalars, slot, value).items()
-        if stored is not loads.get(row)
-    }
+    written = [(s, frame.flow.get(s.name)) for s in slots if s.role.is_written and not s.axes]
+    stores: dict[Row, Value] = {}
+    for slot, value in results + written:
+        is_in_memory = slot in large or (is_large(slot) and isinstance(value, View))
+        if is_in_memory and value is not homes.get(slot.name):
+            sweeps.assign(scalars, heap.of_slot(slot), value)
+    for slot, value in written + results:
+        if not (slot.role.is_written and slot.name in heap.of_slots):
+            rows = rows_of(scalars, slot, value).items()
+            stores |= {row: stored for row, stored in rows if stored is not loads.get(row)}
     every = (*slots, *rest, *(slot for slot, _ in results))
     body = scalars.builder.block.region([*stores.values()])
     program = simplify(Program(closure.name, every, body, tuple(stores)))
+    if heap.of_slots:
+        program = to_memory(program, slots_in(program.body, "scratch_load"))
     if arrays := scalars.heap.scratch:
         from hawk.passes.promote import promote
 
@@ -191,6 +208,11 @@ def _program(
 def _results(scalars: Scalars, name: str, value: object) -> Iterator[tuple[Slot, object]]:
     """A slot for each number and vector in what a body returns."""
     scalars.builder.step()
+    if scalars.has_arrays and sweeps.is_large(value):
+        require_returnable(value)
+        view = sweeps.in_memory(scalars, value)
+        yield Slot(name, Role.RESULT, view.kind.type, view.known_shape), view
+        return
     if is_scalar(value) or is_array(value):
         value = tensors.array(scalars, value)
         items = tensors.items_of(value)

@@ -14,7 +14,7 @@ class NumPyBackend(Backend):
     target = "numpy"
     device = "cpu"
     priority = -1  # below a third party's, so that it runs unnamed only when it is alone
-    native = frozenset({"print", "scratch_new"})
+    native = frozenset({"load_at", "print", "scratch_new"})
 
     def compile(self, program: Program, cache: Cache) -> Executable:
         return Interpreted(program)

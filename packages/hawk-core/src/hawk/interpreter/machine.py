@@ -106,6 +106,8 @@ class Machine:
                 # A copy, since the stores may change the plane. A bool's byte may be any number.
                 values = np.broadcast_to(self.row(row), len(samples))
                 return [values.view(np.uint8) != 0 if values.dtype == bool else values.copy()]
+            case "load_at", ir.Row(name):
+                return [self.arguments.arrays[name].take(operands[0], mode="clip")]
             case "sample", _:
                 return [samples + (self.batch.start + self.arguments.first_sample)]
             case "step", _:

@@ -62,6 +62,10 @@ class Builder:
         """Tells whether a statement written now may use `value`."""
         return isinstance(value, Const) or self._homes[value].is_open
 
+    def origin(self, value: Value) -> Op | None:
+        """Gives the operation that made a value, if one did."""
+        return self._origins.get(value)
+
     def variable(self, type: Type) -> Var:
         """Gives a new variable that belongs to the current block."""
         variable = Var(type)

@@ -4,7 +4,7 @@ A life takes in whole statements of the region that scopes it. So it lasts throu
 of a loop that uses it, and through both sides of a branch, in whichever order a vector runs them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from hawk.ir.memory import Scratch
@@ -42,11 +42,11 @@ def lives_in(body: Region) -> list[Life]:
     return sorted((life for life in tracer.lives if life.accesses), key=lambda one: one.span.start)
 
 
-def most_live(lives: Iterable[Life]) -> int:
+def most_live(lives: Iterable[Life], size: Callable[[Scratch], int] = lambda a: a.size) -> int:
     """Counts the most items that are live at once."""
     changes: list[tuple[int, int]] = []
     for life in lives:
-        changes += (life.span.start, life.array.size), (life.span.stop, -life.array.size)
+        changes += (life.span.start, size(life.array)), (life.span.stop, -size(life.array))
     most = live = 0
     for _, change in sorted(changes):
         live += change

@@ -5,14 +5,14 @@ import math
 from hawk.errors import IRError
 from hawk.ir.lifetimes import lives_in, most_live
 from hawk.ir.memory import Scratch
-from hawk.ir.nodes import Loop, Op, Program, regions_of
+from hawk.ir.nodes import Loop, Op, Program, regions_of, slots_in_memory
 from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.values import Const
 
 #: The most operations in a program.
 MAX_SIZE = 250_000
-#: The most numbers in one sample's planes. All are live at once, and LLVM's time to place what is
-#: live grows with its square.
+#: The most rows of the planes that are not in memory. All are live at once, and LLVM's time to
+#: place what is live grows with its square.
 MAX_ROWS = 20_000
 #: How deep branches may nest. A loop takes more of Python's stack, in a derivative above all.
 MAX_NESTING, LOOP_LEVELS = 120, 2
@@ -49,8 +49,10 @@ def require_within_limits(program: Program) -> None:
                 inner = depth + (LOOP_LEVELS if isinstance(statement, Loop) else 1)
                 pending += [(own, inner) for own in regions_of(statement)]
     _require(program, size, MAX_SIZE, "operations", SMALLER)
-    rows = sum(math.prod(slot.shape) for slot in program.slots if not slot.axes)
-    _require(program, rows, MAX_ROWS, "numbers in a sample's arguments and results", SMALLER)
+    planes = {slot.name: math.prod(slot.shape) for slot in program.slots if not slot.axes}
+    if sum(planes.values()) > MAX_ROWS:
+        rows = sum(planes[name] for name in planes.keys() - slots_in_memory(program))
+        _require(program, rows, MAX_ROWS, "numbers in a sample's arguments and results", SMALLER)
     if sum(array.size for array in scratch) > MAX_SCRATCH:
         held = most_live(lives_in(program.body))
         _require(program, held, MAX_SCRATCH, "numbers of scratch in use at once", _LEANER)

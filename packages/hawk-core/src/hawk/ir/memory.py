@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import enum
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from hawk.ir.types import Array, Type
+from hawk.ir.values import Const
+
+#: Work on more items than this is a loop. On fewer it is written out, so they can be registers.
+SMALL = 64
 
 
 class Role(enum.Enum):
@@ -99,6 +104,11 @@ class Slot(NamedTuple):
         """One row for each component of a value. A table or a series has none."""
         count = 0 if self.axes else math.prod(self.shape)
         return [Row(self.name, component) for component in range(count)]
+
+    @property
+    def array(self) -> Scratch:
+        """The scratch that stands for its rows, in a program that has the slot in memory."""
+        return Scratch(f"={self.name}", math.prod(self.shape))
 
 
 class Row(NamedTuple):
@@ -213,17 +223,44 @@ class Constants(NamedTuple):
             return self.exact(type).astype(type.dtype)
 
 
+GREATEST = "greatest"
+
+
+class Extent(NamedTuple):
+    """A formula for a number that all samples share, such as `2 * n + len(table)`.
+
+    Each node is a pure operation, or the `GREATEST` of its operands. A leaf is a constant, a
+    param's `load` or a `length`.
+    """
+
+    name: str
+    type: Type
+    operands: tuple[Extent | Const, ...] = ()
+    place: Row | Axis | None = None
+
+    @classmethod
+    def of_axis(cls, slot: str, number: int = 0) -> Extent:
+        """Gives the length of a table or a series."""
+        return cls("length", Type.I64, (), Axis(slot, number))
+
+    def nodes(self) -> Iterator[Extent]:
+        """Yields its operations, from the outermost."""
+        yield self
+        for operand in self.operands:
+            if isinstance(operand, Extent):
+                yield from operand.nodes()
+
+
 class Scratch(NamedTuple):
     """An array that each sample has to itself. An element has any value until it is written.
 
     It lives from a `scratch_new` to the end of the region that holds that, or else as long as the
-    sample.
+    sample. No backend sees a slot's `array`, or one with a `per`: the passes replace them.
 
     Args:
         name: Tells it from the program's other arrays.
         size: The number of its elements.
-        per: A series, if the array has `size` elements for each item of that. The passes replace
-            such an array, so no backend sees one.
+        per: If given, the array has `size` elements this many times over.
 
     Examples:
         >>> Scratch("stack", 64)
@@ -232,7 +269,12 @@ class Scratch(NamedTuple):
 
     name: str
     size: int
-    per: str | None = None
+    per: Extent | None = None
+
+    @property
+    def slot(self) -> str | None:
+        """The slot whose `array` it is. It then starts with the argument, and its end is stored."""
+        return self.name[1:] if self.name.startswith("=") else None
 
 
-Attribute = Row | Element | Axis | Constants | Scratch | tuple[str, ...] | None
+Attribute = Row | Element | Axis | Constants | Scratch | Extent | tuple[str, ...] | None

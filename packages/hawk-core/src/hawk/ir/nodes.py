@@ -3,15 +3,18 @@
 A program is a function of one sample. It loads rows of its slots, and yields the values to store
 in them. All loads precede all stores, so one array may serve as an input and an output. Tables and
 series have no rows: they are read and written where they lie, at run-time indices.
+
+A slot may be in memory instead. The program then uses its `array`, and none of its rows.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hawk.ir.memory import Attribute, Element, Role, Row, Scratch, Slot
+from hawk.ir.memory import SMALL, Attribute, Element, Role, Row, Scratch, Slot
 from hawk.ir.types import Type
 from hawk.ir.values import Value, Var
 
@@ -173,13 +176,35 @@ class Program:
         >>> parse("program p { input x: f64 input y: f64 %0: f64 = load() <y[0]> }").slots_read()
         {'y'}
         """
-        places = (op.attribute for op in ops_named(self.body, "load", "read", "peek"))
-        return {place.slot for place in places if isinstance(place, Row | Element)}
+        return slots_in(self.body, "load", "load_at", "read", "peek", "scratch_load")
 
     @property
     def mask(self) -> Slot | None:
         """The slot that says that a sample has finished, if there is one."""
         return next((slot for slot in self.slots if slot.role.is_mask), None)
+
+
+def slots_in(region: Region, *names: str) -> set[str]:
+    """Gives the names of the slots on which these operations work."""
+    places = (op.attribute for op in ops_named(region, *names))
+    return {p.slot for p in places if isinstance(p, Row | Element | Scratch) and p.slot is not None}
+
+
+def slots_stored(program: Program) -> set[str]:
+    """Gives the names of the planes that a program stores, by their rows or their arrays."""
+    return {row.slot for row in program.stores} | slots_in(program.body, "scratch_store")
+
+
+def slots_in_memory(*programs: Program) -> set[str]:
+    """Gives the names of the slots whose arrays are used, and of large ones whose rows are not."""
+    shaped = {slot for one in programs for slot in one.slots if slot.shape and not slot.axes}
+    large = {slot.name for slot in shaped if math.prod(slot.shape) > SMALL}
+    used: set[str] = set()
+    for program in programs if shaped else ():
+        used |= slots_in(program.body, "scratch_load", "scratch_store")
+        if large:
+            large -= slots_in(program.body, "load") | {row.slot for row in program.stores}
+    return used | large
 
 
 def regions_of(statement: Statement) -> tuple[Region, ...]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawk.ir import meanings, slopes
-from hawk.ir.memory import Axis, Constants, Element, Row, Scratch
+from hawk.ir.memory import Axis, Constants, Element, Extent, Row, Scratch
 from hawk.ir.nodes import Op
 from hawk.ir.slopes import Slope, opposite, over, same, sign
 from hawk.ir.types import ANY, BITS, FLOATS, INTEGERS, NUMBERS, Array, Type
@@ -196,6 +196,10 @@ _RECORDS = [
     _philox("philox_high", 1),
     # A row's value at the launch. It stands only at a program's top level.
     Operation("load", Category.SOURCE, Rule((), T), attribute=Row),
+    # A param's component, at a clamped index. Only a backend that calls it native sees one.
+    Operation("load_at", Category.SOURCE, Rule((I64,), T), attribute=Row),
+    # The room for an array's `per`, which is at least its value. `passes.extents` removes it.
+    Operation("extent", Category.SOURCE, Rule((), I64), attribute=Extent),
     # The sample's number in the whole ensemble, and the launch's step.
     Operation("sample", Category.SOURCE, Rule((), I64)),
     Operation("step", Category.SOURCE, Rule((), I64)),
@@ -278,4 +282,7 @@ REQUIRED = frozenset(
     name
     for name, operation in OPERATIONS.items()
     if operation.category not in (Category.ROUTINE, Category.HINT, Category.SCOPE, Category.MARK)
-) - {"calls", "check", "claim", "contribute", "derivative", "draw", "order", "print"}
+).difference(
+    ("calls", "check", "claim", "contribute", "derivative", "draw", "extent", "order"),
+    ("load_at", "print"),
+)

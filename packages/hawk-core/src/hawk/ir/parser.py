@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from hawk.errors import IRError
-from hawk.ir.memory import Attribute, Axis, Constants, Element, Role, Row, Scratch, Slot
+from hawk.ir.memory import Attribute, Axis, Constants, Element, Extent, Role, Row, Scratch, Slot
 from hawk.ir.nodes import If, Location, Loop, Op, Program, Region, Statement
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.types import Type
@@ -161,9 +161,13 @@ class _Parser:
         if cls in (Row, Element, Axis, Scratch):
             place: Attribute = cls(*self.subscript())
             if isinstance(place, Scratch) and self.accept("per"):
-                place = place._replace(per=self.name())
+                place = place._replace(per=self.per())
             self.expect(">")
             return place
+        if cls is Extent:
+            extent = self.extent()
+            self.expect(">")
+            return extent
         if cls is not Constants:
             return self.several(self.name, ">")
         if self.accept("#"):
@@ -176,6 +180,28 @@ class _Parser:
         else:
             constants = Constants.of(np.array(self.several(self.integer, ">"), np.int64), Type.I64)
         return self.constants.setdefault(str(len(self.constants)), constants)
+
+    def per(self) -> Extent:
+        """Reads a formula in brackets, or a name, which stands for that slot's length."""
+        if not self.accept("("):
+            return Extent.of_axis(self.name())
+        extent = self.extent()
+        self.expect(")")
+        return extent
+
+    def extent(self) -> Extent:
+        type, name = self.type(), self.name()
+        self.expect("(")
+        extent = Extent(name, type, self.several(self.part_of_extent, ")"))
+        if not self.accept("<"):
+            return extent
+        place = (Row if name == "load" else Axis)(*self.subscript())
+        self.expect(">")
+        return extent._replace(place=place)
+
+    def part_of_extent(self) -> Extent | Const:
+        is_constant = self.next in _TYPES and self.tokens[self.position + 1][0] == "("
+        return self.constant() if is_constant else self.extent()
 
     def location(self) -> Location | None:
         if not self.accept("@"):
@@ -199,6 +225,9 @@ class _Parser:
     def value(self) -> Value:
         if self.next not in _TYPES:
             return self.read(self.variables.__getitem__, "a defined value")
+        return self.constant()
+
+    def constant(self) -> Const:
         type = self.type()
         self.expect("(")
         if self.accept("undefined"):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from hawk.ir.memory import Axis, Constants, Element, Row, Scratch
+from hawk.ir.memory import Axis, Constants, Element, Extent, Row, Scratch
 from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement
 from hawk.ir.values import Const, Value
 
@@ -45,6 +45,13 @@ def _name(name: str) -> str:
     return name if name.isascii() and name.isidentifier() else json.dumps(name)
 
 
+def _formula(extent: Extent | Const) -> str:
+    if isinstance(extent, Const):
+        return repr(extent)
+    place = f" <{_name(extent.place[0])}[{extent.place[1]}]>" if extent.place else ""
+    return f"{extent.type} {extent.name}({', '.join(map(_formula, extent.operands))}){place}"
+
+
 class _Printer:
     """Collects the lines, and numbers the variables and the tables of constants as they come."""
 
@@ -56,8 +63,12 @@ class _Printer:
 
     def attribute(self, op: Op) -> str:
         match op.attribute:
-            case Scratch(name, size, str(series)):
+            case Scratch(name, size, Extent("length", _, _, Axis(series, 0))):
                 return f" <{_name(name)}[{size}] per {_name(series)}>"
+            case Scratch(name, size, Extent() as per):
+                return f" <{_name(name)}[{size}] per ({_formula(per)})>"
+            case Extent() as extent:
+                return f" <{_formula(extent)}>"
             case Row(name, n) | Element(name, n) | Axis(name, n) | Scratch(name, n):
                 return f" <{_name(name)}[{n}]>"
             case Constants() as constants:

@@ -83,8 +83,9 @@ def of_limited(d: Term, x: Term, orders: Term, is_sound: Term, _: Term) -> Term 
     if orders.constant:
         return d * x.limited(orders.constant - 1, is_sound)
     message = (
-        "this derivative of det, beyond the first, is not available for a matrix above 8 x 8 that "
-        "is so near to singular; split the determinant into smaller ones"
+        "this derivative of det, qr, eigh or lstsq is not available at this order, or for a matrix "
+        "so near to singular or to having equal eigenvalues; split a large determinant into "
+        "smaller ones, or take stop_gradient of the matrix"
     )
     d.builder.check(is_sound.value, message)
     return None

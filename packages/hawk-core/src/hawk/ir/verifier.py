@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from hawk.errors import FAULTS, IRError
 from hawk.ir.limits import MAX_SCRATCH, require_within_limits
-from hawk.ir.memory import Axis, Constants, Element, Role, Row, Scratch
-from hawk.ir.nodes import If, Location, Loop, Op, Program, Region, operands_of
+from hawk.ir.memory import GREATEST, Axis, Constants, Element, Extent, Role, Row, Scratch
+from hawk.ir.nodes import If, Location, Loop, Op, Program, Region, operands_of, slots_in
 from hawk.ir.operations import OPERATIONS, USES, Category
 from hawk.ir.types import Type
 from hawk.ir.values import Const, Value, Var
@@ -18,8 +18,8 @@ MAX_WIDTH = 1 << 16
 #: The most axes of a table, and of one value. NumPy has room for 64 in all, and a run adds a few.
 MAX_AXES = 32
 _MOST_IN_ALL = 48
-_AXES = dict.fromkeys((Role.TABLE, Role.MUTABLE_TABLE), range(1, MAX_AXES + 1))
-_AXES |= dict.fromkeys((Role.SERIES, Role.MUTABLE_SERIES), range(1, 3))
+_INDEXED = Role.TABLE, Role.MUTABLE_TABLE, Role.SERIES, Role.MUTABLE_SERIES
+_AXES = dict.fromkeys(_INDEXED, range(1, MAX_AXES + 1))
 
 
 def verify(program: Program) -> None:
@@ -93,9 +93,14 @@ class _Verifier:
         types = [self.row(row) for row in program.stores]
         for name, _ in program.stores:
             self.require(self.slots[name].role.is_written, f"slot {name!r} is read-only")
-        for slot in program.slots_of(Role.RESULT):
-            self.require(stored.issuperset(slot.rows), f"result {slot.name!r} is not stored")
         self.region(program.body, (), types)
+        in_memory = {array.slot for array in self.scratch} - {None}
+        if in_memory:
+            by_rows = slots_in(program.body, "load") | {name for name, _ in stored}
+            self.require(in_memory.isdisjoint(by_rows), "a slot has both rows and an array in use")
+        for slot in program.slots_of(Role.RESULT):
+            is_stored = slot.name in in_memory or stored.issuperset(slot.rows)
+            self.require(is_stored, f"result {slot.name!r} is not stored")
 
     def row(self, row: Row) -> Type:
         """Checks that a row exists, and gives its type."""
@@ -153,9 +158,13 @@ class _Verifier:
 
         match op.attribute:
             case Row() as row:
-                self.require(top, "a load stands inside a region")
+                self.require(top or op.name == "load_at", "a load stands inside a region")
                 self.require(self.row(row) is results[0], f"a load mistypes {row.slot!r}")
                 self.require(self.slots[row.slot].role is not Role.RESULT, "a result is loaded")
+                is_whole = self.slots[row.slot].role is Role.PARAM and not row.component
+                self.require(is_whole or op.name == "load", "load_at needs a param's first row")
+            case Extent() as extent:
+                self.require(self.is_extent(extent), "an extent is ill formed")
             case Element():
                 pass
             case Axis(name, number):
@@ -172,7 +181,8 @@ class _Verifier:
                 if op.name != "scratch_new":
                     held = (operands + results)[1]
                     fits &= self.scratch.setdefault(array, held) is held
-                fits &= per is None or (per in self.slots and self.slots[per].axes > 0)
+                fits &= per is None or self.is_extent(per)
+                fits &= array.slot is None or self.may_use_slot(op, array)
                 self.require(fits, f"scratch {name!r} is misdeclared")
             case tuple(strings) if op.name == "check":
                 self.require(len(strings) == 2 and strings[0] in FAULTS, "a check has no fault")
@@ -198,6 +208,37 @@ class _Verifier:
         if op.name == "bitcast":
             sized = operands[0] not in (Type.FLOAT, Type.BOOL)
             self.require(sized and operands[0].bits == results[0].bits, "a bitcast changes width")
+
+    def may_use_slot(self, op: Op, array: Scratch) -> bool:
+        """Tells whether an array is a plane's or a param's, and the operation suits that."""
+        slot = self.slots.get(array.slot or "")
+        if not slot or slot.axes or not slot.shape or slot.array != array:
+            return False
+        is_load = op.name == "scratch_load" and slot.role is not Role.RESULT
+        is_store = op.name == "scratch_store" and slot.role.is_written
+        return (is_load or is_store) and self.scratch[array] is slot.type
+
+    def is_extent(self, extent: Extent) -> bool:
+        """Tells whether a formula gives an i64, by pure operations on params and lengths."""
+        for name, type, operands, place in extent.nodes():
+            if (
+                name == GREATEST
+                and {x.type for x in operands} == {type} == {Type.I64}
+                and not place
+            ):
+                continue
+            operation, slot = OPERATIONS.get(name), self.slots.get(place[0]) if place else None
+            if not operation or not operation.rule.accepts([x.type for x in operands], [type]):
+                return False
+            if isinstance(place, Row) and slot:
+                fits = name == "load" and slot.role is Role.PARAM and self.row(place) is type
+            elif isinstance(place, Axis) and slot:
+                fits = name == "length" and 0 <= place.number < slot.axes
+            else:
+                fits = not place and name != "bitcast" and operation.meaning is not None
+            if not fits:
+                return False
+        return extent.type is Type.I64
 
     def is_claim(self, strings: tuple[str, ...], indices: list[Type]) -> bool:
         if len(strings) != 4 or strings[0] not in self.slots or strings[2] not in USES:

@@ -8,32 +8,45 @@ import numpy as np
 
 import hawk.math
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import sweeps, tensors, views
+from hawk.frontend.values import reshaping, sweeps, tensors, views
 from hawk.frontend.values.budget import require_room
-from hawk.frontend.values.buffers import SMALL, View, require_size
+from hawk.frontend.values.buffers import View, require_size
 from hawk.frontend.values.identity import fresh, made_from, part_of
 from hawk.frontend.values.iteration import unrolled
 from hawk.frontend.values.model import INT, LocalList, Num, NumberKind, Tensor
-from hawk.frontend.values.objects import constant, describe, is_array
+from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.table_arrays import with_arrays
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, is_constant
 from hawk.ir import Type
+from hawk.ir.memory import SMALL
 from hawk.library import builtins, elementary
 from hawk.library.builtins import Handler
 
 _OTHER_TYPES = {type.dtype: type for type in (Type.I64, Type.I32, Type.U32, Type.BOOL)}
 
 
-def _vec(scalars: Scalars, first: object, *rest: object) -> Tensor:
-    parts = [tensors.items_of(part) for part in (first, *rest)]
-    if any(part.ndim > 1 for part in parts):
+def _vec(scalars: Scalars, first: object, *rest: object) -> object:
+    parts = first, *rest
+    if any(len(_shape(scalars, part)) > 1 for part in parts):
         raise Refusal("vec takes numbers and vectors; use mat for a matrix")
-    return Tensor(builtins.float_(scalars, x) for part in parts for x in part.flat)
+    if any(isinstance(part, View) for part in parts) and sweeps.needs_loop(scalars, *parts):
+        joined = views.joined(scalars, [[x] if is_scalar(x) else x for x in parts], np.hstack)
+        return _converted(scalars, joined, float)
+    return Tensor(
+        builtins.float_(scalars, x) for part in parts for x in tensors.items_of(part).flat
+    )
 
 
 def _mat(scalars: Scalars, first: object, *rest: object) -> object:
-    rows = tensors.items_of([first, *rest] if rest else first)
+    given = [first, *rest] if rest else first
+    parts = given if isinstance(given, tuple | list) else [given]
+    if any(isinstance(part, View) for part in parts) and sweeps.needs_loop(scalars, *parts):
+        matrix = _array(scalars, given, float)
+        if isinstance(matrix, View) and len(matrix.shape) == 2:
+            return matrix
+    rows = tensors.items_of(given)
     if rows.ndim not in (1, 2):
         raise Refusal("mat takes its rows, each a vector or a sequence, as in mat([a, b], [c, d])")
     return Tensor((builtins.float_(scalars, x) for x in rows.flat), (-1, rows.shape[-1]))
@@ -41,15 +54,18 @@ def _mat(scalars: Scalars, first: object, *rest: object) -> object:
 
 def _array(scalars: Scalars, value: object, dtype: object = None) -> object:
     """`np.array`, which always copies."""
-    if isinstance(value, TableView) and (not dtype or value.slot.type.is_float):
-        return value
+    if isinstance(value, TableView):
+        is_fixed = not value.slot.role.is_written or not scalars.has_arrays
+        if is_fixed and (not dtype or _type_of(dtype) is value.slot.type):
+            return value  # nothing can tell it from a copy, as it cannot be written
+    value = with_arrays(scalars, value)
     if isinstance(value, np.ndarray):  # it may be a table, too large to dissolve
         tensors.require_numbers(value)
         result: object = value.copy()
     elif isinstance(value, View):
         result = builtins.each(scalars, lambda x: x, value)
     elif isinstance(value, tuple | list) and sweeps.needs_loop(scalars, *value):
-        result = views.joined(scalars, value, np.array)
+        result = reshaping.stacked(scalars, value)
     else:
         result = tensors.array(scalars, value)
     return result if dtype is None else _converted(scalars, result, dtype)
@@ -57,8 +73,10 @@ def _array(scalars: Scalars, value: object, dtype: object = None) -> object:
 
 def _asarray(scalars: Scalars, a: object, dtype: Any = None) -> object:
     """`np.asarray`, which gives an array of the right type as it is."""
+    if isinstance(a, TableView) and (not dtype or _type_of(dtype) is a.slot.type):
+        return a
     is_same = dtype is None or (is_array(a) and _type_of(dtype) is sweeps.kind_of(scalars, a).type)
-    if is_array(a) and is_same and scalars.has_arrays:
+    if is_array(a) and is_same and (scalars.has_arrays or (isinstance(a, View) and a.is_large)):
         return a
     return made_from(scalars, _array(scalars, a, dtype), [a], by_numpy=True)
 
@@ -72,6 +90,9 @@ def transposed(scalars: Scalars, a: Any) -> object:
 
 def _rearrange(function: Any, scalars: Scalars, /, first: Any, *args: Any, **named: Any) -> object:
     """Applies a NumPy function that only moves the items of one array, or joins several."""
+    if isinstance(first, View) and not (first.has_known_shape and is_constant([args, named])):
+        result = reshaping.rearranged(scalars, function, first, args, named)
+        return _part_or_copy(scalars, result, first)
     args, named = as_python((args, named), f"each further argument of {function.__name__}")
     orders = {x.upper() for x in (*args, *named.values()) if isinstance(x, str)}
     if orders & {"A", "K"} and not isinstance(first, np.ndarray):
@@ -81,21 +102,26 @@ def _rearrange(function: Any, scalars: Scalars, /, first: Any, *args: Any, **nam
         return function(items, *args, **named)
 
     parts = unrolled(first) if function in _JOINING else [first]
+    if function in (np.tile, np.repeat) and not isinstance(first, np.ndarray):
+        counts = args[0] if args else named.get("reps", named.get("repeats", 1))
+        _require_room_for_copies(function, first, counts)
     if function in _JOINING and not is_constant(parts) and sweeps.needs_loop(scalars, *parts):
         return made_from(scalars, views.joined(scalars, parts, move), parts)
     if isinstance(first, View) and function not in _JOINING and not _fills(function, first):
-        return fresh(scalars, views.rearranged(scalars, first, move))
+        return _part_or_copy(scalars, views.rearranged(scalars, first, move), first)
+    if (
+        isinstance(first, View)
+        and first.is_large
+        and scalars.has_arrays
+        and function not in _JOINING
+    ):
+        return made_from(scalars, views.padded(scalars, first, move), parts)
     if isinstance(first, np.ndarray):
         source: Any = first
     else:
         source = (
             [*map(tensors.items_of, parts)] if function in _JOINING else tensors.items_of(first)
         )
-    if function in (np.tile, np.repeat) and source is not first:
-        given = args[0] if args else named.get("reps", named.get("repeats", 1))
-        copies = in_python(np.asarray, given, float)
-        times = copies.prod() if function is np.tile else copies.mean() if copies.size else 0
-        require_room(int(np.size(source) * times), f"this {function.__name__}")
     result = moved = in_python(move, source)
     if source is not first:
         require_room(getattr(moved, "size", 1), "this array")
@@ -111,6 +137,21 @@ def _rearrange(function: Any, scalars: Scalars, /, first: Any, *args: Any, **nam
     return made_from(scalars, result, parts, by_numpy=True)
 
 
+def _require_room_for_copies(function: Any, a: object, counts: object) -> None:
+    """Refuses a `tile` or a `repeat` before NumPy would run out of memory for it."""
+    copies = in_python(np.asarray, counts, float)
+    times = copies.prod() if function is np.tile else copies.mean() if copies.size else 0
+    if isinstance(a, View):
+        require_size(int(math.prod(a.known_shape) * times))
+    else:
+        require_room(int(tensors.items_of(a).size * times), f"this {function.__name__}")
+
+
+def _part_or_copy(scalars: Scalars, result: object, whole: View) -> object:
+    is_part = isinstance(result, View) and result.buffers == whole.buffers
+    return part_of(scalars, result, whole) if is_part else made_from(scalars, result, [whole])
+
+
 def _fills(function: object, a: object) -> bool:
     """Whether a function adds zeros to the items that it moves."""
     return function in (np.tril, np.triu) or (
@@ -121,7 +162,13 @@ def _fills(function: object, a: object) -> bool:
 def _append(scalars: Scalars, arr: object, values: object, axis: object = None) -> object:
     parts = [arr, values]
     if axis is None:
-        parts = [Tensor(tensors.items_of(part).flat) for part in parts if not _is_nothing(part)]
+        parts = [
+            _rearrange(np.ravel, scalars, x)
+            if isinstance(x, View)
+            else Tensor(tensors.items_of(x).flat)
+            for x in parts
+            if not _is_nothing(x)
+        ]
     joined = _rearrange(np.concatenate, scalars, parts, 0 if axis is None else axis)
     return joined if len(parts) == 2 else _array(scalars, joined, float)  # to NumPy, [] is floats
 
@@ -159,7 +206,10 @@ def _full_like(scalars: Scalars, a: object, fill_value: object, dtype: object = 
 
 
 def _filled(scalars: Scalars, shape: object, fill_value: object) -> object:
-    """An array of a constant shape, with a number or an array broadcast to it."""
+    """An array of a shape, with a number or an array broadcast to it."""
+    if not is_constant(shape) and scalars.has_arrays:
+        lengths, bounds = reshaping.checked_shape(scalars, shape)
+        return builtins.each(scalars, lambda _, x: x, sweeps.filled(lengths, bounds, 0), fill_value)
     shape = _new_shape(shape)
     if not scalars.has_arrays or math.prod(shape) <= SMALL:
         return tensors.array(scalars, tensors.value_of(tensors.spread(fill_value, shape)))
@@ -214,7 +264,7 @@ def _tolist(scalars: Scalars, a: object) -> object:
 
 
 def _full(scalars: Scalars, shape: object, fill_value: object, dtype: object = None) -> object:
-    if is_constant(fill_value):
+    if is_constant([shape, fill_value]):
         return _constant(np.full, scalars, shape, fill_value, dtype)
     item = fill_value if dtype is None else _array(scalars, fill_value, dtype)
     return _filled(scalars, shape, item)
@@ -226,6 +276,9 @@ def _copy(scalars: Scalars, a: object) -> object:
 
 def _constant(function: Any, scalars: Scalars, /, shape: object, *args: Any, **named: Any) -> Any:
     """The array of one constant that `function` gives."""
+    if not is_constant(shape) and scalars.has_arrays:
+        one: Any = builtins.on_constants(function, scalars, 1, *args, **named)
+        return _filled(scalars, shape, from_python(one[0]))
     return builtins.on_constants(function, scalars, _new_shape(shape), *args, **named)
 
 
@@ -238,7 +291,9 @@ def _new_shape(shape: object) -> tuple[int, ...]:
 
 def _as_value(function: Any, scalars: Scalars, /, *args: object, **named: object) -> object:
     """The constant array that `function` gives, as a vector or a matrix."""
-    return tensors.array(scalars, builtins.on_constants(function, scalars, *args, **named))
+    array = builtins.on_constants(function, scalars, *args, **named)
+    is_large = scalars.has_arrays and sweeps.is_large(array)
+    return sweeps.copied(scalars, array) if is_large else tensors.array(scalars, array)
 
 
 _MOVING_METHODS = "diagonal", "flatten", "ravel", "reshape", "squeeze", "swapaxes", "transpose"

@@ -255,6 +255,9 @@ LIST_METHODS: dict[str, Handler] = {
     "copy": HANDLERS[list],
 }
 
+#: What these give, or the list that they change, holds their arguments from then on.
+KEEPING = {_reversed, _zip, _enumerate, LIST_METHODS["append"], LIST_METHODS["extend"]}
+
 DICT_METHODS: dict[str, Handler] = {
     "keys": lambda scalars, mapping: tuple(mapping),
     "values": lambda scalars, mapping: tuple(mapping.values()),

@@ -1,13 +1,16 @@
 """The handlers of the functions that exist only in a kernel: atomics, indices and intrinsics."""
 
 import itertools
+from collections.abc import Sequence
 from functools import partial, reduce
 
 import hawk.math
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import sweeps, tensors
-from hawk.frontend.values.buffers import View
-from hawk.frontend.values.model import Num, NumberKind, Scalar
+from hawk.frontend.values.buffers import Shape, View, origins_of, with_origins
+from hawk.frontend.values.identity import is_value
+from hawk.frontend.values.iteration import RuntimeRange
+from hawk.frontend.values.model import FormatString, Num, NumberKind, Scalar
 from hawk.frontend.values.objects import describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
@@ -33,7 +36,9 @@ def _draw(scalars: Scalars, seed: object, tag: object) -> Num:
 
 
 def _require(scalars: Scalars, condition: object, problem: object) -> None:
-    if not isinstance(problem, str):  # it quotes a shape that only a run can tell
+    if isinstance(problem, FormatString) and scalars.has_arrays:  # a size that only a run can tell
+        problem = problem.template.format(*["?"] * len(problem.numbers))
+    if not isinstance(problem, str):
         raise Refusal(
             "this function takes vectors and matrices, not a table or a series; "
             "make one of its items, as in vec(t[0], t[1])"
@@ -49,6 +54,8 @@ def _order(scalars: Scalars, points: object) -> object:
         return Num(points.order(scalars))
     if is_constant(points):
         return intrinsics.order(as_python(points, "the points"))
+    if isinstance(points, View) and points.is_large:
+        return _order_by_loop(scalars, points)
     items = tensors.items_of(points)
     type = scalars.kind(items.flat[0]).type
     values = [scalars.lift(point, type) for point in items]
@@ -58,9 +65,26 @@ def _order(scalars: Scalars, points: object) -> object:
     return Num(order)
 
 
+def _order_by_loop(scalars: Scalars, points: View) -> Scalar:
+    def step(found: Sequence[Scalar], at: Shape) -> list[Scalar]:
+        pair = points.load(*at), points.load(scalars.heap.integer("add", at[0], 1))
+        own = Num(order_of_pair(scalars.builder, *(point.value for point in pair)))
+        return [scalars.binary("or", found[0], own)]
+
+    return sweeps.fold(scalars, (scalars.heap.integer("sub", points.shape[0], 1),), step, [0])[0]
+
+
 def _limited(scalars: Scalars, x: object, orders: int, is_sound: object) -> Num:
     operands = scalars.lift(x, Type.FLOAT), Const(Type.FLOAT, orders), scalars.truth(is_sound)
     return Num(scalars.builder.op("limited", *operands))
+
+
+def _surrogate(scalars: Scalars, value: object, like: object) -> object:
+    if not isinstance(like, Num):
+        return value
+    return Num(
+        scalars.builder.op("surrogate", *(scalars.lift(x, Type.FLOAT) for x in (value, like)))
+    )
 
 
 def _as_determinant(scalars: Scalars, value: object, rows: object) -> object:
@@ -96,7 +120,8 @@ def _stop_gradient(scalars: Scalars, x: object) -> object:
         if isinstance(leaf, TableView):
             raise Refusal("stop_gradient takes numbers and vectors, not a table; pass it an item")
         if isinstance(leaf, View):
-            return sweeps.copied(scalars, sweeps.elementwise(scalars, detached, leaf))
+            copy = sweeps.copied(scalars, sweeps.elementwise(scalars, detached, leaf))
+            return with_origins(copy, origins_of(leaf)) if is_value(leaf) else copy
         values = float_values(leaf)
         return Num(scalars.builder.op("detach", *values, type=values[0].type)) if values else leaf
 
@@ -129,8 +154,11 @@ HANDLERS: dict[object, Handler] = {
     hawk.math.step_index: lambda scalars: Num(scalars.builder.op("step")),
     intrinsics.type_of: lambda scalars, x: scalars.kind(x).type,
     intrinsics.known: lambda scalars, value, what: as_python(value, what),
+    intrinsics.is_known: lambda scalars, value: is_constant(value),
     intrinsics.require: _require,
     intrinsics.draw: _draw,
+    intrinsics.surrogate: _surrogate,
+    intrinsics.looped: lambda scalars, count: RuntimeRange(0, 1, count, count),
     intrinsics.limited: _limited,
     intrinsics.as_determinant: _as_determinant,
     intrinsics.order: _order,

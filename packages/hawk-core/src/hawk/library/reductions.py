@@ -10,12 +10,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 import hawk.math
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import sweeps, tensors, views
+from hawk.frontend.values import products, reshaping, sweeps, tensors, views
 from hawk.frontend.values.buffers import Shape, View
 from hawk.frontend.values.iteration import RuntimeSequence, fold_table, runtime_sequence
 from hawk.frontend.values.model import NumberKind, Scalar, Tensor
 from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
 from hawk.ir import Type
@@ -35,7 +36,7 @@ def _dot(scalars: Scalars, a: object, b: object) -> object:
 
 
 def _matmul(scalars: Scalars, a: object, b: object) -> object:
-    return sweeps.matmul(
+    return products.matmul(
         scalars, a if is_array(a) and scalars.has_arrays else tensors.array(scalars, a), b
     )
 
@@ -204,8 +205,8 @@ def _length_by_loop(order: object, scalars: Scalars, a: View) -> Any:
     if order in (1, math.inf):
         return _by_loop("sum" if order == 1 else "max", scalars, a, size)
     if len(a.shape) > 1:
-        a = views.rearranged(scalars, sweeps.copied(scalars, a), np.ravel)
-    squares = sweeps.dot(scalars, a.shape[0], lambda i: [item(i)] * 2)
+        a = reshaping.flattened(scalars, a)
+    (squares,) = products.dots(scalars, a.shape[0], lambda i: [[item(i)] * 2])
     return numerics.real_function("root", scalars, squares)
 
 
@@ -213,14 +214,11 @@ def _reduce(
     name: str, scalars: Scalars, a: object, axis: object = None, *, keepdims: object = False
 ) -> object:
     """NumPy's reduction `name`, of an array or of a table."""
-    if not isinstance(a, TableView) or name not in _OF_TABLES:
-        return _along_axes(_FOLDS[name], partial(_by_loop, name), scalars, a, axis, keepdims)
     axis, keepdims = as_python((axis, keepdims), "an axis")
-    if keepdims or not (axis is None or (axis == 0 and a.axes == 1)):
-        raise Refusal(
-            f"{a.declared}, whose {name} is of all its numbers, or along axis 0 if that is its "
-            "only index; for others write a for loop"
-        )
+    is_by_rows = isinstance(a, TableView) and name in _OF_TABLES and not keepdims
+    if not (isinstance(a, TableView) and is_by_rows and (axis is None or (axis, a.axes) == (0, 1))):
+        whole = as_array(scalars, a)
+        return _along_axes(_FOLDS[name], partial(_by_loop, name), scalars, whole, axis, keepdims)
     step, start = _OF_TABLES[name]
     length, row = runtime_sequence(scalars, a)
 
@@ -239,7 +237,8 @@ def _reduce(
 
 
 METHODS: dict[str, Handler] = {"dot": _dot, **{name: partial(_reduce, name) for name in _FOLDS}}
-TABLE_METHODS = {name: METHODS[name] for name in _OF_TABLES}
+#: These take a table as it is. The library's other functions get it as an array.
+OF_TABLES = {METHODS[name] for name in _OF_TABLES}
 HANDLERS: dict[object, Handler] = {
     **{getattr(np, name): handler for name, handler in METHODS.items()},
     hawk.math.dot: _dot,

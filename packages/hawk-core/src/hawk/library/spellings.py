@@ -13,16 +13,17 @@ from typing import Any, NoReturn
 import numpy as np
 
 import hawk.math
-from hawk.frontend.evaluate import calls
+from hawk.frontend.evaluate import calls, owners
 from hawk.frontend.evaluate.frame import Frame, Implementation
 from hawk.frontend.evaluate.streams import PossibleStreams, is_random_generator
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import sweeps
 from hawk.frontend.values.buffers import View
-from hawk.frontend.values.identity import as_values, fresh, is_value, made_from
+from hawk.frontend.values.identity import as_value, fresh, is_value, made_from
 from hawk.frontend.values.model import Num, Symbolic, Tensor, shown_as
 from hawk.frontend.values.objects import describe, from_python, is_array
 from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.table_arrays import as_array, with_arrays
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import in_method
 from hawk.library import arrays, builtins, elementary, kernel_only, reductions, remedies, written
@@ -34,7 +35,18 @@ _CONSTANT_ONLY: tuple[Callable[..., object], ...] = (
     *(math.comb, math.perm, math.factorial, math.gcd, math.lcm, math.isqrt, math.fsum),
     *(math.gamma, math.lgamma, math.ldexp, math.frexp, math.modf, math.nextafter, math.ulp),
     *(math.remainder, np.eye, np.identity, np.arange, np.linspace),
-    *(np.broadcast_shapes, np.dtype, np.finfo, np.iinfo, sorted, str, repr, getattr, hasattr),
+    *(
+        np.broadcast_shapes,
+        np.dtype,
+        np.finfo,
+        np.iinfo,
+        np.result_type,
+        sorted,
+        str,
+        repr,
+        getattr,
+        hasattr,
+    ),
 )
 _HANDLERS: dict[object, Handler] = {
     **{function: partial(builtins.on_constants, function) for function in _CONSTANT_ONLY},
@@ -45,6 +57,17 @@ _HANDLERS: dict[object, Handler] = {
     **kernel_only.HANDLERS,
 }
 _ARRAY_METHODS = arrays.METHODS | reductions.METHODS
+_AS_FUNCTIONS = "argsort", "cumprod", "cumsum", "std", "trace", "var"
+_OF_ARRAYS = {*_ARRAY_METHODS, *_AS_FUNCTIONS, "T", "dtype", "fill", "sort"}
+_TAKING_TABLES = {
+    *builtins.HANDLERS.values(),
+    *builtins.LIST_METHODS.values(),
+    *builtins.DICT_METHODS.values(),
+    *kernel_only.HANDLERS.values(),
+    *reductions.OF_TABLES,
+    *(_HANDLERS[f] for f in (math.prod, np.array, np.asarray, np.ndim, np.shape, np.size)),
+    *(_HANDLERS[f] for f in _CONSTANT_ONLY),
+} - {_HANDLERS[abs], _HANDLERS[pow]}
 
 routine = routines.routine
 remedy_for_function, remedy_for_name = remedies.for_function, remedies.for_name
@@ -65,6 +88,11 @@ class _Method:
         raise Refusal(f"Python cannot call {self.name} of a kernel's value; call it yourself")
 
 
+def is_itemwise(function: object) -> bool:
+    handler = _HANDLERS.get(function) if isinstance(function, Hashable) else None
+    return isinstance(handler, partial) and handler.func is elementary.itemwise
+
+
 def marks_rare(function: object) -> bool:
     return function is intrinsics.rarely
 
@@ -75,6 +103,8 @@ def implementation(function: Any) -> Implementation | None:
         return function.evaluate
     if not isinstance(function, Hashable):
         return None
+    if function in written.OF_ANY_SIZE:
+        return partial(_of_any_size, function)
     if handler := _HANDLERS.get(function):
         return partial(_handle, getattr(function, "__name__", ""), handler, function)
     if function is hawk.math.rng:
@@ -83,13 +113,28 @@ def implementation(function: Any) -> Implementation | None:
     return form and partial(written.inline, form)
 
 
+def _of_any_size(
+    function: Any, frame: Frame, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    """Calls a function, or for sizes that only a run can tell, its form in the kernel language."""
+    given = [with_arrays(frame.scalars, arg) for arg in (*args, *named.values())]
+    if frame.scalars.has_arrays and written.has_open_size(function, given):
+        form = written.on_arrays("shaping", function.__name__)
+        return written.inline(
+            form, frame, given[: len(args)], dict(zip(named, given[len(args) :], strict=True))
+        )
+    return _handle(function.__name__, _HANDLERS[function], function, frame, args, named)
+
+
 def attribute(scalars: Scalars, owner: Any, name: str) -> object:
     """The value of `owner.name`, whether `owner` is a run-time value or a Python object."""
     if isinstance(owner, TableView | View) and name in ("shape", "ndim", "size"):
         return _HANDLERS[getattr(np, name)](scalars, owner)
+    if isinstance(owner, TableView) and _ARRAY_METHODS.get(name) not in reductions.OF_TABLES:
+        owner = as_array(scalars, owner) if name in _OF_ARRAYS else owner
     if is_random_generator(owner) and scalars.checked:
         remedies.require_draw(name)
-    if is_array(owner) and name in ("argsort", "cumprod", "cumsum", "std", "trace", "var"):
+    if is_array(owner) and name in _AS_FUNCTIONS:
         return partial(getattr(np, name), owner)
     if is_array(owner) and name in ("fill", "sort") and not is_value(owner):
         return partial(written.on_arrays("ordering", f"{name}_in_place"), owner)
@@ -112,10 +157,8 @@ def attribute(scalars: Scalars, owner: Any, name: str) -> object:
 
 
 def _methods(owner: object) -> Mapping[str, Handler]:
-    if is_array(owner):
+    if is_array(owner) or isinstance(owner, TableView):
         return _ARRAY_METHODS
-    if isinstance(owner, TableView):
-        return reductions.TABLE_METHODS
     if isinstance(owner, Num):
         return {"item": arrays.METHODS["item"]}
     if isinstance(owner, list):
@@ -145,6 +188,11 @@ def _handle(
         key = named["key"]
         named = {**named, "key": lambda item: calls.call(frame, key, [item], {})}
     named = {name: from_python(value) for name, value in named.items()}
+    if handler not in _TAKING_TABLES:
+        args = [with_arrays(frame.scalars, arg) for arg in args]
+        named = {name: as_array(frame.scalars, value) for name, value in named.items()}
+    if handler in builtins.KEEPING:
+        args = [owners.kept(frame.scalars, arg) for arg in args]
     try:
         result = handler(frame.scalars, *map(from_python, args), **named)
     except TypeError:
@@ -156,7 +204,7 @@ def _handle(
     if function in arrays.CREATING:
         return fresh(frame.scalars, result)
     if function in arrays.OF_VALUES:
-        return as_values(result)
+        return as_value(frame.scalars, result)
     by_numpy = str(getattr(function, "__module__", "numpy")).startswith("numpy")
     return made_from(frame.scalars, result, [*args, *named.values()], by_numpy=by_numpy)
 

@@ -17,10 +17,13 @@ from hawk.frontend.evaluate import calls
 from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.values import sweeps
 from hawk.frontend.values.buffers import View
-from hawk.frontend.values.identity import as_values, made_from
+from hawk.frontend.values.identity import dissolved, made_from
 from hawk.frontend.values.model import Tensor
-from hawk.frontend.values.trees import rebuilt
-from hawk.math import linear, summaries
+from hawk.frontend.values.objects import is_scalar
+from hawk.frontend.values.table_arrays import as_array
+from hawk.frontend.values.trees import is_constant, leaves, rebuilt
+from hawk.ir.builder import Block
+from hawk.math import linear, lookup, summaries
 
 #: The function that stands for one of `hawk.math`, or for NumPy's of its name.
 _ON_VALUES: dict[object, Any] = {
@@ -52,7 +55,14 @@ _OF_SCIPY = {
 _CUBIC, _MOST_ROWS = (linear.solve, linear.inv, linear.det, linear.cholesky), 12
 _RUNNING = summaries.cumsum, summaries.cumprod
 #: Like the other summaries, these are whole-array operations, which serve large arrays too.
-_ON_EITHER = linear.normalize, linear.outer, linear.trace
+_ON_EITHER = linear.matrix_power, linear.normalize, linear.outer, linear.trace
+#: Which argument of a search says where to look.
+_PLACES: dict[object, int] = {lookup.interp: 0, lookup.searchsorted: 1}
+#: NumPy does these for constant sizes, and `hawk.math.shaping` for the others.
+OF_ANY_SIZE = {
+    *(np.append, np.arange, np.column_stack, np.concatenate, np.diag, np.eye, np.hstack),
+    *(np.identity, np.linspace, np.repeat, np.roll, np.stack, np.tile, np.tril, np.triu, np.vstack),
+}
 
 
 def form_of(function: Any) -> FunctionType | None:
@@ -77,25 +87,69 @@ def inline(
     function: FunctionType, frame: Frame, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
     """Inlines a form that `form_of` gave, or for large operands its form in loops."""
-    scalars, operands = frame.scalars, [*args, *named.values()]
+    scalars = frame.scalars
+    if function.__module__ == lookup.__name__:
+        return _look_up(function, frame, args, named)
+    if function.__module__.rpartition(".")[2] not in ("distributions", "draws"):
+        args = [as_array(scalars, arg) for arg in args]
+        named = {name: as_array(scalars, value) for name, value in named.items()}
+    operands = [*args, *named.values()]
     is_large = scalars.has_arrays and sweeps.needs_loop(scalars, *operands)
     if scalars.has_arrays and function in _CUBIC and args and _size(args[0]) > _MOST_ROWS**2:
         function = on_arrays("factorizations", function.__name__)
     elif is_large and function in _RUNNING:
         function = on_arrays("ordering", function.__name__)
-    has_arrays = function.__module__.rpartition(".")[2] in _ON_ARRAYS.values()
+    has_arrays = function.__module__.rpartition(".")[2] in (*_ON_ARRAYS.values(), "shaping")
     has_arrays |= is_large and (function in _ON_EITHER or function.__module__ == summaries.__name__)
     if scalars.has_arrays and not has_arrays:
-        args, named = as_values([*args]), as_values({**named})
+        args, named = dissolved([*args]), dissolved({**named})
     result = calls.inline(frame, function, args, named, is_library=True, has_arrays=has_arrays)
     if not scalars.checked:  # the library's own helpers give what they give
         return result
     if isinstance(result, tuple):
         return rebuilt(result, [made_from(scalars, part, operands) for part in result])
-    return made_from(scalars, result, operands)
+    return made_from(scalars, result, operands, by_numpy=function.__module__.endswith(".shaping"))
 
 
-def _size(a: object) -> int:
+def _look_up(
+    function: FunctionType, frame: Frame, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    """Inlines a search, which takes large arrays as it takes tables. Many places are a loop."""
+    scalars, place = frame.scalars, _PLACES.get(function)
+
+    def inlined(*own: object) -> object:
+        return calls.inline(frame, function, own, named, is_library=True, has_arrays=False)
+
+    if not scalars.has_arrays:
+        return inlined(*args)
+    operands = [*args, *named.values()]
+    args = [arg if isinstance(arg, View) and arg.is_large else dissolved(arg) for arg in args]
+    named = dissolved({**named})
+    if (
+        place is None
+        or place >= len(args)
+        or not sweeps.is_large(many := as_array(scalars, args[place]))
+    ):
+        return made_from(scalars, inlined(*args), operands)
+    before, after = args[:place], args[place + 1 :]
+    with scalars.builder.inside(Block()):  # a trial, which is dropped
+        is_number = is_scalar(inlined(*before, 0.0, *after))
+    if not is_number:
+        return made_from(scalars, inlined(*args), operands)
+    each = sweeps.elementwise(scalars, lambda x: inlined(*before, x, *after), many)
+    return made_from(scalars, sweeps.copied(scalars, each), [*operands, many])
+
+
+def has_open_size(function: object, args: Sequence[object]) -> bool:
+    """Whether a call of one of `OF_ANY_SIZE` would give an array whose size only a run can tell."""
+    if function in (np.arange, np.eye, np.identity, np.linspace):
+        return not is_constant(args)
+    views = [leaf for leaf in leaves(args) if isinstance(leaf, View)]
+    is_shifted = function is np.roll and not is_constant(args[1:])
+    return is_shifted or not all(view.has_known_shape for view in views)
+
+
+def _size(a: object) -> float:
     if isinstance(a, View):
-        return math.prod(a.bounds)
+        return math.prod(a.known_shape) if a.has_known_shape else math.inf
     return a.items.size if isinstance(a, Tensor) else a.size if isinstance(a, np.ndarray) else 0

@@ -91,6 +91,21 @@ def stop_gradient(x: _T) -> _T:
     return x
 
 
+def surrogate(value: Any, like: Any) -> Any:
+    """The number `value`, with the derivatives of `like`."""
+    return value
+
+
+def is_known(value: object) -> bool:
+    """Whether a value is a constant of the kernel."""
+    return True
+
+
+def looped(count: Any) -> range:
+    """`range(count)`, for a loop that is never unrolled."""
+    return range(count)
+
+
 def as_determinant(value: Any, rows: object) -> Any:
     """`value`, with the derivatives of the determinant of the `rows` as a sum of products."""
     return value

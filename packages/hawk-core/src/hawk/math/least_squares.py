@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hawk.math.factorizations import as_columns, identity, substitute
-from hawk.math.intrinsics import known, limited, rarely, require, stop_gradient
+from hawk.math.intrinsics import known, limited, rarely, require, stop_gradient, surrogate
 from hawk.math.orthogonal import reflect, replay_basis
-from hawk.math.replays import each_pair, replay_cholesky, replay_solution, surrogate
+from hawk.math.replays import each_pair, replay_cholesky, replay_solution
 from hawk.math.spectra import MOST_SWEEPS
 
 # The bound on a condition number is itself rounded, so it must pass by this factor.

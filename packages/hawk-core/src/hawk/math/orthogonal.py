@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hawk.math.factorizations import identity
-from hawk.math.intrinsics import limited, require, stop_gradient
-from hawk.math.replays import copy_replayed, each_pair, replayed, root_near, surrogate
+from hawk.math.intrinsics import limited, require, stop_gradient, surrogate
+from hawk.math.replays import copy_replayed, each_pair, replayed, root_near
 
 
 class QR(NamedTuple):

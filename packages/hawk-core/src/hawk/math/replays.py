@@ -11,28 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.values.budget import SHORT_LOOP
-from hawk.math.intrinsics import as_determinant
+from hawk.math.intrinsics import is_known, looped, surrogate
 
 # Nests of loops this short unroll whole, which lets their arrays stay in registers.
 _TINY_LOOP = 4
 
 
 def _each(count: Any, work: Callable[[Any], None]) -> None:
-    """Calls `work(i)` in a loop of constant length, which unrolls only if it is tiny."""
-    for i in range(count if count <= _TINY_LOOP else max(count, SHORT_LOOP + 1)):
-        if i < count:
-            work(i)
+    """Calls `work(i)` in a loop, which unrolls only if it is tiny."""
+    for i in range(count) if is_known(count) and count <= _TINY_LOOP else looped(count):
+        work(i)
 
 
 def each_pair(rows: Any, columns: Any, work: Callable[[Any, Any], None]) -> None:
     """Calls `work(i, j)` row by row, in little code."""
     _each(rows, lambda i: _each(columns, lambda j: work(i, j)))
-
-
-def surrogate(value: Any, like: Any) -> Any:
-    """Gives the number `value`, with the derivatives of `like`."""
-    return as_determinant(value, [[like]])
 
 
 def replayed(found: Any, replay: Any, *index: Any) -> Any:

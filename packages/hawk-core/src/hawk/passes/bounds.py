@@ -13,7 +13,7 @@ def drop_needless_checks(program: Program) -> Program:
 
     A check that remains may put its loop, and all later ones, under masks.
     """
-    if not any(ops_named(program.body, "scratch_load")):
+    if not any(ops_named(program.body, "scratch_load", "load_at")):
         return program
     ranges = Ranges(program.body)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from hawk.ir import Axis, Element, Op, Program, Row, Slot, Value
+from hawk.ir import Axis, Element, Op, Program, Row, Scratch, Slot, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
 from hawk.passes.simplify import drop_dead_code
@@ -13,6 +13,7 @@ class Inliner(Copier):
     """Copies a program that loads `rows`, and sees `step`, if given, as the step.
 
     `slots` are those of the program around it, which may write a table that this one only reads.
+    `arrays` has the scratch that stands for some of the slots' arrays.
     """
 
     def __init__(
@@ -21,9 +22,10 @@ class Inliner(Copier):
         rows: Mapping[Row, Value],
         step: Value | None = None,
         slots: Sequence[Slot] = (),
+        arrays: Mapping[Scratch, Scratch] = {},
     ) -> None:
         super().__init__(builder)
-        self.rows, self.step = dict(rows), step
+        self.rows, self.step, self.arrays = dict(rows), step, arrays
         self.written = {slot.name: slot for slot in slots if slot.role.is_written}
 
     def stores(self, program: Program) -> dict[Row, Value]:
@@ -37,6 +39,8 @@ class Inliner(Copier):
         match op.name, op.attribute:
             case _, Row() as row:
                 return [self.rows[row]]
+            case _, Scratch() as array if array in self.arrays:
+                op = op._replace(attribute=self.arrays[array])
             case "step", _ if self.step is not None:
                 return [self.step]
             case "read", Element(slot) if slot in self.written:

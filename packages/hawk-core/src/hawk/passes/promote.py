@@ -17,7 +17,7 @@ _Cell = tuple[Scratch, int]
 def promote(program: Program, arrays: Collection[Scratch]) -> Program:
     """Gives the program with a variable for each item of those `arrays` that need no memory."""
     cells: dict[Scratch, dict[_Cell, Type]] = defaultdict(dict)
-    kept = {array for array in arrays if array.size > _MOST_ITEMS}
+    kept = {array for array in arrays if array.size > _MOST_ITEMS or array.per}
     for op in ops_named(program.body, "scratch_load", "scratch_store"):
         if isinstance(op.attribute, Scratch) and op.attribute in arrays:
             if isinstance(op.operands[0], Const):

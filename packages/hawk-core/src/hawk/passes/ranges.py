@@ -29,6 +29,8 @@ class Ranges:
         self.truths: dict[Value, bool] = {}
         #: The most iterations of each loop, by its first argument.
         self.iterations: dict[Value, int] = {}
+        #: The least and the greatest index of each `load_at`, by its id.
+        self.indices: dict[int, tuple[int, int]] = {}
         self._is_safe: dict[int, bool] = {}
         self._conditions, self._facts = Conditions(body), Inequalities()
         self._known: dict[Value, bool] = {}
@@ -142,6 +144,8 @@ class Ranges:
         elif isinstance(op.attribute, Scratch) and op.operands:
             low, high = self._interval(op.operands[0])
             self._note_safety(op, low >= 0 and high < op.attribute.size)
+        elif op.name == "load_at":
+            self.indices[id(op)] = self._interval(op.operands[0])
         elif op.results and self._comparison(result := op.results[0], True):
             if (truth := self._decide(result)) is not None:
                 self.truths[result] = truth

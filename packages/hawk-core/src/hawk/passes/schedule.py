@@ -1,13 +1,30 @@
 """Wraps kernels in the program that runs: one launch, or steps until each sample finishes."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from hawk.ir import FALSE, TRUE, Const, Element, Program, Region, Role, Row, Slot, Type, Value
+from hawk.ir import (
+    FALSE,
+    TRUE,
+    Const,
+    Element,
+    Program,
+    Region,
+    Role,
+    Row,
+    Scratch,
+    Slot,
+    Type,
+    Value,
+)
 from hawk.ir.builder import Block, Builder
+from hawk.ir.memory import SMALL
+from hawk.ir.nodes import slots_in_memory
 from hawk.passes.draws import at_position, count_draws
 from hawk.passes.inline import Inliner
+from hawk.passes.slot_arrays import copy_array, for_each_item, to_memory
 
 __all__ = [
     "FINISHED",
@@ -49,13 +66,16 @@ def single_launch(kernel: Program) -> Program:
     if not kernel.slots_of(Role.MASK):
         return kernel
     builder = Builder()
-    rows = load_all(builder, kernel.slots)
+    in_memory = slots_in_memory(kernel)
+    rows = load_all(builder, [slot for slot in kernel.slots if slot.name not in in_memory])
     stored = unless_finished(Inliner(builder, rows), kernel)
     return replace(kernel, body=builder.block.region([stored[row] for row in kernel.stores]))
 
 
 def frames(slot: Slot) -> Slot:
     """Gives the slot where `advance` saves a piece of state every `SAVE_EVERY` steps."""
+    if math.prod(slot.shape) > SMALL:  # so that a loop can index its items
+        return Slot(f"saved.{slot.name}", Role.MUTABLE_SERIES, slot.type, (), 1 + len(slot.shape))
     return slot._replace(name=f"saved.{slot.name}", role=Role.MUTABLE_SERIES, axes=1)
 
 
@@ -82,19 +102,29 @@ def advance(
         added += RESUMED
     if kept:
         added.append(SAVE_EVERY)
-    rows = load_all(builder, [*slots, *added])
+    in_memory = slots_in_memory(*kernels) | {
+        s.name for s in kept if not frames(s).shape and s.shape
+    }
+    kernels = [to_memory(kernel, in_memory) for kernel in kernels] if in_memory else kernels
+    rows = load_all(builder, [slot for slot in (*slots, *added) if slot.name not in in_memory])
     limit, zero = rows[added[0].rows[0]], Const(Type.I64, 0)
     made, done = (rows[slot.rows[0]] for slot in RESUMED) if resumed else (zero, FALSE)
     limit = builder.op("sub", limit, made) if counted else builder.select(done, zero, limit)
-    carried = [row for slot in state for row in slot.rows]
-    saver = _FrameSaver(builder, kept, rows)
+    by_rows = [slot for slot in state if slot.name not in in_memory]
+    carried = [row for slot in by_rows for row in slot.rows]
+    # The steps change a copy of each array in memory, unless they work in place.
+    copies = {s: _working_copy(s) for s in state if s.name in in_memory and not inplace}
+    for slot, copy in copies.items():
+        copy_array(builder, slot, slot.array, copy)
+    arrays = {slot.array: copy for slot, copy in copies.items()}
+    saver = _FrameSaver(builder, kept, rows, arrays)
 
     def step(number: Value, *values: Value) -> list[Value]:
         """Writes one step: each kernel in order, and then a frame if one is due."""
         rows.update(zip(carried, values, strict=False))
         finished: Value = FALSE
         for position, kernel in enumerate(kernels):
-            inliner = Inliner(builder, rows, builder.op("add", number, made), slots)
+            inliner = Inliner(builder, rows, builder.op("add", number, made), slots, arrays)
             if mask := kernel.mask:
                 inliner.rows[mask.rows[0]] = finished
             stored = unless_finished(inliner, at_position(count_draws(kernel), position))
@@ -113,28 +143,52 @@ def advance(
 
     if not inplace:
         slots = [slot._replace(role=Role.INPUT) if slot in state else slot for slot in slots]
-        state = [final(slot) for slot in state]
-        slots += state
-    stores = tuple(row for slot in [*state, FINISHED, STEPS] for row in slot.rows)
+        slots += map(final, state)
+        by_rows = [final(slot) for slot in by_rows]
+    for slot, copy in copies.items():
+        copy_array(builder, slot, copy, final(slot).array)
+    stores = tuple(row for slot in [*by_rows, FINISHED, STEPS] for row in slot.rows)
     body = builder.block.region([*ends[: len(carried)], finished, builder.op("add", count, made)])
     every = (*slots, *map(frames, kept), *added, FINISHED, STEPS)
     return Program("+".join(kernel.name for kernel in kernels), every, body, stores)
 
 
+def _working_copy(slot: Slot) -> Scratch:
+    return slot.array._replace(name=f"state {slot.name}")
+
+
 class _FrameSaver:
-    """Saves frames of `rows` as they are then.
+    """Saves frames of `rows`, and of the slots in memory, as they are then.
 
     The loop carries its clock, which is the steps to go and the number of the next frame.
     """
 
-    def __init__(self, builder: Builder, slots: Sequence[Slot], rows: Mapping[Row, Value]) -> None:
-        self.builder, self.slots, self.rows = builder, slots, rows
+    def __init__(
+        self,
+        builder: Builder,
+        slots: Sequence[Slot],
+        rows: Mapping[Row, Value],
+        arrays: Mapping[Scratch, Scratch],
+    ) -> None:
+        self.builder, self.slots, self.rows, self.arrays = builder, slots, rows, arrays
 
     def _save(self, frame: Value) -> None:
         for slot in self.slots:
+            if frames(slot).shape != slot.shape:
+                for_each_item(self.builder, slot, partial(self._save_item, slot, frame))
+                continue
             for row in slot.rows:
+                value = self.rows.get(row) or self._item(slot, Const(Type.I64, row.component))
                 place = Element(frames(slot).name, row.component)
-                self.builder.effect("write", frame, self.rows[row], attribute=place)
+                self.builder.effect("write", frame, value, attribute=place)
+
+    def _item(self, slot: Slot, position: Value) -> Value:
+        array = self.arrays.get(slot.array, slot.array)
+        return self.builder.op("scratch_load", position, type=slot.type, attribute=array)
+
+    def _save_item(self, slot: Slot, frame: Value, position: Value, at: Sequence[Value]) -> None:
+        place = Element(frames(slot).name, 0)
+        self.builder.effect("write", frame, *at, self._item(slot, position), attribute=place)
 
     def start(self) -> list[Value]:
         """Saves the first state, and gives the first clock."""

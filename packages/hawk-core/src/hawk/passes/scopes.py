@@ -70,8 +70,9 @@ def separate_scopes(program: Program) -> Program:
         return program
     arrays: dict[int | None, Scratch] = {}
     for k, life in enumerate(lives_in(program.body)):
-        array = life.array._replace(name=f"{life.array.name}.{k}")
-        arrays |= dict.fromkeys([life.scope, *life.accesses], array)
+        if life.array.slot is None:
+            array = life.array._replace(name=f"{life.array.name}.{k}")
+            arrays |= dict.fromkeys([life.scope, *life.accesses], array)
     numbers = itertools.count()
 
     def separated(region: Region) -> Region:

@@ -42,11 +42,11 @@ def side_table_shapes(program: Program, arrays: Mapping[str, Array]) -> dict[str
 
 
 def add_workspaces(program: Program) -> Program:
-    """Gives the program with a new series in place of each array that has a `per`."""
+    """Gives the program with a new series in place of each array that still has a `per`."""
     slots: dict[object, Slot] = {}
     for array, type in scratch_in(program.body, "scratch_store", "scratch_load").items():
-        if array.per:
-            name = f"{_PREFIX}{len(slots)} {array.size} {array.per}"
+        if array.per and array.per.place:
+            name = f"{_PREFIX}{len(slots)} {array.size} {array.per.place.slot}"
             slots[array] = Slot(name, Role.MUTABLE_SERIES, type, axes=1)
 
     def move(builder: Builder, op: Op, operands: list[Value]) -> list[Value] | None:

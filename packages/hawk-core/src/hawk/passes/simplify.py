@@ -24,7 +24,8 @@ def drop_dead_code(program: Program) -> Program:
     """Drops what no store or effect needs, and the stores to scratch that nothing loads."""
     needs: _Needs = defaultdict(list)
     _trace(program.body, needs, ())
-    live = reachable([Category.EFFECT, *program.body.yields], needs)
+    arrays = (slot.array for slot in program.slots if slot.shape and slot.role.is_written)
+    live = reachable([Category.EFFECT, *program.body.yields, *arrays], needs)
     return replace(program, body=_sweep(program.body, live, [True] * len(program.stores)))
 
 

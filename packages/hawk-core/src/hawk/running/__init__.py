@@ -10,7 +10,7 @@ from hawk.backend.driving import drive
 from hawk.backend.walker import Walker
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Like, Signature
-from hawk.passes import draws, schedule
+from hawk.passes import draws, schedule, slot_arrays
 from hawk.running.checker import Checked, check, check_param
 from hawk.running.compiling import Compiled, compile_program
 from hawk.running.deployment import Deployment
@@ -42,6 +42,7 @@ __all__ = [
     "run_job",
     "schedule",
     "simulation_step",
+    "slot_arrays",
     "split_options",
     "switch",
     "whole_number",

@@ -11,9 +11,12 @@ from hawk.backend import Arguments, Backend, Cache, ControlBlock, Device, Execut
 from hawk.backend.commands import Launch
 from hawk.backend.driving import drive
 from hawk.errors import FAULTS, CompileError, Fault
-from hawk.ir import Array, Program, Type, ops_named
+from hawk.ir import Array, Program, Role, Slot, Type, ops_named
+from hawk.ir.extents import value_of
+from hawk.ir.memory import Extent
 from hawk.library import routines
 from hawk.passes import sortedness
+from hawk.passes.extents import Capacities
 from hawk.passes.faults import FaultSite
 from hawk.passes.pipeline import lower
 from hawk.passes.side_tables import ORDERS, side_tables, workspaces
@@ -62,10 +65,17 @@ class Compiled(NamedTuple):
     executable: Executable
     sites: Sequence[FaultSite]
     prepasses: Sequence[Prepass]
+    #: The slots that a job allocates and gives back. The passes may have made series of them.
+    results: Sequence[Slot]
+    capacities: Capacities
 
     def workspace_items(self, arrays: Mapping[str, Array]) -> int:
         """Counts the items that each sample needs in workspaces, for series such as these."""
         return sum(size * len(arrays[series]) for _, size, series in workspaces(self.program))
+
+    def is_outgrown(self, arrays: Mapping[str, Array], precision: Type) -> bool:
+        """Tells whether these arguments would make an array larger than it has room for."""
+        return any(value_of(e, arrays, precision) > room for e, room in self.capacities.items())
 
     def fault(self, sample: int, number: int, first_sample: int, prefix: str = "") -> Fault:
         """Makes the error for the sample and the number that a control block reports."""
@@ -79,12 +89,21 @@ class Compiled(NamedTuple):
         return error
 
 
-def compile_program(program: Program, backend: Backend, precision: Type, cache: Cache) -> Compiled:
+def compile_program(
+    program: Program,
+    backend: Backend,
+    precision: Type,
+    cache: Cache,
+    capacities: Mapping[Extent, int] = {},
+) -> Compiled:
     if "print" not in backend.native and (op := next(ops_named(program.body, "print"), None)):
         raise CompileError(
             f"{op.location}: the backend {backend.target!r} cannot print; remove the print, "
             "or debug on the interpreter: eagle.deploy(kernel, targets=('numpy',))"
         )
-    lowered, sites = lower(program, precision, backend.native, routines)
+    lowered, sites = lower(program, precision, backend.native, routines, capacities)
     executable = backend.compile(lowered, cache)
-    return Compiled(lowered, backend, executable, sites, prepasses_for(lowered, backend, cache))
+    prepasses, results = prepasses_for(lowered, backend, cache), program.slots_of(Role.RESULT)
+    types = {slot.name: slot.type for slot in lowered.slots}
+    results = [slot._replace(type=types[slot.name]) for slot in results]
+    return Compiled(lowered, backend, executable, sites, prepasses, results, capacities)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar
 from hawk.backend import Backend
 from hawk.definition import Definition, Signature, answer
 from hawk.ir import Program, Type
+from hawk.ir.memory import Extent
+from hawk.passes.extents import Sizer
 from hawk.passes.schedule import single_launch
 from hawk.running.checker import Checked, check
 from hawk.running.compiling import Compiled, compile_program
@@ -70,13 +72,22 @@ class Deployment:
 
     def compiled(self, program: Program, checked: Checked) -> Compiled:
         """Gives the code of the kernel's program, or of one made of it, for some arguments."""
-        return self.compile(program, checked.backend, checked.precision)
+        sizer, is_on_device = self.once(Sizer, program), checked.device is not None
+        capacities = sizer.capacities(checked.arrays, checked.precision, is_on_device=is_on_device)
+        return self.compile(program, checked.backend, checked.precision, capacities)
 
-    def compile(self, program: Program, backend: Backend, precision: Type) -> Compiled:
+    def compile(
+        self,
+        program: Program,
+        backend: Backend,
+        precision: Type,
+        capacities: Mapping[Extent, int] = {},
+    ) -> Compiled:
         """Gives the code of such a program for a backend, before there are any arguments."""
-        key = program, backend.target, precision  # a plugin's backend need not be hashable
+        # A plugin's backend need not be hashable.
+        key, cache = (program, backend.target, precision, *capacities.items()), self.settings.cache
         if key not in self._made:
-            self._made[key] = compile_program(program, backend, precision, self.settings.cache)
+            self._made[key] = compile_program(program, backend, precision, cache, capacities)
         compiled: Compiled = self._made[key]
         return compiled
 

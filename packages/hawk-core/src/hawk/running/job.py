@@ -86,7 +86,7 @@ class Job:
             arrays.setdefault(draws.POSITION.name, np.zeros((), np.int64))
         with out_of_memory(program.name):
             staging = Staging(program, arrays, device, checked.like) if device else None
-            arrays |= _own_arrays(program, checked)
+            arrays |= _own_arrays(compiled, checked)
         arguments = Arguments(arrays, checked.samples, checked.first_sample, ControlBlock(), device)
         return Job(
             compiled,
@@ -137,10 +137,10 @@ def run_job(
         raise job.compiled.fault(*fault, arguments.first_sample)
 
 
-def _own_arrays(program: Program, checked: Checked) -> dict[str, Array]:
+def _own_arrays(compiled: Compiled, checked: Checked) -> dict[str, Array]:
     """Allocates a program's results, workspaces and side tables."""
-    device, arrays = checked.device, {}
-    for slot in program.slots_of(Role.RESULT):
+    program, device, arrays = compiled.program, checked.device, {}
+    for slot in compiled.results:
         shape = (*slot.shape, checked.samples)
         arrays[slot.name] = transfers.empty(device, shape, slot.type.dtype, checked.like)
     for slot, size, series in workspaces(program):

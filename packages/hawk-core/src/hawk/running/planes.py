@@ -134,7 +134,11 @@ class Plane:
         type, array, shape = self._type(precision), self.array, self.shape
         if self.slot.role is Role.PARAM:
             array = elements.converted(self.who, self.slot, on_host(array), type)
-            self.array = array if array.shape == shape else np.full(shape, array)
+            self.array = (
+                np.require(array, None, ["C", "A"])
+                if array.shape == shape
+                else np.full(shape, array)
+            )
             return
         # A number or a sequence that all samples share is a value, as a param is.
         is_held = use is Use.HOLD and (

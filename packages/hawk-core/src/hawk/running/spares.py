@@ -4,6 +4,7 @@ Checking and binding take longer than a few hundred samples do. Arguments with t
 shapes of some that have passed would pass again, so they are only copied into a spare job.
 """
 
+import math
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -134,7 +135,10 @@ def _is_repeatable(
     compiled: Compiled, checked: Checked, slots: Collection[Slot], given: Mapping[str, Any]
 ) -> bool:
     """Whether it is small, and no check depends on a value but one that NumPy makes too."""
-    rows = sum(len(slot.rows) for slot in compiled.program.slots)
+    if any(node.name == "load" for extent in compiled.capacities for node in extent.nodes()):
+        return False  # another param may need more room
+    planes = {slot.name: slot for slot in (*compiled.program.slots, *compiled.results)}
+    rows = sum(math.prod(s.shape) for s in planes.values() if not (s.axes or s.role.is_shared))
     rows += compiled.workspace_items(checked.arrays)
     items = checked.samples * rows + sum(array.size for array in checked.arrays.values())
     if any(side_tables(compiled.program, CLAIMS)):  # a call's step is always 0, so those would stay

@@ -78,6 +78,11 @@ def algebra(a: Matrix[3, 3], v: Vector[3], q: Quat, k: Index):
     return turned, m.det(a), m.inv(a).T @ v, m.cholesky(a @ a.T + m.eye(3)), m.norm(w)
 
 
+def weights(w: Param[Matrix[10, 7]], a: Matrix[7, 10], b: Mutable[Matrix[10, 10]], k: Index):
+    b[k % 10] += w[k % 10, k % 7]
+    b += w @ a
+
+
 def lookups(x: Scalar, points: Table[Scalar], grid: Table[Scalar, 2], past: Series[Vector[2]]):
     total = m.zeros(2)
     for i, item in enumerate(past):

@@ -45,6 +45,17 @@ def _algebra(precision: Type, on: Subject) -> None:
     on.call(kernels.algebra, _N, given, precision)
 
 
+def _weights(precision: Type, on: Subject) -> None:
+    """A param is read at shared and at own indices, and large planes are series."""
+    given = {
+        "w": _normal(10, 7),
+        "a": _normal(7, 10, _N),
+        "b": _normal(10, 10, _N),
+        "k": np.arange(_N),
+    }
+    on.call(kernels.weights, _N, given, precision)
+
+
 def _lookups(precision: Type, on: Subject) -> None:
     tables = {"points": np.sort(_normal(9)), "grid": _normal(9, 9), "past": _normal(5, 2, _N)}
     on.call(kernels.lookups, _N, {"x": _normal(_N), **tables}, precision)
@@ -102,7 +113,7 @@ def _lifetimes(on: Subject) -> None:
 
 def cases() -> Iterator[Case]:
     yield from in_each_precision("language", _floats, _integers, _branches, _loops)
-    yield from in_each_precision("language", _algebra, _lookups)
+    yield from in_each_precision("language", _algebra, _lookups, _weights)
     yield from in_each_precision("language", _scatter, quick=True)
     yield from in_each_precision("random", _draws)
     yield from in_each_precision("faults", _faults, quick=True)

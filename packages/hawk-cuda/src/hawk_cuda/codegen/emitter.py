@@ -187,6 +187,11 @@ class Emitter:
             case "load", ir.Row(name, component) if self.slots[name].role is ir.Role.PARAM:
                 pointer = out.pointer("%block", 8 * self.places[name][component])
                 return llvm.load(out, type, pointer, 8)
+            case "load_at", ir.Row(name):
+                words = self.places[name]
+                index = llvm.clamped(out, operands[0], len(words) - 1)
+                address = out.op("add", "%block", out.op("shl", index, 3))
+                return llvm.load(out, type, out.pointer(address, 8 * words.start), 8)
             case "load", ir.Row(name) as row:
                 return llvm.load(out, type, self._pointer(row, self._layout(name)), type.bits // 8)
             case "step", _:

@@ -5,13 +5,15 @@ round while any lane does, and the lanes that have left keep their values.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 from hawk import codegen
 from hawk.codegen import llvm
-from hawk.ir import NO_LIMIT, TRUE, If, Loop, Op, Region, Statement, Type, Value, walk
+from hawk.ir import NO_LIMIT, TRUE, Element, If, Loop, Op, Region, Statement, Type, Value, walk
 from hawk_host.codegen import writer
 from hawk_host.codegen.emitter import Emitter
 from hawk_host.codegen.operations import write_operation
+from hawk_host.codegen.scratch import needs_mask
 from hawk_host.codegen.vectors import Mask, Parts
 from hawk_host.codegen.writer import Carried
 
@@ -21,6 +23,8 @@ _WORTH_SKIPPING = 10
 _WORTH_OUTLINING = 12
 # A loop of at most this cost in all ends within about a millisecond.
 _UNPOLLED = 1 << 20
+# A loop of no more iterations is not worth a second version.
+_TOO_FEW = 8
 
 
 def write_statements(emitter: Emitter, statements: Sequence[Statement], mask: Mask) -> None:
@@ -36,6 +40,8 @@ def write_statements(emitter: Emitter, statements: Sequence[Statement], mask: Ma
             write = _divergent_branch if emitter.varies(statement.condition) else _uniform_branch
             for pair in zip(statement.results, write(emitter, statement, mask), strict=True):
                 emitter.bind(*pair)
+        elif conditions := _usually_true(emitter, statement, mask):
+            _versioned_loop(emitter, statement, mask, conditions)
         else:
             _loop(emitter, statement, mask)
 
@@ -53,7 +59,9 @@ def _side(emitter: Emitter, branch: If, side: Region, mask: Mask) -> list[Parts]
     return [emitter.form(*pair) for pair in zip(side.yields, branch.results, strict=True)]
 
 
-def _merged(emitter: Emitter, branch: If, blocks: list[str], *sides: list[Parts]) -> list[Parts]:
+def _merged(
+    emitter: Emitter, branch: If | Loop, blocks: list[str], *sides: list[Parts]
+) -> list[Parts]:
     """The results of a branch, from what they are at the ends of two blocks."""
     return [
         [emitter.out.merge(emitter.type(result), blocks, *pair) for pair in zip(a, b, strict=True)]
@@ -152,6 +160,49 @@ def _outlined(emitter: Emitter, region: Region, mask: Parts) -> list[Parts]:
             arguments += f", {emitter.type(value)} {given}"
         calls.append(out.let(f"call fastcc {record} {function}({arguments})"))
     return [[out.let(f"extractvalue {record} {c}, {i}") for c in calls] for i in range(len(types))]
+
+
+def _usually_true(emitter: Emitter, loop: Loop, mask: Mask) -> dict[Value | None, Parts]:
+    """What an innermost loop over scratch selects by and does not change. None is its mask.
+
+    A derivative's flags are such conditions, and so is the mask that a check leaves.
+    """
+    ops = [statement for statement in loop.body.statements if isinstance(statement, Op)]
+    stores = [op.attribute for op in ops if op.name == "scratch_store"]
+    if not stores or len(ops) < len(loop.body.statements) or emitter.analysis.diverges(loop):
+        return {}
+    if any(op.name == "most" or (op.name != "scratch_store" and not op.results) for op in ops):
+        return {}
+    if any(isinstance(op.attribute, Element) and op.name != "read" for op in ops):
+        return {}
+    outer = set(codegen.free_variables(loop.body)).difference(loop.arguments)
+    tests = (op.operands[0] for op in ops if op.name == "select")
+    found: dict[Value | None, Parts] = {
+        test: emitter.parts(test) for test in tests if test in outer and emitter.varies(test)
+    }
+    if mask and any(needs_mask(emitter, array, mask) for array in stores):
+        found[None] = mask
+    return found if emitter.analysis.ranges.iterations[loop.arguments[0]] > _TOO_FEW else {}
+
+
+def _versioned_loop(
+    emitter: Emitter, loop: Loop, mask: Mask, conditions: dict[Value | None, Parts]
+) -> None:
+    """Writes a loop twice: for when the conditions hold in every lane, and for any other time."""
+    out, vectors, blocks, sides = emitter.out, emitter.vectors, [], []
+    usual, other, after = out.name(), out.name(), out.name()
+    out.branch(vectors.all(reduce(vectors.both, conditions.values())), usual, other, True)
+    for block in (usual, other):
+        out.enter(block)
+        for test, parts in conditions.items():
+            if test is not None:
+                emitter.bind(test, vectors.constant(TRUE) if block is usual else parts)
+        _loop(emitter, loop, None if block is usual and None in conditions else mask)
+        sides.append([emitter.form(result, result) for result in loop.results])
+        blocks.append(out.jump(after))
+    out.enter(after)
+    for pair in zip(loop.results, _merged(emitter, loop, blocks, *sides), strict=True):
+        emitter.bind(*pair)
 
 
 def _loop(emitter: Emitter, loop: Loop, mask: Mask) -> None:

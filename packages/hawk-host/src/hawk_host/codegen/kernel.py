@@ -87,7 +87,7 @@ def write_masked(analysis: Analysis, shape: Shape, processor: Processor) -> str:
 def _write_prologue(emitter: Emitter) -> tuple[list[Row], list[str]]:
     """Writes what all samples share. Gives the rows that are read, and pointers to the others."""
     program, out = emitter.analysis.program, emitter.out
-    loaded = (op.attribute for op in ops_named(program.body, "load"))
+    loaded = (op.attribute for op in ops_named(program.body, "load", "load_at"))
     reads = list(dict.fromkeys(row for row in loaded if isinstance(row, Row)))
     indexed = [slot for slot in program.slots if slot.axes]
     reads += [Row(slot.name, 0) for slot in indexed]

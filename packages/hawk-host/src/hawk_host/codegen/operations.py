@@ -22,6 +22,8 @@ def write_operation(emitter: Emitter, op: Op, mask: Mask) -> None:
             emitter.bind(value, vectors.load(value.type, base, emitter.offset, "plane"))
         case "load", Row() as row:
             emitter.bind_scalar(value, llvm.load(out, value.type, f"ptr {emitter.rows[row]}"))
+        case "load_at", Row() as row:
+            _read_param(emitter, row, op)
         case "step", _:
             emitter.bind_scalar(value, "%step")
         case "sample", _:
@@ -70,8 +72,22 @@ def _report(emitter: Emitter, number: Value, mask: Mask) -> None:
 
 
 def _read_constant(emitter: Emitter, table: Constants, index: Value, result: Value) -> None:
-    base, element = emitter.module.table(table, result.type), llvm.element(result.type)
     positions = _clamped(emitter, index, len(table.exact(result.type)))
+    _read_item(emitter, emitter.module.table(table, result.type), index, positions, result)
+
+
+def _read_param(emitter: Emitter, row: Row, op: Op) -> None:
+    (index,), size = op.operands, emitter.analysis.slots[row.slot].array.size
+    low, high = emitter.analysis.ranges.indices[id(op)]
+    # This code runs only if some lane needs it, so what is sure of a shared index holds here.
+    is_safe = low >= 0 and high < size and not emitter.varies(index)
+    positions = emitter.form(index, index) if is_safe else _clamped(emitter, index, size)
+    _read_item(emitter, emitter.rows[row], index, positions, op.results[0])
+
+
+def _read_item(emitter: Emitter, base: str, index: Value, positions: Parts, result: Value) -> None:
+    """Reads from a contiguous array that all samples share."""
+    element = llvm.element(result.type)
     if emitter.varies(index):
         emitter.bind(result, emitter.vectors.gather(result.type, base, positions, element))
     else:

@@ -14,12 +14,16 @@ def write_scratch(emitter: Emitter, array: Scratch, op: Op, mask: Mask) -> None:
     if op.name == "scratch_new":
         emitter.scopes[array] = mask
         return
-    # The lanes in which the array never began hold nothing that a store could spoil.
     index, value = op.operands[0], (op.results or op.operands)[-1]
-    if mask is emitter.unpadded or mask is emitter.scopes.get(array):
-        mask = None
+    mask = mask if needs_mask(emitter, array, mask) else None
     write = _access_own_items if emitter.varies(index) else _access_shared_item
     write(emitter, array, op, value.type, mask)
+
+
+def needs_mask(emitter: Emitter, array: object, mask: Mask) -> bool:
+    """Whether a store could spoil other lanes. Those where the array never began hold nothing."""
+    begun = emitter.scopes.get(array) if isinstance(array, Scratch) else None
+    return mask is not None and mask is not emitter.unpadded and mask is not begun
 
 
 def _place(emitter: Emitter, array: Scratch) -> Interleaved:

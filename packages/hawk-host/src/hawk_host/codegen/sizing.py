@@ -136,7 +136,8 @@ def _latency(region: Region, ready: dict[Value, int]) -> int:
 
 def choose_tile(analysis: Analysis, lanes: int) -> int:
     """Chooses the samples in a tile, so that its buffers and queues fit the nearest cache."""
-    rows = sum(len(slot.rows) for slot in analysis.program.slots) * (4 if analysis.refilled else 1)
+    planes = (slot for slot in analysis.program.slots if not (slot.axes or slot.role.is_shared))
+    rows = sum(math.prod(slot.shape) for slot in planes) * (4 if analysis.refilled else 1)
     rows += sum(one.life.array.size * (one.enters + one.leaves) for one in carried_arrays(analysis))
     return max(1, min(1024, _TILE_BYTES // (8 * max(rows, 1))) // lanes) * lanes
 

@@ -9,13 +9,14 @@ import numpy as np
 from eagle.graph.autodiff.derivative import Derivative, Plane, Snapshot
 from eagle.graph.autodiff.shadows import Shadows
 from eagle.plans.binding import Binding
+from eagle.plans.reversing import Reversal
 from eagle.records import Rule, Shape
 from eagle.records.gradients import accumulate, pairwise_sum, strong_zeros, unbroadcast
 from hawk.arrays import as_array, overlap
 from hawk.autodiff import adjoints
 from hawk.errors import NotDifferentiable
 from hawk.ir import Array, Role, Slot
-from hawk.running import Checked, Job, Like, covered, draws, run_job
+from hawk.running import Checked, Like, covered, draws
 
 
 class _Saved(NamedTuple):
@@ -78,21 +79,28 @@ class KernelDerivative(Derivative[_Saved]):
         sources = {name: (name, tuple[int, ...]()) for name in varied if name not in in_place}
         sources |= {name: item for name, item in items.items() if item[0] in varied}
         arrays = arrays | {name: self._item_plane(saved, *item) for name, item in items.items()}
-        apart = {name: self._blank(name, arrays[name].shape, samples) for name in sources}
-
-        arrays |= {adjoints.bar_of(name): bar for name, bar in (in_place | apart).items()}
         checked = self._checked._replace(arrays=arrays, samples=samples)
+        reversal = Reversal(deployment, program, program.name, checked, step, is_signed=True)
+        weights = reversal.weights([name for name in sources if self._is_shared(name)])
+        apart = {n: self._blank(n, arrays[n].shape, samples) for n in sources if n not in weights}
         try:
-            sides = (*in_place, *apart), (*in_place,)
-            back = deployment.once(adjoints.adjoint, program, program.name, *sides, is_signed=True)
-            compiled = deployment.compiled(back, checked)
+            sums = reversal.run([*in_place, *apart], in_place, in_place | apart, weights)
         except NotDifferentiable as error:
             raise NotDifferentiable(f"node {self.name!r}: {error}") from None
-        run_job(Job.of(compiled, checked), step)
 
         for name, (plane, index) in sources.items():
             if (target := _item(shadows[self.reads[plane]], index)) is not None:
-                _collect(target, apart[name])
+                if name in sums:
+                    accumulate(target, unbroadcast(sums[name], target.shape))
+                else:
+                    _collect(target, apart[name])
+
+    def _is_shared(self, name: str) -> bool:
+        """Tells whether an argument is only read, and is the same for all samples."""
+        slot = self._slots.get(name)
+        if slot is None or slot.role.is_written:
+            return False
+        return slot.role.is_shared or (not slot.axes and self.reads[name].ndim <= len(slot.shape))
 
     def _cut(self, arrays: Mapping[str, Array], samples: int) -> dict[str, Array]:
         return {

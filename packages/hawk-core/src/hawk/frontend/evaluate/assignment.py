@@ -6,22 +6,28 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from hawk.frontend.evaluate import aliases, expressions
+from hawk.frontend.evaluate import aliases, expressions, owners
 from hawk.frontend.evaluate.frame import Frame, unpack
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import indexing, operators, views
+from hawk.frontend.source.names import base_of
+from hawk.frontend.values import indexing, operators, sweeps, views
 from hawk.frontend.values.buffers import FRESH, GLOBAL, VALUE, View, origins_of, with_origins
 from hawk.frontend.values.identity import is_value
 from hawk.frontend.values.iteration import reject_generator, unrolled
 from hawk.frontend.values.objects import describe, is_array, is_scalar
+from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, is_constant
-from hawk.ir import Role
+from hawk.ir import Role, Slot
+
+_UNREAD = object()
 
 
 def assign(frame: Frame, target: ast.expr, value: object) -> None:
     """`target = value`."""
     written: list[View] = []
+    if isinstance(target, ast.Tuple | ast.List):
+        value = owners.kept(frame.scalars, value)
 
     def one(target: ast.expr, value: object) -> None:
         if isinstance(target, ast.Name):
@@ -38,7 +44,7 @@ def assign(frame: Frame, target: ast.expr, value: object) -> None:
         if target is not whole and is_array(value) and isinstance(part := read(), View):
             written.append(part)
 
-    unpack(whole := target, value, one)
+    unpack(frame.scalars, whole := target, value, one)
 
 
 def augment(frame: Frame, node: ast.AugAssign) -> None:
@@ -46,7 +52,9 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
     aliases.before_augment(frame, node.target)
     scalars, (read, store) = frame.scalars, _place(frame, node.target, is_changed=True)
     made = len(scalars.heap.buffers)
-    if isinstance(old := read(), TableView):
+    if isinstance(old := read(), TableView) and old.axes:
+        old = as_array(scalars, old)
+    if isinstance(old, TableView):
         if old.slot.role is Role.MUTABLE_TABLE and isinstance(node.op, ast.Add | ast.Sub):
             old.accumulate(scalars, node.op, expressions.evaluate(frame, node.value))
             return
@@ -57,19 +65,33 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
     if not (is_scalar(old) or is_array(old) or isinstance(old, tuple | list | str)):
         raise Refusal(f"{describe(old)} cannot be changed in place; assign a new value")
     operand = expressions.evaluate_term(frame, node.value)
-    new = operators.combine(scalars, node.op, old, operand)
+    new = operators.multiplied(scalars, operators.combine(scalars, node.op, old, operand))
     # An array of indices picks a copy, which goes back by an assignment.
-    is_copy = FRESH in origins_of(old) or (isinstance(old, View) and old.buffers[0].number >= made)
+    is_new = isinstance(old, View) and old.buffers[0].number >= made
+    is_copy = FRESH in origins_of(old) or (is_new and not _is_of_table(old))
     if _is_shared(frame, old) and not is_copy:
         _write(frame, old, ..., operators.in_place(scalars, new, old, operand))
         if isinstance(node.target, ast.Name):
             aliases.after_update(frame, node.target.id)
+    elif isinstance(old, View) and _can_overwrite(frame, node.target, old, new):
+        store(old)
+        sweeps.assign(scalars, old, operators.in_place(scalars, new, old, operand))
     elif isinstance(old, list) and isinstance(new, list):
-        indexing.mutable_list(scalars, old)[:] = new
+        indexing.mutable_list(scalars, old)[:] = owners.kept(scalars, new)
     elif is_scalar(old):  # it may become an array
         store(expressions.result_of(frame, node, new))
     else:
         store(operators.materialize(scalars, new))
+
+
+def _is_of_table(array: object) -> bool:
+    return isinstance(array, View) and isinstance(array.buffers[0].place, Slot)
+
+
+def _can_overwrite(frame: Frame, target: ast.expr, old: View, new: object) -> bool:
+    """Whether a target is a name that owns its value, and has room there for the new one."""
+    is_own = isinstance(target, ast.Name) and owners.is_owner((frame, target.id), old)
+    return is_own and owners.can_overwrite(frame.scalars, old, new)
 
 
 class _Masked(NamedTuple):
@@ -96,7 +118,7 @@ def _write(frame: Frame, array: object, index: object, value: object) -> None:
     """`array[index] = value`. For an array that is not in memory, it asks for it to be."""
     aliases.before_write(frame, array)
     if isinstance(array, View):
-        views.set_item(frame.scalars, array, index, value)
+        views.set_item(frame.scalars, array, index, as_array(frame.scalars, value))
     elif GLOBAL in origins_of(array):
         raise Refusal(
             "this array belongs to the code around the kernel, and is read-only; change a local "
@@ -129,9 +151,13 @@ def _place(
         return lambda: held, _no_place
     read_container, store_container = _place(frame, target.value, is_inner=True, is_changed=True)
     container = expressions.result_of(frame, target.value, read_container())
-    index = expressions.evaluate(frame, target.slice)
+    index = as_array(scalars, expressions.evaluate(frame, target.slice))
+    if isinstance(container, TableView) and indexing.takes_many(container, index):
+        container = as_array(scalars, container)
     if isinstance(container, TableView):
         view = container.narrowed(scalars, indexing.with_constant_slices(index))
+        if view.axes and scalars.has_arrays:
+            return lambda: view, partial(_write_whole, frame, view)
         return lambda: view, partial(view.change, scalars, "write")
     if _is_shared(frame, container):
         if is_changed and not is_inner and views.is_mask(scalars, index) and not is_constant(index):
@@ -145,14 +171,37 @@ def _place(
             position = as_python(index, "the index of an item that is assigned")
             value = unrolled(value) if isinstance(position, slice) else value
             items = indexing.mutable_list(scalars, container)
-            in_python(operator.setitem, items, position, value)
+            in_python(operator.setitem, items, position, owners.kept(scalars, value))
             if is_changed:
                 aliases.after_change_in_list(frame, item)
+        elif not scalars.has_arrays or not owners.is_large_value(container):
+            store_container(indexing.with_item(scalars, container, index, as_array(scalars, value)))
+        elif value is item and views.is_basic(index):  # a part, which has been changed in place
+            store_container(container)
         else:
-            store_container(indexing.with_item(scalars, container, index, value))
+            store_container(_with_item(frame, target, container, index, value))
 
-    item = indexing.get_item(scalars, container, index)
+    is_large = scalars.has_arrays and owners.is_large_value(container)
+    item = indexing.get_item(scalars, container, index) if is_changed or not is_large else _UNREAD
     return lambda: item, store
+
+
+def _write_whole(frame: Frame, table: TableView, value: object) -> None:
+    _write(frame, as_array(frame.scalars, table), ..., value)
+
+
+def _with_item(
+    frame: Frame, target: ast.Subscript, container: object, index: object, value: object
+) -> object:
+    """A large value with some items replaced. That is in place if the target's name owns it."""
+    scalars, base = frame.scalars, base_of(target)
+    owner = (frame, base.id) if isinstance(base, ast.Name) else None
+    if not owners.is_owner(owner, container):
+        is_whole = base is target.value
+        container = owners.owned(scalars, owner if is_whole else None, container)
+    assert isinstance(container, View)
+    views.set_item(scalars, container.with_origins(None), index, as_array(scalars, value))
+    return container
 
 
 def _rebind(frame: Frame, target: ast.Name, old: object, value: object) -> None:

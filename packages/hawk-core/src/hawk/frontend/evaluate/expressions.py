@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.evaluate import calls
+from hawk.frontend.evaluate import calls, owners
 from hawk.frontend.evaluate.branches import branch, short_circuit
 from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, overriding, unpack
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import indexing, operators, strings
+from hawk.frontend.values import indexing, operators, strings, sweeps
 from hawk.frontend.values.budget import require_unrollable
-from hawk.frontend.values.buffers import FRESH, LocalConstant, Origin
+from hawk.frontend.values.buffers import FRESH, LocalConstant, Origin, View, origins_of
 from hawk.frontend.values.identity import identified
 from hawk.frontend.values.iteration import LocalIterator, elements, unrolled
 from hawk.frontend.values.model import LocalList, Num, Tensor
@@ -33,7 +33,7 @@ def evaluate(frame: Frame, node: ast.expr) -> Any:
 def result_of(frame: Frame, node: ast.AST, term: object) -> Any:
     """The value of a term. If it is a new array, it is that of the place `node`."""
     value = operators.materialize(frame.scalars, term)
-    if isinstance(value, Tensor | LocalConstant) and FRESH in value.origins:
+    if isinstance(value, Tensor | LocalConstant | View) and FRESH in origins_of(value):
         return identified(frame.scalars, value, (*frame.translation.calls, node))
     return value
 
@@ -78,7 +78,7 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
         case ast.Subscript(container, index):
             return indexing.get_item(scalars, evaluate(frame, container), evaluate(frame, index))
         case ast.Attribute(owner, name):
-            return frame.library.attribute(scalars, evaluate(frame, owner), name)
+            return _attribute(frame, evaluate(frame, owner), name)
         case ast.UnaryOp(ast.Not(), operand):
             return scalars.flag(frame.builder.op("not", condition(frame, operand)))
         case ast.UnaryOp(op, operand):
@@ -107,7 +107,7 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
             return define(frame, node)
         case ast.NamedExpr(target, expression):
             result = evaluate(frame, expression)
-            frame.bind(target.id, result)
+            frame.bind(target.id, result, may_overwrite=False)
             return result
         case ast.JoinedStr(parts):
             return strings.joined([evaluate(frame, part) for part in parts])
@@ -119,7 +119,18 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
 
 def call_operands(frame: Frame, node: ast.Call) -> tuple[object, list[object], dict[str, object]]:
     """The function of a call, and its arguments by position and by name."""
-    function = evaluate(frame, node.func)
+    if isinstance(node.func, ast.Attribute) and node.func.lineno == frame.line:
+        owner = evaluate(frame, node.func.value)
+        function = result_of(
+            frame, node.func, frame.library.attribute(frame.scalars, owner, node.func.attr)
+        )
+    else:
+        function = evaluate(frame, node.func)
+    match node:
+        case ast.Call(_, [ast.BinOp() as operand], []) if frame.library.is_itemwise(function):
+            term = operators.multiplied(frame.scalars, evaluate_term(frame, operand))
+            is_pending = isinstance(term, sweeps.Pending)
+            return function, [term if is_pending else result_of(frame, operand, term)], {}
     args, named = _spread(frame, node.args), dict[str, object]()
     for keyword in node.keywords:
         value = evaluate(frame, keyword.value)
@@ -128,6 +139,14 @@ def call_operands(frame: Frame, node: ast.Call) -> tuple[object, list[object], d
                 raise Refusal(f"the argument {name!r} is given twice; drop one")
             named[name] = item
     return function, args, named
+
+
+def _attribute(frame: Frame, owner: object, name: str) -> object:
+    """`owner.name`. A method that is not called at once keeps its owner as that is now."""
+    found = frame.library.attribute(frame.scalars, owner, name)
+    if isinstance(owner, View) and callable(found):
+        return frame.library.attribute(frame.scalars, owners.kept(frame.scalars, owner), name)
+    return found
 
 
 def _item_of_item(frame: Frame, container: ast.expr, row: ast.expr, column: ast.expr) -> object:
@@ -210,7 +229,7 @@ def _comprehension(frame: Frame, node: _Comprehension) -> object:
             return
         clause = node.generators[level]
         for item in unrolled(evaluate(frame, clause.iter) if level else first):
-            unpack(clause.target, item, bind)
+            unpack(frame.scalars, clause.target, item, bind)
             if all(holds(test) for test in clause.ifs):
                 yield from bindings(level + 1)
 
@@ -250,5 +269,9 @@ def define(frame: Frame, node: ast.Lambda | ast.FunctionDef) -> Closure:
         *zip(args.kwonlyargs, args.kw_defaults, strict=True),
     ]
     defaults = {arg.arg: evaluate(frame, default) for arg, default in given if default}
+    if frame.scalars.heap.buffers:
+        # The function may outlive this call, and must not see the caller's later changes.
+        for name in filter(frame.borrowed.__contains__, frame.closure.usage.captured()):
+            frame.flow.assign(name, owners.kept(frame.scalars, frame.flow.get(name)))
     frame.has_closures = True
-    return Closure(frame.closure.source, node, frame.scope, defaults)
+    return Closure(frame.closure.source, node, frame.scope, owners.kept(frame.scalars, defaults))

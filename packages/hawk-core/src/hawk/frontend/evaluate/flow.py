@@ -13,12 +13,12 @@ from typing import NamedTuple
 from hawk.frontend.evaluate import references
 from hawk.frontend.evaluate.joins import UNREACHED, Joiner, LoopCarrier, kinds_of, widened
 from hawk.frontend.evaluate.references import Pools
-from hawk.frontend.values.buffers import SMALL
 from hawk.frontend.values.model import BOOL, INT, UNASSIGNED, Num, NumberKind, Unusable
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import map_leaves
 from hawk.ir import FALSE, TRUE, Const, Type, Value, Var
 from hawk.ir.builder import Block
+from hawk.ir.memory import SMALL
 
 
 class Exit(NamedTuple):
@@ -184,6 +184,7 @@ class Flow:
 
         def one_iteration() -> Value:
             arguments[:] = [self.builder.variable(Type.I64)]
+            scalars.heap.sizes.limits[arguments[0]] = limit
             for name, guess in guesses.items():
                 self.assign(name, closed(map_leaves(argument, guess)))
             pools.begin_iteration()

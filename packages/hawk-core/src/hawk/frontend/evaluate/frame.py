@@ -11,11 +11,14 @@ from typing import Any, Protocol
 
 from hawk.declarations import Declaration
 from hawk.errors import suggestion
+from hawk.frontend.evaluate import owners
 from hawk.frontend.evaluate.closure import Closure, Scope
 from hawk.frontend.evaluate.flow import Flow
 from hawk.frontend.evaluate.streams import Streams
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values.iteration import reject_generator, unrolled
+from hawk.frontend.values import sweeps
+from hawk.frontend.values.buffers import View
+from hawk.frontend.values.iteration import reject_generator, unrolled, with_length
 from hawk.frontend.values.model import UNASSIGNED, LocalList, Unusable
 from hawk.frontend.values.objects import describe, from_python, is_array
 from hawk.frontend.values.scalars import Scalars
@@ -41,6 +44,9 @@ class Library(Protocol):
 
     def routine(self, name: str) -> Callable[..., object]:
         """The function in the kernel language that computes an operation of the IR."""
+
+    def is_itemwise(self, function: object) -> bool:
+        """Whether a function of one array works item by item, so that it can join a loop."""
 
     def marks_rare(self, function: object) -> bool:
         """Whether `if function(test)` means `if test`, and says that few samples pass."""
@@ -166,15 +172,15 @@ class Frame:
         source = self.closure.source
         return f"{source.file}:{self.line}", source.line(self.line)
 
-    def bind(self, name: str, value: object) -> None:
-        """Does `name = value`."""
+    def bind(self, name: str, value: object, *, may_overwrite: bool = True) -> None:
+        """Does `name = value`. It `may_overwrite` the old value, if nothing still uses that."""
         reject_generator(value)
         self.borrowed.discard(name)
         self.loop_items.discard(name)
         self.outdated.pop(name, None)
         self.sources.pop(name, None)
         self.item_views.pop(name, None)
-        self._store(name, value)
+        self._store(name, value, may_overwrite=may_overwrite)
 
     def outdate(self, name: str, reason: str) -> None:
         """Refuses to read a name until it is bound again, also in the functions defined here."""
@@ -192,9 +198,16 @@ class Frame:
             )
         if is_array(old) and name in self.borrowed:
             self.changed.setdefault(name, self.line)
-        self._store(name, value)
+        self._store(name, value, is_final=owners.is_owner((self, name), value))
 
-    def _store(self, name: str, value: object) -> None:
+    def own(self, name: str) -> None:
+        """Has a name hold its value, if that is large, in a buffer that it can change in place."""
+        if self.scalars.has_arrays and owners.is_large_value(value := self.flow.get(name)):
+            self.flow.assign(name, owners.owned(self.scalars, (self, name), value))
+
+    def _store(
+        self, name: str, value: object, *, may_overwrite: bool = True, is_final: bool = False
+    ) -> None:
         slot = self.slots.get(name)
         if slot and slot.axes:
             raise Refusal(
@@ -205,14 +218,27 @@ class Frame:
             raise Refusal(
                 f"{name!r} is read-only; declare it {mutable} to assign to it, or use another name"
             )
-        self.flow.assign(name, storable(self.scalars, slot, value) if slot else value)
+        scalars, old = self.scalars, self.flow.get(name)
+        value = storable(scalars, slot, value) if slot and not is_final else value
+        if scalars.heap.buffers and not is_final and value is not old:
+            is_own = may_overwrite and owners.is_owner((self, name), old)
+            if is_own and isinstance(old, View) and owners.can_overwrite(scalars, old, value):
+                sweeps.assign(scalars, old, value)
+                value = old
+            else:
+                value = owners.kept(scalars, value)
+        self.flow.assign(name, value)
 
 
-def unpack(target: ast.expr, value: object, assign: Callable[[ast.expr, object], None]) -> None:
+def unpack(
+    scalars: Scalars, target: ast.expr, value: object, assign: Callable[[ast.expr, object], None]
+) -> None:
     """Matches `value` to a target that may be a tuple, and gives each part to `assign`."""
     if not isinstance(target, ast.Tuple | ast.List):
         assign(target, value)
         return
+    if not any(isinstance(part, ast.Starred) for part in target.elts):
+        value = with_length(scalars, value, len(target.elts))
     items, targets = unrolled(value), list(target.elts)
     for i, part in enumerate(targets):
         if isinstance(part, ast.Starred) and len(items) >= len(targets) - 1:
@@ -221,4 +247,4 @@ def unpack(target: ast.expr, value: object, assign: Callable[[ast.expr, object],
     if len(items) != len(targets):
         raise Refusal(f"{describe(value)} does not unpack into {len(targets)} names; match the two")
     for part, item in zip(targets, items, strict=True):
-        unpack(part, item, assign)
+        unpack(scalars, part, item, assign)

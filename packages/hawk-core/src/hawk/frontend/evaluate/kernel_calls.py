@@ -10,13 +10,18 @@ from hawk.declarations import Declaration
 from hawk.definition import Definition, Like, Signature, answer
 from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values.model import Num
+from hawk.frontend.values import sweeps
+from hawk.frontend.values.buffers import View, c_strides, is_alike, require_size
+from hawk.frontend.values.identity import as_value
+from hawk.frontend.values.model import INT, Num, NumberKind
 from hawk.frontend.values.objects import describe, from_python
+from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.slots import local_of, rows_of, storable
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
-from hawk.ir.memory import Axis, Constants, Element, Row, Scratch, Slot
-from hawk.ir.nodes import Op, ops_named
+from hawk.ir.extents import Size, size_of, substituted
+from hawk.ir.memory import Axis, Constants, Element, Extent, Role, Row, Scratch, Slot
+from hawk.ir.nodes import Op, ops_named, slots_in_memory, slots_stored
 from hawk.ir.operations import Claim
 from hawk.ir.terms import Term
 from hawk.ir.types import Array, Type
@@ -39,12 +44,20 @@ def inline_kernel(
     given = {name: value for name, value in given.items() if not isinstance(value, Like)}
     rows: dict[Row, Value] = {}
     tables: dict[str, TableView | Array] = {}
+    in_memory, stored = slots_in_memory(program), slots_stored(program)
+    arrays: dict[str, View] = {}
+    for slot in program.slots_of(Role.RESULT):
+        if slot.name in in_memory:
+            arrays[slot.name] = _array(scalars, slot, False, is_stored=True)
     for slot in signature.slots:
         is_needed = slot.axes or not slot.role.is_written or slot.name in signature.defaults
         if slot.name not in given and is_needed:
             raise Refusal(str(signature.missing(slot)))
         if slot.axes:
             tables[slot.name] = _table(signature.name, slot, given[slot.name])
+        elif slot.name in in_memory:
+            value = from_python(given.get(slot.name, False))
+            arrays[slot.name] = _array(scalars, slot, value, is_stored=slot.name in stored)
         elif given.get(slot.name, False) is not False:  # a derivative's default of zeros
             value = storable(scalars, slot, from_python(given[slot.name]))
             rows |= rows_of(scalars, slot, value)
@@ -59,9 +72,34 @@ def inline_kernel(
     # The draws are counted now if a value and its derivative share a stream.
     drawn = {*map(stream_of, ops_named(program.body, "draw"))}
     is_shared = any(stream_of(key) in drawn for key in stream_keys(program.body))
-    inliner = _KernelInliner(frame, kernel, rows, tables)
+    inliner = _KernelInliner(frame, kernel, rows, tables, arrays)
     rows |= unless_finished(inliner, count_draws(program) if is_shared else program)
-    return answer(program, lambda slot: tables[slot.name] if slot.axes else local_of(slot, rows))
+
+    def output(slot: Slot) -> object:
+        if slot.name in arrays:
+            return as_value(scalars, arrays[slot.name])
+        return tables[slot.name] if slot.axes else as_value(scalars, local_of(slot, rows))
+
+    return answer(program, output)
+
+
+def _array(scalars: Scalars, slot: Slot, value: object, *, is_stored: bool) -> View:
+    """The contiguous array that stands for a slot in memory. False stands for zeros."""
+    if value is False:
+        zeros = sweeps.filled(slot.shape, slot.shape, scalars.cast(0, NumberKind(slot.type)))
+        return sweeps.copied(scalars, zeros)
+    if not (
+        isinstance(value, View)
+        and value.has_known_shape
+        and value.shape == slot.shape
+        and value.kind.type.is_float
+    ):
+        value = storable(scalars, slot, value)
+    view = sweeps.in_memory(scalars, value)
+    is_dense = is_alike(view.strides, c_strides(slot.shape)) and not isinstance(
+        view.buffers[0].place, Slot
+    )
+    return view if is_dense and not is_stored else sweeps.copied(scalars, view)
 
 
 def _require_apart(signature: Signature, tables: Mapping[str, TableView | Array]) -> None:
@@ -102,9 +140,10 @@ class _KernelInliner(Inliner):
         kernel: Definition,
         rows: Mapping[Row, Value],
         tables: Mapping[str, TableView | Array],
+        arrays: Mapping[str, View],
     ) -> None:
         super().__init__(frame.builder, rows)
-        self.scalars, self.tables = frame.scalars, tables
+        self.scalars, self.tables, self.views = frame.scalars, tables, arrays
         if any(seeded_ops(kernel.program.body)):
             self.streams = frame.translation.streams
             self.site = self.streams.site(frame.translation.calls, kernel)
@@ -117,13 +156,13 @@ class _KernelInliner(Inliner):
             # Its counts start from 0 at each call, so each call has a key of its own.
             call = Term(self.builder, operands[1]) * _ODD + Term(self.builder, self.earlier_calls)
             operands[:2] = Const(Type.U64, self.streams.tag_within(self.site, op)), call.value
-        if isinstance(op.attribute, Scratch):  # the caller's arrays have names of their own
-            op = op._replace(attribute=op.attribute._replace(name=f"in_{op.attribute.name}"))
-        if isinstance(op.attribute, Scratch) and op.attribute.per:
-            series = self.tables[op.attribute.per]
-            if not isinstance(series, TableView) or series.indices:
-                raise Refusal(f"{op.attribute.per!r} must be a whole series here; pass one")
-            op = op._replace(attribute=op.attribute._replace(per=series.slot.name))
+        if isinstance(op.attribute, Scratch):
+            return self.scratch(op, op.attribute, operands)
+        if isinstance(op.attribute, Extent):
+            size = self.size(op.attribute)
+            if isinstance(size, int):
+                return [Const(Type.I64, size)]
+            op = op._replace(attribute=size)
         if op.name == "claim":
             return self.claim(op, operands)
         if not isinstance(op.attribute, Axis | Element):
@@ -139,6 +178,35 @@ class _KernelInliner(Inliner):
         name = table.reading if op.name == "read" else op.name
         op = op._replace(name=name, attribute=Element(table.slot.name, number))
         return super().op(op, [*table.positions(self.scalars), *operands])
+
+    def scratch(self, op: Op, array: Scratch, operands: list[Value]) -> Sequence[Value]:
+        """Accesses a slot's array, which is the caller's, or one of the kernel's own."""
+        if array.slot:
+            flat, index = self.views[array.slot].relaid(0, (1,), (1,), (1,)), operands[0]
+            if op.results:
+                return [flat.load(Num(index, INT)).value]
+            flat.store([Num(index, INT)], operands[1])
+            return ()
+        name, size, per = f"in_{array.name}", array.size, array.per and self.size(array.per)
+        if isinstance(per, int):
+            require_size(size := size * per)
+        array = Scratch(name, size, per if isinstance(per, Extent) else None)
+        return super().op(op._replace(attribute=array), operands)
+
+    def size(self, extent: Extent) -> Size:
+        """Gives one of the kernel's extents in the caller's terms. A constant is at least 1."""
+
+        def leaf(node: Extent) -> Extent | Const:
+            if isinstance(node.place, Row):
+                return self.scalars.heap.sizes.formula(self.rows[node.place])
+            assert node.place is not None
+            table, axis = self.tables[node.place.slot], node.place.number
+            if isinstance(table, TableView):
+                return Extent.of_axis(table.slot.name, len(table.indices) + axis)
+            return Const(Type.I64, table.shape[axis])
+
+        size = size_of(substituted(extent, leaf))
+        return max(size, 1) if isinstance(size, int) else size
 
     def claim(self, op: Op, indices: list[Value]) -> Sequence[Value]:
         """Claims an item of the caller's table. A series or a constant needs no claim."""

@@ -4,19 +4,26 @@ import ast
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from hawk.frontend.evaluate import aliases, assignment, expressions
+from hawk.frontend.evaluate import aliases, assignment, expressions, owners
 from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.evaluate.joins import UNREACHED
 from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.source.names import indexed_names
 from hawk.frontend.values import indexing
 from hawk.frontend.values.budget import MAX_COPIES, MAX_UNROLLED, SHORT_LOOP, require_unrollable
+from hawk.frontend.values.buffers import FEW
+from hawk.frontend.values.identity import is_value, to_memory
 from hawk.frontend.values.intervals import CARRIED
 from hawk.frontend.values.iteration import LazySequence, RuntimeSequence, loop_items
-from hawk.frontend.values.model import Num
+from hawk.frontend.values.model import Num, Tensor
 from hawk.frontend.values.trees import leaves, lists_in
 from hawk.ir import FALSE, NO_LIMIT, TRUE, Const, Type, Value
 
 _Execute = Callable[[Frame, Sequence[ast.stmt]], None]
+
+#: A loop of more work than this in all stays one if it can, unless it is short and each iteration
+#: is light. Work is counted in operations.
+_MOST_UNROLLED, _HEAVY = 1500, 200
 
 
 class _Loop:
@@ -37,6 +44,8 @@ class _Loop:
         frame, node, flow, scalars = self.frame, self.node, self.flow, self.scalars
         endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
         memo = frame.translation.memo.inner(node)
+        for name in self.names:
+            frame.own(name)
 
         def iteration(number: Num) -> Value:
             memo.visits.clear()
@@ -88,7 +97,8 @@ class ForLoop(_Loop):
     node: ast.For
 
     def run(self) -> None:
-        items = loop_items(self.scalars, expressions.evaluate(self.frame, self.node.iter))
+        given = expressions.evaluate(self.frame, self.node.iter)
+        items = loop_items(self.scalars, owners.kept(self.scalars, given))
         if isinstance(items, RuntimeSequence):
             length, item = items
             if not (isinstance(length, int) and self.scalars.heap.buffers):
@@ -103,8 +113,7 @@ class ForLoop(_Loop):
             if not (
                 is_long and self._try_rolled(items, partial(indexing.pick, self.scalars, items))
             ):
-                require_unrollable(copies, "this loop")
-                self._unrolled(items)
+                self._unrolled_if_cheap(items, was_tried=is_long)
         self.finish()
 
     def _assign(self, item: object) -> None:
@@ -153,7 +162,50 @@ class ForLoop(_Loop):
             return False
         return True
 
-    def _unrolled(self, items: Sequence[object]) -> None:
+    def _unrolled_if_cheap(self, items: Sequence[object], *, was_tried: bool) -> None:
+        """Writes the first iteration. If copies of that would be much code, the rest is a loop."""
+        frame, count = self.frame, len(items)
+        if count < 3 or not self.scalars.has_arrays or not isinstance(items, range):
+            require_unrollable(count * frame.translation.copies, "this loop")
+            self._unrolled(items)
+            return
+        work = self.scalars.builder.work
+        self._unrolled(items, range(1))
+        each, rest = self.scalars.builder.work - work, items[1:]
+        is_costly = each * count > _MOST_UNROLLED and (was_tried or each > _HEAVY)
+
+        def others() -> None:
+            # With no copies to spare, the loops inside it stay loops too.
+            with overriding(frame.translation, copies=max(frame.translation.copies, MAX_COPIES)):
+                is_rolled = is_costly and self._try_rolled_in_memory(rest)
+            if not is_rolled:
+                require_unrollable(count * frame.translation.copies, "this loop")
+                self._unrolled(items, range(1, count))
+
+        self.flow.guarded(others)
+
+    def _try_rolled_in_memory(self, items: range) -> bool:
+        """As `_try_rolled`, with the long vectors that the loop indexes in memory."""
+        flow, scalars = self.flow, self.scalars
+        before = {
+            name: value
+            for name in indexed_names(self.node)
+            if isinstance(value := flow.variables.get(name), Tensor) and value.items.size > FEW
+        }
+        for name, value in before.items():
+            if is_value(value) and name in self.names:
+                flow.assign(name, owners.owned(scalars, (self.frame, name), value))
+            else:
+                view = to_memory(scalars, value)
+                view.buffers[0].stays_in_memory = True
+                flow.assign(name, view.with_origins(value.origins if is_value(value) else None))
+        is_rolled = self._try_rolled(items, partial(indexing.pick, scalars, items))
+        for name, value in before.items():
+            if not is_rolled or name not in self.names:
+                flow.assign(name, value)
+        return is_rolled
+
+    def _unrolled(self, items: Sequence[object], indices: range | None = None) -> None:
         count = len(items)
 
         def iteration(index: int) -> None:
@@ -165,4 +217,4 @@ class ForLoop(_Loop):
                 raise Refusal("this loop changes the length of its own list; loop over a copy")
 
         with overriding(self.frame.translation, copies=self.frame.translation.copies * count):
-            self.flow.sequence(partial(iteration, index) for index in range(count))
+            self.flow.sequence(partial(iteration, index) for index in indices or range(count))

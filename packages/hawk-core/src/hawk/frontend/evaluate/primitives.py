@@ -13,7 +13,7 @@ from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
-from hawk.frontend.values.identity import as_values
+from hawk.frontend.values.identity import dissolved
 from hawk.frontend.values.model import Num
 from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar
 from hawk.frontend.values.tables import TableView
@@ -61,7 +61,7 @@ def inline_primitive(
     bound = in_python(inspect.signature(primitive.function).bind, *args, **named)
     bound.apply_defaults()
     use = _PrimitiveCall(
-        frame, call, primitive, [as_values(from_python(value)) for value in bound.args]
+        frame, call, primitive, [dissolved(from_python(value)) for value in bound.args]
     )
     # A rule may call its own primitive. Two levels of that give second derivatives, and end.
     active_rules = frame.translation.active_rules
@@ -87,7 +87,7 @@ class _PrimitiveCall:
         self.items = [_an_item(frame.builder, t) for t in tables if t.slot.type.is_float]
         self.inputs, self.sources = inputs, float_values(inputs)
         self.result = map_leaves(
-            self._detached, as_values(call(frame, primitive.function, inputs, {}))
+            self._detached, dissolved(call(frame, primitive.function, inputs, {}))
         )
 
     def _detached(self, leaf: object) -> object:
@@ -136,7 +136,7 @@ class _PrimitiveCall:
             ) from None
         except ValueError:  # it has no signature, so the call itself will tell
             pass
-        return as_values(self.call(self.frame, rule, args, {}))
+        return dissolved(self.call(self.frame, rule, args, {}))
 
     def _jvp(self) -> _Contributions:
         found = self._apply("jvp", *self.inputs)

@@ -6,25 +6,32 @@ hands on an array which it has made moves it out of the way of the next iteratio
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from types import UnionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import sweeps
 from hawk.frontend.values.buffers import VALUE, Buffer, View, origins_of, with_origins
-from hawk.frontend.values.identity import arrays_in, as_values, is_value, to_memory
-from hawk.frontend.values.model import Scalar
+from hawk.frontend.values.identity import arrays_in, dissolved, is_value, origins_of_any, to_memory
+from hawk.frontend.values.model import INT, Num, Scalar, Tensor
 from hawk.frontend.values.objects import is_array
-from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.scalars import Scalars, promote
 from hawk.frontend.values.trees import children, freeze, layout, rebuilt
-from hawk.ir import Array, Const, Scratch, Value
+from hawk.ir import Const, Scratch, Value
+from hawk.ir.extents import larger
+from hawk.ir.memory import SMALL
+
+#: An array whose room has grown in so many evaluations of a loop's body will never settle.
+_MOST_GROWTHS = 6
 
 
 class PossibleViews:
     """What is known of a view on all paths. `known` has each of its numbers that is a constant."""
 
-    def __init__(self, like: View, known: tuple[int | None, ...]) -> None:
-        self.like, self.known = like, known
+    def __init__(self, like: View, known: tuple[int | None, ...], growths: int = 0) -> None:
+        self.like, self.known, self.growths = like, known, growths
 
     def joined(self, other: "PossibleViews") -> "PossibleViews | None":
         """Gives what holds for both, which is this very object if the other adds nothing.
@@ -32,14 +39,29 @@ class PossibleViews:
         Arrays of different types or numbers of axes give None.
         """
         a, b = self.like, other.like
-        if a.kind != b.kind or len(a.shape) != len(b.shape):
+        if a.kind != b.kind or len(a.shape) != len(b.shape) or _differ_as_values(a, b):
             return None
         known = tuple(x if x == y else None for x, y in zip(self.known, other.known, strict=True))
         buffers = (*a.buffers, *(buffer for buffer in b.buffers if buffer not in a.buffers))
-        rest = tuple(map(max, a.bounds, b.bounds)), a.is_read_only or b.is_read_only
-        if (known, buffers, *rest) == (self.known, a.buffers, a.bounds, a.is_read_only):
-            return self
-        return PossibleViews(View(a.heap, buffers, 0, 0, a.shape, a.strides, *rest), known)
+        rest = tuple(map(larger, a.bounds, b.bounds)), a.is_read_only or b.is_read_only
+        origins = origins_of_any([a, b]) if is_value(a) else None
+        like = View(a.heap, buffers, 0, 0, a.shape, a.strides, *rest, origins)
+        is_as_before = (known, buffers, *rest) == (self.known, a.buffers, a.bounds, a.is_read_only)
+        if not is_as_before or bool(origins) != bool(a.origins):
+            growths = self.growths + (like.bounds != a.bounds)
+            if growths > _MOST_GROWTHS:
+                raise Refusal(
+                    "an array grows in each iteration of this loop; make it at its greatest size "
+                    "before the loop, and fill that"
+                )
+            return PossibleViews(like, known, growths)
+        self.like = like  # each evaluation of a loop has origins of its own
+        return self
+
+
+def _differ_as_values(a: View, b: View) -> bool:
+    """Whether they are vectors or matrices of two constant shapes, which no name can hold."""
+    return is_value(a) and a.has_known_shape and b.has_known_shape and a.shape != b.shape
 
 
 class _Opened(NamedTuple):
@@ -47,7 +69,7 @@ class _Opened(NamedTuple):
     numbers: tuple[Any, ...]
 
 
-def _mapped(kind: type, function: Callable[[Any], object], tree: Any) -> Any:
+def _mapped(kind: type | UnionType, function: Callable[[Any], object], tree: Any) -> Any:
     """Gives a tree with `function` of each part of that kind. One that has none stays itself."""
     if isinstance(tree, kind):
         return function(tree)
@@ -79,9 +101,8 @@ def closed(scalars: Scalars, tree: object) -> Any:
         like, pairs = parts.views.like, zip(parts.views.known, parts.numbers, strict=True)
         which, offset, *rest = (number if known is None else known for known, number in pairs)
         shape, strides = tuple(rest[: len(like.shape)]), tuple(rest[len(like.shape) :])
-        return View(
-            like.heap, like.buffers, which, offset, shape, strides, like.bounds, like.is_read_only
-        )
+        layout = shape, strides, like.bounds, like.is_read_only, like.origins
+        return View(like.heap, like.buffers, which, offset, *layout)
 
     return _mapped(_Opened, one, tree) if scalars.heap.buffers else tree
 
@@ -103,10 +124,14 @@ def resized(first: object, guess: object) -> bool:
 def with_large_in_memory(scalars: Scalars, tree: object) -> Any:
     """Gives a tree whose large constant arrays are in memory, so that no join spells them out."""
 
-    def one(array: Array) -> object:
-        return to_memory(scalars, array) if sweeps.is_large(array) else array
+    def one(array: object) -> object:
+        if not sweeps.is_large(array):
+            return array
+        if is_value(array):
+            return sweeps.in_memory(scalars, array).with_origins(origins_of(array))
+        return to_memory(scalars, array)
 
-    return _mapped(np.ndarray, one, tree) if scalars.has_arrays else tree
+    return _mapped(np.ndarray | Tensor, one, tree) if scalars.has_arrays else tree
 
 
 def like(scalars: Scalars, own: Any, other: object) -> Any:
@@ -118,12 +143,21 @@ def like(scalars: Scalars, own: Any, other: object) -> Any:
     if not scalars.heap.buffers or own is other:
         return own
     if is_array(own) and is_array(other) and View in (type(own), type(other)):
-        if is_value(own):
+        kinds = [sweeps.kind_of(scalars, array) for array in (own, other)]
+        if not is_value(own) and not is_value(other) and kinds[0].type is kinds[1].type:
+            return to_memory(scalars, own)
+        origins = origins_of(own) if is_value(own) else origins_of(own) | {VALUE}
+        if not all(map(_stays_in_memory, (own, other))):
+            return (
+                with_origins(dissolved(own), origins)
+                if isinstance(own, View) or not is_value(own)
+                else own
+            )
+        kind = promote(*kinds)
+        if isinstance(own, View) and is_value(own) and own.kind.type is kind.type:
             return own
-        types = {sweeps.kind_of(scalars, array).type for array in (own, other)}
-        if is_value(other) or len(types) > 1:
-            return with_origins(as_values(own), origins_of(own) | {VALUE})
-        return to_memory(scalars, own)
+        items = sweeps.elementwise(scalars, lambda x: scalars.cast(x, kind), own)
+        return sweeps.copied(scalars, items).with_origins(origins)
     if isinstance(own, tuple | list | dict) and layout(own) == layout(other):
         old = children(own) or []
         new = [*map(partial(like, scalars), old, children(other) or ())]
@@ -131,6 +165,12 @@ def like(scalars: Scalars, own: Any, other: object) -> Any:
             freeze(own)
             return rebuilt(own, new)
     return own
+
+
+def _stays_in_memory(array: Any) -> bool:
+    if isinstance(array, View):
+        return array.is_large
+    return bool((array.items if isinstance(array, Tensor) else array).size > SMALL)
 
 
 class Pools:
@@ -149,8 +189,8 @@ class Pools:
         made = (b for view in _views(variables.values()) for b in view.buffers)
         own = [b for b in dict.fromkeys(made) if b.number >= self._first_own]
         for number, buffer in enumerate(own):
-            if isinstance(buffer.place, Scratch):
-                pool = self._pools.setdefault((number, buffer.kind.type, buffer.place.size), [])
+            if isinstance(buffer.place, Scratch) and not buffer.place.slot:
+                pool = self._pools.setdefault((number, buffer.kind.type, *buffer.place[1:]), [])
                 move = self._move(buffer, pool, _views(variables.values()), alive)
                 variables = {name: _mapped(View, move, tree) for name, tree in variables.items()}
         return variables
@@ -161,7 +201,9 @@ class Pools:
         """Copies a buffer to one of its pool that no view uses, and gives how a view follows it."""
         scalars, heap, builder = self.scalars, self.heap, self.scalars.builder
         assert isinstance(buffer.place, Scratch)
-        size = (buffer.place.size,)
+        _, count, per = buffer.place
+        size = (per or count,)
+        shape = (Num(builder.op("extent", attribute=per), INT) if per else count,)
         holders = [view for view in dict.fromkeys(views) if {buffer, *pool} & {*view.buffers}]
         pool += [heap.allocate(buffer.kind, *size) for _ in holders[len(pool) :]]
 
@@ -174,8 +216,8 @@ class Pools:
             which = scalars.select(scalars.flag(is_used(one)), which, one.number)
         options = tuple(one for one in pool if not isinstance(which, int) or one.number == which)
         source, target = (
-            View.of(heap, buffer, size, size),
-            View(heap, options, which, 0, size, (1,), size),
+            View.of(heap, buffer, shape, size),
+            View(heap, options, which, 0, shape, (1,), size),
         )
         copy = partial(sweeps.assign, scalars, target, source)
         builder.when(builder.op("and", alive, is_used(buffer)), copy)
@@ -185,7 +227,14 @@ class Pools:
                 return view
             others = (one for one in view.buffers if one is not buffer)
             moved = scalars.select(scalars.flag(view.is_in(buffer)), which, view.which)
-            layout = view.offset, view.shape, view.strides, view.bounds, view.is_read_only
+            layout = (
+                view.offset,
+                view.shape,
+                view.strides,
+                view.bounds,
+                view.is_read_only,
+                view.origins,
+            )
             return View(heap, tuple(dict.fromkeys((*others, *options))), moved, *layout)
 
         return follow

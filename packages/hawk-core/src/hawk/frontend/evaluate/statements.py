@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from hawk.definition import Definition
-from hawk.frontend.evaluate import aliases, assignment, branches, calls, expressions
+from hawk.frontend.evaluate import aliases, assignment, branches, calls, expressions, owners
 from hawk.frontend.evaluate.frame import RESULT, Frame
 from hawk.frontend.evaluate.loops import ForLoop, WhileLoop
 from hawk.frontend.evaluate.streams import is_random_generator
@@ -13,8 +13,10 @@ from hawk.frontend.refusal import Refusal, refusal_for
 from hawk.frontend.values.identity import arrays_in, is_value
 from hawk.frontend.values.model import Tensor, Unusable
 from hawk.frontend.values.objects import is_array
+from hawk.frontend.values.slots import require_returnable
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import children
+from hawk.ir.nodes import slots_stored
 
 _REMEDIES: dict[tuple[type[ast.stmt], ...], str] = {
     (ast.Raise,): "'raise'; write 'assert condition, \"message\"'",
@@ -69,6 +71,7 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
     match node:
         case ast.Assign(targets, expression):
             value = expressions.evaluate(frame, expression)
+            value = owners.kept(frame.scalars, value) if len(targets) > 1 else value
             for target in targets:
                 assignment.assign(frame, target, value)
             aliases.note_source(frame, targets, expression)
@@ -84,7 +87,10 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
             loop, names = frame.loop
             frame.flow.exit((loop, type(node)), names)
         case ast.Return(result):
-            _return(frame, result and expressions.evaluate(frame, result))
+            value = result and expressions.evaluate(frame, result)
+            if frame.translation.depth == 0:
+                require_returnable(value)
+            _return(frame, value)
         case ast.Assert(test, message):
             holds = frame.scalars.flag(expressions.condition(frame, test))
             frame.scalars.check(holds, "assert", f"assertion failed{_message(frame, message)}")
@@ -119,13 +125,14 @@ def _names_array(frame: Frame, node: ast.expr) -> bool:
 def _call_for_effect(frame: Frame, node: ast.Call) -> None:
     """A call whose result is dropped. It is refused if it lacks the effect that was expected."""
     function, args, named = expressions.call_operands(frame, node)
-    if isinstance(function, Definition) and function.program.stores:
+    if isinstance(function, Definition) and slots_stored(function.program):
         raise Refusal(
             f"inside a kernel, {function.program.name!r} writes none of its arguments; "
             "assign what it returns"
         )
     result = calls.call_at(frame, node, function, args, named)
-    has_vector = any(isinstance(part, Tensor) for part in [result, *(children(result) or ())])
+    parts = [result, *(children(result) or ())]
+    has_vector = any(isinstance(part, Tensor) or owners.is_large_value(part) for part in parts)
     has_vector &= all(map(is_value, arrays_in((args, named))))  # else it may have filled one
     draws = is_random_generator(getattr(function, "__self__", None))
     writes = any(isinstance(arg, TableView) and arg.slot.role.is_written for arg in args)

@@ -26,14 +26,21 @@ def assigned_names(nodes: Iterable[ast.AST], *, items: bool = False) -> list[str
         elif not isinstance(node, ast.Lambda):
             pending.extend(ast.iter_child_nodes(node))
             is_item = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
-            if items and is_item and isinstance(base := _base(node), ast.Name):
+            if items and is_item and isinstance(base := base_of(node), ast.Name):
                 names.append(base.id)
     return list(dict.fromkeys(reversed(names)))
 
 
-def _base(target: ast.AST) -> ast.AST:
+def base_of(target: ast.AST) -> ast.AST:
     """What a target indexes, as `a` for `a[i][j]`."""
-    return _base(target.value) if isinstance(target, ast.Subscript) else target
+    return base_of(target.value) if isinstance(target, ast.Subscript) else target
+
+
+def indexed_names(loop: ast.AST) -> list[str]:
+    """The names that a loop subscripts with something other than literals."""
+    subscripts = (node for node in ast.walk(loop) if isinstance(node, ast.Subscript))
+    bases = (base_of(node) for node in subscripts if _mentions(node.slice))
+    return list(dict.fromkeys(base.id for base in bases if isinstance(base, ast.Name)))
 
 
 def _mentions(node: ast.AST) -> Counter[str]:
@@ -69,7 +76,7 @@ class Usage:
         nodes = [*ast.walk(self._function)]
         loops = (n for n in nodes if isinstance(n, ast.For | ast.While) and use in ast.walk(n))
         start = min((node.lineno, node.col_offset) for node in (use, *loops))
-        assigned = {_base(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)}
+        assigned = {base_of(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)}
         return use.id in self.captured() or any(
             isinstance(node, ast.Name)
             and node.id == use.id

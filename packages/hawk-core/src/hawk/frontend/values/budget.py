@@ -1,10 +1,10 @@
 """Stops the evaluator soon where a short text would make a huge kernel, or never end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from hawk.frontend.refusal import Refusal
-from hawk.ir import Type, Var
+from hawk.ir import Region, Type, Value, Var
 from hawk.ir.builder import Block, Builder
 from hawk.ir.limits import FLATTER, MAX_SIZE, SMALLER
 
@@ -20,6 +20,7 @@ SHORT_LOOP, MAX_COPIES = 16, 64
 MAX_GATHERED = 1 << 20
 #: How deep run-time branches and loops may nest. It leaves a derivative room to add its own.
 MAX_NESTING = 50
+_LOOP_WORK = 100
 
 
 class MeteredBuilder(Builder):
@@ -31,6 +32,8 @@ class MeteredBuilder(Builder):
     def __init__(self) -> None:
         super().__init__()
         self._steps = self._calls = self._nesting = 0
+        #: Roughly the operations written so far, where a loop counts as many.
+        self.work = 0
 
     def step(self) -> None:
         """Counts one expression or operation."""
@@ -58,7 +61,14 @@ class MeteredBuilder(Builder):
 
     def variable(self, type: Type) -> Var:
         self.step()
+        self.work += 1
         return super().variable(type)
+
+    def loop(
+        self, limit: Value, initial: Sequence[Value], arguments: Sequence[Var], body: Region
+    ) -> tuple[Var, ...]:
+        self.work += _LOOP_WORK
+        return super().loop(limit, initial, arguments, body)
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:

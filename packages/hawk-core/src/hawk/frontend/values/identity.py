@@ -9,7 +9,6 @@ from hawk.frontend.values import sweeps
 from hawk.frontend.values.buffers import (
     FRESH,
     GLOBAL,
-    SMALL,
     VALUE,
     Origin,
     View,
@@ -20,6 +19,7 @@ from hawk.frontend.values.model import Tensor
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, children, is_constant, rebuilt
+from hawk.ir.memory import SMALL
 
 _ARRAYS = Tensor, np.ndarray, View
 
@@ -46,13 +46,28 @@ def origins_of_any(arrays: Iterable[object]) -> frozenset[object]:
     return origins | {VALUE} if origins and not all(each) else origins
 
 
-def as_values(tree: Any) -> Any:
-    """Gives a tree with a value for each array, for code that knows no others."""
+def as_value(scalars: Scalars, array: Any, origins: frozenset[object] = frozenset()) -> Any:
+    """Gives a value of a result that nothing will write. It is in memory just if it is large."""
+    if isinstance(array, View) and not (array.is_large and scalars.has_arrays):
+        array = array.snapshot()
+    elif isinstance(array, Tensor) and array.items.size > SMALL and scalars.has_arrays:
+        array = array if is_constant(array) else sweeps.in_memory(scalars, array)
+    return with_origins(array, origins)
+
+
+def copy_as_value(scalars: Scalars, array: Any, origins: frozenset[object] = frozenset()) -> Any:
+    """Gives a value of an array's items as they are now."""
+    is_large = isinstance(array, View) and array.is_large and scalars.has_arrays
+    return as_value(scalars, sweeps.copied(scalars, array) if is_large else array, origins)
+
+
+def dissolved(tree: Any) -> Any:
+    """Gives a tree with a value of scalars for each array, for code that knows no others."""
     if isinstance(tree, _ARRAYS):
         return with_origins(tree.snapshot() if isinstance(tree, View) else tree, frozenset())
     if not any(isinstance(array, View) or origins_of(array) for array in arrays_in(tree)):
         return tree
-    return rebuilt(tree, [as_values(item) for item in children(tree) or ()])
+    return rebuilt(tree, [dissolved(item) for item in children(tree) or ()])
 
 
 def made_from(scalars: Scalars, result: Any, operands: object, *, by_numpy: bool = False) -> Any:
@@ -64,17 +79,22 @@ def made_from(scalars: Scalars, result: Any, operands: object, *, by_numpy: bool
         return result
     sources = [*map(origins_of, arrays_in(operands))]
     given = operands if isinstance(operands, tuple | list) else ()
-    if any(isinstance(x, sweeps.Pending) for x in given):
-        sources.append(frozenset({FRESH}))
+    sources += (x.origins for x in given if isinstance(x, sweeps.Pending))
     if (
         not all(sources)
         or not (sources or by_numpy)
         or any(isinstance(x, TableView) for x in given)
     ):
-        return as_values(sweeps.computed(scalars, result))
-    if any(VALUE in origins for origins in sources):
-        return with_origins(as_values(sweeps.computed(scalars, result)), frozenset({VALUE, FRESH}))
-    return fresh(scalars, result)
+        origins = frozenset[object]()
+    elif any(VALUE in origins for origins in sources):
+        origins = frozenset({VALUE, FRESH})
+    else:
+        return fresh(scalars, result)
+    if isinstance(result, sweeps.Pending):
+        result.origins = origins
+        return result
+    is_shared = isinstance(result, View) and any(origins_of(result) & own for own in sources)
+    return (copy_as_value if is_shared else as_value)(scalars, result, origins)
 
 
 def fresh(scalars: Scalars, array: Any) -> Any:
@@ -88,7 +108,11 @@ def fresh(scalars: Scalars, array: Any) -> Any:
 
 
 def part_of(scalars: Scalars, part: Any, whole: object) -> Any:
-    """Gives a slice or another view of an array that is not in memory the origins of that."""
+    """Gives a slice or another view the origins of its array, or of its value."""
+    if isinstance(whole, View):
+        return (
+            as_value(scalars, part, origins_of(whole)) if is_value(whole) else fresh(scalars, part)
+        )
     return with_origins(part, origins_of(whole)) if scalars.has_arrays else part
 
 
@@ -101,12 +125,15 @@ def to_memory(scalars: Scalars, array: object) -> View:
         return array
     scalars.heap.require_memory(origins_of(array))
     view = sweeps.in_memory(scalars, array)
-    view.is_read_only = is_value(array) or GLOBAL in origins_of(array)
+    is_read_only = is_value(array) or GLOBAL in origins_of(array)
+    view = view.relaid(0, view.shape, view.strides, view.bounds).with_origins(None)
+    view.is_read_only = is_read_only
     return view
 
 
 def identified(scalars: Scalars, array: Any, site: Hashable) -> Any:
     """Gives a fresh array its identity, at the site in the source that made it."""
-    if VALUE not in array.origins and site in scalars.heap.in_memory:
+    origins = origins_of(array)
+    if VALUE not in origins and site in scalars.heap.in_memory:
         return sweeps.copied(scalars, array)
-    return with_origins(array, array.origins - {FRESH} | {Origin(site)})
+    return with_origins(array, origins - {FRESH} | {Origin(site)})

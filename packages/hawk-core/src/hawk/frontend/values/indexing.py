@@ -1,9 +1,10 @@
 """Indexing and updating sequences, by constants and by run-time integers."""
 
+import itertools
 import math
 import operator
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from types import FunctionType
 from typing import Any
 
@@ -14,8 +15,8 @@ from hawk.frontend.values import sweeps, tensors, trees, views
 from hawk.frontend.values.budget import MAX_GATHERED, MAX_UNROLLED
 from hawk.frontend.values.buffers import LocalConstant, View, origins_of, with_origins
 from hawk.frontend.values.identity import (
-    as_values,
-    fresh,
+    as_value,
+    dissolved,
     is_value,
     made_from,
     origins_of_any,
@@ -35,9 +36,11 @@ from hawk.frontend.values.model import (
 )
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, merge
+from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.tables import TableView, split_index
 from hawk.frontend.values.trees import as_python, in_method, is_constant
 from hawk.ir import Array, Constants, Type
+from hawk.ir.extents import larger
 
 Shape = tuple[int, ...]
 
@@ -48,14 +51,22 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
         raise Refusal(
             f"{describe(container)} cannot be indexed: a kernel sees one sample, so use it as it is"
         )
+    index = as_array(scalars, index)
+    if isinstance(container, TableView) and takes_many(container, index):
+        container = as_array(scalars, container)
     if isinstance(container, View):
-        return fresh(scalars, views.get_item(scalars, container, index))
+        item = views.get_item(scalars, container, index)
+        if views.is_basic(index):
+            return part_of(scalars, item, container)
+        return made_from(scalars, item, [container])
     if is_array(container) and scalars.has_arrays and _needs_memory(scalars, index):
         if is_value(container) and scalars.shortest_rolled <= MAX_UNROLLED:
             # Unrolled, the loop around it may make the index a constant, and need no copy.
             raise Refusal("this index of a vector must be a constant; index a .copy() of it")
         item = get_item(scalars, to_memory(scalars, container), index)
-        return as_values(item) if is_value(container) and not views.is_basic(index) else item
+        return (
+            as_value(scalars, item) if is_value(container) and not views.is_basic(index) else item
+        )
     try:
         item = _get_item(scalars, container, with_constant_slices(index))
     except Refusal as refusal:
@@ -69,6 +80,17 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
     if views.is_basic(index):
         return part_of(scalars, item, container)
     return made_from(scalars, item, [container])
+
+
+def takes_many(table: TableView, index: object) -> bool:
+    """Whether an index has a slice or an array for one of a table's own axes."""
+    parts = index if isinstance(index, tuple) else (index,)
+    own = [*itertools.dropwhile(is_scalar, parts[: table.axes])]
+    is_row = len(own) < len(parts[: table.axes]) and all(
+        isinstance(part, slice) and is_constant(part) and part == slice(None)
+        for part in parts[len(parts[: table.axes]) - len(own) :]
+    )
+    return bool(own) and not is_row
 
 
 def _needs_memory(scalars: Scalars, index: object) -> bool:
@@ -95,7 +117,7 @@ def _get_item(scalars: Scalars, container: Any, index: object) -> object:
     if not is_constant(index):
         if container is np.r_:
             return _concatenated(scalars, index if isinstance(index, tuple) else (index,))
-        return _get_at_run_time(scalars, container, as_values(index))
+        return _get_at_run_time(scalars, container, dissolved(index))
     index = as_python(index, "an index")
     if isinstance(container, Tensor):
         return tensors.value_of(in_python(operator.getitem, container.items, index))
@@ -120,7 +142,7 @@ def with_item(scalars: Scalars, container: object, index: object, value: object)
         raise Refusal(f"the items of {describe(container)} cannot be assigned; use vec(...)")
     items = tensors.items_of(container).copy()
     stored = partial(views.stored_as, scalars, scalars.kind(next(items.flat, 0.0)))
-    new, index = tensors.elementwise(stored, value), with_constant_slices(as_values(index))
+    new, index = tensors.elementwise(stored, value), with_constant_slices(dissolved(index))
     if not is_constant(index):
         return _set_at_run_time(scalars, items, index, new)
     index = as_python(index, "an index")
@@ -290,12 +312,12 @@ def _pick_view(scalars: Scalars, items: Sequence[Any], index: object) -> View:
     scalars.prefer_unrolling(len(items))
     options = [to_memory(scalars, item) for item in items]
     first = options[0]
-    if any(map(is_value, items)) or not all(
-        (view.kind, view.known_shape) == (first.kind, first.known_shape) for view in options
+    if len({*map(is_value, items)}) > 1 or not all(
+        view.kind == first.kind and len(view.shape) == len(first.shape) for view in options
     ):
         raise Refusal(
-            "a sequence with a run-time index must hold arrays of one type and shape, and no "
-            "vector beside them; use 'if'"
+            "a sequence with a run-time index must hold arrays of one type and as many axes, and "
+            "no vector beside them; use 'if'"
         )
 
     def chosen(numbers: Sequence[object]) -> Any:
@@ -306,10 +328,11 @@ def _pick_view(scalars: Scalars, items: Sequence[Any], index: object) -> View:
         )
 
     buffers = tuple(dict.fromkeys(buffer for view in options for buffer in view.buffers))
-    which, offset, *strides = map(
-        chosen, zip(*((v.which, v.offset, *v.strides) for v in options), strict=True)
-    )
+    numbers = ((view.which, view.offset, *view.shape, *view.strides) for view in options)
+    which, offset, *rest = map(chosen, zip(*numbers, strict=True))
+    bounds = (reduce(larger, axis) for axis in zip(*(v.bounds for v in options), strict=True))
     is_read_only = any(view.is_read_only for view in options)
-    return View(
-        first.heap, buffers, which, offset, first.shape, (*strides,), first.bounds, is_read_only
-    )
+    count = len(first.shape)
+    layout = (*rest[:count],), (*rest[count:],), (*bounds,), is_read_only
+    origins = origins_of_any(items) if is_value(items[0]) else None
+    return View(first.heap, buffers, which, offset, *layout, origins)

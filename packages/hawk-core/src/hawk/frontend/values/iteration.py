@@ -9,14 +9,16 @@ import numpy as np
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import SHORT_LOOP, require_unrollable
-from hawk.frontend.values.buffers import SMALL, LocalConstant, View, with_origins
-from hawk.frontend.values.identity import as_values, is_value, to_memory
+from hawk.frontend.values.buffers import LocalConstant, View, exceeds, with_origins
+from hawk.frontend.values.identity import as_value, is_value, to_memory
 from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
+from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.tables import TableView
 from hawk.ir import TRUE, Type, Value
 from hawk.ir.builder import Block
+from hawk.ir.memory import SMALL
 
 
 @shown_as("range")
@@ -92,7 +94,7 @@ class LocalIterator(Symbolic):
 def is_over_table(value: object) -> bool:
     """Whether `value` is a table, a long array or an iterator over some, and so needs a loop."""
     if isinstance(value, View):
-        return isinstance(value.shape[0], Num) or value.bounds[0] > SMALL
+        return isinstance(value.shape[0], Num) or exceeds(value.bounds[:1], SMALL)
     return value.is_over_table if isinstance(value, LocalIterator) else isinstance(value, TableView)
 
 
@@ -104,7 +106,7 @@ def runtime_sequence(scalars: Scalars, value: object) -> RuntimeSequence:
         return RuntimeSequence(*value.take())
     if is_array(value):
         view = to_memory(scalars, value)  # the loop may write to it
-        row = (lambda i: as_values(view.row(i))) if is_value(value) else view.row
+        row = (lambda i: as_value(scalars, view.row(i))) if is_value(value) else view.row
         return RuntimeSequence(view.shape[0], row)
     raise Refusal(
         f"a table pairs only with other tables, not with {describe(value)}; "
@@ -161,7 +163,8 @@ def elements(value: object) -> Sequence[Any]:
     if isinstance(value, TableView):
         raise Refusal(f"{value.declared}, of any length; go over it with a for statement")
     if isinstance(value, View):
-        return LazySequence(lambda: value.known_shape[0], value.row)
+        first_axis = value.relaid(0, value.shape[:1], value.strides[:1], value.bounds[:1])
+        return LazySequence(lambda: first_axis.known_shape[0], value.row)
     if isinstance(value, LocalIterator):
         items = value.take()
         if not isinstance(items, RuntimeSequence):
@@ -187,8 +190,20 @@ def loop_items(scalars: Scalars, value: object) -> RuntimeSequence | Sequence[An
     reject_generator(value)
     if isinstance(value, RuntimeRange):
         return RuntimeSequence(value.length, partial(value.item, scalars))
-    is_long = is_over_table(value) or (isinstance(value, View) and value.bounds[0] > SHORT_LOOP)
+    is_long = is_over_table(value) or (
+        isinstance(value, View) and exceeds(value.bounds[:1], SHORT_LOOP)
+    )
     return runtime_sequence(scalars, value) if is_long else elements(value)
+
+
+def with_length(scalars: Scalars, value: object, length: int) -> object:
+    """An array that is to be unpacked. If only a run can tell its length, that checks it."""
+    value = as_array(scalars, value)
+    if not isinstance(value, View) or not isinstance(value.shape[0], Num):
+        return value
+    fits = scalars.compare("eq", value.shape[0], length)
+    scalars.check(fits, "value", f"an array of another length is unpacked into {length} names")
+    return value.relaid(0, (length, *value.shape[1:]), value.strides, (length, *value.bounds[1:]))
 
 
 def unrolled(value: object) -> list[Any]:

@@ -78,7 +78,7 @@ def describe(value: object) -> str:
     if is_array(value):
         shape = value.items.shape if isinstance(value, Tensor) else value.shape
         if not all(isinstance(length, int) for length in shape):
-            return "a slice with bounds that only a run can tell"
+            return "an array whose size only a run can tell"
         return f"a vector of {shape[0]}" if len(shape) == 1 else f"an array of shape {shape}"
     if isinstance(value, tuple | list) and type(value).__name__ not in _NOUNS:
         return f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}"

@@ -7,14 +7,15 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import sweeps, tensors
+from hawk.frontend.values import products, sweeps, tensors
 from hawk.frontend.values.budget import MAX_GATHERED, require_unrollable
-from hawk.frontend.values.buffers import View
+from hawk.frontend.values.buffers import View, origins_of
 from hawk.frontend.values.identity import made_from
 from hawk.frontend.values.iteration import elements, unrolled
 from hawk.frontend.values.model import BOOL, FormatString, LocalList, Scalar, Symbolic
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import PYTHON, Scalars
+from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.trees import as_python, in_method
 from hawk.ir import FALSE, TRUE, Type, Value
 
@@ -52,7 +53,7 @@ class Product(NamedTuple):
 def materialize(scalars: Scalars, term: object) -> Any:
     """The value of what `combine` gave: a `Product` is multiplied out, and a loop is written."""
     if isinstance(term, Product | sweeps.Pending):
-        return sweeps.computed(scalars, _multiplied(scalars, term))
+        return sweeps.computed(scalars, multiplied(scalars, term))
     return term
 
 
@@ -69,7 +70,8 @@ def is_stale(term: object) -> bool:
     return any(isinstance(part, sweeps.Pending) and part.is_stale for part in parts)
 
 
-def _multiplied(scalars: Scalars, term: object) -> Any:
+def multiplied(scalars: Scalars, term: object) -> Any:
+    """A term that is no `Product`. Its loop may still be pending."""
     if isinstance(term, Product):
         return _each(scalars, partial(scalars.binary, "mul"), *term)
     return term
@@ -90,7 +92,7 @@ def _factor(scalars: Scalars, x: object) -> object:
     """An operand of a `Product`, as it is now: a later call may change an array."""
     if isinstance(x, View):
         return (
-            sweeps.Pending(x.shape, x.bounds, lambda at: x.load(*at), x.buffers)
+            sweeps.Pending(x.shape, x.bounds, lambda at: x.load(*at), x.buffers, origins_of(x))
             if x.is_large
             else x.snapshot()
         )
@@ -99,11 +101,12 @@ def _factor(scalars: Scalars, x: object) -> object:
 
 def combine(scalars: Scalars, op: ast.operator, a: object, b: object) -> object:
     """`a op b`, where either operand and the result may be a `Product`."""
+    a, b = as_array(scalars, a), as_array(scalars, b)
     if isinstance(op, ast.Add | ast.Sub) and isinstance(a, Product) != isinstance(b, Product):
         return _fused(scalars, a, b, subtract=isinstance(op, ast.Sub))
-    a, b = _multiplied(scalars, a), _multiplied(scalars, b)
+    a, b = multiplied(scalars, a), multiplied(scalars, b)
     if isinstance(op, ast.MatMult):
-        return made_from(scalars, sweeps.matmul(scalars, a, b), (a, b))
+        return made_from(scalars, products.matmul(scalars, a, b), (a, b))
     name = _BINARY[type(op)]
     if not ((is_scalar(a) and is_scalar(b)) or _is_array(a) or _is_array(b)):
         return _on_objects(scalars, name, a, b)
@@ -122,7 +125,7 @@ def in_place(scalars: Scalars, term: object, target: object, operand: object) ->
 
     If the operand lies elsewhere, each item can be replaced as soon as it is computed.
     """
-    new, parts = _multiplied(scalars, term), operand if isinstance(operand, Product) else [operand]
+    new, parts = multiplied(scalars, term), operand if isinstance(operand, Product) else [operand]
     if not isinstance(new, sweeps.Pending) or not isinstance(target, View):
         return new
     if any(buffer in target.buffers for part in parts for buffer in getattr(part, "buffers", ())):
@@ -176,7 +179,7 @@ def unary(scalars: Scalars, op: ast.unaryop, term: object) -> object:
         return Product(unary(scalars, op, _as_real(scalars, term.left)), term.right)
     if isinstance(term, Product) and isinstance(op, ast.UAdd):
         return term
-    value = _multiplied(scalars, term)
+    value = multiplied(scalars, as_array(scalars, term))
     if not _is_array(value):
         scalars.kind(value)
     if isinstance(op, ast.USub):
@@ -209,7 +212,7 @@ def compare(scalars: Scalars, op: ast.cmpop, a: Any, b: Any) -> object:
         return _contains(scalars, b, a)
     if isinstance(op, ast.Gt | ast.GtE):
         a, b = b, a
-    name = _COMPARISONS[type(op)]
+    name, a, b = _COMPARISONS[type(op)], as_array(scalars, a), as_array(scalars, b)
     if is_array(a) or is_array(b) or (is_scalar(a) and is_scalar(b)):
         return materialize(scalars, _each(scalars, partial(scalars.compare, name), a, b))
     if name in ("eq", "ne") and type(a) is type(b) is tuple and len(a) == len(b) > 0:

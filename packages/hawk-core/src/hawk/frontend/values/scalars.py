@@ -243,7 +243,7 @@ class Scalars:
 
     def prefer_unrolling(self, choices: int, what: str = "run-time values") -> None:
         """Makes the loop around here unroll, if that is cheaper than selecting among `choices`."""
-        if self.shortest_rolled <= choices:
+        if self.shortest_rolled <= choices and not self.heap.is_provisional:
             raise Refusal(
                 f"an index into {what} must be a constant here; give the loop constant bounds"
             )

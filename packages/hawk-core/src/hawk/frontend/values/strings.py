@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values.identity import as_values
+from hawk.frontend.values.identity import dissolved
 from hawk.frontend.values.iteration import elements
 from hawk.frontend.values.model import FormatString, Num, Tensor
 from hawk.frontend.values.scalars import Scalars
@@ -29,7 +29,7 @@ def joined(parts: Sequence[str | FormatString], separator: str = "") -> str | Fo
 
 def formatted(value: object, conversion: int = -1, spec: object = None) -> str | FormatString:
     """One field of an f-string. `conversion` is the code of the letter after `!`, or -1."""
-    value = as_values(value)
+    value = dissolved(value)
     flag = f"!{chr(conversion)}" if conversion >= 0 else ""
     field = f"{{{flag}:{as_python(spec, 'a format') or ''}}}"
     if isinstance(value, FormatString) and field == "{:}":

@@ -1,5 +1,6 @@
 """Work on large arrays as loops, with the bits that it has when it is written out."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -11,16 +12,18 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import MAX_UNROLLED
 from hawk.frontend.values.buffers import (
-    SMALL,
+    FEW,
+    FRESH,
+    Bounds,
     Buffer,
     Shape,
     View,
     is_one,
-    origins_of,
+    is_same,
     require_size,
+    with_origins,
 )
 from hawk.frontend.values.model import (
-    BOOL,
     INT,
     Num,
     NumberKind,
@@ -29,13 +32,18 @@ from hawk.frontend.values.model import (
     Tensor,
     shown_as,
 )
-from hawk.frontend.values.objects import describe, from_python, is_scalar
+from hawk.frontend.values.objects import from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import as_python, is_constant
 from hawk.ir import TRUE, Type, Value
 from hawk.ir.builder import Block
+from hawk.ir.extents import Size, larger
+from hawk.ir.memory import SMALL
 
 Item = Callable[[Shape], Scalar]
+
+#: Small operands may broadcast to so many items before their work is a loop.
+_MOST_SPREAD = 4 * SMALL
 
 
 @shown_as("array")
@@ -46,9 +54,14 @@ class Pending(Symbolic):
     """
 
     def __init__(
-        self, shape: Shape, bounds: tuple[int, ...], item: Item, buffers: Iterable[Buffer] = ()
+        self,
+        shape: Shape,
+        bounds: Bounds,
+        item: Item,
+        buffers: Iterable[Buffer] = (),
+        origins: frozenset[object] = frozenset({FRESH}),
     ) -> None:
-        self.shape, self.bounds, self._item = shape, bounds, item
+        self.shape, self.bounds, self._item, self.origins = shape, bounds, item, origins
         self.buffers = {buffer: buffer.writes for buffer in buffers}
 
     def load(self, *indices: Scalar) -> Scalar:
@@ -64,27 +77,27 @@ def is_large(value: object) -> bool:
     """Whether work on a value should be a loop."""
     if isinstance(value, View):
         return value.is_large
-    return isinstance(value, Pending) or (isinstance(value, np.ndarray) and value.size > SMALL)
+    items = value.items if isinstance(value, Tensor) and not value.origins else value
+    return isinstance(items, Pending) or (isinstance(items, np.ndarray) and items.size > SMALL)
 
 
 def needs_loop(scalars: Scalars, *operands: object) -> bool:
-    """Whether an operation on these is a loop. Constants fold, and a value's items are at hand."""
+    """Whether an operation on these is a loop. Constants fold, unless they are huge."""
     if not scalars.has_arrays or not any(map(is_large, operands)):
         return False
-    values = [x.items.size for x in operands if isinstance(x, Tensor) and not x.origins]
-    if any(isinstance(x, Pending) for x in operands):
+    if any(isinstance(x, Pending | View) for x in operands):
         return True
-    if any(isinstance(x, View) for x in operands):
-        return max(values, default=0) <= SMALL
     is_huge = any(isinstance(x, np.ndarray) and x.size > MAX_UNROLLED for x in operands)
     # A provisional translation is dropped, so it need not fold.
-    return is_huge or scalars.heap.is_provisional or not (values or is_constant(operands))
+    return is_huge or scalars.heap.is_provisional or not is_constant(operands)
 
 
 def in_memory(scalars: Scalars, value: object) -> View:
     """Gives any array or sequence as a view that is only to be read."""
     if isinstance(value, View):
         return value
+    if isinstance(value, Tensor) and (home := in_slot(scalars, value)) is not None:
+        return home
     if isinstance(value, Pending) or not is_constant(value):
         return copied(scalars, value)
     if not isinstance(value, np.ndarray):
@@ -94,6 +107,22 @@ def in_memory(scalars: Scalars, value: object) -> View:
     tensors.require_numbers(value)
     buffer = scalars.heap.constants(kind_of(scalars, value), value)
     return View.of(scalars.heap, buffer, value.shape, value.shape)
+
+
+def in_slot(scalars: Scalars, tensor: Tensor) -> View | None:
+    """Gives a view of a read-only slot's own memory, if a tensor's items lie evenly there."""
+    heap, shape = scalars.heap, tensor.items.shape
+    if tensor.items.size <= FEW:
+        return None
+    found = [heap.rows.get(x.value) if isinstance(x, Num) else None for x in tensor.items.flat]
+    if not found[0] or any(not one or one[0] is not found[0][0] for one in found):
+        return None
+    places = np.reshape([one[1].component for one in found if one], shape)
+    first = int(places.flat[0])
+    strides = [int(np.diff(places, axis=i).flat[0]) if n > 1 else 0 for i, n in enumerate(shape)]
+    if not np.array_equal(places, first + np.tensordot(strides, np.indices(shape), 1)):
+        return None
+    return heap.of_slot(found[0][0]).relaid(first, shape, (*strides,), shape)
 
 
 def kind_of(scalars: Scalars, value: object) -> NumberKind:
@@ -122,24 +151,28 @@ def copied(scalars: Scalars, value: Any) -> View:
             else in_memory(scalars, value)
         )
     kind = kind_of(scalars, value) if isinstance(value, np.ndarray | View | Pending) else None
+    bounds: Bounds
     if isinstance(value, View | Pending):
         shape, bounds = value.shape, value.bounds
     else:
         value = tensors.array(scalars, value)
         shape = bounds = tensors.items_of(value).shape
-    buffer = scalars.heap.allocate(kind or kind_of(scalars, value), math.prod(bounds))
-    assign(scalars, target := View.of(scalars.heap, buffer, shape, bounds), value)
+    assign(
+        scalars, target := scalars.heap.new(kind or kind_of(scalars, value), shape, bounds), value
+    )
     return target
 
 
-def filled(shape: Shape, bounds: tuple[int, ...], item: Scalar) -> Pending:
+def filled(shape: Shape, bounds: Bounds, item: Scalar) -> Pending:
     """Gives the array that has one number everywhere."""
     return Pending(shape, bounds, lambda _: item)
 
 
 def computed(scalars: Scalars, value: object) -> object:
     """Gives a pending array as one in memory. Anything else stays as it is."""
-    return copied(scalars, value) if isinstance(value, Pending) else value
+    if not isinstance(value, Pending):
+        return value
+    return with_origins(copied(scalars, value), value.origins)
 
 
 def assign(
@@ -150,16 +183,20 @@ def assign(
     def store(item: Scalar, indices: Shape) -> None:
         target.store(indices, scalars.lift(stored(item), target.kind.type))
 
-    is_known = not any(isinstance(length, Num) for length in target.shape)
-    is_at_hand = isinstance(source, Tensor) and source.items.size == math.prod(target.bounds)
-    if is_known and (is_at_hand or not (target.is_large or is_large(source))):
-        for indices, own in np.ndenumerate(tensors.spread(source, target.bounds)):
+    size = math.prod(target.known_shape) if target.has_known_shape else None
+    is_at_hand = isinstance(source, Tensor) and source.items.size == size
+    if is_at_hand and is_large(source) and is_constant(source):
+        source, is_at_hand = in_memory(scalars, source), False
+    if is_at_hand or not (target.is_large or is_large(source)):
+        for indices, own in np.ndenumerate(tensors.spread(source, target.known_shape)):
             store(own, indices)
         return
     source = _readable(scalars, source)
     if not set(source.buffers).isdisjoint(target.buffers):
         source = copied(scalars, source)
     item = stretched(scalars, source, target.shape)
+    for buffer in target.buffers:
+        buffer.stays_in_memory = True
     scalars.heap.for_each(target.shape, lambda indices: store(item(indices), indices))
 
 
@@ -173,7 +210,7 @@ def elementwise(scalars: Scalars, function: Callable[..., Any], *operands: objec
     """Gives `function` of each set of items, with NumPy's broadcasting. It may stay pending."""
     if all(map(is_scalar, operands)):
         return function(*operands)
-    if not needs_loop(scalars, *operands):
+    if not needs_loop(scalars, *operands) and not _spreads_far(scalars, operands):
         return tensors.elementwise(function, *operands)
     parts = [_readable(scalars, operand) for operand in operands]
     shape, bounds, items = broadcast(scalars, parts)
@@ -181,29 +218,37 @@ def elementwise(scalars: Scalars, function: Callable[..., Any], *operands: objec
     return Pending(shape, bounds, lambda at: function(*(item(at) for item in items)), buffers)
 
 
-def broadcast(
-    scalars: Scalars, operands: Sequence[object]
-) -> tuple[Shape, tuple[int, ...], list[Item]]:
+def _spreads_far(scalars: Scalars, operands: Sequence[object]) -> bool:
+    """Whether small operands broadcast to many items, as in an outer product."""
+    shapes = [tensors.shape_of(x) for x in operands if scalars.has_arrays and is_array(x)]
+    if len(shapes) < 2 or max(map(len, shapes)) < 2:
+        return False
+    lengths = map(max, itertools.zip_longest(*map(reversed, shapes), fillvalue=1))
+    return math.prod(lengths) > _MOST_SPREAD and not is_constant(operands)
+
+
+def broadcast(scalars: Scalars, operands: Sequence[object]) -> tuple[Shape, Bounds, list[Item]]:
     """Gives the shape that some arrays broadcast to, its bounds, and how to read each in it."""
     parts = [_readable(scalars, operand) for operand in operands]
     shape, bounds = _common_shape(scalars, parts)
     return shape, bounds, [stretched(scalars, part, shape) for part in parts]
 
 
-def _common_shape(
-    scalars: Scalars, parts: Sequence[View | Pending]
-) -> tuple[Shape, tuple[int, ...]]:
+def _common_shape(scalars: Scalars, parts: Sequence[View | Pending]) -> tuple[Shape, Bounds]:
     """Broadcasts the shapes. `stretched` then checks each part against the result."""
     shape: list[Scalar] = [1] * max(len(part.shape) for part in parts)
-    bounds = [1] * len(shape)
+    bounds: list[Size] = [1] * len(shape)
     for part in parts:
         for axis in range(-len(part.shape), 0):
             length, common = part.shape[axis], shape[axis]
             if is_one(common) or (isinstance(length, int) and length != 1):
                 shape[axis], bounds[axis] = length, part.bounds[axis]
-            elif isinstance(common, Num) and isinstance(length, Num):
+            elif (
+                isinstance(common, Num) and isinstance(length, Num) and not is_same(common, length)
+            ):
                 shape[axis] = scalars.select(scalars.compare("eq", common, 1), length, common)
-                bounds[axis] = max(bounds[axis], part.bounds[axis])
+                bounds[axis] = larger(bounds[axis], part.bounds[axis])
+                scalars.heap.note_length(shape[axis], bounds[axis])
     return (*shape,), (*bounds,)
 
 
@@ -214,14 +259,15 @@ def stretched(scalars: Scalars, array: object, shape: Shape) -> Item:
     steps: list[Scalar] = []
     for own, wanted in zip(part.shape, (*[1] * extra, *shape[max(-extra, 0) :]), strict=True):
         is_single = scalars.compare("eq", own, 1)
-        fits = own is wanted or scalars.binary("or", is_single, scalars.compare("eq", own, wanted))
+        is_alike = is_same(own, wanted)
+        fits = is_alike or scalars.binary("or", is_single, scalars.compare("eq", own, wanted))
         if fits is False:
             raise Refusal(
                 f"the shapes {shape_text(part.shape)} and {shape_text(shape)} do not combine; "
                 "give them the same length"
             )
         scalars.check(fits, "value", "the lengths of two arrays do not combine")
-        steps.append(1 if own is wanted else scalars.select(is_single, 0, 1))
+        steps.append(1 if is_alike else scalars.select(is_single, 0, 1))
 
     def item(indices: Shape) -> Scalar:
         own = (*[0] * extra, *indices[max(-extra, 0) :])
@@ -257,53 +303,3 @@ def fold(
 
     _, *totals = builder.repeat(scalars.lift(shape[0], Type.I64), lifted(start), iteration)
     return [*map(Num, totals, kinds)]
-
-
-def dot(scalars: Scalars, length: Scalar, pair: Callable[[Scalar], Sequence[Scalar]]) -> Scalar:
-    """Gives the sum of the products of each `pair`, which rounds as in `tensors.dot`."""
-
-    def product(index: Scalar) -> Scalar:
-        return scalars.binary("mul", *pair(index))
-
-    def step(totals: Sequence[Scalar], indices: Shape) -> list[Scalar]:
-        a, b = pair(scalars.heap.integer("add", indices[0], 2))
-        return [tensors.multiply_add(scalars, a, b, totals[0])]
-
-    if isinstance(length, int) and length < 2:
-        return product(0) if length else 0.0
-    # A read beyond a short slice touches no one else's memory, and is not selected.
-    first = product(0)
-    start = scalars.select(scalars.compare("lt", 0, length), first, 0)
-    both = scalars.binary("add", first, product(1))
-    start = scalars.select(scalars.compare("lt", 1, length), both, start)
-    return fold(scalars, (scalars.heap.integer("sub", length, 2),), step, [start])[0]
-
-
-def matmul(scalars: Scalars, a: object, b: object) -> Any:
-    """Gives `a @ b`, for vectors and matrices. That of two arrays of bools is of bools."""
-    a, b = computed(scalars, a), computed(scalars, b)
-    product = _matmul(scalars, a, b)
-    if scalars.has_arrays and all(origins_of(x) and kind_of(scalars, x) == BOOL for x in (a, b)):
-        return computed(scalars, elementwise(scalars, partial(scalars.compare, "ne"), product, 0))
-    return product
-
-
-def _matmul(scalars: Scalars, a: object, b: object) -> Any:
-    if is_scalar(a) or is_scalar(b) or not needs_loop(scalars, a, b):
-        return tensors.matmul(scalars, a, b)
-    left, right = in_memory(scalars, a), in_memory(scalars, b)
-    if not {len(left.shape), len(right.shape)} <= {1, 2}:
-        raise Refusal(f"@ needs vectors or matrices, not {describe(a)} and {describe(b)}; use *")
-    fits = scalars.compare("eq", left.shape[-1], right.shape[0])
-    if fits is False:
-        raise tensors.no_product(a, b)
-    scalars.check(fits, "value", "the lengths of the factors of a product differ")
-    rows = len(left.shape) - 1
-
-    def item(at: Shape) -> Scalar:
-        return dot(
-            scalars, left.shape[-1], lambda k: (left.load(*at[:rows], k), right.load(k, *at[rows:]))
-        )
-
-    shape, bounds = left.shape[:-1] + right.shape[1:], left.bounds[:-1] + right.bounds[1:]
-    return copied(scalars, Pending(shape, bounds, item)) if shape else item(())

@@ -157,13 +157,17 @@ class TableView(Symbolic):
         slot = self.slot
         if not slot.role.is_written:
             mutable = Declaration.of(slot)._replace(role=MUTABLE_ROLES[slot.role])
-            raise Refusal(f"{slot.name!r} is read-only; declare it {mutable} to change it")
+            raise Refusal(
+                f"{slot.name!r} is read-only; declare it {mutable} to change it, or take a .copy()"
+            )
         if self.axes:
             raise Refusal(f"{self.declared}, and changes item by item; give each axis an index")
         if name.startswith("atomic") and not slot.role.is_shared:
             raise Refusal(f"{self.declared}, which no other sample sees; assign to the item")
         if name == "atomic_add" and slot.type is Type.BOOL:
             raise Refusal(f"{self.declared}, which cannot be added to; assign True, or use Index")
+        if buffer := scalars.heap.of_slots.get(slot.name):
+            buffer.writes += 1
         if name == "atomic_cas" and slot.type is Type.BOOL:
             return self._swap_bool(scalars, *values)
         return self.apply(scalars, name, *values)

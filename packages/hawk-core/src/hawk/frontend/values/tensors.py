@@ -41,6 +41,13 @@ def items_of(value: object) -> Array:
     return np.stack(rows)
 
 
+def shape_of(array: Tensor | Array | View) -> tuple[int, ...]:
+    """The shape of a vector or an array, which must be a constant."""
+    if isinstance(array, View):
+        return array.known_shape
+    return (array.items if isinstance(array, Tensor) else array).shape
+
+
 def require_numbers(array: Array) -> None:
     """Refuses a constant array that is not a plain one of real numbers."""
     if isinstance(array, np.matrix):

@@ -11,12 +11,13 @@ from numpy.lib.stride_tricks import as_strided
 
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import sweeps, tensors
-from hawk.frontend.values.buffers import SMALL, Shape, View, c_strides
+from hawk.frontend.values.buffers import Shape, View, c_strides
 from hawk.frontend.values.model import BOOL, INT, Num, NumberKind, Scalar, Tensor
 from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, promote
 from hawk.frontend.values.trees import as_python, is_constant
-from hawk.ir import Array, Type
+from hawk.ir import Array, Slot, Type
+from hawk.ir.memory import SMALL
 
 
 def get_item(scalars: Scalars, view: View, index: object) -> Any:
@@ -24,7 +25,7 @@ def get_item(scalars: Scalars, view: View, index: object) -> Any:
     if is_basic(index):
         part = narrowed(scalars, view, index)
         return part if part.shape else part.load()
-    if is_constant([index, view.shape]):
+    if is_constant([index, view.shape]) and _is_compact(view):
         fixed = as_python(index, "an index")
         return rearranged(scalars, view, lambda places: places[fixed])
     picked = _Picked(scalars, view, index)
@@ -40,7 +41,7 @@ def set_item(scalars: Scalars, view: View, index: object, value: object) -> None
         if is_array(value) and not part.shape:
             raise Refusal(f"one item cannot hold {describe(value)}; assign a number, or to a slice")
         sweeps.assign(scalars, part, value, stored)
-    elif is_constant([index, view.shape, view.strides]):
+    elif is_constant([index, view.shape, view.strides]) and _is_compact(view):
         places = in_python(operator.getitem, _places(view)[0], as_python(index, "an index"))
         flat, items = _flat(view), tensors.spread(value, places.shape)
         for place, item in zip(places.flat, items.flat, strict=True):
@@ -63,8 +64,8 @@ def is_mask(scalars: Scalars, index: object) -> bool:
 def require_writable(view: View) -> None:
     if view.is_read_only:
         raise Refusal(
-            "this array is read-only, as a global one, a broadcast and a vector's slice with "
-            "run-time bounds are; change a .copy() of it"
+            "this array is read-only, as a global one, a Table, a broadcast and a vector's slice "
+            "with run-time bounds are; change a .copy() of it"
         )
 
 
@@ -167,12 +168,12 @@ def narrowed(scalars: Scalars, view: View, index: object) -> View:
         if part is None:
             axes.append((1, 0, 1))
             continue
-        length, stride, bound = (
-            own[len(firsts)] for own in (view.shape, view.strides, view.bounds)
-        )
+        axis = len(firsts)
+        length, stride, bound = view.shape[axis], view.strides[axis], view.bounds[axis]
         if isinstance(part, slice):
             first, count, step = _sliced(scalars, part, length)
             most = count if isinstance(count, int) else bound
+            heap.note_length(count, most)
             axes.append((count, heap.integer("mul", stride, step), most))
         else:
             first = checked_index(scalars, part, length)
@@ -255,6 +256,11 @@ def _places(view: View) -> tuple[Array, Array]:
     return as_strided(memory[-low:], shape, [memory.itemsize * s for s in strides]), memory
 
 
+def _is_compact(view: View) -> bool:
+    """Whether `_places` can show it. A table's positions lie too far apart."""
+    return not any(isinstance(buffer.place, Slot) for buffer in view.buffers)
+
+
 def _flat(view: View) -> View:
     """Gives the view whose index is a distance from another's first item."""
     return view.relaid(0, (1,), (1,), (1,))
@@ -262,7 +268,7 @@ def _flat(view: View) -> View:
 
 def rearranged(scalars: Scalars, view: View, move: Callable[[Array], Array]) -> Any:
     """Applies a NumPy function that only moves items. It gives a view where NumPy does."""
-    if not is_constant(view.strides):
+    if not is_constant(view.strides) or not _is_compact(view):
         return _rearranged_by_axes(scalars, view, move)
     places, memory = _places(view)
     moved = np.asarray(in_python(move, places))
@@ -303,6 +309,14 @@ def _rearranged_by_axes(scalars: Scalars, view: View, move: Callable[[Array], Ar
     return view.relaid(start, moved.shape, (*strides,), moved.shape, not moved.flags.writeable)
 
 
+def padded(scalars: Scalars, view: View, move: Callable[[Array], Array]) -> Any:
+    """Applies a NumPy function that moves items, and puts zeros between them."""
+    shape, zero = view.known_shape, [scalars.cast(0, view.kind)]
+    flat = joined(scalars, [zero, view], lambda parts: np.append(*parts))
+    order = in_python(move, 1 + np.arange(math.prod(shape)).reshape(shape))
+    return rearranged(scalars, flat, lambda items: items[order])
+
+
 def joined(scalars: Scalars, parts: Sequence[object], join: Callable[[list[Array]], Array]) -> Any:
     """Applies a NumPy function that joins arrays. They are copied into one, and then moved."""
     heap, views = scalars.heap, [sweeps.in_memory(scalars, part) for part in parts]
@@ -310,9 +324,9 @@ def joined(scalars: Scalars, parts: Sequence[object], join: Callable[[list[Array
     buffer = heap.allocate(reduce(promote, (view.kind for view in views)), total)
     places, start = [], 0
     for view in views:
-        room = View.of(heap, buffer, view.bounds, view.bounds)
+        room = View.of(heap, buffer, shape := view.known_shape, shape)
         sweeps.assign(scalars, room.relaid(start, room.shape, room.strides, room.bounds), view)
-        places.append(start + np.arange(math.prod(view.bounds)).reshape(view.bounds))
+        places.append(start + np.arange(math.prod(shape)).reshape(shape))
         start += places[-1].size
     order = in_python(join, places)
     if np.array_equal(order.ravel(), np.arange(total)):
@@ -324,7 +338,9 @@ def may_overlap(a: View, b: View) -> bool:
     """Whether two views may share an item."""
     if set(a.buffers).isdisjoint(b.buffers):
         return False
-    if not is_constant([(view.offset, view.shape, view.strides) for view in (a, b)]):
+    if not _is_compact(a) or not is_constant(
+        [(view.offset, view.shape, view.strides) for view in (a, b)]
+    ):
         return True
     ours, theirs = (_places(view)[0] + constant(view.offset) for view in (a, b))
     return bool(np.intersect1d(ours, theirs).size)
