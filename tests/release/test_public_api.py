@@ -15,6 +15,7 @@ import eagle
 import hawk
 import hawk_host
 from hawk import declarations
+from hawk.ir.operations import OPERATIONS, Category
 
 ROOT = Path(__file__).parents[2]
 DECLARATIONS = [name for name in hawk.__all__ if hasattr(declarations, name)]
@@ -108,6 +109,13 @@ def test_the_manual_names_all_of_math():
     text = "\n".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
     missing = set(hawk.math.__all__) - set(re.findall(r"`(?:hawk\.math\.)?(\w+)[`(]", text))
     assert not missing, f"name {missing} in docs/math.md"
+
+
+def test_the_page_on_math_names_each_routine():
+    routines = {name for name, own in OPERATIONS.items() if own.category is Category.ROUTINE}
+    named = re.findall(r"`(\w+)[`(]", (ROOT / "docs/math.md").read_text("utf-8"))
+    missing = routines.intersection(hawk.math.__all__).difference(named)
+    assert not missing, f"give {missing} a bound in docs/math.md"
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
