@@ -15,6 +15,7 @@ import hawk
 import hawk.running
 from eagle.diff import reverse
 from eagle.plans import reversing
+from hawk.autodiff import batching
 from hawk.diff import jvp, vjp
 from hawk.ir import ops_named
 
@@ -123,6 +124,34 @@ def test_it_takes_no_atomic_and_no_copy_for_each_sample(kind, monkeypatch):
     assert_allclose(found, np.outer(np.arange(100) == 3, np.full(100, x.sum())))
     assert peak < w.nbytes * len(x) / 20
     assert not any(ops_named(programs[-1].body, "atomic_add"))
+
+
+LAYERS = """
+def layers(w: Param[Matrix[37, 37]], life: Index, x: Mutable[Scalar], done: Terminated):
+    h = np.tanh(w @ np.full(37, x))
+    if life != 5:
+        h = np.sin(h @ w)
+    x = h[life] + np.where(life > 99, (w @ np.full(37, np.inf))[0], h.mean())
+    done = step_index() >= life
+"""
+
+
+def test_additions_in_batches_have_the_same_bits_whichever_samples_share_a_vector(monkeypatch):
+    rng = np.random.default_rng(5)
+    w, x, life = rng.normal(size=(37, 37)) / 3, rng.normal(size=70), rng.integers(0, 11, 70)
+
+    def gradient(target, vectors=""):
+        monkeypatch.setenv("HAWK_HOST_VECTORS", vectors)
+        plan = eagle.deploy(hawk.kernel(LAYERS), targets=(target,))
+        record = eagle.simulate(plan, w, life, x, max_steps=9, record=True).record
+        return reverse(record, {"x": x}, "w")["w"]
+
+    batched = gradient("host")
+    assert gradient("host", "1x1").tolist() == batched.tolist()
+    monkeypatch.setattr(batching, "_FEWEST", 10**9)
+    plain = gradient("host")
+    assert np.isfinite(plain).all() and plain.tolist() != batched.tolist()
+    assert_allclose(batched, plain, rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("kind", DECLARATIONS)

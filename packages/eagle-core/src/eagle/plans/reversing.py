@@ -1,8 +1,8 @@
 """Runs the adjoint of a program, and sums the gradients of the weights that all samples share.
 
 A large weight has no gradient for each sample. A fixed number of workers each take some of the
-samples in turn, and add to a copy of their own. That number follows only from the sizes, so the
-sum has the same bits on any backend and at any thread count.
+samples in turn, and add to a copy of their own. That number follows only from the sizes and the
+steps, so the sum has the same bits on any backend and at any thread count.
 """
 
 import math
@@ -22,6 +22,8 @@ from hawk.running import Checked, Deployment, Job, run_job, schedule
 _WORKSPACE = 1 << 28
 # The workers' sums hold this many numbers, unless there would then be too few workers.
 _SUMS, _FEWEST_WORKERS = 1 << 22, 64
+# To clear a copy and to sum it costs as much as some dozens of steps do.
+_FEWEST_STEPS = 256
 # A larger table is added to by atomics.
 _LARGEST_TABLE = 1 << 18
 
@@ -82,7 +84,10 @@ class Reversal(NamedTuple):
         checked, slots = self.checked, {slot.name: slot for slot in self.program.slots}
         shapes = {name: _shared_shape(slots[name], checked.arrays[name]) for name in weights}
         fitting = _SUMS // max(sum(map(math.prod, shapes.values())), 1) // _FEWEST_WORKERS
-        workers = min(checked.samples, max(fitting, 1) * _FEWEST_WORKERS)
+        steps = checked.arrays.get(schedule.RECORDED_STEPS.name)
+        work = checked.samples if steps is None else int(on_host(steps).sum())
+        groups = min(fitting, work // _FEWEST_STEPS // _FEWEST_WORKERS)
+        workers = min(checked.samples, max(groups, 1) * _FEWEST_WORKERS)
         sums = {
             name: transfers.empty(checked.device, (*shape, workers), checked.precision.dtype)
             for name, shape in shapes.items()

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from hawk.autodiff.batching import with_batched_sums
 from hawk.autodiff.request import Request
 from hawk.autodiff.reverse import pull_back
 from hawk.ir import Const, Element, Op, Program, Role, Row, Slot, Type, Value, ops_named
@@ -111,7 +112,10 @@ def reordered(program: Program, summed: Collection[str] = ()) -> Program:
         s._replace(role=Role.MUTABLE_SERIES) if s.axes and s.name in summed else s for s in slots
     ]
     body = builder.block.region(())
-    return Program(program.name, (*slots, ORDER, FIRST, ROUNDS), body, (), keeps_samples_apart=True)
+    whole = Program(
+        program.name, (*slots, ORDER, FIRST, ROUNDS), body, (), keeps_samples_apart=True
+    )
+    return with_batched_sums(whole, {s.array for s in slots if s.name in summed and not s.axes})
 
 
 def _as_table(slot: Slot) -> Slot:

@@ -13,8 +13,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 from hawk.autodiff.scratch import ZERO, ScratchArrays, begin, copy_items, length
-from hawk.ir import NO_LIMIT, TRUE, Const, Loop, Region, Scratch, Type, Value, ops_named
+from hawk.ir import NO_LIMIT, TRUE, Const, Loop, Region, Scratch, Type, Value, ops_named, walk
 from hawk.ir.builder import Builder, Work
+from hawk.ir.nodes import slots_in
 from hawk.ir.terms import Term
 
 #: `forward(iteration, state)` gives the next state.
@@ -22,6 +23,8 @@ Forward = Callable[[Value, Sequence[Value]], Sequence[Value]]
 #: `backward(iteration, state, carried)` gives what to carry to the iteration before.
 Backward = Callable[[Value, Sequence[Value], Sequence[Value]], Sequence[Value]]
 
+#: `batching` groups so many iterations of a reverse. Every schedule must make the same groups.
+BATCH = 4
 _WIDE_LEVELS = 3
 #: The numbers in a stack of arrays that stays in cache, and fits a thread of a GPU.
 _SMALL_STACK = 1 << 15
@@ -71,6 +74,10 @@ class Checkpoints:
     ) -> None:
         self.builder, self.changed = builder, changed
         self.bound = bound or int((loop.limit if isinstance(loop.limit, Const) else NO_LIMIT).value)
+        inner = (one for one in walk(loop.body) if isinstance(one, Loop))
+        self.is_batched = any(slots_in(one.body, "scratch_load") for one in inner)
+        if self.is_batched:
+            self.bound = min(self.bound + -self.bound % BATCH, Type.I64.highest)
         carried = len(loop.initial)
         self.radix = _radix_of_arrays(changed, carried, self.bound) if changed else _radix(loop)
         depth = _depth(self.radix, max(1, self.bound))
@@ -162,7 +169,10 @@ class Checkpoints:
         for array in (*(column for column, _ in self.columns), *self.copies.values()):
             begin(builder.block, array)
         self._save(ZERO, first)
-        end = iterations if isinstance(iterations, Const) else builder.op("most", iterations)
+        end = iterations
+        if not isinstance(iterations, Const):
+            end = builder.op("most", iterations)
+            end = ((term(end) + BATCH - 1) & -BATCH).value if self.is_batched else end
         self._move(ZERO, (~term(end).le(1)).value, restore=False)
         if self.bound <= self.radix:
             return stretch(ZERO, ZERO, ZERO, end, *carried)[4:]

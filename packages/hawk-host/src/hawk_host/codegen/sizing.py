@@ -15,7 +15,7 @@ from hawk.codegen import (
     regions_of,
 )
 from hawk.errors import BadValue
-from hawk.ir import Const, If, Loop, Op, Region, Row, Statement, Type, Value, walk
+from hawk.ir import Const, If, Loop, Op, Region, Row, Statement, Type, Value, ops_named, walk
 from hawk_host.codegen.abi import LINE
 from hawk_host.codegen.processor import Processor
 from hawk_host.codegen.vectors import Shape
@@ -88,7 +88,10 @@ def _parts(analysis: Analysis, processor: Processor) -> int:
         # A loop over scratch is short of loads, and has none to spare for what would spill.
         held = analysis.varying.intersection([*free_variables(loop.body), *loop.arguments])
         most = min(most, max(2, (processor.registers - _SPARE_REGISTERS) // max(len(held), 1)))
-    return max(1, min(wanted, most, _MOST_COMPILED // max(cost(analysis.rest), 1)))
+    # A gather's cost says how long it runs. Most accesses to scratch compile to one instruction.
+    accesses = [*ops_named(whole, "scratch_load", "scratch_store", "load_at")]
+    size = cost(analysis.rest) - cost(accesses) + len(accesses)
+    return max(1, min(wanted, most, _MOST_COMPILED // max(size, 1)))
 
 
 def _weighed_loops(analysis: Analysis, region: Region, weight: int) -> Iterator[tuple[int, Loop]]:
