@@ -1,7 +1,9 @@
 """`HAWK_DUMP` writes the IR after each pass, and each backend's text."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,3 +161,9 @@ def test_a_kernel_that_writes_no_table_loads_no_pass_for_that(run_script):
         print([name for name in sys.modules if "sharing." in name or "autodiff" in name])
     """)
     assert output == "[]\n"
+
+
+def test_the_manual_names_the_files_as_they_are():
+    manual = (Path(__file__).parents[2] / "docs/running.md").read_text("utf-8")
+    named = set(re.findall(r"\d\d-[a-z-]+\.(?:ir|ll|ptx)", manual))
+    assert named and named <= {*FILES, "18-host.ll", "18-cuda.ll", "19-cuda.ptx"}

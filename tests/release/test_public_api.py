@@ -111,9 +111,11 @@ def test_the_manual_names_all_of_math():
     assert not missing, f"name {missing} in docs/math.md"
 
 
-def test_the_page_on_math_names_each_routine():
+def test_the_page_on_math_bounds_each_routine():
     routines = {name for name, own in OPERATIONS.items() if own.category is Category.ROUTINE}
-    named = re.findall(r"`(\w+)[`(]", (ROOT / "docs/math.md").read_text("utf-8"))
+    page = (ROOT / "docs/math.md").read_text("utf-8")
+    bounded = re.findall(r"^\| `(\w+)` \| \d+ \|", page, re.MULTILINE)
+    named = bounded + re.findall(r"`(\w+)", page.partition("## Exact results")[2].split("##")[0])
     missing = routines.intersection(hawk.math.__all__).difference(named)
     assert not missing, f"give {missing} a bound in docs/math.md"
 
