@@ -47,6 +47,23 @@ def assign(frame: Frame, target: ast.expr, value: object) -> None:
     unpack(frame.scalars, whole := target, value, one)
 
 
+def assign_result(frame: Frame, target: ast.expr, node: ast.BinOp) -> None:
+    """`target = node`. Where the target lies in memory, the loop of the result writes it there."""
+    scalars = frame.scalars
+    new = operators.multiplied(scalars, expressions.evaluate_term(frame, node))
+    old = frame.flow.variables.get(getattr(base_of(target), "id", ""))
+    if isinstance(new, sweeps.Pending) and isinstance(old, View):
+        if isinstance(target, ast.Name) and _can_overwrite(frame, target, old, new):
+            frame.bind(target.id, old)
+            sweeps.assign(scalars, old, new)
+            return
+        is_plain = not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(target))
+        if is_plain and isinstance(getattr(target, "value", None), ast.Name) and old.is_large:
+            assign(frame, target, new)
+            return
+    assign(frame, target, expressions.result_of(frame, node, new))
+
+
 def augment(frame: Frame, node: ast.AugAssign) -> None:
     """`target op= value`."""
     aliases.before_augment(frame, node.target)
@@ -70,12 +87,12 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
     is_new = isinstance(old, View) and old.buffers[0].number >= made
     is_copy = FRESH in origins_of(old) or (is_new and not _is_of_table(old))
     if _is_shared(frame, old) and not is_copy:
-        _write(frame, old, ..., operators.in_place(scalars, new, old, operand))
+        _write(frame, old, ..., new)
         if isinstance(node.target, ast.Name):
             aliases.after_update(frame, node.target.id)
     elif isinstance(old, View) and _can_overwrite(frame, node.target, old, new):
         store(old)
-        sweeps.assign(scalars, old, operators.in_place(scalars, new, old, operand))
+        sweeps.assign(scalars, old, new)
     elif isinstance(old, list) and isinstance(new, list):
         indexing.mutable_list(scalars, old)[:] = owners.kept(scalars, new)
     elif is_scalar(old):  # it may become an array

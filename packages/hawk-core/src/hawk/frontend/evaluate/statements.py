@@ -69,6 +69,8 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
     frame.statement = node
     frame.builder.step()
     match node:
+        case ast.Assign([ast.Name() | ast.Subscript() as only], ast.BinOp() as operation):
+            assignment.assign_result(frame, only, operation)
         case ast.Assign(targets, expression):
             value = expressions.evaluate(frame, expression)
             value = owners.kept(frame.scalars, value) if len(targets) > 1 else value

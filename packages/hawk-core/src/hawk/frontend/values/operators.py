@@ -92,7 +92,7 @@ def _factor(scalars: Scalars, x: object) -> object:
     """An operand of a `Product`, as it is now: a later call may change an array."""
     if isinstance(x, View):
         return (
-            sweeps.Pending(x.shape, x.bounds, lambda at: x.load(*at), x.buffers, origins_of(x))
+            sweeps.Pending(x.shape, x.bounds, lambda at: x.load(*at), [x], origins_of(x))
             if x.is_large
             else x.snapshot()
         )
@@ -118,19 +118,6 @@ def combine(scalars: Scalars, op: ast.operator, a: object, b: object) -> object:
     if factors and scalars.contract and any(_item_type(scalars, x).is_float for x in factors):
         return Product(*(_factor(scalars, x) for x in factors))
     return _each(scalars, partial(scalars.binary, name), a, b)
-
-
-def in_place(scalars: Scalars, term: object, target: object, operand: object) -> object:
-    """What `combine` gave for `target op= operand`, to be written over the target.
-
-    If the operand lies elsewhere, each item can be replaced as soon as it is computed.
-    """
-    new, parts = multiplied(scalars, term), operand if isinstance(operand, Product) else [operand]
-    if not isinstance(new, sweeps.Pending) or not isinstance(target, View):
-        return new
-    if any(buffer in target.buffers for part in parts for buffer in getattr(part, "buffers", ())):
-        return new
-    return sweeps.Pending(new.shape, new.bounds, lambda at: new.load(*at))
 
 
 def _item_type(scalars: Scalars, value: object) -> Type:

@@ -15,9 +15,9 @@ from hawk.frontend.values.buffers import (
     FEW,
     FRESH,
     Bounds,
-    Buffer,
     Shape,
     View,
+    is_alike,
     is_one,
     is_same,
     require_size,
@@ -50,7 +50,7 @@ _MOST_SPREAD = 4 * SMALL
 class Pending(Symbolic):
     """A large array that is not computed yet, so that one loop can do a whole expression.
 
-    `item` writes the item at some indices, and reads the `buffers` for that.
+    `item` writes the item at some indices. It reads each of the `views` at those, as broadcast.
     """
 
     def __init__(
@@ -58,11 +58,12 @@ class Pending(Symbolic):
         shape: Shape,
         bounds: Bounds,
         item: Item,
-        buffers: Iterable[Buffer] = (),
+        views: Iterable[View] = (),
         origins: frozenset[object] = frozenset({FRESH}),
     ) -> None:
         self.shape, self.bounds, self._item, self.origins = shape, bounds, item, origins
-        self.buffers = {buffer: buffer.writes for buffer in buffers}
+        self.views = [*views]
+        self._writes = {buffer: buffer.writes for view in self.views for buffer in view.buffers}
 
     def load(self, *indices: Scalar) -> Scalar:
         return self._item(indices)
@@ -70,7 +71,7 @@ class Pending(Symbolic):
     @property
     def is_stale(self) -> bool:
         """Whether an array that it reads has been written since it was made."""
-        return any(buffer.writes != writes for buffer, writes in self.buffers.items())
+        return any(buffer.writes != writes for buffer, writes in self._writes.items())
 
 
 def is_large(value: object) -> bool:
@@ -192,12 +193,22 @@ def assign(
             store(own, indices)
         return
     source = _readable(scalars, source)
-    if not set(source.buffers).isdisjoint(target.buffers):
+    if any(_is_spoilt(view, target) for view in views_read(source)):
         source = copied(scalars, source)
     item = stretched(scalars, source, target.shape)
     for buffer in target.buffers:
         buffer.stays_in_memory = True
     scalars.heap.for_each(target.shape, lambda indices: store(item(indices), indices))
+
+
+def views_read(array: View | Pending) -> list[View]:
+    return array.views if isinstance(array, Pending) else [array]
+
+
+def _is_spoilt(view: View, target: View) -> bool:
+    """Whether writing a target item by item could change an item of a view before it is read."""
+    own, other = ((v.which, v.offset, *v.shape, *v.strides) for v in (view, target))
+    return not set(view.buffers).isdisjoint(target.buffers) and not is_alike(own, other)
 
 
 def _readable(scalars: Scalars, value: object) -> View | Pending:
@@ -214,8 +225,8 @@ def elementwise(scalars: Scalars, function: Callable[..., Any], *operands: objec
         return tensors.elementwise(function, *operands)
     parts = [_readable(scalars, operand) for operand in operands]
     shape, bounds, items = broadcast(scalars, parts)
-    buffers = (buffer for part in parts for buffer in part.buffers)
-    return Pending(shape, bounds, lambda at: function(*(item(at) for item in items)), buffers)
+    views = (view for part in parts for view in views_read(part))
+    return Pending(shape, bounds, lambda at: function(*(item(at) for item in items)), views)
 
 
 def _spreads_far(scalars: Scalars, operands: Sequence[object]) -> bool:

@@ -38,10 +38,13 @@ def set_item(scalars: Scalars, view: View, index: object, value: object) -> None
     stored = partial(stored_as, scalars, view.kind)
     if is_basic(index):
         part = narrowed(scalars, view, index)
-        if is_array(value) and not part.shape:
+        if (is_array(value) or isinstance(value, sweeps.Pending)) and not part.shape:
+            value = sweeps.computed(scalars, value)
             raise Refusal(f"one item cannot hold {describe(value)}; assign a number, or to a slice")
         sweeps.assign(scalars, part, value, stored)
-    elif is_constant([index, view.shape, view.strides]) and _is_compact(view):
+        return
+    value = sweeps.computed(scalars, value)
+    if is_constant([index, view.shape, view.strides]) and _is_compact(view):
         places = in_python(operator.getitem, _places(view)[0], as_python(index, "an index"))
         flat, items = _flat(view), tensors.spread(value, places.shape)
         for place, item in zip(places.flat, items.flat, strict=True):
