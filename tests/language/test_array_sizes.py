@@ -84,6 +84,13 @@ BODIES = {
             u, v = v, u + 1
         return u @ t
     """,
+    "shifted in": """
+        a = s * 1
+        for i in range(k + 1):
+            a = np.concatenate((a[1:], [x + i]))
+            a = np.concatenate((a[-2:], a[:-2]))
+        return a @ t
+    """,
     "tree": """
         values = np.empty(n + 1)
         for j in range(n + 1):

@@ -47,6 +47,8 @@ BODIES = {
     "mask": "a = np.arange(N) * x; a[a > 1] = -1; return a.sum()",
     "like": "a = np.ones(N) * x; b = np.full_like(a, x); b[0] = 1; return b.sum(), b.shape[0]",
     "builtins": "a = np.ones(N); a[k] = x; return sum(a), max(a), len(a), any(a < 0)",
+    "empty mask": "a = np.ones(N) * x; p = a[:0]; a[0] = 1; p[p > 1] -= 1; return a.sum()",
+    "empty on a path": "a = np.ones(N); p = a[N:] * a[N:] if x else a[k:]; return p.sum()",
     "helper": """
         def fill(out, first):
             for i in range(len(out)):

@@ -23,6 +23,11 @@ def applied(name: str, a: Size, b: Size) -> Size:
     extent = Extent(name, Type.I64, (_formula(a), _formula(b)))
     if isinstance(a, int) and isinstance(b, int):
         return _EXACT[name](a, b) if name in _EXACT else value_of(extent, {}, Type.F64)
+    if name == "add" and isinstance(a, int):
+        return applied(name, b, a)
+    match extent:  # so that dropping some items and adding as many gives the same formula
+        case Extent("add", _, (Extent("add", _, (Extent() as rest, Const() as c)), Const() as d)):
+            return applied(name, rest, int(c.value) + int(d.value))
     neutral = {"add": 0, "mul": 1}.get(name)
     return b if a == neutral else a if b == neutral else extent
 

@@ -68,6 +68,8 @@ class Sizes:
     def _interval(self, value: Value) -> _Interval:
         if value in self.limits:
             return 0, applied("sub", self._interval(self.limits[value])[1], 1)
+        if isinstance(most := self.slices.get(value), int):
+            return 0, most
         steps = self._steps
         try:
             formula = self._formula(value)

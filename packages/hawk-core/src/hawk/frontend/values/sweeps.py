@@ -103,7 +103,7 @@ def in_memory(scalars: Scalars, value: object) -> View:
         return copied(scalars, value)
     if not isinstance(value, np.ndarray):
         items = tensors.array(scalars, value)
-        kind = scalars.kind(next(tensors.items_of(items).flat, 0.0))
+        kind = kind_of(scalars, items)
         value = np.asarray(as_python(items, "this array"), kind.type.dtype)
     tensors.require_numbers(value)
     buffer = scalars.heap.constants(kind_of(scalars, value), value)
@@ -136,7 +136,7 @@ def kind_of(scalars: Scalars, value: object) -> NumberKind:
     if isinstance(value, np.ndarray):
         tensors.require_numbers(value)
         return scalars.kind(from_python(np.zeros((), value.dtype)))
-    return scalars.kind(value if is_scalar(value) else next(tensors.items_of(value).flat, 0))
+    return scalars.kind(value if is_scalar(value) else next(tensors.items_of(value).flat, 0.0))
 
 
 def copied(scalars: Scalars, value: Any) -> View:

@@ -94,7 +94,8 @@ def as_python(value: object, purpose: str) -> Any:
         return value
     items = [as_python(item, purpose) for item in items]
     if isinstance(value, Tensor):
-        return np.array(items).reshape(value.items.shape)
+        # With no items it has no type, and may be an index, as NumPy lets [] be.
+        return np.array(items, None if items else np.intp).reshape(value.items.shape)
     return rebuilt(value, items)
 
 

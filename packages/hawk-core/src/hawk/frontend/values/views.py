@@ -17,6 +17,7 @@ from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, promote
 from hawk.frontend.values.trees import as_python, is_constant
 from hawk.ir import Array, Slot, Type
+from hawk.ir.extents import Size, applied, larger
 from hawk.ir.memory import SMALL
 
 
@@ -175,7 +176,7 @@ def narrowed(scalars: Scalars, view: View, index: object) -> View:
         length, stride, bound = view.shape[axis], view.strides[axis], view.bounds[axis]
         if isinstance(part, slice):
             first, count, step = _sliced(scalars, part, length)
-            most = count if isinstance(count, int) else bound
+            most = count if isinstance(count, int) else _most_items(part, bound)
             heap.note_length(count, most)
             axes.append((count, heap.integer("mul", stride, step), most))
         else:
@@ -183,6 +184,18 @@ def narrowed(scalars: Scalars, view: View, index: object) -> View:
         firsts.append(first)
     shape, strides, bounds = zip(*axes, strict=True) if axes else ((), (), ())
     return view.relaid(view.distance(firsts), shape, strides, bounds)
+
+
+def _most_items(part: slice, bound: Size) -> Size:
+    """Gives the most items that a slice takes of so many, by those of its ends that are known."""
+    start, stop = (0 if part.start is None else constant(part.start)), constant(part.stop)
+    if not (part.step is None or (constant(part.step) or 0) > 0) or start is None:
+        return bound
+    if start < 0 or (stop is not None and stop >= 0):
+        count = int(-start if start < 0 else max((stop or 0) - start, 0))
+        return min(count, bound) if isinstance(bound, int) else count if count <= SMALL else bound
+    dropped = int(start - (stop or 0))
+    return applied("add", larger(bound, dropped), -dropped) if dropped else bound
 
 
 def checked_index(scalars: Scalars, index: object, length: Scalar) -> Scalar:
