@@ -91,6 +91,20 @@ BODIES = {
             a = np.concatenate((a[-2:], a[:-2]))
         return a @ t
     """,
+    "of a made length": """
+        a = np.linspace(0, x, n)
+        m = np.eye(len(a)) * 3 + np.diag(np.arange(n))
+        return np.linalg.solve(m, a) @ t, np.linalg.det(m[1:, 1:]), np.ones(len(a) - 1).sum()
+    """,
+    "line fit": "return np.linalg.lstsq(np.column_stack([np.ones(len(t)), t]), s)[0][1], x",
+    "chosen": "return np.ones(10 // n if n else 3).sum(), np.ones(2**n if n < 9 else 3).sum() * x",
+    "triangle": """
+        total = 0.0
+        for i in range(n):
+            for j in range(i, n):
+                total += np.full(j, x).sum()
+        return total
+    """,
     "tree": """
         values = np.empty(n + 1)
         for j in range(n + 1):
@@ -159,6 +173,16 @@ def test_too_large_a_size_is_refused_at_its_line_and_a_negative_one_is_a_fault()
         counting()([1.0], 10**12)
     with pytest.raises(ValueError, match="negative length"):
         hawk.kernel(text_of("return np.zeros(n).sum()"))(**given(3) | {"n": -1})
+
+
+def test_the_least_sizes_give_what_numpy_gives_and_no_negative_count_passes():
+    body = "return np.linalg.det(np.full((n, n), x)), np.diff(t[:n]).sum()"
+    assert_allclose(made(body)(**given(3) | {"n": 1}), [X, [0, 0, 0]])
+    guarded = made("return np.ones(2**n).sum() if n > 0 else x")
+    assert guarded(**given(3) | {"n": -2}).tolist() == X.tolist()
+    for body in ("return np.tile(t, n).sum()", "return np.repeat(t, n).sum()"):
+        with pytest.raises(ValueError, match="cannot be negative"):
+            made(body)(**given(3) | {"n": -2})
 
 
 def test_each_call_has_its_own_size_and_sizes_share_few_compiles():

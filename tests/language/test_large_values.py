@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import eagle
 import hawk
-from hawk.ir import Op, walk
+from hawk.ir import Loop, Op, walk
 
 N, SAMPLES = 66, 3
 HEADER = "def f(x: Scalar, k: Index, u: Vector[N], w: Param[Matrix[2, N]], v: Mutable[Vector[N]]):"
@@ -90,6 +90,23 @@ BODIES = {
         v[0] = 6
         return get(0), other[k], v[k]
     """,
+    "given up": """
+        def with_item(a, i, item):
+            before = a
+            a[i] = item
+            a = a if i % 7 else a + before
+            return a
+        def twice(a, b):
+            a[0] = 9
+            return a + b
+        old = v
+        for i in range(1, N):
+            v = with_item(v, i, v[i - 1] * 0.5 + x)
+            v = with_item(v, i, x)
+        v = twice(v, v)
+        return old[1]
+    """,
+    "few items": "v[3] += x * u[5] + w[1, 2]",
     "early return": """
         for i in range(k):
             v[i] = x
@@ -132,6 +149,23 @@ def test_it_has_the_bits_that_it_has_as_scalars(name, backend):
 @pytest.mark.parametrize("name", sorted(BODIES.keys() - {"halves", "constants"}))
 def test_its_code_does_not_grow_with_it(name):
     assert size_of(made(BODIES[name], 4000)) <= size_of(made(BODIES[name], 400))
+
+
+@pytest.mark.parametrize("loop", ["s += (u[:60] * s).sum() * (u[1:61] * s + x).sum()", "s += u[i]"])
+@pytest.mark.parametrize("end", ["return v[:n]", "return np.ones(i)", "return ('a', s)[n - 19]"])
+def test_what_follows_a_loop_may_need_its_counter_as_a_constant(loop, end):
+    body = f"s, n = x, 0\nfor i in range(20):\n    {loop}\n    s *= u[i] * 1e-3\n    n += 1\n{end}"
+    with in_memory_from(10_000):
+        expected = made(body)(**given())
+    assert_array_equal(made(body)(**given()), expected)
+
+
+def test_a_helper_changes_in_place_the_value_that_its_result_replaces():
+    def loops(step):
+        body = f"def put(a, i):\n    a[i] = x\n    return a\nfor i in range(k): {step}"
+        return sum(isinstance(one, Loop) for one in walk(made(body).program.body))
+
+    assert loops("v = put(v, i)") == loops("v[i] = x") == 1
 
 
 def test_a_slice_takes_run_time_bounds():

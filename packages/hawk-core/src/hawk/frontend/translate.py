@@ -129,16 +129,24 @@ def _settled(
     *,
     declared: bool,
 ) -> Program:
-    """Translates a function again and again, until no further array turns out to need memory."""
+    """Translates a function again and again, until no further array turns out to need memory.
+
+    If it is refused after a loop stayed one by choice, it is tried once more with that unrolled.
+    """
     translation = start()
+    first: Refusal | None = None
     while True:
         try:
             return _program(translation, closure, slots, rest, declared=declared)
         except Refusal as refusal:
-            translation.scalars.heap.require_memory(refusal.origins)
-            if not translation.scalars.heap.is_provisional:
-                raise
+            scalars = translation.scalars
+            scalars.heap.require_memory(refusal.origins)
+            if not scalars.heap.is_provisional:
+                if first or not scalars.has_rolled_by_choice:
+                    raise first or refusal from (first or refusal).__cause__
+                first = refusal
         earlier, translation = translation, start()
+        translation.scalars.rolls_by_choice = first is None
         translation.closure_of = earlier.closure_of  # a site is a node of these syntax trees
         translation.scalars.heap.in_memory = earlier.scalars.heap.in_memory
 
@@ -197,10 +205,11 @@ def _program(
     program = simplify(Program(closure.name, every, body, tuple(stores)))
     if heap.of_slots:
         program = to_memory(program, slots_in(program.body, "scratch_load"))
-    if arrays := scalars.heap.scratch:
+    if (arrays := heap.scratch) or large:
         from hawk.passes.promote import promote
 
-        program = with_scopes(simplify(promote(program, arrays)), arrays)
+        program = promote(program, {*arrays, *(slot.array for slot in large)})
+        program = with_scopes(simplify(program), arrays)
     verify(program)
     return program
 

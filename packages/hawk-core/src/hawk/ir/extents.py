@@ -91,6 +91,10 @@ def value_of(extent: Extent, arrays: Mapping[str, Array], precision: Type) -> in
                 return int(arrays[slot].shape[number])
             case Extent(name, Type.I64, operands) if name in _EXACT:
                 return _EXACT[name](*map(value, operands))
+            case Extent("select", _, (condition, a, b)):
+                return value(a if value(condition) else b)
+            case Extent("power", _, (_, exponent)) if type.is_integer and value(exponent) < 0:
+                return 0  # a run faults before it makes the array
         columns = [column(operand) for operand in node.operands]
         return type.wrap(OPERATIONS[node.name].evaluate(columns, type)[0])
 

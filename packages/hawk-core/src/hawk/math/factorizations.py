@@ -178,7 +178,7 @@ def det(a: Any) -> Any:
     lu = stop_gradient(whole)
     pivots = _eliminate(lu)
     # A reverse meets these checks after the replay, whose loops then need no masks.
-    least, total = np.min(np.abs(np.diagonal(lu)[:-1])), np.sum(whole)
+    least, total = np.min(np.append(np.abs(np.diagonal(lu)[:-1]), np.inf)), np.sum(whole)
     is_safe = least > _TINY * np.max(np.abs(whole))
     guards = limited(total, 0, least != 0) + limited(total, 1, is_safe)
     diagonal, sign = _pivots_and_sign(lu, replay_lu(whole, lu, pivots), pivots)
@@ -239,7 +239,7 @@ def cho_solve(c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: 
 def expm(A: Any) -> Any:
     """Scales the matrix to a norm of at most 1, sums Taylor's series, and squares that back."""
     a = square(A, "expm")
-    norm = stop_gradient(np.max(np.sum(np.abs(a), 0)))
+    norm = stop_gradient(np.max(np.append(np.sum(np.abs(a), 0), 0.0)))
     squarings = math.ceil(math.log2(norm)) if 1 < norm < math.inf else 0
     a *= 0.5 ** float(squarings)
     excess = a / _TAYLOR_TERMS

@@ -30,6 +30,7 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
 
 
 def linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    require(np.ndim(start) == np.ndim(stop) == 0, "linspace takes two numbers here; write a loop")
     result = np.zeros(num)
     step = (stop - start) / max(num - 1 if endpoint else num, 1)
     for i in range(num):
@@ -139,6 +140,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
 
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     require(np.ndim(repeats) == 0, "repeat takes one count here; write a for loop")
+    require(repeats >= 0, "the count of repeat cannot be negative")
     if axis is None:
         return repeat(a.flatten(), repeats, 0)
     return np.moveaxis(_first(a, axis)[arange(a.shape[axis] * repeats) // repeats], 0, axis)
@@ -146,4 +148,5 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 
 def tile(A: Any, reps: Any) -> Any:
     require(np.ndim(A) == 1 and np.ndim(reps) == 0, "tile takes a vector and one count here")
+    require(reps >= 0, "the count of tile cannot be negative")
     return A[arange(len(A) * reps) % len(A)]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hawk.ir import Type
-from hawk.math.intrinsics import known, require, type_of
+from hawk.math.intrinsics import is_known, known, require, type_of
 
 
 def _rows(a: Any, axis: Any) -> Any:
@@ -41,10 +41,9 @@ def cumprod(a: Any, axis: Any = None) -> Any:
 
 def diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     rows = _rows(a, axis)
-    require(
-        0 <= known(n, "the order of diff") < len(rows), "diff needs n from 0 to below the length"
-    )
-    require(type_of(rows.ravel()[0]) is not Type.BOOL, "diff needs numbers; for bools write !=")
+    fits = known(n, "the order of diff") >= 0 and (not is_known(len(rows)) or n < len(rows))
+    require(fits, "diff needs n from 0 to below the length")
+    require(rows.dtype != bool, "diff needs numbers; for bools write !=")
     for _ in range(n):
         rows = rows[1:] - rows[:-1]
     return _back(rows, axis)

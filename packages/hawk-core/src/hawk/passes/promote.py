@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
-from hawk.ir import Const, If, Loop, Op, Program, Scratch, Statement, Type, Value, ops_named
+from hawk.ir import Const, If, Loop, Op, Program, Row, Scratch, Statement, Type, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Threader
 from hawk.ir.nodes import ops_in
@@ -15,7 +16,10 @@ _Cell = tuple[Scratch, int]
 
 
 def promote(program: Program, arrays: Collection[Scratch]) -> Program:
-    """Gives the program with a variable for each item of those `arrays` that need no memory."""
+    """Gives the program with a variable for each item of those `arrays` that need no memory.
+
+    A slot whose array needs none gets its rows back.
+    """
     cells: dict[Scratch, dict[_Cell, Type]] = defaultdict(dict)
     kept = {array for array in arrays if array.size > _MOST_ITEMS or array.per}
     for op in ops_named(program.body, "scratch_load", "scratch_store"):
@@ -40,7 +44,22 @@ class _Promoter(Threader):
     def __init__(self, types: dict[_Cell, Type]) -> None:
         super().__init__(Builder(), {})
         self._arrays = {array for array, _ in types}
-        self._outside: dict[object, Value] = {c: Const(t, undefined=True) for c, t in types.items()}
+        self._rows = {(a, i): Row(a.slot, i) for a, i in types if a.slot}
+        self._outside: dict[object, Value] = {
+            cell: self.builder.op("load", type=type, attribute=self._rows[cell])
+            if cell in self._rows
+            else Const(type, undefined=True)
+            for cell, type in types.items()
+        }
+
+    def program(self, program: Program) -> Program:
+        firsts, values = dict(self._outside), self.inline(program.body)
+        stores = dict(zip(program.stores, values, strict=True))
+        for cell, row in sorted(self._rows.items(), key=lambda pair: pair[1]):
+            if self._outside[cell] is not firsts[cell]:
+                stores[row] = self._outside[cell]
+        body = self.builder.block.region([*stores.values()])
+        return replace(program, body=body, stores=(*stores,))
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.attribute not in self._arrays or not isinstance(op.attribute, Scratch):

@@ -217,6 +217,7 @@ def _with_item(
         is_whole = base is target.value
         container = owners.owned(scalars, owner if is_whole else None, container)
     assert isinstance(container, View)
+    indexing.note_index(scalars, container, index)
     views.set_item(scalars, container.with_origins(None), index, as_array(scalars, value))
     return container
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from hawk.definition import Definition
 from hawk.errors import Uncallable
+from hawk.frontend.evaluate import owners
 from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.evaluate.primitives import Primitive, inline_primitive
@@ -119,6 +120,12 @@ def inline(
         overriding(translation, depth=translation.depth + 1),
         overriding(scalars, checked=checked, has_arrays=has_arrays),
     ):
-        result = translation.run(Frame(translation, closure, bound.arguments))
+        callee, donated = Frame(translation, closure, bound.arguments), translation.donated
+        heirs = [name for name, value in bound.arguments.items() if value is donated]
+        if donated is None or not heirs or is_library:
+            result = translation.run(callee)
+        else:
+            with overriding(translation, donated=None), owners.lent(donated, (callee, heirs[0])):
+                result = translation.run(callee)
     frame.move(frame.line)
     return result

@@ -105,6 +105,8 @@ class Translation:
         self.memo = LoopMemo()
         #: The calls that are being evaluated, outermost first.
         self.calls: list[ast.Call] = []
+        #: A value that a variable owns, and gives up for the result of the call that gets it.
+        self.donated: View | None = None
         self.streams = Streams()
         #: The primitives whose derivative rules are being evaluated.
         self.active_rules: list[object] = []

@@ -15,8 +15,9 @@ from hawk.frontend.values.model import INT, UNASSIGNED, Num, NumberKind, Tensor,
 from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, fits, merge
 from hawk.frontend.values.trees import children, freeze, layout, leaves, map_leaves, rebuilt
-from hawk.ir import Const, Value, Var
+from hawk.ir import Const, Op, Type, Value, Var
 from hawk.ir.builder import Block
+from hawk.ir.values import is_undefined
 
 #: Stands for the value on a path that has left, and so will never read it.
 UNREACHED = object()
@@ -153,8 +154,11 @@ class Joiner:
             for side, block in enumerate(self.blocks, 1)
         ]
         values = self.scalars.builder.branch(condition, *regions, rare=rare)
-        for (result, _, _), value in zip(self.pending, values, strict=True):
+        sides = zip(values, regions[0].yields, regions[1].yields, strict=True)
+        for (result, _, _), (value, a, b) in zip(self.pending, sides, strict=True):
             result.value = value
+            if value.type is Type.I64 and not any(map(is_undefined, (a, b))):
+                self.scalars.heap.sizes.choices[value] = Op("select", (condition, a, b), ())
 
     def _yielded(self, result: Num, x: object, block: Block) -> Value:
         if x is UNREACHED:

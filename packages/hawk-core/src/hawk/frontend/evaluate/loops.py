@@ -165,7 +165,8 @@ class ForLoop(_Loop):
     def _unrolled_if_cheap(self, items: Sequence[object], *, was_tried: bool) -> None:
         """Writes the first iteration. If copies of that would be much code, the rest is a loop."""
         frame, count = self.frame, len(items)
-        if count < 3 or not self.scalars.has_arrays or not isinstance(items, range):
+        may_roll = self.scalars.has_arrays and self.scalars.rolls_by_choice
+        if count < 3 or not may_roll or not isinstance(items, range):
             require_unrollable(count * frame.translation.copies, "this loop")
             self._unrolled(items)
             return
@@ -178,6 +179,7 @@ class ForLoop(_Loop):
             # With no copies to spare, the loops inside it stay loops too.
             with overriding(frame.translation, copies=max(frame.translation.copies, MAX_COPIES)):
                 is_rolled = is_costly and self._try_rolled_in_memory(rest)
+            self.scalars.has_rolled_by_choice |= is_rolled
             if not is_rolled:
                 require_unrollable(count * frame.translation.copies, "this loop")
                 self._unrolled(items, range(1, count))

@@ -4,6 +4,8 @@ A value is never changed, so `v[i] = x` and `v = v + x` make a new one. But a va
 buffer, and then it writes the new value over the old. Whatever else keeps that value gets a copy.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from hawk.frontend.values import sweeps
@@ -50,6 +52,19 @@ def can_overwrite(scalars: Scalars, old: View, new: object) -> bool:
         return False
     items = new.items.flat if isinstance(new, Tensor) else [new]
     return all(sweeps.kind_of(scalars, item).type is old.kind.type for item in items)
+
+
+@contextmanager
+def lent(view: View, owner: object) -> Iterator[None]:
+    """Has another variable own a value's buffers for a while."""
+    before = view.buffers[0].owner
+    try:
+        for buffer in view.buffers:
+            buffer.owner = owner
+        yield
+    finally:
+        for buffer in view.buffers:
+            buffer.owner = before
 
 
 def kept(scalars: Scalars, tree: Any) -> Any:

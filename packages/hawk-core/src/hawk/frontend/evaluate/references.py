@@ -4,6 +4,7 @@ A view is opened into numbers, which are joined as any others are, and closed ag
 hands on an array which it has made moves it out of the way of the next iteration's.
 """
 
+import operator
 from collections.abc import Callable, Iterable
 from functools import partial
 from types import UnionType
@@ -13,7 +14,7 @@ import numpy as np
 
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import sweeps
-from hawk.frontend.values.buffers import VALUE, Buffer, View, origins_of, with_origins
+from hawk.frontend.values.buffers import VALUE, Buffer, View, is_same, origins_of, with_origins
 from hawk.frontend.values.identity import arrays_in, dissolved, is_value, origins_of_any, to_memory
 from hawk.frontend.values.model import INT, Num, Scalar, Tensor
 from hawk.frontend.values.objects import is_array
@@ -28,9 +29,9 @@ _MOST_GROWTHS = 6
 
 
 class PossibleViews:
-    """What is known of a view on all paths. `known` has each of its numbers that is a constant."""
+    """What is known of a view on all paths. `known` has each of its numbers that they share."""
 
-    def __init__(self, like: View, known: tuple[int | None, ...], growths: int = 0) -> None:
+    def __init__(self, like: View, known: tuple[Scalar | None, ...], growths: int = 0) -> None:
         self.like, self.known, self.growths = like, known, growths
 
     def joined(self, other: "PossibleViews") -> "PossibleViews | None":
@@ -41,12 +42,16 @@ class PossibleViews:
         a, b = self.like, other.like
         if a.kind != b.kind or len(a.shape) != len(b.shape) or _differ_as_values(a, b):
             return None
-        known = tuple(x if x == y else None for x, y in zip(self.known, other.known, strict=True))
+        pairs = zip(self.known, other.known, strict=True)
+        known = tuple(
+            x if x is not None and y is not None and is_same(x, y) else None for x, y in pairs
+        )
         buffers = (*a.buffers, *(buffer for buffer in b.buffers if buffer not in a.buffers))
         rest = tuple(map(larger, a.bounds, b.bounds)), a.is_read_only or b.is_read_only
         origins = origins_of_any([a, b]) if is_value(a) else None
         like = View(a.heap, buffers, 0, 0, a.shape, a.strides, *rest, origins)
-        is_as_before = (known, buffers, *rest) == (self.known, a.buffers, a.bounds, a.is_read_only)
+        is_as_before = (buffers, *rest) == (a.buffers, a.bounds, a.is_read_only)
+        is_as_before &= all(map(operator.is_, known, self.known))
         if not is_as_before or bool(origins) != bool(a.origins):
             growths = self.growths + (like.bounds != a.bounds)
             if growths > _MOST_GROWTHS:
@@ -88,8 +93,7 @@ def opened(scalars: Scalars, tree: object) -> Any:
 
     def one(view: View) -> _Opened:
         numbers = view.which, view.offset, *view.shape, *view.strides
-        known = tuple(x if isinstance(x, int) else None for x in numbers)
-        return _Opened(PossibleViews(view, known), numbers)
+        return _Opened(PossibleViews(view, numbers), numbers)
 
     return _mapped(View, one, tree) if scalars.heap.buffers else tree
 
@@ -97,9 +101,13 @@ def opened(scalars: Scalars, tree: object) -> Any:
 def closed(scalars: Scalars, tree: object) -> Any:
     """Undoes `opened`."""
 
+    def chosen(known: Scalar | None, joined: Scalar) -> Scalar:
+        is_hidden = isinstance(known, Num) and not scalars.builder.sees(known.value)
+        return joined if known is None or is_hidden else known
+
     def one(parts: _Opened) -> View:
-        like, pairs = parts.views.like, zip(parts.views.known, parts.numbers, strict=True)
-        which, offset, *rest = (number if known is None else known for known, number in pairs)
+        like = parts.views.like
+        which, offset, *rest = map(chosen, parts.views.known, parts.numbers)
         shape, strides = tuple(rest[: len(like.shape)]), tuple(rest[len(like.shape) :])
         layout = shape, strides, like.bounds, like.is_read_only, like.origins
         return View(like.heap, like.buffers, which, offset, *layout)
@@ -118,7 +126,10 @@ def resized(first: object, guess: object) -> bool:
         is_tree = isinstance(first, tuple | list | dict)
         return is_tree and any(map(resized, children(first) or (), children(guess) or ()))
     lengths = slice(2, 2 + len(first.views.like.shape))
-    return isinstance(guess, _Opened) and first.views.known[lengths] != guess.views.known[lengths]
+    if not isinstance(guess, _Opened):
+        return False
+    pairs = zip(first.views.known[lengths], guess.views.known[lengths], strict=False)
+    return any(isinstance(before, int) and after is None for before, after in pairs)
 
 
 def with_large_in_memory(scalars: Scalars, tree: object) -> Any:

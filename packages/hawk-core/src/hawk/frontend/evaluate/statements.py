@@ -6,7 +6,7 @@ from functools import partial
 
 from hawk.definition import Definition
 from hawk.frontend.evaluate import aliases, assignment, branches, calls, expressions, owners
-from hawk.frontend.evaluate.frame import RESULT, Frame
+from hawk.frontend.evaluate.frame import RESULT, Frame, overriding
 from hawk.frontend.evaluate.loops import ForLoop, WhileLoop
 from hawk.frontend.evaluate.streams import is_random_generator
 from hawk.frontend.refusal import Refusal, refusal_for
@@ -71,6 +71,9 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
     match node:
         case ast.Assign([ast.Name() | ast.Subscript() as only], ast.BinOp() as operation):
             assignment.assign_result(frame, only, operation)
+        case ast.Assign([ast.Name(name)], ast.Call() as call) if _gives_up(frame, name, call):
+            with overriding(frame.translation, donated=frame.flow.get(name)):
+                frame.bind(name, expressions.evaluate(frame, call))
         case ast.Assign(targets, expression):
             value = expressions.evaluate(frame, expression)
             value = owners.kept(frame.scalars, value) if len(targets) > 1 else value
@@ -116,6 +119,14 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
             remedies = (remedy for kinds, remedy in _REMEDIES.items() if isinstance(node, kinds))
             remedy = next(remedies, "this statement; move it above the kernel")
             raise Refusal(f"a kernel cannot use {remedy}")
+
+
+def _gives_up(frame: Frame, name: str, call: ast.Call) -> bool:
+    """Whether in `name = call` only the function can see the old value, and so may change it."""
+    if not owners.is_owner((frame, name), frame.flow.get(name)):
+        return False
+    uses = [node for node in ast.walk(call) if isinstance(node, ast.Name) and node.id == name]
+    return len(uses) == 1 and uses[0] in call.args and name not in frame.closure.usage.captured()
 
 
 def _names_array(frame: Frame, node: ast.expr) -> bool:

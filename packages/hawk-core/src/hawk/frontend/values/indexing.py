@@ -55,6 +55,7 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
     if isinstance(container, TableView) and takes_many(container, index):
         container = as_array(scalars, container)
     if isinstance(container, View):
+        note_index(scalars, container, index)
         item = views.get_item(scalars, container, index)
         if views.is_basic(index):
             return part_of(scalars, item, container)
@@ -80,6 +81,12 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
     if views.is_basic(index):
         return part_of(scalars, item, container)
     return made_from(scalars, item, [container])
+
+
+def note_index(scalars: Scalars, view: View, index: object) -> None:
+    """Notes a run-time index into a value, for which a small one would have its loop unrolled."""
+    if is_value(view) and not is_constant(index):
+        scalars.could_unroll(MAX_UNROLLED)
 
 
 def takes_many(table: TableView, index: object) -> bool:

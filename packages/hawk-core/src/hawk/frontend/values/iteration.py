@@ -43,7 +43,10 @@ class RuntimeRange(Symbolic):
         steps = scalars.cast(scalars.apply("quotient", unsigned, gap, stride), INT)
         count, has_items = scalars.binary("add", steps, 1), scalars.compare("lt", low, high)
         length = scalars.select(scalars.compare("lt", 0, count), count, Type.I64.highest)
-        return cls(start, step, *(scalars.select(has_items, x, 0) for x in (length, count)))
+        length, count = (scalars.select(has_items, x, 0) for x in (length, count))
+        heap = scalars.heap
+        heap.sizes.spans[heap.lift(length)] = heap.lift(low), heap.lift(high)
+        return cls(start, step, length, count)
 
     def item(self, scalars: Scalars, index: object) -> Scalar:
         return scalars.binary("add", scalars.binary("mul", index, self.step), self.start)

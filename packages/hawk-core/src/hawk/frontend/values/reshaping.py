@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import sweeps, views
+from hawk.frontend.values.budget import MAX_UNROLLED
 from hawk.frontend.values.buffers import Bounds, Shape, View, dense_strides, is_alike, is_one
 from hawk.frontend.values.identity import is_value
 from hawk.frontend.values.model import INT, Scalar
@@ -24,6 +25,7 @@ _BY_AXES = "atleast_1d", "atleast_2d", "expand_dims", "flip", "moveaxis", "swapa
 
 def checked_shape(scalars: Scalars, shape: object) -> tuple[Shape, Bounds]:
     """Gives the lengths of an array that is to be made, and the room for them."""
+    scalars.could_unroll(MAX_UNROLLED)
     lengths = []
     for given in shape if isinstance(shape, tuple | list) else [shape]:
         if not is_scalar(given) or not scalars.kind(given).type.is_integer:

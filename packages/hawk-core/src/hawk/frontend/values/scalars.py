@@ -90,6 +90,8 @@ class Scalars:
         self.has_arrays = checked
         #: The fewest iterations of the constant loops around here that are being tried rolled.
         self.shortest_rolled = Type.I64.highest
+        #: Whether a loop may stay one where copies of it could do more, and whether one has.
+        self.rolls_by_choice, self.has_rolled_by_choice = True, False
         self.intervals = Intervals()
 
     def kind(self, x: object) -> NumberKind:
@@ -247,6 +249,15 @@ class Scalars:
             raise Refusal(
                 f"an index into {what} must be a constant here; give the loop constant bounds"
             )
+
+    def could_unroll(self, iterations: int) -> None:
+        """Notes that a loop around here, of up to so many iterations, stays one by choice.
+
+        Later code may need what its copies would leave constant. The next translation unrolls it.
+        """
+        if not self.rolls_by_choice:
+            self.prefer_unrolling(iterations)
+        self.has_rolled_by_choice |= self.shortest_rolled <= iterations
 
     def _shift(self, name: str, kind: NumberKind, x: object, count: object) -> Scalar:
         self.check(self.compare("le", 0, count), "value", "a shift count is negative")

@@ -29,6 +29,10 @@ class Sizes:
         self.limits: dict[Value, Value] = {}
         #: The most items of each slice whose length only a run can tell.
         self.slices: dict[Value, Size] = {}
+        #: The ends of each run-time range, by its length, from the lower.
+        self.spans: dict[Value, tuple[Value, Value]] = {}
+        #: The results of branches, each as the selection that it amounts to.
+        self.choices: dict[Value, Op] = {}
         self._steps = 0
 
     def bound(self, length: Value) -> Size:
@@ -49,7 +53,8 @@ class Sizes:
 
     def _origin(self, value: Value) -> Op:
         self._steps += 1
-        if self._steps > _LONGEST_FORMULA or not (op := self._builder.origin(value)):
+        op = self._builder.origin(value) or self.choices.get(value)
+        if self._steps > _LONGEST_FORMULA or not op:
             raise _Unbounded
         return op
 
@@ -75,6 +80,9 @@ class Sizes:
             formula = self._formula(value)
         except _Unbounded:
             self._steps = steps
+            if value in self.spans:
+                low, high = map(self._interval, self.spans[value])
+                return 0, larger(applied("sub", high[1], low[0]), 0)
             if value in self.slices:
                 return 0, self.slices[value]
             return self._of_operation(self._origin(value))

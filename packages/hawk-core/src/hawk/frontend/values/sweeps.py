@@ -184,6 +184,8 @@ def assign(
     def store(item: Scalar, indices: Shape) -> None:
         target.store(indices, scalars.lift(stored(item), target.kind.type))
 
+    if isinstance(source, View) and source.buffers == target.buffers and _lie_alike(source, target):
+        return
     size = math.prod(target.known_shape) if target.has_known_shape else None
     is_at_hand = isinstance(source, Tensor) and source.items.size == size
     if is_at_hand and is_large(source) and is_constant(source):
@@ -207,8 +209,11 @@ def views_read(array: View | Pending) -> list[View]:
 
 def _is_spoilt(view: View, target: View) -> bool:
     """Whether writing a target item by item could change an item of a view before it is read."""
-    own, other = ((v.which, v.offset, *v.shape, *v.strides) for v in (view, target))
-    return not set(view.buffers).isdisjoint(target.buffers) and not is_alike(own, other)
+    return not set(view.buffers).isdisjoint(target.buffers) and not _lie_alike(view, target)
+
+
+def _lie_alike(a: View, b: View) -> bool:
+    return is_alike(*((view.which, view.offset, *view.shape, *view.strides) for view in (a, b)))
 
 
 def _readable(scalars: Scalars, value: object) -> View | Pending:
