@@ -91,6 +91,12 @@ BODIES = {
             a = np.concatenate((a[-2:], a[:-2]))
         return a @ t
     """,
+    "shrinking": """
+        a = s * x
+        for _ in range(k):
+            a = a[1:] + a[:-1]
+        return a.sum(), len(a)
+    """,
     "of a made length": """
         a = np.linspace(0, x, n)
         m = np.eye(len(a)) * 3 + np.diag(np.arange(n))

@@ -98,7 +98,8 @@ BODIES = {
             return a
         def twice(a, b):
             a[0] = 9
-            return a + b
+            a += b
+            return a
         old = v
         for i in range(1, N):
             v = with_item(v, i, v[i - 1] * 0.5 + x)
@@ -162,10 +163,10 @@ def test_what_follows_a_loop_may_need_its_counter_as_a_constant(loop, end):
 
 def test_a_helper_changes_in_place_the_value_that_its_result_replaces():
     def loops(step):
-        body = f"def put(a, i):\n    a[i] = x\n    return a\nfor i in range(k): {step}"
+        body = f"def put(a, i, y):\n    a[i] = y\n    return a\nfor i in range(k): {step}"
         return sum(isinstance(one, Loop) for one in walk(made(body).program.body))
 
-    assert loops("v = put(v, i)") == loops("v[i] = x") == 1
+    assert loops("v = put(v, i, v[0])") == loops("v[i] = x") == 1
 
 
 def test_a_slice_takes_run_time_bounds():

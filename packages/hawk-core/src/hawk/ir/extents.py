@@ -1,7 +1,7 @@
 """Arithmetic on the sizes of arrays, which are constants or formulas of what all samples share."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -25,11 +25,9 @@ def applied(name: str, a: Size, b: Size) -> Size:
         return _EXACT[name](a, b) if name in _EXACT else value_of(extent, {}, Type.F64)
     if name == "add" and isinstance(a, int):
         return applied(name, b, a)
-    match extent:  # so that dropping some items and adding as many gives the same formula
-        case Extent("add", _, (Extent("add", _, (Extent() as rest, Const() as c)), Const() as d)):
-            return applied(name, rest, int(c.value) + int(d.value))
-    neutral = {"add": 0, "mul": 1}.get(name)
-    return b if a == neutral else a if b == neutral else extent
+    if name == "add" and isinstance(b, int):  # so that a loop which drops and adds items settles
+        return _greatest({base: offset + b for base, offset in _options(a)})
+    return (b if a == 1 else a) if name == "mul" and 1 in (a, b) else extent
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -40,18 +38,36 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def larger(a: Size, b: Size) -> Size:
-    """Gives the greater of two sizes. Taking the same one again changes nothing."""
-    options = dict.fromkeys([*_options(_formula(a)), *_options(_formula(b))])
-    numbers = [int(option.value) for option in options if isinstance(option, Const)]
-    formulas = [option for option in options if isinstance(option, Extent)]
-    if len(formulas) + bool(numbers) == 1:
-        return formulas[0] if formulas else max(numbers)
-    constant = [_formula(max(numbers))] if numbers else []
-    return Extent(GREATEST, Type.I64, (*formulas, *constant))
+    """Gives the greater of two sizes. Taking the same one again, or less, changes nothing."""
+    offsets: dict[Size, int] = {}
+    for base, offset in (*_options(a), *_options(b)):
+        offsets[base] = max(offset, offsets.get(base, offset))
+    return _greatest(offsets)
 
 
-def _options(size: Extent | Const) -> Sequence[Extent | Const]:
-    return size.operands if isinstance(size, Extent) and size.name == GREATEST else [size]
+def _options(size: Size | Const) -> list[tuple[Size, int]]:
+    """Gives the sizes of which one is the greatest, each as a formula or 0, and what is added."""
+    match size:
+        case int(number) | Const(value=int(number)):
+            return [(0, number)]
+        case Extent("add", _, (Extent() as base, Const(value=int(number)))):
+            return [(base, number)]
+        case Extent(name, _, operands) if name == GREATEST:
+            return [option for operand in operands for option in _options(operand)]
+    assert isinstance(size, Extent)
+    return [(size, 0)]
+
+
+def _greatest(offsets: Mapping[Size, int]) -> Size:
+    sizes = [
+        base + n
+        if isinstance(base, int)
+        else Extent("add", Type.I64, (base, _formula(n)))
+        if n
+        else base
+        for base, n in offsets.items()
+    ]
+    return sizes[0] if len(sizes) == 1 else Extent(GREATEST, Type.I64, (*map(_formula, sizes),))
 
 
 def size_of(formula: Extent | Const) -> Size:

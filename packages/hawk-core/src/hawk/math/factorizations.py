@@ -179,7 +179,7 @@ def det(a: Any) -> Any:
     pivots = _eliminate(lu)
     # A reverse meets these checks after the replay, whose loops then need no masks.
     least, total = np.min(np.append(np.abs(np.diagonal(lu)[:-1]), np.inf)), np.sum(whole)
-    is_safe = least > _TINY * np.max(np.abs(whole))
+    is_safe = least > _TINY * np.max(np.append(np.abs(whole), 0.0))
     guards = limited(total, 0, least != 0) + limited(total, 1, is_safe)
     diagonal, sign = _pivots_and_sign(lu, replay_lu(whole, lu, pivots), pivots)
     return sign * np.prod(diagonal) - guards

@@ -26,6 +26,10 @@ def is_owner(owner: object, value: object) -> bool:
     )
 
 
+def shares_memory(a: object, b: object) -> bool:
+    return isinstance(a, View) and isinstance(b, View) and not {*a.buffers}.isdisjoint(b.buffers)
+
+
 def is_large_value(value: object) -> bool:
     if isinstance(value, View):
         return is_value(value) and value.is_large

@@ -71,9 +71,8 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
     match node:
         case ast.Assign([ast.Name() | ast.Subscript() as only], ast.BinOp() as operation):
             assignment.assign_result(frame, only, operation)
-        case ast.Assign([ast.Name(name)], ast.Call() as call) if _gives_up(frame, name, call):
-            with overriding(frame.translation, donated=frame.flow.get(name)):
-                frame.bind(name, expressions.evaluate(frame, call))
+        case ast.Assign([ast.Name(name)], ast.Call() as call) if _may_give_up(frame, name, call):
+            _replace_by_call(frame, name, call)
         case ast.Assign(targets, expression):
             value = expressions.evaluate(frame, expression)
             value = owners.kept(frame.scalars, value) if len(targets) > 1 else value
@@ -121,12 +120,23 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
             raise Refusal(f"a kernel cannot use {remedy}")
 
 
-def _gives_up(frame: Frame, name: str, call: ast.Call) -> bool:
-    """Whether in `name = call` only the function can see the old value, and so may change it."""
+def _may_give_up(frame: Frame, name: str, call: ast.Call) -> bool:
+    """Whether `name = call` passes the value that the name owns, which no closure can see."""
     if not owners.is_owner((frame, name), frame.flow.get(name)):
         return False
-    uses = [node for node in ast.walk(call) if isinstance(node, ast.Name) and node.id == name]
-    return len(uses) == 1 and uses[0] in call.args and name not in frame.closure.usage.captured()
+    is_passed = any(isinstance(arg, ast.Name) and arg.id == name for arg in call.args)
+    return is_passed and name not in frame.closure.usage.captured()
+
+
+def _replace_by_call(frame: Frame, name: str, call: ast.Call) -> None:
+    """`name = call`. If only one argument holds the old value, the function may change that."""
+    function, args, named = expressions.call_operands(frame, call)
+    old = frame.flow.get(name)
+    holders = [a for a in arrays_in((args, named)) if owners.shares_memory(a, old)]
+    is_alone = len(holders) == 1 and holders[0] is old and owners.is_owner((frame, name), old)
+    with overriding(frame.translation, donated=old if is_alone else None):
+        result = calls.call_at(frame, call, function, args, named)
+    frame.bind(name, expressions.result_of(frame, call, result))
 
 
 def _names_array(frame: Frame, node: ast.expr) -> bool:
