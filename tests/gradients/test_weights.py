@@ -15,6 +15,7 @@ import hawk
 import hawk.running
 from eagle.diff import reverse
 from eagle.plans import reversing
+from eagle.simulation import calls
 from hawk.autodiff import batching
 from hawk.diff import jvp, vjp
 from hawk.ir import ops_named
@@ -152,6 +153,28 @@ def test_additions_in_batches_have_the_same_bits_whichever_samples_share_a_vecto
     plain = gradient("host")
     assert np.isfinite(plain).all() and plain.tolist() != batched.tolist()
     assert_allclose(batched, plain, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+def test_a_record_that_keeps_its_steps_gives_the_same_bits(inplace, backend, monkeypatch):
+    header = (
+        "w: Param[Matrix[9, 9]], v: Mutable[Vector[9]], count: Mutable[Index], done: Terminated"
+    )
+    body = "v = np.tanh(w @ v) * (count + rng(1).random()); count += v[0] > 0; done = count > 2"
+    kernel, given = hawk.kernel(f"def step({header}): {body}"), arguments(5)
+
+    def gradient():
+        first = backend.simulate(kernel, given["w"], given["v"].copy(), max_steps=1)
+        options = {"resume": first, "inplace": inplace, "record": True}
+        result = backend.simulate(kernel, given["w"], max_steps=5, **options)
+        assert not result.saved
+        kept = [name for name in result.record._checked.arrays if name.startswith("saved.")]
+        return kept, dict(reverse(result.record, {"v": given["v"]}))
+
+    kept, replayed = gradient()
+    monkeypatch.setattr(calls, "_MOST_KEPT", 0)
+    assert kept == ["saved.v", "saved.count"]
+    np.testing.assert_equal(gradient(), ([], replayed))
 
 
 @pytest.mark.parametrize("kind", DECLARATIONS)

@@ -40,7 +40,11 @@ class JobRecord(Record):
         self._who, self._rerun, self._labelled = call.name, rerun, call.labels()
         self._slots = {slot.name: slot for slot in (*rerun.program.slots, schedule.RECORDED_STEPS)}
         self._slots |= call.slots
-        read = {name for kernel in rerun.kernels for name in kernel.slots_read()}
+        read = {
+            name
+            for kernel in rerun.kernels
+            for name in rerun.deployment.once(Program.slots_read, kernel)
+        }
         arrays = {name: array for name, array in checked.arrays.items() if name in self._slots}
         self._unread = {name for name in arrays if self._slots[name].axes} - read
         with out_of_memory(call.name):
@@ -63,9 +67,10 @@ class JobRecord(Record):
             labels += [Label(owner, plane, quantity) for owner in owners or [call.name]]
         super().__init__(f"{call.name}, {checked.samples:,} samples", labels)
 
-    def note_steps(self, steps: Array) -> None:
-        """Keeps how many steps each sample made, so that its reverse makes just those."""
+    def note_steps(self, steps: Array, frames: Mapping[str, Array] = {}) -> None:
+        """Keeps how many steps each sample made, and any `frames` that its reverse replays."""
         self._checked.arrays[schedule.RECORDED_STEPS.name] = transfers.frozen(steps)
+        self._checked.arrays.update(frames)
 
     def _quantity(self, call: Call, name: str, *, is_output: bool) -> Quantity:
         slot, shape = self._slots[name], self._bar_shape(name)

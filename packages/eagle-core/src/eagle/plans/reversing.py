@@ -93,7 +93,7 @@ class Reversal(NamedTuple):
             for name, shape in shapes.items()
         }
         for copies in sums.values():
-            transfers.assign(copies, STRONG_ZERO)
+            transfers.assign(copies, STRONG_ZERO.astype(copies.dtype))
         return sums
 
     def _launch_in_order(

@@ -1,6 +1,7 @@
 """A call of `simulate`: its options, its job, and its result."""
 
-from collections.abc import Hashable, Iterable, Mapping
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,11 +14,14 @@ from eagle.simulation.results import SimResult, note_overwritten
 from eagle.wrapping import Outcome
 from hawk.arrays import on_host, transfers
 from hawk.errors import BadType, BadValue, out_of_memory, suggestion
-from hawk.ir import Program, Role, Slot, Type
+from hawk.ir import Program, Role, Slot, Type, ops_named
 from hawk.running import OPTIONS, Checked, draws, run_job, schedule, switch, whole_number
 
 if TYPE_CHECKING:
     from eagle.plans.recording import JobRecord
+
+# A record may keep the steps of a state of so many numbers, up to so many in all.
+_WIDEST_KEPT, _MOST_KEPT = 64, 1 << 20
 
 
 class Simulation(JobCall):
@@ -33,6 +37,8 @@ class Simulation(JobCall):
         self.record = bool(switch(who, "record", options.get("record")))
         self.progress = switch(who, "progress", options.get("progress"))
         self.every, self.saved = _saving(model, options.get("save_every"), options.get("save"))
+        #: The planes whose every step the record keeps.
+        self._kept: tuple[Slot, ...] = ()
         self.model, earlier = model, options.get("resume")
         self.resumed = earlier is not None
         self._spent = [earlier] if earlier is not None and self.inplace else []
@@ -50,6 +56,7 @@ class Simulation(JobCall):
         if job is None:
             checked = self.checked(self.arguments)
             with out_of_memory(self.name):
+                self._kept = self._planes_to_replay(checked)
                 self._add_arrays(checked)
             record = self._record(checked) if self.record else None
             compiled = self.deployment.compiled(self._program(), checked)
@@ -63,7 +70,8 @@ class Simulation(JobCall):
         if job.draws and (self.resumed or self.max_steps > draws.MAX_STEPS):
             draws.require_distinct_steps(self.name, int(on_host(steps).max(initial=0)))
         if record:
-            record.note_steps(steps)
+            kept = (schedule.frames(slot).name for slot in self._kept)
+            record.note_steps(steps, {name: job.arguments.arrays[name] for name in kept})
         outputs = {name: job.output(slot) for name, slot in self._outputs(self.inplace).items()}
         spares.keep(form, job)
         return Outcome(outputs, record)
@@ -89,10 +97,22 @@ class Simulation(JobCall):
             self.model.programs,
             self.model.signature.slots,
             inplace=self.inplace or again,
-            saved=tuple(slot.name for slot in self.saved),
+            saved=tuple(slot.name for slot in (self.saved if again else self.saved + self._kept)),
             resumed=self.resumed,
             counted=again,
+            replayed=again and bool(self._kept),
         )
+
+    def _planes_to_replay(self, checked: Checked) -> tuple[Slot, ...]:
+        """Gives the state, if a record should keep its steps, as being small and costly."""
+        state = tuple(self.model.state)
+        if not self.record or self.saved or any(slot.axes for slot in state):
+            return ()
+        width = sum(math.prod(slot.shape) for slot in state)
+        is_small = (
+            width <= _WIDEST_KEPT and width * max(checked.samples, 1) * self.max_steps <= _MOST_KEPT
+        )
+        return state if is_small and self.deployment.once(_has_arrays, self.model.programs) else ()
 
     def _outputs(self, inplace: bool) -> dict[str, str]:
         """Gives the program's slot for each output."""
@@ -116,10 +136,11 @@ class Simulation(JobCall):
         arrays[schedule.MAX_STEPS.name] = np.array(self.max_steps, np.int64)
         if not self.inplace:
             copy_arguments(checked, [slot.name for slot in self.model.state if slot.axes])
-        if not self.every:
+        every, saved = self.every or 1, self.saved + self._kept
+        if not saved:
             return
-        arrays[schedule.SAVE_EVERY.name] = np.array(min(self.every, Type.I64.highest), np.int64)
-        count, planes = self.max_steps // self.every + 1, [arrays[s.name] for s in self.saved]
+        arrays[schedule.SAVE_EVERY.name] = np.array(min(every, Type.I64.highest), np.int64)
+        count, planes = self.max_steps // every + 1, [arrays[slot.name] for slot in saved]
         require_memory(
             self.name,
             f"{counted(count, 'frame')} of {counted(checked.samples, 'sample')}",
@@ -129,7 +150,7 @@ class Simulation(JobCall):
             ],
             "lower max_steps, raise save_every, or name fewer planes in save=",
         )
-        for slot, plane in zip(self.saved, planes, strict=True):
+        for slot, plane in zip(saved, planes, strict=True):
             arrays[schedule.frames(slot).name] = transfers.empty(
                 checked.device, (count, *plane.shape), plane.dtype, checked.like
             )
@@ -149,6 +170,10 @@ class Simulation(JobCall):
             frozenset(slot.name for slot in self.model.state if slot.axes),
             self.arguments.get(schedule.RESUMED[0].name),
         )
+
+
+def _has_arrays(kernels: Sequence[Program]) -> bool:
+    return any(any(ops_named(kernel.body, "scratch_new")) for kernel in kernels)
 
 
 def _saving(model: Model, every: object, names: object) -> tuple[int | None, tuple[Slot, ...]]:

@@ -87,12 +87,15 @@ def advance(
     saved: Collection[str] = (),
     resumed: bool = False,
     counted: bool = False,
+    replayed: bool = False,
 ) -> Program:
     """Gives the program that repeats the kernels until the sample finishes or has made `MAX_STEPS`.
 
     `slots` are the kernels' slots merged by name, less their masks: those are all one flag.
     Tables and series are always written in place. The state named in `saved` gets `frames`.
     Samples go on from `RESUMED` if it is `resumed`, and stop at `RECORDED_STEPS` if `counted`.
+    A run that is `replayed` reads the state of each step from the `frames` of an earlier one, and
+    carries its own only for the derivatives. Its reverse then needs no run to find checkpoints.
     """
     builder = Builder()
     state = [slot for slot in slots if slot.role is Role.MUTABLE]
@@ -122,6 +125,10 @@ def advance(
     def step(number: Value, *values: Value) -> list[Value]:
         """Writes one step: each kernel in order, and then a frame if one is due."""
         rows.update(zip(carried, values, strict=False))
+        for slot in by_rows if replayed else ():
+            rows.update(
+                {row: _replayed(builder, slot, row, number, rows[row]) for row in slot.rows}
+            )
         finished: Value = FALSE
         for position, kernel in enumerate(kernels):
             inliner = Inliner(builder, rows, builder.op("add", number, made), slots, arrays)
@@ -149,8 +156,16 @@ def advance(
         copy_array(builder, slot, copy, final(slot).array)
     stores = tuple(row for slot in [*by_rows, FINISHED, STEPS] for row in slot.rows)
     body = builder.block.region([*ends[: len(carried)], finished, builder.op("add", count, made)])
+    if replayed:
+        added += (frames(slot)._replace(role=Role.SERIES) for slot in state)
     every = (*slots, *map(frames, kept), *added, FINISHED, STEPS)
     return Program("+".join(kernel.name for kernel in kernels), every, body, stores)
+
+
+def _replayed(builder: Builder, slot: Slot, row: Row, frame: Value, carried: Value) -> Value:
+    place = Element(frames(slot).name, row.component)
+    value = builder.op("read", frame, type=slot.type, attribute=place)
+    return builder.op("surrogate", value, carried) if slot.type.is_float else value
 
 
 def _working_copy(slot: Slot) -> Scratch:
