@@ -13,7 +13,7 @@ from hawk.ir import Array
 #: adding to it changes no bit. An adjoint that `is_signed` reads and writes it.
 STRONG_ZERO = np.array(-0.0)
 _ZERO = np.array(0.0)
-_IN_CACHE = 1 << 16  # numbers
+_IN_CACHE = 1 << 15  # numbers
 
 
 def strong_zeros(device: Device | None, shape: Shape, dtype: np.dtype[Any]) -> Array:

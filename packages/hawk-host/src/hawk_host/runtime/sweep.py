@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,6 +24,11 @@ _CALL = 500  # of a kernel, however few its samples
 # Short tiles keep all the planes streaming from memory at once. Few samples are in the cache
 # already, and are better off with fewer calls.
 _SHARED_TILE, _FEW_SAMPLES = 64, 1024
+
+
+# One block of such a size is kept for the next job, since each fresh page would cost a fault.
+_SPARED = range(1 << 17, 1 << 23)
+_spare: dict[str, tuple[weakref.ref["Memory"], Array]] = {}
 
 
 class Sweep:
@@ -107,12 +113,22 @@ class Memory:
     def __init__(self) -> None:
         self._bytes, self._address = np.empty(0, np.uint8), 0
 
+    def _block(self, size: int) -> Array:
+        """Allocates some bytes, or takes over those of an earlier job that is gone."""
+        if size not in _SPARED:
+            return np.empty(size, np.uint8)
+        owner, block = _spare.pop("latest", (None, self._bytes))
+        if (owner and owner() is not None) or block.size < size:
+            block = np.empty(size, np.uint8)
+        _spare["latest"] = weakref.ref(self), block
+        return block
+
     def provide(self, sweeps: Sequence[Sweep]) -> None:
         """Gives some sweeps as much memory as their plans need."""
         records = [sweep.record for sweep in sweeps]
         size = LINE + max((record.threads * record.memory_size for record in records), default=0)
         if self._bytes.size < size:
-            larger = np.empty(size, np.uint8)
+            larger = self._block(size)
             self._bytes, self._address = larger, whole_lines(larger.ctypes.data)
         for record in records:
             record.memory = self._address
