@@ -47,6 +47,9 @@ BODIES = {
     "mask": "a = np.arange(N) * x; a[a > 1] = -1; return a.sum()",
     "like": "a = np.ones(N) * x; b = np.full_like(a, x); b[0] = 1; return b.sum(), b.shape[0]",
     "builtins": "a = np.ones(N); a[k] = x; return sum(a), max(a), len(a), any(a < 0)",
+    "slice of a choice": "p = np.ones((3, N))[[2, 0]][-1, : N - k]; p[0] = x; return p.sum()",
+    "row of a choice": "p = np.ones((3, N))[[2, 0]][k % 2][k:]; p[0] = x; return p.sum()",
+    "slice of a mask": "a = np.arange(N) * 1.0; p = a[a >= 0][k:]; p += x; return p[0], a[k]",
     "empty mask": "a = np.ones(N) * x; p = a[:0]; a[0] = 1; p[p > 1] -= 1; return a.sum()",
     "empty on a path": "a = np.ones(N); p = a[N:] * a[N:] if x else a[k:]; return p.sum()",
     "helper": """

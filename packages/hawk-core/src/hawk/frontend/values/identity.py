@@ -124,8 +124,10 @@ def to_memory(scalars: Scalars, array: object) -> View:
     if isinstance(array, View):
         return array
     scalars.heap.require_memory(origins_of(array))
-    view = sweeps.in_memory(scalars, array)
     is_read_only = is_value(array) or GLOBAL in origins_of(array)
+    if FRESH in origins_of(array) and not is_read_only:
+        return sweeps.copied(scalars, array)  # it has no site to ask for, and no other name
+    view = sweeps.in_memory(scalars, array)
     view = view.relaid(0, view.shape, view.strides, view.bounds).with_origins(None)
     view.is_read_only = is_read_only
     return view
