@@ -10,7 +10,7 @@ from hawk.frontend.evaluate.references import PossibleViews
 from hawk.frontend.evaluate.streams import PossibleStreams
 from hawk.frontend.values import tensors
 from hawk.frontend.values.buffers import VALUE, View, is_one, origins_of, with_origins
-from hawk.frontend.values.identity import arrays_in, is_value, origins_of_any
+from hawk.frontend.values.identity import array_pairs, is_value, origins_of_any
 from hawk.frontend.values.model import INT, UNASSIGNED, Num, NumberKind, Tensor, Unusable
 from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, fits, merge
@@ -70,8 +70,7 @@ def _zip_or_unusable(numbers: Callable[[Any, Any], object], a: object, b: object
 
 def _resizable(a: object, b: object) -> frozenset[object]:
     """The origins of the arrays in two trees that differ in length, as those in memory may."""
-    pairs = zip(arrays_in(a), arrays_in(b), strict=False)
-    shapes = ((pair, [getattr(x, "items", x).shape for x in pair]) for pair in pairs)
+    shapes = ((pair, [getattr(x, "items", x).shape for x in pair]) for pair in array_pairs(a, b))
     return origins_of_any(
         array
         for pair, (one, other) in shapes
@@ -213,8 +212,7 @@ def widened(scalars: Scalars, guess: object, first: object, last: object) -> obj
     pairs = zip(leaves(guess), leaves(better), strict=False)
     if any(isinstance(a, PossibleStreams | PossibleViews) and a is not b for a, b in pairs):
         return better
-    pairs = zip(arrays_in(guess), arrays_in(better), strict=False)
-    is_mixed = any(VALUE in origins_of(b) - origins_of(a) for a, b in pairs)
+    is_mixed = any(VALUE in origins_of(b) - origins_of(a) for a, b in array_pairs(guess, better))
     return better if is_mixed and scalars.has_arrays else None
 
 

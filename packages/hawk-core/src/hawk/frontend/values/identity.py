@@ -25,12 +25,24 @@ _ARRAYS = Tensor, np.ndarray, View
 
 
 def arrays_in(value: object) -> Iterator[Any]:
-    """Yields the vectors, matrices and arrays in a tree."""
-    if isinstance(value, _ARRAYS):
-        yield value
-    elif isinstance(value, tuple | list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from arrays_in(item)
+    """Yields the vectors, matrices and arrays in a tree. A part that it holds twice counts once."""
+    pending, seen = [value], set[int]()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, _ARRAYS):
+            yield part
+        elif isinstance(part, tuple | list | dict) and id(part) not in seen:
+            seen.add(id(part))
+            pending += reversed(part.values() if isinstance(part, dict) else part)
+
+
+def array_pairs(a: object, b: object) -> Iterator[tuple[Any, Any]]:
+    """Yields the arrays that lie at the same place in two trees."""
+    if isinstance(a, _ARRAYS) and isinstance(b, _ARRAYS):
+        yield a, b
+    elif isinstance(a, tuple | list | dict) and isinstance(b, tuple | list | dict):
+        for pair in zip(children(a) or (), children(b) or (), strict=False):
+            yield from array_pairs(*pair)
 
 
 def is_value(array: object) -> bool:
