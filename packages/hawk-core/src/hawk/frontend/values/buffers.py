@@ -67,6 +67,7 @@ class Buffer:
         return view.heap.builder.op(name, position, type=self.kind.type, attribute=self.place)
 
     def store(self, view: "View", indices: Sequence[Scalar], item: Value) -> None:
+        assert not isinstance(self.place, Slot)
         assert isinstance(self.place, Scratch) or view.heap.is_provisional, "a write to constants"
         view.heap.builder.effect(
             "scratch_store", view.position(indices), item, attribute=self.place
