@@ -56,16 +56,22 @@ def main():
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--batch", type=int, default=500, help="the trials for each seed")
     parser.add_argument("--shrink", type=int, metavar="SEED", help="shrink that batch's failure")
+    parser.add_argument(
+        "--everywhere", action="store_true", help="run each kernel on both the host and the rig"
+    )
     options = parser.parse_args()
+    if options.everywhere and options.subject not in ("kernels", "arrays"):
+        parser.error("--everywhere is for kernels and arrays")
+    flags = ["everywhere"] * options.everywhere
     subject, journal = options.subject, Journal(options.journal.absolute() / options.subject)
     if options.shrink is not None:
-        return run_batch(subject, journal, options.shrink, options.batch, "shrink")
+        return run_batch(subject, journal, options.shrink, options.batch, "shrink", *flags)
 
     seeds = itertools.count(options.first_seed)
     while (count := len(journal.entries())) < options.count:
         if journal.claim(seed := next(seeds)):
             print(f"{count:,} so far; seed {seed}", flush=True)
-            if status := run_batch(subject, journal, seed, options.batch):
+            if status := run_batch(subject, journal, seed, options.batch, *flags):
                 journal.note_crash(seed, status)
     return report(subject, journal)
 

@@ -6,20 +6,24 @@ import importlib
 import sys
 import traceback
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import hawk
 from differential.journal import Journal, key_of
+from differential.routes import with_host_and_rig
 from differential.search import search
 
 
-def main(subject, folder, seed, size, shrinks=False):
-    journal, seed = Journal(Path(folder)), int(seed)
+def main(subject, folder, seed, size, *flags):
+    journal, seed, shrinks = Journal(Path(folder)), int(seed), "shrink" in flags
     known = {key for key, entry in journal.entries().items() if not (shrinks and entry["error"])}
 
     def run(trial):
         if (key := key_of(trial)) in known:
             return
+        if "everywhere" in flags:
+            trial = replace(trial, routes=with_host_and_rig(trial.routes))
         if shrinks:
             trial.check()
             return

@@ -78,3 +78,8 @@ class Rig:
 
     def device(self):
         return discovery.usable(discovery.named("cuda")).default_device()
+
+
+def with_host_and_rig(routes):
+    """Some routes, and whichever of the host and the rig they lack."""
+    return (*routes, *(kind() for kind in (Host, Rig) if kind not in map(type, routes)))
