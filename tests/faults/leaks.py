@@ -91,6 +91,8 @@ def ways() -> dict[str, Callable[[], object]]:
     bound, on_workers = plan.bind(x, 2.0, y), eagle.deploy(climb).bind(goals, goals.copy())
     graph = eagle.Graph().add(bound).add(eagle.nodes.reduce(y, total))
     mixed = eagle.Graph().add(on_workers).add(int)
+    # A short launch starts the rest of the team only when it happens to be slow, so start it now.
+    climb(np.full(10_000, 2**40))
 
     def fault() -> None:
         with contextlib.suppress(hawk.Fault):
