@@ -20,7 +20,9 @@ from hawk_cuda import CudaBackend
 from hawk_host.runtime import jit
 
 STAGES = "given position extents params planes specialize sharing claims orders bounds"
-STAGES += " faults dead-code workspaces hoist expand dead-code hoist scopes"
+STAGES += (
+    " thinning fusion forwarding faults dead-code workspaces hoist expand dead-code hoist scopes"
+)
 FILES = [f"{i:02}-{stage}.ir" for i, stage in enumerate(STAGES.split())]
 HALVE = "def halve(x: Mutable[Scalar]): x = x / 2"
 
@@ -36,7 +38,11 @@ def smooth(s: Mutable[Series[Scalar]]):
     for i in range(1, len(s)):
         s[i] = s[i] * s[i - 1]
 """
-LARGE = "def large(w: Param[Vector[70]], v: Vector[70]): return w @ v"
+LARGE = """
+def large(w: Param[Vector[70]], v: Vector[70]):
+    half, twice = v / 2, v * 2
+    return w @ (twice + 1) + half[3]
+"""
 
 
 @pytest.fixture
@@ -73,17 +79,17 @@ def test_the_hosts_text_follows_even_when_the_cache_has_its_code(folder, monkeyp
     assert hawk.kernel(HALVE)(np.array([5.0])) == 2.5
     assert names_in(folder) == ["halve-f64-1", "halve-f64-2"]
     for own in folder.iterdir():
-        assert names_in(own) == [*FILES, "18-host.ll"]
-        assert "@kernel(" in (own / "18-host.ll").read_text("utf-8")
+        assert names_in(own) == [*FILES, "21-host.ll"]
+        assert "@kernel(" in (own / "21-host.ll").read_text("utf-8")
 
 
 def test_cuda_writes_its_llvm_ir_and_its_ptx_even_when_the_cache_has_that(folder):
     for count in (1, 2):
         executable = CudaBackend().compile(lowered(hawk.kernel(HALVE).program), Cache())
         own = folder / f"halve-f64-{count}"
-        assert names_in(own) == [*FILES, "18-cuda.ll", "19-cuda.ptx"]
-        assert "@kernel(" in (own / "18-cuda.ll").read_text("utf-8")
-        assert (own / "19-cuda.ptx").read_bytes() == executable.module.ptx
+        assert names_in(own) == [*FILES, "21-cuda.ll", "22-cuda.ptx"]
+        assert "@kernel(" in (own / "21-cuda.ll").read_text("utf-8")
+        assert (own / "22-cuda.ptx").read_bytes() == executable.module.ptx
 
 
 def test_each_precision_and_each_way_to_run_has_its_own_subfolder(folder):
@@ -125,7 +131,7 @@ def test_a_backends_text_follows_the_variable_and_outlives_a_clearing(folder, mo
     program = lowered(hawk.kernel(HALVE).program)
     folder.rename(folder.with_name("old"))
     dump(program, "a.c", "é")
-    assert (folder / "halve-f64-1/18-a.c").read_text("utf-8") == "é"
+    assert (folder / "halve-f64-1/21-a.c").read_text("utf-8") == "é"
     monkeypatch.setenv("HAWK_DUMP", str(other := folder.with_name("other")))
     dump(program, "b.c", b"")
     assert names_in(other / "halve-1") == ["00-given.ir", "01-b.c"]
@@ -166,4 +172,4 @@ def test_a_kernel_that_writes_no_table_loads_no_pass_for_that(run_script):
 def test_the_manual_names_the_files_as_they_are():
     manual = (Path(__file__).parents[2] / "docs/running.md").read_text("utf-8")
     named = set(re.findall(r"\d\d-[a-z-]+\.(?:ir|ll|ptx)", manual))
-    assert named and named <= {*FILES, "18-host.ll", "18-cuda.ll", "19-cuda.ptx"}
+    assert named and named <= {*FILES, "21-host.ll", "21-cuda.ll", "22-cuda.ptx"}

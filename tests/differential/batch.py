@@ -11,7 +11,7 @@ from pathlib import Path
 
 import hawk
 from differential.journal import Journal, key_of
-from differential.routes import with_host_and_rig
+from differential.routes import lacking
 from differential.search import search
 
 
@@ -23,7 +23,7 @@ def main(subject, folder, seed, size, *flags):
         if (key := key_of(trial)) in known:
             return
         if "everywhere" in flags:
-            trial = replace(trial, routes=with_host_and_rig(trial.routes))
+            trial = replace(trial, also=lacking(trial.routes))
         if shrinks:
             trial.check()
             return

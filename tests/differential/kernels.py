@@ -50,6 +50,8 @@ class Trial:
     contracted: str | None = None
     #: Whether even vectors of two lie in memory, as large ones do.
     in_memory: bool = False
+    #: More routes, for the first round alone.
+    also: tuple = ()
 
     def __repr__(self):
         rest = ", ".join(f"{f.name}={getattr(self, f.name)!r}" for f in fields(self)[1:])
@@ -77,7 +79,7 @@ class Trial:
         distinct = ensembles.distinct_samples(names, self.seed)
         among = [range(ensembles.DISTINCT)]
         labels = {"simulated" if self.max_steps else "called", "interpreter"}
-        labels |= {route.label for route in self.routes}
+        labels |= {route.label for route in self.routes + self.also}
 
         if mentioned(self.text, forms.BEYOND_PYTHON):
             python = None
@@ -91,10 +93,12 @@ class Trial:
         picked = (ensembles.places(some, self.samples, self.seed) for some in among)
         picked = [picks for picks in picked if picks is not None]
         if python:
-            self._round(hawk.kernel(self.text, contract=False), "float64", distinct, picked, python)
+            plain, routes = hawk.kernel(self.text, contract=False), self.routes + self.also
+            self._round(plain, "float64", (Interpreter(), *routes), distinct, picked, python)
         if self.contracted or not python:
             precision = self.contracted or "float64"
-            self._round(hawk.kernel(self.text), precision, distinct, picked[-1:], None)
+            routes = self.routes if python else self.routes + self.also
+            self._round(hawk.kernel(self.text), precision, routes, distinct, picked[-1:], None)
             labels.add(f"contracted {precision}")
         if "NOISE_" in self.text:
             labels.add("with a derivative that draws")
@@ -102,7 +106,7 @@ class Trial:
             labels.add("with an update of a shared item")
         return labels
 
-    def _round(self, kernel, precision, distinct, picked, python):
+    def _round(self, kernel, precision, routes, distinct, picked, python):
         distinct = ensembles.in_precision(distinct, precision)
         interpreter, known = eagle.deploy(kernel, ("numpy",), scalar_type=precision), {}
 
@@ -115,7 +119,7 @@ class Trial:
             return self._outcome(plan, ensembles.spread(distinct, picks), len(picks))
 
         judge = "Python" if python else f"the interpreter with fmas in {precision}"
-        for route in [Interpreter()] * bool(python) + list(self.routes):
+        for route in routes:
             with route.entered():
                 plan = eagle.deploy(kernel, route.targets, scalar_type=precision)
                 for picks in picked:

@@ -80,6 +80,6 @@ class Rig:
         return discovery.usable(discovery.named("cuda")).default_device()
 
 
-def with_host_and_rig(routes):
-    """Some routes, and whichever of the host and the rig they lack."""
-    return (*routes, *(kind() for kind in (Host, Rig) if kind not in map(type, routes)))
+def lacking(routes):
+    """Whichever of the host and the rig some routes lack."""
+    return tuple(kind() for kind in (Host, Rig) if kind not in map(type, routes))

@@ -13,6 +13,7 @@ from hawk.passes.expand import Routines, expand
 from hawk.passes.extents import fix_extents
 from hawk.passes.faults import FaultSite, thread_faults
 from hawk.passes.hoist import hoist
+from hawk.passes.loops import forward_stores, fuse_loops, thin_loops
 from hawk.passes.scopes import separate_scopes
 from hawk.passes.sharing import expand_claims, protect_updates
 from hawk.passes.side_tables import add_workspaces
@@ -41,6 +42,9 @@ def lower(
         ("claims", expand_claims),
         ("orders", expand_orders),
         ("bounds", drop_needless_checks),
+        ("thinning", thin_loops),
+        ("fusion", fuse_loops),
+        ("forwarding", forward_stores),
         ("faults", partial(thread_faults, sites=sites)),
         ("dead-code", drop_dead_code),
         ("workspaces", add_workspaces),
