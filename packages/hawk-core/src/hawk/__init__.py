@@ -86,8 +86,8 @@ if not TYPE_CHECKING:  # a checker would then take any name
 def _elsewhere(name: str) -> str:
     if name in ("jit", "njit", "func"):
         return "write @hawk.kernel; a helper needs no decorator"
-    if name in ("grad", "jvp", "vjp"):
-        return "use hawk.diff.vjp or hawk.diff.jvp"
+    if name in ("grad", "hessian", "jacobian", "jvp", "value_and_grad", "vjp"):
+        return f"use hawk.diff.{name}"
     if name.lower().rstrip("1234567890") in ("float", "real", "int", "integer"):
         return "declare a float as Scalar, and an integer as Index"
     if name in ("deploy", "simulate"):

@@ -1,6 +1,7 @@
 """Activity analysis: finds what varies with a derivative's inputs. Nothing else needs a rule."""
 
-from collections.abc import Collection, Iterator
+import itertools
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from hawk.ir import Element, Op, Program, Row, Scratch, Statement, Value, walk
@@ -28,6 +29,13 @@ def varied(program: Program, inputs: Collection[str]) -> set[Carrier]:
     return {item for item in downstream(inputs, edges) if not isinstance(item, str)}
 
 
+def smooth_operands(op: Op) -> Sequence[Value]:
+    """Gives the operands towards which an operation's result may have a slope."""
+    if op.name in ("select", "detach"):
+        return op.operands[1:]
+    return [*itertools.compress(op.operands, OPERATIONS[op.name].slopes)]
+
+
 def _flows(statement: Statement) -> Iterator[tuple[Carrier | str, Carrier]]:
     """Yields each source of a statement, which may be a slot's name, with what it varies."""
     match statement:
@@ -42,10 +50,7 @@ def _flows(statement: Statement) -> Iterator[tuple[Carrier | str, Carrier]]:
             yield array.slot or array, result
         case Op("scratch_store", (_, value), _, Scratch() as array):
             yield value, Changes(array.slot) if array.slot else array
-        case Op("select" | "detach", operands, (result,)):
-            yield from ((operand, result) for operand in operands[1:])
-        case Op(name, operands, (result,)):
-            slopes = zip(operands, OPERATIONS[name].slopes, strict=False)
-            yield from ((operand, result) for operand, slope in slopes if slope)
+        case Op(_, _, (result,)):
+            yield from ((operand, result) for operand in smooth_operands(statement))
         case _:
             yield from joins(statement)

@@ -96,9 +96,13 @@ class Recomputer(Copier):
     def __init__(self, builder: Builder, values: dict[Value, Value], *, checks: bool) -> None:
         super().__init__(builder)
         self.values, self.checks = values, checks
+        #: Whether it also prints, while it has `checks`, as the only run of a program must.
+        self.prints = False
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
-        if op.name in ("print", "write") or (op.name == "check" and not self.checks):
+        if op.name == "write" or (op.name in ("check", "print") and not self.checks):
+            return ()
+        if op.name == "print" and not self.prints:
             return ()
         if op.name == "scratch_store" and is_of_slot(op.attribute):
             return ()

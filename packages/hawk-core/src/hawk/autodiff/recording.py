@@ -105,7 +105,7 @@ class Recorder(Replayer):
     def loop(self, loop: Loop) -> Sequence[Value]:
         arrays, tapes = dict(self.sources.arrays), dict(self.sources.tapes)
         plain = self.plain(self.sources)
-        plain.checks = self.checks
+        plain.checks, plain.prints = self.checks, self.prints
         plan = self.planner.plan(loop, tapes)
         # What the loop does not load, or loads from tapes, its reverse need not store either.
         arrays |= dict.fromkeys(arrays_of([loop], "scratch_store"))

@@ -1,6 +1,6 @@
 """The request for a derivative, and the slots and the last steps that both modes share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from hawk.autodiff.races import without_needless_claims
@@ -74,6 +74,21 @@ def assembled(
     body = builder.block.region([*stores.values()])
     program = Program(name, (*own, *slots.values()), body, tuple(stores))
     program = without_needless_claims(cleaned_up(program), original, slots)
+    refuse_missing(program)
+    refuse_large(program)
+    return program
+
+
+def joint(
+    name: str,
+    original: Program,
+    slots: Iterable[Slot],
+    builder: Builder,
+    stores: Mapping[Row, Value],
+) -> Program:
+    """Gives the finished program that does the original's work, and that of its derivative."""
+    body = builder.block.region([*stores.values()])
+    program = cleaned_up(Program(name, (*original.slots, *slots), body, (*stores,)))
     refuse_missing(program)
     refuse_large(program)
     return program

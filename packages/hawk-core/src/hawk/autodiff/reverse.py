@@ -13,7 +13,7 @@ from hawk.autodiff.lives import arrays_of, with_single_lives
 from hawk.autodiff.memory import Memory
 from hawk.autodiff.plateaus import with_plateaus
 from hawk.autodiff.recording import Recorder, Sources
-from hawk.autodiff.request import Request, assembled, check_lengths
+from hawk.autodiff.request import Request, assembled, check_lengths, joint
 from hawk.autodiff.rules import contributions, rule_modes
 from hawk.autodiff.tapes import Planner
 from hawk.ir.builder import Block, Builder
@@ -32,42 +32,60 @@ def pull_back(program: Program, request: Request) -> Program:
 
     The original must have no draws. A table's cotangent is added to, and any other overwritten.
     """
-    program = with_plateaus(isolated(program, request.inputs), request.inputs)
-    planner = Planner(with_single_lives(program))
-    program, reverse = planner.program, _Reverse(planner, request)
-    builder, arithmetic, slots = reverse.builder, reverse.arithmetic, reverse.memory.slots
-    if request.checks:
-        check_lengths(builder, slots)
-    reverse.memory.clear()
-    in_memory = reverse.memory.in_memory
+    reverse = _Reverse(program, request)
+    stores = reverse.stores()
+    return assembled(request.name, reverse.program, reverse.memory.slots, reverse.builder, stores)
 
-    bars: _Bars = {}
-    for name in (name for name in request.outputs if name not in in_memory):
-        for row in slots[name].rows:
-            seed = builder.op("load", type=slots[name].type, attribute=row)
-            bars[row._replace(slot=name)] = arithmetic.loaded(seed, is_signed=request.is_signed)
-    seeds = [bars.pop(row, None) for row in program.stores]
-    reverse.recorder.record(program.body, Sources({}, {}), checks=request.checks)
-    reverse.region(program.body, seeds, bars)
 
-    stores = {}
-    for name in (name for name in request.inputs if name not in in_memory):
-        for row in slots[name].rows:
-            bar = bars.get(row._replace(slot=name))
-            stores[row] = arithmetic.stored(bar, slots[name].type, is_signed=request.is_signed)
-    return assembled(request.name, program, slots, builder, stores)
+def with_cotangents(program: Program, request: Request) -> Program:
+    """Gives the program with its stores and prints, which also makes the cotangents of its inputs.
+
+    The original must change no table or series, and draw in no loop.
+    """
+    reverse = _Reverse(program, request)
+    reverse.recorder.prints = True
+    stores, program = reverse.stores(), reverse.program
+    stores |= zip(program.stores, map(reverse.value, program.body.yields), strict=True)
+    return joint(request.name, program, reverse.memory.slots.values(), reverse.builder, stores)
 
 
 class _Reverse:
     """The backward sweep. A `bar` is a cotangent, and a `seed` is that of a result."""
 
-    def __init__(self, planner: Planner, request: Request) -> None:
-        program = planner.program
+    def __init__(self, program: Program, request: Request) -> None:
+        program = with_plateaus(isolated(program, request.inputs), request.inputs)
+        planner = Planner(with_single_lives(program))
+        self.program = program = planner.program
+        self.request = request
         self.builder, self.modes = Builder(), rule_modes(program)
         self.arithmetic, self.varied = Arithmetic(self.builder), varied(program, request.inputs)
         self.memory = Memory(self.arithmetic, program, request, self.varied)
         self.recorder = Recorder(self.builder, self.memory.arrays, planner, self.modes)
         self.value = self.recorder.value
+
+    def stores(self) -> dict[Row, Value]:
+        """Writes the program and then its reverse, and gives the cotangents to store."""
+        program, request, slots = self.program, self.request, self.memory.slots
+        if request.checks:
+            check_lengths(self.builder, slots)
+        self.memory.clear()
+        in_memory, is_signed = self.memory.in_memory, request.is_signed
+
+        bars: _Bars = {}
+        for name in (name for name in request.outputs if name not in in_memory):
+            for row in slots[name].rows:
+                seed = self.builder.op("load", type=slots[name].type, attribute=row)
+                bars[row._replace(slot=name)] = self.arithmetic.loaded(seed, is_signed=is_signed)
+        seeds = [bars.pop(row, None) for row in program.stores]
+        self.recorder.record(program.body, Sources({}, {}), checks=request.checks)
+        self.region(program.body, seeds, bars)
+
+        stores = {}
+        for name in (name for name in request.inputs if name not in in_memory):
+            for row in slots[name].rows:
+                bar = bars.get(row._replace(slot=name))
+                stores[row] = self.arithmetic.stored(bar, slots[name].type, is_signed=is_signed)
+        return stores
 
     def region(self, region: Region, seeds: Sequence[Derivative | None], bars: _Bars) -> None:
         """Adds to `bars` what a recorded region contributes to the values from outside it."""

@@ -13,7 +13,8 @@ from hawk.autodiff.request import Request
 from hawk.autodiff.reverse import pull_back
 from hawk.declarations import Declaration
 from hawk.definition import NEEDED, Differentiation, Like, Lineage, Signature
-from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, suggestion
+from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, can_call, suggestion
+from hawk.frontend.evaluate.frame import at_translation
 from hawk.ir import Program, Role, Slot, verify
 from hawk.ir.coverage import coverage
 from hawk.ir.nodes import slots_in
@@ -22,6 +23,7 @@ from hawk.passes.schedule import single_launch
 from hawk.running import wrt_names
 
 
+@at_translation
 def vjp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = "bar_") -> Kernel:
     """Makes the reverse-mode derivative of a kernel: its vector-Jacobian product.
 
@@ -56,6 +58,7 @@ def vjp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = 
     return io.kernel("vjp", pull_back, io.outputs, io.inputs, optional)
 
 
+@at_translation
 def jvp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = "dot_") -> Kernel:
     """Makes the forward-mode derivative of a kernel: its Jacobian-vector product.
 
@@ -92,6 +95,8 @@ class _Interface:
     def __init__(self, who: str, kernel: Kernel, wrt: object, prefix: object) -> None:
         if not isinstance(kernel, Kernel):
             remedy = "its .kernel" if hasattr(kernel, "kernel") else "what @hawk.kernel gives"
+            if can_call(kernel) and not hasattr(kernel, "kernel"):
+                remedy += ", or for a plain function use hawk.diff.grad or jacobian"
             raise BadType(f"{who}: {reprlib.repr(kernel)} is not a kernel; pass {remedy}")
         if not isinstance(prefix, str) or not prefix.isidentifier():
             raise BadValue(f"{who}: prefix is {prefix!r}; give the start of a name, such as 'd_'")

@@ -22,6 +22,8 @@ class Refusal(Exception):
 
     def located(self) -> CompileError:
         """The error for the user, with the line at fault and the calls that led to it."""
+        if not self.trace:
+            return CompileError(str(self))
         (place, line), *calls = self.trace
         lines = [f"{place}: {self}", f"    {line}"]
         for place, line in dict.fromkeys(calls):

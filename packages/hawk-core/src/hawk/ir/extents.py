@@ -13,6 +13,9 @@ from hawk.ir.values import Const
 
 Size = int | Extent
 
+#: The room for an extent is this, or less than twice its value.
+LEAST_ROOM = 16
+
 
 def _formula(size: Size) -> Extent | Const:
     return Const(Type.I64, size) if isinstance(size, int) else size

@@ -48,6 +48,8 @@ def simplified(
             return _with_constant(name, left, right)
         if left is right and name in ("and", "or"):
             return left
+        if left is right and name == "eq" and not left.type.is_float:
+            return TRUE
     return None
 
 

@@ -19,7 +19,6 @@ _FUNCTIONS = {
     **dict.fromkeys(("einsum", "inner", "tensordot", "vdot"), "use @, dot or outer"),
     **dict.fromkeys(("float32", "float16"), "a kernel has one precision, so leave the cast out"),
     **dict.fromkeys(("breakpoint", "set_trace"), "use print, on eagle.deploy(kernel, ('numpy',))"),
-    **dict.fromkeys(("jvp", "vjp"), "apply it to a kernel above this one, and call the result"),
     "array_equal": "write all(a == b)",
     "at": "write table[i] += x",
     "digitize": "use np.searchsorted",

@@ -10,7 +10,7 @@ from hawk.errors import BadValue
 from hawk.ir import Array, Axis, Const, Op, Program, Scratch, Type, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.ir.extents import extents_of, value_of
+from hawk.ir.extents import LEAST_ROOM, extents_of, value_of
 from hawk.ir.lifetimes import lives_in, most_live
 from hawk.ir.limits import MAX_SCRATCH
 from hawk.ir.memory import Extent
@@ -18,8 +18,6 @@ from hawk.ir.nodes import ops_in
 
 #: The room for each extent. One that has none gets the least, or if it is a series', a workspace.
 Capacities = Mapping[Extent, int]
-
-_LEAST = 16
 
 
 class Sizer:
@@ -36,7 +34,7 @@ class Sizer:
         if not self.extents:
             return {}
         exact = {extent: max(value_of(extent, arrays, precision), 1) for extent in self.extents}
-        roomy = {extent: max(_LEAST, 1 << (n - 1).bit_length()) for extent, n in exact.items()}
+        roomy = {extent: max(LEAST_ROOM, 1 << (n - 1).bit_length()) for extent, n in exact.items()}
         # A workspace is as near as scratch on a device, and on the host has no limit.
         choices = [_less_series(self.program, one) for one in (roomy, exact)]
         for choice in choices if is_on_device else [roomy, *choices]:
@@ -77,7 +75,7 @@ def _is_series(program: Program, extent: Extent) -> bool:
 def fix_extents(program: Program, capacities: Capacities) -> Program:
     """Gives the program with constant sizes, but for the arrays that are to be workspaces."""
     extents = extents_of(program)
-    rooms = {**_less_series(program, dict.fromkeys(extents, _LEAST)), **capacities}
+    rooms = {**_less_series(program, dict.fromkeys(extents, LEAST_ROOM)), **capacities}
     numbers = {extent: number for number, extent in enumerate(extents)}
 
     def fixed(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:

@@ -13,7 +13,7 @@ from hawk.definition import Definition
 from hawk.errors import Uncallable
 from hawk.frontend.evaluate import owners
 from hawk.frontend.evaluate.closure import Closure
-from hawk.frontend.evaluate.frame import Frame, overriding
+from hawk.frontend.evaluate.frame import AT_TRANSLATION, Frame, Staged, overriding
 from hawk.frontend.evaluate.primitives import Primitive, inline_primitive
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.objects import describe
@@ -48,6 +48,10 @@ def call(
         return call(frame, function.__call__, args, named)
     if isinstance(function, MethodWrapperType) and name == "__call__":  # as super() gives it
         return call(frame, function.__objclass__.__call__, [function.__self__, *args], named)
+    if isinstance(function, Staged):
+        return function.evaluate(frame, args, named)
+    if isinstance(function, FunctionType) and function in AT_TRANSLATION:
+        return in_python(function, *args, **named)
     if isinstance(function, Primitive):
         return inline_primitive(frame, call, function, args, named)
     if isinstance(function, Definition):
@@ -88,8 +92,7 @@ def _is_foreign(function: object) -> bool:
     """Whether a function is of a package whose source would only end in an obscure refusal."""
     module = getattr(function, "__module__", type(function).__module__) or ""
     package = module.partition(".")[0]
-    is_library = package in sys.stdlib_module_names or package in (np.__name__, "scipy")
-    return is_library or module.startswith("hawk.diff.")
+    return package in sys.stdlib_module_names or package in (np.__name__, "scipy")
 
 
 def inline(

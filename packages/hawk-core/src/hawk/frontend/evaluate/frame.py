@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from hawk.declarations import Declaration
 from hawk.errors import suggestion
@@ -28,6 +29,8 @@ from hawk.ir.nodes import Location
 
 #: The variable that holds what a function returns.
 RESULT = "the result"
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 #: Evaluates one call, from the caller's frame and the arguments by position and by name.
 Implementation = Callable[["Frame", Sequence[object], Mapping[str, object]], object]
@@ -56,6 +59,27 @@ class Library(Protocol):
 
     def remedy_for_name(self, name: str) -> str:
         """How to define a name that is missing."""
+
+
+class Staged(ABC):
+    """A function that writes its own code where a kernel calls it."""
+
+    @abstractmethod
+    def evaluate(self, frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> object:
+        """Gives the result of a call."""
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        raise TypeError("only a kernel can call this")
+
+
+#: The functions that Python runs when a kernel calls them, since they only make other functions.
+AT_TRANSLATION: set[Callable[..., object]] = set()
+
+
+def at_translation(function: _Function) -> _Function:
+    """Adds a function to those."""
+    AT_TRANSLATION.add(function)
+    return function
 
 
 @contextmanager

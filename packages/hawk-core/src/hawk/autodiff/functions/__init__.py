@@ -1,0 +1,1 @@
+"""Derivatives of a helper inside a kernel. Its code is differentiated as a program."""

@@ -1,0 +1,1 @@
+"""`grad` and `jacobian` of a helper: `tracing` evaluates a call, and `slopes` reads the result."""
