@@ -1,6 +1,6 @@
-"""Gradients through a launch of a graph, or through a whole simulation."""
+"""Derivatives through a launch of a graph, or through a whole simulation."""
 
-from eagle.diff.reversing import reverse
+from eagle.diff.derivatives import forward, jacobian, reverse
 from eagle.records import Record
 
-__all__ = ["Record", "reverse"]
+__all__ = ["Record", "forward", "jacobian", "reverse"]

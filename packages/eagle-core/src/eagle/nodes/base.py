@@ -11,7 +11,7 @@ import numpy as np
 
 from eagle.graph.hazards import accesses_of
 from eagle.graph.leaf import Context, Leaf
-from eagle.nodes.vjps import Vjp
+from eagle.nodes.slopes import Slopes
 from eagle.plans.cells import count_cell
 from hawk.arrays import TYPES, in_place, overlaps_itself
 from hawk.backend import Arguments, Backend, Cache, Executable
@@ -66,9 +66,9 @@ class ReadyMade(Leaf):
     #: The cell that says how many samples it covers, if it has one.
     limit: Array | None = None
 
-    def __init__(self, name: str, reads: Arrays, writes: Arrays, vjp: Vjp) -> None:
+    def __init__(self, name: str, reads: Arrays, writes: Arrays, slopes: Slopes) -> None:
         super().__init__(name, accesses_of(reads, writes))
-        self.reads, self.writes, self._vjp = reads, writes, vjp
+        self.reads, self.writes, self._slopes = reads, writes, slopes
 
     def limited(self, cell: object) -> Self:
         leaf = copy.copy(self)
@@ -79,7 +79,7 @@ class ReadyMade(Leaf):
     def derivative(self, name: str, context: Context) -> "Derivative[Any]":
         from eagle.nodes.derivative import ReadyMadeDerivative
 
-        return ReadyMadeDerivative(name, self.reads, self.writes, self.limit, self._vjp)
+        return ReadyMadeDerivative(name, self.reads, self.writes, self.limit, self._slopes)
 
 
 def launch(

@@ -7,7 +7,7 @@ import numpy as np
 
 from eagle.graph.leaf import Context
 from eagle.graph.node import Node
-from eagle.nodes import base, tree, vjps
+from eagle.nodes import base, slopes, tree
 from eagle.nodes.base import Arrays, Recipe, mismatch, output, require_room
 from eagle.plans.cells import COUNTS, count_cell
 from hawk.arrays import TYPES, Argument, overlap, require_aligned, same_view, transfers
@@ -15,7 +15,7 @@ from hawk.backend.commands import Command, Launch
 from hawk.errors import BadData, BadValue, suggestion
 from hawk.ir import Array, Type
 
-_OPS = vjps.REDUCTIONS
+_OPS = slopes.REDUCTIONS
 #: Gives the launches for the row of the input that has this index.
 _Work = Callable[["_Levels", tuple[int, ...]], Iterator[Launch]]
 
@@ -103,7 +103,7 @@ def scan(x: object, out: object) -> Node:
         recipe = tree.scan, TYPES[source.dtype], type, TYPES[target.dtype]
         yield levels.down_sweep(recipe, source[row], target[row])
 
-    return Node(_Sum("scan", {"x": source}, {"out": target}, vjps.SCAN, type, work))
+    return Node(_Sum("scan", {"x": source}, {"out": target}, slopes.SCAN, type, work))
 
 
 def compact(mask: object, out: object, count: object) -> Node:
@@ -143,7 +143,7 @@ def compact(mask: object, out: object, count: object) -> Node:
         recipe = tree.gather, TYPES[source.dtype], TYPES[target.dtype]
         yield levels.down_sweep(recipe, source, target)
 
-    return Node(_Sum("compact", {"mask": source}, writes, vjps.Vjp(), Type.I64, work))
+    return Node(_Sum("compact", {"mask": source}, writes, slopes.Slopes(), Type.I64, work))
 
 
 def _samples(who: str, name: str, value: object) -> Array:
@@ -223,9 +223,9 @@ class _Sum(base.ReadyMade):
     """A leaf that works on a tree of `type`. The rows of its input use that one after another."""
 
     def __init__(
-        self, name: str, reads: Arrays, writes: Arrays, vjp: vjps.Vjp, type: Type, work: _Work
+        self, name: str, reads: Arrays, writes: Arrays, own: slopes.Slopes, type: Type, work: _Work
     ) -> None:
-        super().__init__(name, reads, writes, vjp)
+        super().__init__(name, reads, writes, own)
         (self.source,), self.type, self.work = reads.values(), type, work
 
     def commands(self, name: str, context: Context) -> Sequence[Command]:

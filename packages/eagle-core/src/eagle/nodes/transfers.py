@@ -8,7 +8,7 @@ import numpy as np
 
 from eagle.graph.leaf import Context
 from eagle.graph.node import Node
-from eagle.nodes import vjps
+from eagle.nodes import slopes
 from eagle.nodes.base import Arrays, ReadyMade, launch, mismatch, output, plane, require_room
 from hawk.arrays import TYPES, Argument, overlap, require_aligned, same_view, transfers
 from hawk.backend.commands import Command
@@ -77,7 +77,7 @@ class _Transfer(ReadyMade):
     """Sets `target` to `source`. With no `reads`, that is one number of our own."""
 
     def __init__(self, name: str, source: Array, target: Array, reads: Arrays) -> None:
-        super().__init__(name, reads, {"out": target}, vjps.COPY)
+        super().__init__(name, reads, {"out": target}, slopes.COPY)
         self.source, self.target = source, target
 
     def commands(self, name: str, context: Context) -> Sequence[Command]:

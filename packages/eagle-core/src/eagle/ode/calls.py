@@ -129,6 +129,7 @@ class Solving(JobCall):
             outputs["y"] = "y"
         kernels, optional = [deployment.kernel.program], ("t0", "t1", "t_eval")
         rerun = Rerun(deployment, deployment.program, kernels, outputs, optional, transposed=["y"])
+        rerun = rerun._replace(has_forward_mode=False)
         return JobRecord(self, checked, rerun)
 
     def _add_arrays(self, checked: Checked) -> None:

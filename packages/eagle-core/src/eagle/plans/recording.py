@@ -1,6 +1,6 @@
 """The record of a call that is one job, such as a simulation. It holds only the arguments.
 
-Its reverse is one more job, which recomputes each sample from checkpoints in scratch.
+Each derivative is one more job. A reverse recomputes each sample from checkpoints in scratch.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eagle.plans.forwarding import Forward
 from eagle.plans.reversing import Reversal
-from eagle.records import Label, Quantity, Record, Rule, Shape
+from eagle.records import FORWARD, JACOBIAN, Label, Quantity, Record, Rule, Shape
 from eagle.records.gradients import exported, pairwise_sum, unbroadcast
 from eagle.wrapping import Call
-from hawk.arrays import transfers
-from hawk.errors import out_of_memory
+from hawk.arrays import device_of, on_host, transfers
+from hawk.errors import NotDifferentiable, out_of_memory
 from hawk.ir import Array, Program, Role
 from hawk.running import Checked, Deployment, Like, schedule
 
@@ -31,6 +32,7 @@ class Rerun(NamedTuple):
     optional: Collection[str] = ()
     #: The slots whose first two axes the call's outputs have the other way round.
     transposed: Collection[str] = ()
+    has_forward_mode: bool = True
 
 
 class JobRecord(Record):
@@ -128,3 +130,61 @@ class JobRecord(Record):
                 bar = transfers.placed(device, bar)
             found[quantity] = exported(bar, dtype, like)
         return found
+
+    def _forward(self, who: str) -> Forward:
+        if not self._rerun.has_forward_mode:
+            raise NotDifferentiable(f"{who}: a solve has no forward mode; use eagle.diff.reverse")
+        return Forward(self._rerun.deployment, self._rerun.program, self._who, self._checked)
+
+    def _tangents(
+        self,
+        tangents: Sequence[tuple[Quantity, Array]],
+        wanted: Collection[Quantity],
+        jvps: Mapping[str, Rule],
+    ) -> dict[Quantity, Any]:
+        forward, like, dtype = (
+            self._forward(FORWARD),
+            self._checked.like,
+            self._checked.precision.dtype,
+        )
+        device = None if like is None else self._checked.device
+        outputs = [self._names[quantity] for quantity in wanted]
+        dots = {name: transfers.zeros(device, self._bar_shape(name), dtype) for name in outputs}
+        totals: dict[str, Array] = {}
+        for quantity, tangent in tangents:
+            name = self._names[quantity]
+            if name not in totals:
+                totals[name] = transfers.zeros(device_of(tangent), tangent.shape, dtype)
+            transfers.assign(totals[name], tangent, adding=True)
+        for name, total in totals.items():
+            shape = self._bar_shape(name)
+            total = total if device else on_host(total)
+            spread = np.broadcast_to(total if total.ndim == len(shape) else total[..., None], shape)
+            if name in dots:
+                transfers.assign(dots[name], spread)
+            dots.setdefault(name, spread)
+        forward.run(totals, outputs, dots)
+        return {quantity: exported(dots[self._names[quantity]], dtype, like) for quantity in wanted}
+
+    def _jacobians(
+        self, outputs: Collection[Quantity], inputs: Collection[Quantity]
+    ) -> dict[tuple[Quantity, Quantity], Any]:
+        forward, names = self._forward(JACOBIAN), self._names
+        for name in (names[quantity] for quantity in outputs):
+            if self._slots[name].role.is_shared:
+                raise NotDifferentiable(
+                    f"{JACOBIAN}: all samples write to the table {name!r}, so none has a Jacobian "
+                    "of it; use eagle.diff.forward or reverse"
+                )
+        shapes = ({names[q]: self._own_shape(names[q]) for q in side} for side in (outputs, inputs))
+        blocks, checked = forward.jacobians(*shapes), self._checked
+        return {
+            (of, by): exported(blocks[names[of], names[by]], checked.precision.dtype, checked.like)
+            for of in outputs
+            for by in inputs
+        }
+
+    def _own_shape(self, name: str) -> Shape:
+        """Gives the shape that a slot has in one sample."""
+        slot, shape = self._slots[name], self._bar_shape(name)
+        return shape if slot.axes and slot.role.is_shared else shape[:-1]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 from hawk.arrays import Labelled, as_array
-from hawk.errors import BadType, BadValue
+from hawk.errors import BadType, BadValue, NotDifferentiable
 from hawk.ir import Array, Role, Slot, Type
 
-WHO = "eagle.diff.reverse"
+REVERSE, FORWARD, JACOBIAN = (f"eagle.diff.{name}" for name in ("reverse", "forward", "jacobian"))
 
 Shape = tuple[int, ...]
-#: `rule(primals, cotangents)` gives the cotangents of what an opaque node reads.
+#: From what an opaque node reads, and the derivatives on one side of it, those on the other.
 Rule = Callable[[dict[str, Any], dict[str, Any]], Mapping[str, Any]]
 
 
@@ -39,9 +39,9 @@ class Label(NamedTuple):
 
 
 class Record(ABC):
-    """All that `eagle.diff.reverse` needs of one run.
+    """All that `eagle.diff` needs of one run.
 
-    Later work cannot spoil it, and it reverses any number of times.
+    Later work cannot spoil it, and it serves any number of times.
 
     Examples:
         >>> import eagle, hawk
@@ -66,6 +66,24 @@ class Record(ABC):
         vjps: Mapping[str, Rule],
     ) -> dict[Quantity, Any]:
         """Makes the `wanted` gradients. The seeds have their quantities' shapes."""
+
+    @abstractmethod
+    def _tangents(
+        self,
+        tangents: Sequence[tuple[Quantity, Array]],
+        wanted: Collection[Quantity],
+        jvps: Mapping[str, Rule],
+    ) -> dict[Quantity, Any]:
+        """Makes the tangents of the `wanted` outputs, from those of some inputs."""
+
+    def _jacobians(
+        self, outputs: Collection[Quantity], inputs: Collection[Quantity]
+    ) -> dict[tuple[Quantity, Quantity], Any]:
+        """Makes each sample's Jacobian of each output by each input."""
+        raise NotDifferentiable(
+            f"{JACOBIAN}: the samples of a graph may depend on each other, so they have no "
+            "Jacobians of their own; use eagle.diff.forward or reverse, or eagle.simulate"
+        )
 
     def __repr__(self) -> str:
         return f"<eagle.diff.Record of {self._name}>"

@@ -47,6 +47,7 @@ class Simulation(JobCall):
             signature = signature._replace(slots=(*signature.slots, *schedule.RESUMED))
             given, options = resuming.resumed(model, earlier, given, options)
         super().__init__(model.deployment, signature, {s.name for s in model.state}, given, options)
+        self.constants = model.counts
         if self.resumed:
             resuming.require_same_samples(self)
 
@@ -186,7 +187,8 @@ def _saving(model: Model, every: object, names: object) -> tuple[int | None, tup
     if isinstance(every, int | np.integer) and every < 1:
         raise BadValue(f"{who}: save_every is {every}; give 1 or more, or None for no frames")
     planes = {slot.name: slot for slot in model.state if slot.role is Role.MUTABLE}
-    names = planes if names is None else names
+    if names is None:
+        names = [name for name in planes if name not in model.counts]
     listed = [*names] if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     for name in listed:
         if not isinstance(name, str) or name not in planes:

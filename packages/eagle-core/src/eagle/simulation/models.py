@@ -5,19 +5,35 @@ from collections.abc import Sequence
 
 from eagle.plans.deploying import Plan, require_kernel
 from hawk.errors import BadValue
-from hawk.running import Definition, Deployment, simulation_step
+from hawk.running import Definition, Deployment, refined_step, simulation_step
 
 
 class Model:
     """What `simulate` steps. `signature` has the kernels' parameters, merged, and no mask."""
 
     def __init__(
-        self, deployment: Deployment, kernels: tuple[Definition, ...], is_list: bool
+        self,
+        deployment: Deployment,
+        kernels: tuple[Definition, ...],
+        is_list: bool,
+        is_refined: bool = False,
     ) -> None:
-        self.deployment, self._made_of = deployment, (deployment, kernels, is_list)
-        self.programs, signature, self.masks = simulation_step(kernels)
+        self.deployment, self._made_of = deployment, (deployment, kernels, is_list, is_refined)
+        self.programs, signature, self.masks = (refined_step if is_refined else simulation_step)(
+            kernels
+        )
         self.signature = signature._replace(positional=()) if is_list else signature
         self.state = [slot for slot in signature.slots if slot.role.is_mutable]
+        #: The state that `refine_stop` has added: `stop_steps`, and any tangents of that.
+        self.counts: set[str] = set()
+        if is_refined:
+            plain = deployment.once(Model, deployment, kernels, is_list)
+            self.counts = {*signature.names} - {*plain.signature.names}
+
+    @property
+    def refined(self) -> "Model":
+        """The model that stops within its last step."""
+        return self.deployment.once(Model, *self._made_of[:3], True)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Model, self._made_of

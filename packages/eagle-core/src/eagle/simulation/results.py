@@ -27,11 +27,12 @@ class SimResult:
     """The end of a simulation. Each state plane is also an attribute, unless its name is taken.
 
     Attributes:
-        state: The last value of each `Mutable`, by name.
+        state: The last value of each `Mutable`, by name. With `refine_stop=True` it also has
+            `stop_steps`: `sample_steps`, less the share of the last step that was not made.
         finished: `(n,)`: whether each sample stopped by itself.
         sample_steps: `(n,)`: how many steps each sample has made, with those of resumed runs and
             the finishing step.
-        record: With `record=True`, what `eagle.diff.reverse` takes.
+        record: With `record=True`, what `eagle.diff` takes.
         saved: By name, `(frames, ..., n)`: the state after 0, `save_every`, ... steps of this run.
         save_every: The steps from one frame to the next, or None.
         first_sample: The number of the first sample in the whole ensemble.
@@ -188,6 +189,7 @@ class SimResult:
         state: dict[str, ResultArray] = self.__dict__.get("state", {})
         if name not in state:
             hint = suggestion(name, [*state, *dir(type(self)), *self.__dict__])
+            hint = "; simulate with refine_stop=True" if name == "stop_steps" else hint
             hint = hint or "; it keeps each Mutable, and the mask as result.finished"
             raise MissingAttribute(
                 f"the result has no {name!r}{hint} (its state: {', '.join(state)})"

@@ -52,9 +52,11 @@ def resumed(
 def _require_same_state(model: Model, earlier: SimResult) -> None:
     who, names = model.signature.name, [slot.name for slot in model.state]
     if set(names) != set(earlier.state):
+        is_refinement = schedule.STOP_STEPS.name in set(names) ^ set(earlier.state)
         raise BadValue(
             f"{who}: its state is {', '.join(names) or 'nothing'}, but that of the run to resume "
             f"is {', '.join(earlier.state) or 'nothing'}; {_SAME_MODEL}"
+            + (", and with the same refine_stop" if is_refinement else "")
         )
     # The checker would take a plane of three samples for one vector that they all share.
     for slot in model.state:

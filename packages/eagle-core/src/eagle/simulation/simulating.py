@@ -10,7 +10,7 @@ from eagle.simulation.models import model_of
 from eagle.simulation.results import SimResult
 from hawk import Kernel
 from hawk.errors import BadType
-from hawk.running import split_options
+from hawk.running import split_options, switch
 
 
 class _Default:
@@ -39,6 +39,7 @@ def simulate(
     inplace: bool | Any = _FALSE,
     progress: bool | Any | None = _NONE,
     record: bool | Any = _FALSE,
+    refine_stop: bool | Any = _FALSE,
     resume: SimResult | Any | None = _NONE,
     save: str | Iterable[str] | Any | None = _NONE,
     save_every: int | Any | None = _NONE,
@@ -58,7 +59,10 @@ def simulate(
         first_sample: The number of the first sample, for a shard of a larger ensemble.
         inplace: Whether to write the state to the arrays given. Otherwise no input changes.
         progress: Whether to show a bar. By default a terminal or notebook gets one after 2 seconds.
-        record: Whether to keep the arguments, so that `eagle.diff.reverse` takes `result.record`.
+        record: Whether to keep the arguments, so that `eagle.diff` takes `result.record`.
+        refine_stop: Whether to end the last step where the comparison that stops the sample becomes
+            true. The state then has `stop_steps`, the fractional count, and derivatives see the
+            stop move.
         resume: An earlier result to go on from. Its state replaces any that is passed.
         save: The planes that `save_every` keeps. By default it keeps all.
         save_every: Keeps the state after 0, k, 2k, ... steps in `result.saved`.
@@ -92,6 +96,7 @@ def simulate(
         "inplace": inplace,
         "progress": progress,
         "record": record,
+        "refine_stop": refine_stop,
         "resume": resume,
         "save": save,
         "save_every": save_every,
@@ -104,6 +109,8 @@ def simulate(
             f"{who}: simulate takes max_steps= for itself; pass the kernel's 'max_steps' by "
             "position, or rename it"
         )
+    if "refine_stop" in options and switch(who, "refine_stop", options["refine_stop"]):
+        step = step.refined
     call = Simulation(step, max_steps, given, options)
     wrapper = wrapper_for(call)
     result: SimResult = wrapper.wrap(call) if wrapper else call.answer(call.run())

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from hawk.autodiff.activity import Changes, varied
 from hawk.autodiff.races import with_race_checks
-from hawk.autodiff.refusals import unordered
+from hawk.autodiff.refusals import COMPARING_ATOMICS, unordered
 from hawk.autodiff.scratch import ScratchArrays, is_of_slot
 from hawk.ir import Element, If, Loop, Op, Program, Region, Role, Scratch, Type, Value
 from hawk.ir.builder import Builder
@@ -23,6 +24,18 @@ def changes(region: Region) -> Iterator[tuple[str, str]]:
     for op in ops_in(*region.statements):
         if isinstance(op.attribute, Element) and is_effect(op):
             yield op.attribute.slot, op.name
+
+
+def contested(program: Program) -> set[str]:
+    """Gives the tables in which one sample wins over the others. Those have no derivative."""
+    return {slot for slot, name in changes(program.body) if name in COMPARING_ATOMICS}
+
+
+def passive_tables(program: Program, inputs: Collection[str]) -> set[str]:
+    """Gives the tables that have no derivative and need none, such as one of worst errors."""
+    tables = contested(program)
+    reached = varied(program, {*inputs} - tables) if tables else set()
+    return {name for name in tables if Changes(name) not in reached}
 
 
 def overwritten(region: Region) -> set[str]:

@@ -24,16 +24,17 @@ from hawk.ir.operations import OPERATIONS, Category
 from hawk.passes.slot_arrays import copy_array
 
 
-def push_forward(program: Program, request: Request) -> Program:
+def push_forward(program: Program, *requests: Request) -> Program:
     """Gives the program from the tangents of the inputs to those of the outputs.
 
-    The original must have no draws. A table or a series that it writes must be among both the
-    inputs and the outputs, unless nothing varied reaches it.
+    Each request is one direction. The original must have no draws. A table that it both writes and
+    reads must be among the inputs and the outputs, unless nothing varied reaches it.
     """
-    program = with_plateaus(isolated(program, request.inputs), request.inputs)
-    forward = _Forward(program, [request], has_effects=False)
-    stores, (direction,) = forward.stores(program), forward.directions
-    return assembled(request.name, program, direction.slots, forward.builder, stores)
+    inputs = {name for request in requests for name in request.inputs}
+    program = with_plateaus(isolated(program, inputs), inputs)
+    forward = _Forward(program, requests, has_effects=False)
+    stores, slots = forward.stores(program), [one.slots for one in forward.directions]
+    return assembled(requests[0].name, program, slots, forward.builder, stores)
 
 
 def with_tangents(program: Program, *requests: Request) -> Program:
@@ -62,7 +63,7 @@ class _Forward(Recomputer):
 
     def stores(self, program: Program) -> dict[Row, Value]:
         """Copies the program, and gives the tangents to store."""
-        for direction in self.directions:
+        for direction in self.directions if self.checks else ():
             check_lengths(self.builder, direction.slots)
         self.inline(program.body)
         return dict(pair for direction in self.directions for pair in direction.stores(program))
@@ -183,12 +184,15 @@ class _Direction:
     def change(self, op: Op, operands: list[Value]) -> None:
         """Makes in the shadow of an array the change that an effect makes in the array."""
         builder, place = self.builder, op.attribute
+        owner = place.slot if isinstance(place, Scratch | Element) else None
+        if owner and owner not in self.request.outputs:
+            return
         if isinstance(place, Scratch) and place in self.shadows:
             tangent = self.tangents.get(op.operands[1])
             is_signed = self.is_signed or not place.slot
             kept = self.arithmetic.stored(tangent, operands[1].type, is_signed=is_signed)
             builder.effect(op.name, operands[0], kept, attribute=self.shadows[place])
-        elif isinstance(place, Element) and place.slot in self.slots:
+        elif isinstance(place, Element):
             table = place.slot
             shadow, tangent = self.slots[table], self.tangents.get(op.operands[-1])
             place, indices = place._replace(slot=shadow.name), operands[: shadow.axes]

@@ -1,6 +1,6 @@
 """The request for a derivative, and the slots and the last steps that both modes share."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from hawk.autodiff.races import without_needless_claims
@@ -61,19 +61,23 @@ def check_lengths(builder: Builder, slots: Mapping[str, Slot]) -> None:
 def assembled(
     name: str,
     original: Program,
-    slots: Mapping[str, Slot],
+    directions: Sequence[Mapping[str, Slot]],
     builder: Builder,
     stores: Mapping[Row, Value],
 ) -> Program:
-    """Gives the finished derivative, which reads the original's arguments and changes none."""
+    """Gives the finished derivative, which reads the original's arguments and changes none.
+
+    Each direction has its `derivative_slots`.
+    """
     own = (
         slot._replace(role=_READ_ONLY.get(slot.role, slot.role))
         for slot in original.slots
         if slot.role is not Role.RESULT
     )
     body = builder.block.region([*stores.values()])
-    program = Program(name, (*own, *slots.values()), body, tuple(stores))
-    program = without_needless_claims(cleaned_up(program), original, slots)
+    added = (slot for slots in directions for slot in slots.values())
+    program = cleaned_up(Program(name, (*own, *added), body, tuple(stores)))
+    program = without_needless_claims(program, original, {n for slots in directions for n in slots})
     refuse_missing(program)
     refuse_large(program)
     return program

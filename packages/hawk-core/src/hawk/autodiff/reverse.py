@@ -34,7 +34,7 @@ def pull_back(program: Program, request: Request) -> Program:
     """
     reverse = _Reverse(program, request)
     stores = reverse.stores()
-    return assembled(request.name, reverse.program, reverse.memory.slots, reverse.builder, stores)
+    return assembled(request.name, reverse.program, [reverse.memory.slots], reverse.builder, stores)
 
 
 def with_cotangents(program: Program, request: Request) -> Program:

@@ -3,11 +3,10 @@
 Alone, a `jvp` only reads the state, so a loop over it would stay at the first step.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
-from hawk.autodiff.effects import changes
+from hawk.autodiff.effects import changes, contested
 from hawk.autodiff.forward import with_tangents
-from hawk.autodiff.refusals import COMPARING_ATOMICS
 from hawk.autodiff.request import Request
 from hawk.definition import Definition, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue
@@ -64,13 +63,16 @@ def _require_constant_inputs(observer: Program, others: Sequence[Program]) -> No
             )
 
 
-def with_state_tangents(kernels: Sequence[Definition]) -> Sequence[Definition]:
+def with_state_tangents(
+    kernels: Sequence[Definition], merge: Callable[[Sequence[Program]], Program] | None = None
+) -> Sequence[Definition]:
     """Gives the kernels that advance the state of these, and its tangents.
 
     A kernel that is no derivative gets tangents too, unless it names one and so manages them.
+    With `merge` there is one kernel, whose tangents are those of what that makes of the originals.
     """
     if not _are_steps(kernels):
-        return kernels
+        return [_defined(kernels[0], merge([k.program for k in kernels]))] if merge else kernels
     kernels = _without_repeats(kernels)
     programs = [*map(_original, kernels)]
     derived = {place: steps for place, (_, steps) in enumerate(map(Lineage.of, kernels)) if steps}
@@ -87,11 +89,19 @@ def with_state_tangents(kernels: Sequence[Definition]) -> Sequence[Definition]:
     for place in plain:
         _require_own_step(programs[place], [programs[i] for i in derived], tangents, prefixes[0])
     followers = [i for i in plain if tangents.isdisjoint(s.name for s in programs[i].slots)]
+    places = [*derived, *followers]
+    if merge:
+        if aware := [programs[i].name for i in plain if i not in followers]:
+            raise BadValue(
+                f"{_WHO}: {aware[0]!r} uses tangents, and refine_stop must make them itself; "
+                "leave it out, and use the tangents of the result"
+            )
+        kernels, programs, places = kernels[:1], [merge(programs)], [0]
 
     for order, prefix in enumerate(prefixes):
         varied = {name for steps in derived.values() for name in steps[order].inputs}
-        varied |= {name for i in (*derived, *followers) for name in _state(programs[i])}
-        for place in (*derived, *followers):
+        varied |= {name for i in places for name in _state(programs[i])}
+        for place in places:
             programs[place] = _advancing(programs[place], varied, prefix)
     return [*map(_defined, kernels, programs)]
 
@@ -156,8 +166,7 @@ def _written(program: Program) -> set[str]:
 
 def _state(program: Program) -> list[str]:
     """Gives the floats that it may write, but for tables of extremes, which have no tangents."""
-    contested = {slot for slot, name in changes(program.body) if name in COMPARING_ATOMICS}
-    mutable = {slot.name for slot in program.slots if slot.role.is_mutable} - contested
+    mutable = {slot.name for slot in program.slots if slot.role.is_mutable} - contested(program)
     return [name for name in _floats(program) if name in mutable]
 
 

@@ -5,10 +5,8 @@ import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
-from hawk.autodiff.activity import Changes, varied
-from hawk.autodiff.effects import changes, overwritten
+from hawk.autodiff.effects import overwritten, passive_tables
 from hawk.autodiff.forward import push_forward
-from hawk.autodiff.refusals import COMPARING_ATOMICS
 from hawk.autodiff.request import Request
 from hawk.autodiff.reverse import pull_back
 from hawk.declarations import Declaration
@@ -117,19 +115,13 @@ class _Interface:
         )
         self.asked = asked = [] if wrt is None else [*map(self._asked, wrt_names(who, wrt))]
         self.inputs = dict.fromkeys(asked or named)
-        for name in self._passive_tables(program).difference(asked):
+        for name in passive_tables(program, self.inputs).difference(asked):
             self.inputs.pop(name, None)
             self.outputs.pop(name, None)
         if not self.outputs:
             raise NotDifferentiable(f"{self.who} has no float output; return or assign a float")
         if not self.inputs:
             raise NotDifferentiable(f"{self.who} has no float input to differentiate by; add one")
-
-    def _passive_tables(self, program: Program) -> set[str]:
-        """Gives the tables that have no derivative and need none, such as one of worst errors."""
-        contested = {slot for slot, name in changes(program.body) if name in COMPARING_ATOMICS}
-        reached = varied(program, self.inputs.keys() - contested) if contested else set()
-        return {name for name in contested if Changes(name) not in reached}
 
     def _is_input(self, slot: Slot) -> bool:
         """Tells whether the slot's first value can count: it is not just overwritten."""

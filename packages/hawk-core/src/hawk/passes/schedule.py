@@ -33,9 +33,11 @@ __all__ = [
     "RESUMED",
     "SAVE_EVERY",
     "STEPS",
+    "STOP_STEPS",
     "advance",
     "final",
     "frames",
+    "one_step",
 ]
 
 # The slots that `advance` adds. No parameter can have these names.
@@ -50,6 +52,8 @@ RESUMED = (
 )
 #: What `STEPS` was in a run that is now made again.
 RECORDED_STEPS = Slot(".known", Role.INPUT, Type.I64)
+#: The state that `refine_stop` adds: the count of steps, with the share of the last that was made.
+STOP_STEPS = Slot("stop_steps", Role.MUTABLE, Type.FLOAT)
 
 _ONE = Const(Type.I64, 1)
 
@@ -129,15 +133,7 @@ def advance(
             rows.update(
                 {row: _replayed(builder, slot, row, number, rows[row]) for row in slot.rows}
             )
-        finished: Value = FALSE
-        for position, kernel in enumerate(kernels):
-            inliner = Inliner(builder, rows, builder.op("add", number, made), slots, arrays)
-            if mask := kernel.mask:
-                inliner.rows[mask.rows[0]] = finished
-            stored = unless_finished(inliner, at_position(count_draws(kernel), position))
-            if mask:
-                finished = stored.pop(mask.rows[0], finished)
-            rows.update(stored)
+        finished = _in_turn(builder, kernels, rows, builder.op("add", number, made), slots, arrays)
         again = TRUE if counted else builder.op("not", finished)
         clock = saver.tick(*values[len(carried) : -1]) if kept else ()
         return [again, *(rows[row] for row in carried), *clock, finished]
@@ -160,6 +156,45 @@ def advance(
         added += (frames(slot)._replace(role=Role.SERIES) for slot in state)
     every = (*slots, *map(frames, kept), *added, FINISHED, STEPS)
     return Program("+".join(kernel.name for kernel in kernels), every, body, stores)
+
+
+def _in_turn(
+    builder: Builder,
+    kernels: Sequence[Program],
+    rows: dict[Row, Value],
+    step: Value | None,
+    slots: Sequence[Slot],
+    arrays: Mapping[Scratch, Scratch] = {},
+) -> Value:
+    """Writes each kernel in order, updates the `rows`, and gives whether the sample has finished."""
+    finished: Value = FALSE
+    for position, kernel in enumerate(kernels):
+        inliner = Inliner(builder, rows, step, slots, arrays)
+        if mask := kernel.mask:
+            inliner.rows[mask.rows[0]] = finished
+        stored = unless_finished(inliner, at_position(count_draws(kernel), position))
+        if mask:
+            finished = stored.pop(mask.rows[0], finished)
+        rows.update(stored)
+    return finished
+
+
+def one_step(kernels: Sequence[Program]) -> Program:
+    """Gives the one kernel that does a step of a simulation of these. Its draws are counted."""
+    merged: dict[str, Slot] = {}
+    for slot in (slot for kernel in kernels for slot in kernel.slots if not slot.role.is_mask):
+        if slot.name not in merged or slot.role.is_mutable:
+            merged[slot.name] = slot
+    builder, slots, in_memory = Builder(), [*merged.values()], slots_in_memory(*kernels)
+    loads = load_all(builder, [slot for slot in slots if slot.name not in in_memory])
+    rows, kernels = dict(loads), [to_memory(kernel, in_memory) for kernel in kernels]
+    finished = _in_turn(builder, kernels, rows, None, slots)
+    stores = {row: value for row, value in rows.items() if value is not loads[row]}
+    if mask := next((kernel.mask for kernel in kernels if kernel.mask), None):
+        slots.append(mask._replace(role=Role.MASK))
+        stores[mask.rows[0]] = finished
+    name, body = "+".join(k.name for k in kernels), builder.block.region([*stores.values()])
+    return Program(name, (*slots,), body, (*stores,))
 
 
 def _replayed(builder: Builder, slot: Slot, row: Row, frame: Value, carried: Value) -> Value:

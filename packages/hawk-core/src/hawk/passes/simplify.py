@@ -22,11 +22,16 @@ def simplify(program: Program) -> Program:
 
 def drop_dead_code(program: Program) -> Program:
     """Drops what no store or effect needs, and the stores to scratch that nothing loads."""
-    needs: _Needs = defaultdict(list)
-    _trace(program.body, needs, ())
     arrays = (slot.array for slot in program.slots if slot.shape and slot.role.is_written)
-    live = reachable([Category.EFFECT, *program.body.yields, *arrays], needs)
+    live = reachable([Category.EFFECT, *program.body.yields, *arrays], needs_of(program.body))
     return replace(program, body=_sweep(program.body, live, [True] * len(program.stores)))
+
+
+def needs_of(body: Region) -> _Needs:
+    """Gives what each value and each array is made from, with what decides whether it is made."""
+    needs: _Needs = defaultdict(list)
+    _trace(body, needs, ())
+    return needs
 
 
 def _purpose(op: Op) -> Hashable:

@@ -17,7 +17,7 @@ from hawk.running.deployment import Deployment
 from hawk.running.job import Job, run_job
 from hawk.running.options import OPTIONS, Settings, split_options, switch, whole_number, wrt_names
 from hawk.running.planes import Use
-from hawk.running.steps import simulation_step
+from hawk.running.steps import refined_step, simulation_step
 
 __all__ = [
     "OPTIONS",
@@ -39,6 +39,7 @@ __all__ = [
     "discovery",
     "draws",
     "drive",
+    "refined_step",
     "run_job",
     "schedule",
     "simulation_step",

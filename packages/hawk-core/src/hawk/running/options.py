@@ -56,11 +56,11 @@ def switch(who: str, name: str, value: object) -> bool | None:
     return None if value is None else bool(value)
 
 
-def wrt_names(who: str, wrt: object) -> list[str]:
-    """Checks `wrt`, and gives it as a list."""
+def wrt_names(who: str, wrt: object, option: str = "wrt") -> list[str]:
+    """Checks `wrt` or another option of its kind, and gives it as a list."""
     listed = [wrt] if isinstance(wrt, str) or not isinstance(wrt, Iterable) else [*wrt]
     if not listed or not all(isinstance(name, str) for name in listed):
-        raise BadType(f"{who}: wrt is {reprlib.repr(wrt)}; give one or more names, or None for all")
+        raise BadType(f"{who}: {option} is {reprlib.repr(wrt)}; give one or more names")
     return [*map(str, listed)]
 
 

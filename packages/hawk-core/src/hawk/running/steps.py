@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from hawk.ir import Element, Program, Role, Slot, ops_named
 from hawk.ir.memory import MUTABLE_ROLES
 from hawk.passes.derived_draws import DrawRelation, are_distinct_seeds, draw_relation
 from hawk.passes.draws import seeded_ops
+from hawk.passes.schedule import one_step
 
 
 class Step(NamedTuple):
@@ -45,6 +47,20 @@ def simulation_step(kernels: Sequence[Definition]) -> Step:
         _merged_defaults(signatures, masks),
     )
     return Step(programs, signature, masks)
+
+
+def refined_step(kernels: Sequence[Definition]) -> Step:
+    """Gives the step of these kernels for `refine_stop`: one program, with `stop_steps` as state."""
+    from hawk.autodiff.stepping import with_state_tangents
+    from hawk.passes.stops.refining import refined
+
+    _, signature, masks = simulation_step(kernels)
+    (step,) = with_state_tangents(kernels, lambda programs: refined(one_step(programs)))
+    known = {*signature.names, *masks}
+    slots = *signature.slots, *(slot for slot in step.program.slots if slot.name not in known)
+    return Step(
+        (replace(step.program, name=signature.name),), signature._replace(slots=slots), masks
+    )
 
 
 def _require_step(program: Program) -> None:

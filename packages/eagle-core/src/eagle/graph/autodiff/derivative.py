@@ -1,4 +1,4 @@
-"""The `Derivative` protocol: what a leaf saves before a run, and how gradients pass through it."""
+"""The `Derivative` protocol: what a leaf saves before a run, and how derivatives pass through it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -66,6 +66,12 @@ class Derivative(ABC, Generic[Saved]):
         self, saved: Saved, varied: Collection[str], shadows: Shadows, vjps: Mapping[str, Rule]
     ) -> None:
         """Moves the gradients of what a run wrote to those of the `varied` planes that it read."""
+
+    @abstractmethod
+    def push_forward(
+        self, saved: Saved, varied: Collection[str], shadows: Shadows, jvps: Mapping[str, Rule]
+    ) -> None:
+        """Makes the tangents of what a run wrote, from those of the `varied` planes that it read."""
 
 
 def _declared(reads: Mapping[str, Array], writes: Mapping[str, Array]) -> list[Plane]:

@@ -1,4 +1,4 @@
-"""The derivative of a bound kernel: its reverse is one launch of the kernel's adjoint."""
+"""The derivative of a bound kernel: in either mode it is one launch of a derived program."""
 
 import weakref
 from collections.abc import Collection, Mapping
@@ -9,10 +9,11 @@ import numpy as np
 from eagle.graph.autodiff.derivative import Derivative, Plane, Snapshot
 from eagle.graph.autodiff.shadows import Shadows
 from eagle.plans.binding import Binding
+from eagle.plans.forwarding import Forward
 from eagle.plans.reversing import Reversal
 from eagle.records import Rule, Shape
 from eagle.records.gradients import accumulate, pairwise_sum, strong_zeros, unbroadcast
-from hawk.arrays import as_array, overlap
+from hawk.arrays import as_array, overlap, transfers
 from hawk.autodiff import adjoints
 from hawk.errors import NotDifferentiable
 from hawk.ir import Array, Role, Slot
@@ -82,7 +83,8 @@ class KernelDerivative(Derivative[_Saved]):
         checked = self._checked._replace(arrays=arrays, samples=samples)
         reversal = Reversal(deployment, program, program.name, checked, step, is_signed=True)
         weights = reversal.weights([name for name in sources if self._is_shared(name)])
-        apart = {n: self._blank(n, arrays[n].shape, samples) for n in sources if n not in weights}
+        saved = saved._replace(arrays=arrays)
+        apart = {n: self._zeros(self._shape(n, saved)) for n in sources if n not in weights}
         try:
             sums = reversal.run([*in_place, *apart], in_place, in_place | apart, weights)
         except NotDifferentiable as error:
@@ -94,6 +96,31 @@ class KernelDerivative(Derivative[_Saved]):
                     accumulate(target, unbroadcast(sums[name], target.shape))
                 else:
                     _collect(target, apart[name])
+
+    def push_forward(
+        self, saved: _Saved, varied: Collection[str], shadows: Shadows, jvps: Mapping[str, Rule]
+    ) -> None:
+        # The tangents of what it wrote change in place, and may overlap those of what it read.
+        deployment, (arrays, step, samples) = self._deployment, saved
+        dots = self._cut({name: shadows[array] for name, array in self.writes.items()}, samples)
+        outputs = [*dots]
+        for name in {*varied} - dots.keys():
+            dot, shape = transfers.copied(shadows[self.reads[name]]), self._shape(name, saved)
+            dots[name] = np.broadcast_to(
+                dot[..., None] if dot.ndim < len(shape) else dot[..., : shape[-1]], shape
+            )
+        inputs = [name for name in dots if self._slots[name].role is not Role.RESULT]
+        checked = self._checked._replace(arrays=arrays, samples=samples)
+        launch = Forward(deployment, deployment.program, deployment.program.name, checked, step)
+        try:
+            launch.run(inputs, outputs, dots, is_signed=True)
+        except NotDifferentiable as error:
+            raise NotDifferentiable(f"node {self.name!r}: {error}") from None
+
+    def _shape(self, name: str, saved: _Saved) -> Shape:
+        """Gives the shape of an argument's derivative. Even a param has one for each sample."""
+        is_param = name in self._slots and self._slots[name].role is Role.PARAM
+        return (*saved.arrays[name].shape, saved.samples) if is_param else saved.arrays[name].shape
 
     def _is_shared(self, name: str) -> bool:
         """Tells whether an argument is only read, and is the same for all samples."""
@@ -112,11 +139,6 @@ class KernelDerivative(Derivative[_Saved]):
         """Gives one item of a table as a plane, with the same value for each sample."""
         value = _item(saved.arrays[table], index)
         return np.broadcast_to(self._zeros(()) if value is None else value, (saved.samples,))
-
-    def _blank(self, name: str, shape: Shape, samples: int) -> Array:
-        """Makes room for an argument's gradient. Even a param has one for each sample."""
-        is_param = name in self._slots and self._slots[name].role is Role.PARAM
-        return self._zeros((*shape, samples) if is_param else shape)
 
     def _zeros(self, shape: Shape) -> Array:
         return strong_zeros(self._checked.device, shape, self._checked.precision.dtype)

@@ -1,15 +1,31 @@
-"""The derivative of an opaque node, which is the rule that the user gives for it."""
+"""The derivative of an opaque node, which is the rule that the user gives for each mode."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from eagle.graph.autodiff.derivative import Derivative, Snapshot
 from eagle.graph.autodiff.shadows import Shadows
-from eagle.records import WHO, Rule, shaped
+from eagle.records import FORWARD, REVERSE, Rule, shaped
 from eagle.records.gradients import accumulate, exported, imported, is_strong_zero, source_of, take
+from hawk.arrays import transfers
 from hawk.errors import BadType, NotDifferentiable, UnknownName
 from hawk.ir import Array
 
 _Arrays = Mapping[str, Array]
+
+
+class _Mode(NamedTuple):
+    """The words of one mode. Its rule gets the derivatives `given`, and returns those of a `side`."""
+
+    who: str
+    option: str
+    derivative: str
+    given: str
+    side: str
+
+
+_REVERSE = _Mode(REVERSE, "vjps", "gradient", "cotangents", "read")
+_FORWARD = _Mode(FORWARD, "jvps", "tangent", "tangents", "write")
 
 
 class OpaqueDerivative(Derivative[_Arrays]):
@@ -19,8 +35,7 @@ class OpaqueDerivative(Derivative[_Arrays]):
 
     def __init__(self, name: str, reads: _Arrays, writes: _Arrays, *, is_undeclared: bool) -> None:
         super().__init__(name, reads, writes)
-        self._primals, self.is_undeclared = reads, is_undeclared
-        self._who = f"{WHO}: node {name!r}"
+        self._primals, self._written, self.is_undeclared = reads, writes, is_undeclared
 
     def save(self, snapshot: Snapshot) -> _Arrays:
         if not (self.reads and self.writes):  # then no gradient passes through it
@@ -30,57 +45,88 @@ class OpaqueDerivative(Derivative[_Arrays]):
     def pull_back(
         self, saved: _Arrays, varied: Collection[str], shadows: Shadows, vjps: Mapping[str, Rule]
     ) -> None:
+        self._require_declared(_REVERSE)
+        bars = {name: take(shadows[a]) for name, a in _floats(self.writes).items()}
+        if varied and not all(map(is_strong_zero, bars.values())):
+            targets = {name: self.reads[name] for name in varied}
+            found = self._apply(_REVERSE, vjps, saved, bars, self.writes, targets)
+            for name, bar in found.items():
+                accumulate(shadows[targets[name]], imported(bar, targets[name]))
+
+    def push_forward(
+        self, saved: _Arrays, varied: Collection[str], shadows: Shadows, jvps: Mapping[str, Rule]
+    ) -> None:
+        self._require_declared(_FORWARD)
+        dots = {name: transfers.copied(shadows[a]) for name, a in _floats(self.reads).items()}
+        for array in _floats(self.writes).values():
+            take(shadows[array])
+        if not all(map(is_strong_zero, dots.values())):
+            found = self._apply(_FORWARD, jvps, saved, dots, self.reads, self.writes)
+            for name, dot in found.items():
+                transfers.assign(shadows[self.writes[name]], imported(dot, self.writes[name]))
+
+    def _require_declared(self, mode: _Mode) -> None:
         if self.is_undeclared:
             raise NotDifferentiable(
-                f"{self._who} declares nothing, so it may change any array; wrap it in "
-                "eagle.graph.opaque(function, reads={...}, writes={...}), which may be empty"
+                f"{mode.who}: node {self.name!r} declares nothing, so it may change any array; wrap "
+                "it in eagle.graph.opaque(function, reads={...}, writes={...}), which may be empty"
             )
-        bars = {name: take(shadows[a]) for name, a in self.writes.items() if a.dtype.kind == "f"}
-        if not varied or all(map(is_strong_zero, bars.values())):
-            return
-        for name in varied:
-            if (dtype := self.reads[name].dtype).kind != "f":
-                raise NotDifferentiable(
-                    f"{self._who} reads {name!r}, which holds {dtype}, and gradients pass only "
-                    "through floats; declare a view of it as floats, in every node that uses it"
-                )
-        if self.name not in vjps:
-            raise NotDifferentiable(
-                f"{self._who} is opaque, and the gradient passes through it; give its rule, as "
-                f"vjps={{{self.name!r}: rule}}, where rule(primals, cotangents) returns a dict"
-            )
-        found = self._apply(vjps[self.name], saved, bars)
-        for name, bar in self._checked(found, varied).items():
-            accumulate(shadows[self.reads[name]], imported(bar, self.reads[name]))
 
-    def _apply(self, rule: Rule, saved: _Arrays, bars: _Arrays) -> object:
-        """Calls the rule with copies, so that it may write to them."""
+    def _apply(
+        self,
+        mode: _Mode,
+        rules: Mapping[str, Rule],
+        saved: _Arrays,
+        given: _Arrays,
+        sources: _Arrays,
+        targets: _Arrays,
+    ) -> _Arrays:
+        """Calls the rule with copies, so that it may write to them. It answers for the `targets`."""
+        who = f"{mode.who}: node {self.name!r}"
+        for name, array in targets.items():
+            if array.dtype.kind != "f":
+                raise NotDifferentiable(
+                    f"{who} {mode.side}s {name!r}, which holds {array.dtype}, and {mode.derivative}s "
+                    "pass only through floats; declare a view of it as floats, in every node that "
+                    "uses it"
+                )
+        if self.name not in rules:
+            raise NotDifferentiable(
+                f"{who} is opaque, and the {mode.derivative} passes through it; give its rule, as "
+                f"{mode.option}={{{self.name!r}: rule}}, where rule(primals, {mode.given}) returns "
+                "a dict"
+            )
         primals = {
             name: exported(array, array.dtype, source_of(self._primals[name]), is_gradient=False)
             for name, array in saved.items()
         }
-        cotangents = {
-            name: exported(bar, bar.dtype, source_of(self.writes[name]))
-            for name, bar in bars.items()
-        }
+        copies = {name: exported(d, d.dtype, source_of(sources[name])) for name, d in given.items()}
         try:
-            return rule(primals, cotangents)
+            found = rules[self.name](primals, copies)
         except Exception as error:
-            error.add_note(f"{self._who}: its rule raised this")
+            error.add_note(f"{who}: its rule raised this")
             raise
+        return self._checked(mode, found, targets)
 
-    def _checked(self, found: object, varied: Collection[str]) -> _Arrays:
+    def _checked(self, mode: _Mode, found: object, targets: _Arrays) -> _Arrays:
         """Reads what the rule returned."""
-        who = f"{WHO}: the rule of node {self.name!r}"
-        remedy = f"return a dict with a gradient, or None, for {', '.join(map(repr, varied))}"
+        who, listed = f"{mode.who}: the rule of node {self.name!r}", ", ".join(map(repr, targets))
+        remedy = f"return a dict with a {mode.derivative}, or None, for {listed}"
         if not isinstance(found, Mapping):
             raise BadType(f"{who} returned a {type(found).__name__}; {remedy}")
-        if odd := [name for name in found if name not in self._primals]:
-            raise UnknownName(f"{who} returned {odd[0]!r}, which the node does not read; {remedy}")
-        if missing := [name for name in varied if name not in found]:
+        declared = self._primals if mode is _REVERSE else self._written
+        if odd := [name for name in found if name not in declared]:
+            raise UnknownName(
+                f"{who} returned {odd[0]!r}, which the node does not {mode.side}; {remedy}"
+            )
+        if missing := [name for name in targets if name not in found]:
             raise NotDifferentiable(f"{who} returned nothing for {missing[0]!r}; {remedy}")
         return {
-            name: shaped(who, name, found[name], self.reads[name].shape)
-            for name in varied
+            name: shaped(who, name, found[name], array.shape)
+            for name, array in targets.items()
             if found[name] is not None
         }
+
+
+def _floats(arrays: _Arrays) -> _Arrays:
+    return {name: array for name, array in arrays.items() if array.dtype.kind == "f"}

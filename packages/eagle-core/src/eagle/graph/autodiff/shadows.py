@@ -9,7 +9,6 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from eagle.graph.bytesets import clusters
-from eagle.records import WHO
 from eagle.records.gradients import STRONG_ZERO, strong_zeros
 from hawk.arrays import address, device_of, layout_of, overlap, transfers
 from hawk.backend import DeviceArray
@@ -42,7 +41,7 @@ class Span:
             for (name, a), (other, b) in itertools.product(ones, others):
                 if "f" in (a.dtype.kind, b.dtype.kind) and overlap(a, b):
                     raise NotDifferentiable(
-                        f"{WHO}: {name!r} and {other!r} read the same bytes as different numbers, "
+                        f"eagle.diff: {name!r} and {other!r} read the same bytes as different numbers, "
                         "which has no derivative; give each its own array"
                     )
 

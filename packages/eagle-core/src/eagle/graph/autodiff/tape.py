@@ -1,7 +1,7 @@
 """The record of a graph's launch: each leaf that ran, with copies of what it read."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from eagle.graph.autodiff.derivative import Derivative
@@ -79,6 +79,18 @@ class Tape:
             if varied:
                 reached |= written
 
+    def leading_to(
+        self, outputs: Collection[Quantity], active: Iterable[tuple[_Run, list[str]]]
+    ) -> list[tuple[_Run, list[str]]]:
+        """Keeps those of the `active` runs on which some outputs may depend."""
+        span, kept = self.graph.span, []
+        needed = {span(self.arrays[quantity]) for quantity in outputs}
+        for (leaf, saved), varied in reversed([*active]):
+            if leaf.is_undeclared or not needed.isdisjoint(map(span, leaf.writes.values())):
+                kept.append(((leaf, saved), varied))
+                needed.update(map(span, leaf.reads.values()))
+        return kept[::-1]
+
 
 class GraphRecord(Record):
     """A finished tape, as `eagle.diff` takes it."""
@@ -106,3 +118,19 @@ class GraphRecord(Record):
             bar = unbroadcast(shadows[array], quantity.gradient_shape or ())
             found[quantity] = exported(bar, array.dtype, None if is_value else source_of(array))
         return found
+
+    def _tangents(
+        self,
+        tangents: Sequence[tuple[Quantity, Array]],
+        wanted: Collection[Quantity],
+        jvps: Mapping[str, Rule],
+    ) -> dict[Quantity, Any]:
+        tape, arrays, shadows = self._tape, self._tape.arrays, Shadows(self._tape.graph.spans)
+        for quantity, tangent in tangents:
+            accumulate(shadows[arrays[quantity]], imported(tangent, arrays[quantity]))
+        for (leaf, saved), varied in tape.leading_to(wanted, tape.active([q for q, _ in tangents])):
+            leaf.push_forward(saved, varied, shadows, jvps)
+        return {
+            quantity: exported(shadows[array], array.dtype, source_of(array))
+            for quantity, array in zip(wanted, map(arrays.__getitem__, wanted), strict=True)
+        }

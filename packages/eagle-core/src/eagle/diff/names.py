@@ -1,0 +1,141 @@
+"""The names by which a user calls the quantities of a run, and the arrays that come with them."""
+
+import reprlib
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from eagle.records import Quantity, Record, Rule, Shape, shaped
+from hawk.arrays import Argument, labels_of, require_same_labels
+from hawk.errors import BadType, NotDifferentiable, UnknownName, can_call, suggestion
+from hawk.ir import Array
+from hawk.running import wrt_names
+
+
+class Side(NamedTuple):
+    """The inputs or the outputs of a run. `what` is an array of theirs, as errors call it."""
+
+    what: str
+    #: Gives the shape of a quantity there, or None if it is not on this side.
+    shape: Callable[[Quantity], Shape | None]
+
+    @classmethod
+    def inputs(cls, what: str) -> "Side":
+        return cls(what, lambda quantity: quantity.gradient_shape)
+
+    @classmethod
+    def outputs(cls, what: str) -> "Side":
+        return cls(what, lambda quantity: quantity.seed_shape)
+
+
+class Names:
+    """Finds the quantities of a record for `who`, which is one of `eagle.diff`'s functions."""
+
+    def __init__(self, who: str, record: object) -> None:
+        if not isinstance(record, Record):
+            remedy = (
+                "pass its .record"
+                if hasattr(record, "record")
+                else "simulate with record=True, or launch a graph after build(record=True)"
+            )
+            raise BadType(f"{who}: {reprlib.repr(record)} is no record; {remedy}")
+        self.who, self._labels = who, record._labels
+        self._labelled, self._opaque = record._labelled, record._opaque
+        self._meanings: dict[str, dict[Quantity, str]] = defaultdict(dict)
+        theirs = {label.plane for label in self._labels if not label.is_ours}
+        for node, plane, quantity, is_ours in self._labels:
+            full = f"{node}.{plane}"
+            for name in (full,) if is_ours and plane in theirs else (full, plane):
+                self._meanings[name].setdefault(quantity, full)
+
+    def listed(self, side: Side) -> dict[str, Quantity]:
+        """Gives the float quantities of a side, each by its shortest name."""
+        named = {label.quantity for label in self._labels if not label.is_ours}
+        found = {}
+        for node, plane, quantity, is_ours in self._labels:
+            is_there = quantity.is_float and side.shape(quantity) is not None
+            if is_there and not (is_ours and quantity in named):
+                is_plain = [*self._meanings.get(plane, ())] == [quantity]
+                found[plane if is_plain else f"{node}.{plane}"] = quantity
+        return found
+
+    def find(self, side: Side, name: object) -> Quantity:
+        who, what = self.who, side.what
+        meanings = self._meanings.get(name, {}) if isinstance(name, str) else {}
+        if len(meanings) > 1:
+            options = " or ".join(map(repr, meanings.values()))
+            raise UnknownName(f"{who}: {what} {name!r} could be several arrays; write {options}")
+        for quantity in meanings:
+            if not quantity.is_float:
+                raise NotDifferentiable(
+                    f"{who}: {what} {name!r} holds integers or bools, which have no derivative; "
+                    "leave it out, or declare it a float"
+                )
+            if side.shape(quantity) is not None:
+                return quantity
+        known = self.listed(side)
+        hint = "" if meanings else suggestion(str(name), known)
+        hint = hint or f"; give one of {', '.join([*known][:20])}"
+        raise UnknownName(f"{who}: this run has nothing for {what} {name!r}{hint}")
+
+    def chosen(self, side: Side, option: str, names: object) -> dict[str, Quantity]:
+        """Finds the quantities that an option names."""
+        return {name: self.find(side, name) for name in wrt_names(self.who, names, option)}
+
+    def given(self, side: Side, option: str, arrays: object) -> list[tuple[Quantity, Array]]:
+        """Reads the arrays of an option, each of which has the shape of the quantity it names."""
+        if not isinstance(arrays, Mapping):
+            raise BadType(f"{self.who}: {option} must name each array, as in {{'x': np.ones(n)}}")
+        found, labelled = [], [*self._labelled]
+        for name, value in arrays.items():
+            quantity = self.find(side, name)
+            shape, slot = side.shape(quantity), quantity.slot
+            found.append((quantity, shaped(f"{self.who}: the {option}", name, value, shape, slot)))
+            is_table = bool(slot and slot.role.is_shared)
+            labelled += labels_of(self.who, [Argument(name, value, not is_table, is_table)])
+        require_same_labels(self.who, labelled)
+        return found
+
+    def rules(self, option: str, rules: object) -> Mapping[str, Rule]:
+        """Checks the rules of an option, which are by the names of opaque nodes."""
+        who = self.who
+        if rules is None:
+            return {}
+        if not isinstance(rules, Mapping):
+            raise BadType(f"{who}: {option} must name each node, as in {{'damp': rule}}")
+        for name, rule in rules.items():
+            if name not in self._opaque:
+                hint = suggestion(str(name), self._opaque) or "; leave it out"
+                raise UnknownName(
+                    f"{who}: {option} has {name!r}, which is no opaque node of this run{hint}"
+                )
+            if not can_call(rule):
+                raise BadType(f"{who}: {option}[{name!r}] is {reprlib.repr(rule)}; give a function")
+        return rules
+
+
+class Found(dict[str, Any]):
+    """A dict that also answers to the other names of its arrays, which an `option` has chosen."""
+
+    def __init__(
+        self,
+        names: Names,
+        side: Side,
+        option: str,
+        keys: Mapping[str, Quantity],
+        found: Mapping[Quantity, Any],
+    ) -> None:
+        super().__init__({key: found[quantity] for key, quantity in keys.items()})
+        self._names, self._side, self._option, self._found = names, side, option, found
+
+    def __missing__(self, key: str) -> Any:
+        quantity = self._names.find(self._side, key)
+        if quantity not in self._found:
+            raise UnknownName(
+                f"{self._names.who}: {self._side.what} {key!r} was not asked for; "
+                f"add it to {self._option}"
+            )
+        return self._found[quantity]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return dict, (dict(self),)

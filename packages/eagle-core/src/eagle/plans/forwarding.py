@@ -1,0 +1,116 @@
+"""Takes tangents forward through a finished launch: one direction, or all those of a Jacobian."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from eagle.plans.calls import require_memory
+from eagle.records import JACOBIAN, Shape
+from hawk.arrays import transfers
+from hawk.autodiff import tangents
+from hawk.ir import Array, Program
+from hawk.running import Checked, Deployment, Job, run_job
+
+# So many directions are written out side by side. More are loops, whose code does not grow.
+_MOST_WRITTEN = 16
+
+
+class Forward(NamedTuple):
+    """A finished launch of a program, to take tangents through."""
+
+    deployment: Deployment
+    program: Program
+    who: str
+    checked: Checked
+    step: int = 0
+
+    def run(
+        self,
+        inputs: Collection[str],
+        outputs: Collection[str],
+        dots: Mapping[str, Array],
+        *,
+        is_signed: bool = False,
+    ) -> None:
+        """Makes the `dots` of the outputs from those of the inputs."""
+        sides = (tuple(sorted(inputs)),), tuple(sorted(outputs))
+        program = self.deployment.once(
+            tangents.tangent, self.program, self.who, *sides, is_signed=is_signed
+        )
+        self._launch(program, {tangents.dot_of(name): dot for name, dot in dots.items()})
+
+    def jacobians(
+        self, outputs: Mapping[str, Shape], inputs: Mapping[str, Shape]
+    ) -> dict[tuple[str, str], Array]:
+        """Gives each sample's slopes of each output by each input. The shapes are one sample's."""
+        owners = [name for name, shape in inputs.items() for _ in range(math.prod(shape))]
+        dots = self._seeded(outputs, inputs, owners)
+        if len(owners) > _MOST_WRITTEN:
+            sides = (*inputs,), (*outputs,), len(owners)
+            program = self.deployment.once(
+                tangents.in_all_directions, self.program, self.who, *sides
+            )
+            planes = {
+                slot.name: math.prod(slot.shape) for slot in self.program.slots if not slot.axes
+            }
+            arrays = {
+                tangents.dot_of(name): dot.reshape(len(dot), planes[name], dot.shape[-1])
+                if name in planes
+                else dot
+                for name, dot in dots.items()
+            }
+            self._launch(program, arrays)
+        elif owners:
+            directions = tuple((owner,) for owner in owners)
+            program = self.deployment.once(
+                tangents.tangent, self.program, self.who, directions, (*outputs,)
+            )
+            numbers = range(len(owners))
+            self._launch(
+                program, {tangents.dot_of(n, i): dots[n][i] for n in dots for i in numbers}
+            )
+
+        blocks, first = {}, 0
+        for name, shape in inputs.items():
+            for output in outputs:
+                part = dots[output][first : first + math.prod(shape)]
+                axes = range(len(shape))
+                places = [len(outputs[output]) + axis for axis in axes]
+                blocks[output, name] = np.moveaxis(
+                    part.reshape(*shape, *part.shape[1:]), axes, places
+                )
+            first += math.prod(shape)
+        return blocks
+
+    def _seeded(
+        self, outputs: Mapping[str, Shape], inputs: Mapping[str, Shape], owners: list[str]
+    ) -> dict[str, Array]:
+        """Gives each slot's tangents, with the directions first. Each direction changes one number."""
+        checked, count, dtype = self.checked, len(owners), self.checked.precision.dtype
+        shapes = {name: (count, *shape, checked.samples) for name, shape in outputs.items()}
+        what, remedy = f"{count:,} directions", "name less in of or wrt, or use eagle.diff.reverse"
+        require_memory(JACOBIAN, what, [(*s, 2 * dtype.itemsize) for s in shapes.values()], remedy)
+        device = None if checked.like is None else checked.device
+        dots = {name: transfers.zeros(device, shape, dtype) for name, shape in shapes.items()}
+
+        spike = np.zeros(2 * count + 1, dtype)
+        spike[count] = 1
+        identity, first = sliding_window_view(spike, count)[count:0:-1], 0
+        tables = {slot.name for slot in self.program.slots if slot.axes and slot.role.is_shared}
+        for name, shape in inputs.items():
+            seeds = identity[:, first : first + math.prod(shape)].reshape(count, *shape)
+            first += math.prod(shape)
+            if name not in tables:
+                seeds = np.broadcast_to(seeds[..., None], (*seeds.shape, checked.samples))
+            if name in dots:
+                transfers.assign(dots[name], seeds)
+            else:
+                dots[name] = seeds
+        return dots
+
+    def _launch(self, program: Program, dots: Mapping[str, Array]) -> None:
+        checked = self.checked._replace(arrays={**self.checked.arrays, **dots})
+        run_job(Job.of(self.deployment.compiled(program, checked), checked), self.step)

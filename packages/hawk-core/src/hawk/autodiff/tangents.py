@@ -1,0 +1,103 @@
+"""Programs that take tangents forward: through a finished launch, or beside a kernel's own work."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from hawk.autodiff.effects import passive_tables
+from hawk.autodiff.forward import push_forward, with_tangents
+from hawk.autodiff.functions.spreading import spread
+from hawk.autodiff.request import Request
+from hawk.ir import Const, Element, Op, Program, Role, Row, Scratch, Slot, Type, Value
+from hawk.ir.builder import Builder
+from hawk.ir.copier import Copier
+from hawk.passes.draws import count_draws
+
+__all__ = ["dot_of", "in_all_directions", "linearized", "tangent"]
+
+
+def dot_of(name: str, direction: int = 0) -> str:
+    """Gives the name of the slot that holds a slot's tangent. No parameter can have it."""
+    return f"{name}.dot{direction}"
+
+
+def tangent(
+    program: Program,
+    name: str,
+    directions: Sequence[Collection[str]],
+    outputs: Collection[str],
+    *,
+    is_signed: bool = False,
+) -> Program:
+    """Gives the program from the tangents of a finished launch's inputs to those of its outputs.
+
+    Each direction names the inputs that it changes. No check is repeated.
+    """
+    passive = passive_tables(program, {slot for direction in directions for slot in direction})
+    requests = []
+    for number, inputs in enumerate(directions):
+        sides = (
+            {n: dot_of(n, number) for n in side if n not in passive} for side in (inputs, outputs)
+        )
+        requests.append(Request(f"{name} forward", *sides, checks=False, is_signed=is_signed))
+    return push_forward(program, *requests)
+
+
+def in_all_directions(
+    program: Program, name: str, inputs: Collection[str], outputs: Collection[str], count: int
+) -> Program:
+    """As `tangent`, with loops over `count` directions, which are the first axis of each tangent.
+
+    The tangent of a plane or a param has its items in a row, as a second axis.
+    """
+    program = tangent(program, name, [inputs], outputs)
+    names, builder = {*map(dot_of, {*inputs, *outputs})}, Builder()
+    dots = {slot.name: slot for slot in program.slots if slot.name in names}
+    direction = builder.variable(Type.I64)
+
+    def access(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:
+        match op.attribute:
+            case Element(slot) if slot in dots:
+                return builder.copy(op, [direction, *operands])
+            case Row(slot, component) if slot in dots:
+                operands = [Const(Type.I64, component)]
+            case Scratch(slot=str(slot)) if slot in dots:
+                pass
+            case _:
+                return None
+        name = "write" if not op.results else "peek" if dots[slot].role.is_written else "read"
+        return builder.copy(
+            op._replace(name=name, attribute=Element(slot, 0)), [direction, *operands]
+        )
+
+    for row, value in zip(
+        program.stores, Copier(builder, access).inline(program.body), strict=True
+    ):
+        component = Const(Type.I64, row.component)
+        builder.effect("write", direction, component, value, attribute=Element(row.slot, 0))
+    slots = (_with_directions(slot) if slot.name in dots else slot for slot in program.slots)
+    program = replace(program, slots=(*slots,), body=builder.block.region(()), stores=())
+    return spread(program, direction, Const(Type.I64, count), count)
+
+
+def _with_directions(slot: Slot) -> Slot:
+    if slot.axes:
+        return slot._replace(axes=slot.axes + 1)
+    role = Role.MUTABLE_SERIES if slot.role.is_written else Role.SERIES
+    return Slot(slot.name, role, slot.type, axes=2)
+
+
+def linearized(kernel: Program, names: Collection[str], suffix: str) -> Program:
+    """Gives the kernel that also takes the tangents of some arguments, and makes those of its outputs.
+
+    A tangent is declared as its value is, but that of a result is a `Mutable`.
+    """
+    floats = [slot for slot in kernel.slots if slot.type.is_float]
+    changing = {slot.name for slot in floats if slot.role.is_mutable or slot.name in names}
+    passive = passive_tables(kernel, changing).difference(names)
+    inputs = {s.name: s.name + suffix for s in floats if s.name in changing - passive}
+    written = (s.name for s in floats if s.role.is_written and s.name not in passive)
+    request = Request(kernel.name, inputs, {name: name + suffix for name in written})
+    program = with_tangents(count_draws(kernel), request)
+    params = {slot.name + suffix for slot in kernel.slots_of(Role.PARAM)}
+    slots = (s._replace(role=Role.PARAM) if s.name in params else s for s in program.slots)
+    return replace(program, slots=(*slots,))
