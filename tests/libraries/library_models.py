@@ -51,6 +51,18 @@ def flag(x: Scalar, done: Terminated):
     done = x > 0
 
 
+@hawk.kernel
+def logistic(rate: Param, x: Mutable[Scalar]):
+    x = rate * x * (1 - x)
+
+
+@hawk.kernel
+def sink(gravity: Param, h: Mutable[Scalar], v: Mutable[Scalar], done: Terminated):
+    v -= gravity * (1 + 0.01 * h * h)
+    h += v
+    done = h < 0
+
+
 SCALE, BLEND, TALLY, FLAG = eagle.deploy([scale, blend, tally, flag])
 PLACES = np.array([2, 0, 2])
 
@@ -83,4 +95,16 @@ WAYS = {
     "run": (blended, uniform(3, (2, 3), (), 4, (2, 3))),
     "simulate": (swung, uniform(3, (), (4, 3), 2, (2, 3))),
     "solve": (solved, uniform((2, 3), 3, ())),
+}
+
+
+def tallied(x, bins):
+    return TALLY.run(PLACES, x * x, bins * bins)
+
+
+#: Those that have derivatives of every order.
+SMOOTH_WAYS = {
+    "run": WAYS["run"],
+    "simulate": WAYS["simulate"],
+    "scatter": (tallied, uniform(3, 3)),
 }

@@ -1,11 +1,27 @@
-"""JAX's arrays in and out: eagerly, and under `jit`, `grad` and `vmap`."""
+"""JAX's arrays in and out: eagerly, and under its transforms."""
+
+import functools
+import gc
+import tracemalloc
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.test_util import check_grads
-from libraries.library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
+from libraries.library_models import (
+    BLEND,
+    FLAG,
+    SCALE,
+    SMOOTH_WAYS,
+    TALLY,
+    WAYS,
+    logistic,
+    pendulum,
+    scale,
+    sink,
+    wander,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eagle
@@ -38,6 +54,116 @@ def test_the_answer_is_jaxs_with_numpys_bits(way, staged):
 def test_check_grads(way):
     run, arrays = WAYS[way]
     check_grads(jax.jit(run), tuple(map(jnp.asarray, arrays)), order=1, modes=["rev"], eps=1e-6)
+
+
+@pytest.mark.parametrize("way", SMOOTH_WAYS)
+def test_check_grads_to_the_second_order_in_both_modes(way):
+    run, arrays = SMOOTH_WAYS[way]
+    check_grads(jax.jit(run), tuple(map(jnp.asarray, arrays)), order=2, eps=1e-6)
+
+
+@either
+def test_every_composition_of_modes_gives_the_derivatives_of_jaxs_own_code(staged):
+    def ours(p):
+        return (eagle.simulate(logistic, p[0], p[1:], max_steps=3).x ** 2).sum()
+
+    def theirs(p):
+        x = p[1:]
+        for _ in range(3):
+            x = p[0] * x * (1 - x)
+        return (x**2).sum()
+
+    p, forward, back = jnp.array([2.5, 0.2, 0.4]), jax.jacfwd, jax.jacrev
+    for modes in [forward], [back, back], [back, forward], [forward, back], [back, forward, back]:
+        derived = (functools.reduce(lambda f, mode: mode(f), modes, f) for f in (ours, theirs))
+        assert_allclose(staged(next(derived))(p), next(derived)(p), rtol=1e-11)
+
+
+@either
+@pytest.mark.parametrize("way", WAYS)
+def test_vmap_gives_the_bits_of_a_loop_whichever_argument_it_maps(way, staged):
+    run, arrays = WAYS[way]
+    for place, array in enumerate(arrays):
+
+        def both(x, place=place):
+            given = *arrays[:place], x, *arrays[place + 1 :]
+            outputs, pull = jax.vjp(run, *map(jnp.asarray, given))
+            return *outputs, *pull(outputs)
+
+        stack = jnp.stack([array, 1.1 * array], -1)
+        found = staged(jax.vmap(both, -1))(stack)
+        for item in range(2):
+            for ours, expected in zip(found, both(stack[..., item]), strict=True):
+                assert_allclose(ours[item], expected, rtol=1e-15)
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The samples of each run of a simulation that has any."""
+    counts, run_job = [], eagle.simulation.calls.run_job
+
+    def counted(job, **options):
+        counts.extend(filter(None, [job.arguments.samples]))
+        run_job(job, **options)
+
+    monkeypatch.setattr(eagle.simulation.calls, "run_job", counted)
+    return counts
+
+
+@either
+def test_vmap_is_one_run_unless_the_samples_draw(runs, staged):
+    def grown(rate, x):
+        return eagle.simulate(logistic, rate, x, max_steps=3).x
+
+    rates, x = jnp.linspace(2, 3, 5), jnp.full((4, 2), 0.25, np.float32)
+    found = staged(jax.vmap(jax.vmap(grown, (0, None)), (None, 0)))(rates, x).block_until_ready()
+    assert (found.shape, found.dtype, runs) == ((4, 5, 2), np.float32, [40])
+    assert_array_equal(found[3, 1], grown(rates[1], x[3]))
+
+    runs.clear()
+    wandered = staged(jax.vmap(lambda r: eagle.simulate(wander, r, max_steps=3).r))(
+        jnp.ones((3, 2))
+    )
+    assert_array_equal(wandered[0], wandered[2])
+    assert runs == [2, 2, 2]
+    assert jax.vmap(grown, (0, None))(rates[:0], x[0]).shape == (0, 2)
+
+
+def test_a_fault_under_vmap_names_the_sample_of_its_own_item():
+    run = jax.vmap(lambda i: BLEND.run(1.0, [1, 1], 1.0, [1, 2], [0, 1], i)[0])
+    with pytest.raises(hawk.Fault, match="in sample 1 of 'blend'"):
+        run(jnp.array([[0, 1], [0, 7]]))
+
+
+def test_a_fault_is_raised_from_no_pure_callback():
+    text = jax.jit(lambda x: SCALE.run(x, 1.0)).lower(jnp.ones(2)).as_text()
+    assert "callback" in text and "has_side_effect = true" in text
+
+
+def test_grad_without_jit_compiles_once_and_keeps_no_table(caplog):
+    def slope(table):
+        return jax.grad(lambda x: BLEND.run(x, [1, 1], 1.0, table, [0, 1], 0)[0].sum())(jnp.ones(2))
+
+    slope(np.ones(1 << 18))
+    tracemalloc.start()
+    try:
+        with jax.log_compiles():
+            for _ in range(10):
+                slope(np.ones(1 << 18))
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < 8 << 18
+    finally:
+        tracemalloc.stop()
+    assert not [record for record in caplog.records if "Compiling" in record.message]
+
+
+def test_a_resumed_run_with_a_refined_stop_has_second_derivatives():
+    def landing(height):
+        options = {"gravity": 1.0, "refine_stop": True}
+        half = eagle.simulate(sink, h=height, max_steps=3, **options)
+        return eagle.simulate(sink, max_steps=20, resume=half, **options).stop_steps
+
+    check_grads(landing, (jnp.array([2.5, 20.0]),), order=2, eps=1e-6)
 
 
 def test_grad_composes_with_jit_vmap_and_scan():
@@ -198,10 +324,13 @@ def test_what_a_trace_cannot_do_is_refused():
     for transform in (jax.grad, jax.jit):
         with pytest.raises(hawk.HawkError, match=r"'x' is being traced.*plan\.run"):
             transform(lambda x: scale(x, 1.0).sum())(x)
-    with pytest.raises(TypeError, match="forward-mode"):
-        jax.jvp(lambda x: SCALE.run(x, 1.0), (x,), (x,))
-    with pytest.raises(ValueError, match="do not support JVP"):
-        jax.grad(jax.grad(lambda a: SCALE.run(a * x, a).sum()))(1.0)
+
+    def solved(k):
+        return eagle.ode.solve(pendulum, (0, 1), [1, 0], (k,)).y_final.sum()
+
+    for transform in jax.jacfwd, jax.hessian:
+        with pytest.raises(TypeError, match="solve: has first derivatives in reverse mode only"):
+            transform(solved)(x)
 
 
 def test_a_traced_result_has_steps_and_no_status():

@@ -1,19 +1,36 @@
-"""Tensors in and out, with no copy, and `backward()` through every way to run."""
+"""Tensors in and out, with no copy, and derivatives and transforms through every way to run."""
 
 import array
 import gc
 import weakref
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from libraries.library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
+from libraries.library_models import (
+    BLEND,
+    FLAG,
+    SCALE,
+    SMOOTH_WAYS,
+    TALLY,
+    WAYS,
+    logistic,
+    pendulum,
+    scale,
+    wander,
+)
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import eagle
 import hawk
 from eagle.graph import opaque
 from eagle_interop.libraries import TORCH
+
+# torch's own import of its rules for forward mode gives this warning.
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 
 
 def tensor(*values, grad=False):
@@ -191,17 +208,118 @@ def test_what_has_no_gradient_is_refused_by_name_before_any_write():
     assert not y.any()
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")  # by torch's own import
-def test_other_modes_of_differentiation_are_refused_and_not_lost():
-    x = tensor(1, 2, grad=True)
-    with pytest.raises(hawk.HawkError, match="first derivatives only"):
-        torch.autograd.grad(SCALE.run(x, x[0]).sum(), x, create_graph=True)
-    for run in (scale, SCALE.run):
-        with forward_ad.dual_level(), pytest.raises(hawk.HawkError, match="'x' has a tangent"):
-            run(forward_ad.make_dual(tensor(1, 2), tensor(1, 1)), 1.0)
+def test_a_kernel_itself_refuses_what_it_would_lose():
+    with forward_ad.dual_level(), pytest.raises(hawk.HawkError, match="'x' has a tangent"):
+        scale(forward_ad.make_dual(tensor(1, 2), tensor(1, 1)), 1.0)
     for transform in (torch.func.jacrev, torch.func.vmap):
         with pytest.raises(hawk.HawkError, match=r"'x' belongs to a transform of torch\.func"):
-            transform(lambda x: SCALE.run(x, 1.0))(torch.ones(2, 2))
+            transform(lambda x: scale(x, 1.0))(torch.ones(2, 2))
+    with pytest.raises(hawk.HawkError, match=r"'x' is being traced by torch.*plan\.run"):
+        make_fx(lambda x: scale(x, 1.0))(torch.ones(2))
+
+
+def test_what_a_transform_cannot_do_is_refused():
+    with pytest.raises(ValueError, match="cannot write 'y'; pass a tensor"):
+        torch.func.vmap(lambda x: SCALE.run(x, 1.0, np.zeros(2)))(torch.ones(3, 2))
+    with pytest.raises(TypeError, match="solve: has first derivatives in reverse mode only"):
+        torch.func.hessian(lambda k: WAYS["solve"][0]([1, 0], k, 1.0)[0].sum())(tensor(1, 2))
+
+
+@pytest.mark.parametrize("way", SMOOTH_WAYS)
+def test_gradcheck_in_both_modes_and_to_the_second_order(way):
+    run, arrays = SMOOTH_WAYS[way]
+    options = {"atol": 1e-7, "rtol": 1e-5, "fast_mode": way != "scatter"}
+    assert torch.autograd.gradcheck(run, varied(arrays), check_forward_ad=True, **options)
+    assert torch.autograd.gradgradcheck(run, varied(arrays), check_fwd_over_rev=True, **options)
+
+
+def ours(p):
+    return (eagle.simulate(logistic, p[0], p[1:], max_steps=3).x ** 2).sum()
+
+
+def theirs(p):
+    x = p[1:]
+    for _ in range(3):
+        x = p[0] * x * (1 - x)
+    return (x**2).sum()
+
+
+func = torch.func
+TRANSFORMS = {
+    "grad": func.grad,
+    "jacrev": func.jacrev,
+    "jacfwd": func.jacfwd,
+    "hessian": func.hessian,
+    "jacrev twice": lambda f: func.jacrev(func.jacrev(f)),
+    "jacrev of jacfwd": lambda f: func.jacrev(func.jacfwd(f)),
+    "jacfwd twice": lambda f: func.jacfwd(func.jacfwd(f)),
+    "third": lambda f: func.jacfwd(func.hessian(f)),
+    "vmap": lambda f: lambda p: func.vmap(f, 1)(torch.stack([p, p / 2], 1)),
+    "vmap of grad": lambda f: lambda p: func.vmap(func.grad(f))(torch.stack([p, p / 2])),
+    "grad of vmap": lambda f: func.grad(lambda p: func.vmap(f)(torch.stack([p, p / 2])).sum()),
+    "create_graph": lambda f: lambda p: torch.autograd.functional.hessian(f, p),
+}
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_a_transform_gives_what_it_does_of_torchs_own_code(name):
+    p = tensor(2.5, 0.2, 0.4)
+    torch.testing.assert_close(TRANSFORMS[name](ours)(p), TRANSFORMS[name](theirs)(p))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_jacrev_and_vmap_of_every_argument(way):
+    run, arrays = WAYS[way]
+    inputs = tuple(map(torch.tensor, arrays))
+    found = func.jacrev(run, tuple(range(len(inputs))))(*inputs)
+    torch.testing.assert_close(found, torch.autograd.functional.jacobian(run, inputs))
+    mapped = func.vmap(run)(*(torch.stack([x * 1.1, x]) for x in inputs))
+    assert all(torch.equal(a[1], b) for a, b in zip(mapped, run(*inputs), strict=True))
+
+
+def test_a_second_derivative_through_a_write_in_place():
+    def grown(x):
+        return eagle.deploy(logistic).run(3.0, x.clone()).sum()
+
+    for hessian in func.hessian(grown), partial(torch.autograd.functional.hessian, grown):
+        assert hessian(tensor(1, 2)).tolist() == [[-6, 0], [0, -6]]
+
+
+@pytest.mark.parametrize("mode", ["real", "fake", "symbolic"])
+@pytest.mark.parametrize("function", [ours, func.grad(ours)], ids=["run", "grad"])
+def test_make_fx_has_an_opaque_operation_that_follows_its_inputs(function, mode):
+    traced, p = make_fx(function, tracing_mode=mode)(tensor(2, 0.1, 0.3)), tensor(2.5, 0.2, 0.4)
+    assert "eagle.run" in traced.code
+    assert torch.equal(traced(p), function(p))
+
+
+def test_a_trace_writes_in_place_and_has_a_gradient():
+    def twice(x, y):
+        SCALE.run(x * x, 2.0, y)
+        return y * 1
+
+    traced, x, y = make_fx(twice)(tensor(1, 2), tensor(0, 0)), tensor(3, 4, grad=True), tensor(1, 1)
+    traced(x, y).sum().backward()
+    assert (y.tolist(), x.grad.tolist()) == ([19, 33], [12, 16])
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # the tracer reads it at any break
+@pytest.mark.parametrize("way", WAYS)
+def test_compile_breaks_its_graph_at_a_run_and_traces_none_of_our_code(way):
+    run, arrays = WAYS[way]
+    torch._dynamo.reset()
+    compiled = torch.compile(lambda *given: run(*(2 * x for x in given))[0].sum(), backend="eager")
+    for factor in 0.5, 0.6:
+        one, other = (varied([factor * x for x in arrays]) for _ in range(2))
+        compiled(*one).backward()
+        run(*(2 * x for x in other))[0].sum().backward()
+        assert torch.equal(one[0].grad, other[0].grad)
+    files = {
+        Path(code().co_filename) for code in torch._dynamo.convert_frame.input_codes.seen if code()
+    }
+    assert Path(__file__) in files
+    # The entry itself, and the attribute of the result that the function reads afterwards.
+    assert {file.name for file in files if "packages" in file.parts} <= {"tracers.py", "results.py"}
 
 
 @pytest.mark.parametrize(

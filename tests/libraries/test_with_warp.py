@@ -212,9 +212,57 @@ def test_an_unfit_array_is_refused_by_name(make, words):
 def test_a_tape_does_not_silently_miss_our_launch():
     x = warped([1, 2], requires_grad=True)
     assert SCALE.run(x, 2.0).numpy().tolist() == [2, 4]
-    for run in (scale, SCALE.run):
+    bound = SCALE.bind(x, 2.0, warped([0, 0]))
+    graph = eagle.Graph().add(bound).build()
+    for run in (lambda: scale(x, 2.0), graph.launch, bound.limit(np.array([1])).launch):
         with wp.Tape(), pytest.raises(hawk.HawkError, match=r"'x' requires a gradient.*wp\.Tape"):
-            run(x, 2.0)
+            run()
+
+
+@pytest.mark.parametrize("how", ["run", "bound before", "bound inside"])
+def test_a_plan_replaces_a_launch_on_a_tape(how):
+    x, y, u, z = (warped(start, requires_grad=True) for start in ([1, 2], *[[0, 0]] * 3))
+    bound = SQUARE.bind(x, y)
+    with wp.Tape() as tape:
+        bound = SQUARE.bind(x, y) if how == "bound inside" else bound
+        assert (SQUARE.run(x, y) if how == "run" else bound.launch()) is y
+    tape.backward(grads={y: warped([1, 1])})
+    assert x.grad.numpy().tolist() == [2, 4]
+    tape.zero()
+    assert not x.grad.numpy().any()
+
+    with wp.Tape() as tape:
+        bound.launch()
+        wp.launch(damp, 2, [y], [u], device="cpu")
+        SQUARE.run(u, z)
+    tape.backward(grads={z: warped([1, 1])})
+    start, s = np.array([1, 2]), np.array([1, 4])
+    expected = 2 * np.sin(s) * (np.cos(s) - np.sin(s)) * np.exp(-2 * s) * 2 * start
+    np.testing.assert_allclose(x.grad.numpy(), expected)
+
+
+def test_a_tape_follows_each_launch_of_a_bound_kernel_that_works_in_place():
+    step = hawk.kernel("""
+def step(gains: Table[Scalar], r: Mutable[Vector[3]]):
+    r *= gains[step_index()] * r[0]
+    return r[2]
+""")
+    gains = warped([2, 3], requires_grad=True)
+    r = wp.array([[1, 2, 3]], wp.vec3d, device="cpu", requires_grad=True)
+    bound = eagle.deploy(step).bind(gains, r)
+    with wp.Tape() as tape:
+        first, last = bound.launch(), bound.launch()
+    assert (first.numpy().tolist(), last.numpy().tolist()) == ([6], [36])
+    tape.backward(last)  # it is gains[0]**2 * gains[1] * r[0]**3 * r[2]
+    assert (gains.grad.numpy().tolist(), r.grad.numpy().tolist()) == ([36, 12], [[108, 0, 12]])
+
+
+def test_a_tape_records_a_simulation():
+    x = warped([1, 2], requires_grad=True)
+    with wp.Tape() as tape:
+        result = eagle.simulate(scale, x, 2.0, max_steps=3)
+    tape.backward(grads={result.y: warped([1, 10])})
+    assert x.grad.numpy().tolist() == [6, 60] and result.record is None
 
 
 def test_asking_about_streams_and_captures_does_not_start_warp(run_script):

@@ -3,7 +3,7 @@
 import functools
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -78,6 +78,15 @@ def wrapper_for(call: Call) -> Wrapper | None:
         raise BackendError(f"{call.name}: cannot use {wrapper.module}: {problem}")
     require_same_labels(call.name, call.labels())  # now, for a wrapper may keep the numbers alone
     return wrapper
+
+
+def taping_wrapper(values: Collection[object]) -> Wrapper | None:
+    """Finds the wrapper of some of the values, if its library may record launches on a tape."""
+    for wrapper, plugin in () if are_plain(values) else wrappers():
+        has_tape = wrapper.paused_tape and wrapper.module in sys.modules and not plugin.problem
+        if has_tape and any(_owns(wrapper, plugin, value) for value in values):
+            return wrapper
+    return None
 
 
 def _owners(call: Call) -> dict[Wrapper, str]:

@@ -7,11 +7,13 @@ A plugin in the entry-point group `eagle` has a pluggy hook, `eagle_wrappers()`,
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from hawk.arrays import Argument, Labelled, labels_of, shape_of
+from hawk.errors import NotDifferentiable
 from hawk.ir import Slot
 from hawk.running import Like
 
@@ -163,6 +165,45 @@ class Call(ABC):
         )
         return labels_of(self.name, arguments)
 
+    def linearized(self, tangents: Mapping[str, Any], suffix: str) -> Self:
+        """Makes the call that also carries tangents. That can be recorded, and linearized again.
+
+        Args:
+            tangents: Those of some float arguments, each in the form of its argument.
+            suffix: What the name of a tangent adds to that of its argument or its output.
+
+        Returns:
+            A call with the same outputs, and the tangent of each float among them.
+
+        Examples:
+            >>> class Given(Call):
+            ...     name, check, run, answer = "f", None, None, None
+            >>> Given().linearized({"x": 1.0}, "'")
+            Traceback (most recent call last):
+            hawk.errors.NotDifferentiable: f: has first derivatives in reverse mode only; use those
+        """
+        raise NotDifferentiable(
+            f"{self.name}: has first derivatives in reverse mode only; use those"
+        )
+
+    def side_by_side(self, names: Collection[str]) -> Self | None:
+        """Makes a call in which the samples of several runs may lie side by side.
+
+        Args:
+            names: The arguments that all samples share, but that differ between the runs.
+
+        Returns:
+            A call that takes those for each sample, or None if that would change some result, as
+            it would where a sample's number matters or the samples write to a table.
+
+        Examples:
+            >>> class Given(Call):
+            ...     check = run = answer = None
+            >>> Given().side_by_side(["dt"]) is None
+            True
+        """
+        return None
+
     @abstractmethod
     def check(self) -> None:
         """Raises what `run` would for bad arguments, and writes nothing."""
@@ -196,6 +237,9 @@ class Wrapper(NamedTuple):
         wrap: A function that gives the answer to a `Call` which has such an array.
         unavailable: A function that says why it cannot work here and what to install, or gives
             None if it can.
+        paused_tape: For a library that records launches on a tape: a function that makes a context
+            in which it does not. That gives the tape, or None. While there is one, `wrap` also
+            gets each launch of a bound kernel that holds the library's arrays.
 
     Examples:
         >>> from array import array
@@ -210,3 +254,4 @@ class Wrapper(NamedTuple):
     owns: Callable[[object], bool]
     wrap: Callable[[Call], Any]
     unavailable: Callable[[], str | None] = lambda: None
+    paused_tape: Callable[[], AbstractContextManager[object]] | None = None

@@ -9,6 +9,7 @@ from typing import Any
 import pluggy
 
 from eagle.wrapping import Call, Wrapper
+from eagle_interop.libraries import paused_tape
 
 # By the extra: the module that users import, and the class of its arrays there.
 _ARRAYS = {
@@ -43,6 +44,12 @@ def _problem(extra: str) -> str | None:
 def eagle_wrappers() -> list[Wrapper]:
     """Offers eagle a wrapper for each library."""
     return [
-        Wrapper(module, partial(_owns, extra), partial(_wrap, extra), partial(_problem, extra))
+        Wrapper(
+            module,
+            partial(_owns, extra),
+            partial(_wrap, extra),
+            partial(_problem, extra),
+            paused_tape if extra == "warp" else None,
+        )
         for extra, (module, _) in _ARRAYS.items()
     ]

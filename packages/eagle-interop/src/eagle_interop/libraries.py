@@ -58,14 +58,28 @@ def _torch_graph(graph: Any) -> int | None:
         ) from None
 
 
-def transformed(tensor: Any) -> str | None:
-    """Says why a tensor cannot be used, if `torch.func` or forward mode is at work on it."""
+def has_tangent(tensor: Any) -> bool:
+    return _torch().autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def is_tracing() -> bool:
+    """Tells whether torch is noting its own operations, as for `make_fx`, to repeat them later."""
     torch = _torch()
-    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        return "belongs to a transform of torch.func, which cannot see into kernels; use backward()"
-    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-        return "has a tangent, which would be lost; use backward(), or hawk.diff.jvp"
-    return None
+    keys = torch._C._TorchDispatchModeKey
+    is_noted = any(torch._C._get_dispatch_mode(key) for key in (keys.PROXY, keys.FAKE))
+    return is_noted or bool(torch._ops._get_dispatch_mode_pre_dispatch(keys.PROXY))
+
+
+def _transformed(tensor: Any) -> str | None:
+    """Says why a tensor cannot be used, if a transform, forward mode or a trace is at work."""
+    remedy = "use plan.run, simulate or ode.solve"
+    if _torch()._C._functorch.is_functorch_wrapped_tensor(tensor):
+        return f"belongs to a transform of torch.func, which cannot see this work; {remedy}"
+    if has_tangent(tensor):
+        return f"has a tangent, which would be lost here; {remedy}"
+    return (
+        f"is being traced by torch, which would miss this work; {remedy}" if is_tracing() else None
+    )
 
 
 def _torch_refusal(tensor: Any) -> str | None:
@@ -73,6 +87,8 @@ def _torch_refusal(tensor: Any) -> str | None:
     torch = _torch()
     if not isinstance(tensor, torch.Tensor):
         return None
+    if reason := _transformed(tensor):
+        return reason
     if tensor.requires_grad and torch.is_grad_enabled():
         return (
             "requires a gradient, which would be lost here; use plan.run, simulate or ode.solve, "
@@ -84,7 +100,7 @@ def _torch_refusal(tensor: Any) -> str | None:
         return (
             "is a sparse or a negated view, not plain memory; pass its to_dense() or resolve_neg()"
         )
-    return transformed(tensor)
+    return None
 
 
 def _torch_place(tensor: Any) -> object:
@@ -159,6 +175,29 @@ def _warp_graph(graph: Any) -> int | None:
     return int(graph.graph.value) if is_captured else None
 
 
+def _is_taped(array: Any) -> bool:
+    return bool(getattr(array, "requires_grad", False)) and _warp_runtime().tape is not None
+
+
+@contextmanager
+def paused_tape() -> Iterator[Any]:
+    """Takes Warp's tape away for a while, and gives it, or None if none is recording."""
+    tape = getattr(_warp_runtime(), "tape", None)
+    if tape is None:
+        yield None
+        return
+    _warp_runtime().tape = None
+    try:
+        yield tape
+    finally:
+        _warp_runtime().tape = tape
+
+
+def _warp_place(array: Any) -> object:
+    """Changes if a tensor behind the array moves, and also under a tape, which must be refused."""
+    return _torch_place(array._tensor) if hasattr(array, "_tensor") else None, _is_taped(array)
+
+
 def _warp_refusal(value: Any) -> str | None:
     """Says why a value of Warp cannot be taken as plain memory, if it cannot."""
     warp, kind = _warp(), getattr(value, "dtype", type(value))
@@ -173,10 +212,10 @@ def _warp_refusal(value: Any) -> str | None:
     if not isinstance(value, warp.array):
         is_gathered = hasattr(value, "contiguous")
         return "is not plain memory; pass its contiguous()" if is_gathered else None
-    if value.requires_grad and _warp_runtime().tape is not None:
+    if _is_taped(value):
         return (
-            "requires a gradient, but a wp.Tape records only Warp's own launches; put both in an "
-            "eagle.Graph, and use eagle.diff.reverse with vjps="
+            "requires a gradient, but the wp.Tape would miss this work; use plan.run, simulate, "
+            "or a bound launch with no limit, which record themselves"
         )
     if value.device and value.device.is_cpu and value.device.is_capturing:
         return "is used inside a capture of Warp, which would miss this work; launch outside it"
@@ -201,8 +240,7 @@ WARP = ArrayLibrary(
     refusal=_warp_refusal,
     plain=_warp_plain,
     inner_axes=lambda array: len(getattr(getattr(array, "dtype", None), "_shape_", ())),
-    # Its own arrays stay, but one from `wp.from_torch` lies in the tensor that it keeps.
-    place=lambda array: _torch_place(array._tensor) if hasattr(array, "_tensor") else None,
+    place=_warp_place,
 )
 
 

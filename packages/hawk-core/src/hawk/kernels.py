@@ -13,6 +13,7 @@ from hawk.errors import BadType, missing_attribute
 from hawk.ir import Program, Role, parse, to_text
 from hawk.running import Deployment
 from hawk.system.cache import Binaries
+from hawk.system.tracers import untraced
 
 _IN_EAGLE = {
     "bind": "use eagle.deploy(kernel).bind(...)",
@@ -51,6 +52,7 @@ class Kernel(Definition):
         self._deployment = Deployment(self)
         self._binaries = binaries
 
+    @untraced
     def __call__(self, /, *args: object, **named: object) -> Any:
         """Launches it once over all the samples, which are the last axis of each array.
 

@@ -1,4 +1,4 @@
-"""`reverse`, `forward` and `jacobian`: each finds the arrays that it is told, and asks the record."""
+"""`reverse`, `forward` and `jacobian`: each finds the arrays named, and asks the record."""
 
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -20,6 +20,7 @@ from hawk.errors import BadValue, Fault, out_of_memory
 from hawk.generating import kernel_of
 from hawk.ir import Array, Role, Slot, Type
 from hawk.running import Checked, Deployment, Job, Settings, run_job
+from hawk.system import untraced
 
 if TYPE_CHECKING:
     from eagle.plans.recording import JobRecord
@@ -66,7 +67,7 @@ def _warn_of_failures(status: Array) -> None:
 def _callers_level() -> int:
     """Finds the `stacklevel` of the line that called `solve`, through however many wrappers."""
     frame, level = inspect.currentframe(), 0
-    while frame and frame.f_globals.get("__name__") != "eagle.ode.solving":
+    while frame and frame.f_globals.get("__name__") != untraced.__module__:
         frame, level = frame.f_back, level + 1
     return level + 1 if frame else 1
 

@@ -18,6 +18,7 @@ from hawk.arrays import shape_of
 from hawk.errors import BadType, BadValue, suggestion
 from hawk.ir import Array, Role, Slot, Type
 from hawk.running import Settings, switch, whole_number
+from hawk.system import untraced
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -35,6 +36,7 @@ _FOR_SCIPYS = {
 }
 
 
+@untraced
 def solve(
     f: Callable[..., Any],
     t_span: "Sequence[Any] | Array",

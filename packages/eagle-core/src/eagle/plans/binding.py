@@ -4,16 +4,20 @@ import copy
 import threading
 import weakref
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self
 
 import numpy as np
 
 from eagle.plans.cells import count_cell
+from eagle.plugins import taping_wrapper
+from eagle.wrapping import Wrapper
 from hawk.arrays import Loans, as_array, is_literal, on_host, transfers
 from hawk.errors import BadType, BadValue, Uncallable, missing_attribute
 from hawk.ir import Array, Role
 from hawk.running import Deployment, Job, Use, check_param, run_job
-from hawk.system import forks
+from hawk.system import forks, untraced
 
 
 class Bound(Uncallable):
@@ -34,6 +38,7 @@ class Bound(Uncallable):
         self._binding, self._limit, self._draws_in_common = binding, limit, draws_in_common
         self._loans = Loans([] if limit is None else [limit])
 
+    @untraced
     def launch(self) -> Any:
         """Runs the kernel once. `step_index()` counts the earlier launches.
 
@@ -47,6 +52,8 @@ class Bound(Uncallable):
             array([2., 2., 2.])
         """
         self._loans.require_unmoved("call limit again")
+        if self._binding.wrapper and self._limit is None:
+            return self._binding.run_on_tape(self._binding.wrapper)
         return self._binding.run(self._limit)
 
     def rebind(self, /, **named: object) -> Self:
@@ -151,7 +158,11 @@ class Binding:
         _living.add(self)
 
     def _job_for(self, given: Mapping[str, object], options: Mapping[str, object]) -> Job:
-        checked = self.deployment.check(given, options, Use.HOLD)
+        wrapper = taping_wrapper(given.values())
+        with _paused_tape(wrapper):
+            checked = self.deployment.check(given, options, Use.HOLD)
+        #: That of its arrays, if their library may record its launches.
+        self.wrapper = wrapper
         job = Job.of(self.deployment.compiled(self.deployment.program, checked), checked)
         for slot in job.compiled.results:
             # A limit may skip some.
@@ -166,6 +177,16 @@ class Binding:
             self.launches[0] = (step := self.launches.item()) + 1
             run_job(self.job, step, limit)
             return self.deployment.answer(self.job.output)
+
+    def run_on_tape(self, wrapper: Wrapper) -> Any:
+        """Launches it as a call that the wrapper records, if a tape is recording."""
+        with _paused_tape(wrapper) as tape:
+            if tape is None:
+                return self.run(None)
+        from eagle.plans.taping import BoundCall
+
+        step, launch = self.launches.item(), partial(self.run, None)
+        return wrapper.wrap(BoundCall(self.deployment, self.job, self.given, step, launch))
 
     def rebind(self, named: Mapping[str, object]) -> None:
         matched, options = self.deployment.match((), named)
@@ -230,6 +251,10 @@ class Binding:
             elif name in self.params:
                 frozen[name] = on_host(as_array(self.name, self.params[name], value)).copy()
         return frozen
+
+
+def _paused_tape(wrapper: Wrapper | None) -> AbstractContextManager[object]:
+    return wrapper.paused_tape() if wrapper and wrapper.paused_tape else nullcontext()
 
 
 def _unlock_all() -> None:

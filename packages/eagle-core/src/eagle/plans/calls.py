@@ -3,13 +3,16 @@
 import math
 import sys
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
+from eagle.plans import variants
 from eagle.wrapping import Call
 from hawk.arrays import transfers
 from hawk.errors import OutOfMemory
-from hawk.running import Checked, Deployment, Job, Signature, Use, check
+from hawk.ir import Program
+from hawk.running import Checked, Deployment, Job, Like, Signature, Use, check
 from hawk.system import most_memory
 
 # Unless it is asked for, a bar appears only once a run has taken this many seconds.
@@ -38,6 +41,41 @@ class JobCall(Call):
 
     def check(self) -> None:
         self.checked(self.arguments)
+
+    def side_by_side(self, names: Collection[str]) -> Self | None:
+        is_free = not names and variants.can_spread(self.deployment.kernel.program, ())
+        return self if is_free else None
+
+
+class KernelCall(JobCall):
+    """A call of a user's own kernels, of which other kernels can be made."""
+
+    @property
+    @abstractmethod
+    def kernel(self) -> Program:
+        """All that a sample does in a launch or in a step, as one kernel."""
+
+    @abstractmethod
+    def _of(self, deployment: Deployment, suffix: str) -> Self:
+        """Gives this call for a variant of its kernel, whose tangents have a `suffix`, if any."""
+
+    def _edited(self, suffix: str, edit: Callable[..., Program], *args: Hashable) -> Self:
+        own = self.deployment
+        return self._of(own.once(variants.variant, own, self.kernel, edit, *args), suffix)
+
+    def linearized(self, tangents: Mapping[str, Any], suffix: str) -> Self:
+        from hawk.autodiff import tangents as programs
+
+        call = self._edited(suffix, programs.linearized, frozenset(tangents), suffix)
+        tables = (name for name, slot in self.slots.items() if slot.axes)
+        zeros = {name + suffix: Like(name) for name in tables if name + suffix in call.slots}
+        given = {name + suffix: tangent for name, tangent in tangents.items()}
+        return call.replace(arguments={**self.arguments, **zeros, **given})
+
+    def side_by_side(self, names: Collection[str]) -> Self | None:
+        if not self.deployment.once(variants.can_spread, self.kernel, frozenset(names)):
+            return None
+        return self._edited("", variants.spread, frozenset(names)) if names else self
 
 
 def copy_arguments(checked: Checked, names: Iterable[str]) -> None:

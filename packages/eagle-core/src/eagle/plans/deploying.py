@@ -3,16 +3,17 @@
 import os
 import reprlib
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
 from eagle.plans.binding import Binding, Bound
-from eagle.plans.calls import JobCall, Progress, copy_arguments
+from eagle.plans.calls import KernelCall, Progress, copy_arguments
 from eagle.plugins import are_plain, wrapper_for
 from eagle.wrapping import Outcome
 from hawk import Kernel
 from hawk.errors import BadType, Uncallable, missing_attribute, out_of_memory
-from hawk.ir import Role, Type
+from hawk.ir import Program, Role, Type
 from hawk.running import Deployment, Job, Settings, discovery, run_job
+from hawk.system import untraced
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -38,6 +39,7 @@ class Plan(Uncallable):
         self.kernel = kernel
         self._deployment = Deployment(kernel, settings)
 
+    @untraced
     def run(self, /, *args: object, **named: object) -> Any:
         """Launches the kernel once, as calling it does, and answers in its arrays' library.
 
@@ -96,7 +98,7 @@ class Plan(Uncallable):
         return Plan, (self.kernel, self._deployment.settings)
 
 
-class _Run(JobCall):
+class _Run(KernelCall):
     """A call of `plan.run`, as a wrapper gets it."""
 
     inplace = True
@@ -106,6 +108,14 @@ class _Run(JobCall):
     ) -> None:
         super().__init__(deployment, deployment.signature, deployment.written, arguments, options)
         self.results = {s.name: s for s in deployment.kernel.program.slots_of(Role.RESULT)}
+
+    @property
+    def kernel(self) -> Program:
+        return self.deployment.kernel.program
+
+    def _of(self, deployment: Deployment, suffix: str) -> Self:
+        call = type(self)(deployment, self.arguments, self.options)
+        return call.replace(inplace=self.inplace, progress=self.progress)
 
     def run(self) -> Outcome:
         deployment, checked, record = self.deployment, self.checked(self.arguments), None

@@ -88,7 +88,7 @@ class Forward(NamedTuple):
     def _seeded(
         self, outputs: Mapping[str, Shape], inputs: Mapping[str, Shape], owners: list[str]
     ) -> dict[str, Array]:
-        """Gives each slot's tangents, with the directions first. Each direction changes one number."""
+        """Gives each slot's tangents, with the directions first. Each changes one number."""
         checked, count, dtype = self.checked, len(owners), self.checked.precision.dtype
         shapes = {name: (count, *shape, checked.samples) for name, shape in outputs.items()}
         what, remedy = f"{count:,} directions", "name less in of or wrt, or use eagle.diff.reverse"

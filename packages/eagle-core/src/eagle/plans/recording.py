@@ -33,6 +33,8 @@ class Rerun(NamedTuple):
     #: The slots whose first two axes the call's outputs have the other way round.
     transposed: Collection[str] = ()
     has_forward_mode: bool = True
+    #: What `step_index()` gives in a single launch.
+    step: int = 0
 
 
 class JobRecord(Record):
@@ -109,7 +111,8 @@ class JobRecord(Record):
         device = None if like is None else self._checked.device
         inputs = frozenset(self._names[quantity] for quantity in wanted)
         outputs = frozenset(self._names[quantity] for quantity, _ in seeds)
-        reversal = Reversal(self._rerun.deployment, self._rerun.program, self._who, self._checked)
+        rerun = self._rerun
+        reversal = Reversal(rerun.deployment, rerun.program, self._who, self._checked, rerun.step)
         weights = reversal.weights([self._names[one] for one in wanted if self._is_shared(one)])
         inputs -= weights
         bars = {
@@ -134,7 +137,8 @@ class JobRecord(Record):
     def _forward(self, who: str) -> Forward:
         if not self._rerun.has_forward_mode:
             raise NotDifferentiable(f"{who}: a solve has no forward mode; use eagle.diff.reverse")
-        return Forward(self._rerun.deployment, self._rerun.program, self._who, self._checked)
+        rerun = self._rerun
+        return Forward(rerun.deployment, rerun.program, self._who, self._checked, rerun.step)
 
     def _tangents(
         self,

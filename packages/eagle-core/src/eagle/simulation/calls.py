@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from eagle.plans.calls import JobCall, Progress, copy_arguments, require_memory
+from eagle.plans.calls import KernelCall, Progress, copy_arguments, require_memory
 from eagle.plans.inspection import counted
 from eagle.simulation import resuming
 from eagle.simulation.models import Model
@@ -15,7 +15,16 @@ from eagle.wrapping import Outcome
 from hawk.arrays import on_host, transfers
 from hawk.errors import BadType, BadValue, out_of_memory, suggestion
 from hawk.ir import Program, Role, Slot, Type, ops_named
-from hawk.running import OPTIONS, Checked, draws, run_job, schedule, switch, whole_number
+from hawk.running import (
+    OPTIONS,
+    Checked,
+    Deployment,
+    draws,
+    run_job,
+    schedule,
+    switch,
+    whole_number,
+)
 
 if TYPE_CHECKING:
     from eagle.plans.recording import JobRecord
@@ -24,7 +33,7 @@ if TYPE_CHECKING:
 _WIDEST_KEPT, _MOST_KEPT = 64, 1 << 20
 
 
-class Simulation(JobCall):
+class Simulation(KernelCall):
     """A call of `simulate`. Its outputs are the state, the frames, `finished` and the steps."""
 
     def __init__(
@@ -47,9 +56,25 @@ class Simulation(JobCall):
             signature = signature._replace(slots=(*signature.slots, *schedule.RESUMED))
             given, options = resuming.resumed(model, earlier, given, options)
         super().__init__(model.deployment, signature, {s.name for s in model.state}, given, options)
-        self.constants = model.counts
+        self.constants = () if self.resumed else model.counts
+        #: What an earlier run has given. The tangents that `linearized` adds are not among it.
+        self._resumed_state = sorted(self.written)
         if self.resumed:
             resuming.require_same_samples(self)
+
+    @property
+    def kernel(self) -> Program:
+        return self.deployment.once(schedule.one_step, self.model.programs)
+
+    def _of(self, deployment: Deployment, suffix: str) -> Self:
+        model = deployment.once(Model, deployment, (deployment.kernel,), False)
+        added = schedule.RESUMED if self.resumed else ()
+        signature = model.signature._replace(slots=(*model.signature.slots, *added))
+        saved = {slot.name + ending for slot in self.saved for ending in ("", suffix)}
+        call = self.replace(model=model, saved=tuple(s for s in model.state if s.name in saved))
+        written = {slot.name for slot in model.state}
+        KernelCall.__init__(call, deployment, signature, written, self.arguments, self.options)
+        return call
 
     def run(self) -> Outcome:
         spares, form, record = self.deployment.spares, self._form(), None
@@ -80,8 +105,8 @@ class Simulation(JobCall):
     def checked(self, arguments: Mapping[str, Any]) -> Checked:
         if not self.resumed:
             return super().checked(arguments)
-        checked = super().checked(resuming.on_one_device(self))
-        resuming.require_same_types(self, checked)
+        checked = super().checked(resuming.on_one_device(self, self._resumed_state))
+        resuming.require_same_types(self, self._resumed_state, checked)
         return checked
 
     def _form(self) -> Hashable | None:

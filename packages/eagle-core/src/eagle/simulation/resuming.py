@@ -1,6 +1,6 @@
 """What `resume=` gives a simulation, and the checks that it goes on as the same run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -84,10 +84,10 @@ def require_same_samples(call: Call) -> None:
             )
 
 
-def on_one_device(call: Call) -> dict[str, Any]:
+def on_one_device(call: Call, state: Collection[str]) -> dict[str, Any]:
     """Gives the arguments, with state that came from a file moved to the others' device."""
     arguments = dict(call.arguments)
-    taken = {*call.written, *(slot.name for slot in schedule.RESUMED)}
+    taken = {*state, *(slot.name for slot in schedule.RESUMED)}
     far = [
         name
         for name, value in arguments.items()
@@ -104,9 +104,9 @@ def on_one_device(call: Call) -> dict[str, Any]:
     return arguments
 
 
-def require_same_types(call: Call, checked: Checked) -> None:
+def require_same_types(call: Call, state: Collection[str], checked: Checked) -> None:
     """Refuses state that the checker has converted, for the run would go on with other bits."""
-    for name in sorted(call.written):
+    for name in state:
         before = as_array(call.name, call.slots[name], call.arguments[name]).dtype
         now = checked.arrays[name].dtype
         if _KINDS.get(before.kind) != _KINDS[now.kind]:

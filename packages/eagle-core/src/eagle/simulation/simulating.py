@@ -11,6 +11,7 @@ from eagle.simulation.results import SimResult
 from hawk import Kernel
 from hawk.errors import BadType
 from hawk.running import split_options, switch
+from hawk.system import untraced
 
 
 class _Default:
@@ -29,6 +30,7 @@ _FALSE: Any = _Default(False)
 _ZERO: Any = _Default(0)
 
 
+@untraced
 def simulate(
     model: Kernel | Plan | Sequence[Kernel | Plan],
     /,

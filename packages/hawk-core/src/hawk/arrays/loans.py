@@ -71,6 +71,9 @@ class Loans:
     def require_unmoved(self, remedy: str) -> None:
         for loan in self.movable:
             if loan.has_moved():
+                library = library_of(loan.owner)
+                if reason := library and library.refusal(loan.owner):
+                    raise BadValue(f"{loan.what} {reason}")
                 raise BadValue(
                     f"{loan.what} has been moved, resized or given other memory by its owner since "
                     f"it was bound; {loan.remedy or remedy}"

@@ -35,10 +35,10 @@ def tangent(
     passive = passive_tables(program, {slot for direction in directions for slot in direction})
     requests = []
     for number, inputs in enumerate(directions):
-        sides = (
+        own, made = (
             {n: dot_of(n, number) for n in side if n not in passive} for side in (inputs, outputs)
         )
-        requests.append(Request(f"{name} forward", *sides, checks=False, is_signed=is_signed))
+        requests.append(Request(f"{name} forward", own, made, checks=False, is_signed=is_signed))
     return push_forward(program, *requests)
 
 
@@ -87,7 +87,7 @@ def _with_directions(slot: Slot) -> Slot:
 
 
 def linearized(kernel: Program, names: Collection[str], suffix: str) -> Program:
-    """Gives the kernel that also takes the tangents of some arguments, and makes those of its outputs.
+    """Gives the kernel that also carries some arguments' tangents to those of its outputs.
 
     A tangent is declared as its value is, but that of a result is a `Mutable`.
     """

@@ -131,6 +131,9 @@ def view(what: str, array: object) -> DeviceArray:
 
 def _unowned(array: object) -> str:
     """The complaint about an array that no backend owns, to follow its name."""
+    library = library_of(array)
+    if reason := library and library.refusal(array):
+        return reason
     return (
         f"is a {type(array).__name__} on a device that no backend here "
         f"({', '.join(o.backend.target for o in offers())}) can use; copy it to main "

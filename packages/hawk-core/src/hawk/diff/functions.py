@@ -100,14 +100,14 @@ def hessian(function: _Function, argnums: int | Sequence[int] = 0) -> _Function:
 class Derivative(Staged):
     """A derivative of a helper. `kind` names the function that made it."""
 
-    def __init__(self, kind: str, function: _Function, argnums: object) -> None:
+    def __init__(self, kind: str, function: _Function, argnums: Any) -> None:
         if not can_call(function):
             raise BadType(
                 f"hawk.diff.{kind}: {reprlib.repr(function)} is not a function; write "
                 f"{kind}(f)(x), and not {kind}(f(x))"
             )
-        places = argnums if isinstance(argnums, tuple | list | range) else [argnums]
-        if not places or not all(isinstance(i, Integral) and type(i) is not bool for i in places):
+        places: Any = argnums if isinstance(argnums, tuple | list | range) else [argnums]
+        if not places or not all(map(_is_position, places)):
             raise BadValue(
                 f"hawk.diff.{kind}: argnums is {reprlib.repr(argnums)}; give the position of an "
                 "argument, from 0, or a tuple of such constants"
@@ -140,6 +140,10 @@ class Derivative(Staged):
                 "position; pass that one by position, or mend argnums"
             )
         return place % count
+
+
+def _is_position(value: object) -> bool:
+    return not isinstance(value, bool) and isinstance(value, Integral)
 
 
 def _name_of(function: object) -> str:

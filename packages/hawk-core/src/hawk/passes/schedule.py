@@ -166,7 +166,7 @@ def _in_turn(
     slots: Sequence[Slot],
     arrays: Mapping[Scratch, Scratch] = {},
 ) -> Value:
-    """Writes each kernel in order, updates the `rows`, and gives whether the sample has finished."""
+    """Writes each kernel in order, updates the `rows`, and gives whether the sample is done."""
     finished: Value = FALSE
     for position, kernel in enumerate(kernels):
         inliner = Inliner(builder, rows, step, slots, arrays)

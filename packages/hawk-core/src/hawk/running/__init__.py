@@ -11,6 +11,7 @@ from hawk.backend.walker import Walker
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Like, Signature
 from hawk.passes import draws, schedule, slot_arrays
+from hawk.passes.extents import Sizer
 from hawk.running.checker import Checked, check, check_param
 from hawk.running.compiling import Compiled, compile_program
 from hawk.running.deployment import Deployment
@@ -30,6 +31,7 @@ __all__ = [
     "Like",
     "Settings",
     "Signature",
+    "Sizer",
     "Use",
     "Walker",
     "check",

@@ -50,7 +50,7 @@ def simulation_step(kernels: Sequence[Definition]) -> Step:
 
 
 def refined_step(kernels: Sequence[Definition]) -> Step:
-    """Gives the step of these kernels for `refine_stop`: one program, with `stop_steps` as state."""
+    """Gives the step of these kernels for `refine_stop`: one program, with more state."""
     from hawk.autodiff.stepping import with_state_tangents
     from hawk.passes.stops.refining import refined
 

@@ -5,6 +5,7 @@ from hawk.system.cgroups import most_memory
 from hawk.system.files import write_whole
 from hawk.system.plugins import Plugin, conflict, load_plugins
 from hawk.system.threads import within_task
+from hawk.system.tracers import untraced
 
 __all__ = [
     "Plugin",
@@ -13,6 +14,7 @@ __all__ = [
     "forks",
     "load_plugins",
     "most_memory",
+    "untraced",
     "within_task",
     "write_whole",
 ]

@@ -1,4 +1,4 @@
-"""The `Derivative` protocol: what a leaf saves before a run, and how derivatives pass through it."""
+"""The `Derivative` protocol: what a leaf saves before a run, and its rule for each mode."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -71,7 +71,7 @@ class Derivative(ABC, Generic[Saved]):
     def push_forward(
         self, saved: Saved, varied: Collection[str], shadows: Shadows, jvps: Mapping[str, Rule]
     ) -> None:
-        """Makes the tangents of what a run wrote, from those of the `varied` planes that it read."""
+        """Makes the tangents of what a run wrote, from those of the `varied` planes."""
 
 
 def _declared(reads: Mapping[str, Array], writes: Mapping[str, Array]) -> list[Plane]:

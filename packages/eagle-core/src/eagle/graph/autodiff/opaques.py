@@ -15,7 +15,7 @@ _Arrays = Mapping[str, Array]
 
 
 class _Mode(NamedTuple):
-    """The words of one mode. Its rule gets the derivatives `given`, and returns those of a `side`."""
+    """The words of one mode. Its rule is `given` derivatives, and returns those of a `side`."""
 
     who: str
     option: str
@@ -68,8 +68,9 @@ class OpaqueDerivative(Derivative[_Arrays]):
     def _require_declared(self, mode: _Mode) -> None:
         if self.is_undeclared:
             raise NotDifferentiable(
-                f"{mode.who}: node {self.name!r} declares nothing, so it may change any array; wrap "
-                "it in eagle.graph.opaque(function, reads={...}, writes={...}), which may be empty"
+                f"{mode.who}: node {self.name!r} declares nothing, so it may change any array; "
+                "wrap it in eagle.graph.opaque(function, reads={...}, writes={...}), which may be "
+                "empty"
             )
 
     def _apply(
@@ -81,14 +82,14 @@ class OpaqueDerivative(Derivative[_Arrays]):
         sources: _Arrays,
         targets: _Arrays,
     ) -> _Arrays:
-        """Calls the rule with copies, so that it may write to them. It answers for the `targets`."""
+        """Calls the rule with copies, which it may write to. It answers for the `targets`."""
         who = f"{mode.who}: node {self.name!r}"
         for name, array in targets.items():
             if array.dtype.kind != "f":
                 raise NotDifferentiable(
-                    f"{who} {mode.side}s {name!r}, which holds {array.dtype}, and {mode.derivative}s "
-                    "pass only through floats; declare a view of it as floats, in every node that "
-                    "uses it"
+                    f"{who} {mode.side}s {name!r}, which holds {array.dtype}, and "
+                    f"{mode.derivative}s pass only through floats; declare a view of it as floats, "
+                    "in every node that uses it"
                 )
         if self.name not in rules:
             raise NotDifferentiable(

@@ -41,8 +41,8 @@ class Span:
             for (name, a), (other, b) in itertools.product(ones, others):
                 if "f" in (a.dtype.kind, b.dtype.kind) and overlap(a, b):
                     raise NotDifferentiable(
-                        f"eagle.diff: {name!r} and {other!r} read the same bytes as different numbers, "
-                        "which has no derivative; give each its own array"
+                        f"eagle.diff: {name!r} and {other!r} read the same bytes as different "
+                        "numbers, which has no derivative; give each its own array"
                     )
 
 

@@ -149,7 +149,7 @@ class Inputs(Side):
             return view if leaf in self._arrays else view.with_origins(frozenset())
         slots = self.parts[0].slots[leaf.first :][: math.prod(leaf.known_shape)]
         variables = {self.scalars.builder.variable(Type.FLOAT): slot for slot in slots}
-        self.variables |= variables
+        self.variables.update(variables.items())
         items = tensors.shaped(map(Num, variables), leaf.known_shape)
         if leaf not in self._arrays:
             return items

@@ -1,6 +1,5 @@
 """Inlines a function's derivative, and arranges what that computes as the blocks of a Jacobian."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -38,7 +37,9 @@ class Slopes:
             for part in scheme.sources
         ]
         #: The number of the first source in each part, and last their count.
-        self.starts = [*itertools.accumulate(counts, partial(heap.integer, "add"), initial=0)]
+        self.starts: list[Scalar] = [0]
+        for count in counts:
+            self.starts.append(heap.integer("add", self.starts[-1], count))
         self.count = self.starts[-1] if scheme.size is None else scheme.size
         self.results = [self._room_for(part) for part in scheme.targets]
         rows |= {results_of(number): view for number, view in enumerate(self.results)}

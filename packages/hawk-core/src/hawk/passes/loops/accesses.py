@@ -20,14 +20,14 @@ class Access(NamedTuple):
     Attributes:
         op: The operation.
         array: Its array.
-        index: A sum that equals its index.
+        place: A sum that equals its index.
         stride: What each iteration adds to the index, if that is a constant.
         is_certain: Whether every iteration makes it, as it is under no branch.
     """
 
     op: Op
     array: Scratch
-    index: Linear
+    place: Linear
     stride: int | None
     is_certain: bool
 
@@ -75,7 +75,7 @@ class Indices:
         """Tells whether two accesses of one iteration are sure to touch different items."""
         if a.array != b.array:
             return True
-        return a.index != b.index and a.index.terms == b.index.terms and self.are_inside(a, b)
+        return a.place != b.place and a.place.terms == b.place.terms and self.are_inside(a, b)
 
     def accesses(self, loop: Loop) -> list[Access]:
         """Gives an innermost loop's accesses, in order."""

@@ -34,7 +34,7 @@ def _item(access: Access) -> Value:
 
 
 def _is_same(a: Access, b: Access) -> bool:
-    return a.array == b.array and a.index == b.index
+    return a.array == b.array and a.place == b.place
 
 
 def _within_iteration(indices: Indices, loop: Loop) -> Loop:
@@ -89,7 +89,7 @@ def _store_before(indices: Indices, load: Access, accesses: list[Access]) -> Acc
     if load.is_store or not load.is_certain or not load.stride:
         return None
     stores = [access for access in accesses if access.is_store and access.array == load.array]
-    sources = [store for store in stores if store.index == load.index + load.stride]
+    sources = [store for store in stores if store.place == load.place + load.stride]
     if not sources or not sources[-1].is_certain:
         return None
     source = sources[-1]

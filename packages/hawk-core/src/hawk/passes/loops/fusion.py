@@ -103,9 +103,9 @@ def _keeps_order(indices: Indices, a: Access, b: Access) -> bool:
     """Tells whether `b` of the second loop never needs `a` of a later iteration of the first."""
     if not (a.is_store or b.is_store):
         return True
-    if not a.stride or a.stride != b.stride or a.index.terms != b.index.terms:
+    if not a.stride or a.stride != b.stride or a.place.terms != b.place.terms:
         return False
-    ahead, rest = divmod(b.index.constant - a.index.constant, a.stride)
+    ahead, rest = divmod(b.place.constant - a.place.constant, a.stride)
     return (rest != 0 or ahead <= 0) and indices.are_inside(a, b)
 
 
@@ -146,10 +146,10 @@ def _deferred(indices: Indices, first: Loop, second: Loop) -> _Split | None:
     read = scratch_in(first.body, "scratch_load").keys() - made.keys()
     own = [access for access in accesses if access.array in read]
     store = next((access for access in own if access.is_store), None)
-    if not store or not store.is_certain or not store.stride or len(store.index.terms) > 1:
+    if not store or not store.is_certain or not store.stride or len(store.place.terms) > 1:
         return None
     own = [access for access in own if access.array == store.array]
-    if own[-1] is not store or any(access.index != store.index for access in own):
+    if own[-1] is not store or any(access.place != store.place for access in own):
         return None
     if not indices.are_inside(store):
         return None
@@ -160,7 +160,7 @@ def _deferred(indices: Indices, first: Loop, second: Loop) -> _Split | None:
     builder, stride = Builder(), store.stride
 
     def copy(number: Value) -> None:
-        index = Term(builder, number) * stride + store.index.constant
+        index = Term(builder, number) * stride + store.place.constant
         loaded = builder.op("scratch_load", number, type=item.type, attribute=array)
         builder.effect("scratch_store", index.value, loaded, attribute=store.array)
 

@@ -58,11 +58,11 @@ def _needed(indices: Indices, loaded: _Loaded, loop: Loop) -> list[int] | None:
         places = [int(index.value) for index in loaded[store.array] if isinstance(index, Const)]
         if len(places) < len(loaded[store.array]) or store.array in read or store.array.slot:
             return None
-        if not store.stride or len(store.index.terms) > 1 or not indices.are_inside(store):
+        if not store.stride or len(store.place.terms) > 1 or not indices.are_inside(store):
             return None
         for place in places:
             item = min(max(place, 0), store.array.size - 1)
-            number, rest = divmod(item - store.index.constant, store.stride)
+            number, rest = divmod(item - store.place.constant, store.stride)
             if not rest and 0 <= number < loop.limit.value:
                 needed.add(number)
     return sorted(needed) if len(needed) <= _FEW else None

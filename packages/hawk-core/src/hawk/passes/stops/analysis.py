@@ -206,7 +206,7 @@ def _places(
 
 
 def _late_loads(region: Region, stored: set[object]) -> Iterator[Value]:
-    """Yields the loads that no store to their array can follow. `stored` has those that come later."""
+    """Yields the loads that no store to their array can follow. `stored` has the later ones."""
     for statement in reversed(region.statements):
         if not isinstance(statement, If):
             stored.update(op.attribute for op in ops_in(statement) if op.name == "scratch_store")

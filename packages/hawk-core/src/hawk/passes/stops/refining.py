@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hawk.errors import BadValue
 from hawk.ir import Const, If, Loop, Op, Program, Row, Scratch, Type, Value
@@ -55,10 +55,10 @@ class _Change(NamedTuple):
 
 
 class _Noter(Threader):
-    """Copies the step, and hands out of its branches the values that are `watched`, by their keys."""
+    """Copies the step, and hands the `watched` values out of its branches, by their keys."""
 
     def __init__(
-        self, builder: Builder, watched: Mapping[object, Value], firsts: Mapping[object, Value]
+        self, builder: Builder, watched: Mapping[Any, Value], firsts: Mapping[Any, Value]
     ) -> None:
         super().__init__(builder, firsts)
         self.keys: dict[Value, list[object]] = {}
