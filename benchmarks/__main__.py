@@ -10,13 +10,14 @@ from importlib import metadata
 from pathlib import Path
 
 import hawk
-from benchmarks import cold, growth, measure, peak, workloads
+from benchmarks import cold, derivatives, growth, measure, peak, workloads
 from benchmarks.awkward import workloads as awkward
 from hawk_host import HostBackend
 
 
 def _options():
-    rows = (*workloads.ENSEMBLES, *workloads.SINGLES, "cold", *awkward.ROWS, *growth.FIGURES)
+    rows = (*workloads.ENSEMBLES, *workloads.SINGLES, "cold", *awkward.ROWS)
+    rows += (*derivatives.ROWS, *growth.FIGURES)
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
     parser.add_argument("--samples", nargs="+", type=int, default=[1_000, 100_000, 1_000_000])
@@ -44,10 +45,10 @@ def _require(peers):
         os.environ["DRJIT_LIBLLVM_PATH"] = found[0]
 
 
-def _entry(row, samples, milliseconds, steps, errors=None):
+def _entry(row, samples, milliseconds, steps, errors=None, goal=1):
     ours = milliseconds[measure.OURS]
     ratios = {tool: time / ours for tool, time in milliseconds.items() if tool != measure.OURS}
-    goal, least = workloads.GOALS.get(row, 1), min(ratios.values())
+    goal, least = workloads.GOALS.get(row, goal), min(ratios.values())
     judged = ratios.get(workloads.GOAL_PEERS.get(row), least)
     # A time counts only beside an error that is no larger than the peer's.
     is_accurate = not errors or errors[measure.OURS] <= min(errors.values())
@@ -104,6 +105,9 @@ def main():
     for row, n in awkward.ROWS.items():
         if row in options.rows and peers:
             rows.append(_entry(row, n, *measure.warm(row, n, peers, options.rounds)))
+    for row, (n, goal) in derivatives.ROWS.items():
+        if row in options.rows:
+            rows.append(_entry(row, n, derivatives.milliseconds(row, options.rounds), 0, goal=goal))
     figures = {}
     for name, figure in growth.FIGURES.items():
         if name in options.rows:

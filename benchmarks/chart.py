@@ -3,6 +3,7 @@
 from matplotlib.figure import Figure
 
 _NAMES = {"numba": "Numba", "drjit": "Dr.Jit", "scipy": "SciPy", "jax": "JAX", "diffrax": "diffrax"}
+_NAMES["eagle"] = "eagle, in another way"
 
 
 def draw(report, path):
@@ -12,7 +13,7 @@ def draw(report, path):
     for place, row in enumerate(rows):
         height = 0.8 / len(row["ratios"])
         for i, (tool, ratio) in enumerate(row["ratios"].items()):
-            peer, _, way = tool.partition(" ")
+            peer, _, way = tool.partition(" ") if tool.split()[0] in _NAMES else ("eagle", "", tool)
             color, y = f"C{[*_NAMES].index(peer)}", place + (i + 0.5) * height - 0.4
             bar = bars[_NAMES[peer]] = axes.barh(y, ratio - 1, height, left=1, color=color)
             axes.bar_label(bar, [f"{ratio:.3g} {way}"], padding=2, fontsize=7)

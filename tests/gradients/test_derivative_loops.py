@@ -12,7 +12,7 @@ import hawk
 from hawk import Index, Mutable, Scalar, Series
 from hawk.diff import jvp, vjp
 from hawk.interpreter.machine import Machine
-from hawk.ir import walk
+from hawk.ir import ops_named, walk
 
 AROUND = [0, 1, 2, 63, 64, 65, 127, 129, 4095, 4096, 4097, 4161, 8193]
 BEYOND = [262_143, 262_144, 262_145, 524_289, 790_529, 1_048_577]
@@ -169,3 +169,32 @@ def test_the_size_of_a_gradient_is_linear_in_the_kernels():
         return len([*walk(vjp(hawk.kernel(text)).program.body)])
 
     assert size(80) < 4 * size(20)
+
+
+@pytest.mark.parametrize(
+    ("body", "has_checkpoints"),
+    [
+        ("total += sin(x * i)", False),
+        ("total = total - x * i if i % 2 else total", False),
+        ("a[i] = a[i] * x + i", False),
+        ("total += x * total", True),
+        ("total = x - total", True),
+        ("total += x; a[i] = total", True),
+        ("a[i] = a[i - 1] * x", True),
+        ("a[i // 2] = a[i // 2] * x", True),
+    ],
+)
+def test_only_a_loop_whose_iterations_depend_on_each_other_is_reversed_from_checkpoints(
+    body, has_checkpoints
+):
+    kernel = hawk.kernel(f"""
+def k(x: Scalar):
+    total, a = 0.5, np.full(70, x)
+    for i in range(70):
+        {body}
+    return total * x + a @ a
+""")
+    reverse = vjp(kernel)
+    assert any(ops_named(reverse.program.body, "quotient")) == has_checkpoints
+    x = np.array([0.3, -0.9])
+    np.testing.assert_allclose(reverse(x, 1.0), jvp(kernel)(x, 1.0), rtol=1e-12)

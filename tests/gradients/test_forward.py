@@ -107,7 +107,7 @@ def test_a_random_graph_agrees_with_its_reverse(seed):
         ("layer", ["saved.u"], ["w"]),
     ],
 )
-@pytest.mark.parametrize("most_written", [16, 0], ids=["as it comes", "in loops"])
+@pytest.mark.parametrize("most_written", [16, pytest.param(0, marks=pytest.mark.slow)])
 def test_each_row_of_a_jacobian_is_a_samples_own_gradient(name, of, wrt, most_written, monkeypatch):
     monkeypatch.setattr(eagle.plans.forwarding, "_MOST_WRITTEN", most_written)
     random = np.random.default_rng(2)

@@ -91,6 +91,7 @@ def test_what_follows_the_data_may_be_any_item(function):
     assert pattern_of(function, 70).all()
 
 
+@pytest.mark.slow
 def test_a_run_that_is_too_long_to_follow_has_no_sparsity_and_still_its_jacobian():
     def steps(x):
         for _ in range(2000):

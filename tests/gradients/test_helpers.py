@@ -15,7 +15,7 @@ from hawk.diff import grad, hessian, jacobian, jvp, stop_gradient, value_and_gra
 from hawk.math import rng, vec
 
 #: Scalars; rolled loops over a small array; a large array.
-SIZES = 4, 20, 70
+SIZES = 4, pytest.param(20, marks=pytest.mark.slow), 70
 
 
 def named(function):
@@ -70,6 +70,7 @@ def test_a_length_that_only_a_run_can_tell(function):
         assert_close(slopes(x, np.zeros(expected.shape)), expected)
 
 
+@pytest.mark.slow
 def test_a_hessian_at_a_length_that_only_a_run_can_tell():
     smoothed = SCALARS[-1]
 

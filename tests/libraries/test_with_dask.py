@@ -1,6 +1,7 @@
 """Lazy ensembles on Dask: in this process, and on a cluster of processes."""
 
 import os
+import pickle
 import signal
 import time
 from functools import partial
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from libraries.library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, wander
+from libraries.library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, sink, wander
 from numpy.testing import assert_array_equal
 
 import eagle
@@ -20,6 +21,14 @@ import hawk
 from eagle.simulation.calls import Simulation
 
 RATE = np.linspace(0.1, 1, 100)
+
+
+def test_a_refined_stop_has_the_bits_of_one_machine():
+    lazy, whole = (
+        eagle.simulate(sink, 1.0, heights, max_steps=20, refine_stop=True)
+        for heights in (da.from_array(30 * RATE, 30), 30 * RATE)
+    )
+    assert_array_equal(pickle.loads(pickle.dumps(lazy.stop_steps)).compute(), whole.stop_steps)
 
 
 @pytest.fixture

@@ -92,7 +92,7 @@ def test_its_backend_shows_its_text_in_a_dump(run_with_plugin, tmp_path, monkeyp
         import eagle, hawk
         eagle.deploy(hawk.kernel("def twice(x: Scalar): return 2 * x"), targets=("mine",)).run([1])
     """)
-    assert "void run(" in (tmp_path / "dump/twice-f64-1/18-kernel.c").read_text("utf-8")
+    assert "void run(" in (tmp_path / "dump/twice-f64-1/21-kernel.c").read_text("utf-8")
 
 
 def test_its_library_wrapper_and_renderer_work(run_with_plugin):

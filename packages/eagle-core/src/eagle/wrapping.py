@@ -14,13 +14,13 @@ import numpy as np
 
 from hawk.arrays import Argument, Labelled, labels_of, shape_of
 from hawk.errors import NotDifferentiable
-from hawk.ir import Slot
+from hawk.ir import Array, Slot
 from hawk.running import Like
 
 if TYPE_CHECKING:
     from eagle.records import Record
 
-__all__ = ["Call", "Outcome", "Wrapper"]
+__all__ = ["Call", "Outcome", "Wrapper", "shared_gradient"]
 
 
 class Outcome(NamedTuple):
@@ -226,6 +226,25 @@ class Call(ABC):
         Returns:
             What `plan.run`, `simulate` or `ode.solve` gives.
         """
+
+
+def shared_gradient(each: Array, shape: tuple[int, ...]) -> Array:
+    """Sums the samples' gradients of an argument that they share, to the bits of `reverse`.
+
+    Args:
+        each: The gradient of each sample, with the samples last.
+        shape: The shape in which the argument was given.
+
+    Returns:
+        The sum, in float64 and in that shape.
+
+    Examples:
+        >>> shared_gradient(np.ones((3, 50)), (3,))
+        array([50., 50., 50.])
+    """
+    from eagle.records.gradients import pairwise_sum, unbroadcast
+
+    return unbroadcast(pairwise_sum(each), shape)
 
 
 class Wrapper(NamedTuple):

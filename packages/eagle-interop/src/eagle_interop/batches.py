@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eagle.records.gradients import pairwise_sum, unbroadcast
-from eagle.wrapping import Call
+from eagle.wrapping import Call, shared_gradient
 from eagle_interop.deferring import samples_of
 from eagle_interop.derivatives import Evaluation, Form
 from hawk.arrays import as_array, is_literal
@@ -109,7 +108,4 @@ class _Fold:
         """Gives each item's gradient, in the shape of its argument."""
         if self.call.has_samples(name):
             return self.split(bar)
-        shape, sums = self.call.shape(name), pairwise_sum(self.split(bar))
-        return (
-            np.stack([unbroadcast(own, shape) for own in sums]) if sums.shape[1:] != shape else sums
-        )
+        return np.stack([shared_gradient(own, self.call.shape(name)) for own in self.split(bar)])

@@ -1,11 +1,13 @@
-"""Cases: the reverse of a graph, and of a simulation."""
+"""Cases: the derivatives of a graph, and of a simulation."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from eagle.diff import Record, reverse
+import hawk
+from eagle.diff import Record, forward, jacobian, reverse
 from eagle.graph.conditionals import SkipGuard, repeat_while
 from eagle.graph.graph import Graph
 from eagle.nodes import copy, reduce, scan
@@ -26,6 +28,14 @@ def delay(gain: Param, past: Mutable[Series[Scalar]], done: Terminated):
     k = step_index()
     past[k % 3] = gain * past[(k + 1) % 3] + past[(k + 2) % 3] ** 2
     done = past[k % 3] < 0.05
+"""
+# A dense Jacobian, a sparse one, and a gradient.
+_SETTLE = """
+def settle(u: Mutable[Vector[20]], done: Terminated):
+    dense = hawk.diff.jacobian(lambda v: exp(v) / exp(v).sum())(u)
+    sparse = hawk.diff.jacobian(lambda v: v * np.roll(v, 1))(u)
+    u = u - (dense + sparse) @ u / 4 - hawk.diff.grad(lambda v: norm(v))(u) / 9
+    done = u[0] < 0.1
 """
 
 
@@ -53,6 +63,8 @@ def _graph(on: Subject) -> None:
     graph = Graph().add(repeat_while(body, SkipGuard.nonzero(left), 5))
     graph.add(scan(y, y)).add(copy(y, x[_N:])).build(record=True).launch()
     note_gradients(on, graph.record, {"reduce.x": _uniform(2 * _N)})
+    for name, dot in forward(graph.record, {"reduce.x": _uniform(2 * _N)}).items():
+        on.note(f"the tangent of {name}", dot)
 
 
 def _descent(dtype: type[np.floating], on: Subject) -> None:
@@ -68,8 +80,28 @@ def _series(on: Subject) -> None:
     note_gradients(on, result.record, {"past": _uniform(3, 9)})
 
 
+def _landing(dtype: type[np.floating], on: Subject) -> None:
+    """Takes tangents through a refined stop, in one direction and in all."""
+    drag, r = (on.put(a.astype(dtype)) for a in (_uniform(9) / 100, 20 * _uniform(2, 9) ** 3))
+    options: Any = {"max_steps": 70, "record": True, "refine_stop": True}
+    result = simulate(plan(on, kernels.fall), drag, 0.05, r, [9, 0], **options)
+    on.note("stop_steps", result.stop_steps)
+    on.note("its tangent", forward(result.record, {"v": [1, 2]})["stop_steps"])
+    on.note("the Jacobian", jacobian(result.record, "r", "v"))
+
+
+def _helpers(on: Subject) -> None:
+    """Takes a Jacobian of many directions, through a step that differentiates its helpers."""
+    step = plan(on, hawk.kernel(_SETTLE))
+    result = simulate(step, on.put(_uniform(20, 3)), max_steps=2, record=True)
+    on.note("the Jacobian", jacobian(result.record, "u", "u"))
+
+
 def cases() -> Iterator[Case]:
     yield Case("reverse/graph", _graph)
     yield Case("reverse/descent/f64", partial(_descent, np.float64))
     yield Case("reverse/descent/f32", partial(_descent, np.float32))
     yield Case("reverse/series", _series)
+    yield Case("forward/landing/f64", partial(_landing, np.float64))
+    yield Case("forward/landing/f32", partial(_landing, np.float32))
+    yield Case("forward/helpers", _helpers)

@@ -13,7 +13,7 @@ from hawk.autodiff.races import racing_reads
 from hawk.autodiff.refusals import COMPARING_ATOMICS, refuse_atomic, refuse_unordered
 from hawk.autodiff.request import Request, derivative_slots
 from hawk.autodiff.scratch import ScratchArrays, begin, length
-from hawk.ir import Element, Op, Program, Role, Scratch, Slot, Statement, Value
+from hawk.ir import Const, Element, Op, Program, Role, Scratch, Slot, Statement, Value
 from hawk.ir.nodes import ops_in, slots_in_memory
 from hawk.passes.sharing.items import is_effect
 from hawk.passes.slot_arrays import copy_array
@@ -98,12 +98,11 @@ class Memory:
         access = partial(builder.op, type=shadow.type, attribute=place)
         write = partial(builder.effect, "write", *indices, attribute=place)
 
-        def add(bar: Value) -> None:
-            change = self._stored(Derivative(bar), shadow)
-            if shadow.role.is_shared:
-                access("atomic_add", *indices, change)
-            else:
-                write(builder.op("add", access("peek", *indices), change))
+        def change(bar: Derivative) -> Value:
+            return self._stored(Derivative(bar.value), shadow)
+
+        def add_atomically(bar: Derivative) -> None:
+            access("atomic_add", *indices, change(bar))
 
         if op.name in COMPARING_ATOMICS:
             refuse_atomic(builder, op)
@@ -115,6 +114,9 @@ class Memory:
             else:
                 taken = access("peek", *indices)
                 write(self._stored(None, shadow))
-        if bar:
-            builder.when(bar.live, partial(add, bar.value))
+        if bar and shadow.role.is_shared:
+            builder.when(bar.live, partial(add_atomically, bar))
+        elif bar:  # adding -0.0 changes no bit, and costs a vector less than a branch does
+            added = builder.select(bar.live, change(bar), Const(shadow.type, -0.0))
+            write(builder.op("add", access("peek", *indices), added))
         return self.arithmetic.loaded(taken, is_signed=self.request.is_signed) if taken else None

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from hawk.autodiff.activity import varied
 from hawk.autodiff.derivatives import Arithmetic, Derivative
 from hawk.autodiff.effects import isolated
+from hawk.autodiff.independence import is_independent
 from hawk.autodiff.induction import Induction
 from hawk.autodiff.lives import arrays_of, with_single_lives
 from hawk.autodiff.memory import Memory
@@ -20,6 +21,7 @@ from hawk.ir.builder import Block, Builder
 from hawk.ir.memory import Element, Row, Scratch
 from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement, free_variables
 from hawk.ir.values import TRUE, Value
+from hawk.passes.loops.accesses import Indices
 
 #: The cotangents of the original's values, and of the rows that it loads.
 _Bars = dict[Value | Row, Derivative | None]
@@ -56,9 +58,12 @@ class _Reverse:
         program = with_plateaus(isolated(program, request.inputs), request.inputs)
         planner = Planner(with_single_lives(program))
         self.program = program = planner.program
-        self.request = request
+        self.request, self.indices = request, Indices(program)
         self.builder, self.modes = Builder(), rule_modes(program)
-        self.arithmetic, self.varied = Arithmetic(self.builder), varied(program, request.inputs)
+        self.arithmetic, self.varied = (
+            Arithmetic(self.builder),
+            varied(program, request.inputs),
+        )
         self.memory = Memory(self.arithmetic, program, request, self.varied)
         self.recorder = Recorder(self.builder, self.memory.arrays, planner, self.modes)
         self.value = self.recorder.value
@@ -188,6 +193,12 @@ class _Reverse:
         # Where the limit tells the iterations, the first run through the loop may be dead code.
         count = self.value(loop.limit if again == TRUE else loop.results[0])
         flat = arithmetic.flat(last, primals)
-        first = checkpoints.reverse(count, initial, flat, forward, backward)
+        if is_independent(loop, self.indices):
+            # No slope needs a partial sum, so any value may stand for it.
+            _, *first = self.builder.repeat(
+                count, flat, lambda number, *bars: [TRUE, *backward(number, initial, bars)]
+            )
+        else:
+            first = [*checkpoints.reverse(count, initial, flat, forward, backward)]
         targets = [*(loop.initial[i] for i in places), *outer]
         return zip(targets, arithmetic.paired(first), strict=True)

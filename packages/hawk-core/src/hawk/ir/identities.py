@@ -48,9 +48,25 @@ def simplified(
             return _with_constant(name, left, right)
         if left is right and name in ("and", "or"):
             return left
+        if name == "or" and _is_sign_test_of_a_sum(left, right, origins):
+            return TRUE
         if left is right and name == "eq" and not left.type.is_float:
             return TRUE
     return None
+
+
+def _is_sign_test_of_a_sum(left: Value, right: Value, origins: Mapping[Value, Op]) -> bool:
+    """Tells whether `left or right` asks that `x + 0.0` be no -0.0, which it never is.
+
+    That is how a derivative tells that an item of scratch is present.
+    """
+    match origins.get(left), origins.get(right):
+        case Op("ne", (total, Const(value=0))), Op("eq", (sign, Const(value=1))):
+            zero, one = Const(total.type, 0), Const(total.type, 1)
+            made, signed = origins.get(total), origins.get(sign)
+            is_sum = made is not None and made.name == "add" and made.operands[1] == zero
+            return is_sum and signed is not None and signed[:2] == ("copysign", (one, total))
+    return False
 
 
 def _fold(name: str, operands: list[Const], type: Type) -> Const | None:
@@ -96,6 +112,8 @@ def _with_constant(name: str, left: Value, right: Const) -> Value | Replacement 
     if value == 1 and name in ("mul", "div", "quotient"):
         return left
     if type.is_float:
+        if name == "add" and right == Const(type, -0.0):
+            return left
         # Within these bounds the reciprocal of a power of two is exact in either precision.
         if name == "div" and abs(math.frexp(value)[0]) == 0.5 and 1e-30 < abs(value) < 1e30:
             return Replacement("mul", (left, Const(type, 1 / value)))

@@ -25,7 +25,7 @@ _MOST_PARTS = 4  # more would spill more than they hide
 _MOST_STEADY = 6  # for a loop of little state that all lanes leave together, and so never stalls
 _MOST_COMPILED = 4000  # a larger kernel gets fewer vectors, since each is compiled anew
 _ISSUED_PER_CYCLE = 3
-_FEW_ITERATIONS = 3
+_FEW_ITERATIONS, _LONGEST_SWEEP = 3, 1 << 24
 _SPARE_REGISTERS = 3  # for what a loop computes on its way
 _TILE_BYTES = 1 << 16
 # The bytes of scratch that each cache can keep, and the fewest vectors to take for its sake.
@@ -95,12 +95,13 @@ def _parts(analysis: Analysis, processor: Processor) -> int:
 
 
 def _weighed_loops(analysis: Analysis, region: Region, weight: int) -> Iterator[tuple[int, Loop]]:
-    """Yields each loop with the vector work of its body, as if any loop made a few iterations."""
+    """Yields each loop with its vector work. A sweep has its length, and others a guess."""
     for statement in region.statements:
         inside = weight
         if isinstance(statement, Loop):
-            yield weight * _own_work(analysis, statement.body), statement
-            inside *= _FEW_ITERATIONS
+            length = int(statement.limit.value) if isinstance(statement.limit, Const) else 0
+            inside *= length if analysis.lives and 0 < length <= _LONGEST_SWEEP else _FEW_ITERATIONS
+            yield inside * _own_work(analysis, statement.body), statement
         for inner in _usual_regions(statement):
             yield from _weighed_loops(analysis, inner, inside)
 

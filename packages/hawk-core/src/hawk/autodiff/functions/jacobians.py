@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hawk.autodiff.forward import with_tangents
+from hawk.autodiff.functions.contraction import contracted
 from hawk.autodiff.functions.outlining import Function, Part
 from hawk.autodiff.functions.spreading import spread
 from hawk.autodiff.request import Request
@@ -83,12 +84,12 @@ def results_of(part: int) -> str:
     return f".results{part}"
 
 
-def jacobian(function: Function) -> Jacobian:
+def jacobian(function: Function, *, contracts: bool) -> Jacobian:
     """Differentiates a function in the cheaper mode, or in the only one that its rules allow."""
     refusals = []
     for scheme in _schemes(function):
         try:
-            return _differentiated(function, scheme)
+            return _differentiated(function, scheme, contracts)
         except NotDifferentiable as error:
             refusals.append(error)
     raise refusals[0]
@@ -144,7 +145,7 @@ def _most_written(program: Program) -> int:
     return max(_FEW, _MOST_WRITTEN // (1 + sum(1 for _ in walk(program.body))))
 
 
-def _differentiated(function: Function, scheme: Scheme) -> Jacobian:
+def _differentiated(function: Function, scheme: Scheme, contracts: bool) -> Jacobian:
     program, size = function.program, scheme.size
     is_written = size is not None and size <= (_most_written(program) if scheme.is_forward else 1)
     # An input that a direction leaves out must add nothing, even beside an infinite slope.
@@ -154,6 +155,9 @@ def _differentiated(function: Function, scheme: Scheme) -> Jacobian:
         for direction in (range(size or 0) if is_written else [None])
     ]
     derivative = (with_tangents if scheme.is_forward else with_cotangents)(program, *requests)
+    if contracts:
+        sides = (request.inputs if scheme.is_forward else request.outputs for request in requests)
+        derivative = contracted(derivative, [seed for side in sides for seed in side.values()])
     seeder = _Seeder(scheme, requests, is_written=is_written)
     derivative = seeder.program(derivative)
     if not is_written:

@@ -60,7 +60,9 @@ def differentiate(frame: Frame, call: Call, *, is_single: bool) -> Differentiate
     region, own = block.region([*outputs.numbers, *outputs.lengths]), heap.scratch - outer
     trace = Trace(who, region, results, inputs.variables, inputs.arrays, own, outer)
     function = in_python(outlined, trace, inputs.parts, outputs.parts)
-    slopes = Slopes(scalars, function, in_python(jacobian, function), inputs)
+    slopes = Slopes(
+        scalars, function, in_python(jacobian, function, contracts=scalars.contract), inputs
+    )
     frame.builder.location = location
     lengths = {old: Num(slopes.stored[slot.rows[0]], INT) for old, slot in outputs.lengths.items()}
 

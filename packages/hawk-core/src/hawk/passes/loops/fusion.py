@@ -1,4 +1,4 @@
-"""Makes one loop of neighbours that go over the same array, so that its items can be forwarded."""
+"""Makes one loop of neighbours over the same array or table, so that they share its items."""
 
 import itertools
 from functools import partial
@@ -19,7 +19,7 @@ from hawk.ir import (
     walk,
 )
 from hawk.ir.builder import Builder
-from hawk.ir.nodes import free_variables, ops_in, scratch_in
+from hawk.ir.nodes import free_variables, operands_of, ops_in, ops_named, scratch_in
 from hawk.ir.operations import OPERATIONS
 from hawk.ir.terms import Term
 from hawk.passes.loops.accesses import Access, Indices, is_innermost, with_regions_rewritten
@@ -50,17 +50,17 @@ def _append(indices: Indices, done: list[Statement], loop: Loop) -> None:
     first = done[place] if place >= 0 else None
     if not isinstance(first, Loop) or first.limit != loop.limit or not _is_candidate(first):
         done.append(loop)
-    elif _may_fuse(indices, first, between, loop):
-        del done[place]
-        _append(indices, done, _joined(first, loop))
-    elif (split := _deferred(indices, first, loop)) and _may_fuse(
-        indices, first, [*between, split.begin], split.work
-    ):
-        done[place:] = *between, split.begin
-        _append(indices, done, _joined(first, split.work))
-        done.append(split.copy)
-    else:
-        done.append(loop)
+        return
+    before, after = _around(first, between)
+    if not _may_fuse(indices, first, before, after, loop):
+        split = _deferred(indices, first, loop)
+        if not split or not _may_fuse(indices, first, [*before, split.begin], after, split.work):
+            done.append(loop)
+            return
+        before, loop, after = [*before, split.begin], split.work, [split.copy, *after]
+    done[place:] = before
+    _append(indices, done, _joined(first, loop))
+    done += after
 
 
 def _is_candidate(loop: Loop) -> bool:
@@ -68,35 +68,57 @@ def _is_candidate(loop: Loop) -> bool:
 
 
 def _is_movable(statement: Statement) -> bool:
-    """Tells whether a statement may go before a loop whose results and arrays it does not use."""
-    return isinstance(statement, Op) and not _reaches_out(statement) and not _is_access(statement)
+    """Tells whether a statement may pass a loop whose results and arrays it does not use."""
+    return isinstance(statement, Op) and (
+        statement.name == "scratch_new" or (_is_pure(statement) and statement.name != "read")
+    )
 
 
-def _is_access(op: Op) -> bool:
-    return op.name in ("scratch_load", "scratch_store")
+def _is_pure(op: Op) -> bool:
+    return OPERATIONS[op.name].is_pure and op.name != "most"
 
 
-def _reaches_out(op: Op) -> bool:
-    """Tells whether an operation has an effect beyond scratch, or could see one."""
-    if isinstance(op.attribute, Scratch):
-        return False
-    # An input that `read` reads may be the very array of an output.
-    return op.name in ("read", "most") or not OPERATIONS[op.name].is_pure
+def _around(first: Loop, between: list[Statement]) -> tuple[list[Statement], list[Statement]]:
+    """Splits some statements into those that can go before a loop, and those that need it."""
+    before, after, made = list[Statement](), list[Statement](), set[Value](first.results)
+    for statement in between:
+        is_free = made.isdisjoint(operands_of(statement))
+        (before if is_free else after).append(statement)
+        made.update(() if is_free else statement.results)
+    return before, after
 
 
-def _may_fuse(indices: Indices, first: Loop, between: list[Statement], second: Loop) -> bool:
+def _effects(loop: Loop) -> set[str]:
+    """Names a loop's operations that have an effect beyond scratch, or could see one."""
+    return {
+        op.name for op in ops_in(loop) if not (_is_pure(op) or isinstance(op.attribute, Scratch))
+    }
+
+
+def _tables(loop: Loop) -> set[object]:
+    return {op.attribute for op in ops_named(loop.body, "read")}
+
+
+def _may_fuse(
+    indices: Indices, first: Loop, before: list[Statement], after: list[Statement], second: Loop
+) -> bool:
     if sum(1 for loop in (first, second) for _ in walk(loop.body)) > _LONGEST:
         return False
-    if all(any(map(_reaches_out, ops_in(loop))) for loop in (first, second)):
-        return False
-    if not {*first.results}.isdisjoint(free_variables(Region((*between, second), ()))):
+    for one, other in (first, second), (second, first):
+        # An input that `read` reads may be the very array of an output.
+        if (_effects(one) and _effects(other)) or (_effects(one) - {"check"} and _tables(other)):
+            return False
+    made = {value for statement in (first, *after) for value in statement.results}
+    if not made.isdisjoint(free_variables(Region((second,), ()))):
         return False
     arrays = scratch_in(first.body, "scratch_load", "scratch_store")
-    if any(op.name == "scratch_new" and op.attribute in arrays for op in ops_in(*between, second)):
+    if any(op.name == "scratch_new" and op.attribute in arrays for op in ops_in(*before, second)):
         return False
     later = indices.accesses(second)
     pairs = [(a, b) for a in indices.accesses(first) for b in later if a.array == b.array]
-    return bool(pairs) and all(_keeps_order(indices, a, b) for a, b in pairs)
+    only_checks = _effects(first) == {"check"} and not arrays and not _tables(first)
+    is_related = bool(pairs or _tables(first) & _tables(second) or only_checks)
+    return is_related and all(_keeps_order(indices, a, b) for a, b in pairs)
 
 
 def _keeps_order(indices: Indices, a: Access, b: Access) -> bool:
