@@ -4,8 +4,8 @@ The reverse of such a loop needs no checkpoint and may run in the loop's own ord
 fuse with its neighbours.
 """
 
-from hawk.ir import TRUE, Element, Loop, Op, Statement, Value, walk
-from hawk.ir.nodes import operands_of, ops_in, regions_of
+from hawk.ir import TRUE, Element, If, Loop, Op, Region, Statement, Value
+from hawk.ir.nodes import ops_in, regions_of
 from hawk.passes.loops.accesses import Indices, is_innermost
 from hawk.passes.sharing.items import is_effect
 
@@ -31,19 +31,33 @@ def is_independent(loop: Loop, indices: Indices) -> bool:
 def _only_sums(loop: Loop) -> bool:
     """Tells whether all that is carried are float sums, which nothing reads on their way."""
     carried = loop.arguments[1:]
-    #: For each partial sum, the argument that it began as.
     sums: dict[Value, Value] = {argument: argument for argument in carried}
-    for statement in walk(loop.body):
-        yielded = (value for region in regions_of(statement) for value in region.yields)
-        used = [sums[value] for value in (*operands_of(statement), *yielded) if value in sums]
-        if used:
-            addends = [sums.get(value) for value in _addends(statement)]
-            is_choice = isinstance(statement, Op) and statement.name == "select"
-            if addends.count(used[0]) != len(used) or len(used) != 1 + is_choice:
-                return False
-            sums[statement.results[0]] = used[0]
-    pairs = zip(carried, loop.body.yields[1:], strict=True)
-    return all(argument.type.is_float and sums.get(end) is argument for argument, end in pairs)
+    ends = zip(carried, loop.body.yields[1:], strict=True)
+    return _only_adds(loop.body, sums) and all(
+        argument.type.is_float and sums.get(end) is argument for argument, end in ends
+    )
+
+
+def _only_adds(region: Region, sums: dict[Value, Value]) -> bool:
+    """Tells whether a region only adds to partial `sums`, each by the argument that it began as."""
+    for statement in region.statements:
+        if not all(_only_adds(side, sums) for side in regions_of(statement)):
+            return False
+        match statement:
+            case If(_, then, otherwise, results):
+                choices = [*zip(results, then.yields, otherwise.yields, strict=True)]
+            case Op("select", (_, a, b), (result,)):
+                choices = [(result, a, b)]
+            case Op(_, operands) if used := [value for value in operands if value in sums]:
+                if len(used) > 1 or used[0] not in _addends(statement):
+                    return False
+                choices = [(statement.results[0], used[0], used[0])]
+            case _:
+                continue
+        if any(sums.get(a) is not sums.get(b) for _, a, b in choices):
+            return False
+        sums.update((result, sums[a]) for result, a, _ in choices if a in sums)
+    return True
 
 
 def _addends(statement: Statement) -> tuple[Value, ...]:
@@ -53,6 +67,4 @@ def _addends(statement: Statement) -> tuple[Value, ...]:
             return operands
         case Op("sub", (first, _)) | Op("fma", (_, _, first)):
             return (first,)
-        case Op("select", (_, a, b)):
-            return a, b
     return ()

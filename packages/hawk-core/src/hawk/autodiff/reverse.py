@@ -21,6 +21,7 @@ from hawk.ir.builder import Block, Builder
 from hawk.ir.memory import Element, Row, Scratch
 from hawk.ir.nodes import If, Loop, Op, Program, Region, Statement, free_variables
 from hawk.ir.values import TRUE, Value
+from hawk.passes.bounds import drop_needless_checks
 from hawk.passes.loops.accesses import Indices
 
 #: The cotangents of the original's values, and of the rows that it loads.
@@ -55,7 +56,9 @@ class _Reverse:
     """The backward sweep. A `bar` is a cotangent, and a `seed` is that of a result."""
 
     def __init__(self, program: Program, request: Request) -> None:
-        program = with_plateaus(isolated(program, request.inputs), request.inputs)
+        # With no choice left for a negative index, that of `a[i]` is plain, and a map is seen.
+        program = drop_needless_checks(isolated(program, request.inputs))
+        program = with_plateaus(program, request.inputs)
         planner = Planner(with_single_lives(program))
         self.program = program = planner.program
         self.request, self.indices = request, Indices(program)
