@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from gradients.derivative_programs import Writer
 from gradients.random_graphs import RandomGraph
 from gradients.test_reverse_simulations import delay, fall, jolt, log, relax
 from numpy.testing import assert_allclose
@@ -83,6 +84,25 @@ def test_a_simulation_agrees_with_differences_and_with_its_reverse(name):
             part = forward(result.record, {source: v[source]}, plane)
             back = reverse(result.record, {plane: w[plane]}, source)
             assert dot(part, w) == pytest.approx(dot(back, v), rel=1e-11, abs=1e-14)
+
+
+@pytest.mark.parametrize(
+    "seed", [3, 5, *(pytest.param(n, marks=pytest.mark.slow) for n in range(6, 14))]
+)
+def test_a_random_simulation_agrees_with_its_reverse(seed):
+    text = Writer(seed).text().replace(", done: Terminated", "")
+    text = text.replace("):", ", done: Terminated):", 1).replace("log(", "hawk.math.log(")
+    step = hawk.kernel(text + "\n    done = a > b + 0.1")
+    random = np.random.default_rng(seed)
+    shapes = {"x": N, "u": 2, "p": (), "t": 4, "s": (4, N), "a": N, "b": N, "v": (2, N), "sums": 4}
+    given = {name: random.uniform(0.2, 0.9, shape) for name, shape in shapes.items()}
+    given["log_"] = random.uniform(0.2, 0.9, (4, N))
+    options = {"max_steps": 5, "save_every": 2, "record": True}
+    record = eagle.simulate(step, k=np.arange(N) % 4, **given, **options).record
+    v = directions(random, given)
+    found = forward(record, v)
+    w = directions(random, found)
+    assert dot(w, found) == pytest.approx(dot(v, reverse(record, w)), rel=1e-10)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -342,3 +342,37 @@ def test_a_solver_takes_a_gradient_as_a_force():
     for method in "dop853", "rosenbrock":
         solution = eagle.ode.solve(f, (0, 1), [1.0, 0.0], (4.0,), method, rtol=1e-9, atol=1e-9)
         assert solution.y_final[0] == pytest.approx(math.cos(2), abs=1e-6)
+
+
+@pytest.mark.parametrize("size", [2, 70])
+@pytest.mark.parametrize(
+    ("function", "curvature"),
+    [
+        (lambda v: -(np.linalg.norm(v) ** 2) / 2, -1),
+        (lambda v: np.exp(-((np.linalg.norm(v) / 2) ** 2)), -0.5),
+        (lambda v: 1 + 3 * (r := np.linalg.norm(v)) * r, 6),
+        (lambda v: np.square(np.hypot(v[0], v[1])), 2),
+        (lambda v: abs(v[0]) ** 2 + abs(v[1]) ** 2, 2),
+    ],
+)
+def test_the_square_of_a_length_has_its_curvature_at_zero(function, curvature, size):
+    assert (hessian(function)(np.zeros(size))[:2, :2] == curvature * np.eye(2)).all()
+    assert grad(lambda v: grad(function)(v)[0])(np.zeros(size))[0] == curvature
+
+
+def test_a_likelihood_with_a_matrix_keeps_its_bits_and_has_a_hessian():
+    places = np.linspace(0, 1, 10)
+
+    def likelihood(p):
+        k = p[0] * np.exp(-((places[:, None] - places) ** 2) / p[1]) + p[2] * np.eye(10)
+        return places @ np.linalg.solve(k, places) + np.log(np.diag(np.linalg.cholesky(k))).sum()
+
+    @hawk.kernel
+    def alone(p: Vector[3]):
+        return likelihood(p)
+
+    p = np.array([1, 0.3, 0.2])
+    assert value_and_grad(likelihood)(p)[0] == alone(p, samples=1)
+    step = 1e-4 * np.eye(3)[1]
+    bend = (likelihood(p + step) - 2 * likelihood(p) + likelihood(p - step)) / 1e-8
+    assert hessian(likelihood)(p)[1, 1] == pytest.approx(bend, 1e-5)

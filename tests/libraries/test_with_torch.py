@@ -429,3 +429,38 @@ def test_a_wrapper_around_a_tensor_that_moves_is_noticed():
                 bound.launch()
             bound.rebind(x=view)
         assert bound.rebind(x=tensor).launch()[0] == 2
+
+
+def test_a_trace_has_the_derivatives_of_its_function_in_every_mode():
+    traced, p = make_fx(ours)(tensor(2, 0.1, 0.3)), tensor(2.5, 0.2, 0.4)
+    for transform in func.jacfwd, func.hessian:
+        torch.testing.assert_close(transform(traced)(p), transform(ours)(p))
+    with forward_ad.dual_level():
+        dot = forward_ad.unpack_dual(traced(forward_ad.make_dual(p, p))).tangent
+    torch.testing.assert_close(dot, func.grad(ours)(p) @ p)
+
+
+def cubed(x):
+    return SCALE.run(x, 1.0) * eagle.deploy(logistic).run(1.0, x.clone())
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:`torch.jit.trace")
+def test_the_older_tracer_does_not_freeze_the_result():
+    traced = torch.jit.trace(cubed, (tensor(1, 2),))
+    assert traced(tensor(3, 4)).tolist() == [-18, -48]
+
+
+def test_a_tangent_flows_through_a_plain_backward():
+    with forward_ad.dual_level():
+        x = forward_ad.make_dual(tensor(1, 2, grad=True), tensor(1, 1))
+        (slope,) = torch.autograd.grad(cubed(x).sum(), x)
+        assert forward_ad.unpack_dual(slope).tangent.tolist() == [-4, -10]
+
+
+@pytest.mark.filterwarnings("ignore:Attempted to insert a get_attr")
+def test_vectorized_jacobians_and_linearize():
+    functional, x = torch.autograd.functional, tensor(1, 2)
+    assert functional.jacobian(cubed, x, vectorize=True).tolist() == [[-1, 0], [0, -8]]
+    hessian = functional.hessian(lambda x: cubed(x).sum(), x, vectorize=True)
+    assert hessian.tolist() == [[-4, 0], [0, -10]]
+    assert func.linearize(cubed, x)[1](x).tolist() == [-1, -16]

@@ -299,3 +299,12 @@ def test_warp_has_what_is_used_on_a_gpu():
 def test_new_vectors_have_the_type_that_warp_names(kind):
     result = eagle.simulate(wander, 0.1, wp.zeros(4, kind, device="cpu"), max_steps=1)
     assert result.r.dtype is kind
+
+
+def test_a_tape_takes_arrays_of_vectors():
+    turn = eagle.deploy(hawk.kernel("def turn(r: Vector[2]): return vec(r[1], 3 * r[0])"))
+    r = wp.array([[1, 2], [3, 4]], wp.vec2d, device="cpu", requires_grad=True)
+    with wp.Tape() as tape:
+        turned = turn.run(r)
+    tape.backward(grads={turned: wp.ones_like(turned)})
+    assert r.grad.numpy().tolist() == [[3, 1], [3, 1]]

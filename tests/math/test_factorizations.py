@@ -235,6 +235,18 @@ def test_a_derivative_of_eigh_that_does_not_exist_is_a_fault():
     values = hawk.kernel("def f(x: Scalar): return la.eigvalsh(matrix(x))[1]")
     vectors = hawk.kernel("def f(x: Scalar): return la.eigh(matrix(x))[1][0, 0]")
     assert jvp(values)([0.5], 1.0) == pytest.approx(1)
-    for derivative in (lambda: jvp(vectors)([0.0], 1.0), lambda: jvp(vjp(values))([0.5], 1, 1, 0)):
-        with pytest.raises(hawk.Fault):
+    top = hawk.diff.grad(lambda x: la.eigvalsh(matrix(x))[1])
+    second = hawk.diff.grad(top)
+    assert np.isfinite(top(0.0)) and second(0.5) == pytest.approx(0, abs=1e-12)
+    for derivative in (
+        lambda: jvp(vectors)([0.0], 1.0),
+        lambda: second(1e-12),
+        lambda: hawk.diff.grad(second)(0.5),
+    ):
+        with pytest.raises(hawk.Fault, match="has no derivative of so high an order, or none at"):
             derivative()
+
+
+@pytest.mark.parametrize("name", ["eigvalsh", pytest.param("eigh", marks=pytest.mark.slow)])
+def test_eigh_has_right_second_derivatives(name):
+    gentle_kernel_of(name, 3).check(2)

@@ -55,6 +55,16 @@ def dropped(body, h=10.0, **options):
         "y = h\ndone = y < 0",
         "done = (step_index() + 1) * 0.3 >= 1",
         "if x > 7.5:\n    done = True\n    return\nif h < 0:\n    done = True",
+        "h = max(h, 0)\ndone = h <= 0",
+        "if h < 0: h = 0.0\ndone = h <= 0",
+        "done = h <= 0\nh = max(h, 0)",
+        "if h <= 0: y = 1.0\ndone = y > 0",
+        "y = 1.0 if h < 0 else 0.0\ndone = y > 0.5",
+        "done = sign(h) < 0",
+        "if h <= 0: k = 1\nelif step_index() >= 3: k = 2\ndone = k != 0",
+        "done = min(h, 100 * (7.5 - x)) <= 0",
+        "done = abs(h - 5) >= 5",
+        "done = h * abs(h) * (1 + x) + h < 0",
     ],
 )
 def test_the_earliest_crossing_is_found_however_the_stop_is_written(body):
@@ -82,6 +92,70 @@ def test_what_the_stop_assigns_is_computed_from_the_state_there():
     assert dropped("done = h < 0\ny = float(done)").y[0] == 1
 
 
+@pytest.mark.parametrize(
+    ("record", "expected"),
+    [
+        ("if h < 0: y = x", 20 / 3),
+        ("if h < 0: y += 1", 1),
+        ("if h > 0: y += 1", 10 / 3),
+        ("y = 100 + h * h", 100),
+        ("y = (step_index() + 1) * 0.5", 5 / 3),
+        ("y += 1\nif h < 0: y = -y", -10 / 3),
+        ("y += 1 if x > 7 else 2", 6 + 1 / 3),
+        ("y += 2\nif k == 0: y *= 0.5", 1.75 + 0.125 / 3),
+    ],
+)
+def test_what_a_step_records_beside_its_stop(record, expected):
+    assert_allclose(dropped(f"{record}\ndone = h <= 0").y, expected)
+
+
+def test_an_output_needs_no_value_to_start_from():
+    for body in "y = h\ndone = h <= 0", "y = 5 + h\ndone = y <= 5":
+        result = dropped(body, 2.0)
+        assert_allclose([result.stop_steps, result.h], [[2 / 3], [0]], atol=1e-15)
+    change = step_of("new = h / 2\ny = abs(new - h)\nh = new\ndone = y < 1.5")
+    result = eagle.simulate(change, h=[1.0], max_steps=9, refine_stop=True)
+    assert (result.stop_steps, result.h, result.y) == (1, 0.5, 0.5)
+
+
+@pytest.mark.parametrize("first", ["h", "x"])
+def test_work_that_the_stop_skips_is_done_up_to_it(first):
+    steps = {"h": step_of("h -= 3\ndone = h <= 0"), "x": step_of("x += 2\ndone = x > 6.2")}
+    model = [steps.pop(first), *steps.values(), step_of("y += 1 + 0 * sqrt(h + x / 1e20)")]
+    result = eagle.simulate(model, h=[10.0, 9.15], max_steps=9, refine_stop=True)
+    assert_allclose([result.stop_steps, result.x / 2, result.y], [[3.1, 3.05]] * 3)
+    assert_allclose(result.h, [0.7, 0], atol=1e-14)
+
+
+def test_a_change_of_sign():
+    model = step_of("old = h\nh -= 3\ndone = (old > 0) != (h > 0)")
+    result = eagle.simulate(model, h=[10.0, 2.0], max_steps=9, refine_stop=True)
+    assert_allclose(result.stop_steps, [10 / 3, 2 / 3])
+
+
+def test_a_curved_boundary_is_met_exactly_and_so_are_its_slopes():
+    model = step_of("x += 2\ndone = hypot(h, x) > 5")
+    result = eagle.simulate(model, h=[3.0, 4.0], max_steps=9, refine_stop=True, record=True)
+    assert_allclose(result.x, [4, 3], rtol=1e-15)
+    assert_allclose(jacobian(result.record, "x", "h"), [-3 / 4, -4 / 3], rtol=1e-14)
+
+
+def test_a_primitives_rule_counts_once():
+    twice = hawk.ext.primitive("twice", jvp=lambda x, dot: 2 * dot, vjp=lambda x, bar: 2 * bar)(
+        lambda x: 2 * x
+    )
+
+    @hawk.kernel
+    def step(rate: Param, h: Mutable[Scalar], y: Mutable[Scalar], done: Terminated):
+        h = twice(h / 2 - rate)
+        y = twice(h + rate)
+        done = twice(h) < 0
+
+    record = eagle.simulate(step, 1.5, [10.0], max_steps=9, refine_stop=True, record=True).record
+    assert_allclose([*forward(record, {"rate": 1.0}).values()], [[0], [2], [-20 / 9]], atol=1e-14)
+    assert_allclose(reverse(record, {"stop_steps": [1.0]})["rate"], -20 / 9)
+
+
 def test_only_the_winner_acts():
     body = """
         if x > 7.5:
@@ -91,6 +165,10 @@ def test_only_the_winner_acts():
     """
     result = dropped(body, [10.0, 11.9])
     assert result.y.tolist() == [2, 1]
+    apart = dropped(
+        "if h <= 0: k = 1\nelif x >= 6.2: k = 2\ndone = h <= 0 or x >= 6.2", [10.0, 9.1]
+    )
+    assert apart.k.tolist() == [2, 1]
     assert_allclose(result.stop_steps, [10 / 3, 3.75])
 
 
@@ -185,11 +263,15 @@ def test_the_interpreter_has_the_same_bits(precision):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("done = h < 0\nh -= 3", "reads the state from before the step"),
-        ("new = h / 2\ndone = abs(new - h) < 1e-3 or x > 9\nh = new", "from before the step"),
+        ("done = h < 0\nh -= 3", "reads a value from before the step's end"),
+        ("new = h / 2\ndone = abs(new - h) < 1e-3 or x > 9\nh = new", "from before the step's end"),
+        (
+            "for _ in range(3):\n    h -= 1\n    if h < 0:\n        done = True\n        break",
+            "end",
+        ),
         (
             "for _ in range(k):\n    h -= 3\n    if h < 0:\n        done = True\n        break",
-            "lies in a loop",
+            "lies in a loop, or in a branch with one",
         ),
     ],
 )

@@ -4,6 +4,7 @@ import functools
 import sys
 import warnings
 from collections.abc import Collection, Iterable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -76,7 +77,8 @@ def wrapper_for(call: Call) -> Wrapper | None:
         )
     if problem := wrapper.unavailable():
         raise BackendError(f"{call.name}: cannot use {wrapper.module}: {problem}")
-    require_same_labels(call.name, call.labels())  # now, for a wrapper may keep the numbers alone
+    with (wrapper.paused_tape or nullcontext)():
+        require_same_labels(call.name, call.labels())  # now: a wrapper may keep the numbers alone
     return wrapper
 
 

@@ -59,7 +59,10 @@ def _torch_graph(graph: Any) -> int | None:
 
 
 def has_tangent(tensor: Any) -> bool:
-    return _torch().autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    torch = _torch()
+    if not torch._C._is_fwd_grad_enabled():  # inside an operator, to ask would be an error
+        return False
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def is_tracing() -> bool:
@@ -67,6 +70,7 @@ def is_tracing() -> bool:
     torch = _torch()
     keys = torch._C._TorchDispatchModeKey
     is_noted = any(torch._C._get_dispatch_mode(key) for key in (keys.PROXY, keys.FAKE))
+    is_noted |= torch.jit.is_tracing()
     return is_noted or bool(torch._ops._get_dispatch_mode_pre_dispatch(keys.PROXY))
 
 

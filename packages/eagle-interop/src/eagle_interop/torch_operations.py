@@ -16,6 +16,7 @@ _Tensors = Sequence[torch.Tensor]
 
 #: A trace names its forms by their places here. Nothing tells when a trace is gone, so they stay.
 _TRACED: list[Form] = []
+_is_vectorized = torch._C._functorch.is_legacy_batchedtensor
 
 
 def as_tensor(array: Any) -> torch.Tensor:
@@ -95,35 +96,43 @@ def _evaluated(form: Form, operands: _Tensors) -> list[torch.Tensor]:
     ]
 
 
-@torch.library.custom_op("eagle::run", mutates_args=())
-def _operator(operands: list[torch.Tensor], form: int) -> list[torch.Tensor]:
-    return _evaluated(_TRACED[form], operands)
+def _differentiable(operands: _Tensors, form: int) -> _Tensors:
+    return _applied(_TRACED[form], operands)
 
 
-@_operator.register_fake
+# A `custom_op` would have no forward mode, and give zeros for it.
+_LIBRARY = torch.library.Library("eagle", "DEF")
+_LIBRARY.define("run(Tensor[] operands, int form) -> Tensor[]")
+_LIBRARY.impl("run", lambda xs, form: _evaluated(_TRACED[form], xs), "CompositeExplicitAutograd")
+_LIBRARY.impl("run", _differentiable, "Autograd")
+_LIBRARY.impl("run", _differentiable, "FuncTorchDynamicLayerFrontMode")
+
+
+@torch.library.register_fake("eagle::run", lib=_LIBRARY)
 def _(operands: list[torch.Tensor], form: int) -> list[torch.Tensor]:
     return [blank.contiguous() for blank in _blanks(_TRACED[form], operands)]
 
 
-def _keep_for_operator(ctx: Any, inputs: tuple[list[torch.Tensor], int], output: Any) -> None:
-    ctx.form = _TRACED[inputs[1]]
-    ctx.save_for_backward(*inputs[0])
+def _applied(form: Form, operands: _Tensors) -> list[torch.Tensor]:
+    """Applies a form, also to the batches of `vectorize=True`, which know of no `vmap` rule."""
+    if not any(map(_is_vectorized, operands)):
+        return [*_Function.apply(form, None, *operands)]
+    torch._C._vmapmode_increment_nesting()
+    level = torch._C._vmapmode_decrement_nesting()  # nothing else tells it
+    stacks = [torch._remove_batch_dim(x, level, 1, 0) for x in operands]
+    results = _Function.apply(_batched(form), None, *stacks)
+    return [torch._add_batch_dim(x, 0, level) for x in results]
 
 
-def _operator_backward(ctx: Any, bars: list[torch.Tensor]) -> tuple[list[Any], None]:
-    operands = ctx.saved_tensors
-    seeds = [bar if bar is not None and bar.is_floating_point() else None for bar in bars]
-    return _pulled_back(ctx.form, operands, seeds, [x.requires_grad for x in operands]), None
-
-
-_operator.register_autograd(_operator_backward, setup_context=_keep_for_operator)
+def _batched(form: Form) -> Form:
+    return dataclasses.replace(form, batch_axes=form.batch_axes + 1)
 
 
 def _summed(terms: Iterable[Term], count: int) -> list[Any]:
     """Gives the sum of the terms at each place, or None where there is none."""
     totals: list[Any] = [None] * count
     for form, operands, places in terms:
-        for place, x in zip(places, _Function.apply(form, None, *operands), strict=True):
+        for place, x in zip(places, _applied(form, operands), strict=True):
             totals[place] = x if totals[place] is None else totals[place] + x
     return totals
 
@@ -132,6 +141,17 @@ def _pulled_back(form: Form, operands: _Tensors, bars: Any, wanted: Sequence[boo
     found = _summed(form.cotangent_terms(operands, bars, wanted), len(operands))
     pairs = zip(found, operands, strict=True)
     return [bar if bar is None else bar.sum_to_size(x.shape) for bar, x in pairs]
+
+
+def _is_plain(bars: Iterable[torch.Tensor | None]) -> bool:
+    """Tells whether a backward pass is no part of a derivative, a batch or a trace."""
+    return not (
+        torch.is_grad_enabled()
+        or torch.autograd.forward_ad._current_level >= 0
+        or torch._C._are_functorch_transforms_active()
+        or is_tracing()
+        or any(_is_vectorized(bar) for bar in bars if bar is not None)
+    )
 
 
 class _Function(torch.autograd.Function):
@@ -144,7 +164,8 @@ class _Function(torch.autograd.Function):
         if not is_tracing():
             return (*_evaluated(form, operands),)
         _TRACED.append(form)
-        return (*_operator([*operands], len(_TRACED) - 1),)
+        with torch._C._AutoDispatchBelowAutograd():
+            return (*torch.ops.eagle.run([*operands], len(_TRACED) - 1),)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: _Tensors) -> None:
@@ -162,9 +183,7 @@ class _Function(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *bars: torch.Tensor | None) -> Any:
         # The record has its own copies, so for a plain backward() the inputs may have changed.
-        is_plain = not (torch.is_grad_enabled() or torch._C._are_functorch_transforms_active())
-        has_copies = is_plain and hasattr(ctx, "blanks") and not is_tracing()
-        operands = ctx.blanks if has_copies else ctx.saved_tensors
+        operands = ctx.blanks if hasattr(ctx, "blanks") and _is_plain(bars) else ctx.saved_tensors
         return None, None, *_pulled_back(ctx.form, operands, bars, ctx.needs_input_grad[2:])
 
     @staticmethod
@@ -182,6 +201,5 @@ class _Function(torch.autograd.Function):
     def vmap(info: Any, axes: Any, form: Form, _made: None, *operands: torch.Tensor) -> Any:
         pairs = zip(operands, axes[2:], strict=True)
         stacks = [x[None] if axis is None else x.movedim(axis, 0) for x, axis in pairs]
-        form = dataclasses.replace(form, batch_axes=form.batch_axes + 1)
-        results = _Function.apply(form, None, *stacks)
+        results = _Function.apply(_batched(form), None, *stacks)
         return results, (0,) * len(results)

@@ -56,13 +56,12 @@ class Forward(NamedTuple):
             planes = {
                 slot.name: math.prod(slot.shape) for slot in self.program.slots if not slot.axes
             }
-            arrays = {
-                tangents.dot_of(name): dot.reshape(len(dot), planes[name], dot.shape[-1])
-                if name in planes
-                else dot
+            flat = {
+                name: transfers.reshaped(dot, (len(dot), planes[name], dot.shape[-1]))
                 for name, dot in dots.items()
+                if name in planes
             }
-            self._launch(program, arrays)
+            self._launch(program, {tangents.dot_of(n): dot for n, dot in (dots | flat).items()})
         elif owners:
             directions = tuple((owner,) for owner in owners)
             program = self.deployment.once(
@@ -80,7 +79,7 @@ class Forward(NamedTuple):
                 axes = range(len(shape))
                 places = [len(outputs[output]) + axis for axis in axes]
                 blocks[output, name] = np.moveaxis(
-                    part.reshape(*shape, *part.shape[1:]), axes, places
+                    transfers.reshaped(part, (*shape, *part.shape[1:])), axes, places
                 )
             first += math.prod(shape)
         return blocks

@@ -13,7 +13,7 @@ from hawk.ir import Array, Program, Role, Row, Slot, Type
 from hawk.ir.builder import Builder
 from hawk.system.cache import Cache
 
-__all__ = ["assign", "copied", "empty", "frozen", "placed", "rows", "transfer", "zeros"]
+__all__ = ["assign", "copied", "empty", "frozen", "placed", "reshaped", "rows", "transfer", "zeros"]
 
 #: The elements that a kernel's arrays may have.
 TYPES = {t.dtype: t for t in (Type.F64, Type.F32, Type.I64, Type.I32, Type.U32, Type.BOOL)}
@@ -47,6 +47,13 @@ def copied(array: Array, dtype: np.dtype[Any] | None = None, like: object = None
     copy = empty(device_of(array), array.shape, dtype or array.dtype, like)
     assign(copy, array)
     return copy
+
+
+def reshaped(array: Array, shape: Sequence[int]) -> Array:
+    """Gives an array in another shape. It is a view if the array is contiguous."""
+    if device_of(array) and not array.flags.c_contiguous:
+        array = copied(array)
+    return viewed(array, layout_of(array).reshape(shape))
 
 
 def frozen(array: Array) -> Array:

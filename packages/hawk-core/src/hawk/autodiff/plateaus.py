@@ -14,6 +14,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from hawk.autodiff.activity import varied
+from hawk.autodiff.kinks import with_smooth_squares
 from hawk.autodiff.request import cleaned_up
 from hawk.autodiff.rules import rule_modes
 from hawk.autodiff.scratch import ScratchArrays
@@ -44,6 +45,7 @@ _HANDED_ON = {
     **dict.fromkeys(["exp", "exp2", "expm1", "sinh", "cosh"], (0,)),
     "fma": (0, 1, 2),
     "select": (1, 2),
+    "surrogate": (0,),
 }
 #: The operands whose infinity may leave each operation with a finite result.
 _SURVIVED = {
@@ -58,7 +60,8 @@ _Holder = Value | Scratch
 
 
 def with_plateaus(program: Program, inputs: Collection[str]) -> Program:
-    """Gives the program with those marks. `inputs` are the slots to differentiate by."""
+    """Gives the program with those marks, and those of `kinks`, for the slopes by `inputs`."""
+    program = with_smooth_squares(program, inputs)
     for cls in (_Overflows, _Zeros):
         flagger = cls(program, inputs)
         if flagger.flagged:

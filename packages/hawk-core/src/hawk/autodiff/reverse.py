@@ -198,10 +198,10 @@ class _Reverse:
         flat = arithmetic.flat(last, primals)
         if is_independent(loop, self.indices):
             # No slope needs a partial sum, so any value may stand for it.
-            _, *first = self.builder.repeat(
+            first: Sequence[Value] = self.builder.repeat(
                 count, flat, lambda number, *bars: [TRUE, *backward(number, initial, bars)]
-            )
+            )[1:]
         else:
-            first = [*checkpoints.reverse(count, initial, flat, forward, backward)]
+            first = checkpoints.reverse(count, initial, flat, forward, backward)
         targets = [*(loop.initial[i] for i in places), *outer]
         return zip(targets, arithmetic.paired(first), strict=True)

@@ -83,9 +83,9 @@ def of_limited(d: Term, x: Term, orders: Term, is_sound: Term, _: Term) -> Term 
     if orders.constant:
         return d * x.limited(orders.constant - 1, is_sound)
     message = (
-        "this derivative of det, qr, eigh or lstsq is not available at this order, or for a matrix "
-        "so near to singular or to having equal eigenvalues; split a large determinant into "
-        "smaller ones, or take stop_gradient of the matrix"
+        "the det, qr, eigh or lstsq on this line has no derivative of so high an order, or none at "
+        "a matrix so near to singular or to having equal eigenvalues; take fewer derivatives, or "
+        "use solve, cholesky or slogdet, which have them all"
     )
     d.builder.check(is_sound.value, message)
     return None

@@ -53,6 +53,8 @@ _OF_SCIPY = {
 
 #: Unrolled, these take the cube of a matrix's rows. Beyond so many, a loop compiles far sooner.
 _CUBIC, _MOST_ROWS = (linear.solve, linear.inv, linear.det, linear.cholesky), 12
+#: A derivative multiplies that code. `det` stays unrolled, for only so has it slopes where it is 0.
+_MOST_DIFFERENTIATED = 6
 _RUNNING = summaries.cumsum, summaries.cumprod
 #: Like the other summaries, these are whole-array operations, which serve large arrays too.
 _ON_EITHER = linear.matrix_power, linear.normalize, linear.outer, linear.trace
@@ -95,7 +97,9 @@ def inline(
         named = {name: as_array(scalars, value) for name, value in named.items()}
     operands = [*args, *named.values()]
     is_large = scalars.has_arrays and sweeps.needs_loop(scalars, *operands)
-    if scalars.has_arrays and function in _CUBIC and args and _size(args[0]) > _MOST_ROWS**2:
+    is_multiplied = scalars.is_differentiated and function is not linear.det
+    most = (_MOST_DIFFERENTIATED if is_multiplied else _MOST_ROWS) ** 2
+    if scalars.has_arrays and function in _CUBIC and args and _size(args[0]) > most:
         function = on_arrays("factorizations", function.__name__)
     elif is_large and function in _RUNNING:
         function = on_arrays("ordering", function.__name__)

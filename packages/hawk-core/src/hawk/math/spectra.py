@@ -43,10 +43,34 @@ def _diagonalize(a: Any) -> Any:
     return vectors
 
 
+def _turn(values: Any, change: Any) -> Any:
+    """Gives how much of each other eigenvector each one gains by a change, to the first order."""
+    turn = np.zeros(change.shape)
+    for i in range(len(values)):
+        for j in range(len(values)):
+            gap = values[j] - values[i]
+            if i != j:
+                turn[i, j] = change[i, j] / gap if gap else limited(change[i, j], 0, False)
+    return turn
+
+
+def _bend(values: Any, change: Any) -> Any:
+    """Gives what each eigenvalue gains by a change, in the second order."""
+    bend, scale = np.zeros(len(values)), max(abs(values[0]), abs(values[-1]))
+    for j in range(len(values)):
+        for i in range(len(values)):
+            gap, item = values[j] - values[i], change[i, j]
+            if i != j:
+                # Across a narrower gap, rounding would take over half of the digits.
+                is_wide = 1 + (gap / scale) ** 2 > 1
+                bend[j] += item * item / gap if is_wide else limited(item, 1, False)
+    return bend
+
+
 def eigh(a: Any, UPLO: Any = "L") -> Eigh:
     """Jacobi's method. The sign of a vector may differ from LAPACK's.
 
-    The first derivatives are those of perturbation theory, not of the rotations. Later ones fault.
+    Two derivatives are those of perturbation theory, not of the rotations. Later ones fault.
     """
     require(UPLO in ("L", "U"), "UPLO must be 'L' or 'U'")
     whole = square(a, "eigh")
@@ -61,13 +85,17 @@ def eigh(a: Any, UPLO: Any = "L") -> Eigh:
 
     # This is 0, or NaN if an item is not finite. Its derivative is that of the matrix.
     change = vectors.T @ (whole - stop_gradient(whole)) @ vectors
-    turn, guard = np.zeros((size, size)), limited(np.sum(whole), 1, False)
-    for i in range(size):
-        for j in range(size):
+    turn, bend = _turn(values, change), _bend(values, change)
+    further = change @ turn - turn * np.diagonal(change)
+    for j in range(size):
+        for i in range(size):
             gap = values[j] - values[i]
-            if i != j:
-                turn[i, j] = change[i, j] / gap if gap else limited(change[i, j], 0, False)
-    return Eigh(values + np.diagonal(change) + guard, vectors + vectors @ turn + guard)
+            further[i, j] = further[i, j] / gap if gap else 0.0
+        further[j, j] = -(turn[:, j] @ turn[:, j]) / 2
+    guard = limited(np.sum(whole), 2, False)
+    return Eigh(
+        values + np.diagonal(change) + bend + guard, vectors + vectors @ (turn + further) + guard
+    )
 
 
 def eigvalsh(a: Any, UPLO: Any = "L") -> Any:

@@ -76,7 +76,7 @@ class Conditions:
         """Gives what the definition of a bool needs, for it to have this truth."""
         if choice := self.choices.get(value):
             for arm, is_then in ((choice.then, True), (choice.otherwise, False)):
-                if self.truth(arm, {}) is (not truth):
+                if self.truth(arm, self._taking(choice, is_then)) is (not truth):
                     return [(choice.condition, not is_then)]
         elif op := self.origins.get(value):
             if op.name == "not":
@@ -84,6 +84,12 @@ class Conditions:
             if op.name == ("and" if truth else "or"):
                 return [(operand, truth) for operand in op.operands]
         return []
+
+    def _taking(self, choice: Choice, is_then: bool) -> Known:
+        """Gives what a side of a choice knows of the condition."""
+        op = self.origins.get(choice.condition)
+        opposite = {op.operands[0]: not is_then} if op and op.name == "not" else {}
+        return {choice.condition: is_then, **opposite}
 
     def offset(self, value: Value, base: Value, known: Known, depth: int = 0) -> range | None:
         """Gives the constants of which an integer is one more than `base`, if it is such a sum."""

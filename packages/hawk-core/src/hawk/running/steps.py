@@ -52,7 +52,7 @@ def simulation_step(kernels: Sequence[Definition]) -> Step:
 def refined_step(kernels: Sequence[Definition]) -> Step:
     """Gives the step of these kernels for `refine_stop`: one program, with more state."""
     from hawk.autodiff.stepping import with_state_tangents
-    from hawk.passes.stops.refining import refined
+    from hawk.autodiff.stops.refining import refined
 
     _, signature, masks = simulation_step(kernels)
     (step,) = with_state_tangents(kernels, lambda programs: refined(one_step(programs)))

@@ -46,7 +46,11 @@ def differentiate(frame: Frame, call: Call, *, is_single: bool) -> Differentiate
     by = {i: map_whole(partial(inputs.add, f"argument {i}"), call.args[i]) for i in call.places}
     outer, location, site = heap.scratch, frame.builder.location, (*frame.translation.calls, who)
 
-    with frame.builder.inside(Block()) as block, overriding(frame.translation, donated=None):
+    with (
+        frame.builder.inside(Block()) as block,
+        overriding(frame.translation, donated=None),
+        overriding(scalars, is_differentiated=True),
+    ):
         given = {i: map_whole(partial(inputs.stand_in, site), tree) for i, tree in by.items()}
         args = [given.get(i, arg) for i, arg in enumerate(call.args)]
         of = map_whole(

@@ -163,8 +163,8 @@ def mutable_list(scalars: Scalars, items: list[object]) -> list[object]:
     """The list, if the kernel may change it here."""
     if not isinstance(items, LocalList) or items.block is not scalars.builder.block:
         raise Refusal(
-            "a list can change only where the kernel made it, outside any run-time branch and "
-            "any loop over it; use a vector, or assign a new list"
+            "a list can change only where the kernel made it, outside any run-time branch, any "
+            "loop over it and any function under grad; use a vector, or assign a new list"
         )
     return items
 

@@ -88,6 +88,8 @@ class Scalars:
         self.contract, self.checked = contract, checked
         #: Whether NumPy's constructors make arrays here. In most of the library they make values.
         self.has_arrays = checked
+        #: Whether this code is that of a helper whose derivative is being taken.
+        self.is_differentiated = False
         #: The fewest iterations of the constant loops around here that are being tried rolled.
         self.shortest_rolled = Type.I64.highest
         #: Whether a loop may stay one where copies of it could do more, and whether one has.

@@ -1,1 +1,0 @@
-"""`refine_stop`: finds the comparisons that stop a sample, and cuts its last step short there."""
