@@ -75,7 +75,9 @@ def test_a_scope_alone_keeps_no_branch():
 
 def test_only_a_backend_that_asks_for_scopes_meets_them_and_no_fault_hides_one():
     assert not begun(lower(parse(SCOPED), Type.F64, frozenset(), routines)[0])
-    lowered, _ = lower(parse(SCOPED), Type.F64, frozenset({"scratch_new"}), routines)
+    # A load at an unknown index, which cannot be forwarded, keeps the inner array.
+    text = SCOPED.replace("scratch_load(i64(1)) <inner", "scratch_load(%i) <inner")
+    lowered, _ = lower(parse(text), Type.F64, frozenset({"scratch_new"}), routines)
     assert len(begun(lowered)) == 2
     assert "scratch_new" in [op.name for op in lowered.body.statements if isinstance(op, Op)]
 

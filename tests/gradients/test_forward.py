@@ -89,6 +89,7 @@ def test_a_simulation_agrees_with_differences_and_with_its_reverse(name):
 @pytest.mark.parametrize(
     "seed", [3, 5, *(pytest.param(n, marks=pytest.mark.slow) for n in range(6, 14))]
 )
+@pytest.mark.slow
 def test_a_random_simulation_agrees_with_its_reverse(seed):
     text = Writer(seed).text().replace(", done: Terminated", "")
     text = text.replace("):", ", done: Terminated):", 1).replace("log(", "hawk.math.log(")

@@ -71,6 +71,7 @@ def test_a_length_that_only_a_run_can_tell(function):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_a_hessian_at_a_length_that_only_a_run_can_tell():
     smoothed = SCALARS[-1]
 
@@ -360,6 +361,7 @@ def test_the_square_of_a_length_has_its_curvature_at_zero(function, curvature, s
     assert grad(lambda v: grad(function)(v)[0])(np.zeros(size))[0] == curvature
 
 
+@pytest.mark.slow
 def test_a_likelihood_with_a_matrix_keeps_its_bits_and_has_a_hessian():
     places = np.linspace(0, 1, 10)
 

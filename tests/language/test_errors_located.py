@@ -366,4 +366,4 @@ def test_a_number_times_a_named_tuple_repeats_it_as_in_python():
 
 def test_a_derivative_that_is_taken_inside_a_kernel_is_refused_by_its_own_name():
     message = str(refusal("def f(x: Scalar): return hawk.diff.vjp(doubled)(x, 1.0)"))
-    assert "cannot call 'vjp'; apply it to a kernel above this one" in message
+    assert "hawk.diff.vjp: " in message and "for a plain function use hawk.diff.grad" in message

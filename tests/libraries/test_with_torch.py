@@ -254,6 +254,7 @@ TRANSFORMS = {
     "jacrev of jacfwd": lambda f: func.jacrev(func.jacfwd(f)),
     "jacfwd twice": lambda f: func.jacfwd(func.jacfwd(f)),
     "third": lambda f: func.jacfwd(func.hessian(f)),
+    "jacfwd thrice": lambda f: func.jacfwd(func.jacfwd(func.jacfwd(f))),
     "vmap": lambda f: lambda p: func.vmap(f, 1)(torch.stack([p, p / 2], 1)),
     "vmap of grad": lambda f: lambda p: func.vmap(func.grad(f))(torch.stack([p, p / 2])),
     "grad of vmap": lambda f: func.grad(lambda p: func.vmap(f)(torch.stack([p, p / 2])).sum()),

@@ -10,6 +10,8 @@ from rig.library import install
 def machine(**settings):
     """Gives the driver's model, which must have seen no rule broken by the end."""
     model = install(**settings)
+    # A Ctrl-C just after a push leaves that context current, and it was an earlier machine's.
+    model.thread.contexts.clear()
     gpu._opened.clear()
     try:
         yield model

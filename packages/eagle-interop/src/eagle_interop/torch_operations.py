@@ -128,12 +128,24 @@ def _batched(form: Form) -> Form:
     return dataclasses.replace(form, batch_axes=form.batch_axes + 1)
 
 
+def _outer_tangents() -> Any:
+    """torch turns forward mode off in a `jvp` rule, and so would drop an enclosing one's."""
+    return torch.autograd.forward_ad._set_fwd_grad_enabled(True)
+
+
+def _whole(dot: torch.Tensor | None, shape: torch.Size, dtype: Any, device: Any) -> torch.Tensor:
+    if dot is None:
+        return torch.zeros(shape, dtype=dtype, device=device)
+    return dot.expand(shape).contiguous()
+
+
 def _summed(terms: Iterable[Term], count: int) -> list[Any]:
     """Gives the sum of the terms at each place, or None where there is none."""
     totals: list[Any] = [None] * count
     for form, operands, places in terms:
         for place, x in zip(places, _applied(form, operands), strict=True):
-            totals[place] = x if totals[place] is None else totals[place] + x
+            with _outer_tangents():
+                totals[place] = x if totals[place] is None else totals[place] + x
     return totals
 
 
@@ -189,17 +201,15 @@ class _Function(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, _form: None, _made: None, *dots: torch.Tensor | None) -> Any:
         found = _summed(ctx.form.tangent_terms(ctx.saved_tensors, dots), len(ctx.results))
-        return tuple(
-            like
-            and (torch.zeros(like[0], dtype=like[1], device=like[2]) if x is None else x)
-            .expand(like[0])
-            .contiguous()
-            for x, like in zip(found, ctx.results, strict=True)
-        )
+        with _outer_tangents():
+            return tuple(
+                like and _whole(x, *like) for x, like in zip(found, ctx.results, strict=True)
+            )
 
     @staticmethod
     def vmap(info: Any, axes: Any, form: Form, _made: None, *operands: torch.Tensor) -> Any:
         pairs = zip(operands, axes[2:], strict=True)
-        stacks = [x[None] if axis is None else x.movedim(axis, 0) for x, axis in pairs]
+        with _outer_tangents():
+            stacks = [x[None] if axis is None else x.movedim(axis, 0) for x, axis in pairs]
         results = _Function.apply(_batched(form), None, *stacks)
         return results, (0,) * len(results)

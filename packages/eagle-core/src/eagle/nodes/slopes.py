@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eagle.records.gradients import pairwise_sum
 from hawk.arrays import on_host
 from hawk.ir import Array
 
@@ -46,18 +45,24 @@ def _running_sums(array: Array) -> Array:
     return np.cumsum(on_host(array), axis=-1, dtype=np.float64)
 
 
+def _total(dot: Array) -> Array:
+    from eagle.records.gradients import pairwise_sum  # only a graph that records loads that
+
+    return pairwise_sum(dot)
+
+
 COPY = Slopes(lambda bar, x: bar, lambda dot, x: dot)
 SCAN = Slopes(
     lambda bar, x: _running_sums(bar[..., ::-1])[..., ::-1], lambda dot, x: _running_sums(dot)
 )
 #: By the `op` of a reduce.
 REDUCTIONS = {
-    "sum": Slopes(_to_each, lambda dot, x: pairwise_sum(dot), reduces=True),
+    "sum": Slopes(_to_each, lambda dot, x: _total(dot), reduces=True),
     "min": _extreme(np.argmin),
     "max": _extreme(np.argmax),
     "mean": Slopes(
         lambda bar, x: _to_each(on_host(bar) / x.shape[-1], x),
-        lambda dot, x: np.asarray(pairwise_sum(dot) / x.shape[-1]),
+        lambda dot, x: np.asarray(_total(dot) / x.shape[-1]),
         reduces=True,
     ),
     "any": Slopes(reduces=True),

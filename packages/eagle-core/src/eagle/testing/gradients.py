@@ -31,10 +31,11 @@ def delay(gain: Param, past: Mutable[Series[Scalar]], done: Terminated):
 """
 # A dense Jacobian, a sparse one, and a gradient.
 _SETTLE = """
-def settle(u: Mutable[Vector[20]], done: Terminated):
+def settle(u: Mutable[Vector[3]], w: Mutable[Vector[17]], done: Terminated):
     dense = hawk.diff.jacobian(lambda v: exp(v) / exp(v).sum())(u)
     sparse = hawk.diff.jacobian(lambda v: v * np.roll(v, 1))(u)
     u = u - (dense + sparse) @ u / 4 - hawk.diff.grad(lambda v: norm(v))(u) / 9
+    w = w * u[0]
     done = u[0] < 0.1
 """
 
@@ -91,10 +92,12 @@ def _landing(dtype: type[np.floating], on: Subject) -> None:
 
 
 def _helpers(on: Subject) -> None:
-    """Takes a Jacobian of many directions, through a step that differentiates its helpers."""
+    """Takes Jacobians of few directions and many, through a step that differentiates its helpers."""
     step = plan(on, hawk.kernel(_SETTLE))
-    result = simulate(step, on.put(_uniform(20, 3)), max_steps=2, record=True)
-    on.note("the Jacobian", jacobian(result.record, "u", "u"))
+    u, w = on.put(_uniform(3, 3)), on.put(_uniform(17, 3))
+    result = simulate(step, u, w, max_steps=2, record=True)
+    for name in "u", "w":
+        on.note(f"the Jacobian by {name}", jacobian(result.record, "w", name))
 
 
 def cases() -> Iterator[Case]:
