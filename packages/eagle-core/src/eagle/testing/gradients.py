@@ -92,7 +92,7 @@ def _landing(dtype: type[np.floating], on: Subject) -> None:
 
 
 def _helpers(on: Subject) -> None:
-    """Takes Jacobians of few directions and many, through a step that differentiates its helpers."""
+    """Takes a narrow and a wide Jacobian, through a step that differentiates its helpers."""
     step = plan(on, hawk.kernel(_SETTLE))
     u, w = on.put(_uniform(3, 3)), on.put(_uniform(17, 3))
     result = simulate(step, u, w, max_steps=2, record=True)
