@@ -220,7 +220,7 @@ def test_a_large_determinant_refuses_what_it_cannot_give():
     assert at(3, np.diag([1.0] * 7 + [0] * 2)) == 42 and at(2, short) == 0
     assert at(1, rounded) == pytest.approx([0], abs=1e-14)
     for order, a in [(3, short), (2, rounded)]:
-        with pytest.raises(ValueError, match="this derivative of det"):
+        with pytest.raises(ValueError, match=r"det, .* has no derivative of so high an order"):
             at(order, a)
 
 

@@ -9,10 +9,15 @@ from pathlib import Path
 
 import pytest
 
-FILES = sorted(Path(__file__).parent.glob("test_with_*.py"))
+# These two take half a minute each. The manual's page on libraries tries them in the quick run.
+SLOW = "test_with_jax", "test_with_torch"
+FILES = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.stem in SLOW))
+    for path in sorted(Path(__file__).parent.glob("test_with_*.py"))
+]
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", FILES)
 def test_a_library(path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", path]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)

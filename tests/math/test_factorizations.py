@@ -247,6 +247,7 @@ def test_a_derivative_of_eigh_that_does_not_exist_is_a_fault():
             derivative()
 
 
-@pytest.mark.parametrize("name", ["eigvalsh", pytest.param("eigh", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["eigvalsh", "eigh"])
 def test_eigh_has_right_second_derivatives(name):
     gentle_kernel_of(name, 3).check(2)
