@@ -10,14 +10,14 @@ from importlib import metadata
 from pathlib import Path
 
 import hawk
-from benchmarks import cold, derivatives, growth, measure, peak, workloads
+from benchmarks import cold, derivatives, growth, measure, peak, solves, workloads
 from benchmarks.awkward import workloads as awkward
 from hawk_host import HostBackend
 
 
 def _options():
     rows = (*workloads.ENSEMBLES, *workloads.SINGLES, "cold", *awkward.ROWS)
-    rows += (*derivatives.ROWS, *growth.FIGURES)
+    rows += (*derivatives.ROWS, *solves.ROWS, *growth.FIGURES)
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
     parser.add_argument("--samples", nargs="+", type=int, default=[1_000, 100_000, 1_000_000])
@@ -78,6 +78,13 @@ def _entry_alone(row, samples, rounds):
     return entry | {"threads": 1, "compile_seconds": seconds, "compile_limit": limit, "met": is_met}
 
 
+def _entry_solve(row, rounds):
+    (samples, goal), milliseconds = solves.ROWS[row], solves.milliseconds(row, rounds)
+    entry = _entry(row, samples, milliseconds, 0, goal=goal)
+    print(f"{'':9} one thread; a solve of ours takes {1e3 * milliseconds[measure.OURS]:,.0f} us")
+    return entry | {"threads": 1}
+
+
 def main():
     options = _options()
     _require(options.peers)
@@ -108,6 +115,7 @@ def main():
     for row, (n, goal) in derivatives.ROWS.items():
         if row in options.rows:
             rows.append(_entry(row, n, derivatives.milliseconds(row, options.rounds), 0, goal=goal))
+    rows += [_entry_solve(row, options.rounds) for row in solves.ROWS if row in options.rows]
     figures = {}
     for name, figure in growth.FIGURES.items():
         if name in options.rows:
