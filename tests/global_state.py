@@ -38,7 +38,7 @@ class Setting(NamedTuple):
 
 
 #: What keeps compiled code between calls. It was made under the settings and patches of its test.
-MEMOS = {"eagle.ode.calls": "solver_for", "eagle.nodes.base": "_compiled"}
+MEMOS = {"eagle.ode.solvers": "solver_for", "eagle.nodes.base": "_compiled"}
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import pytest
 
 import eagle
 import hawk
-from eagle.ode.problems import _roughly_to_the
+from eagle.ode.methods.control import roughly_to_the
 from hawk import Index, Mutable, Param, Scalar, Table, Vector
 from hawk.running import deployment
 
@@ -181,7 +181,7 @@ def event(**attributes):
         ({"method": "dopri"}, ValueError, "did you mean 'dopri5'"),
         ({"method": "rk45"}, ValueError, "did you mean 'RK45'"),
         ({"args": "RK45"}, TypeError, "write method='RK45'"),
-        ({"events": event()}, TypeError, "no option 'events'; pass them as until="),
+        ({"dense_output": True}, TypeError, "no option 'dense_output'; .* t_eval="),
         ({"tstop": [1]}, TypeError, "did you mean 'tstops'"),
         ({"method": "BDF"}, ValueError, "use 'rosenbrock'"),
         ({"method": "rk4"}, ValueError, "give it as dt="),
@@ -220,7 +220,7 @@ def test_bad_input_is_refused_by_name(given, kind, text):
 def test_the_rough_power_that_paces_steps(order, dtype):
     @hawk.kernel
     def rough(x: Scalar):
-        return _roughly_to_the(-0.5 / order, x)
+        return roughly_to_the(-0.5 / order, x)
 
     run = eagle.deploy(rough, targets=("numpy",)).run
     wanted = np.geomspace(1 / 8, 16, 5000)

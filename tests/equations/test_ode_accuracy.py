@@ -5,9 +5,10 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from eagle.ode import solve
+from eagle.ode.methods import METHODS
 
 #: The order of the step, and of the dense output.
-ORDERS = {"rk4": (4, 3), "dopri5": (5, 4), "tsit5": (5, 4), "dop853": (8, 7), "rosenbrock": (4, 3)}
+ORDERS = {"rk4": (4, 3), "dopri5": (5, 4), "tsit5": (5, 4), "dop853": (8, 7), "rosenbrock": (5, 4)}
 MU = 0.012277471
 
 
@@ -78,7 +79,7 @@ def test_the_error_and_the_steps_are_like_scipys(f):
     exact = solve_ivp(f, *STANDARD[f], "DOP853", rtol=1e-13, atol=1e-13).y[:, -1]
     for method, peer in [("RK45", "RK45"), ("tsit5", "RK45"), ("DOP853", "DOP853")]:
         atol = np.tile(tolerances, (len(exact), 1))
-        ours = solve(f, *STANDARD[f], method=method, rtol=tolerances, atol=atol)
+        ours = solve(f, *STANDARD[f], method=method, rtol=tolerances[None], atol=atol)
         for i, tolerance in enumerate(tolerances):
             theirs = solve_ivp(f, *STANDARD[f], peer, rtol=tolerance, atol=tolerance)
             error, other = (abs(y - exact).max() for y in (ours.y_final[:, i], theirs.y[:, -1]))
@@ -151,11 +152,14 @@ def test_rosenbrock_on_stiff_problems(f):
 
 
 def test_rosenbrock_pivots_where_the_diagonal_vanishes():
-    """With a step of 1 its matrix is 4 - J, whose corner is then 0."""
+    """With a step of 1 its matrix is 1 / gamma - J, whose corner is then 0."""
+    corner = 1 / METHODS["rosenbrock"].gamma
     options = {"method": "rosenbrock", "dt": 1, "atol": 1e9}
     forth = solve(
-        lambda t, y: (4 * y[0] - 9 * y[1], 3 * y[0] - 5 * y[1]), (0, 1), [1, 2], **options
+        lambda t, y: (corner * y[0] - 9 * y[1], 3 * y[0] - 5 * y[1]), (0, 1), [1, 2], **options
     )
-    back = solve(lambda t, y: (3 * y[1] - 5 * y[0], 4 * y[1] - 9 * y[0]), (0, 1), [2, 1], **options)
+    back = solve(
+        lambda t, y: (3 * y[1] - 5 * y[0], corner * y[1] - 9 * y[0]), (0, 1), [2, 1], **options
+    )
     assert forth.steps == back.steps == 1
     np.testing.assert_allclose(forth.y_final, back.y_final[::-1], rtol=1e-12)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hawk
-from eagle.ode import solve, solving
+from eagle.ode import solve, solvers
 
 
 def swing(t, y, k):
@@ -30,7 +30,7 @@ def test_every_shape_and_team_has_the_interpreters_bits(monkeypatch):
     for shape, threads in [("1x1", 1), ("4x2", 5), ("8x4", 2)]:
         monkeypatch.setenv("HAWK_HOST_VECTORS", shape)
         hawk.set_num_threads(threads)
-        solving.solver_for.cache_clear()
+        solvers.solver_for.cache_clear()
         assert bits() == expected, shape
 
 

@@ -6,12 +6,13 @@ gives the method's weight of that tree, where the true solution is t**size / den
 
 import functools
 import math
+import types
 
 import numpy as np
 import pytest
 
-from eagle.ode.steps import Point, rosenbrock, runge_kutta
-from eagle.ode.tableaux import METHODS, Rosenbrock
+from eagle.ode.methods import METHODS
+from eagle.ode.methods.steps import Attempt
 
 #: The order of the step, of each embedded method, and of the dense output.
 ORDERS = {
@@ -19,7 +20,7 @@ ORDERS = {
     "dopri5": (5, [4], 4),
     "tsit5": (5, [4], 4),
     "dop853": (8, [5, 3], 7),
-    "rosenbrock": (4, [3], 3),
+    "rosenbrock": (5, [4], 4),
 }
 
 
@@ -55,11 +56,9 @@ def step_through(forest, method, leaf_is_time):
         jacobian[:, 0] -= drift
         return drift, jacobian
 
-    zero = np.zeros(len(forest))
-    start = Point(0.0, 0.0, zero, f(0.0, zero))
-    if isinstance(method, Rosenbrock):
-        return rosenbrock(method, f, linearised, start, 1.0, 1.0)
-    return runge_kutta(method, f, start, 1.0, 1.0)
+    system = types.SimpleNamespace(slope=f, linearized=linearised)
+    start = method.start(system, 0.0, 0.0, np.zeros(len(forest)))
+    return method.step(system, Attempt(start, 1.0, 1.0, 1.0, is_shortest=True))
 
 
 def test_the_trees_are_all_there():
@@ -79,8 +78,10 @@ def test_the_order_conditions_hold_and_those_of_the_next_order_do_not(name, leaf
         return sizes[abs(residues) > 1e-7].min() - 1
 
     assert order_of(step.end.y - 1 / densities) == order
-    assert [order_of(error) for error in step.errors] == embedded
+    errors = []
+    step.error(lambda error: errors.append(error) or 1.0)
+    assert [order_of(error) for error in errors] == embedded
     for s in (0.1, 0.37, 0.8):
-        y, rate = step.curve().with_rate(s)
+        y, rate = step.curve().at(s), step.curve().rate(s)
         assert order_of(y - s**sizes / densities) == dense
         assert order_of((rate - sizes * s ** (sizes - 1) / densities) / 10) == dense

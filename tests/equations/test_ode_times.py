@@ -178,7 +178,8 @@ def test_float32_arrays_give_float32(method):
     k, times = np.float32([0.5, 1, 3]), np.linspace(0, 0.7, 5)
     options = {"t_eval": times, "tstops": np.array([0, 0.3]), "atol": np.array([1e-7])}
     solution = solve(decay, (0, 0.7), [1], (k,), method, **options)
-    assert solution.y.dtype == solution.y_final.dtype == solution.t_final.dtype == np.float32
+    assert solution.y.dtype == solution.y_final.dtype == np.float32
+    assert solution.t_final.dtype == np.float64 and (solution.t_final == 0.7).all()
     np.testing.assert_allclose(solution.y[0], np.exp(-np.outer(times, k)), rtol=1e-5)
 
 

@@ -71,7 +71,7 @@ def test_what_a_test_changes_is_put_back(run_pytest):
         import gc, os, random, signal, sys, warnings
         import dask, jax, matplotlib, mpmath, numpy as np, pytest, torch
         import eagle, hawk
-        from eagle.ode.calls import solver_for
+        from eagle.ode.solvers import solver_for
 
         def decay(t, y):
             return -y

@@ -57,7 +57,7 @@ def solve(f=spring, t_span=(0, 1), y0=(1, 0), **options):
         (lambda: eagle.deploy(halve, "cpu"), RuntimeError, "name 'host'"),
         (lambda: halve(n=5), TypeError, "the options samples"),
         (lambda: eagle.simulate(halve, [1], max_steps=1).over, AttributeError, "result.finished"),
-        (lambda: solve().success, AttributeError, "status >= 0"),
+        (lambda: solve().nfev, AttributeError, "read steps"),
         (lambda: solve().yfinal, AttributeError, "did you mean 'y_final'"),
         (lambda: solve(y0=1.0), ValueError, r"\[y0\] for one equation"),
         (lambda: solve(y0=np.ones((5, 2))), ValueError, "put the samples last"),

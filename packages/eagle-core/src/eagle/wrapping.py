@@ -165,6 +165,21 @@ class Call(ABC):
         )
         return labels_of(self.name, arguments)
 
+    def with_known_shapes(self) -> Self:
+        """Makes the call whose outputs have shapes that no value can change, for a lazy library.
+
+        Returns:
+            Such a call. If there is none, as for a solve that records all its events, it raises.
+
+        Examples:
+            >>> class Given(Call):
+            ...     check = run = answer = None
+            >>> call = Given()
+            >>> call.with_known_shapes() is call
+            True
+        """
+        return self
+
     def linearized(self, tangents: Mapping[str, Any], suffix: str) -> Self:
         """Makes the call that also carries tangents. That can be recorded, and linearized again.
 

@@ -11,7 +11,7 @@ from eagle_interop.deferring import samples_of
 from eagle_interop.derivatives import Evaluation, Form
 from hawk.arrays import as_array, is_literal
 from hawk.errors import Fault
-from hawk.ir import Array, Role
+from hawk.ir import Array, Role, Type
 
 
 def batch_shape(form: Form, operands: Sequence[Any]) -> tuple[int, ...]:
@@ -30,9 +30,10 @@ def one_by_one(form: Form, operands: Sequence[Any], convert: Callable[[list[Any]
 def folded(form: Form, operands: Sequence[Array]) -> list[Array | None] | None:
     """Gives the results from one run, or None if the items of the batch need a run each."""
     batch = batch_shape(form, operands)
-    floats = (dtype for _, dtype in form.run.outputs.values() if dtype.kind == "f")
-    if not math.prod(batch) or (precision := next(floats, None)) is None:
+    floats = [dtype for _, dtype in form.run.outputs.values() if dtype.kind == "f"]
+    if not math.prod(batch) or not floats:
         return None
+    precision = min(floats)  # a solve's times are float64 in either
     origin: Any = (*[0] * len(batch), ...)
     firsts = [x[origin] for x in operands]
     #: Each operand that differs over the batch, by the id of its first item.
@@ -87,7 +88,7 @@ class _Fold:
         """Undoes `joined`."""
         return np.moveaxis(array.reshape(*array.shape[:-1], self.items, self.samples), -2, 0)
 
-    def argument(self, name: str, stack: Array | None) -> Array:
+    def argument(self, name: str, stack: Array | None) -> Any:
         """Gives an argument a value for each sample of each item."""
         call, slot = self.call, self.call.slots[name]
         if stack is None:
@@ -100,6 +101,8 @@ class _Fold:
         # A number, a list and a param have no say in the precision, and must not gain one.
         has_no_say = is_literal(call.arguments[name]) or slot.role is Role.PARAM
         if slot.type.is_float and (has_no_say or not call.shape(name)):
+            if slot.type is Type.F64 and self.precision != np.float64:
+                return self.joined(stack).tolist()
             with np.errstate(over="ignore"):
                 stack = stack.astype(self.precision)
         return self.joined(stack)

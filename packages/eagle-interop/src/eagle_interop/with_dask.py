@@ -29,6 +29,7 @@ def wrap(call: Call) -> Any:
     """Answers a call that has a Dask array. No sample runs until the answer is computed."""
     lazy = {name: x for name, x in call.arguments.items() if isinstance(x, da.Array)}
     _require_shardable(call, lazy)
+    call = call.with_known_shapes()
     outputs = eval_shape(call, lazy)
     _require_whole_values(call, lazy)  # only now, for no chunking would mend a wrong shape
     tasks = _tasks(call, lazy)

@@ -59,6 +59,7 @@ def _traced(call: Call, theirs: _Arrays) -> Outcome:
     """Makes the call a step of the program that JAX is tracing."""
     if call.record:
         raise BadValue(f"{call.name}: a traced call leaves no record; use jax.grad instead")
+    call = call.with_known_shapes()
     outputs, remedy = eval_shape(call, theirs), "it through jax.lax.stop_gradient"
     run = Run(deferred(call, theirs), [*theirs], remedy, outputs)
     results = bind(Form(run, Group(True, (*outputs,))), [*theirs.values()])

@@ -55,6 +55,7 @@ def _tracked(call: Call, tensors: _Tensors, varied: _Tensors, *, is_transformed:
     if call.inplace and not is_transformed:
         _plain(call, tensors).check()
 
+    call = call.with_known_shapes() if is_transformed else call
     later = deferred(call, tensors).replace(record=call.record or bool(varied))
     run = Run(later, [*tensors], _REMEDY, {})
     # A higher derivative needs what was there before the write.

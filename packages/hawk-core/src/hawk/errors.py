@@ -28,6 +28,9 @@ class HawkError(Exception):
 class CompileError(HawkError, ValueError, TypeError):
     """A kernel's source cannot be compiled."""
 
+    #: Whether the message begins with the line at fault.
+    has_place = False
+
 
 class IRError(HawkError, ValueError):
     """A program is ill formed, or its text cannot be read."""

@@ -60,8 +60,8 @@ def forward(
     It is the mirror of `reverse`, and has the same names.
 
     Args:
-        record: That of a simulation with `record=True`, or of a graph after `build(record=True)`
-            and a launch.
+        record: That of a simulation or a solve with `record=True`, or of a graph after
+            `build(record=True)` and a launch.
         tangents: By name, an array with the shape in which that input was given. An omitted one
             is zero.
         of: The names of the outputs whose tangents to make. By default, all.
@@ -88,10 +88,10 @@ def forward(
 
 
 def jacobian(record: Record | None, of: str | Collection[str], wrt: str | Collection[str]) -> Any:
-    """Gives each sample's own Jacobian of a simulation, with all its directions from one run.
+    """Gives each sample's own Jacobian, with all its directions from one run.
 
     Args:
-        record: That of a simulation with `record=True`.
+        record: That of a simulation or a solve with `record=True`.
         of: The name of an output, such as `"x"` or `"saved.x"`, or several.
         wrt: The name of an input, or several. One that the samples share has a slope in each.
 

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from eagle.records import Quantity, Record, Rule, Shape, shaped
@@ -87,7 +87,7 @@ class Names:
         if not isinstance(arrays, Mapping):
             raise BadType(f"{self.who}: {option} must name each array, as in {{'x': np.ones(n)}}")
         found, labelled = [], [*self._labelled]
-        for name, value in arrays.items():
+        for name, value in self._itemized(arrays):
             quantity = self.find(side, name)
             shape, slot = side.shape(quantity), quantity.slot
             found.append((quantity, shaped(f"{self.who}: the {option}", name, value, shape, slot)))
@@ -95,6 +95,14 @@ class Names:
             labelled += labels_of(self.who, [Argument(name, value, not is_table, is_table)])
         require_same_labels(self.who, labelled)
         return found
+
+    def _itemized(self, arrays: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+        """Yields the arrays by name. A list may stand for `t_events[0]` and those after it."""
+        for name, value in arrays.items():
+            if isinstance(value, list | tuple) and f"{name}[0]" in self._meanings:
+                yield from ((f"{name}[{i}]", x) for i, x in enumerate(value) if x is not None)
+            else:
+                yield name, value
 
     def rules(self, option: str, rules: object) -> Mapping[str, Rule]:
         """Checks the rules of an option, which are by the names of opaque nodes."""

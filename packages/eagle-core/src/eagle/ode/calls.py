@@ -1,107 +1,142 @@
-"""A solve as one job: the kernel that is made for it, the checks of its times, and its outputs."""
+"""A call of `solve`: its checks, its job, the room for its events, and its tangents."""
 
-import functools
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from eagle.ode.equations import WHO, Equations
-from eagle.ode.integrator import integrator
-from eagle.ode.solutions import Solution, remedies, tally
-from eagle.ode.tableaux import Rosenbrock, Tableau
-from eagle.plans.calls import JobCall, Progress, require_memory
+from eagle.ode import checks, slots, statuses
+from eagle.ode.series import blank_series, series_output
+from eagle.ode.slots import WHO
+from eagle.ode.solutions import Solution
+from eagle.ode.solvers import Solver, Tangents
+from eagle.plans import variants
+from eagle.plans.calls import Progress
 from eagle.plans.inspection import to_numpy
-from eagle.wrapping import Outcome
-from hawk.arrays import on_host, transfers
+from eagle.wrapping import Call, Outcome
 from hawk.errors import BadValue, Fault, out_of_memory
-from hawk.generating import kernel_of
-from hawk.ir import Array, Role, Slot, Type
-from hawk.running import Checked, Deployment, Job, Settings, run_job
+from hawk.ir import Array, Role, Type
+from hawk.running import Checked, Job, Spares, Use, check, run_job
 from hawk.system import untraced
 
 if TYPE_CHECKING:
-    from eagle.plans.recording import JobRecord
+    from eagle.ode.derivatives import Finished
 
-_RESULTS = "t_final", "y_final", "steps", "event", "status"
-_CONSTANTS = "rtol", "atol", "dt", "max_step", "tstops"
-#: The names that no argument of `f` can have.
-TAKEN = (*_RESULTS, *_CONSTANTS, "y0", "t0", "t1", "max_steps", "t_eval", "y")
-
-
-@functools.lru_cache(maxsize=64)
-def solver_for(
-    method: Tableau | Rosenbrock,
-    equations: Equations,
-    names: frozenset[str],
-    targets: tuple[str, ...] | None,
-    is_recorded: bool,
-) -> Deployment:
-    """Makes the solver for arguments of these `names`."""
-    state = (len(equations.variables) - 1,)
-    slots = [Slot(name, Role.INPUT, Type.FLOAT, state) for name in ("y0", "atol")]
-    slots += [Slot(name, Role.INPUT, Type.FLOAT) for name in ("t0", "t1", "rtol", "dt", "max_step")]
-    slots.append(Slot("max_steps", Role.PARAM, Type.I64))
-    if "t_eval" in names:
-        slots.append(Slot("t_eval", Role.SERIES, Type.FLOAT, axes=1))
-        slots.append(Slot("y", Role.MUTABLE_SERIES, Type.FLOAT, state, axes=1))
-    if "tstops" in names:
-        slots.append(Slot("tstops", Role.TABLE, Type.FLOAT, axes=1))
-    derived = equations.derived(is_stiff=isinstance(method, Rosenbrock), is_recorded=is_recorded)
-    kernel = kernel_of(integrator(method, derived), WHO, slots, equations.args, checked=False)
-    return Deployment(kernel, Settings(targets))
+# Events are first given room for so many, within so many numbers in all. More take a second run.
+_USUAL_EVENTS, _USUAL_NUMBERS = 256, 1 << 22
+_MOST_GUESSED_NUMBERS = 1 << 25
 
 
-def _warn_of_failures(status: Array) -> None:
-    if failed := np.count_nonzero(status < 0):
-        warnings.warn(
-            f"{WHO}: {failed:,} of {len(status):,} samples failed: "
-            f"{tally(status, failures=True)}; solution.status tells which. {remedies(status)}",
-            RuntimeWarning,
-            stacklevel=_callers_level(),
-        )
+class Solving(Call):
+    """A call of `solve`. Its outputs are the arrays of a `Solution`, and any tangents of those."""
 
-
-def _callers_level() -> int:
-    """Finds the `stacklevel` of the line that called `solve`, through however many wrappers."""
-    frame, level = inspect.currentframe(), 0
-    while frame and frame.f_globals.get("__name__") != untraced.__module__:
-        frame, level = frame.f_back, level + 1
-    return level + 1 if frame else 1
-
-
-class Solving(JobCall):
-    """A call of `solve`. Its outputs are the arrays of a `Solution`."""
-
+    name, constants = WHO, slots.CONSTANTS
     #: Without it the solver chooses the first step, which it is told by a `dt` of 0.
     is_dt_given = False
-    constants = _CONSTANTS
+    layers: tuple[Tangents, ...] = ()
 
     def __init__(
         self,
-        solver: Callable[[bool], Deployment],
+        solver: Solver,
         arguments: Mapping[str, Any],
         options: Mapping[str, Any],
-        is_recorded: bool,
+        keeps: Sequence[int | None],
     ) -> None:
-        """Makes the call. `solver` gives the deployment with or without what a record needs."""
-        self.solver, self.record = solver, is_recorded
-        deployment = solver(is_recorded)
-        signature = deployment.signature
-        slots = tuple(slot for slot in signature.slots if slot.name != "y")
-        super().__init__(deployment, signature._replace(slots=slots), (), arguments, options)
-        returned = deployment.kernel.program.slots_of(Role.RESULT)
-        self.results = {slot.name.partition(".")[2]: slot for slot in returned}
+        """Makes the call. `keeps` says how many of each of the `events` to record, or None."""
+        self.solver, self.slots = solver, solver.slots
+        self.arguments, self.options, self.keeps = arguments, options, tuple(keeps)
+        self.results = {"y_final": solver.slots["y0"]._replace(name="y_final", role=Role.RESULT)}
+        self._schedules = {one.place: slots.times(one.place) for one in solver.functions.timetables}
+
+    def check(self) -> None:
+        self._checked()
+
+    def _checked(self) -> Checked:
+        solver, signature = (
+            self.solver,
+            self.solver.signature._replace(slots=(*self.slots.values(),)),
+        )
+        checks.require_shapes(
+            self.shape, self.slots, self._schedules.values(), solver.functions.width
+        )
+        checked = check(signature, self.arguments, self.options, (), Use.READ, solver.settings)
+        with out_of_memory(WHO):
+            checked.arrays.update(
+                self._vetted(checked.arrays, checked.precision, checked.first_sample)
+            )
+        return checked
+
+    def _vetted(self, arrays: Mapping[str, Array], precision: Type, first: int) -> dict[str, Array]:
+        """Checks the values of the tolerances and the times. Gives the arrays that must change."""
+        checks.require_positive(arrays, "rtol", "atol", "max_step")
+        if self.is_dt_given:
+            checks.require_positive(arrays, "dt")
+        return checks.ordered_times(arrays, self._schedules.values(), precision, first)
 
     def run(self) -> Outcome:
-        deployment = self.solver(self.record)  # a wrapper may have changed `record`
-        checked = self.checked(self.arguments)
+        solver, needed = self.solver, None
+        while True:
+            form = self._form() if needed is None else None
+            job, checked = self._job(form, needed)
+            self.launch(job)
+            arrays = job.arguments.arrays
+            needed = solver.recorded = self._needed(job)
+            rooms = (len(arrays[slots.logs(place)[0]]) for place in solver.places)
+            if all(count <= room for count, room in zip(needed, rooms, strict=True)):
+                break
+
+        outputs = {name: job.output(f"return.{name}") for name in slots.RESULTS}
+        for place in solver.places:
+            outputs[slots.count(place)] = job.output(f"return.count{place}")
+        lengths = self._lengths(arrays, needed)
+        outputs |= {name: series_output(job, name, length) for name, length in lengths.items()}
+        solver.spares.keep(form, job)
+        self._warn_of_failures(to_numpy(outputs["status"]))
+        if not self.record and not self.layers:
+            return Outcome(outputs)
+
+        assert checked is not None
+        finished = self._finished(checked, job, lengths)
+        if self.layers:
+            outputs |= finished.tangents(self.layers, self.launch)
+        return Outcome(outputs, finished.record(self, self.layers) if self.record else None)
+
+    def _finished(self, checked: Checked, job: Job, lengths: Mapping[str, int]) -> "Finished":
+        from eagle.ode.derivatives import Finished
+
+        return Finished(self.solver, checked, job.arguments.arrays, lengths)
+
+    def _form(self) -> Hashable | None:
+        """Gives what a spare job must share with this call, if one could serve it."""
+        if self.record or self.layers:
+            return None
+        form = Spares.form_of(self.arguments, self.options)
+        guesses = (count for count in self.solver.recorded if count > _USUAL_EVENTS)
+        return form and (form, self.keeps, *guesses)
+
+    def _job(
+        self, form: Hashable | None, rooms: Sequence[int] | None
+    ) -> tuple[Job, Checked | None]:
+        """Makes the job, with room for so many of each event. A spare one needs no checker."""
+        solver = self.solver
+        if job := solver.spares.take(form, self.arguments):
+            arrays, first = job.arguments.arrays, job.arguments.first_sample
+            for name, array in self._vetted(arrays, job.precision, first).items():
+                arrays[name][...] = array
+            return job, None
+        checked = self._checked()
+        lengths = self._lengths(checked.arrays, self._rooms(checked) if rooms is None else rooms)
         with out_of_memory(WHO):
-            self._add_arrays(checked)
-        record = self._record(deployment, checked) if self.record else None
-        job = Job.of(deployment.compiled(deployment.program, checked), checked)
+            for slot in solver.written():
+                checked.arrays[slot.name] = blank_series(slot, lengths[slot.name], checked)
+        deployment = solver.deployment(checked.precision, 0)
+        compiled = deployment.compiled(deployment.program, checked)
+        given = solver.signature.slots
+        return solver.spares.make(form, compiled, checked, given, self.arguments), checked
+
+    def launch(self, job: Job) -> None:
         try:
             with Progress(WHO, job, self.progress) as bar:
                 run_job(job, watch=bar.show)
@@ -112,88 +147,88 @@ class Solving(JobCall):
             )
             raise
 
-        arrays = job.arguments.arrays
-        if record:
-            record.note_steps(arrays[self.results["steps"].name])
-        outputs = {name: job.output(slot.name) for name, slot in self.results.items()}
-        if "y" in arrays:
-            y = np.moveaxis(arrays["y"], 0, 1)
-            outputs["y"] = job.staging.exported(y) if job.staging else y
-        _warn_of_failures(to_numpy(outputs["status"]))
-        return Outcome(outputs, record)
+    def _rooms(self, checked: Checked) -> list[int]:
+        """Guesses for how many of each event there must be room."""
+        functions = self.solver.functions
+        numbers = max(checked.samples, 1) * (functions.width + 1)
+        usual = min(max(_USUAL_NUMBERS // numbers, 1), _USUAL_EVENTS)
+        most = {one.place: one.terminal for one in functions.surfaces}
+        most |= {place: len(checked.arrays[name]) for place, name in self._schedules.items()}
+        rooms = []
+        for place, (keep, last) in enumerate(zip(self.keeps, self.solver.recorded, strict=True)):
+            guess = max(usual, min(last, _MOST_GUESSED_NUMBERS // numbers))
+            if most[place] and most[place] * numbers <= _MOST_GUESSED_NUMBERS:
+                guess = most[place]
+            rooms.append(guess if keep is None else keep)
+        return rooms
 
-    def _record(self, deployment: Deployment, checked: Checked) -> "JobRecord":
-        from eagle.plans.recording import JobRecord, Rerun
+    def _needed(self, job: Job) -> tuple[int, ...]:
+        """Gives how many of each event the solution is to hold."""
+        counts = (job.arguments.arrays[f"return.count{place}"] for place in self.solver.places)
+        return tuple(
+            int(checks.values_of(count).max(initial=0)) if keep is None else keep
+            for keep, count in zip(self.keeps, counts, strict=True)
+        )
 
-        outputs = {name: slot.name for name, slot in self.results.items()}
-        if "t_eval" in self.slots:
-            outputs["y"] = "y"
-        kernels, optional = [deployment.kernel.program], ("t0", "t1", "t_eval")
-        rerun = Rerun(deployment, deployment.program, kernels, outputs, optional, transposed=["y"])
-        rerun = rerun._replace(has_forward_mode=False)
-        return JobRecord(self, checked, rerun)
+    def _lengths(self, arrays: Mapping[str, Array], events: Sequence[int]) -> dict[str, int]:
+        """Gives the length of each series that the kernel writes."""
+        lengths = {"y": len(arrays["t_eval"])} if "t_eval" in arrays else {}
+        return lengths | {name: n for place, n in enumerate(events) for name in slots.logs(place)}
 
-    def _add_arrays(self, checked: Checked) -> None:
-        """Checks the tolerances and the times, and adds the array of the saved states."""
-        arrays = checked.arrays
-        require_positive(arrays, "rtol", "atol", "max_step")
-        if self.is_dt_given:
-            require_positive(arrays, "dt")
-        if "tstops" in arrays:
-            arrays["tstops"] = np.sort(on_host(arrays["tstops"]))
-        if "t_eval" in arrays:
-            shape, dtype = (len(arrays["y0"]), *arrays["t_eval"].shape), checked.precision.dtype
-            what = f"{shape[1]:,} states of each of {checked.samples:,} samples"
-            require_memory(WHO, what, [(*shape, dtype.itemsize)], "give fewer times in t_eval")
-            require_times(arrays["t_eval"], arrays["t0"], arrays["t1"], checked.first_sample)
-            # The user gets it contiguous, and the kernel sees the times first.
-            y = transfers.empty(checked.device, shape, dtype, checked.like)
-            arrays["y"] = np.moveaxis(y, 0, 1)
+    def _warn_of_failures(self, status: Array) -> None:
+        if status.size and status.min() < 0:
+            warnings.warn(
+                f"{WHO}: {np.count_nonzero(status < 0):,} of {len(status):,} samples failed: "
+                f"{statuses.tally(status, failures=True)}; solution.status tells which. "
+                f"{statuses.remedies(status, self.solver.method)}",
+                RuntimeWarning,
+                stacklevel=_callers_level(),
+            )
+
+    def with_known_shapes(self) -> Self:
+        keeps = [*self.keeps]
+        for place, name in self._schedules.items():
+            keeps[place] = next(iter(self.shape(name)), 0)
+        if None in keeps:
+            raise BadValue(
+                f"{WHO}: events[{keeps.index(None)}] has no keep, and a lazy or traced solve must "
+                "know its shapes beforehand; write eagle.ode.Event(g, keep=K) to record the first K"
+            )
+        return self.replace(keeps=tuple(keeps))
+
+    def linearized(self, tangents: Mapping[str, Any], suffix: str) -> Self:
+        added = {name + suffix: self.slots[name]._replace(name=name + suffix) for name in tangents}
+        return self.replace(
+            slots={**self.slots, **added},
+            arguments={**self.arguments, **{name + suffix: x for name, x in tangents.items()}},
+            layers=(*self.layers, Tangents(frozenset(tangents), suffix)),
+        )
+
+    def side_by_side(self, names: Collection[str]) -> Self | None:
+        kernels = self.solver.functions.kernels
+        is_free = all(variants.can_spread(kernel.program, ()) for kernel in kernels)
+        return self if is_free and not names else None
 
     def answer(self, outcome: Outcome) -> Solution:
         times: Any = self.arguments.get("t_eval")
         if isinstance(times, list | tuple | range):
             times = np.array(times, float)
-        arrays: dict[str, Any] = {"y": None, **outcome.outputs}
+        outputs, places = outcome.outputs, self.solver.places
+        arrays: dict[str, Any] = {name: outputs.get(name) for name in (*slots.RESULTS, "y")}
+        for name in slots.BY_EVENT:
+            arrays[name] = [outputs[f"{name}[{place}]"] for place in places] or None
         return Solution(
-            **{name: arrays[name] for name in (*_RESULTS, "y")},
+            **arrays,
             t=times,
             record=outcome.record,
             _t0=self.arguments["t0"],
+            _method=self.solver.recipe.method,
         )
 
 
-def _values(array: Array) -> Array:
-    """Gives an array in main memory, with one sample for all where they share it."""
-    return on_host(array if array.strides[-1] else array[..., :1])
-
-
-def require_positive(arrays: Mapping[str, Array], *names: str) -> None:
-    for name in names:
-        values = _values(arrays[name])
-        if (wrong := values[~(values > 0)]).size:
-            raise BadValue(f"{WHO}: {name} is {wrong[0]}; give a number above 0")
-
-
-def require_times(t_eval: Array, t0: Array, t1: Array, first_sample: int) -> None:
-    """Refuses times that are not in order from `t0` to `t1`. NaN may pad the end."""
-    times, start, end = map(_values, (t_eval, t0, t1))
-    way = np.where(end < start, -1.0, 1.0)
-    is_padding = np.isnan(times)
-    if times.shape[-1] == 1 and len(times):  # then its ends and its own order tell all
-        with np.errstate(invalid="ignore"):
-            rises, falls = (np.any(sign * np.diff(times, axis=0) > 0) for sign in (1, -1))
-        unsorted = np.where(way > 0, falls, rises)
-        times = np.array([np.fmin.reduce(times), np.fmax.reduce(times)])
-    else:
-        unsorted = np.any(way * times[1:] < way * times[:-1], axis=0)
-    unsorted = unsorted | np.any(is_padding[:-1] & ~is_padding[1:], axis=0)
-    earliest, latest = np.minimum(start, end), np.maximum(start, end)
-    outside = np.any((times < earliest) | (times > latest) | np.isinf(times), axis=0)
-    for wrong, problem in (
-        (unsorted, "is not sorted from t0 towards t1{}; sort it, and put any NaN last"),
-        (outside, "has a time outside the span{}; keep it from t0 to t1, or pad it with NaN"),
-    ):
-        if wrong.any():
-            where = f" in sample {first_sample + int(wrong.argmax())}" if wrong.size > 1 else ""
-            raise BadValue(f"{WHO}: t_eval {problem.format(where)}")
+def _callers_level() -> int:
+    """Finds the `stacklevel` of the line that called `solve`, through however many wrappers."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__") != untraced.__module__:
+        frame, level = frame.f_back, level + 1
+    return level + 1 if frame else 1

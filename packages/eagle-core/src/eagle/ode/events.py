@@ -1,107 +1,156 @@
-"""Where a step crosses an event's surface. All of this is in the kernel language."""
+"""`Event` and `Schedule`, and what `solve` makes of its `until` and its `events`."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import reprlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from eagle.ode.equations import Event
-from eagle.ode.steps import Curve, Point, Step
-from hawk.ext import primitive
-from hawk.math import dot, sqrt, stop_gradient, vec
+import numpy as np
 
-# Every third iteration halves the bracket, so this many bring it to the last bit.
-_MOST_ITERATIONS = 200
+from eagle.ode.slots import WHO
+from hawk.errors import BadType, BadValue, can_call
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
-def gaps(events: Sequence[Event], point: Point, args: Sequence[Any]) -> Any:
-    """Gives the value of each event's function, which is its gap to the surface."""
-    return stop_gradient(tuple([event.gap(point.t, *point.y, *args)[0] for event in events]))
-
-
-def crossings(events: Sequence[Event], before: Sequence[Any], after: Sequence[Any]) -> list[Any]:
-    """Tells which events a step crosses. A start on the surface does not count, but an end does."""
-    return [
-        ((event.direction >= 0) & (a < 0) & (b >= 0))
-        | ((event.direction <= 0) & (a > 0) & (b <= 0))
-        for event, a, b in zip(events, before, after, strict=True)
-    ]
+Function = Callable[..., Any]
+_MOST = 2**62
 
 
-def _root(gap: Callable[[Any], Any], before: Any, after: Any, eps: Any) -> Any:
-    """Finds the least fraction that is known to have crossed, by the Illinois rule."""
-    low, high, kept = 0.0, 1.0, 0
-    is_rising = before < 0
-    for iteration in range(_MOST_ITERATIONS):
-        if after == 0 or high - low <= eps * high:
-            break
-        s = low + (high - low) * (before / (before - after))
-        # Stay an ulp inside, so that the far end follows once the near one has arrived.
-        s = min(max(s, low + eps * low), high - eps * high / 2)
-        if (iteration % 3 == 2 and iteration > 6) or not low < s < high:
-            s = low + (high - low) / 2
-        found = gap(s)
-        if found < 0 if is_rising else found > 0:
-            low, before, after, kept = s, found, after / 2 if kept == 1 else after, 1
-        else:
-            high, after, before, kept = s, found, before / 2 if kept == -1 else before, -1
-    if after == 0 and gap(high - sqrt(eps) * high) == 0:
-        high = _first_zero(gap, low, high, eps)
-    return high
+@dataclass(frozen=True, eq=False)
+class Event:
+    """Something that happens where a function of the state crosses zero.
 
+    Args:
+        g: `g(t, y, *args)` gives a number.
+        direction: 1 to count only a rise of `g`, -1 only a fall, and 0 both.
+        action: `action(t, y, *args)` gives the new state. Without one, the event is only recorded.
+        terminal: Whether it stops the sample, or at which crossing it does.
+        keep: How many crossings to record, from the first. By default, all.
 
-def _first_zero(gap: Callable[[Any], Any], low: Any, high: Any, eps: Any) -> Any:
-    """Finds where a gap first is zero, if it then stays there, as `max(y, 0)` does."""
-    for _ in range(_MOST_ITERATIONS):
-        if high - low <= eps * high:
-            break
-        s = low + (high - low) / 2
-        low, high = (low, s) if gap(s) == 0 else (s, high)
-    return high
-
-
-def _slide_back(s: Any, gap: Any, rate: Any, bar: Any) -> tuple[None, Any, None]:
-    return None, -bar / rate, None
-
-
-@primitive("the time of an event", vjp=_slide_back)
-def _sliding(s: Any, gap: Any, rate: Any) -> Any:
-    """Gives the root `s`, with a derivative that moves it so as to keep its gap at zero."""
-    return s
-
-
-def _fraction(
-    event: Event, step: Step, curve: Curve, ends: tuple[Any, Any], args: Sequence[Any], eps: Any
-) -> Any:
-    """Finds the fraction of the step at which an event's gap, which has these `ends`, is zero."""
-
-    def gap(s: Any) -> Any:
-        return event.gap(step.time_at(s), *curve.at(s), *args)[0]
-
-    s = stop_gradient(_root(lambda s: stop_gradient(gap(s)), *ends, eps))
-    if event.gradient is None:
-        return s
-    y, motion = curve.with_rate(s)
-    by_time, *by_state = event.gradient(step.time_at(s), *y, *args, vec(1.0)).values()
-    rate = by_time * (step.end.t - step.start.t) + dot(vec(*by_state), motion)
-    # A gap that only jumps has no slope to follow. The zero makes its gradient NaN, and not 0.
-    return _sliding(s, gap(s) + 0.0 * sum(y), rate)
-
-
-def earliest(
-    events: Sequence[Event],
-    step: Step,
-    curve: Curve,
-    ends: tuple[Sequence[Any], Sequence[Any]],
-    args: Sequence[Any],
-    eps: Any,
-) -> tuple[Any, Any]:
-    """Finds the fraction of a step at which it first crosses, and which event that is.
-
-    `ends` are the gaps before and after it. The first listed wins a tie.
+    Examples:
+        >>> import eagle
+        >>> bounce = Event(lambda t, y: y[0], -1, lambda t, y: (0, -y[1] / 2), terminal=3)
+        >>> ball = eagle.ode.solve(lambda t, y: (y[1], -10), (0, 9), [20, 0], events=bounce)
+        >>> ball.t_events[0][:, 0].round(9)
+        array([2., 4., 5.])
     """
-    (before, after), crossed = ends, crossings(events, *ends)
-    first, which = 2.0, -1
-    for i, event in enumerate(events):
-        if crossed[i]:
-            s = _fraction(event, step, curve, (before[i], after[i]), args, eps)
-            first, which = (s, i) if s < first else (first, which)
-    return first, which
+
+    g: Function
+    direction: float = 0
+    action: Function | None = None
+    terminal: bool | int = False
+    keep: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """Actions at times that are known beforehand, such as doses.
+
+    Args:
+        times: `(K,)`, or `(K, n)` padded with NaN, in order from `t0` towards `t1`. One that equals
+            `t0` acts, and one that equals `t1` does not.
+        action: `action(t, y, k, *args)` gives the new state at `times[k]`.
+
+    Examples:
+        >>> import eagle
+        >>> doses = Schedule([0, 12], lambda t, y, k: y + 100 * (k + 1))
+        >>> eagle.ode.solve(lambda t, y: 0, (0, 24), [0], events=doses).y_final
+        array([[300.]])
+    """
+
+    times: "ArrayLike"
+    action: Function
+
+
+class Listed(NamedTuple):
+    """An item of `until` or of `events`, checked. A schedule has no `g`."""
+
+    #: What errors call it, and its place in `events`, or -1.
+    what: str
+    place: int
+    direction: float
+    #: At which crossing it stops, or 0 for none.
+    terminal: int
+    keep: int | None
+    g: Function | None
+    action: Function | None
+    times: object = None
+
+
+def listed(until: object, events: object) -> list[Listed]:
+    """Lists the items of `until`, and then those of `events`."""
+    stops = _items("until", until, "functions g(t, y, *args)")
+    others = _items("events", events, "an Event, a Schedule, a function g(t, y, *args), or a list")
+    return [*map(_stop, range(len(stops)), stops), *map(_event, range(len(others)), others)]
+
+
+def functions_of(items: list[Listed]) -> Iterator[tuple[str, Function, int]]:
+    """Yields each function with its name, and the number of its parameters before the arguments."""
+    for item in items:
+        if item.g is not None:
+            yield item.what, item.g, 2
+        if item.action is not None:
+            yield f"the action of {item.what}", item.action, 2 if item.g else 3
+
+
+def _items(option: str, given: Any, form: str) -> list[Any] | tuple[Any, ...]:
+    if isinstance(given, list | tuple):
+        return given
+    if given is None:
+        return ()
+    if can_call(given) or isinstance(given, Event | Schedule):
+        return (given,)
+    raise BadType(f"{WHO}: {option} is {reprlib.repr(given)}; give {form}")
+
+
+def _stop(place: int, g: Any) -> Listed:
+    what = f"until[{place}]"
+    if isinstance(g, Event | Schedule):
+        raise BadType(f"{WHO}: {what} is an eagle.ode.{type(g).__name__}; pass it in events=")
+    if getattr(g, "terminal", True) != 1:
+        raise BadValue(
+            f"{WHO}: {what}.terminal is set, but in until every event stops its sample; drop it, "
+            "or pass the function in events="
+        )
+    return Listed(
+        what, -1, _direction(what, getattr(g, "direction", 0)), 1, 0, _given(what, g), None
+    )
+
+
+def _event(place: int, item: Any) -> Listed:
+    what = f"events[{place}]"
+    if isinstance(item, Schedule):
+        action = _given(f"the action of {what}", item.action)
+        return Listed(what, place, 0.0, 0, None, None, action, item.times)
+    is_event = isinstance(item, Event)
+    terminal, keep = getattr(item, "terminal", None), getattr(item, "keep", None)
+    return Listed(
+        what,
+        place,
+        _direction(what, getattr(item, "direction", 0)),
+        0 if terminal is None else _count(f"{what}.terminal", terminal, "True, False or a count"),
+        None if keep is None else _count(f"{what}.keep", keep, "how many to record, or None"),
+        _given(what, item.g if is_event else item),
+        item.action if is_event else None,
+    )
+
+
+def _given(what: str, function: Function | None) -> Function:
+    if function is None:
+        raise BadType(f"{WHO}: {what} is None; give a plain function")
+    return function
+
+
+def _direction(what: str, direction: object) -> float:
+    if not isinstance(direction, Real) or direction != direction:
+        raise BadValue(f"{WHO}: {what}.direction is {direction!r}; give 1, -1, or 0 for both")
+    return float((float(direction) > 0) - (float(direction) < 0))
+
+
+def _count(what: str, count: Any, form: str) -> int:
+    is_whole = isinstance(count, Integral | np.bool_) or (type(count) is float and count % 1 == 0)
+    if not is_whole or count < 0:
+        raise BadValue(f"{WHO}: {what} is {reprlib.repr(count)}; give {form}")
+    return min(int(count), _MOST)

@@ -1,56 +1,28 @@
 """What `solve` returns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 
 from eagle import plugins
+from eagle.ode.methods import METHODS
+from eagle.ode.statuses import REACHED, remedies, tally
 from eagle.plans.inspection import ResultArray, components, counted, is_lazy, to_numpy
 from hawk.errors import BadType, missing_attribute
-from hawk.ir import Array
 
 if TYPE_CHECKING:
     from eagle.records import Record
 
-REACHED, AT_EVENT, STEP_TOO_SMALL, OUT_OF_STEPS, NOT_FINITE = 0, 1, -1, -2, -3
-_MEANINGS = {
-    REACHED: "reached the end",
-    AT_EVENT: "met an event",
-    STEP_TOO_SMALL: "needed too small a step",
-    OUT_OF_STEPS: "ran out of steps",
-    NOT_FINITE: "met NaN or inf",
-}
-_REMEDIES = {
-    STEP_TOO_SMALL: "look for a blow-up near t_final, or loosen rtol",
-    OUT_OF_STEPS: "raise max_steps, or use method='rosenbrock' if the problem is stiff",
-    NOT_FINITE: "call f at t_final and y_final to see what is not finite",
-}
+    class ResultArrays(list[ResultArray], Any):  # type: ignore[misc]
+        """A list of those, or None."""
+else:
+    ResultArrays = Any
+
 _FOR_SCIPYS = {
-    **dict.fromkeys(("success", "message"), "test status >= 0, for each sample"),
-    **dict.fromkeys(("t_events", "y_events"), "read t_final and y_final where event >= 0"),
     **dict.fromkeys(("nfev", "njev", "nlu"), "read steps"),
     "sol": "give solve the times that you need as t_eval=, and read y",
 }
-
-
-def remedies(status: Array) -> str:
-    """Says what to do about each kind of failure that there is."""
-    return " ".join(
-        f"For {code}, {remedy}." for code, remedy in _REMEDIES.items() if (status == code).any()
-    )
-
-
-def tally(status: Array, *, failures: bool = False) -> str:
-    """Says how many samples have each status."""
-    counts = {
-        code: np.count_nonzero(status == code) for code in _MEANINGS if code < 0 or not failures
-    }
-    return ", ".join(
-        f"{count:,} {_MEANINGS[code]}{f' (status {code})' if failures else ''}"
-        for code, count in counts.items()
-        if count
-    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,10 +35,13 @@ class Solution:
         t: `t_eval` as it was given, or None.
         y: `(W, T, n)`: the states at those times, with NaN after a stop. None without `t_eval`.
         steps: `(n,)`: how many steps were accepted.
-        event: `(n,)`: the place in `until` of the event that stopped it, or -1.
+        event: `(n,)`: the event that stopped it, counted through `until` and `events`, or -1.
         status: `(n,)`: 0 at the end, 1 at an event, -1 for too small a step, -2 when out of
-            steps, and -3 for NaN or inf.
-        record: With `record=True`, what `eagle.diff.reverse` takes.
+            steps, -3 for NaN or inf, and -4 where events pile up.
+        t_events: For each item of `events`, `(K, n)`: its times, padded with NaN. None without any.
+        y_events: For each, `(W, K, n)`: the states at those times, before its action.
+        event_counts: For each, `(n,)`: how often it happened, whether that was kept or not.
+        record: With `record=True`, what `eagle.diff` takes.
 
     Examples:
         >>> import eagle
@@ -82,13 +57,29 @@ class Solution:
     steps: ResultArray
     event: ResultArray
     status: ResultArray
+    t_events: ResultArrays
+    y_events: ResultArrays
+    event_counts: ResultArrays
     record: "Record | None"
     _t0: Any
+    _method: str
 
     @property
     def n(self) -> int:
         """The number of samples."""
         return int(self.status.shape[0])
+
+    @property
+    def success(self) -> ResultArray:
+        """`(n,)`: whether each sample reached its end or an event that stops it."""
+        return cast(ResultArray, self.status >= 0)
+
+    @property
+    def message(self) -> str:
+        """How many samples ended in each way, and what to do about those that failed."""
+        status = to_numpy(self.status)
+        ends = f"Of {counted(self.n, 'sample')}, {tally(status) or 'none was solved'}."
+        return f"{ends} {remedies(status, METHODS[self._method])}".rstrip()
 
     def plot(self, *names: str) -> Any:
         """Draws the ensemble: when its samples stopped, their last states, and their paths.

@@ -1,35 +1,38 @@
 """`solve`: its arguments, in SciPy's forms and in ours."""
 
-import functools
 import inspect
 import math
 import reprlib
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Never, SupportsIndex
 
-import numpy as np
-
-from eagle.ode.calls import TAKEN, Solving, solver_for
-from eagle.ode.equations import WHO, translated
+from eagle.ode import slots
+from eagle.ode.arguments import (
+    count_samples,
+    may_be_float32,
+    relative_tolerance,
+    stacked,
+    state_shape,
+    without_say,
+)
+from eagle.ode.calls import Solving
+from eagle.ode.events import Event, Schedule, listed
+from eagle.ode.functions import translated
+from eagle.ode.methods import METHODS
+from eagle.ode.slots import WHO
 from eagle.ode.solutions import Solution
-from eagle.ode.tableaux import METHODS, Rosenbrock, Tableau
-from eagle.plugins import are_plain, wrapper_for
-from hawk.arrays import shape_of
+from eagle.ode.solvers import Recipe, solver_for
+from eagle.plugins import wrapper_for
 from hawk.errors import BadType, BadValue, suggestion
-from hawk.ir import Array, Role, Slot, Type
+from hawk.ir import Array, Type
 from hawk.running import Settings, switch, whole_number
 from hawk.system import untraced
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-# Each component is a variable of the kernel. Far more of them are likelier to be samples.
-_WIDEST = 1000
-# A stiff step factors a matrix, which takes the cube of this many operations.
-_WIDEST_STIFF = 50
+_AnyEvent = Event | Schedule | Callable[..., Any]
 _FOR_SCIPYS = {
-    "events": "; pass them as until=",
-    "first_step": "; pass it as dt=",
     "dense_output": "; give the times that you need as t_eval=",
     **dict.fromkeys(("jac", "jac_sparsity"), "; leave it out, for f is differentiated"),
     "vectorized": "; leave it out, and write f for one sample",
@@ -53,6 +56,8 @@ def solve(
     max_steps: SupportsIndex = 100_000,
     record: bool = False,
     *,
+    events: _AnyEvent | Sequence[_AnyEvent] | None = (),
+    first_step: "ArrayLike | None" = None,
     samples: int | None = None,
     first_sample: int = 0,
     progress: bool | None = None,
@@ -67,16 +72,20 @@ def solve(
         y0: The first state: `(W, n)`, or `(W,)` for all the samples.
         args: The further arguments of `f`. Each is a number or `(n,)`, unless `f` annotates it.
         method: "dopri5", "tsit5", "dop853", "rosenbrock" for stiff problems, or "rk4".
-        rtol: The relative tolerance: a number or `(n,)`.
-        atol: The absolute tolerance, which may have a value for each component.
+        rtol: The relative tolerance: a number, `(W,)` by component, `(n,)` by sample, or
+            `(W, n)`. Where `W` is `n`, write `(W, 1)` or `(1, n)`.
+        atol: The absolute tolerance: a number, `(W,)` or `(W, n)`.
         dt: The step of "rk4", and the first step of the others, which otherwise choose it.
         max_step: The longest step.
         t_eval: The times at which to save the state: `(T,)`, or `(T, n)` padded with NaN.
-        tstops: Times at which `f` may jump. The solver lands on each, and starts afresh.
+        tstops: Times to land on, and to start afresh from: `(K,)`, or `(K, n)` padded with NaN.
         until: Events `g(t, y, *args)`. The first to cross zero, in its `direction` if it has that
             attribute, stops the sample.
         max_steps: The most steps that a sample may make.
-        record: Whether to keep the arguments, so that `eagle.diff.reverse` takes its `record`.
+        record: Whether to keep the arguments, so that `eagle.diff` takes its `record`.
+        events: What happens on the way: `Event`s, `Schedule`s, and functions `g(t, y, *args)` with
+            SciPy's attributes `terminal` and `direction`.
+        first_step: SciPy's name for `dt`.
         samples: The number of samples, where no array gives it.
         first_sample: The number of the first sample, for a shard of a larger ensemble.
         progress: Whether to show a bar. By default a terminal or notebook gets one after 2 seconds.
@@ -84,7 +93,7 @@ def solve(
         **unknown: Any other name is refused. For one of SciPy's, the error says what to write.
 
     Returns:
-        Where each sample stopped and why, and its states at `t_eval`.
+        Where each sample stopped and why, its states at `t_eval`, and its events.
 
     Examples:
         >>> def fall(t, y, g):
@@ -97,7 +106,10 @@ def solve(
         name = next(iter(unknown))
         hint = _FOR_SCIPYS.get(name) or suggestion(name, inspect.signature(solve).parameters)
         raise BadType(f"{WHO}: there is no option {name!r}{hint or '; leave it out'}")
-    tableau, args = _method(method, dt), () if args is None else args
+    if dt is not None and first_step is not None:
+        raise BadType(f"{WHO}: dt and first_step are two names of one option; drop one")
+    dt, args = first_step if dt is None else dt, () if args is None else args
+    _require_method(method, dt)
     if not isinstance(args, list | tuple):
         remedy = (
             f"write method={args!r}" if isinstance(args, str) else "give a tuple, as in args=(k,)"
@@ -110,35 +122,53 @@ def solve(
             f"{WHO}: t_span is {reprlib.repr(t_span)}; give the pair (t0, t1), before y0. "
             "Times to save go in t_eval="
         ) from None
-    y0 = _stacked(y0)
-    equations = translated(f, until, _width(y0, tableau), args, TAKEN)
+    y0, items = stacked(y0), listed(until, events)
+    shape = state_shape(y0, METHODS[method])
+    functions = translated(f, items, shape, args, Type.F64)
+    times = {name: x for name, x in (("t_eval", t_eval), ("tstops", tstops)) if x is not None}
+    scheduled = {slots.times(item.place): item.times for item in items if item.g is None}
     given: dict[str, Any] = {
         "y0": y0,
-        **{slot.name: value for slot, value in zip(equations.args, args, strict=True)},
+        **{slot.name: value for slot, value in zip(functions.args, args, strict=True)},
         "t0": t0,
         "t1": t1,
-        "rtol": rtol,
-        "atol": _shared(atol),
+        "atol": without_say(atol),
         "dt": 0.0 if dt is None else dt,
         "max_step": math.inf if max_step is None else max_step,
         "max_steps": min(whole_number(WHO, "max_steps", max_steps), Type.I64.highest),
+        **{name: without_say(value) for name, value in (times | scheduled).items()},
     }
-    times = {"t_eval": t_eval, "tstops": tstops}
-    given |= {name: _shared(value) for name, value in times.items() if value is not None}
-    solver = functools.partial(
-        solver_for, tableau, equations, frozenset(given), Settings(targets).targets
-    )
+    in_float32 = None
+    if any(map(may_be_float32, (*given.values(), rtol))):
+        in_float32 = translated(f, items, shape, args, Type.F32)
+    recipe = Recipe(method, functions, in_float32, (*times,), False, Settings(targets).targets)
     options = {"samples": samples, "first_sample": first_sample}
-    call = Solving(solver, given, options, bool(switch(WHO, "record", record)))
-    call.progress, call.is_dt_given = switch(WHO, "progress", progress), dt is not None
-    if samples is None and not any(map(call.has_samples, given)):
+    keeps = [item.keep for item in items if item.place >= 0]
+    call = _with_rtol(Solving(solver_for(recipe), given, options, keeps), rtol)
+    call.record, call.progress = (
+        bool(switch(WHO, "record", record)),
+        switch(WHO, "progress", progress),
+    )
+    call.is_dt_given = dt is not None
+    if samples is None and count_samples(call) is None:
         options["samples"] = 1
     wrapper = wrapper_for(call)
     solution: Solution = wrapper.wrap(call) if wrapper else call.answer(call.run())
     return solution
 
 
-def _method(name: object, dt: object) -> Tableau | Rosenbrock:
+def _with_rtol(call: Solving, rtol: object) -> Solving:
+    """Adds `rtol` to a call, whose other arguments may tell what its axis means."""
+    rtol, is_by_component = relative_tolerance(rtol, call.solver.functions.width, call)
+    arguments = {**call.arguments, "rtol": rtol}
+    if not is_by_component:
+        call.arguments = arguments
+        return call
+    solver = solver_for(call.solver.recipe._replace(is_rtol_by_component=True))
+    return Solving(solver, arguments, call.options, call.keeps)
+
+
+def _require_method(name: object, dt: object) -> None:
     if not isinstance(name, str) or name not in METHODS:
         # SciPy also takes classes. "rk45" must not be led to the fixed step of "rk4".
         spelt = str(getattr(name, "__name__", name)).upper()
@@ -146,44 +176,5 @@ def _method(name: object, dt: object) -> Tableau | Rosenbrock:
         if spelt in ("RADAU", "BDF", "LSODA"):
             hint = "; use 'rosenbrock' for a stiff problem"
         raise BadValue(f"{WHO}: method is {name!r}{hint or '; give one of ' + ', '.join(METHODS)}")
-    if name == "rk4" and dt is None:
-        raise BadValue(f"{WHO}: 'rk4' has a fixed step; give it as dt=")
-    return METHODS[name]
-
-
-def _stacked(y0: Any) -> Any:
-    """Spreads components such as `[heights, 0]`, where a number serves all the samples."""
-    is_mixed = isinstance(y0, list | tuple) and {type(part) for part in y0} > {np.ndarray}
-    if not is_mixed or not are_plain(y0):
-        return y0
-    arrays = [part for part in y0 if type(part) is np.ndarray]
-    if len({part.shape for part in arrays}) > 1 or any(isinstance(p, list | tuple) for p in y0):
-        return y0
-    return [part if type(part) is np.ndarray else np.full(arrays[0].shape, part) for part in y0]
-
-
-def _width(y0: object, method: object) -> int:
-    shape = shape_of(WHO, Slot("y0", Role.INPUT, Type.FLOAT, (1,)), y0)
-    if len(shape) not in (1, 2) or not shape[0]:
-        hint = "" if shape else ", so [y0] for one equation"
-        raise BadValue(
-            f"{WHO}: y0 has the shape {shape}; give (W,), or (W, n) with the samples last{hint}"
-        )
-    if shape[0] > _WIDEST:
-        raise BadValue(
-            f"{WHO}: y0 has {shape[0]:,} components, and the most is {_WIDEST:,}; if those are "
-            f"samples, put them last: {'y0.T' if len(shape) == 2 else 'y0[None]'}"
-        )
-    if isinstance(method, Rosenbrock) and shape[0] > _WIDEST_STIFF:
-        raise BadValue(
-            f"{WHO}: y0 has {shape[0]} components, and the most for a stiff method is "
-            f"{_WIDEST_STIFF}; use an explicit method, or split the system"
-        )
-    return int(shape[0])
-
-
-def _shared(value: object) -> object:
-    """Makes a list of times or tolerances, so that they have no say in the precision."""
-    if type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind in "biuf":
-        return value.tolist()
-    return value
+    if dt is None and not METHODS[name].controller.is_adaptive:
+        raise BadValue(f"{WHO}: {name!r} has a fixed step; give it as dt=")

@@ -43,13 +43,16 @@ class Forward(NamedTuple):
         self._launch(program, {tangents.dot_of(name): dot for name, dot in dots.items()})
 
     def jacobians(
-        self, outputs: Mapping[str, Shape], inputs: Mapping[str, Shape]
+        self, outputs: Mapping[str, Shape], inputs: Mapping[str, Shape], extra: Mapping[str, Array]
     ) -> dict[tuple[str, str], Array]:
-        """Gives each sample's slopes of each output by each input. The shapes are one sample's."""
+        """Gives each sample's slopes of each output by each input. The shapes are one sample's.
+
+        Each direction also has its row of the `extra` tangents.
+        """
         owners = [name for name, shape in inputs.items() for _ in range(math.prod(shape))]
-        dots = self._seeded(outputs, inputs, owners)
+        dots = self._seeded(outputs, inputs, owners) | {**extra}
         if len(owners) > _MOST_WRITTEN:
-            sides = (*inputs,), (*outputs,), len(owners)
+            sides = (*inputs, *extra), (*outputs,), len(owners)
             program = self.deployment.once(
                 tangents.in_all_directions, self.program, self.who, *sides
             )
@@ -63,7 +66,7 @@ class Forward(NamedTuple):
             }
             self._launch(program, {tangents.dot_of(n): dot for n, dot in (dots | flat).items()})
         elif owners:
-            directions = tuple((owner,) for owner in owners)
+            directions = tuple((owner, *extra) for owner in owners)
             program = self.deployment.once(
                 tangents.tangent, self.program, self.who, directions, (*outputs,)
             )
@@ -88,18 +91,21 @@ class Forward(NamedTuple):
         self, outputs: Mapping[str, Shape], inputs: Mapping[str, Shape], owners: list[str]
     ) -> dict[str, Array]:
         """Gives each slot's tangents, with the directions first. Each changes one number."""
-        checked, count, dtype = self.checked, len(owners), self.checked.precision.dtype
+        checked, count = self.checked, len(owners)
+        dtypes = {s.name: checked.dtype_of(s) for s in self.program.slots}
         shapes = {name: (count, *shape, checked.samples) for name, shape in outputs.items()}
         what, remedy = f"{count:,} directions", "name less in of or wrt, or use eagle.diff.reverse"
-        require_memory(JACOBIAN, what, [(*s, 2 * dtype.itemsize) for s in shapes.values()], remedy)
+        sizes = [(*shape, 2 * dtypes[name].itemsize) for name, shape in shapes.items()]
+        require_memory(JACOBIAN, what, sizes, remedy)
         device = None if checked.like is None else checked.device
-        dots = {name: transfers.zeros(device, shape, dtype) for name, shape in shapes.items()}
+        dots = {
+            name: transfers.zeros(device, shape, dtypes[name]) for name, shape in shapes.items()
+        }
 
-        spike = np.zeros(2 * count + 1, dtype)
-        spike[count] = 1
-        identity, first = sliding_window_view(spike, count)[count:0:-1], 0
+        spike, first = np.arange(2 * count + 1) == count, 0
         tables = {slot.name for slot in self.program.slots if slot.axes and slot.role.is_shared}
         for name, shape in inputs.items():
+            identity = sliding_window_view(spike.astype(dtypes[name]), count)[count:0:-1]
             seeds = identity[:, first : first + math.prod(shape)].reshape(count, *shape)
             first += math.prod(shape)
             if name not in tables:

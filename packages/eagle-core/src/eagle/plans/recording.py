@@ -10,7 +10,7 @@ import numpy as np
 
 from eagle.plans.forwarding import Forward
 from eagle.plans.reversing import Reversal
-from eagle.records import FORWARD, JACOBIAN, Label, Quantity, Record, Rule, Shape
+from eagle.records import JACOBIAN, Label, Quantity, Record, Rule, Shape
 from eagle.records.gradients import exported, pairwise_sum, unbroadcast
 from eagle.wrapping import Call
 from hawk.arrays import device_of, on_host, transfers
@@ -32,7 +32,6 @@ class Rerun(NamedTuple):
     optional: Collection[str] = ()
     #: The slots whose first two axes the call's outputs have the other way round.
     transposed: Collection[str] = ()
-    has_forward_mode: bool = True
     #: What `step_index()` gives in a single launch.
     step: int = 0
 
@@ -58,6 +57,7 @@ class JobRecord(Record):
                 else:
                     arrays[name] = transfers.frozen(array)
         self._checked = checked._replace(arrays=arrays, in_place=())
+        self._device = None if checked.like is None else checked.device
 
         #: The slot of each quantity.
         self._names: dict[Quantity, str] = {}
@@ -98,6 +98,16 @@ class JobRecord(Record):
         is_spread = len(quantity.gradient_shape or ()) <= len(slot.shape) and not slot.axes
         return not slot.role.is_written and (slot.role.is_shared or is_spread)
 
+    def _dtype(self, name: str) -> np.dtype[Any]:
+        return self._checked.dtype_of(self._slots[name])
+
+    def _zeros(self, name: str) -> Array:
+        """Makes an array for a slot's derivative."""
+        return transfers.zeros(self._device, self._bar_shape(name), self._dtype(name))
+
+    def _exported(self, name: str, derivative: Array) -> Any:
+        return exported(derivative, self._dtype(name), self._checked.like)
+
     def _as_output(self, name: str, array: Array) -> Array:
         return np.moveaxis(array, 0, 1) if name in self._rerun.transposed else array
 
@@ -107,38 +117,49 @@ class JobRecord(Record):
         wanted: Collection[Quantity],
         vjps: Mapping[str, Rule],
     ) -> dict[Quantity, Any]:
-        like, dtype = self._checked.like, self._checked.precision.dtype
-        device = None if like is None else self._checked.device
-        inputs = frozenset(self._names[quantity] for quantity in wanted)
-        outputs = frozenset(self._names[quantity] for quantity, _ in seeds)
-        rerun = self._rerun
-        reversal = Reversal(rerun.deployment, rerun.program, self._who, self._checked, rerun.step)
-        weights = reversal.weights([self._names[one] for one in wanted if self._is_shared(one)])
-        inputs -= weights
-        bars = {
-            name: transfers.zeros(device, self._bar_shape(name), dtype) for name in inputs | outputs
-        }
+        bars: dict[str, Array] = {}
         for quantity, seed in seeds:
-            name = self._names[quantity]
+            if (name := self._names[quantity]) not in bars:
+                bars[name] = self._zeros(name)
             transfers.assign(self._as_output(name, bars[name]), seed, adding=True)
-
-        # What a table held at first reaches nothing, unless it is read or has a seed itself.
-        sums = reversal.run(inputs - (self._unread - outputs), outputs, bars, weights)
-        found = {}
+        bars, found = self._pulled_back(bars, wanted), {}
         for quantity in wanted:
             name, shape = self._names[quantity], quantity.gradient_shape or ()
-            bar = unbroadcast(sums[name], shape) if name in sums else bars.pop(name)
+            bar = bars.pop(name)
             bar = bar if bar.ndim == len(shape) else unbroadcast(pairwise_sum(bar), shape)
             if shape and self._slots[name].role is not Role.PARAM:  # a sum is made in main memory
-                bar = transfers.placed(device, bar)
-            found[quantity] = exported(bar, dtype, like)
+                bar = transfers.placed(self._device, bar)
+            found[quantity] = self._exported(name, bar)
         return found
 
-    def _forward(self, who: str) -> Forward:
-        if not self._rerun.has_forward_mode:
-            raise NotDifferentiable(f"{who}: a solve has no forward mode; use eagle.diff.reverse")
+    def _pulled_back(
+        self, bars: dict[str, Array], wanted: Collection[Quantity]
+    ) -> dict[str, Array]:
+        """Gives the cotangents of some inputs, from those of some outputs. A weight's is summed."""
+        reversal, outputs = self._reversal(), frozenset(bars)
+        shapes = {self._names[quantity]: quantity.gradient_shape or () for quantity in wanted}
+        weights = reversal.weights([self._names[one] for one in wanted if self._is_shared(one)])
+        inputs = shapes.keys() - weights
+        bars |= {name: self._zeros(name) for name in inputs - outputs}
+        # What a table held at first reaches nothing, unless it is read or has a seed itself.
+        sums = reversal.run(inputs - (self._unread - outputs), outputs, bars, weights)
+        return bars | {name: unbroadcast(total, shapes[name]) for name, total in sums.items()}
+
+    def _reversal(self) -> Reversal:
+        rerun = self._rerun
+        return Reversal(rerun.deployment, rerun.program, self._who, self._checked, rerun.step)
+
+    def _forward(self) -> Forward:
         rerun = self._rerun
         return Forward(rerun.deployment, rerun.program, self._who, self._checked, rerun.step)
+
+    def _beside_tangents(self, dots: Mapping[str, Array]) -> dict[str, Array]:
+        """Gives the tangents of the program's own inputs, to go with those that a user gave."""
+        return {}
+
+    def _beside_directions(self, shapes: Mapping[str, Shape]) -> dict[str, Array]:
+        """Gives those for each direction of a Jacobian by inputs of these shapes."""
+        return {}
 
     def _tangents(
         self,
@@ -146,44 +167,43 @@ class JobRecord(Record):
         wanted: Collection[Quantity],
         jvps: Mapping[str, Rule],
     ) -> dict[Quantity, Any]:
-        forward, like, dtype = (
-            self._forward(FORWARD),
-            self._checked.like,
-            self._checked.precision.dtype,
-        )
-        device = None if like is None else self._checked.device
-        outputs = [self._names[quantity] for quantity in wanted]
-        dots = {name: transfers.zeros(device, self._bar_shape(name), dtype) for name in outputs}
         totals: dict[str, Array] = {}
         for quantity, tangent in tangents:
-            name = self._names[quantity]
-            if name not in totals:
-                totals[name] = transfers.zeros(device_of(tangent), tangent.shape, dtype)
+            if (name := self._names[quantity]) not in totals:
+                totals[name] = transfers.zeros(device_of(tangent), tangent.shape, self._dtype(name))
             transfers.assign(totals[name], tangent, adding=True)
         for name, total in totals.items():
-            shape = self._bar_shape(name)
-            total = total if device else on_host(total)
-            spread = np.broadcast_to(total if total.ndim == len(shape) else total[..., None], shape)
-            if name in dots:
-                transfers.assign(dots[name], spread)
-            dots.setdefault(name, spread)
-        forward.run(totals, outputs, dots)
-        return {quantity: exported(dots[self._names[quantity]], dtype, like) for quantity in wanted}
+            shape, total = self._bar_shape(name), total if self._device else on_host(total)
+            total = total if total.ndim == len(shape) else total[..., None]
+            totals[name] = np.broadcast_to(total, shape)
+        totals |= self._beside_tangents(totals)
+
+        outputs = {self._names[quantity]: quantity for quantity in wanted}
+        dots = {name: self._zeros(name) for name in outputs}
+        for name in dots.keys() & totals.keys():
+            transfers.assign(dots[name], totals[name])
+        self._forward().run(totals, outputs, totals | dots)
+        return {
+            quantity: self._exported(name, self._as_output(name, dots[name]))
+            for name, quantity in outputs.items()
+        }
 
     def _jacobians(
         self, outputs: Collection[Quantity], inputs: Collection[Quantity]
     ) -> dict[tuple[Quantity, Quantity], Any]:
-        forward, names = self._forward(JACOBIAN), self._names
+        names = self._names
         for name in (names[quantity] for quantity in outputs):
             if self._slots[name].role.is_shared:
                 raise NotDifferentiable(
                     f"{JACOBIAN}: all samples write to the table {name!r}, so none has a Jacobian "
                     "of it; use eagle.diff.forward or reverse"
                 )
-        shapes = ({names[q]: self._own_shape(names[q]) for q in side} for side in (outputs, inputs))
-        blocks, checked = forward.jacobians(*shapes), self._checked
+        made, given = ({names[q]: self._own_shape(names[q]) for q in s} for s in (outputs, inputs))
+        blocks = self._forward().jacobians(made, given, self._beside_directions(given))
         return {
-            (of, by): exported(blocks[names[of], names[by]], checked.precision.dtype, checked.like)
+            (of, by): self._exported(
+                names[of], self._as_output(names[of], blocks[names[of], names[by]])
+            )
             for of in outputs
             for by in inputs
         }

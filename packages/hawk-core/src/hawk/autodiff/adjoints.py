@@ -1,16 +1,16 @@
 """The adjoint of a launch, which takes its gradients back, and rewrites that make that faster."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
 from hawk.autodiff.batching import with_batched_sums
-from hawk.autodiff.request import Request
+from hawk.autodiff.request import Request, derivative_slots
 from hawk.autodiff.reverse import pull_back
 from hawk.ir import Const, Element, Op, Program, Role, Row, Slot, Type, Value, ops_named
 from hawk.ir.builder import Builder
-from hawk.ir.copier import Copier, rewrite
+from hawk.ir.copier import Copier, Threader, rewrite
 from hawk.ir.nodes import slots_in
 from hawk.ir.terms import Term
 from hawk.passes.slot_arrays import planes_as_series
@@ -20,10 +20,12 @@ __all__ = [
     "FIRST",
     "ORDER",
     "ROUNDS",
+    "TOTAL",
     "adjoint",
     "bar_of",
     "read_in_memory",
     "reordered",
+    "weighed",
     "with_table_items_as_inputs",
 ]
 
@@ -31,6 +33,8 @@ __all__ = [
 ORDER = Slot(".order", Role.SERIES, Type.I64, axes=1)
 ROUNDS = Slot(".rounds", Role.PARAM, Type.I64)
 FIRST = Slot(".first", Role.PARAM, Type.I64)
+#: The result of a program that is `weighed`.
+TOTAL = Slot(".total", Role.RESULT, Type.FLOAT)
 
 #: A table's name, and the indices of one number in it.
 TableItem = tuple[str, tuple[int, ...]]
@@ -58,6 +62,42 @@ def adjoint(
     return pull_back(
         program, Request(f"{name} reversed", inputs, outputs, False, is_signed, summed)
     )
+
+
+def weighed(program: Program, outputs: Collection[str]) -> Program:
+    """Gives the program whose one result, `TOTAL`, sums some outputs times their cotangents.
+
+    Its slopes are the gradients. The original must write each item of a series once at most.
+    """
+    builder = Builder()
+    weigher = _Weigher(builder, {slot.name: slot for slot in program.slots if slot.name in outputs})
+    for row, value in zip(program.stores, weigher.inline(program.body), strict=True):
+        weigher.add(row, [], value)
+    bars = derivative_slots(program, {name: bar_of(name) for name in outputs}, ())
+    kept = (slot for slot in program.slots if slot.role is not Role.RESULT)
+    body = builder.block.region([weigher.state[TOTAL]])
+    return Program(program.name, (*kept, *bars.values(), TOTAL), body, (*TOTAL.rows,))
+
+
+class _Weigher(Threader):
+    """Copies a program, with a term of the total in the place of each write."""
+
+    def __init__(self, builder: Builder, outputs: Mapping[str, Slot]) -> None:
+        super().__init__(builder, {TOTAL: Const(TOTAL.type)})
+        self.outputs = outputs
+
+    def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        if op.name != "write" or not isinstance(op.attribute, Element):
+            return super().op(op, operands)
+        self.add(op.attribute, operands[:-1], operands[-1])
+        return ()
+
+    def add(self, place: Row | Element, indices: Sequence[Value], value: Value) -> None:
+        if place.slot in self.outputs:
+            op, bar = self.builder.op, place._replace(slot=bar_of(place.slot))
+            seed = op("read" if indices else "load", *indices, type=value.type, attribute=bar)
+            term = op("convert", op("mul", seed, value), type=TOTAL.type)
+            self.state[TOTAL] = op("add", self.state[TOTAL], term)
 
 
 def read_in_memory(program: Program) -> set[str]:

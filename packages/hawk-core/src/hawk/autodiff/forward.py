@@ -4,6 +4,7 @@ Several directions share one copy of the values. Each has tangents only for what
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
@@ -16,11 +17,12 @@ from hawk.autodiff.refusals import COMPARING_ATOMICS, refuse_atomic, unordered
 from hawk.autodiff.request import Request, assembled, check_lengths, derivative_slots, joint
 from hawk.autodiff.rules import contributions, rule_modes
 from hawk.autodiff.scratch import ScratchArrays
-from hawk.ir import Element, If, Loop, Op, Program, Row, Scratch, Value
+from hawk.ir import Const, Element, If, Loop, Op, Program, Row, Scratch, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import slots_in_memory, slots_stored
 from hawk.ir.operations import OPERATIONS, Category
+from hawk.ir.terms import Term
 from hawk.passes.slot_arrays import copy_array
 
 
@@ -69,6 +71,8 @@ class _Forward(Recomputer):
         return dict(pair for direction in self.directions for pair in direction.stores(program))
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        if op.name == "tangent_error":
+            return [self._tangent_error(op, operands)]
         is_kept = self.has_effects and op.name != "level"
         results = Copier.op(self, op, operands) if is_kept else super().op(op, operands)
         is_effect = OPERATIONS[op.name].category is Category.EFFECT
@@ -81,6 +85,21 @@ class _Forward(Recomputer):
             elif op.results[0] in direction.varied:
                 direction.tangents[op.results[0]] = direction.tangent(op, [*operands, *results])
         return results
+
+    def _tangent_error(self, op: Op, operands: list[Value]) -> Value:
+        """Writes the mark, plus what each direction adds to it, and marks for their tangents."""
+        builder, rtol = self.builder, Term(self.builder, operands[-1])
+        total, zero = Term(builder, builder.op(op.name, *operands)), Const(rtol.value.type)
+        for direction in self.directions:
+            given = [direction.tangents.get(operand) for operand in op.operands[:-1]]
+            if given[0]:
+                dots = [self.arithmetic.clean(d) if d else zero for d in given]
+                error, first, last, floor = (Term(builder, dot).abs() for dot in dots)
+                size = error / rtol.fma(first.lt(last).select(last, first), floor)
+                size = size.lt(math.inf).select(size * size, 0)  # no step can mend NaN or inf
+                total += Term(builder, builder.op("detach", size.value, type=zero.type))
+                total += Term(builder, builder.op(op.name, *dots, rtol.value))
+        return total.value
 
     def _beside(self, values: Sequence[Value], like: Sequence[Value]) -> list[Value]:
         """Gives the flat tangents of those `values` whose counterpart in `like` is varied."""

@@ -1,17 +1,42 @@
 """Applies the rules that users give their own primitives. Each stands in an `if` on a `mode`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from hawk.autodiff.derivatives import Arithmetic, Derivative
 from hawk.autodiff.effects import Recomputer
-from hawk.ir import Const, If, Op, Program, Region, Value, ops_named
+from hawk.ir import Const, If, Op, Program, Region, Value, ops_named, walk
+from hawk.ir.builder import Builder
+from hawk.ir.copier import Copier
 
 
 def rule_modes(program: Program) -> dict[Value, str]:
     """Gives the conditions of the branches that hold rules, each with "jvp" or "vjp"."""
     modes = ops_named(program.body, "mode")
     return {op.results[0]: str(op.attribute[0]) for op in modes if op.attribute}
+
+
+def with_implied_jvps(program: Program) -> Program:
+    """Gives each primitive with no jvp the slopes of its body, for tangents that only guide."""
+    modes, missing = rule_modes(program), {op.results for op in ops_named(program.body, "missing")}
+    detached = ops_named(program.body, "detach")
+    bodies: dict[Value, Value] = {op.results[0]: op.operands[0] for op in detached}
+    rules = (s for s in walk(program.body) if isinstance(s, If) and modes.get(s.condition) == "jvp")
+    lacking = {
+        id(op)
+        for rule in rules
+        for op in ops_named(rule.then, "contribute")
+        if op.operands[1:] in missing and op.operands[0] in bodies
+    }
+
+    def implied(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:
+        if id(op) not in lacking:
+            return None
+        tangent = builder.op("derivative", copier.value(bodies[op.operands[0]]))
+        return builder.copy(op, [operands[0], tangent])
+
+    copier = Copier(rule=implied)
+    return copier.program(program) if lacking else program
 
 
 def contributions(

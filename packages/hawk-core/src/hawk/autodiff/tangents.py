@@ -7,12 +7,13 @@ from hawk.autodiff.effects import passive_tables
 from hawk.autodiff.forward import push_forward, with_tangents
 from hawk.autodiff.functions.spreading import spread
 from hawk.autodiff.request import Request
+from hawk.autodiff.rules import with_implied_jvps
 from hawk.ir import Const, Element, Op, Program, Role, Row, Scratch, Slot, Type, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
 from hawk.passes.draws import count_draws
 
-__all__ = ["dot_of", "in_all_directions", "linearized", "tangent"]
+__all__ = ["dot_of", "in_all_directions", "linearized", "probed", "tangent"]
 
 
 def dot_of(name: str, direction: int = 0) -> str:
@@ -84,6 +85,19 @@ def _with_directions(slot: Slot) -> Slot:
         return slot._replace(axes=slot.axes + 1)
     role = Role.MUTABLE_SERIES if slot.role.is_written else Role.SERIES
     return Slot(slot.name, role, slot.type, axes=2)
+
+
+def probed(program: Program, directions: Sequence[Collection[str]]) -> Program:
+    """Gives the program that carries tangents only for its `tangent_error`s to see.
+
+    Each direction names the inputs that it changes, whose tangents are declared as they are.
+    """
+    names = [{name: dot_of(name, i) for name in inputs} for i, inputs in enumerate(directions)]
+    requests = (Request(program.name, inputs, {}, checks=False) for inputs in names)
+    roles = {dot_of(s.name, i): s.role for s in program.slots for i in range(len(directions))}
+    found = with_tangents(with_implied_jvps(program), *requests)
+    slots = (slot._replace(role=roles.get(slot.name, slot.role)) for slot in found.slots)
+    return replace(found, slots=(*slots,))
 
 
 def linearized(kernel: Program, names: Collection[str], suffix: str) -> Program:

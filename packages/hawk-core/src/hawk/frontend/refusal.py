@@ -9,8 +9,10 @@ from hawk.errors import CompileError, HawkError, IRError
 class Refusal(Exception):
     """Something that a kernel cannot do. The message says what, and what to write instead."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, for_kernels: str = "") -> None:
+        """`for_kernels` ends the message with a remedy that only a kernel's author can take."""
+        super().__init__(message + for_kernels)
+        self._general = message
         #: The place and the text of the line at fault, then those of each call that led to it.
         self.trace: list[tuple[str, str]] = []
         self.origins: frozenset[object] = frozenset()
@@ -20,6 +22,12 @@ class Refusal(Exception):
         self.origins = origins
         return self
 
+    def of_generated(self) -> "Refusal":
+        """The refusal for one who wrote only the helpers of a generated kernel."""
+        refusal = Refusal(self._general)
+        refusal.trace = self.trace[:-1]
+        return refusal
+
     def located(self) -> CompileError:
         """The error for the user, with the line at fault and the calls that led to it."""
         if not self.trace:
@@ -28,7 +36,9 @@ class Refusal(Exception):
         lines = [f"{place}: {self}", f"    {line}"]
         for place, line in dict.fromkeys(calls):
             lines += [f"called from {place}", f"    {line}"]
-        return CompileError("\n".join(lines))
+        error = CompileError("\n".join(lines))
+        error.has_place = True
+        return error
 
 
 def refusal_for(error: Exception) -> Refusal:

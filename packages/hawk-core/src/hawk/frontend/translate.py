@@ -76,13 +76,18 @@ class Translator:
         """A kernel whose parameters are chosen by its caller, such as a solver's.
 
         `slots` declare its parameters by name, and those that they leave out are None. `rest`
-        fills its `*args`.
+        fills its `*args`. An error names no line of the function itself, which the user never saw.
         """
-        start = partial(self._start, Type.FLOAT, contract=True, checked=checked)
+
+        def start() -> Translation:
+            translation = self._start(Type.FLOAT, contract=True, checked=checked)
+            translation.scalars.marks_seams = checked
+            return translation
+
         try:
             program = _settled(start, _closure(function), slots, rest, declared=True)
         except Refusal as refusal:
-            raise refusal.located() from refusal.__cause__
+            raise refusal.of_generated().located() from refusal.__cause__
         every = (*slots, *rest)
         signature = Signature(name, every, tuple(slot.name for slot in every), {})
         return Definition(replace(program, name=name), signature)

@@ -247,6 +247,11 @@ _RECORDS = [
     _mark("level", _closed(2, FLOATS), lambda d, x, root, y: d * root, None),
     # Its first operand, with the derivatives of the second.
     _mark("surrogate", _closed(2, FLOATS), None, same),
+    # Its operand, for a choice between pieces that meet, as those of `interp` do: `passes.jumps`.
+    _mark("seamless", _closed(1, FLOATS), same),
+    # 0. Of an error, the two ends of its step, a floor and a relative tolerance, forward mode adds
+    # to it the squared size of the error's tangent. So a step control can see the derivatives.
+    _mark("tangent_error", _closed(5, FLOATS)),
     # 0, and so are as many derivatives as the second operand says. Later ones need the third.
     _mark("limited", Rule((T, T, BOOL), T, FLOATS), slopes.of_limited, None, None),
     # False in a run. An `if` on it holds a user's rule for the mode "jvp" or "vjp", which reads

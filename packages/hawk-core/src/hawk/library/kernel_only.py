@@ -17,7 +17,7 @@ from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, float_values, is_constant, leaves, map_leaves
 from hawk.ir import FALSE, Const, Type, Value
 from hawk.ir.terms import Term
-from hawk.library.builtins import Handler
+from hawk.library.builtins import Handler, each
 from hawk.math import intrinsics
 from hawk.passes.sortedness import order_of_pair
 
@@ -82,9 +82,12 @@ def _limited(scalars: Scalars, x: object, orders: int, is_sound: object) -> Num:
 def _surrogate(scalars: Scalars, value: object, like: object) -> object:
     if not isinstance(like, Num):
         return value
-    return Num(
-        scalars.builder.op("surrogate", *(scalars.lift(x, Type.FLOAT) for x in (value, like)))
-    )
+    type = scalars.real(value).type
+    return Num(scalars.builder.op("surrogate", *(scalars.lift(x, type) for x in (value, like))))
+
+
+def _tangent_error(scalars: Scalars, *operands: object) -> object:
+    return each(scalars, partial(scalars.apply, "tangent_error", NumberKind(Type.FLOAT)), *operands)
 
 
 def _as_determinant(scalars: Scalars, value: object, rows: object) -> object:
@@ -157,7 +160,10 @@ HANDLERS: dict[object, Handler] = {
     intrinsics.is_known: lambda scalars, value: is_constant(value),
     intrinsics.require: _require,
     intrinsics.draw: _draw,
-    intrinsics.surrogate: _surrogate,
+    intrinsics.surrogate: lambda scalars, value, like: each(
+        scalars, partial(_surrogate, scalars), value, like
+    ),
+    intrinsics.tangent_error: _tangent_error,
     intrinsics.looped: lambda scalars, count: RuntimeRange(0, 1, count, count),
     intrinsics.limited: _limited,
     intrinsics.as_determinant: _as_determinant,

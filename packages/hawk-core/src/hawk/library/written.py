@@ -14,7 +14,7 @@ import numpy as np
 
 import hawk.math
 from hawk.frontend.evaluate import calls
-from hawk.frontend.evaluate.frame import Frame
+from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.values import sweeps
 from hawk.frontend.values.buffers import View
 from hawk.frontend.values.identity import dissolved, made_from
@@ -58,6 +58,8 @@ _MOST_DIFFERENTIATED = 6
 _RUNNING = summaries.cumsum, summaries.cumprod
 #: Like the other summaries, these are whole-array operations, which serve large arrays too.
 _ON_EITHER = linear.matrix_power, linear.normalize, linear.outer, linear.trace
+#: Those whose results are whole numbers or bools. The others are continuous.
+_STEPWISE = "allclose", "argsort", "count_nonzero", "isclose", "searchsorted"
 #: Which argument of a search says where to look.
 _PLACES: dict[object, int] = {lookup.interp: 0, lookup.searchsorted: 1}
 #: NumPy does these for constant sizes, and `hawk.math.shaping` for the others.
@@ -89,6 +91,24 @@ def inline(
     function: FunctionType, frame: Frame, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
     """Inlines a form that `form_of` gave, or for large operands its form in loops."""
+    scalars = frame.scalars
+    # The slope of a continuous function may jump.
+    is_marked = scalars.marks_seams and scalars.checked and not scalars.is_differentiated
+    if is_marked and not _may_jump(function, args, named):
+        with overriding(frame.builder, is_seamless=True):
+            return _inline(function, frame, args, named)
+    return _inline(function, frame, args, named)
+
+
+def _may_jump(function: FunctionType, args: Sequence[object], named: Mapping[str, object]) -> bool:
+    if function is lookup.interp:
+        return any(end is not None for end in (*args[3:], named.get("left"), named.get("right")))
+    return function.__name__ in _STEPWISE
+
+
+def _inline(
+    function: FunctionType, frame: Frame, args: Sequence[object], named: Mapping[str, object]
+) -> object:
     scalars = frame.scalars
     if function.__module__ == lookup.__name__:
         return _look_up(function, frame, args, named)

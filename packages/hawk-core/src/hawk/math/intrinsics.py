@@ -92,8 +92,16 @@ def stop_gradient(x: _T) -> _T:
 
 
 def surrogate(value: Any, like: Any) -> Any:
-    """The number `value`, with the derivatives of `like`."""
+    """`value`, item by item with the derivatives of `like`."""
     return value
+
+
+def tangent_error(error: Any, first: Any, last: Any, floor: Any, rtol: Any) -> Any:
+    """0 for each item, to which forward mode adds the squared size of the error's tangents.
+
+    Each is measured against that of `floor`, plus `rtol` times that of `first` or `last`.
+    """
+    return 0.0 * error
 
 
 def is_known(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -87,16 +88,18 @@ def _swapped(row: Array, i: int, j: int, condition: Any) -> Array:
 
 
 def _eliminate(
-    a: Array, *, moves_zeros: bool = False, holds_factors: bool = False
-) -> tuple[list[Array], Any]:
+    a: Array, *, moves_zeros: bool = False, holds_factors: bool = False, fuses: bool = False
+) -> tuple[list[Array], Any, list[tuple[list[Any], list[Any]]]]:
     """The rows of `a` made upper triangular with partial pivoting, and the sign of their order.
 
-    Rows are swapped by selection, so every sample does the same work. What is left below
-    a pivot is rounding error, and is computed only if it is used.
+    Rows are swapped by selection, so every sample does the same work. The last result has each
+    column's swaps and factors, for the rows below its pivot. If it `holds_factors`, those have no
+    derivative, and the rounding errors below the pivots are kept.
     """
-    rows = list(a)
+    rows, moves = list(a), []
     sign: Any = 1.0
     for k in range(len(rows)):
+        swaps, factors, first = [], [], 0 if holds_factors else k
         # Columns of zeros go to the last two places, where their derivatives come out right.
         for end in [end for end in (len(rows) - 1, len(rows) - 2) if moves_zeros and end > k]:
             is_empty = np.all([row[k] == 0 for row in rows[k:]])
@@ -106,15 +109,48 @@ def _eliminate(
             swap = abs(rows[i][k]) > abs(rows[k][k])
             rows[k], rows[i] = np.where(swap, rows[i], rows[k]), np.where(swap, rows[k], rows[i])
             sign = np.where(swap, -sign, sign)
+            swaps.append(swap)
         # Below a zero pivot all is zero already, and the determinant must come out as 0.
         pivot = np.where(rows[k][k] == 0, 1.0, rows[k][k])
         for i in range(k + 1, len(rows)):
-            factor = rows[i][k] / pivot
-            # Rounded apart from the difference: an fma would leave a residue where rows are
-            # multiples of each other, and a singular matrix would get a finite answer.
-            multiple = (stop_gradient(factor) if holds_factors else factor) * rows[k]
-            rows[i] = rows[i] - multiple
-    return rows, sign
+            factor = rows[i][k] * (1 / pivot) if fuses else rows[i][k] / pivot
+            factors.append(stop_gradient(factor) if holds_factors else factor)
+            rest = _less(rows[i][first:], factors[-1], rows[k][first:], fuses=fuses)
+            rows[i] = rest if holds_factors else np.append(np.zeros(k + 1), rest[1:])
+        moves.append((swaps, factors))
+    return rows, sign, moves
+
+
+def _less(row: Any, factor: Any, other: Any, *, fuses: bool) -> Any:
+    """Takes a multiple of another row from a row.
+
+    An fma leaves a residue where the two are multiples, so a singular matrix gets a finite answer.
+    """
+    multiple = None if fuses else factor * other
+    return row - factor * other if fuses else row - multiple
+
+
+def factored(a: Array, *, fuses: bool = False) -> Callable[[Any], Any]:
+    """Eliminates once, and gives the function that solves with that for a vector or a matrix.
+
+    If it `fuses`, it rounds in the fastest way, and may not notice that `a` is singular.
+    """
+    rows, _, moves = _eliminate(a, fuses=fuses)
+
+    def solved(b: Any) -> Any:
+        x = list(b)
+        for k, (swaps, factors) in enumerate(moves):
+            for i, swap in enumerate(swaps, k + 1):
+                x[k], x[i] = np.where(swap, x[i], x[k]), np.where(swap, x[k], x[i])
+            for i, factor in enumerate(factors, k + 1):
+                x[i] = _less(x[i], factor, x[k], fuses=fuses)
+        for k in reversed(range(len(x))):
+            x[k] = x[k] * (1 / rows[k][k]) if fuses else x[k] / rows[k][k]
+            for i in range(k):
+                x[i] = x[i] - rows[i][k] * x[k]
+        return np.reshape(x, np.shape(b))
+
+    return solved
 
 
 def det(a: Numbers) -> float:
@@ -135,14 +171,14 @@ def det(a: Numbers) -> float:
         return _large_det(a)
     # With constant factors the rows have the determinant of `a` as it changes, too. So their sum
     # of products gives every derivative, and divides by no pivot.
-    rows, sign = _eliminate(a, holds_factors=True)
+    rows, sign, _ = _eliminate(a, holds_factors=True)
     product: float = sign * as_determinant(np.prod([row[k] for k, row in enumerate(rows)]), rows)
     return product
 
 
 def _large_det(a: Array) -> float:
     """The determinant, with the elimination's derivatives, which fault where they are wrong."""
-    rows, sign = _eliminate(a, moves_zeros=True)
+    rows, sign, _ = _eliminate(a, moves_zeros=True)
     diagonal = [row[k] for k, row in enumerate(rows)]
     # A zero pivot has cleared nothing below it, which a second derivative can tell.
     corner = diagonal[-2] * diagonal[-1] - rows[-2][-1] * rows[-1][-2]
@@ -173,13 +209,8 @@ def solve(a: Numbers, b: Numbers) -> Floats:
     size, shape = len(_square(a, "solve")), np.shape(b)
     fits = len(shape) in (1, 2) and shape[0] == size
     require(fits, f"solve needs a vector of {size}, or {size} rows, not the shape {shape}")
-    rows, _ = _eliminate(np.asarray(np.column_stack([a, b]), float))
-    x = [row[size:] for row in rows]
-    for k in reversed(range(size)):
-        x[k] = x[k] / rows[k][k]
-        for i in range(k):
-            x[i] = x[i] - rows[i][k] * x[k]
-    return np.reshape(x, shape)
+    x: Floats = factored(np.asarray(a, float))(np.asarray(b, float))
+    return x
 
 
 def inv(a: Numbers) -> Floats:

@@ -18,6 +18,7 @@ from hawk.running.deployment import Deployment
 from hawk.running.job import Job, run_job
 from hawk.running.options import OPTIONS, Settings, split_options, switch, whole_number, wrt_names
 from hawk.running.planes import Use
+from hawk.running.spares import Spares
 from hawk.running.steps import refined_step, simulation_step
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Settings",
     "Signature",
     "Sizer",
+    "Spares",
     "Use",
     "Walker",
     "check",

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Checked(NamedTuple):
     like: object = None
     #: The arrays that are written where the caller has them.
     in_place: Sequence[str] = ()
+
+    def dtype_of(self, slot: Slot) -> np.dtype[Any]:
+        """Gives the type of a slot's array, in this precision."""
+        return (self.precision if slot.type is Type.FLOAT else slot.type).dtype
 
 
 def check(

@@ -28,7 +28,7 @@ class Staging:
     def __init__(
         self, program: Program, arrays: dict[str, Array], device: Device, like: object
     ) -> None:
-        self._arrays, self._device, self._like = arrays, device, like
+        self._arrays, self._device, self.like = arrays, device, like
         #: What the caller gets for each array, and which of those each run must copy back.
         self._outputs: dict[str, Any] = {}
         self._mirrored: list[str] = []
@@ -42,15 +42,15 @@ class Staging:
 
     def exported(self, array: Array) -> Any:
         """Gives an array as the caller's kind, which is NumPy's if they gave none on the device."""
-        if self._like is None or not isinstance(array, DeviceArray):
+        if self.like is None or not isinstance(array, DeviceArray):
             return on_host(array)
-        return self._device.export(array, self._like)
+        return self._device.export(array, self.like)
 
     def output(self, name: str) -> Any:
         """Gives the same object for a slot after every run: the caller's own, if they gave one."""
         if name not in self._outputs:
             self._outputs[name] = self.exported(self._arrays[name])
-            if self._like is None:
+            if self.like is None:
                 self._mirrored.append(name)  # a bound kernel runs again
         return self._outputs[name]
 
@@ -108,6 +108,12 @@ class Job:
     def output(self, name: str) -> Any:
         """Gives a slot's array as the caller's kind: the very one that they gave, if they did."""
         return self.staging.output(name) if self.staging else self.arguments.arrays[name]
+
+    def exported(self, view: Array, *, must_copy: bool = False) -> Any:
+        """Gives a view of an output as the caller's kind of array, which no later run changes."""
+        if must_copy:
+            view = transfers.copied(view, like=self.staging and self.staging.like)
+        return self.staging.exported(view) if self.staging else view
 
 
 def run_job(

@@ -43,6 +43,9 @@ class _Spare(Job):
     def output(self, name: str) -> Array:
         return self.arguments.arrays[name].copy()
 
+    def exported(self, view: Array, *, must_copy: bool = False) -> Array:
+        return view.copy()
+
 
 def _spare(
     compiled: Compiled, checked: Checked, slots: Collection[Slot], given: Mapping[str, Any]

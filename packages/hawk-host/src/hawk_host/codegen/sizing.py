@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from hawk.codegen import (
@@ -15,7 +16,20 @@ from hawk.codegen import (
     regions_of,
 )
 from hawk.errors import BadValue
-from hawk.ir import Const, If, Loop, Op, Region, Row, Statement, Type, Value, ops_named, walk
+from hawk.ir import (
+    Const,
+    If,
+    Loop,
+    Op,
+    Program,
+    Region,
+    Row,
+    Statement,
+    Type,
+    Value,
+    ops_named,
+    walk,
+)
 from hawk_host.codegen.abi import LINE
 from hawk_host.codegen.processor import Processor
 from hawk_host.codegen.vectors import Shape
@@ -35,10 +49,7 @@ _MOST_SCRATCH = 1 << 25  # bytes for a thread, unless one sample needs more
 
 def choose_shape(analysis: Analysis, processor: Processor) -> Shape:
     """The vectors for a program. `HAWK_HOST_VECTORS=4x2` asks for two of four lanes."""
-    program = analysis.program
-    types = {result.type for statement in walk(program.body) for result in statement.results}
-    is_single = Type.F32 in types and all(slot.type is not Type.F64 for slot in program.slots)
-    bits = 32 if is_single else 64
+    bits = 32 if _is_single(analysis.program) else 64
     mask_bits = 1 if processor.unit == "AVX-512" else bits  # which has mask registers
     if asked := os.environ.get("HAWK_HOST_VECTORS"):
         match = re.fullmatch(r"(1|2|4|8|16|32|64)x([1-8])", asked)
@@ -53,6 +64,13 @@ def choose_shape(analysis: Analysis, processor: Processor) -> Shape:
     parts = min(_parts(analysis, processor), MOST_LANES // width)
     width, parts = _fitted(analysis, width, parts)
     return Shape(width, parts, bits if width == 1 else mask_bits)
+
+
+def _is_single(program: Program) -> bool:
+    """Whether it computes in float32. A solve's times are float64 even then."""
+    types = Counter(result.type for statement in walk(program.body) for result in statement.results)
+    is_mixed = any(slot.type is Type.F64 for slot in program.slots)
+    return types[Type.F32] > (types[Type.F64] if is_mixed else 0)
 
 
 def _fitted(analysis: Analysis, width: int, parts: int) -> tuple[int, int]:

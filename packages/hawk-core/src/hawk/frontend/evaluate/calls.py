@@ -64,6 +64,8 @@ def call(
         return call(frame, function.func, [*function.args, *args], {**function.keywords, **named})
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_make"):
         return in_method(function, *args, **named)
+    if isinstance(function, MethodType) and _is_replace_of_named_tuple(function):
+        return in_method(function, *args, **named)
     if not _is_foreign(function):
         if isinstance(function, MethodType):
             return call(frame, function.__func__, [function.__self__, *args], named)
@@ -81,6 +83,10 @@ def _overrides_call(function: object) -> bool:
         return False
     owner = next(kind for kind in type(function).__mro__ if "__call__" in vars(kind))
     return owner is not functools.partial and not owner.__module__.startswith("hawk.")
+
+
+def _is_replace_of_named_tuple(method: MethodType) -> bool:
+    return isinstance(method.__self__, tuple) and method.__name__ == "_replace"
 
 
 def _own_class_and_object(frame: Frame) -> list[object]:

@@ -101,8 +101,8 @@ def definition_of(function: FunctionType) -> tuple[Source, FunctionNode]:
             "if you edited the file, reload its module or restart Python"
         )
     raise Refusal(
-        f"Python kept no source for {name!r}, as with exec and piped input; "
-        "put it in a file, or pass its text: hawk.kernel(source_text), helpers included"
+        f"Python kept no source for {name!r}, as with exec and piped input; put it in a file",
+        for_kernels=", or pass its text: hawk.kernel(source_text), helpers included",
     )
 
 

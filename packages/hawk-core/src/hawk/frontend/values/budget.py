@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from hawk.frontend.refusal import Refusal
 from hawk.ir import Region, Type, Value, Var
 from hawk.ir.builder import Block, Builder
 from hawk.ir.limits import FLATTER, MAX_SIZE, SMALLER
+from hawk.ir.memory import Attribute
+from hawk.passes.jumps import JUMPING, seamless
 
 #: How deep helpers may call helpers, and how many calls of them one kernel may inline.
 MAX_DEPTH, MAX_CALLS = 40, 20_000
@@ -34,6 +37,15 @@ class MeteredBuilder(Builder):
         self._steps = self._calls = self._nesting = 0
         #: Roughly the operations written so far, where a loop counts as many.
         self.work = 0
+        #: Whether the choices that are written now are marked as making no jump.
+        self.is_seamless = False
+
+    def op(
+        self, name: str, *operands: Value, type: Type | None = None, attribute: Attribute = None
+    ) -> Value:
+        if self.is_seamless and name in JUMPING:
+            operands = (*map(partial(seamless, self), operands),)
+        return Builder.op(self, name, *operands, type=type, attribute=attribute)
 
     def step(self) -> None:
         """Counts one expression or operation."""

@@ -90,6 +90,8 @@ class Scalars:
         self.has_arrays = checked
         #: Whether this code is that of a helper whose derivative is being taken.
         self.is_differentiated = False
+        #: Whether the library's continuous functions mark their choices, for `passes.jumps`.
+        self.marks_seams = False
         #: The fewest iterations of the constant loops around here that are being tried rolled.
         self.shortest_rolled = Type.I64.highest
         #: Whether a loop may stay one where copies of it could do more, and whether one has.

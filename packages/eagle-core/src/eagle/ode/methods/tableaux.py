@@ -1,57 +1,19 @@
 """The coefficients of the methods, as their authors published them."""
 
-from typing import NamedTuple
-
-Row = tuple[float, ...]
-
-
-class Tableau(NamedTuple):
-    """An explicit Runge-Kutta method. A row weighs the first so many stages.
-
-    The first stage is the slope at the start. The last of `stages` gives the new state, so its
-    slope is the next step's first. `extra` stages serve the dense output alone.
-    """
-
-    #: The error of a step goes as this power of its size.
-    error_order: int
-    times: Row
-    stages: tuple[Row, ...]
-    #: One estimate of the error, or two that DOP853 blends, or none for a fixed step.
-    errors: tuple[Row, ...] = ()
-    extra: tuple[Row, ...] = ()
-    #: The terms of the dense output beyond Hermite's cubic.
-    dense: tuple[Row, ...] = ()
-
-    @property
-    def is_adaptive(self) -> bool:
-        return bool(self.errors)
-
-
-class Rosenbrock(NamedTuple):
-    """A stiffly accurate Rosenbrock method, in Hairer's form. Its last stage is its error."""
-
-    error_order: int
-    gamma: float
-    times: Row
-    #: For each stage after the first: the weights of its state, and of what it adds to its slope.
-    stages: tuple[Row, ...]
-    couplings: tuple[Row, ...]
-    #: The weight of df/dt in each stage.
-    drifts: Row
-    dense: tuple[Row, ...]
-    is_adaptive: bool = True
-
+from eagle.ode.methods.control import Adaptive, Fixed
+from eagle.ode.methods.rosenbrock import Rosenbrock
+from eagle.ode.methods.runge_kutta import RungeKutta
 
 # fmt: off
-RK4 = Tableau(
-    error_order=5,
+RK4 = RungeKutta(
+    controller=Fixed(),
     times=(1 / 2, 1 / 2, 1.0, 1.0),
     stages=((1 / 2,), (0.0, 1 / 2), (0.0, 0.0, 1.0), (1 / 6, 1 / 3, 1 / 3, 1 / 6)),
 )
 
 #: Dormand and Prince (1980), with Shampine's dense output (1986).
-DOPRI5 = Tableau(
-    error_order=5,
+DOPRI5 = RungeKutta(
+    controller=Adaptive(order=5),
     times=(1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0),
     stages=(
         (1 / 5,),
@@ -69,8 +31,8 @@ DOPRI5 = Tableau(
 )
 
 #: Tsitouras (2011).
-TSIT5 = Tableau(
-    error_order=5,
+TSIT5 = RungeKutta(
+    controller=Adaptive(order=5),
     times=(0.161, 0.327, 0.9, 0.9800255409045097, 1.0, 1.0),
     stages=(
         (0.161,),
@@ -93,8 +55,8 @@ TSIT5 = Tableau(
 )
 
 #: Hairer, Nørsett and Wanner (1993), after Prince and Dormand.
-DOP853 = Tableau(
-    error_order=8,
+DOP853 = RungeKutta(
+    controller=Adaptive(order=8),
     times=(0.05260015195876773, 0.0789002279381516, 0.1183503419072274, 0.2816496580927726,
            0.3333333333333333, 0.25, 0.3076923076923077, 0.6512820512820513, 0.6,
            0.8571428571428571, 1.0, 1.0, 0.1, 0.2, 0.7777777777777778),
@@ -159,42 +121,45 @@ DOP853 = Tableau(
     ),
 )
 
-#: RODAS, of Hairer and Wanner (1996): order 4, and L-stable.
-RODAS = Rosenbrock(
-    error_order=4,
-    gamma=0.25,
-    times=(0.386, 0.21, 0.63, 1.0, 1.0),
+#: Steinebach (2023): order 5, and L-stable.
+RODAS5P = Rosenbrock(
+    controller=Adaptive(order=5),
+    gamma=0.21193756319429014,
+    times=(0.6358126895828704, 0.4095798393397535, 0.9769306725060716, 0.4288403609558664, 1.0, 1.0,
+           1.0),
     stages=(
-        (1.544,),
-        (0.9466785280815826, 0.2557011698983284),
-        (3.314825187068521, 2.896124015972201, 0.9986419139977817),
-        (1.221224509226641, 6.019134481288629, 12.53708332932087, -0.687886036105895),
-        (1.221224509226641, 6.019134481288629, 12.53708332932087, -0.687886036105895, 1.0),
+        (3.0,),
+        (2.849394379747939, 0.45842242204463923),
+        (-6.954028509809101, 2.489845061869568, -10.358996098473584),
+        (2.8029986275628964, 0.5072464736228206, -0.3988312541770524, -0.04721187230404641),
+        (-7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256,
+         0.030198172008377946),
+        (-7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256,
+         0.030198172008377946, 1.0),
+        (-7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256,
+         0.030198172008377946, 1.0, 1.0),
     ),
     couplings=(
-        (-5.6688,),
-        (-2.430093356833875, -0.2063599157091915),
-        (-0.1073529058151375, -9.594562251023355, -20.47028614809616),
-        (7.496443313967647, -10.24680431464352, -33.99990352819905, 11.7089089320616),
-        (8.083246795921522, -7.981132988064893, -31.52159432874371, 16.31930543123136,
-         -6.058818238834054),
+        (-14.155112264123755,),
+        (-17.97296035885952, -2.859693295451294),
+        (147.12150275711716, -1.41221402718213, 71.68940251302358),
+        (165.43517024871676, -0.4592823456491126, 42.90938336958603, -5.961986721573306),
+        (24.854864614690072, -3.0009227002832186, 47.4931110020768, 5.5814197821558125,
+         -0.6610691825249471),
+        (30.91273214028599, -3.1208243349937974, 77.79954646070892, 34.28646028294783,
+         -19.097331116725623, -28.087943162872662),
+        (37.80277123390563, -3.2571969029072276, 112.26918849496327, 66.9347231244047,
+         -40.06618937091002, -54.66780262877968, -9.48861652309627),
     ),
-    drifts=(0.25, -0.1043, 0.1035, -0.0362, 0.0, 0.0),
+    drifts=(0.21193756319429014, -0.42387512638858027, -0.3384627126235924, 1.8046452872882734,
+            2.325825639765069, 0.0, 0.0, 0.0),
     dense=(
-        (10.12623508344586, -7.487995877610167, -34.80091861555747, -7.992771707568823,
-         1.025137723295662),
-        (-0.6762803392801253, 6.087714651680015, 16.43084320892478, 24.76722511418386,
-         -6.594389125716872),
+        (25.948786856663858, -2.5579724845846235, 10.433815404888879, -2.3679251022685204,
+         0.524948541321073, 1.1241088310450404, 0.4272876194431874, -0.17202221070155493),
+        (-9.91568850695171, -0.9689944594115154, 3.0438037242978453, -24.495224566215796,
+         20.176138334709044, 15.98066361424651, -6.789040303419874, -6.710236069923372),
+        (11.419903575922262, 2.8879645146136994, 72.92137995996029, 80.12511834622643,
+         -52.072871366152654, -59.78993625266729, -0.15582684282751913, 4.883087185713722),
     ),
 )
 # fmt: on
-
-METHODS: dict[str, Tableau | Rosenbrock] = {
-    "rk4": RK4,
-    "dopri5": DOPRI5,
-    "tsit5": TSIT5,
-    "dop853": DOP853,
-    "rosenbrock": RODAS,
-    "RK45": DOPRI5,
-    "DOP853": DOP853,
-}

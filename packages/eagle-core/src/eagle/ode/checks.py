@@ -1,0 +1,107 @@
+"""Checks what hawk's checker cannot know of a solve's arguments: their forms, and their values."""
+
+from collections.abc import Callable, Collection, Mapping
+
+import numpy as np
+
+from eagle.ode.slots import WHO
+from hawk.arrays import on_host
+from hawk.errors import BadValue
+from hawk.ir import Array, Type
+
+_ONE_OR_EACH = "a number, or (n,) with one for each sample"
+_FORMS = {
+    **dict.fromkeys(("t0", "t1", "dt", "max_step"), ((0, 1), _ONE_OR_EACH)),
+    "t_eval": ((1, 2), "(T,), or (T, n) padded with NaN"),
+    "tstops": ((1, 2), "(K,), or (K, n) padded with NaN"),
+}
+
+
+def require_shapes(
+    shape: Callable[[str], tuple[int, ...]],
+    names: Collection[str],
+    schedules: Collection[str],
+    width: int,
+) -> None:
+    """Refuses the shapes of the solver's own arguments, which no user has declared."""
+    forms = _FORMS | dict.fromkeys(schedules, _FORMS["tstops"])
+    for name, (axes, form) in forms.items():
+        if name in names and len(shape(name)) not in axes:
+            raise BadValue(f"{WHO}: {name!r} has the shape {shape(name)}; give {form}")
+    if (found := shape("atol")) and (found[0] != width or len(found) > 2):
+        raise BadValue(
+            f"{WHO}: 'atol' has the shape {found}; give a number, or ({width},) with one for each "
+            f"component, or ({width}, n)"
+        )
+
+
+def values_of(array: Array) -> Array:
+    """Gives an array in main memory, with one sample for all where they share it."""
+    return on_host(array if array.strides[-1] else array[..., :1])
+
+
+def require_positive(arrays: Mapping[str, Array], *names: str) -> None:
+    for name in names:
+        values = values_of(arrays[name])
+        if values.size and not values.min() > 0:
+            raise BadValue(f"{WHO}: {name} is {values[~(values > 0)][0]}; give a number above 0")
+
+
+def ordered_times(
+    arrays: Mapping[str, Array], schedules: Collection[str], precision: Type, first_sample: int
+) -> dict[str, Array]:
+    """Refuses times that are out of order, and gives the arrays that must change."""
+    changed = {}
+    if "tstops" in arrays:
+        changed["tstops"] = np.sort(values_of(arrays["tstops"]), axis=0)
+    if schedules or "t_eval" in arrays:
+        span = _Span(values_of(arrays["t0"]), values_of(arrays["t1"]), first_sample)
+        for name in schedules:
+            span.require_sorted(name, values_of(arrays[name]))
+    if "t_eval" in arrays:
+        times = values_of(arrays["t_eval"])
+        if precision is Type.F32 and span.is_left_by(times).any():
+            changed["t_eval"] = times = span.with_rounded_ends(times)
+        span.require_sorted("t_eval", times)
+        problem = "has a time outside the span{}; keep it from t0 to t1, or pad it with NaN"
+        span.refuse("t_eval", span.is_left_by(times), problem)
+    return {name: np.broadcast_to(times, arrays[name].shape) for name, times in changed.items()}
+
+
+class _Span:
+    """The spans of all the samples."""
+
+    def __init__(self, start: Array, end: Array, first_sample: int) -> None:
+        self.earliest, self.latest = np.minimum(start, end), np.maximum(start, end)
+        self.is_backward, self.is_empty, self.first_sample = end < start, end == start, first_sample
+
+    def refuse(self, name: str, wrong: Array, problem: str) -> None:
+        if wrong.any():
+            where = (
+                f" in sample {self.first_sample + int(wrong.argmax())}" if wrong.size > 1 else ""
+            )
+            raise BadValue(f"{WHO}: {name} {problem.format(where)}")
+
+    def require_sorted(self, name: str, times: Array) -> None:
+        earlier, later = times[:-1], times[1:]
+        rises, falls = (later > earlier).any(axis=0), (later < earlier).any(axis=0)
+        is_padding = np.isnan(times)
+        has_gap = (is_padding[:-1] > is_padding[1:]).any(axis=0)
+        wrong = np.where(self.is_backward, rises, falls & (rises | ~self.is_empty)) | has_gap
+        problem = "is not sorted from t0 towards t1{}; sort it, and put any NaN last"
+        self.refuse(name, wrong, problem)
+
+    def is_left_by(self, times: Array) -> Array:
+        """Tells for each sample whether a time lies outside."""
+        least, most = np.fmin.reduce(times, initial=np.inf), np.fmax.reduce(times, initial=-np.inf)
+        outside: Array = (
+            (least < self.earliest) | (most > self.latest) | np.isinf(times).any(axis=0)
+        )
+        return outside
+
+    def with_rounded_ends(self, times: Array) -> Array:
+        """Moves to an end of the span the times beyond it that float32 cannot tell from it."""
+        inside = np.clip(times, self.earliest, self.latest)
+        with np.errstate(over="ignore"):
+            is_rounded = (times == inside.astype(np.float32)) | (times.astype(np.float32) == inside)
+        return np.where(is_rounded, inside, times)

@@ -1,0 +1,210 @@
+"""The derivatives of a finished solve. Each solves again, with steps that are right for it too.
+
+The kernel's step control sees any tangents that it carries. So forward mode needs only their sizes,
+by which to scale `atol`. A gradient by a few numbers is made of their tangents. One by many is a
+true reverse, along steps that two tangents in random directions have refined.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from eagle.ode import slots
+from eagle.ode.checks import values_of
+from eagle.ode.series import blank_series, series_output
+from eagle.ode.solvers import Solver, Tangents
+from eagle.plans.forwarding import Forward
+from eagle.plans.recording import JobRecord, Rerun
+from eagle.plans.reversing import Reversal
+from eagle.records import Quantity, Shape
+from eagle.wrapping import Call
+from hawk.arrays import on_host, transfers
+from hawk.autodiff import adjoints, tangents
+from hawk.errors import NotDifferentiable, out_of_memory
+from hawk.ir import Array, Program, Role, Slot
+from hawk.running import Checked, Job
+
+# The tangents of so many numbers cost about what a reverse does.
+_FEW = 8
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Finished:
+    """A solve that has run. `lengths` are those of its series, and `ends` has its results."""
+
+    def __init__(
+        self,
+        solver: Solver,
+        checked: Checked,
+        ends: Mapping[str, Array],
+        lengths: Mapping[str, int],
+    ) -> None:
+        self.solver, self.lengths, self.steps = solver, lengths, ends["return.steps"]
+        arrays = {name: x for name, x in checked.arrays.items() if name not in lengths}
+        arrays[slots.ENDED], arrays[slots.STATUS] = ends["return.t_final"], ends["return.status"]
+        arrays[slots.UNIT] = np.broadcast_to(
+            np.zeros((), checked.precision.dtype), self.steps.shape
+        )
+        self.checked = checked._replace(arrays=arrays)
+
+    def _arguments(
+        self, program: Program, layers: Sequence[Tangents], blank: Callable[[Slot], Array]
+    ) -> Checked:
+        """Gives all the arrays of a kernel with these tangents. `blank` makes one to write."""
+        arrays, declared = dict(self.checked.arrays), {slot.name: slot for slot in program.slots}
+        for names, suffix in layers:
+            given = [(declared[name], arrays[name], arrays[name + suffix]) for name in names]
+            arrays[slots.UNIT + suffix] = _size_of(given, self.checked)
+        arrays |= {slot.name: blank(slot) for slot in program.slots if slot.role.is_mutable}
+        return self.checked._replace(arrays=arrays)
+
+    def _length(self, slot: Slot) -> int:
+        return self.lengths[slot.name.partition("'")[0]]
+
+    def tangents(
+        self, layers: Sequence[Tangents], launch: Callable[[Job], None]
+    ) -> dict[str, object]:
+        """Solves with the tangents, and gives those of the outputs."""
+        checked = self.checked
+        deployment = self.solver.deployment(checked.precision, len(layers), layers)
+
+        def blank(slot: Slot) -> Array:
+            if slot.axes:
+                return blank_series(slot, self._length(slot), checked)
+            shape, dtype = (*slot.shape, checked.samples), checked.dtype_of(slot)
+            return transfers.empty(checked.device, shape, dtype, checked.like)
+
+        with out_of_memory(slots.WHO):
+            checked = self._arguments(deployment.program, layers, blank)
+        launch(job := Job.of(deployment.compiled(deployment.program, checked), checked))
+        return {
+            output: series_output(job, slot.name, self._length(slot))
+            if slot.axes
+            else job.output(slot.name)
+            for output, slot in _outputs(deployment.program).items()
+            if "'" in output
+        }
+
+    def record(self, call: Call, layers: Sequence[Tangents]) -> JobRecord:
+        checked = self.checked
+        deployment = self.solver.deployment(checked.precision, len(layers) + 1, layers)
+        program, outputs = deployment.program, _outputs(deployment.program)
+
+        def blank(slot: Slot) -> Array:
+            shape = *[self._length(slot) for _ in range(slot.axes)], *slot.shape, checked.samples
+            return np.broadcast_to(np.zeros((), checked.dtype_of(slot)), shape)
+
+        names = {output: slot.name for output, slot in outputs.items()}
+        transposed = [slot.name for slot in outputs.values() if slot.axes and slot.shape]
+        rerun = Rerun(deployment, program, [program], names, slots.OPTIONAL, transposed)
+        record = SolveRecord(call, self._arguments(program, layers, blank), rerun)
+        record.inputs = [
+            name
+            for name, slot in self.solver.slots.items()
+            if slot.type.is_float and name not in (*slots.CONSTANTS, *slots.OPTIONAL)
+        ]
+        record.note_steps(self.steps)
+        return record
+
+
+def _outputs(program: Program) -> dict[str, Slot]:
+    """Gives the slots that a solver's kernel writes, by the names of the call's outputs."""
+    written = (slot for slot in program.slots if slot.role.is_written)
+    return {slots.output_of(slot.name): slot for slot in written}
+
+
+class SolveRecord(JobRecord):
+    """The record of a solve."""
+
+    #: `y0`, and the float arguments of `f` and of the schedules.
+    inputs: Sequence[str] = ()
+
+    def _given(self, name: str) -> tuple[Slot, Array]:
+        return self._slots[name], self._checked.arrays[name]
+
+    def _beside_tangents(self, dots: Mapping[str, Array]) -> dict[str, Array]:
+        given = [(*self._given(name), dot) for name, dot in dots.items()]
+        return {slots.UNIT: _size_of(given, self._checked)}
+
+    def _beside_directions(self, shapes: Mapping[str, Shape]) -> dict[str, Array]:
+        parts = [1 / _scale(*self._given(name)) for name in shapes]
+        samples = max((part.shape[-1] for part in parts), default=1)
+        rows = [np.broadcast_to(part, (len(part), samples)) for part in parts]
+        sizes = np.concatenate(rows or [np.zeros((0, 1))]).astype(self._checked.precision.dtype)
+        return {slots.UNIT: np.broadcast_to(sizes, (len(sizes), self._checked.samples))}
+
+    def _pulled_back(
+        self, bars: dict[str, Array], wanted: Collection[Quantity]
+    ) -> dict[str, Array]:
+        # All the small inputs take part, so that no gradient depends on which others are wanted.
+        names = {self._names[quantity] for quantity in wanted}
+        names.update(name for name in self.inputs if not self._slots[name].axes)
+        shapes = {name: self._own_shape(name) for name in self._slots if name in names}
+        if sum(map(math.prod, shapes.values())) <= _FEW:
+            with contextlib.suppress(NotDifferentiable):  # a primitive may have only a vjp
+                return self._by_tangents(bars, shapes)
+        return super()._pulled_back(bars, wanted)
+
+    def _by_tangents(
+        self, bars: Mapping[str, Array], shapes: Mapping[str, Shape]
+    ) -> dict[str, Array]:
+        """Gives the gradients as the slopes of the sum of the outputs times their seeds."""
+        deployment, total = self._rerun.deployment, adjoints.TOTAL.name
+        program = deployment.once(adjoints.weighed, self._rerun.program, frozenset(bars))
+        seeds = {adjoints.bar_of(name): bar for name, bar in bars.items()}
+        checked = self._checked._replace(arrays=self._checked.arrays | seeds)
+        forward = Forward(deployment, program, self._who, checked)
+        blocks = forward.jacobians({total: ()}, shapes, self._beside_directions(shapes))
+        return {name: blocks[total, name] for name in shapes}
+
+    def _reversal(self) -> Reversal:
+        deployment, checked = self._rerun.deployment, self._checked
+        names = (*self.inputs, slots.UNIT)
+        program = deployment.once(tangents.probed, self._rerun.program, (names, names))
+        with out_of_memory(self._who):
+            arrays = checked.arrays | dict(self._probes())
+        return Reversal(deployment, program, self._who, checked._replace(arrays=arrays))
+
+    def _probes(self) -> Iterator[tuple[str, Array]]:
+        """Yields two tangents, which move each input by about its own size, and by about 1.
+
+        So neither a small input nor a large one is lost in both.
+        """
+        first, checked = 0, self._checked
+        for name in self.inputs:
+            slot, array = self._given(name)
+            sizes = np.abs(_per_item(slot, array))
+            sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, 1)
+            turns = (first + np.arange(len(sizes))[:, None] + 1) * [_GOLDEN, math.sqrt(2)] % 1
+            weights = np.where(turns < 0.5, turns - 1.25, turns + 0.25)
+            first += len(sizes)
+            for i, probe in enumerate([weights[:, :1] * sizes, weights[:, 1:]]):
+                shape = array.shape if slot.role.is_shared else (*array.shape[:-1], probe.shape[-1])
+                probe = probe.astype(array.dtype).reshape(shape)
+                yield tangents.dot_of(name, i), np.broadcast_to(probe, array.shape)
+        ones = np.broadcast_to(np.ones((), checked.precision.dtype), (checked.samples,))
+        yield from ((tangents.dot_of(slots.UNIT, i), ones) for i in range(2))
+
+
+def _per_item(slot: Slot, array: Array) -> Array:
+    """Gives an argument with a row for each item, and a column for all samples or for each."""
+    values = on_host(array)[..., None] if slot.role.is_shared else values_of(array)
+    return values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
+
+
+def _scale(slot: Slot, array: Array) -> Array:
+    """Gives a large change of each item of an argument: its own size, and at least 1."""
+    sizes = np.abs(_per_item(slot, array))
+    return np.where((sizes > 1) & (sizes < np.inf), sizes, 1)
+
+
+def _size_of(given: Sequence[tuple[Slot, Array, Array]], checked: Checked) -> Array:
+    """Gives the size of each sample's tangent, from each slot with its array and its tangent."""
+    size = np.zeros(1)
+    for slot, array, dot in given:
+        own = slot._replace(role=Role.INPUT) if dot.ndim > array.ndim else slot
+        shares = np.abs(_per_item(own, dot)) / _scale(slot, array)
+        size = np.fmax(size, np.fmax.reduce(shares, initial=0))
+    return np.broadcast_to(size.astype(checked.precision.dtype), (checked.samples,))

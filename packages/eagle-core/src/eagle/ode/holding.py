@@ -1,0 +1,293 @@
+"""Makes of an `f` that jumps the kernels that hold its choices, and that tell when they change.
+
+Each takes a reference point, where `f` makes its choices, and other points, where it follows those.
+A choice has one or two margins, which are above 0 for as long as it is right.
+"""
+
+import functools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from eagle.ode import crossings
+from hawk import Kernel
+from hawk.generating import Builder, Jump, Lockstep, Term, inline, kernel_from, kernel_of
+from hawk.ir import TRUE, Array, Const, Op, Program, Role, Row, Slot, Type, Value, walk
+from hawk.ir import Loop as IRLoop
+
+#: The bits of all the switches. Beyond 63, several share one.
+ALL = -1
+#: The margin of a choice that holds by a tie. Those that have changed have none above 0.
+_TIE = 1e-37
+_Operands = Sequence[Sequence[Value]]
+_Met = tuple[Sequence[Value], Sequence[Value]]
+
+
+class Scan(NamedTuple):
+    """The least margin, at three points of a step, of the choices that have changed by its end."""
+
+    first: float
+    middle: float
+    last: float
+    verdict: int
+
+
+class Crossing(NamedTuple):
+    """What holds at a switch once some of its `changes` are made."""
+
+    slope: Array
+    #: The margin of the next change, and the bit of its switch.
+    margin: float
+    bit: int
+    changes: int
+
+
+class Holding(NamedTuple):
+    """The kernels beside the slope, and what is known of the switches."""
+
+    #: Takes the start, the nodes, the end with a wobble, and the end. Then the bits of the loose
+    #: switches, `atol`, the precision's eps, and the arguments.
+    scan: Kernel
+    #: Takes the start, the point of a switch, the loose bits, how many changes to make, and those.
+    crossing: Kernel
+    is_timed: bool
+    is_linear: bool
+    may_tie: bool
+    #: The bits of those that follow the time alone, and of those that choose an array's item.
+    timed: int
+    lookups: int
+
+
+def held(program: Program, variables: int, jumps: Mapping[Value, Jump]) -> tuple[Kernel, Holding]:
+    """Gives the slope that holds, and the rest. The program's first slots are the `variables`.
+
+    That slope takes a point, the reference, the bits of the loose switches, and the arguments.
+    """
+    found = [*jumps.values()]
+    has_loop = any(isinstance(statement, IRLoop) for statement in walk(program.body))
+    holding = Holding(
+        _Scanner(program, variables, jumps).kernel(),
+        _Crosser(program, variables, jumps).kernel(),
+        is_timed=all(jump.is_timed for jump in found),
+        is_linear=all(jump.is_linear for jump in found),
+        may_tie=has_loop or len(found) > 1,
+        timed=_bits(jump for jump in found if jump.is_timed),
+        lookups=_bits(jump for jump in found if jump.is_lookup),
+    )
+    return _Holder(program, variables, jumps).kernel(), holding
+
+
+def _bits(jumps: Iterable[Jump]) -> int:
+    return sum({1 << jump.number % 63 for jump in jumps})
+
+
+class _Choice:
+    """One instance of a jump, with the choice that it makes at the reference."""
+
+    def __init__(self, builder: Builder, op: Op, reference: Sequence[Value]) -> None:
+        self.builder, self.name = builder, op.name
+        self.held = self.made_at(reference)
+
+    def _terms(self, operands: Sequence[Value]) -> list[Term]:
+        return [Term(self.builder, value, operands[0].type) for value in operands]
+
+    def made_at(self, operands: Sequence[Value]) -> Term:
+        """Gives the choice: a bool, a whole number or a sign."""
+        a, b = (*self._terms(operands), None)[:2]
+        assert a is not None
+        if b is None or self.name in ("lt", "le"):
+            return a.apply(self.name, *[b] if b else [])
+        if self.name == "copysign":
+            return b.apply("copysign", 1, swap=True)
+        return ((a - a.fmod(b)) / b).rint() if self.name == "fmod" else a.floordiv(b)
+
+    def result(self, operands: Sequence[Value]) -> Term:
+        """Gives what the operation would, if it made the held choice."""
+        a, *others = self._terms(operands)
+        if self.name in ("mod", "fmod"):
+            return self.held.eq(0).select(a, (-self.held).fma(others[0], a))
+        return a.copysign(self.held) if self.name == "copysign" else self.held
+
+    def margins(self, operands: Sequence[Value]) -> list[Term]:
+        """Gives how far the operands are from each place where the held choice ends."""
+        (a, *others), k = self._terms(operands), self.held
+        match self.name, others:
+            case "lt" | "le", [b]:
+                found = [k.select(b - a, a - b)]
+            case "copysign", [b]:
+                found = [b * k]
+            case "floordiv" | "mod", [b]:
+                found = [(-k).fma(b, a) / b, (k + 1).fma(b, -a) / b]
+            case "floor", _:
+                found = [a - k, k + 1 - a]
+            case "ceil", _:
+                found = [a - (k - 1), k - a]
+            case "rint", _:
+                found = [a - (k - 0.5), k + 0.5 - a]
+            case _:  # towards zero
+                x = a / others[0] if others else a
+                found = [x - k.le(0).select(k - 1, k), k.lt(0).select(k, k + 1) - x]
+        narrowed = (self.builder.op("convert", x.value, type=Type.FLOAT) for x in found)
+        return [Term(self.builder, value) for value in narrowed]
+
+    def is_number(self, operands: Sequence[Value]) -> Term:
+        """Whether the operands tell a choice. One of NaN never switches, and is never held."""
+        margin = self.margins(operands)[0]
+        return margin.eq(margin)
+
+    def has_changed(self, operands: Sequence[Value]) -> Term:
+        made = self.made_at(operands)
+        return made.xor(self.held) if made.value.type is Type.BOOL else made.ne(self.held)
+
+
+class _Writer:
+    """Writes a kernel that runs `f` at several points."""
+
+    def __init__(self, program: Program, variables: int, jumps: Mapping[Value, Jump]) -> None:
+        self.program, self.jumps, self.builder = program, jumps, Builder()
+        self.variables, self.slots = program.slots[:variables], list[Slot]()
+
+    def take(self, name: str, type: Type) -> Term:
+        """Adds a slot, and gives its value."""
+        self.slots.append(slot := Slot(name, Role.INPUT, type))
+        return Term(self.builder, self.builder.op("load", type=type, attribute=slot.rows[0]))
+
+    def point(self, suffix: str) -> dict[Row, Value]:
+        return {s.rows[0]: self.take(s.name + suffix, s.type).value for s in self.variables}
+
+    def constant(self, type: Type, value: float) -> Term:
+        return Term(self.builder, Const(type, value))
+
+    def is_held(self, jump: Jump, loose: Term, choice: _Choice, *points: Sequence[Value]) -> Term:
+        is_held = (loose & _bits([jump])).eq(0)
+        for operands in points:
+            is_held &= choice.is_number(operands)
+        return is_held
+
+    def followed(self, op: Op, choice: _Choice, where: Term, operands: Sequence[Value]) -> Value:
+        """Gives an operation's result: by the held choice `where` that counts, else by its own."""
+        own = Term(self.builder, self.builder.copy(op, operands)[0])
+        return where.select(choice.result(operands), own).value
+
+    def finished(self, *results: Sequence[Value]) -> Kernel:
+        """Gives the kernel. A result that is a list is a vector, and several make a tuple."""
+        names = [f"return.{i}" for i in range(len(results))] if results[1:] else ["return"]
+        returned = [
+            Slot(name, Role.RESULT, values[0].type, (len(values),) if type(values) is list else ())
+            for name, values in zip(names, results, strict=True)
+        ]
+        args = (s for s in self.program.slots[len(self.variables) :] if s.role is not Role.RESULT)
+        body = self.builder.block.region([value for values in results for value in values])
+        rows = tuple(row for slot in returned for row in slot.rows)
+        return kernel_from(Program(self.program.name, (*self.slots, *args, *returned), body, rows))
+
+
+class _Holder(_Writer):
+    """Writes the slope. It faults only while the held choices are those that it would make."""
+
+    def kernel(self) -> Kernel:
+        point, reference = self.point(""), self.point("reference_")
+        self.loose = self.take("_loose_", Type.I64)
+        points = reference, point
+        lockstep = Lockstep(self.builder, self.jumps, points, self.meet, [TRUE], has_effects=True)
+        return self.finished(lockstep.run(self.program))
+
+    def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
+        reference, point = operands
+        choice = _Choice(self.builder, op, reference)
+        is_held = self.is_held(jump, self.loose, choice, reference, point)
+        agrees = Term(self.builder, state[0]) & ~(is_held & choice.has_changed(point))
+        results = self.builder.copy(op, reference)[0], self.followed(op, choice, is_held, point)
+        return results, [agrees.value]
+
+
+class _Scanner(_Writer):
+    """Writes the kernel that gives a `Scan`."""
+
+    def kernel(self) -> Kernel:
+        points = [self.point(f"{i}_") for i in range(len(crossings.NODES) + 3)]
+        self.loose = self.take("_loose_", Type.I64)
+        self.atol, self.eps = (self.take(name, Type.FLOAT) for name in ("_atol_", "_eps_"))
+        state = [*[Const(Type.FLOAT, math.inf)] * 3, Const(Type.I64, crossings.STRAIGHT)]
+        lockstep = Lockstep(self.builder, self.jumps, points, self.meet, state)
+        lockstep.run(self.program)
+        return self.finished(*[(value,) for value in lockstep.state])
+
+    def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
+        first, early, middle, late, wobbled, last = operands
+        choice = _Choice(self.builder, op, first)
+        *least, verdict = (Term(self.builder, value) for value in state)
+        is_held = self.is_held(jump, self.loose, choice, first)
+        is_crossed = is_held & choice.is_number(last) & choice.has_changed(last)
+        ends = choice.margins(last)
+        is_second = ends[-1].lt(ends[0])
+        for i, point in enumerate((first, middle, last)):
+            margins = choice.margins(point)
+            margin = is_second.select(margins[-1], margins[0])
+            margin = choice.has_changed(point).select(
+                margin.lt(0).select(margin, 0), margin.le(_TIE).select(_TIE, margin)
+            )
+            least[i] = (is_crossed & margin.lt(least[i])).select(margin, least[i])
+
+        along = zip(*map(choice.margins, (wobbled, first, early, middle, late, last)), strict=True)
+        for other, *values in () if jump.is_linear else along:
+            own = self._verdict(values, self.atol + 16 * (other - values[-1]).abs())
+            verdict = (is_held & verdict.lt(own)).select(own, verdict)
+        results = [
+            self.followed(op, choice, is_held & choice.is_number(point), point)
+            for point in operands[1:]
+        ]
+        return [*self.builder.copy(op, first), *results], [x.value for x in (*least, verdict)]
+
+    def _verdict(self, values: Sequence[Term], tolerance: Term) -> Term:
+        program = _judge()
+        given = zip(program.slots, (*values, tolerance, self.eps), strict=False)
+        (found,) = inline(self.builder, program, {s.rows[0]: x.value for s, x in given}).values()
+        return Term(self.builder, found)
+
+
+@functools.cache
+def _judge() -> Program:
+    """Gives `Shape.verdict` as IR."""
+
+    def judge(*numbers: float) -> int:
+        return crossings.shape_of(numbers[:-2]).verdict(*numbers[-2:])
+
+    slots = [Slot(f"x{i}", Role.INPUT, Type.FLOAT) for i in range(len(crossings.NODES) + 4)]
+    return kernel_of(judge, "judge", (), slots, checked=False).program
+
+
+class _Crosser(_Writer):
+    """Writes the kernel that gives a `Crossing`.
+
+    One copy at the switch holds all the old choices, and so finds those that change of themselves.
+    The lead makes the first few of those changes, and any that follow from them.
+    """
+
+    def kernel(self) -> Kernel:
+        start, point = self.point("start_"), self.point("")
+        self.loose, self.made = (self.take(name, Type.I64) for name in ("_loose_", "_made_"))
+        state = Const(Type.FLOAT, 0), Const(Type.I64, 0), Const(Type.I64, 0)
+        lockstep = Lockstep(self.builder, self.jumps, (start, point, point), self.meet, state)
+        slope = lockstep.run(self.program)
+        return self.finished(slope, *[(value,) for value in lockstep.state])
+
+    def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
+        start, old, lead = operands
+        choice = _Choice(self.builder, op, start)
+        margin, bit, changes = (Term(self.builder, value) for value in state)
+        is_held = self.is_held(jump, self.loose, choice, start, old)
+        has_changed = is_held & choice.has_changed(old)
+        now, then = choice.margins(old), choice.margins(start)
+        own, first = (now[-1].lt(now[0]).select(found[-1], found[0]) for found in (now, then))
+        # One that a new branch brings into play may have changed long before.
+        is_change = has_changed & (changes.eq(0) | own.abs().le(first * 2.0**-16))
+        is_next = is_change & changes.eq(self.made)
+        changes = is_change.select(changes + 1, changes)
+        results = (
+            *self.builder.copy(op, start),
+            self.followed(op, choice, is_held, old),
+            self.followed(op, choice, has_changed & self.made.lt(changes), lead),
+        )
+        following = is_next.select(own, margin), is_next.select(_bits([jump]), bit), changes
+        return results, [term.value for term in following]

@@ -1,0 +1,102 @@
+"""The kernel's function: from its slots to the parts of the loop, and from the loop to results."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from eagle.ode import slots
+from eagle.ode.clock import clock_of, narrow
+from eagle.ode.equations import Equations
+from eagle.ode.functions import Functions
+from eagle.ode.kernel.events import Watcher
+from eagle.ode.kernel.lookout import Lookout
+from eagle.ode.kernel.loop import Loop, Run
+from eagle.ode.kernel.problems import Problem, Tolerance
+from eagle.ode.kernel.saving import Log, Saver
+from eagle.ode.kernel.switches import Switcher
+from eagle.ode.kernel.times import Agenda
+from eagle.ode.methods.control import Limits
+from eagle.ode.methods.protocol import Method
+from eagle.ode.statuses import OUT_OF_STEPS, REACHED
+from hawk.generating import surrogate
+from hawk.ir import Array, Type
+from hawk.math import exp, inf, isfinite, nan, where
+
+# A derivative may take this many times the steps that are allowed, which count as at least so many.
+_MORE_STEPS, _FEWEST_ALLOWED = 10, 100_000
+
+
+def entry(
+    method: Method,
+    functions: Functions,
+    equations: Equations,
+    names: Sequence[str],
+    precision: Type,
+    order: int,
+) -> Callable[..., Mapping[str, Any]]:
+    """Makes the function, which takes the slots of these `names` after its own three."""
+    logs = {place: slots.logs(place) for place in functions.places}
+    scheduled = {table.place: slots.times(table.place) for table in functions.timetables}
+    first_action = min((one.number for one in functions.surfaces if one.action), default=inf)
+
+    def integrate(y0: Array, rtol: Array, atol: Array, *rest: Any) -> Mapping[str, Any]:
+        given = {name: value for name, value in zip(names, rest, strict=True)}  # noqa: C416
+        t0, t1, max_steps = given["t0"], given["t1"], given["max_steps"]
+        clock = clock_of(t0, t1, precision)
+        budget, unit = max_steps, 1.0
+        if order:
+            budget = _MORE_STEPS * min(max(max_steps, _FEWEST_ALLOWED), 2**59)
+            unit = exp(given[slots.UNIT])
+            t1 = given[slots.ENDED] if given[slots.STATUS] == OUT_OF_STEPS else t1
+
+        # An infinite step could never shrink.
+        limits = Limits(clock, given["dt"], min(given["max_step"], 1 / clock.tiny))
+        tolerance = Tolerance(rtol * np.ones(len(y0)), atol)
+        args = tuple([given[slot.name] for slot in functions.args])
+        problem = Problem(method, equations, args, clock, limits, tolerance, t1, max_steps, order)
+        kept = {place: Log(given[times], given[states]) for place, (times, states) in logs.items()}
+        watchers = [
+            Watcher(one, problem, kept.get(one.place), one.number > first_action)
+            for one in functions.surfaces
+        ]
+        switcher = Switcher(equations.holding, problem) if equations.holding else None
+        agendas = [
+            Agenda(table, given[scheduled[table.place]], kept[table.place], args)
+            for table in functions.timetables
+        ]
+        saver = Saver(given.get("t_eval"), given.get("y"), clock)
+        lookout = Lookout(problem, watchers, switcher)
+        loop = Loop(problem, lookout, agendas, given.get("tstops"), saver, budget, unit)
+        run = loop.solved(t0, y0)
+        return _results(loop, run, order > 0 and run.status < 0 <= given[slots.STATUS])
+
+    return integrate
+
+
+def _results(loop: Loop, run: Run, is_lost: bool) -> Mapping[str, Any]:
+    """Ends a solve. If a derivative `is_lost` where the solve itself was not, it becomes NaN."""
+    here, problem = run.here, loop.problem
+
+    # The end and the last saved times are `here.t`, but have derivatives of their own.
+    def state(t: float) -> Array:
+        moved: Array = here.y + narrow(t - here.t) * where(isfinite(here.slope), here.slope, 0.0)
+        return surrogate(here.y, moved) if problem.order else here.y
+
+    t = problem.t1 if run.status == REACHED else here.t
+    y, blank = state(t), nan
+    if is_lost:
+        blank = nan * narrow(t + sum(y))
+        t, y = surrogate(t, blank), surrogate(y, blank)
+    loop.saver.pad(loop.saver.save(run.upcoming, state, here.t), blank)
+
+    results = {"t_final": t, "y_final": y, "steps": run.steps, "event": run.event}
+    counts: dict[str, int] = {}
+    for watcher, watch in zip(loop.lookout.watchers, run.memory.watches, strict=True):
+        if watcher.log:
+            watcher.log.pad(watch.fired, blank)
+            counts = {**counts, f"count{watcher.surface.place}": watch.fired}
+    for agenda, cursor in zip(loop.agendas, run.cursors, strict=True):
+        agenda.log.pad(cursor.made, blank)
+        counts = {**counts, f"count{agenda.timetable.place}": cursor.made}
+    return {**results, "status": run.status, **counts}

@@ -1,0 +1,270 @@
+"""The one loop that drives every method.
+
+It is one kernel rather than steps of `simulate`. A backend refills the lanes of its loop all the
+same. Whatever happens on the way is a rare branch of an iteration, so no lane waits for another's
+event. The start, and an event that is sure to be the last, lie outside and run on whole vectors.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from eagle.ode import crossings
+from eagle.ode.clock import narrow
+from eagle.ode.crossings import STRAIGHT, UNCLEAR
+from eagle.ode.kernel.lookout import SWITCH, UNCUT, Cut, Lookout, Memory, View
+from eagle.ode.kernel.problems import Problem
+from eagle.ode.kernel.saving import NextSave, Saver
+from eagle.ode.kernel.times import Agenda, Cursor, Interval, interval_from, keep_appointment
+from eagle.ode.methods.control import LEAST_ULPS, SLIVER_ULPS, Control, first_size
+from eagle.ode.methods.steps import Attempt, Point, Step, mean_square, nan_unless_finite
+from eagle.ode.statuses import (
+    AT_EVENT,
+    NOT_FINITE,
+    OUT_OF_STEPS,
+    PILED_UP,
+    REACHED,
+    RUNNING,
+    STEP_TOO_SMALL,
+    STOPPING,
+)
+from hawk.generating import rarely, tangent_error
+from hawk.ir import Array
+from hawk.math import inf, isfinite, stop_gradient, where
+
+# No step of fewer ulps of the time is shortened for anything but the error of its end.
+_SHORTEST_ULPS = 1024
+
+
+class Run(NamedTuple):
+    """All that a sample carries from one attempt to the next."""
+
+    status: int
+    here: Point
+    interval: Interval
+    control: Control
+    #: The longest step along which the events and switches can be followed.
+    reach: float
+    memory: Memory
+    cursors: Sequence[Cursor]
+    upcoming: NextSave
+    steps: int
+    #: The number of the event that has stopped it, or -1.
+    event: int
+
+
+class Loop(NamedTuple):
+    """One sample's problem, with the parts that serve it."""
+
+    problem: Problem
+    lookout: Lookout
+    agendas: Sequence[Agenda]
+    stops: Array | None
+    saver: Saver
+    #: The most steps. A derivative may need more than the solve did.
+    budget: int
+    #: 1, with the size of each tangent as its own. It scales `atol` for that.
+    unit: float
+
+    def solved(self, t0: float, y0: Array) -> Run:
+        """Steps until the end, the last event or a failure."""
+        run, t = self._first(t0, y0), t0
+        while run.status == RUNNING:
+            t = self._target(run)
+            run = self._tried(run, t)
+        return self._stopped(run, t) if self.lookout.may_stop() and run.status == STOPPING else run
+
+    def _stopped(self, run: Run, t: float) -> Run:
+        """Finds the last event. To make its step again spares the loop from carrying the stages."""
+        lookout, memory = self.lookout, run.memory
+        attempt, step = self._step(run, t)
+        view = lookout.look(memory, attempt, step, lookout.gaps(step.end), is_fine=False)
+        cut = lookout.cut(memory, attempt, step, view, lookout.uncut(memory, step.end, view, 0))
+        event = lookout.stopper(cut.memory, cut.cause)
+        return self._moved(run, attempt, step, cut)._replace(status=AT_EVENT, event=event)
+
+    def _first(self, t0: float, y0: Array) -> Run:
+        clock, t1 = self.problem.clock, self.problem.t1
+        run = Run(
+            RUNNING if self.budget > 0 else OUT_OF_STEPS,
+            Point(t0, t0, y0, y0),
+            Interval(t0, t0, t1, t1),
+            Control(clock.zero, narrow(0.0)),
+            clock.zero + inf,
+            self.lookout.first(t0),
+            tuple([agenda.first(t0, clock) for agenda in self.agendas]),
+            self.saver.upcoming(0),
+            0,
+            -1,
+        )
+        run = self._started(run, keeps_size=False)
+        if not isfinite(t0 + nan_unless_finite(y0)) or t1 != t1:
+            return run._replace(status=NOT_FINITE)
+        return run._replace(status=REACHED) if t0 == t1 else run
+
+    def _started(self, run: Run, *, keeps_size: bool) -> Run:
+        """Starts afresh from where a run is."""
+        problem, t, y = self.problem, run.here.t, run.here.y
+        scheduled = [cursor.t for cursor in run.cursors]
+        interval = interval_from(t, problem.t1, self.stops, scheduled, problem.clock)
+        system = self.lookout.system(run.memory, y)
+        here = problem.method.start(system, t, interval.first, y)
+
+        def guess(order: int) -> float:
+            return first_size(order, system, here, interval.goal - t, problem.tolerance.scale(y, y))
+
+        control = run.control
+        if not keeps_size:
+            control = problem.method.controller.first(problem.limits, guess, t)
+        memory = self.lookout.restarted(run.memory, here, control.size)
+        is_spoilt = any(watch.gap != watch.gap for watch in memory.watches)
+        is_spoilt |= not isfinite(nan_unless_finite(here.slope))
+        # An action that is due at once may mend that.
+        status = NOT_FINITE if is_spoilt and t != interval.goal else run.status
+        return run._replace(
+            status=status, here=here, interval=interval, control=control, memory=memory
+        )
+
+    def _target(self, run: Run) -> float:
+        """Gives the time at which the next attempt ends."""
+        clock, t, interval = self.problem.clock, run.here.t, run.interval
+        controller = self.problem.method.controller
+        end = controller.target(clock, run.control, t, interval.origin, interval.goal)
+        if self.lookout.is_needed() and run.reach < abs(end - t):
+            end = stop_gradient(t + clock.way * run.reach)
+        return end
+
+    def _step(self, run: Run, t: float) -> tuple[Attempt, Step]:
+        here, interval, problem = run.here, run.interval, self.problem
+        inside = t if self.stops is None else interval.last if t == interval.goal else t
+        is_shortest = abs(t - here.t) <= problem.clock.ulps(_SHORTEST_ULPS, t)
+        attempt = Attempt(here, t, inside, narrow(t - here.t), is_shortest)
+        step = problem.method.step(self.lookout.system(run.memory, here.y), attempt)
+        if self.agendas:  # a step of no length needs no slope, but for the derivative of its end
+            y = where(isfinite(step.end.y) | (t != here.t), step.end.y, here.y)
+            step = step._replace(end=step.end._replace(y=y))
+        return attempt, step
+
+    def _error(self, run: Run, attempt: Attempt, step: Step, gaps: Sequence[float]) -> float:
+        """Measures a step by its state, its events and any tangents: at most 1 to accept it."""
+        problem, first, last = self.problem, run.here.y, step.end.y
+        tolerance = problem.tolerance
+        scale = tolerance.scale(first, last)
+        events = [*zip(self.lookout.watchers, run.memory.watches, gaps, strict=True)]
+
+        def norm(error: Array) -> float:
+            own = size = mean_square(error / scale)
+            for watcher, watch, gap in events:
+                size = max(size, watcher.error(watch, step.end, gap, error, own))
+            if problem.order:
+                # A tangent that should be 0 holds the rounding errors of the others.
+                floor = tolerance.atol * self.unit + sum(crossings.wobble(last, problem.clock.eps))
+                sizes = tangent_error(error, first, last, floor, tolerance.rtol)
+                size += sum(sizes) * (1 / len(error))
+            return own if attempt.is_shortest else size
+
+        error = stop_gradient(step.error(norm))
+        for gap in gaps:  # NaN could hide an event
+            error = error if gap == gap else gap
+        return 0.0 if self.agendas and attempt.t == run.here.t else error
+
+    def _tried(self, run: Run, t: float) -> Run:
+        """Makes one attempt, and whatever follows from it."""
+        problem, lookout, memory = self.problem, self.lookout, run.memory
+        controller, control = problem.method.controller, run.control
+        attempt, step = self._step(run, t)
+        gaps = lookout.gaps(step.end)
+        error = self._error(run, attempt, step, gaps)
+        run = run._replace(control=controller.adapted(problem.limits, control, attempt, error))
+        view = lookout.look(memory, attempt, step, gaps, error <= 1)
+        run, goes_on = self._judged(run, attempt, view, error <= 1)
+
+        run, cut = self._advanced(run, attempt, step, view, goes_on)
+        if goes_on:
+            status = OUT_OF_STEPS if run.steps >= self.budget else RUNNING
+            run = run._replace(status=REACHED if cut.end.t == problem.t1 else status)
+        if rarely(self._may_jump(run, cut) and goes_on):
+            run = self._jumped(run._replace(control=control), cut)
+
+        may_retry, mode = controller.is_adaptive, memory.mode
+        if lookout.switcher and mode and not error < inf and not mode.is_bypassed:
+            memory = memory._replace(mode=lookout.switcher.spoilt(mode, attempt))
+            run, may_retry = run._replace(memory=memory), True
+        is_stuck = run.control.size <= problem.clock.ulps(LEAST_ULPS, run.here.t)
+        if run.status == RUNNING and (is_stuck or not (may_retry or error <= 1)):
+            run = run._replace(status=STEP_TOO_SMALL if error < inf else NOT_FINITE)
+        return run
+
+    def _judged(self, run: Run, attempt: Attempt, view: View, is_fine: bool) -> tuple[Run, bool]:
+        """Tells whether to go on from a step, by what it shows and by whether its error is fine."""
+        lookout, verdict = self.lookout, view.verdict()
+        if not lookout.is_needed():
+            return run, is_fine
+        is_unclear = (verdict == UNCLEAR) & (not attempt.is_shortest)
+        # A gap that swings much faster than the state must not slip between the nodes.
+        length = stop_gradient(abs(attempt.t - attempt.start.t))
+        reach = where(verdict == STRAIGHT, inf, length * where(is_unclear, 0.5, 1.5))
+        is_whole = (attempt.t != run.interval.goal) & (not attempt.is_shortest)
+        reach = where(is_fine & (is_whole | is_unclear), reach, run.reach)
+
+        is_clear = is_fine & (not is_unclear)
+        status = where(is_clear & lookout.piles_up(run.memory, view), PILED_UP, RUNNING)
+        status = where(is_clear & lookout.is_stopping(run.memory, view), STOPPING, status)
+        return run._replace(reach=reach, status=status), is_clear & (status == RUNNING)
+
+    def _may_jump(self, run: Run, cut: Cut) -> bool:
+        has_goals = self.stops is not None or bool(self.agendas)
+        is_at_goal = has_goals and cut.end.t == run.interval.goal != self.problem.t1
+        return cut.cause != UNCUT or is_at_goal
+
+    def _advanced(
+        self, run: Run, attempt: Attempt, step: Step, view: View, goes_on: bool
+    ) -> tuple[Run, Cut]:
+        """Moves a run that `goes_on` to the end of a step, or to where that is cut."""
+        lookout = self.lookout
+        cut = lookout.uncut(run.memory, step.end, view, run.steps)
+        if rarely(view.crosses() and goes_on):
+            passes = lookout.passed if lookout.is_passive() else lookout.cut
+            cut = passes(run.memory, attempt, step, view, cut)
+        return self._moved(run, attempt, step, cut) if goes_on else run, cut
+
+    def _moved(self, run: Run, attempt: Attempt, step: Step, cut: Cut) -> Run:
+        """Moves a run to a cut, and saves what it passes."""
+        start, upcoming, t, may_jump = (
+            attempt.start,
+            run.upcoming,
+            cut.end.t,
+            self._may_jump(run, cut),
+        )
+        if self.saver.is_due(upcoming, t, may_jump):
+            curve, span = step.curve(), attempt.t - start.t
+            upcoming = self.saver.save(
+                upcoming, lambda time: curve.at(narrow((time - start.t) / span)), t, may_jump
+            )
+        steps = run.steps + 1
+        if self.lookout.switcher or self.agendas:  # the way between two jumps at once is no step
+            is_sliver = abs(t - start.t) <= self.problem.clock.ulps(SLIVER_ULPS, t)
+            steps -= is_sliver and cut.cause < 0
+        return run._replace(here=cut.end, memory=cut.memory, upcoming=upcoming, steps=steps)
+
+    def _jumped(self, run: Run, cut: Cut) -> Run:
+        """Makes the action of a cut or of a goal, if it has any, and starts afresh."""
+        lookout, end, cursors = self.lookout, cut.end, run.cursors
+        y = lookout.acted(cut.cause, end.t, end.y)
+        if cut.cause == UNCUT:
+            cursors, y = keep_appointment(self.agendas, cursors, end.t, y)
+        event = lookout.stopper(run.memory, cut.cause)
+        if not isfinite(nan_unless_finite(y)):
+            return run._replace(status=NOT_FINITE, cursors=cursors)
+        run = run._replace(here=end._replace(y=y), cursors=cursors)
+        if event >= 0:
+            return run._replace(status=AT_EVENT, event=event)
+        if run.status != RUNNING:
+            return run
+
+        run = self._started(run, keeps_size=cut.cause == SWITCH)
+        here, mode = run.here, run.memory.mode
+        if lookout.switcher and mode and cut.cause == SWITCH:
+            size = run.control.size
+            mode, y = lookout.switcher.judged(mode, cut.bit, end.slope, here, size, run.steps)
+            run = run._replace(here=here._replace(y=y), memory=run.memory._replace(mode=mode))
+        return run

@@ -1,0 +1,68 @@
+"""What a solve writes on its way: the states at `t_eval`, and those at its events."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from eagle.ode.clock import Clock
+from hawk.ir import Array
+from hawk.math import nan, where
+
+
+def item(times: Array, place: int) -> float:
+    """Gives one of some times, or NaN, which never comes, outside them."""
+    time: float = where((place >= 0) & (place < len(times)), times[place], nan)
+    return time
+
+
+class NextSave(NamedTuple):
+    """The next of the times to save, which is NaN when none is left."""
+
+    place: int
+    t: float
+
+
+class Saver(NamedTuple):
+    """Writes the states at `times` to `states`. Where there are none, nothing is ever due."""
+
+    times: Array | None
+    states: Array | None
+    clock: Clock
+
+    def upcoming(self, place: int) -> NextSave:
+        return NextSave(place, nan if self.times is None else item(self.times, place))
+
+    def is_due(self, upcoming: NextSave, t: float, may_jump: bool = False) -> bool:
+        """Whether a time has come by `t`. If the state `may_jump` there, `t` itself must wait."""
+        if self.times is None:
+            return False
+        return self.clock.is_by(upcoming.t, t) and not (may_jump and upcoming.t == t)
+
+    def save(
+        self, upcoming: NextSave, state: Callable[[float], Array], t: float, may_jump: bool = False
+    ) -> NextSave:
+        """Writes `state(time)` at each time that is due."""
+        while self.states is not None and self.is_due(upcoming, t, may_jump):
+            self.states[upcoming.place] = state(upcoming.t)
+            upcoming = self.upcoming(upcoming.place + 1)
+        return upcoming
+
+    def pad(self, upcoming: NextSave, blank: float) -> None:
+        """Writes `blank` at the times that were not reached."""
+        if self.states is not None:
+            for place in range(upcoming.place, len(self.states)):
+                self.states[place] = blank
+
+
+class Log(NamedTuple):
+    """Keeps the first so many times and states of an event."""
+
+    times: Array
+    states: Array
+
+    def note(self, place: int, t: float, y: Array) -> None:
+        if place < len(self.times):
+            self.times[place], self.states[place] = t, y
+
+    def pad(self, count: int, blank: float) -> None:
+        for place in range(count, len(self.times)):
+            self.times[place], self.states[place] = blank, blank

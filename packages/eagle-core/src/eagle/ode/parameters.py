@@ -1,0 +1,100 @@
+"""What the user's functions say of the arguments in `args`: their names and declarations."""
+
+import functools
+import inspect
+import re
+import reprlib
+from collections.abc import Iterable
+from typing import Any
+
+import hawk
+from eagle.ode.events import Function
+from eagle.ode.slots import TAKEN, WHO
+from hawk import Kernel
+from hawk.errors import BadType, can_call
+from hawk.generating import Generic
+from hawk.ir import Role, Slot, Type
+from hawk.running import Declaration
+
+SCALAR = Declaration(Role.INPUT, Type.FLOAT)
+_DECLARATIONS = {
+    name: value for name, value in vars(hawk).items() if isinstance(value, Declaration | Generic)
+}
+
+
+def declared(functions: Iterable[tuple[str, Function, int]], count: int) -> tuple[Slot, ...]:
+    """Makes a slot for each argument, by the first function that names it, and that declares it.
+
+    Each function comes with its name, and the number of its parameters before the arguments.
+    """
+    names: dict[int, str] = {}
+    declarations: dict[int, Declaration] = {}
+    for what, function, skipped in functions:
+        parameters = parameters_of(what, function, skipped, count)[skipped : skipped + count]
+        for place, parameter in enumerate(parameters):
+            is_free = parameter.name not in TAKEN and parameter.name not in names.values()
+            names.setdefault(place, parameter.name if is_free else f"args[{place}]")
+            if place not in declarations and (found := _declaration(what, function, parameter)):
+                declarations[place] = found
+    return tuple(
+        declarations.get(place, SCALAR).slot(names.get(place, f"args[{place}]"))
+        for place in range(count)
+    )
+
+
+def _declaration(what: str, function: Function, parameter: inspect.Parameter) -> Declaration | None:
+    annotation, has = _evaluated(what, function, parameter), f"{WHO}: {what} has {parameter.name!r}"
+    if isinstance(annotation, Generic):
+        if not annotation.bare:
+            raise BadType(f"{has} as a bare {annotation}; write {annotation.example}")
+        annotation = annotation.bare
+    if not isinstance(annotation, Declaration):
+        return None
+    if annotation.role.is_written:
+        raise BadType(f"{has} as {annotation}, but may only read; drop that")
+    return annotation
+
+
+def parameters_of(what: str, function: object, skipped: int, count: int) -> list[inspect.Parameter]:
+    """Lists a function's positional parameters. It must take so many before the arguments."""
+    first = "t, y, k" if skipped == 3 else "t, y"
+    if not can_call(function) or isinstance(function, Kernel):
+        raise BadType(
+            f"{WHO}: {what} is {reprlib.repr(function)}; give a plain function of ({first}, *args)"
+        )
+    try:
+        signature = inspect.signature(function)
+        signature.bind(*range(skipped + count))
+    except (TypeError, ValueError) as error:
+        raise BadType(
+            f"{WHO}: {what} cannot take {first} and the {count} in args ({error}); make them agree"
+        ) from None
+    kinds = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
+    return [parameter for parameter in signature.parameters.values() if parameter.kind in kinds]
+
+
+def underlying(function: Any) -> Any:
+    """Finds the plain function behind a partial, a wrapper or a callable object, if any."""
+    function = inspect.unwrap(function)
+    if isinstance(function, functools.partial):
+        return underlying(function.func)
+    return function if inspect.isroutine(function) else function.__call__
+
+
+def _evaluated(what: str, function: Function, parameter: inspect.Parameter) -> object:
+    """Evaluates an annotation. One that fails is a mere hint, unless it names a declaration."""
+    annotation = parameter.annotation
+    names = {**_DECLARATIONS, "hawk": hawk, **getattr(underlying(function), "__globals__", {})}
+    for _ in range(2):  # it may be in quotes as well
+        if not isinstance(annotation, str):
+            break
+        try:
+            annotation = eval(annotation, names)
+        except Exception as error:
+            if _DECLARATIONS.keys() & re.findall(r"\w+", annotation):
+                raise BadType(
+                    f"{WHO}: {what} has {parameter.name!r} as {annotation}, which fails ({error}); "
+                    "use only numbers and global names in a postponed annotation"
+                ) from None
+            return None
+    return annotation

@@ -1,0 +1,35 @@
+"""The names of a solver's arguments and outputs."""
+
+WHO = "eagle.ode.solve"
+
+#: The arguments that have no gradient, and those whose gradient is made only when it is named.
+CONSTANTS = "rtol", "atol", "dt", "max_step", "tstops"
+OPTIONAL = "t0", "t1", "t_eval"
+RESULTS = "t_final", "y_final", "steps", "event", "status"
+#: The outputs that are lists, with an array for each item of `events`.
+BY_EVENT = "t_events", "y_events", "event_counts"
+#: The names that no argument of `f` can have.
+TAKEN = frozenset({*RESULTS, *CONSTANTS, *OPTIONAL, "y0", "max_steps", "y"})
+
+#: What only a derivative takes: a 0 whose tangent is the others' size, and how the solve ended.
+UNIT, ENDED, STATUS = ".unit", ".ended", ".status"
+
+
+def times(place: int) -> str:
+    """Gives the name of the times of the schedule at a place in `events`."""
+    return f"events[{place}].times"
+
+
+def logs(place: int) -> tuple[str, str]:
+    """Gives the names of the times and of the states that an item of `events` records."""
+    return f"t_events[{place}]", f"y_events[{place}]"
+
+
+def count(place: int) -> str:
+    return f"event_counts[{place}]"
+
+
+def output_of(slot: str) -> str:
+    """Gives the name of the output that a slot of the kernel holds."""
+    name = slot.removeprefix("return.")
+    return count(int(name.removeprefix("count"))) if name.startswith("count") else name

@@ -1,0 +1,117 @@
+"""Finds where a program's results jump with its variables, for a solver to hold and to land on.
+
+A jump is an operation that makes a discrete choice of a float that varies. The choices of `min`,
+`max` and the library's continuous functions make none: their operands are marked `seamless`.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from hawk.ir import Const, Op, Program, Row, Scratch, Statement, Value, walk
+from hawk.ir.builder import Builder
+from hawk.ir.copier import rewrite
+from hawk.ir.dataflow import downstream, joins, reachable
+from hawk.ir.nodes import ops_in, ops_named
+from hawk.passes.simplify import drop_dead_code, needs_of
+
+_COMPARISONS, _ROUNDINGS = ("lt", "le"), ("floor", "ceil", "trunc", "rint", "floordiv")
+#: The operations that jump. Equality holds only for a moment, so it is left out.
+JUMPING = frozenset({*_COMPARISONS, *_ROUNDINGS, "mod", "fmod", "copysign"})
+_LINEAR = "add", "sub", "neg", "convert", "select", "detach", "scratch_load", "mod", "fmod"
+
+
+class Jump(NamedTuple):
+    """One operation that jumps. In a loop it stands for all its instances."""
+
+    #: Its place among the program's jumps.
+    number: int
+    #: Whether its operands vary with the time alone, and whether they do so linearly.
+    is_timed: bool
+    is_linear: bool
+    #: Whether it helps to choose an item of an array, so that no jump foretells the next.
+    is_lookup: bool
+
+
+def seamless(builder: Builder, value: Value) -> Value:
+    """Marks an operand of a choice between pieces that meet."""
+    is_plain = isinstance(value, Const) or not value.type.is_float
+    return value if is_plain else builder.op("seamless", value)
+
+
+def find_jumps(
+    program: Program, time: str, state: Collection[str]
+) -> tuple[Program, dict[Value, Jump]]:
+    """Gives an equal program, and its jumps by their results. The other arguments name slots."""
+    program = drop_dead_code(rewrite(program, _mark_extremes))
+    loads = [op for op in ops_named(program.body, "load") if isinstance(op.attribute, Row)]
+    times, states = (
+        [op.results[0] for op in loads if op.attribute and op.attribute[0] in names]
+        for names in ([time], state)
+    )
+    flows = [flow for statement in walk(program.body) for flow in _smooth_flows(statement)]
+    varying, needs = downstream([*times, *states], flows), needs_of(program.body)
+    needed = reachable(program.body.yields, needs)
+    ops = [op for op in ops_in(*program.body.statements) if op.results]
+    found = [op for op in ops if _is_jump(op, varying) and op.results[0] in needed]
+
+    # A solver holds each jump, so what a choice depends on says nothing of its users.
+    held = {op.results[0] for op in found if op.name in (*_COMPARISONS, *_ROUNDINGS)}
+    users = defaultdict(list)
+    for value, sources in needs.items():
+        for source in () if value in held else sources:
+            users[source].append(value)
+    following = reachable(states, users)
+    bent = reachable((op.results[0] for op in ops if _bends(op, varying)), users) | following
+    accesses = ops_named(program.body, "read", "gather", "scratch_load")
+    indexing = reachable((index for op in accesses for index in op.operands), needs)
+    return program, {
+        op.results[0]: Jump(
+            number,
+            following.isdisjoint(op.operands),
+            bent.isdisjoint(op.operands),
+            op.results[0] in indexing,
+        )
+        for number, op in enumerate(found)
+    }
+
+
+def _mark_extremes(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:
+    """Marks a choice of the lesser or the greater of two numbers, however it was written."""
+    test = builder.origin(operands[0]) if op.name == "select" else None
+    if not test or test.name not in _COMPARISONS or {*test.operands} != {*operands[1:]}:
+        return None
+    condition = builder.op(test.name, *(seamless(builder, value) for value in test.operands))
+    return builder.copy(op, [condition, *operands[1:]])
+
+
+def _smooth_flows(statement: Statement) -> Iterator[tuple[Hashable, Hashable]]:
+    """Yields each float or array with one that varies smoothly with it, while all choices hold."""
+    match statement:
+        case Op("scratch_store", (_, value), _, Scratch() as array):
+            yield value, array
+        case Op("scratch_load", _, (result,), Scratch() as array):
+            yield array, result
+        case Op("copysign", (size, _), (result,)):
+            yield size, result
+        case Op(name, operands, (result,)):
+            if result.type.is_float and name not in (*_ROUNDINGS, "seamless"):
+                yield from ((operand, result) for operand in operands)
+        case _:
+            yield from joins(statement)
+
+
+def _is_jump(op: Op, varying: Collection[Hashable]) -> bool:
+    deciding = op.operands[1:] if op.name == "copysign" else op.operands
+    return op.name in JUMPING and any(value in varying for value in deciding)
+
+
+def _bends(op: Op, varying: Collection[Hashable]) -> bool:
+    """Whether a result is not linear in its varying operands. A choice that is not held bends."""
+    varies = [operand in varying for operand in op.operands]
+    if op.name in ("mul", "fma"):
+        return varies[0] and varies[1]
+    if op.name == "div":
+        return varies[1]
+    is_held = op.name in JUMPING and op.name != "copysign"
+    return any(varies) and not is_held and op.name not in _LINEAR
