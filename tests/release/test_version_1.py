@@ -32,7 +32,7 @@ APPROXIMATED = {
     "draws": {"answer/0": slice(2, None)},
 }
 #: What a load refuses, and the operations that no release has stored yet.
-NEVER_STORED = {"level", "load_at", "report", "seamless", "tangent_error"}
+NEVER_STORED = {"level", "load_at", "report", "seam", "tangent_error"}
 UNRELEASED = {"calls", "claim", "extent", "limited", "order", "scratch_new", "surrogate"}
 PRECISIONS, TARGETS = ("float64", "float32"), ("numpy", "host")
 

@@ -1,5 +1,6 @@
 """Checks what hawk's checker cannot know of a solve's arguments: their forms, and their values."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from eagle.ode.slots import WHO
 from hawk.arrays import on_host
 from hawk.errors import BadValue
-from hawk.ir import Array, Type
+from hawk.ir import Array, Slot, Type
 
 _ONE_OR_EACH = "a number, or (n,) with one for each sample"
 _FORMS = {
@@ -38,6 +39,12 @@ def require_shapes(
 def values_of(array: Array) -> Array:
     """Gives an array in main memory, with one sample for all where they share it."""
     return on_host(array if array.strides[-1] else array[..., :1])
+
+
+def per_item(slot: Slot, array: Array) -> Array:
+    """Gives an argument with a row for each item, and a column for all samples or for each."""
+    values = on_host(array)[..., None] if slot.role.is_shared else values_of(array)
+    return values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
 
 
 def require_positive(arrays: Mapping[str, Array], *names: str) -> None:

@@ -29,8 +29,12 @@ class Clock(NamedTuple):
     eps: float
     #: The least step at t = 0. It and its inverse are ordinary numbers in the state's precision.
     tiny: float
-    #: 0, in the type of a time.
-    zero: float
+    time_type: Type
+
+    def wide(self, x: float) -> float:
+        """Gives a constant the type of a time. A loop from a plain one is translated twice."""
+        widened: float = convert(x, self.time_type)
+        return widened
 
     def is_by(self, t: float, deadline: float) -> bool:
         """Whether `t` comes no later than `deadline`. NaN never comes."""
@@ -49,4 +53,4 @@ class Clock(NamedTuple):
 
 def clock_of(t0: float, t1: float, precision: Type) -> Clock:
     eps, tiny = (2.0**-23, 2.0**-120) if precision is Type.F32 else (TIME_EPS, 2.0**-1000)
-    return Clock(1.0 if t1 >= t0 else -1.0, eps, tiny, convert(0.0, time_type(precision)))
+    return Clock(1.0 if t1 >= t0 else -1.0, eps, tiny, time_type(precision))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eagle.ode.clock import narrow
+from eagle.ode.clock import Clock, narrow
 from eagle.ode.methods.steps import Attempt, Curve
 from hawk.diff import grad
 from hawk.generating import surrogate
@@ -86,6 +86,10 @@ class Bracket(NamedTuple):
 
     low: float
     high: float
+
+
+def whole_step(clock: Clock) -> Bracket:
+    return Bracket(clock.wide(0.0), clock.wide(1.0))
 
 
 class Aim(Enum):

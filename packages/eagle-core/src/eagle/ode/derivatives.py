@@ -2,33 +2,33 @@
 
 The kernel's step control sees any tangents that it carries. So forward mode needs only their sizes,
 by which to scale `atol`. A gradient by a few numbers is made of their tangents. One by many is a
-true reverse, along steps that two tangents in random directions have refined.
+true reverse (`refining.py`).
 """
 
 import contextlib
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from eagle.ode import slots
-from eagle.ode.checks import values_of
+from eagle.ode.checks import per_item
+from eagle.ode.refining import RefinedReversal, probes_of
 from eagle.ode.series import blank_series, series_output
 from eagle.ode.solvers import Solver, Tangents
 from eagle.plans.forwarding import Forward
 from eagle.plans.recording import JobRecord, Rerun
-from eagle.plans.reversing import Reversal
 from eagle.records import Quantity, Shape
 from eagle.wrapping import Call
-from hawk.arrays import on_host, transfers
-from hawk.autodiff import adjoints, tangents
+from hawk.arrays import transfers
+from hawk.autodiff import adjoints
 from hawk.errors import NotDifferentiable, out_of_memory
 from hawk.ir import Array, Program, Role, Slot
-from hawk.running import Checked, Job
+from hawk.running import Checked, Deployment, Job
 
 # The tangents of so many numbers cost about what a reverse does.
 _FEW = 8
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Finished:
@@ -41,7 +41,8 @@ class Finished:
         ends: Mapping[str, Array],
         lengths: Mapping[str, int],
     ) -> None:
-        self.solver, self.lengths, self.steps = solver, lengths, ends["return.steps"]
+        self.solver, self.steps = solver, ends["return.steps"]
+        self.lengths = {**lengths, slots.TAPE: 0}
         arrays = {name: x for name, x in checked.arrays.items() if name not in lengths}
         arrays[slots.ENDED], arrays[slots.STATUS] = ends["return.t_final"], ends["return.status"]
         arrays[slots.UNIT] = np.broadcast_to(
@@ -89,7 +90,9 @@ class Finished:
 
     def record(self, call: Call, layers: Sequence[Tangents]) -> JobRecord:
         checked = self.checked
-        deployment = self.solver.deployment(checked.precision, len(layers) + 1, layers)
+        deployment = self.solver.deployment(
+            *(kernel := (checked.precision, len(layers) + 1, layers))
+        )
         program, outputs = deployment.program, _outputs(deployment.program)
 
         def blank(slot: Slot) -> Array:
@@ -105,6 +108,7 @@ class Finished:
             for name, slot in self.solver.slots.items()
             if slot.type.is_float and name not in (*slots.CONSTANTS, *slots.OPTIONAL)
         ]
+        record.replay = partial(self.solver.deployment, *kernel, replays=True)
         record.note_steps(self.steps)
         return record
 
@@ -112,14 +116,20 @@ class Finished:
 def _outputs(program: Program) -> dict[str, Slot]:
     """Gives the slots that a solver's kernel writes, by the names of the call's outputs."""
     written = (slot for slot in program.slots if slot.role.is_written)
-    return {slots.output_of(slot.name): slot for slot in written}
+    return {
+        slots.output_of(slot.name): slot
+        for slot in written
+        if slot.name not in (slots.TAPE, slots.ATTEMPTS)
+    }
 
 
 class SolveRecord(JobRecord):
     """The record of a solve."""
 
     #: `y0`, and the float arguments of `f` and of the schedules.
-    inputs: Sequence[str] = ()
+    inputs: Sequence[str]
+    #: Gives the kernel that makes the steps of a tape again.
+    replay: Callable[[], Deployment]
 
     def _given(self, name: str) -> tuple[Slot, Array]:
         return self._slots[name], self._checked.arrays[name]
@@ -159,44 +169,19 @@ class SolveRecord(JobRecord):
         blocks = forward.jacobians({total: ()}, shapes, self._beside_directions(shapes))
         return {name: blocks[total, name] for name in shapes}
 
-    def _reversal(self) -> Reversal:
-        deployment, checked = self._rerun.deployment, self._checked
-        names = (*self.inputs, slots.UNIT)
-        program = deployment.once(tangents.probed, self._rerun.program, (names, names))
+    def _reversal(self) -> RefinedReversal:
+        replay, probing = self.replay(), self._rerun.deployment
         with out_of_memory(self._who):
-            arrays = checked.arrays | dict(self._probes())
-        return Reversal(deployment, program, self._who, checked._replace(arrays=arrays))
-
-    def _probes(self) -> Iterator[tuple[str, Array]]:
-        """Yields two tangents, which move each input by about its own size, and by about 1.
-
-        So neither a small input nor a large one is lost in both.
-        """
-        first, checked = 0, self._checked
-        for name in self.inputs:
-            slot, array = self._given(name)
-            sizes = np.abs(_per_item(slot, array))
-            sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, 1)
-            turns = (first + np.arange(len(sizes))[:, None] + 1) * [_GOLDEN, math.sqrt(2)] % 1
-            weights = np.where(turns < 0.5, turns - 1.25, turns + 0.25)
-            first += len(sizes)
-            for i, probe in enumerate([weights[:, :1] * sizes, weights[:, 1:]]):
-                shape = array.shape if slot.role.is_shared else (*array.shape[:-1], probe.shape[-1])
-                probe = probe.astype(array.dtype).reshape(shape)
-                yield tangents.dot_of(name, i), np.broadcast_to(probe, array.shape)
-        ones = np.broadcast_to(np.ones((), checked.precision.dtype), (checked.samples,))
-        yield from ((tangents.dot_of(slots.UNIT, i), ones) for i in range(2))
-
-
-def _per_item(slot: Slot, array: Array) -> Array:
-    """Gives an argument with a row for each item, and a column for all samples or for each."""
-    values = on_host(array)[..., None] if slot.role.is_shared else values_of(array)
-    return values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
+            probes = dict(
+                probes_of({name: self._given(name) for name in self.inputs}, self._checked)
+            )
+        checked = self._checked._replace(arrays=self._checked.arrays | probes)
+        return RefinedReversal(replay, checked, probing, self.inputs)
 
 
 def _scale(slot: Slot, array: Array) -> Array:
     """Gives a large change of each item of an argument: its own size, and at least 1."""
-    sizes = np.abs(_per_item(slot, array))
+    sizes = np.abs(per_item(slot, array))
     return np.where((sizes > 1) & (sizes < np.inf), sizes, 1)
 
 
@@ -205,6 +190,6 @@ def _size_of(given: Sequence[tuple[Slot, Array, Array]], checked: Checked) -> Ar
     size = np.zeros(1)
     for slot, array, dot in given:
         own = slot._replace(role=Role.INPUT) if dot.ndim > array.ndim else slot
-        shares = np.abs(_per_item(own, dot)) / _scale(slot, array)
+        shares = np.abs(per_item(own, dot)) / _scale(slot, array)
         size = np.fmax(size, np.fmax.reduce(shares, initial=0))
     return np.broadcast_to(size.astype(checked.precision.dtype), (checked.samples,))

@@ -22,11 +22,12 @@ class Equations:
     is_constant: tuple[bool, ...]
 
 
-def equations_of(functions: Functions, *, is_stiff: bool) -> Equations:
+def equations_of(functions: Functions, *, is_stiff: bool, with_kinks: bool) -> Equations:
+    """Gives the equations. Those of a derivative are `with_kinks`, for it jumps at each."""
     slope, holding, count = functions.slope, None, 1 + functions.width
     variables = [slot.name for slot in slope.program.slots[:count]]
     is_constant = [isinstance(x, Const) and x.value == 0 for x in slope.program.body.yields]
-    program, jumps = find_jumps(slope.program, TIME, variables[1:])
+    program, jumps = find_jumps(slope.program, TIME, variables[1:], with_kinks=with_kinks)
     if jumps:
         slope, holding = held(program, count, jumps)
     columns = [hawk.diff.jvp(slope, name, "_d_") for name in variables] if is_stiff else []

@@ -53,9 +53,11 @@ class Holding(NamedTuple):
     is_timed: bool
     is_linear: bool
     may_tie: bool
-    #: The bits of those that follow the time alone, and of those that choose an array's item.
+    has_only_kinks: bool
+    #: The bits of those that follow the time alone, that choose an array's item, and of the kinks.
     timed: int
     lookups: int
+    kinks: int
 
 
 def held(program: Program, variables: int, jumps: Mapping[Value, Jump]) -> tuple[Kernel, Holding]:
@@ -71,8 +73,10 @@ def held(program: Program, variables: int, jumps: Mapping[Value, Jump]) -> tuple
         is_timed=all(jump.is_timed for jump in found),
         is_linear=all(jump.is_linear for jump in found),
         may_tie=has_loop or len(found) > 1,
+        has_only_kinks=all(jump.is_kink for jump in found),
         timed=_bits(jump for jump in found if jump.is_timed),
         lookups=_bits(jump for jump in found if jump.is_lookup),
+        kinks=_bits(jump for jump in found if jump.is_kink),
     )
     return _Holder(program, variables, jumps).kernel(), holding
 
@@ -93,19 +97,23 @@ class _Choice:
 
     def made_at(self, operands: Sequence[Value]) -> Term:
         """Gives the choice: a bool, a whole number or a sign."""
-        a, b = (*self._terms(operands), None)[:2]
-        assert a is not None
-        if b is None or self.name in ("lt", "le"):
-            return a.apply(self.name, *[b] if b else [])
-        if self.name == "copysign":
-            return b.apply("copysign", 1, swap=True)
-        return ((a - a.fmod(b)) / b).rint() if self.name == "fmod" else a.floordiv(b)
+        a, *others = self._terms(operands)
+        match self.name, others:
+            case "abs", _:  # at 0 it makes none, and so has its usual slope
+                return a.eq(0).select(math.nan, a.apply("copysign", 1, swap=True))
+            case "copysign", [b]:
+                return b.apply("copysign", 1, swap=True)
+            case "fmod", [b]:
+                return ((a - a.fmod(b)) / b).rint()
+        return a.apply("floordiv" if self.name == "mod" else self.name, *others)
 
     def result(self, operands: Sequence[Value]) -> Term:
         """Gives what the operation would, if it made the held choice."""
         a, *others = self._terms(operands)
         if self.name in ("mod", "fmod"):
             return self.held.eq(0).select(a, (-self.held).fma(others[0], a))
+        if self.name == "abs":
+            return a * self.held
         return a.copysign(self.held) if self.name == "copysign" else self.held
 
     def margins(self, operands: Sequence[Value]) -> list[Term]:
@@ -114,8 +122,8 @@ class _Choice:
         match self.name, others:
             case "lt" | "le", [b]:
                 found = [k.select(b - a, a - b)]
-            case "copysign", [b]:
-                found = [b * k]
+            case "copysign" | "abs", _:
+                found = [(others or [a])[0] * k]
             case "floordiv" | "mod", [b]:
                 found = [(-k).fma(b, a) / b, (k + 1).fma(b, -a) / b]
             case "floor", _:

@@ -13,6 +13,8 @@ TAKEN = frozenset({*RESULTS, *CONSTANTS, *OPTIONAL, "y0", "max_steps", "y"})
 
 #: What only a derivative takes: a 0 whose tangent is the others' size, and how the solve ended.
 UNIT, ENDED, STATUS = ".unit", ".ended", ".status"
+#: The errors of its attempts, and their count.
+TAPE, ATTEMPTS = ".tape", "return.attempts"
 
 
 def times(place: int) -> str:

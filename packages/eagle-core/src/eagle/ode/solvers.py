@@ -47,7 +47,7 @@ class Solver:
         self.slots = {slot.name: slot for slot in self.signature.slots}
         #: The most events at each place that the last call recorded, as a guess for the next.
         self.recorded: tuple[int, ...] = (0,) * len(self.places)
-        self._deployments: dict[tuple[Type, int], Deployment] = {}
+        self._deployments: dict[tuple[Type, int, bool], Deployment] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return solver_for, (self.recipe,)
@@ -75,12 +75,15 @@ class Solver:
         return found
 
     def deployment(
-        self, precision: Type, order: int, layers: Sequence[Tangents] = ()
+        self, precision: Type, order: int, layers: Sequence[Tangents] = (), *, replays: bool = False
     ) -> Deployment:
-        """Gives the kernel that has derivatives up to an `order`, and carries some of them."""
-        if (precision, order) not in self._deployments:
-            self._deployments[precision, order] = self._deploy(precision, order)
-        deployment = self._deployments[precision, order]
+        """Gives the kernel that has derivatives up to an `order`, and carries some of them.
+
+        One that `replays` takes its errors from the tape that another has written.
+        """
+        if (key := (precision, order, replays)) not in self._deployments:
+            self._deployments[key] = self._deploy(*key)
+        deployment = self._deployments[key]
         for names, suffix in layers:
             from hawk.autodiff import tangents
 
@@ -88,7 +91,7 @@ class Solver:
             deployment = deployment.once(variants.variant, deployment, *edit)
         return deployment
 
-    def _deploy(self, precision: Type, order: int) -> Deployment:
+    def _deploy(self, precision: Type, order: int, replays: bool) -> Deployment:
         functions = self.recipe.in_float32 if precision is Type.F32 else self.functions
         assert functions is not None
         time = time_type(precision)
@@ -96,10 +99,13 @@ class Solver:
         if order:
             types = {slots.UNIT: Type.FLOAT, slots.ENDED: time, slots.STATUS: Type.I64}
             every += [Slot(name, Role.INPUT, type) for name, type in types.items()]
-        own, rest = every[:3], every[3:]
-        equations = equations_of(functions, is_stiff=self.method.is_stiff)
+            role = Role.SERIES if replays else Role.MUTABLE_SERIES
+            every.append(Slot(slots.TAPE, role, Type.I32, axes=1))
+        own, rest, method = every[:3], every[3:], self.method
+        with_kinks = order > 0 and method.controller.is_adaptive
+        equations = equations_of(functions, is_stiff=method.is_stiff, with_kinks=with_kinks)
         names = [slot.name for slot in rest]
-        function = entry(self.method, functions, equations, names, precision, order)
+        function = entry(method, functions, equations, names, precision, order, replays=replays)
         return Deployment(kernel_of(function, slots.WHO, own, rest, checked=False), self.settings)
 
 

@@ -4,7 +4,7 @@ Each derivative is one more job. A reverse recomputes each sample from checkpoin
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -34,6 +34,20 @@ class Rerun(NamedTuple):
     transposed: Collection[str] = ()
     #: What `step_index()` gives in a single launch.
     step: int = 0
+
+
+class Reversing(Protocol):
+    """What a record needs of a `Reversal`."""
+
+    def weights(self, shared: Collection[str]) -> frozenset[str]: ...
+
+    def run(
+        self,
+        inputs: Collection[str],
+        outputs: Collection[str],
+        bars: Mapping[str, Array],
+        weights: frozenset[str],
+    ) -> dict[str, Array]: ...
 
 
 class JobRecord(Record):
@@ -145,7 +159,7 @@ class JobRecord(Record):
         sums = reversal.run(inputs - (self._unread - outputs), outputs, bars, weights)
         return bars | {name: unbroadcast(total, shapes[name]) for name, total in sums.items()}
 
-    def _reversal(self) -> Reversal:
+    def _reversal(self) -> Reversing:
         rerun = self._rerun
         return Reversal(rerun.deployment, rerun.program, self._who, self._checked, rerun.step)
 

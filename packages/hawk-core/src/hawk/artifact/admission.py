@@ -33,7 +33,7 @@ def admitted(text: str) -> Program:
     results = [slot.name for slot in program.slots_of(Role.RESULT)]
     require(_are_one_value(results), "the names of its results are not those of a returned value")
     require(not any(ops_named(program.body, "report")), "it has a report, where a check belongs")
-    is_lowered = any(ops_named(program.body, "level", "load_at", "seamless", "tangent_error"))
+    is_lowered = any(ops_named(program.body, "level", "load_at", "seam", "tangent_error"))
     require(not is_lowered, "it has a mark that no kernel keeps")
     if any(ops_named(program.body, "missing")):
         from hawk.autodiff.refusals import refuse_missing

@@ -10,7 +10,7 @@ from hawk.autodiff.request import Request
 from hawk.autodiff.rules import with_implied_jvps
 from hawk.ir import Const, Element, Op, Program, Role, Row, Scratch, Slot, Type, Value
 from hawk.ir.builder import Builder
-from hawk.ir.copier import Copier
+from hawk.ir.copier import Copier, rewrite
 from hawk.passes.draws import count_draws
 
 __all__ = ["dot_of", "in_all_directions", "linearized", "probed", "tangent"]
@@ -87,17 +87,33 @@ def _with_directions(slot: Slot) -> Slot:
     return Slot(slot.name, role, slot.type, axes=2)
 
 
-def probed(program: Program, directions: Sequence[Collection[str]]) -> Program:
+def probed(
+    program: Program, directions: Sequence[Collection[str]], kept: Collection[str]
+) -> Program:
     """Gives the program that carries tangents only for its `tangent_error`s to see.
 
-    Each direction names the inputs that it changes, whose tangents are declared as they are.
+    Each direction names the inputs that it changes, whose tangents are declared as they are. Of the
+    outputs, only the `kept` ones are written.
     """
+
+    def unwritten(_: Builder, op: Op, _operands: list[Value]) -> Sequence[Value] | None:
+        is_dropped = op.name == "write" and op.attribute and op.attribute[0] not in kept
+        return () if is_dropped or op.name == "print" else None
+
+    program = rewrite(with_implied_jvps(program), unwritten)
+    stores = {
+        r: x for r, x in zip(program.stores, program.body.yields, strict=True) if r.slot in kept
+    }
+    slots = (s for s in program.slots if s.name in kept or s.axes or not s.role.is_written)
+    body = program.body._replace(yields=(*stores.values(),))
+    program = replace(program, slots=(*slots,), body=body, stores=(*stores,))
+
     names = [{name: dot_of(name, i) for name in inputs} for i, inputs in enumerate(directions)]
-    requests = (Request(program.name, inputs, {}, checks=False) for inputs in names)
     roles = {dot_of(s.name, i): s.role for s in program.slots for i in range(len(directions))}
-    found = with_tangents(with_implied_jvps(program), *requests)
-    slots = (slot._replace(role=roles.get(slot.name, slot.role)) for slot in found.slots)
-    return replace(found, slots=(*slots,))
+    found = with_tangents(program, *(Request(program.name, own, {}, checks=False) for own in names))
+    return replace(
+        found, slots=(*(s._replace(role=roles.get(s.name, s.role)) for s in found.slots),)
+    )
 
 
 def linearized(kernel: Program, names: Collection[str], suffix: str) -> Program:

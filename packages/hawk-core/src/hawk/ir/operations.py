@@ -247,8 +247,8 @@ _RECORDS = [
     _mark("level", _closed(2, FLOATS), lambda d, x, root, y: d * root, None),
     # Its first operand, with the derivatives of the second.
     _mark("surrogate", _closed(2, FLOATS), None, same),
-    # Its operand, for a choice between pieces that meet, as those of `interp` do: `passes.jumps`.
-    _mark("seamless", _closed(1, FLOATS), same),
+    # Its operand, for a choice between pieces that meet as the attribute says: `passes.jumps`.
+    Operation("seam", Category.MARK, _closed(1, FLOATS), attribute=tuple, slopes=(same,)),
     # 0. Of an error, the two ends of its step, a floor and a relative tolerance, forward mode adds
     # to it the squared size of the error's tangent. So a step control can see the derivatives.
     _mark("tangent_error", _closed(5, FLOATS)),

@@ -24,6 +24,7 @@ from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.trees import is_constant, leaves, rebuilt
 from hawk.ir.builder import Block
 from hawk.math import linear, lookup, summaries
+from hawk.passes.jumps import KINK, SMOOTH
 
 #: The function that stands for one of `hawk.math`, or for NumPy's of its name.
 _ON_VALUES: dict[object, Any] = {
@@ -95,7 +96,8 @@ def inline(
     # The slope of a continuous function may jump.
     is_marked = scalars.marks_seams and scalars.checked and not scalars.is_differentiated
     if is_marked and not _may_jump(function, args, named):
-        with overriding(frame.builder, is_seamless=True):
+        seam = KINK if function.__module__ == lookup.__name__ else SMOOTH
+        with overriding(frame.builder, seam=seam):
             return _inline(function, frame, args, named)
     return _inline(function, frame, args, named)
 

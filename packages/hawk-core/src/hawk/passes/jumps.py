@@ -1,9 +1,11 @@
 """Finds where a program's results jump with its variables, for a solver to hold and to land on.
 
-A jump is an operation that makes a discrete choice of a float that varies. The choices of `min`,
-`max` and the library's continuous functions make none: their operands are marked `seamless`.
+A jump is an operation that makes a discrete choice of a float that varies. Those of `abs`, `min`,
+`max` and `interp` are only kinks, and those of the library's linear algebra not even that. Their
+operands are marked as at a `seam`.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
@@ -16,9 +18,11 @@ from hawk.ir.nodes import ops_in, ops_named
 from hawk.passes.simplify import drop_dead_code, needs_of
 
 _COMPARISONS, _ROUNDINGS = ("lt", "le"), ("floor", "ceil", "trunc", "rint", "floordiv")
-#: The operations that jump. Equality holds only for a moment, so it is left out.
-JUMPING = frozenset({*_COMPARISONS, *_ROUNDINGS, "mod", "fmod", "copysign"})
-_LINEAR = "add", "sub", "neg", "convert", "select", "detach", "scratch_load", "mod", "fmod"
+#: The operations that choose. Equality holds only for a moment, so it is left out.
+CHOOSING = frozenset({*_COMPARISONS, *_ROUNDINGS, "mod", "fmod", "copysign", "abs"})
+_LINEAR = "add", "sub", "neg", "convert", "select", "detach", "scratch_load", "seam"
+#: How the pieces at a seam meet: at an angle, or with the same slopes too.
+KINK, SMOOTH = ("kink",), ("smooth",)
 
 
 class Jump(NamedTuple):
@@ -31,46 +35,63 @@ class Jump(NamedTuple):
     is_linear: bool
     #: Whether it helps to choose an item of an array, so that no jump foretells the next.
     is_lookup: bool
+    #: Whether only the derivatives jump.
+    is_kink: bool
 
 
-def seamless(builder: Builder, value: Value) -> Value:
+def at_seam(builder: Builder, kind: tuple[str, ...], value: Value) -> Value:
     """Marks an operand of a choice between pieces that meet."""
     is_plain = isinstance(value, Const) or not value.type.is_float
-    return value if is_plain else builder.op("seamless", value)
+    return value if is_plain else builder.op("seam", value, attribute=kind)
 
 
 def find_jumps(
-    program: Program, time: str, state: Collection[str]
+    program: Program, time: str, state: Collection[str], *, with_kinks: bool
 ) -> tuple[Program, dict[Value, Jump]]:
-    """Gives an equal program, and its jumps by their results. The other arguments name slots."""
+    """Gives an equal program, and its jumps by their results. `time` and `state` name slots."""
     program = drop_dead_code(rewrite(program, _mark_extremes))
-    loads = [op for op in ops_named(program.body, "load") if isinstance(op.attribute, Row)]
+    ops = [op for op in ops_in(*program.body.statements) if op.results]
     times, states = (
-        [op.results[0] for op in loads if op.attribute and op.attribute[0] in names]
+        [
+            op.results[0]
+            for op in ops
+            if isinstance(op.attribute, Row) and op.attribute.slot in names
+        ]
         for names in ([time], state)
     )
     flows = [flow for statement in walk(program.body) for flow in _smooth_flows(statement)]
     varying, needs = downstream([*times, *states], flows), needs_of(program.body)
     needed = reachable(program.body.yields, needs)
-    ops = [op for op in ops_in(*program.body.statements) if op.results]
-    found = [op for op in ops if _is_jump(op, varying) and op.results[0] in needed]
+    seams = {op.results[0]: op.attribute for op in ops if op.name == "seam"}
+
+    def seam_of(op: Op) -> object:
+        return next(
+            (seams[x] for x in op.operands if x in seams), KINK if op.name == "abs" else None
+        )
+
+    wanted = (None, KINK) if with_kinks else (None,)
+    found = [op for op in ops if _chooses(op, varying) and seam_of(op) in wanted]
+    found = [op for op in found if op.results[0] in needed]
 
     # A solver holds each jump, so what a choice depends on says nothing of its users.
-    held = {op.results[0] for op in found if op.name in (*_COMPARISONS, *_ROUNDINGS)}
+    held = {op.results[0] for op in found}
+    choices = {op.results[0] for op in found if op.name in (*_COMPARISONS, *_ROUNDINGS)}
     users = defaultdict(list)
     for value, sources in needs.items():
-        for source in () if value in held else sources:
+        for source in () if value in choices else sources:
             users[source].append(value)
     following = reachable(states, users)
-    bent = reachable((op.results[0] for op in ops if _bends(op, varying)), users) | following
+    bending = (op.results[0] for op in ops if op.results[0] not in held and _bends(op, varying))
+    bent = reachable(bending, users) | following
     accesses = ops_named(program.body, "read", "gather", "scratch_load")
     indexing = reachable((index for op in accesses for index in op.operands), needs)
     return program, {
         op.results[0]: Jump(
             number,
-            following.isdisjoint(op.operands),
-            bent.isdisjoint(op.operands),
-            op.results[0] in indexing,
+            is_timed=following.isdisjoint(op.operands),
+            is_linear=bent.isdisjoint(op.operands),
+            is_lookup=op.results[0] in indexing,
+            is_kink=seam_of(op) == KINK,
         )
         for number, op in enumerate(found)
     }
@@ -81,7 +102,7 @@ def _mark_extremes(builder: Builder, op: Op, operands: list[Value]) -> Sequence[
     test = builder.origin(operands[0]) if op.name == "select" else None
     if not test or test.name not in _COMPARISONS or {*test.operands} != {*operands[1:]}:
         return None
-    condition = builder.op(test.name, *(seamless(builder, value) for value in test.operands))
+    condition = builder.op(test.name, *(at_seam(builder, KINK, x) for x in test.operands))
     return builder.copy(op, [condition, *operands[1:]])
 
 
@@ -95,23 +116,21 @@ def _smooth_flows(statement: Statement) -> Iterator[tuple[Hashable, Hashable]]:
         case Op("copysign", (size, _), (result,)):
             yield size, result
         case Op(name, operands, (result,)):
-            if result.type.is_float and name not in (*_ROUNDINGS, "seamless"):
+            if result.type.is_float and name not in _ROUNDINGS:
                 yield from ((operand, result) for operand in operands)
         case _:
             yield from joins(statement)
 
 
-def _is_jump(op: Op, varying: Collection[Hashable]) -> bool:
+def _chooses(op: Op, varying: Collection[Hashable]) -> bool:
     deciding = op.operands[1:] if op.name == "copysign" else op.operands
-    return op.name in JUMPING and any(value in varying for value in deciding)
+    is_test_for_inf = any(isinstance(x, Const) and math.isinf(x.value) for x in deciding)
+    return op.name in CHOOSING and any(x in varying for x in deciding) and not is_test_for_inf
 
 
 def _bends(op: Op, varying: Collection[Hashable]) -> bool:
-    """Whether a result is not linear in its varying operands. A choice that is not held bends."""
+    """Whether a result is not linear in its varying operands."""
     varies = [operand in varying for operand in op.operands]
     if op.name in ("mul", "fma"):
         return varies[0] and varies[1]
-    if op.name == "div":
-        return varies[1]
-    is_held = op.name in JUMPING and op.name != "copysign"
-    return any(varies) and not is_held and op.name not in _LINEAR
+    return varies[1] if op.name == "div" else any(varies) and op.name not in _LINEAR

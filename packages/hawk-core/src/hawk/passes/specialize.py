@@ -33,7 +33,7 @@ class _Specializer(Copier):
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.name == "root":
             return [self.builder.op("sqrt", *operands)]
-        if op.name in ("detach", "seamless", "surrogate"):
+        if op.name in ("detach", "seam", "surrogate"):
             return [operands[0]]
         if not op.results:
             return super().op(op, operands)

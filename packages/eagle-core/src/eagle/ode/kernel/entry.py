@@ -13,7 +13,7 @@ from eagle.ode.kernel.events import Watcher
 from eagle.ode.kernel.lookout import Lookout
 from eagle.ode.kernel.loop import Loop, Run
 from eagle.ode.kernel.problems import Problem, Tolerance
-from eagle.ode.kernel.saving import Log, Saver
+from eagle.ode.kernel.saving import Log, Saver, Tape
 from eagle.ode.kernel.switches import Switcher
 from eagle.ode.kernel.times import Agenda
 from eagle.ode.methods.control import Limits
@@ -34,6 +34,8 @@ def entry(
     names: Sequence[str],
     precision: Type,
     order: int,
+    *,
+    replays: bool,
 ) -> Callable[..., Mapping[str, Any]]:
     """Makes the function, which takes the slots of these `names` after its own three."""
     logs = {place: slots.logs(place) for place in functions.places}
@@ -44,10 +46,10 @@ def entry(
         given = {name: value for name, value in zip(names, rest, strict=True)}  # noqa: C416
         t0, t1, max_steps = given["t0"], given["t1"], given["max_steps"]
         clock = clock_of(t0, t1, precision)
-        budget, unit = max_steps, 1.0
+        budget, unit, tape = max_steps, 1.0, None
         if order:
             budget = _MORE_STEPS * min(max(max_steps, _FEWEST_ALLOWED), 2**59)
-            unit = exp(given[slots.UNIT])
+            unit, tape = exp(given[slots.UNIT]), Tape(given[slots.TAPE], replays)
             t1 = given[slots.ENDED] if given[slots.STATUS] == OUT_OF_STEPS else t1
 
         # An infinite step could never shrink.
@@ -67,7 +69,7 @@ def entry(
         ]
         saver = Saver(given.get("t_eval"), given.get("y"), clock)
         lookout = Lookout(problem, watchers, switcher)
-        loop = Loop(problem, lookout, agendas, given.get("tstops"), saver, budget, unit)
+        loop = Loop(problem, lookout, agendas, given.get("tstops"), saver, budget, unit, tape)
         run = loop.solved(t0, y0)
         return _results(loop, run, order > 0 and run.status < 0 <= given[slots.STATUS])
 
@@ -91,7 +93,7 @@ def _results(loop: Loop, run: Run, is_lost: bool) -> Mapping[str, Any]:
     loop.saver.pad(loop.saver.save(run.upcoming, state, here.t), blank)
 
     results = {"t_final": t, "y_final": y, "steps": run.steps, "event": run.event}
-    counts: dict[str, int] = {}
+    counts = {"attempts": run.attempts} if problem.order else {}
     for watcher, watch in zip(loop.lookout.watchers, run.memory.watches, strict=True):
         if watcher.log:
             watcher.log.pad(watch.fired, blank)

@@ -11,7 +11,7 @@ import numpy as np
 
 from eagle.ode import crossings
 from eagle.ode.clock import TIME_EPS, narrow
-from eagle.ode.crossings import STRAIGHT, UNCLEAR, Aim, Bracket, Passage
+from eagle.ode.crossings import STRAIGHT, UNCLEAR, Aim, Passage
 from eagle.ode.functions import Surface
 from eagle.ode.kernel.problems import Problem
 from eagle.ode.kernel.saving import Log
@@ -162,14 +162,14 @@ class Watcher(NamedTuple):
         self, watch: Watch, attempt: Attempt, curve: Curve, after: float, *, cuts: bool
     ) -> float:
         """Finds the fraction of a step at which it crosses. If it `cuts`, that has just crossed."""
-        side, zero = copysign(1.0, watch.gap), self.problem.clock.zero
+        side, whole = copysign(1.0, watch.gap), crossings.whole_step(self.problem.clock)
         eps = TIME_EPS if self.surface.is_timed else self.problem.clock.eps
         if self._is_due(watch):
-            return zero
+            return whole.low
         bracket = crossings.root(
             lambda s: side * self.gap(attempt.time_at(s), curve.at(narrow(s))),
             (watch.blur if watch.blur > 0 else abs(watch.gap), side * after),
-            Bracket(zero, zero + 1),
+            whole,
             lambda s: eps * s + crossings.FINEST,
             Aim.ZERO if cuts else Aim.NEAR,
         )

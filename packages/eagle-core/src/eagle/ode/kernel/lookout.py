@@ -143,7 +143,7 @@ class Lookout(NamedTuple):
         One of those is enough for a step. Any other at the same time is then due at the next start.
         """
         problem, switcher, mode, scan = self.problem, self.switcher, memory.mode, view.scan
-        curve, never = step.curve(), problem.clock.zero + _NEVER
+        curve, never = step.curve(), problem.clock.wide(_NEVER)
         first = never
         if switcher and mode and scan:
             bracket = Bracket(never, never)

@@ -13,7 +13,7 @@ from eagle.ode.clock import narrow
 from eagle.ode.crossings import STRAIGHT, UNCLEAR
 from eagle.ode.kernel.lookout import SWITCH, UNCUT, Cut, Lookout, Memory, View
 from eagle.ode.kernel.problems import Problem
-from eagle.ode.kernel.saving import NextSave, Saver
+from eagle.ode.kernel.saving import NextSave, Saver, Tape
 from eagle.ode.kernel.times import Agenda, Cursor, Interval, interval_from, keep_appointment
 from eagle.ode.methods.control import LEAST_ULPS, SLIVER_ULPS, Control, first_size
 from eagle.ode.methods.steps import Attempt, Point, Step, mean_square, nan_unless_finite
@@ -33,6 +33,7 @@ from hawk.math import inf, isfinite, stop_gradient, where
 
 # No step of fewer ulps of the time is shortened for anything but the error of its end.
 _SHORTEST_ULPS = 1024
+_LONGEST_UNUSED = 64
 
 
 class Run(NamedTuple):
@@ -50,6 +51,7 @@ class Run(NamedTuple):
     steps: int
     #: The number of the event that has stopped it, or -1.
     event: int
+    attempts: int
 
 
 class Loop(NamedTuple):
@@ -64,6 +66,7 @@ class Loop(NamedTuple):
     budget: int
     #: 1, with the size of each tangent as its own. It scales `atol` for that.
     unit: float
+    tape: Tape | None
 
     def solved(self, t0: float, y0: Array) -> Run:
         """Steps until the end, the last event or a failure."""
@@ -88,13 +91,14 @@ class Loop(NamedTuple):
             RUNNING if self.budget > 0 else OUT_OF_STEPS,
             Point(t0, t0, y0, y0),
             Interval(t0, t0, t1, t1),
-            Control(clock.zero, narrow(0.0)),
-            clock.zero + inf,
+            Control(clock.wide(0.0), narrow(0.0)),
+            clock.wide(inf),
             self.lookout.first(t0),
             tuple([agenda.first(t0, clock) for agenda in self.agendas]),
             self.saver.upcoming(0),
             0,
             -1,
+            0,
         )
         run = self._started(run, keeps_size=False)
         if not isfinite(t0 + nan_unless_finite(y0)) or t1 != t1:
@@ -174,6 +178,9 @@ class Loop(NamedTuple):
         attempt, step = self._step(run, t)
         gaps = lookout.gaps(step.end)
         error = self._error(run, attempt, step, gaps)
+        if self.tape:
+            error = self.tape.passed(run.attempts, error)
+            run = run._replace(attempts=run.attempts + 1)
         run = run._replace(control=controller.adapted(problem.limits, control, attempt, error))
         view = lookout.look(memory, attempt, step, gaps, error <= 1)
         run, goes_on = self._judged(run, attempt, view, error <= 1)
@@ -183,6 +190,9 @@ class Loop(NamedTuple):
             status = OUT_OF_STEPS if run.steps >= self.budget else RUNNING
             run = run._replace(status=REACHED if cut.end.t == problem.t1 else status)
         if rarely(self._may_jump(run, cut) and goes_on):
+            # A step that is always cut short says little of how long it could be.
+            size = min(run.control.size, _LONGEST_UNUSED * abs(cut.end.t - attempt.start.t))
+            control = control._replace(size=stop_gradient(max(control.size, size)))
             run = self._jumped(run._replace(control=control), cut)
 
         may_retry, mode = controller.is_adaptive, memory.mode

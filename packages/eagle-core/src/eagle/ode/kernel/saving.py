@@ -1,10 +1,11 @@
-"""What a solve writes on its way: the states at `t_eval`, and those at its events."""
+"""What a solve writes on its way: the states at `t_eval` and at its events, and its errors."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from eagle.ode.clock import Clock
-from hawk.ir import Array
+from eagle.ode.clock import Clock, narrow
+from hawk.generating import bitcast, convert
+from hawk.ir import Array, Type
 from hawk.math import nan, where
 
 
@@ -66,3 +67,17 @@ class Log(NamedTuple):
     def pad(self, count: int, blank: float) -> None:
         for place in range(count, len(self.times)):
             self.times[place], self.states[place] = blank, blank
+
+
+class Tape(NamedTuple):
+    """The errors of the attempts, by which a reverse makes the steps of an earlier run again."""
+
+    bits: Array
+    replays: bool
+
+    def passed(self, attempt: int, error: float) -> float:
+        """Keeps an error if there is room, or gives the one that was kept, as a float32."""
+        bits = self.bits[attempt] if self.replays else bitcast(convert(error, Type.F32), Type.I32)
+        if not self.replays and attempt < len(self.bits):
+            self.bits[attempt] = bits
+        return narrow(bitcast(bits, Type.F32))

@@ -20,6 +20,8 @@ from hawk.math import isfinite, nan, stop_gradient, where
 _PATIENCE = 8
 # It is worth landing on so many switches, however small they are.
 _FEW = 10_000
+# So many kinks in a row, each far nearer than a step is long, are as good as a curve.
+_DENSE_KINKS = 256
 # A jump is small if it moves the state by no more than so many tolerances until the next one.
 _SMALL = 100
 
@@ -103,8 +105,7 @@ class Switcher(NamedTuple):
                 return stop_gradient(max(least, ulp))
             return least
 
-        zero = self.problem.clock.zero
-        ends, whole = (scan.first, scan.last), Bracket(zero, zero + 1)
+        ends, whole = (scan.first, scan.last), crossings.whole_step(self.problem.clock)
         return stop_gradient(crossings.root(margin, ends, whole, resolution, Aim.CHANGE))
 
     def crossed(
@@ -125,7 +126,7 @@ class Switcher(NamedTuple):
 
         first = crossing(*passage.at(0.0), 0)
         before = where(isfinite(first.slope), first.slope, start.slope)
-        if not problem.order:
+        if problem.order <= self.holding.has_only_kinks:  # no first derivative sees a kink move
             return Point(t, t, passage.at(0.0)[1], before), past, first.bit
 
         if problem.corrects_rates():
@@ -171,10 +172,12 @@ class Switcher(NamedTuple):
         is_slight = all(jump <= abs(before) / 1024) or effect <= 1 / 1024
         is_stair = is_slight and 0 < effect <= _SMALL and not bit & self.holding.lookups
         weight = 0.0
+        if bit & self.holding.kinks and wait <= size / 16:
+            weight = 1 / _DENSE_KINKS
         if chatters or (is_stair and remaining > min(_FEW, problem.max_steps / 2)):
             weight = 1 / _PATIENCE
         elif remaining > problem.max_steps - steps:
-            weight = 2 / problem.max_steps
+            weight += 2 / problem.max_steps
         crowding = mode.crowding + weight if chatters or effect <= _SMALL else 0.0
         if crowding < 1:
             return mode._replace(last=t, crowding=crowding), start.y

@@ -9,7 +9,7 @@ from hawk.ir import Region, Type, Value, Var
 from hawk.ir.builder import Block, Builder
 from hawk.ir.limits import FLATTER, MAX_SIZE, SMALLER
 from hawk.ir.memory import Attribute
-from hawk.passes.jumps import JUMPING, seamless
+from hawk.passes.jumps import CHOOSING, at_seam
 
 #: How deep helpers may call helpers, and how many calls of them one kernel may inline.
 MAX_DEPTH, MAX_CALLS = 40, 20_000
@@ -37,14 +37,14 @@ class MeteredBuilder(Builder):
         self._steps = self._calls = self._nesting = 0
         #: Roughly the operations written so far, where a loop counts as many.
         self.work = 0
-        #: Whether the choices that are written now are marked as making no jump.
-        self.is_seamless = False
+        #: If the choices that are written now make no jump, how their pieces meet.
+        self.seam: tuple[str, ...] | None = None
 
     def op(
         self, name: str, *operands: Value, type: Type | None = None, attribute: Attribute = None
     ) -> Value:
-        if self.is_seamless and name in JUMPING:
-            operands = (*map(partial(seamless, self), operands),)
+        if self.seam and name in CHOOSING:
+            operands = (*map(partial(at_seam, self, self.seam), operands),)
         return Builder.op(self, name, *operands, type=type, attribute=attribute)
 
     def step(self) -> None:
