@@ -7,6 +7,7 @@ from hawk.declarations import Generic
 from hawk.definition import Signature
 from hawk.ir import Program, Role, Slot
 from hawk.ir.builder import Builder
+from hawk.ir.copier import rewrite
 from hawk.ir.terms import Term
 from hawk.kernels import Kernel
 from hawk.library.fingerprints import fingerprint
@@ -15,7 +16,7 @@ from hawk.math.intrinsics import bitcast, convert, rarely, require, surrogate, t
 from hawk.math.linear import factored
 from hawk.math.lookup import insertion_point
 from hawk.passes.inline import inline
-from hawk.passes.jumps import Jump, find_jumps
+from hawk.passes.jumps import Jump, find_jumps, varying_with
 from hawk.passes.lockstep import Lockstep
 from hawk.passes.simplify import simplify
 
@@ -36,8 +37,10 @@ __all__ = [
     "kernel_of",
     "rarely",
     "require",
+    "rewrite",
     "surrogate",
     "tangent_error",
+    "varying_with",
 ]
 
 

@@ -56,6 +56,10 @@ class Shape(NamedTuple):
         verdict = self._verdict(nearest + slack < self.doubt)
         return verdict if tolerance < self.tilt + self.bend + self.doubt < inf else STRAIGHT
 
+    def is_ragged(self, tolerance: float) -> bool:
+        """Whether the nodes fail to follow it, and so may see only the foot of a narrow peak."""
+        return self.doubt > self.tilt + self.bend + tolerance
+
     def _verdict(self, may_graze: bool) -> int:
         """A small turn beside an end that is near zero `may_graze` it, and would not show."""
         swing = self.tilt + self.bend + self.doubt

@@ -1,10 +1,11 @@
-"""What a solver finds in the IR of `f`: its switches, its constant components and its Jacobian."""
+"""What a solver finds in the IR: the switches and the Jacobian of `f`, and the events' peaks."""
 
 from dataclasses import dataclass
 
 import hawk
 from eagle.ode.functions import TIME, Functions
 from eagle.ode.holding import Holding, held
+from eagle.ode.peaks import Peaks, peaks_of
 from hawk import Kernel
 from hawk.generating import find_jumps
 from hawk.ir import Const
@@ -20,6 +21,8 @@ class Equations:
     #: For a stiff method, the jvps of the slope by the time and by each component.
     columns: tuple[Kernel, ...]
     is_constant: tuple[bool, ...]
+    #: For each event with a gap.
+    peaks: tuple[Peaks | None, ...]
 
 
 def equations_of(functions: Functions, *, is_stiff: bool, with_kinks: bool) -> Equations:
@@ -31,4 +34,5 @@ def equations_of(functions: Functions, *, is_stiff: bool, with_kinks: bool) -> E
     if jumps:
         slope, holding = held(program, count, jumps)
     columns = [hawk.diff.jvp(slope, name, "_d_") for name in variables] if is_stiff else []
-    return Equations(slope, holding, (*columns,), (*is_constant,))
+    peaks = [peaks_of(surface.gap, variables) for surface in functions.surfaces]
+    return Equations(slope, holding, (*columns,), (*is_constant,), (*peaks,))

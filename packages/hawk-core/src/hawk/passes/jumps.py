@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from hawk.ir import Const, Op, Program, Row, Scratch, Statement, Value, walk
+from hawk.ir import Const, Op, Program, Scratch, Statement, Value, walk
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
 from hawk.ir.dataflow import downstream, joins, reachable
@@ -51,18 +51,9 @@ def find_jumps(
     """Gives an equal program, and its jumps by their results. `time` and `state` name slots."""
     program = drop_dead_code(rewrite(program, _mark_extremes))
     ops = [op for op in ops_in(*program.body.statements) if op.results]
-    times, states = (
-        [
-            op.results[0]
-            for op in ops
-            if isinstance(op.attribute, Row) and op.attribute.slot in names
-        ]
-        for names in ([time], state)
-    )
-    flows = [flow for statement in walk(program.body) for flow in _smooth_flows(statement)]
-    varying, needs = downstream([*times, *states], flows), needs_of(program.body)
+    varying, needs = varying_with(program, [time, *state]), needs_of(program.body)
     needed = reachable(program.body.yields, needs)
-    seams = {op.results[0]: op.attribute for op in ops if op.name == "seam"}
+    seams: dict[Value, object] = {op.results[0]: op.attribute for op in ops if op.name == "seam"}
 
     def seam_of(op: Op) -> object:
         return next(
@@ -80,7 +71,7 @@ def find_jumps(
     for value, sources in needs.items():
         for source in () if value in choices else sources:
             users[source].append(value)
-    following = reachable(states, users)
+    following = reachable(_loads(program, state), users)
     bending = (op.results[0] for op in ops if op.results[0] not in held and _bends(op, varying))
     bent = reachable(bending, users) | following
     accesses = ops_named(program.body, "read", "gather", "scratch_load")
@@ -97,6 +88,17 @@ def find_jumps(
     }
 
 
+def varying_with(program: Program, names: Collection[str]) -> set[Hashable]:
+    """Gives the floats and arrays that vary smoothly with some slots, while all choices hold."""
+    flows = (flow for statement in walk(program.body) for flow in _smooth_flows(statement))
+    return downstream(_loads(program, names), flows)
+
+
+def _loads(program: Program, names: Collection[str]) -> list[Value]:
+    loads = ops_named(program.body, "load")
+    return [op.results[0] for op in loads if op.attribute and op.attribute[0] in names]
+
+
 def _mark_extremes(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:
     """Marks a choice of the lesser or the greater of two numbers, however it was written."""
     test = builder.origin(operands[0]) if op.name == "select" else None
@@ -107,7 +109,7 @@ def _mark_extremes(builder: Builder, op: Op, operands: list[Value]) -> Sequence[
 
 
 def _smooth_flows(statement: Statement) -> Iterator[tuple[Hashable, Hashable]]:
-    """Yields each float or array with one that varies smoothly with it, while all choices hold."""
+    """Yields each float or array with one that varies smoothly with it."""
     match statement:
         case Op("scratch_store", (_, value), _, Scratch() as array):
             yield value, array

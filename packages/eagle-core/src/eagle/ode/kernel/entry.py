@@ -59,8 +59,8 @@ def entry(
         problem = Problem(method, equations, args, clock, limits, tolerance, t1, max_steps, order)
         kept = {place: Log(given[times], given[states]) for place, (times, states) in logs.items()}
         watchers = [
-            Watcher(one, problem, kept.get(one.place), one.number > first_action)
-            for one in functions.surfaces
+            Watcher(one, peaks, problem, kept.get(one.place), one.number > first_action)
+            for one, peaks in zip(functions.surfaces, equations.peaks, strict=True)
         ]
         switcher = Switcher(equations.holding, problem) if equations.holding else None
         agendas = [

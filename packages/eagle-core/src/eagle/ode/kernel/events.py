@@ -16,6 +16,7 @@ from eagle.ode.functions import Surface
 from eagle.ode.kernel.problems import Problem
 from eagle.ode.kernel.saving import Log
 from eagle.ode.methods.steps import Attempt, Curve, Point, Step
+from eagle.ode.peaks import Peaks
 from hawk.generating import rarely, surrogate
 from hawk.ir import Array
 from hawk.math import copysign, isfinite, stop_gradient, where
@@ -51,6 +52,7 @@ class Watcher(NamedTuple):
     """An event of one sample. Those of `until` have no log."""
 
     surface: Surface
+    peaks: Peaks | None
     problem: Problem
     log: Log | None
     #: Whether an earlier event has an action, which comes first in a tie.
@@ -126,20 +128,32 @@ class Watcher(NamedTuple):
             where(stays, before, after), where(stays, watch.blur, 0.0), watch.fired, False
         )
 
-        verdict = STRAIGHT
-        if is_fine:
-            curve, eps = step.sketch(), self.problem.clock.eps
-            inside = [self.gap(attempt.time_at(s), curve.at(s)) for s in crossings.NODES]
-            shape = crossings.shape_of((before, *inside, after))
-            verdict = shape.rough_verdict()
-            if rarely((verdict == UNCLEAR) | is_on):
-                noise = self.problem.tolerance.loosest()[1] + 16 * self._noise(step.end, after)
-                shape = crossings.shape_of((0.0 if is_on else before, *inside, after))
-                verdict = shape.verdict(noise, eps)
-                # It is back before it was seen to leave. A shorter step must show whether it did.
-                if is_on and crosses and abs(after) > _THROUGH * watch.blur:
-                    verdict = UNCLEAR
+        verdict = self._verdict(watch, attempt, step, after, crosses) if is_fine else STRAIGHT
         return Sighting(later, crosses | self._is_due(watch), verdict)
+
+    def _verdict(
+        self, watch: Watch, attempt: Attempt, step: Step, after: float, crosses: bool
+    ) -> int:
+        """Tells whether the ends of a step show all that the gap does along it."""
+        problem, curve, is_on = self.problem, step.sketch(), watch.blur > 0
+        rtol, atol = problem.tolerance.loosest()
+        nodes = [(attempt.time_at(s), curve.at(s)) for s in crossings.NODES]
+        inside = [self.gap(t, y) for t, y in nodes]
+        shape = crossings.shape_of((watch.gap, *inside, after))
+        verdict = shape.rough_verdict()
+        if rarely((verdict == UNCLEAR) | is_on | shape.is_ragged(atol)):
+            noise = atol + 16 * self._noise(step.end, after)
+            shape = crossings.shape_of((0.0 if is_on else watch.gap, *inside, after))
+            verdict = shape.verdict(noise, problem.clock.eps)
+            # If it is back before it was seen to leave, only a shorter step can tell.
+            is_hasty = is_on and crosses and abs(after) > _THROUGH * watch.blur
+            if is_hasty or shape.is_ragged(noise + rtol * shape.level):
+                verdict = UNCLEAR
+        if self.peaks:
+            points = (attempt.start.t, attempt.start.y), *nodes, (step.end.t, step.end.y)
+            along = [self.peaks.operands(t, *y, *problem.args) for t, y in points]
+            verdict = UNCLEAR if self.peaks.may_hide(along) else verdict
+        return verdict
 
     def _is_due(self, watch: Watch) -> bool:
         return self.may_wait and watch.is_due

@@ -212,9 +212,10 @@ class Loop(NamedTuple):
         is_unclear = (verdict == UNCLEAR) & (not attempt.is_shortest)
         # A gap that swings much faster than the state must not slip between the nodes.
         length = stop_gradient(abs(attempt.t - attempt.start.t))
-        reach = where(verdict == STRAIGHT, inf, length * where(is_unclear, 0.5, 1.5))
+        reach = where(verdict == STRAIGHT, inf, 1.5 * length)
         is_whole = (attempt.t != run.interval.goal) & (not attempt.is_shortest)
-        reach = where(is_fine & (is_whole | is_unclear), reach, run.reach)
+        reach = where(is_whole, reach, max(1.5 * length, run.reach))
+        reach = where(is_fine, where(is_unclear, length / 2, reach), run.reach)
 
         is_clear = is_fine & (not is_unclear)
         status = where(is_clear & lookout.piles_up(run.memory, view), PILED_UP, RUNNING)
