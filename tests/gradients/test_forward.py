@@ -210,14 +210,11 @@ def test_what_has_no_tangent_or_no_jacobian_is_refused_by_name():
 
     record = eagle.simulate(worst, 2, [1.0, 2.0], np.zeros(1), max_steps=2, record=True).record
     assert forward(record, {"x": [1, 1]}, "x")["x"].tolist() == [4, 4]
-    solved = eagle.ode.solve(lambda t, y: -y, (0, 1), [1.0], record=True).record
     for call, words in [
         (lambda: forward(record, {"x": [1, 1]}), "atomic_max has no derivative"),
         (lambda: forward(record, {"k": 1}), "'k' holds integers"),
         (lambda: jacobian(record, "most", "x"), "all samples write to the table 'most'"),
         (lambda: jacobian(waves()[0], "y", "x"), "the samples of a graph"),
-        (lambda: forward(solved, {"y0": [1.0]}), "a solve has no forward mode"),
-        (lambda: jacobian(solved, "y_final", "y0"), "a solve has no forward mode"),
     ]:
         with pytest.raises(NotDifferentiable, match=words):
             call()

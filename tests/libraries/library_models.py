@@ -108,3 +108,50 @@ SMOOTH_WAYS = {
     "simulate": WAYS["simulate"],
     "scatter": (tallied, uniform(3, 3)),
 }
+
+
+def dropped(gravity, kicks, keep=2):
+    """Solves for a ball that bounces, and whose speed is halved at the times of the kicks."""
+    bounce = eagle.ode.Event(lambda t, y, g: y[0], -1, lambda t, y, g: (y[0], -y[1]), keep=keep)
+    kick = eagle.ode.Schedule(kicks, lambda t, y, k, g: (y[0], y[1] / 2))
+    return eagle.ode.solve(
+        lambda t, y, g: (y[1], -g), (0, 4), [5, 0], (gravity,), events=[bounce, kick]
+    )
+
+
+def events_of(solution):
+    return [solution.y_final, *solution.t_events, *solution.y_events, *solution.event_counts]
+
+
+#: The first kick comes before any landing, and the second after the end.
+GRAVITY, KICKS = np.array([2.0, 10, 40]), np.array([0.25, 9])
+
+
+def first_landings(gravity, kicks):
+    """The closed form of `dropped(gravity, kicks).t_events[0][0]`, for any library's arrays."""
+    return kicks[0] / 2 + (10 / gravity - 0.75 * kicks[0] ** 2) ** 0.5
+
+
+def rest(p):
+    """Starts at its steady state where `p` is (5, 0.5), and ends at `p[0] / p[1]`."""
+    return eagle.ode.solve(lambda t, y, a, k: a - k * y, (0, 100), [10], (*p,)).y_final[0, 0]
+
+
+def arrival(p):
+    """When a growth at the rate `p[0]`, which `p[1]` multiplies above 2, gets from 1 to 4."""
+    solution = eagle.ode.solve(
+        lambda t, y, a, b: a * y * (b if y[0] > 2 else 1),
+        (0, 9),
+        [1],
+        (*p,),
+        rtol=1e-9,
+        until=lambda t, y, a, b: y[0] - 4,
+    )
+    return solution.t_final[0]
+
+
+#: Solves as functions of two numbers, with their closed forms and a point.
+CURVED = {
+    "rest": (rest, lambda p: p[0] / p[1], [5.0, 0.5]),
+    "arrival": (arrival, lambda p: np.log(2) * (1 + 1 / p[1]) / p[0], [0.5, 3.0]),
+}

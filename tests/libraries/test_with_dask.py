@@ -13,7 +13,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from libraries.library_models import BLEND, FLAG, SCALE, TALLY, WAYS, pendulum, scale, sink, wander
+from libraries.library_models import (
+    BLEND,
+    FLAG,
+    GRAVITY,
+    KICKS,
+    SCALE,
+    TALLY,
+    WAYS,
+    dropped,
+    events_of,
+    pendulum,
+    scale,
+    sink,
+    wander,
+)
 from numpy.testing import assert_array_equal
 
 import eagle
@@ -98,6 +112,23 @@ def test_a_run_resumes_lazily_or_from_one_machine():
     for first in (rate, RATE):
         half = eagle.simulate(wander, first, max_steps=8)
         assert_same(eagle.simulate(wander, rate, max_steps=12, resume=half), whole)
+
+
+def test_events_and_schedules_have_known_shapes_and_the_bits_of_one_machine():
+    kicks = np.array([[0.25, 0.1, 0.3], [9, 0.2, np.nan]])
+    lazy = events_of(dropped(da.from_array(GRAVITY, 1), da.from_array(kicks, 2)))
+    expected = events_of(dropped(GRAVITY, kicks))
+    assert [(x.shape, x.dtype) for x in lazy] == [(x.shape, x.dtype) for x in expected]
+    for found, wanted in zip(dask.compute(*lazy), expected, strict=True):
+        assert_array_equal(found, wanted, strict=True)
+    # A lazy schedule has a row for each of its times, whether any sample reaches it or not.
+    times = dropped(da.from_array(GRAVITY, 2), KICKS).t_events[1]
+    assert_array_equal(times.compute(), [[0.25] * 3, [np.nan] * 3])
+
+
+def test_an_event_without_keep_is_refused_by_name():
+    with pytest.raises(ValueError, match=r"events\[0\] has no keep"):
+        dropped(da.from_array(GRAVITY, 2), KICKS, keep=None)
 
 
 def test_a_whole_result_computes_at_once():

@@ -11,11 +11,17 @@ import pytest
 from jax.test_util import check_grads
 from libraries.library_models import (
     BLEND,
+    CURVED,
     FLAG,
+    GRAVITY,
+    KICKS,
     SCALE,
     SMOOTH_WAYS,
     TALLY,
     WAYS,
+    dropped,
+    events_of,
+    first_landings,
     logistic,
     pendulum,
     scale,
@@ -324,13 +330,40 @@ def test_what_a_trace_cannot_do_is_refused():
     for transform in (jax.grad, jax.jit):
         with pytest.raises(hawk.HawkError, match=r"'x' is being traced.*plan\.run"):
             transform(lambda x: scale(x, 1.0).sum())(x)
+    with pytest.raises(ValueError, match=r"events\[0\] has no keep"):
+        jax.jit(lambda gravity: dropped(gravity, KICKS, keep=None).y_final)(x)
 
-    def solved(k):
-        return eagle.ode.solve(pendulum, (0, 1), [1, 0], (k,)).y_final.sum()
 
-    for transform in jax.jacfwd, jax.hessian:
-        with pytest.raises(TypeError, match="solve: has first derivatives in reverse mode only"):
-            transform(solved)(x)
+def test_events_and_schedules_pass_through_jit_vmap_and_grad():
+    gravity, kicks = jnp.asarray(GRAVITY), jnp.asarray(KICKS)
+    expected = events_of(dropped(GRAVITY, KICKS))
+    for found, wanted in zip(events_of(dropped(gravity, kicks)), expected, strict=True):
+        assert isinstance(found, jax.Array)
+        assert_array_equal(found, wanted, strict=True)
+    assert dropped(gravity, kicks, keep=None).t_events[0].shape == (expected[-2].max(), 3)
+
+    staged = jax.jit(dropped)(gravity, kicks)
+    assert_array_equal(staged.y_events[0], expected[3], strict=True)
+    assert_array_equal(staged.t_events[1], [[0.25] * 3, [np.nan] * 3])
+
+    def landings(gravity, kicks):
+        return dropped(gravity, kicks).t_events[0][0]
+
+    for transform in (
+        lambda f: lambda g, k: [jax.vmap(f)(jnp.stack([g, 1.1 * g]), jnp.stack([k, k / 2]))],
+        lambda f: jax.jit(jax.grad(lambda g, k: f(g, k).sum(), (0, 1))),
+    ):
+        ours, exact = (transform(f)(gravity, kicks) for f in (landings, first_landings))
+        for found, wanted in zip(ours, exact, strict=True):
+            assert_allclose(found, wanted, rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", CURVED)
+def test_a_solve_has_tangents_and_second_derivatives(name):
+    *functions, point = CURVED[name]
+    for transform in jax.jacfwd, lambda f: jax.jit(jax.hessian(f)):
+        found, expected = (transform(f)(jnp.array(point)) for f in functions)
+        assert_allclose(found, expected, rtol=2e-5, atol=1e-7)
 
 
 def test_a_traced_result_has_steps_and_no_status():

@@ -11,11 +11,17 @@ import pytest
 import torch
 from libraries.library_models import (
     BLEND,
+    CURVED,
     FLAG,
+    GRAVITY,
+    KICKS,
     SCALE,
     SMOOTH_WAYS,
     TALLY,
     WAYS,
+    dropped,
+    events_of,
+    first_landings,
     logistic,
     pendulum,
     scale,
@@ -221,8 +227,30 @@ def test_a_kernel_itself_refuses_what_it_would_lose():
 def test_what_a_transform_cannot_do_is_refused():
     with pytest.raises(ValueError, match="cannot write 'y'; pass a tensor"):
         torch.func.vmap(lambda x: SCALE.run(x, 1.0, np.zeros(2)))(torch.ones(3, 2))
-    with pytest.raises(TypeError, match="solve: has first derivatives in reverse mode only"):
-        torch.func.hessian(lambda k: WAYS["solve"][0]([1, 0], k, 1.0)[0].sum())(tensor(1, 2))
+    with pytest.raises(ValueError, match=r"events\[0\] has no keep"):
+        torch.func.vmap(lambda g: dropped(g, KICKS, keep=None).y_final)(torch.ones(3, 2))
+
+
+def test_events_and_schedules_pass_through_autograd_and_vmap():
+    inputs = varied([GRAVITY, KICKS])
+    solution, expected = dropped(*inputs, keep=None), dropped(GRAVITY, KICKS, keep=None)
+    for found, wanted in zip(events_of(solution), events_of(expected), strict=True):
+        torch.testing.assert_close(found, torch.tensor(wanted), rtol=0, atol=0, equal_nan=True)
+    landings = solution.t_events[0][0], first_landings(*inputs)
+    torch.testing.assert_close(*(torch.autograd.grad(x.sum(), inputs) for x in landings))
+
+    stacks = [torch.stack([x, 0.9 * x]).detach() for x in inputs]
+    mapped = torch.func.vmap(lambda *given: dropped(*given).t_events)(*stacks)
+    torch.testing.assert_close(mapped[0][:, 0], torch.func.vmap(first_landings)(*stacks))
+    assert mapped[1].shape == (2, 2, 3)
+
+
+@pytest.mark.parametrize("name", CURVED)
+def test_a_solve_has_tangents_and_second_derivatives(name):
+    *functions, point = CURVED[name]
+    for transform in "jacfwd", "hessian", "create_graph":
+        found, expected = (TRANSFORMS[transform](f)(tensor(*point)) for f in functions)
+        torch.testing.assert_close(found, expected, rtol=2e-5, atol=1e-7)
 
 
 @pytest.mark.parametrize("way", SMOOTH_WAYS)

@@ -1,4 +1,4 @@
-"""Cases: `ode.solve` and its reverse, with stops, saved times, an event and a failed sample."""
+"""Cases: `ode.solve` and its derivatives, with events, a schedule, switches and a failed sample."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from eagle.ode import solve
+from eagle.diff import forward
+from eagle.ode import Event, Schedule, solve
 from eagle.testing.gradients import note_gradients
 from hawk.testing import Case, Subject
 
@@ -51,6 +52,51 @@ def _solve(method: str, dtype: type[np.floating], on: Subject) -> None:
         note_gradients(on, solution.record, seeds)
 
 
+def _fill(t: Any, y: Any, rate: Any) -> Any:
+    """The equation of a tank, which fills faster above a level."""
+    return rate if y[0] < 0.5 else 2 * rate
+
+
+def _actions(on: Subject) -> None:
+    """Solves with a switch, a recorded event that acts, and a schedule. Takes tangents too."""
+    spill = Event(lambda t, y, rate: y[0] - 1, action=lambda t, y, rate: 0.6 * y)
+    solution = solve(
+        _fill,
+        (0, 0.75),
+        [0],
+        (on.put(np.array([1, 1.1])),),
+        "rk4",
+        dt=1,
+        events=[spill, Schedule([0], lambda t, y, k, rate: y + rate / 8)],
+        record=True,
+        progress=False,
+        targets=(on.backend.target,),
+    )
+    for name in ("t_events", "y_events", "event_counts"):
+        for place, array in enumerate(getattr(solution, name)):
+            on.note(f"solution.{name}[{place}]", array)
+    for name, dot in forward(solution.record, {"rate": [1, 2], "events[1].times": [1]}).items():
+        on.note(f"the tangent of {name}", dot)
+
+
+def _adjoint(on: Subject) -> None:
+    """Reverses by so many times that the gradient is not made of tangents, as `_solve`'s is."""
+    solution = solve(
+        lambda t, y: -y * y,
+        (0, 1),
+        on.put(np.array([[1.0, 2.0]])),
+        method="rk4",
+        dt=0.5,
+        events=Schedule(np.arange(1, 10) / 2, lambda t, y, k: y + t),
+        record=True,
+        progress=False,
+        targets=(on.backend.target,),
+    )
+    note_gradients(on, solution.record, {"y_final": np.ones((1, 2))})
+
+
 def cases() -> Iterator[Case]:
     yield Case("ode/dopri5/f64", partial(_solve, "dopri5", np.float64))
     yield Case("ode/rosenbrock/f32", partial(_solve, "rosenbrock", np.float32))
+    yield Case("ode/actions", _actions)
+    yield Case("ode/adjoint", _adjoint)
