@@ -33,8 +33,8 @@ class Solving(Call):
     """A call of `solve`. Its outputs are the arrays of a `Solution`, and any tangents of those."""
 
     name, constants = WHO, slots.CONSTANTS
-    #: Without it the solver chooses the first step, which it is told by a `dt` of 0.
-    is_dt_given = False
+    #: What the user called `dt`. Without it the solver chooses the first step, as a 0 tells it.
+    dt_name: str | None = None
     layers: tuple[Tangents, ...] = ()
 
     def __init__(
@@ -54,25 +54,23 @@ class Solving(Call):
         self._checked()
 
     def _checked(self) -> Checked:
-        solver, signature = (
-            self.solver,
-            self.solver.signature._replace(slots=(*self.slots.values(),)),
-        )
-        checks.require_shapes(
-            self.shape, self.slots, self._schedules.values(), solver.functions.width
-        )
+        solver = self.solver
+        for name in ("t0", "t1", "dt", "max_step"):
+            checks.require_number(name if name != "dt" else self.dt_name or name, self.shape(name))
+        for name in (*solver.recipe.times, *self._schedules.values()):
+            checks.require_times(name, self.shape(name))
+        checks.require_state("atol", self.shape("atol"), solver.functions.width)
+        signature = solver.signature._replace(slots=(*self.slots.values(),))
         checked = check(signature, self.arguments, self.options, (), Use.READ, solver.settings)
         with out_of_memory(WHO):
-            checked.arrays.update(
-                self._vetted(checked.arrays, checked.precision, checked.first_sample)
-            )
-        return checked
+            changed = self._vetted(checked.arrays, checked.precision, checked.first_sample)
+        return checked._replace(arrays=checked.arrays | changed)
 
     def _vetted(self, arrays: Mapping[str, Array], precision: Type, first: int) -> dict[str, Array]:
         """Checks the values of the tolerances and the times. Gives the arrays that must change."""
         checks.require_positive(arrays, "rtol", "atol", "max_step")
-        if self.is_dt_given:
-            checks.require_positive(arrays, "dt")
+        if self.dt_name:
+            checks.require_positive({self.dt_name: arrays["dt"]}, self.dt_name)
         return checks.ordered_times(arrays, self._schedules.values(), precision, first)
 
     def run(self) -> Outcome:

@@ -1,7 +1,7 @@
 """Checks what hawk's checker cannot know of a solve's arguments: their forms, and their values."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -10,30 +10,26 @@ from hawk.arrays import on_host
 from hawk.errors import BadValue
 from hawk.ir import Array, Slot, Type
 
-_ONE_OR_EACH = "a number, or (n,) with one for each sample"
-_FORMS = {
-    **dict.fromkeys(("t0", "t1", "dt", "max_step"), ((0, 1), _ONE_OR_EACH)),
-    "t_eval": ((1, 2), "(T,), or (T, n) padded with NaN"),
-    "tstops": ((1, 2), "(K,), or (K, n) padded with NaN"),
-}
+_Shape = tuple[int, ...]
 
 
-def require_shapes(
-    shape: Callable[[str], tuple[int, ...]],
-    names: Collection[str],
-    schedules: Collection[str],
-    width: int,
-) -> None:
-    """Refuses the shapes of the solver's own arguments, which no user has declared."""
-    forms = _FORMS | dict.fromkeys(schedules, _FORMS["tstops"])
-    for name, (axes, form) in forms.items():
-        if name in names and len(shape(name)) not in axes:
-            raise BadValue(f"{WHO}: {name!r} has the shape {shape(name)}; give {form}")
-    if (found := shape("atol")) and (found[0] != width or len(found) > 2):
-        raise BadValue(
-            f"{WHO}: 'atol' has the shape {found}; give a number, or ({width},) with one for each "
-            f"component, or ({width}, n)"
-        )
+def _require(fits: bool, name: str, shape: _Shape, form: str) -> None:
+    """Refuses a shape. hawk's own words would tell of a declaration that nobody made."""
+    if not fits:
+        raise BadValue(f"{WHO}: {name!r} has the shape {shape}; give {form}")
+
+
+def require_number(name: str, shape: _Shape) -> None:
+    _require(len(shape) < 2, name, shape, "a number, or (n,) with one for each sample")
+
+
+def require_times(name: str, shape: _Shape) -> None:
+    _require(len(shape) in (1, 2), name, shape, "(K,), or (K, n) padded with NaN")
+
+
+def require_state(name: str, shape: _Shape, width: int) -> None:
+    form = f"a number, or ({width},) with one for each component, or ({width}, n)"
+    _require(not shape or (shape[0] == width and len(shape) < 3), name, shape, form)
 
 
 def values_of(array: Array) -> Array:

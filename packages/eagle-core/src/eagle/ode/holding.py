@@ -36,9 +36,9 @@ class Crossing(NamedTuple):
     """What holds at a switch once some of its `changes` are made."""
 
     slope: Array
-    #: The margin of the next change, and the bit of its switch.
+    #: The margin of the next change, and the bits of all the switches that change.
     margin: float
-    bit: int
+    bits: int
     changes: int
 
 
@@ -283,7 +283,7 @@ class _Crosser(_Writer):
     def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
         start, old, lead = operands
         choice = _Choice(self.builder, op, start)
-        margin, bit, changes = (Term(self.builder, value) for value in state)
+        margin, bits, changes = (Term(self.builder, value) for value in state)
         is_held = self.is_held(jump, self.loose, choice, start, old)
         has_changed = is_held & choice.has_changed(old)
         now, then = choice.margins(old), choice.margins(start)
@@ -297,5 +297,9 @@ class _Crosser(_Writer):
             self.followed(op, choice, is_held, old),
             self.followed(op, choice, has_changed & self.made.lt(changes), lead),
         )
-        following = is_next.select(own, margin), is_next.select(_bits([jump]), bit), changes
+        following = (
+            is_next.select(own, margin),
+            has_changed.select(bits | _bits([jump]), bits),
+            changes,
+        )
         return results, [term.value for term in following]

@@ -149,7 +149,7 @@ def solve(
         bool(switch(WHO, "record", record)),
         switch(WHO, "progress", progress),
     )
-    call.is_dt_given = dt is not None
+    call.dt_name = "first_step" if first_step is not None else None if dt is None else "dt"
     if samples is None and count_samples(call) is None:
         options["samples"] = 1
     wrapper = wrapper_for(call)

@@ -93,7 +93,7 @@ def probed(
     """Gives the program that carries tangents only for its `tangent_error`s to see.
 
     Each direction names the inputs that it changes, whose tangents are declared as they are. Of the
-    outputs, only the `kept` ones are written.
+    outputs, only the `kept` ones are written. It must write no table.
     """
 
     def unwritten(_: Builder, op: Op, _operands: list[Value]) -> Sequence[Value] | None:
@@ -104,7 +104,11 @@ def probed(
     stores = {
         r: x for r, x in zip(program.stores, program.body.yields, strict=True) if r.slot in kept
     }
-    slots = (s for s in program.slots if s.name in kept or s.axes or not s.role.is_written)
+    slots = (
+        slot._replace(role=Role.SERIES) if slot.role.is_written and slot.name not in kept else slot
+        for slot in program.slots
+        if slot.name in kept or slot.axes or not slot.role.is_written
+    )
     body = program.body._replace(yields=(*stores.values(),))
     program = replace(program, slots=(*slots,), body=body, stores=(*stores,))
 

@@ -50,8 +50,8 @@ class Cut(NamedTuple):
     end: Point
     cause: int
     memory: Memory
-    #: Which switch it was.
-    bit: int = 0
+    #: Which switches changed.
+    bits: int = 0
 
 
 class Lookout(NamedTuple):
@@ -158,7 +158,7 @@ class Lookout(NamedTuple):
         for (watcher, watch, _, _), s in zip(events, fractions, strict=True):
             first = min(first, s) if watcher.cuts(watch) else first
 
-        end, cause, bit = whole.end, UNCUT, 0
+        end, cause, bits = whole.end, UNCUT, 0
         watches: tuple[Watch, ...] = ()
         for place, (watcher, watch, sighting, gap) in enumerate(events):
             s, later = fractions[place], watch if first < never else sighting.watch
@@ -179,10 +179,10 @@ class Lookout(NamedTuple):
         if switcher and mode and scan:
             past = end.t
             if cause == UNCUT and view.switches():
-                end, past, bit = switcher.crossed(mode, attempt, curve, bracket, scan)
+                end, past, bits = switcher.crossed(mode, attempt, curve, bracket, scan)
                 cause = SWITCH
             mode = switcher.passed(mode, past, 0)
-        return Cut(end, cause, Memory(watches, mode), bit)
+        return Cut(end, cause, Memory(watches, mode), bits)
 
     def acted(self, cause: int, t: float, y: Array) -> Array:
         """Gives the state after the action of the event that has cut a step."""

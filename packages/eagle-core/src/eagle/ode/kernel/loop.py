@@ -175,6 +175,9 @@ class Loop(NamedTuple):
         """Makes one attempt, and whatever follows from it."""
         problem, lookout, memory = self.problem, self.lookout, run.memory
         controller, control = problem.method.controller, run.control
+        if self.tape:
+            y = self.tape.stirred(run.attempts, run.here.y, problem.clock.eps)
+            run = run._replace(here=run.here._replace(y=y))
         attempt, step = self._step(run, t)
         gaps = lookout.gaps(step.end)
         error = self._error(run, attempt, step, gaps)
@@ -276,6 +279,6 @@ class Loop(NamedTuple):
         here, mode = run.here, run.memory.mode
         if lookout.switcher and mode and cut.cause == SWITCH:
             size = run.control.size
-            mode, y = lookout.switcher.judged(mode, cut.bit, end.slope, here, size, run.steps)
+            mode, y = lookout.switcher.judged(mode, cut.bits, end.slope, here, size, run.steps)
             run = run._replace(here=here._replace(y=y), memory=run.memory._replace(mode=mode))
         return run

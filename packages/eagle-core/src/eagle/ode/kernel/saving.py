@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from eagle.ode.clock import Clock, narrow
-from hawk.generating import bitcast, convert
+from eagle.ode.crossings import wobble
+from hawk.generating import bitcast, convert, surrogate
 from hawk.ir import Array, Type
 from hawk.math import nan, where
 
@@ -74,6 +75,15 @@ class Tape(NamedTuple):
 
     bits: Array
     replays: bool
+
+    def stirred(self, attempt: int, y: Array, eps: float) -> Array:
+        """Gives `y`, with an ulp or so of noise in its tangents while the tape is written.
+
+        One that had settled on a number would show no step that is unstable for the reverse.
+        """
+        sign = 0.0 if len(self.bits) == 0 else 0.25 if attempt & 1 else -0.25
+        stirred: Array = y if self.replays else surrogate(y, y + sign * wobble(y, eps))
+        return stirred
 
     def passed(self, attempt: int, error: float) -> float:
         """Keeps an error if there is room, or gives the one that was kept, as a float32."""

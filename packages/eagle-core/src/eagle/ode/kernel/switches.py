@@ -31,14 +31,18 @@ class Mode(NamedTuple):
 
     #: The time at which the choices are made. It is the step's start, or just past a switch there.
     t: float
-    #: The switches that are left to the error control, by their bits, and the step that ends that.
+    #: The switches that are left to the error control, by their bits. That ends once there have
+    #: been `until` steps, and one is as long as `calm`, which no step that chatters is.
     loose: int
     until: int
+    calm: float
     #: Whether the next attempt holds none, since one that is held guards `f` against NaN.
     is_bypassed: bool
     #: The time of the last switch, and how near those before it are to being let loose.
     last: float
     crowding: float
+    #: The bits of those that have chattered meanwhile. They go together, as those of `sign` must.
+    chattering: int
 
 
 class Switcher(NamedTuple):
@@ -48,7 +52,7 @@ class Switcher(NamedTuple):
     problem: Problem
 
     def first(self, t0: float) -> Mode:
-        return Mode(stop_gradient(t0), 0, 0, False, stop_gradient(t0), narrow(0.0))
+        return Mode(stop_gradient(t0), 0, 0, narrow(0.0), False, stop_gradient(t0), narrow(0.0), 0)
 
     def held(self, mode: Mode, y: Array) -> Sequence[object]:
         """Gives what `Equations.slope` takes, for a step from the state `y`."""
@@ -63,7 +67,8 @@ class Switcher(NamedTuple):
 
     def passed(self, mode: Mode, t: float, steps: int) -> Mode:
         """Gives the mode after a step to `t`."""
-        t, loose = stop_gradient(self._time(mode, t)), mode.loose if steps < mode.until else 0
+        t = stop_gradient(self._time(mode, t))
+        loose = 0 if steps >= mode.until and abs(t - mode.t) >= mode.calm else mode.loose
         return mode._replace(t=t, loose=loose, is_bypassed=False)
 
     def _time(self, mode: Mode, t: float) -> float:
@@ -111,7 +116,7 @@ class Switcher(NamedTuple):
     def crossed(
         self, mode: Mode, attempt: Attempt, curve: Curve, bracket: Bracket, scan: Scan
     ) -> tuple[Point, float, int]:
-        """Gives a switch's point with the slope before it, the new mode's time, and its bit."""
+        """Gives a switch's point with the slope before it, the new mode's time, and its bits."""
         problem, start, s = self.problem, attempt.start, bracket.high
         past = stop_gradient(self._time(mode, attempt.time_at(s)))
         # A choice that changes just after the start, as `t > 0` does, changes at the start.
@@ -127,7 +132,7 @@ class Switcher(NamedTuple):
         first = crossing(*passage.at(0.0), 0)
         before = where(isfinite(first.slope), first.slope, start.slope)
         if problem.order <= self.holding.has_only_kinks:  # no first derivative sees a kink move
-            return Point(t, t, passage.at(0.0)[1], before), past, first.bit
+            return Point(t, t, passage.at(0.0)[1], before), past, first.bits
 
         if problem.corrects_rates():
             passage = passage.with_slope(before)
@@ -153,10 +158,10 @@ class Switcher(NamedTuple):
             delay = where(made < found, shift(passage, made, 1) - moved, 0.0)
             push = stop_gradient(attempt.h * where(isfinite(between.slope), between.slope, 0.0))
             y, lag = y + (delay - lag) * push, delay
-        return Point(t, t, y, before), past, first.bit
+        return Point(t, t, y, before), past, first.bits
 
     def judged(
-        self, mode: Mode, bit: int, before: Array, start: Point, size: float, steps: int
+        self, mode: Mode, bits: int, before: Array, start: Point, size: float, steps: int
     ) -> tuple[Mode, Array]:
         """Lets a switch loose if there are too many like it. Gives the mode and the state."""
         problem, clock, t = self.problem, self.problem.clock, stop_gradient(start.t)
@@ -166,13 +171,13 @@ class Switcher(NamedTuple):
 
         is_lost_in_rounding = any((jump > 0) & (jump * narrow(wait) <= 64 * clock.eps * abs(y)))
         chatters = wait <= clock.ulps(1024, t) + 1024 * crossings.FINEST * size or (
-            is_lost_in_rounding and wait <= size / 1024 and not bit & self.holding.timed
+            is_lost_in_rounding and wait <= size / 1024 and not bits & self.holding.timed
         )
         # The next item of an array may be any size, and so may a jump that is 0 for now.
-        is_slight = all(jump <= abs(before) / 1024) or effect <= 1 / 1024
-        is_stair = is_slight and 0 < effect <= _SMALL and not bit & self.holding.lookups
+        is_slight = all(jump <= abs(before) / 1024) or effect <= 1 / 4
+        is_stair = is_slight and 0 < effect <= _SMALL and not bits & self.holding.lookups
         weight = 0.0
-        if bit & self.holding.kinks and wait <= size / 16:
+        if bits & self.holding.kinks and wait <= size / 16:
             weight = 1 / _DENSE_KINKS
         if chatters or (is_stair and remaining > min(_FEW, problem.max_steps / 2)):
             weight = 1 / _PATIENCE
@@ -180,10 +185,13 @@ class Switcher(NamedTuple):
             weight += 2 / problem.max_steps
         crowding = mode.crowding + weight if chatters or effect <= _SMALL else 0.0
         if crowding < 1:
-            return mode._replace(last=t, crowding=crowding), start.y
+            chattering = mode.chattering | bits if chatters else mode.chattering if crowding else 0
+            return mode._replace(last=t, crowding=crowding, chattering=chattering), start.y
 
         # It is held again later, and each time after twice as long.
-        mode = Mode(mode.t, mode.loose | bit, 2 * steps + 32, False, t, narrow(0.0))
+        calm = 1024 / max(jump / scale) if chatters else 0.0
+        loose = mode.loose | mode.chattering | bits
+        mode = Mode(mode.t, loose, 2 * steps + 32, calm, False, t, narrow(0.0), 0)
         # Steps that chatter across a jump have no derivative like that of sliding along it.
         slides = chatters & (jump * narrow(size) > scale)
         return mode, surrogate(start.y, start.y * where(slides, nan, 1.0))
