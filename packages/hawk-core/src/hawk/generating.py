@@ -16,14 +16,15 @@ from hawk.math.intrinsics import bitcast, convert, rarely, require, surrogate, t
 from hawk.math.linear import factored
 from hawk.math.lookup import insertion_point
 from hawk.passes.inline import inline
-from hawk.passes.jumps import Jump, find_jumps, varying_with
+from hawk.passes.jumps import Jump, JumpKind, find_jumps, peak_operand
 from hawk.passes.lockstep import Lockstep
-from hawk.passes.simplify import simplify
+from hawk.passes.simplify import simplify, sources_of
 
 __all__ = [
     "Builder",
     "Generic",
     "Jump",
+    "JumpKind",
     "Lockstep",
     "Term",
     "bitcast",
@@ -35,12 +36,13 @@ __all__ = [
     "insertion_point",
     "kernel_from",
     "kernel_of",
+    "peak_operand",
     "rarely",
     "require",
     "rewrite",
+    "sources_of",
     "surrogate",
     "tangent_error",
-    "varying_with",
 ]
 
 

@@ -36,6 +36,11 @@ def _is_flat(value: Any) -> bool:
     return type(value) in (list, tuple) and _NUMBERS.issuperset(map(type, value))
 
 
+def are_numbers(value: Any) -> bool:
+    """Whether it is one or more of Python's numbers, which take any precision that is asked."""
+    return type(value) in _NUMBERS or _is_flat(value)
+
+
 def state_shape(y0: Any, method: Method) -> tuple[int, ...]:
     shape = (len(y0),) if _is_flat(y0) else shape_of(WHO, _Y0, y0)
     if len(shape) not in (1, 2) or not shape[0]:

@@ -24,7 +24,9 @@ NODES = 0.5 - sqrt(0.125), 0.5, 0.5 + sqrt(0.125)
 STRAIGHT, CURVED, UNCLEAR = 0, 1, 2
 
 # So many times the two highest terms bound what a parabola leaves out, even at the tip of a V.
-_DOUBT = 6
+_REMAINDER = 6
+# An exponential is flat this far from 0, and has no peak while its exponent swings by less.
+_FLAT, _GENTLE = 40.0, 2.0
 # Soon every other iteration halves the bracket, so this many bring it to the last bit.
 _MOST_ITERATIONS = 256
 # Fractions of a step: a stretch of zeros that rounding could explain, and one where all is linear.
@@ -42,31 +44,39 @@ class Shape(NamedTuple):
     tilt: float
     bend: float
     #: A bound on all that a parabola leaves out.
-    doubt: float
+    remainder: float
 
     def rough_verdict(self) -> int:
         """Judges it with no tolerance, and so calls more `UNCLEAR` than `verdict` does."""
-        return self._verdict(min(self.first, self.last) < self.doubt)
+        return self._verdict(min(self.first, self.last) < self.remainder)
 
     def verdict(self, tolerance: float, eps: float) -> int:
         """Judges it. A dip that is no deeper than the `tolerance` does not count."""
         slack = tolerance + 64 * eps * self.tilt
         # One that starts from zero is leaving it.
         nearest = min(self.first, self.last) if self.first > slack else self.last
-        verdict = self._verdict(nearest + slack < self.doubt)
-        return verdict if tolerance < self.tilt + self.bend + self.doubt < inf else STRAIGHT
+        verdict = self._verdict(nearest + slack < self.remainder)
+        return verdict if tolerance < self.tilt + self.bend + self.remainder < inf else STRAIGHT
+
+    def verdict_as_exponent(self) -> int:
+        """Judges whether a function of it that is flat far from 0 could hide a peak."""
+        swing = self.tilt + self.bend + self.remainder
+        return UNCLEAR if (swing > _GENTLE) & (self.level < swing + _FLAT) else STRAIGHT
+
+    def verdict_as_divisor(self) -> int:
+        return UNCLEAR if 2 * (self.tilt + self.bend + self.remainder) > self.level else STRAIGHT
 
     def is_ragged(self, tolerance: float) -> bool:
         """Whether the nodes fail to follow it, and so may see only the foot of a narrow peak."""
-        return self.doubt > self.tilt + self.bend + tolerance
+        return self.remainder > self.tilt + self.bend + tolerance
 
     def _verdict(self, may_graze: bool) -> int:
         """A small turn beside an end that is near zero `may_graze` it, and would not show."""
-        swing = self.tilt + self.bend + self.doubt
-        may_turn = self.tilt < 4 * (self.bend + self.doubt)
+        swing = self.tilt + self.bend + self.remainder
+        may_turn = self.tilt < 4 * (self.bend + self.remainder)
         if (self.level < swing) & (may_turn | may_graze):
             return UNCLEAR
-        return CURVED if 1024 * self.doubt > swing else STRAIGHT
+        return CURVED if 1024 * self.remainder > swing else STRAIGHT
 
 
 def shape_of(values: Sequence[float]) -> Shape:
@@ -75,12 +85,14 @@ def shape_of(values: Sequence[float]) -> Shape:
     outer, inner = (first + last) * 0.25, (early + late) * 0.25
     wide, close = (last - first) * 0.25, (late - early) * sqrt(0.125)
     bend, centre = outer - 0.5 * middle, 0.5 * outer + 0.25 * middle
-    doubt = _DOUBT * (abs(wide - close) + abs(centre - inner))
-    return Shape(abs(first), abs(last), abs(centre + inner), abs(wide + close), abs(bend), doubt)
+    remainder = _REMAINDER * (abs(wide - close) + abs(centre - inner))
+    return Shape(
+        abs(first), abs(last), abs(centre + inner), abs(wide + close), abs(bend), remainder
+    )
 
 
 def wobble(y: Array, eps: float) -> Array:
-    """Gives a change of a few ulps, which differs by component so that it cannot cancel."""
+    """Gives a change of a few times `eps` of `y`, which differs by component and cannot cancel."""
     change: Array = y * (eps * (4 + 12 * (np.arange(len(y)) * 0.618034 % 1)))
     return change
 
@@ -150,7 +162,7 @@ def root(
     return Bracket(low, high)
 
 
-class Passage(NamedTuple):
+class CurvePoint(NamedTuple):
     """A sample's way through the fraction `s` of a step, which it reaches at the time `t`."""
 
     attempt: Attempt
@@ -166,8 +178,8 @@ class Passage(NamedTuple):
         y = self.curve.at(narrow(self.s) + shift)
         return t, y if self.correction is None else y + shift * self.correction
 
-    def with_slope(self, slope: Array) -> "Passage":
-        """Gives the passage whose state moves at this slope, or where that is NaN at the first."""
+    def with_slope(self, slope: Array) -> "CurvePoint":
+        """Gives the point whose state moves at this slope, or where that is NaN at the first."""
         slope = where(isfinite(slope), slope, self.attempt.start.slope)
         correction = self.attempt.h * slope - self.curve.rate(narrow(self.s))
         return self._replace(correction=stop_gradient(correction))

@@ -90,9 +90,8 @@ class Finished:
 
     def record(self, call: Call, layers: Sequence[Tangents]) -> JobRecord:
         checked = self.checked
-        deployment = self.solver.deployment(
-            *(kernel := (checked.precision, len(layers) + 1, layers))
-        )
+        kernel = checked.precision, len(layers) + 1, layers
+        deployment = self.solver.deployment(*kernel)
         program, outputs = deployment.program, _outputs(deployment.program)
 
         def blank(slot: Slot) -> Array:

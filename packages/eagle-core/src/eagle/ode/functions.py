@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eagle.ode.arguments import are_numbers
 from eagle.ode.clock import narrow, time_type
 from eagle.ode.events import Function, Listed, functions_of
 from eagle.ode.parameters import SCALAR, declared, parameters_of, underlying
 from eagle.ode.slots import WHO
+from eagle.plans.inspection import counted
 from hawk import Kernel
 from hawk.errors import BadType, BadValue, CompileError, HawkError
-from hawk.generating import fingerprint, kernel_of, require
+from hawk.generating import fingerprint, kernel_of, require, sources_of
 from hawk.ir import Role, Slot, Type, ops_named, to_text
 from hawk.math import vec
 from hawk.running import draws
 
-TIME = "_t_"
+TIME, _STATE = "_t_", "_y"
 _MOST_KEPT = 64
 #: The latest translations, by all that they depend on.
 _KEPT: dict[Hashable, "Functions"] = {}
@@ -78,13 +80,32 @@ def translated(
     """Translates `f` and the events, for a `y0` of this shape and for these arguments."""
     seen = fingerprint(f, *(function for _, function, _ in functions_of(items)))
     forms = ((item[:4], item.g is None, item.action is None) for item in items)
-    key = seen, shape[0], len(args), precision, *forms
-    found = _KEPT.pop(key, None) or _explained(f, items, shape, args, precision)
+    plain = tuple(map(are_numbers, args)) if precision is Type.F32 else len(args)
+    key = seen, shape[0], plain, precision, *forms
+    if not (found := _KEPT.pop(key, None)):
+        found = _explained(f, items, shape, args, precision)
+        if precision is Type.F32 and (slots := _with_exact_times(found, args)) != found.args:
+            found = _Translator(shape[0], slots, precision).functions(f, items)
     if seen is not None:
         _KEPT[key] = found  # as the latest
         for oldest in [*_KEPT][:-_MOST_KEPT] if len(_KEPT) > _MOST_KEPT else ():
             _KEPT.pop(oldest, None)
     return found
+
+
+def _with_exact_times(functions: Functions, args: Sequence[Any]) -> tuple[Slot, ...]:
+    """Widens the plain numbers that meet the float64 time, as in `t > start` or `w * t`."""
+    timed: set[str] = set()
+    for body in (kernel.program.body for kernel in functions.kernels):
+        widened = (op for op in ops_named(body, "convert") if op.results[0].type is Type.F64)
+        for names in sources_of(body, (op.operands[0] for op in widened)):
+            timed |= set() if any(name.startswith(_STATE) for name in names) else names
+    return tuple(
+        slot._replace(type=Type.F64)
+        if slot.name in timed and slot.type is Type.FLOAT and are_numbers(value)
+        else slot
+        for slot, value in zip(functions.args, args, strict=True)
+    )
 
 
 def _explained(
@@ -154,14 +175,14 @@ class _Translator:
     def __init__(self, width: int, args: Sequence[Slot], precision: Type) -> None:
         self.width, self.args = width, tuple(args)
         self.variables = [Slot(TIME, Role.INPUT, time_type(precision))]
-        self.variables += [SCALAR.slot(f"_y{i}_") for i in range(width)]
+        self.variables += [SCALAR.slot(f"{_STATE}{i}_") for i in range(width)]
 
     def functions(self, f: Function, items: list[Listed]) -> Functions:
         slope, count = self._kernel("f", f)
         if count != self.width:
             raise BadValue(
-                f"{WHO}: f returns {count} values, but y0 has {self.width} components; return a "
-                "slope for each, or mend y0, which is (W,) or (W, n) with the samples last"
+                f"{WHO}: f returns {counted(count, 'value')}, but y0 has {self.width} components; "
+                "return a slope for each, or mend y0, which is (W,) or (W, n) with the samples last"
             )
         surfaces, timetables, texts = [], [], [to_text(slope.program)]
         for number, item in enumerate(items):
@@ -194,8 +215,8 @@ class _Translator:
         action, count = self._kernel(what, item.action, *([] if item.g else [place]))
         if count != self.width:
             raise BadValue(
-                f"{WHO}: {what} returns {count} values, but y0 has {self.width} components; "
-                "return the whole new state"
+                f"{WHO}: {what} returns {counted(count, 'value')}, but y0 has {self.width} "
+                "components; return the whole new state"
             )
         return action
 

@@ -6,14 +6,24 @@ A choice has one or two margins, which are above 0 for as long as it is right.
 
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from eagle.ode import crossings
+from eagle.ode.clock import TIME_EPS
 from hawk import Kernel
-from hawk.generating import Builder, Jump, Lockstep, Term, inline, kernel_from, kernel_of
-from hawk.ir import TRUE, Array, Const, Op, Program, Role, Row, Slot, Type, Value, walk
-from hawk.ir import Loop as IRLoop
+from hawk.generating import (
+    Builder,
+    Jump,
+    JumpKind,
+    Lockstep,
+    Term,
+    inline,
+    kernel_from,
+    kernel_of,
+    peak_operand,
+)
+from hawk.ir import TRUE, Array, Const, Loop, Op, Program, Role, Row, Slot, Type, Value, walk
 
 #: The bits of all the switches. Beyond 63, several share one.
 ALL = -1
@@ -45,44 +55,50 @@ class Crossing(NamedTuple):
 class Holding(NamedTuple):
     """The kernels beside the slope, and what is known of the switches."""
 
-    #: Takes the start, the nodes, the end with a wobble, and the end. Then the bits of the loose
-    #: switches, `atol`, the precision's eps, and the arguments.
+    #: Takes the start, the nodes, the end as the tolerance could move it, and the end. Then the
+    #: bits of the loose switches, the precision's eps, and the arguments.
     scan: Kernel
     #: Takes the start, the point of a switch, the loose bits, how many changes to make, and those.
     crossing: Kernel
+    #: The bits of each kind of switch, and of those that follow the time alone.
+    kinds: Mapping[JumpKind, int]
+    timed: int
+    #: Without any, there are only peaks to look out for.
+    has_choices: bool
+    has_only_kinks: bool
     is_timed: bool
     is_linear: bool
     may_tie: bool
-    has_only_kinks: bool
-    #: The bits of those that follow the time alone, that choose an array's item, and of the kinks.
-    timed: int
-    lookups: int
-    kinks: int
 
 
-def held(program: Program, variables: int, jumps: Mapping[Value, Jump]) -> tuple[Kernel, Holding]:
-    """Gives the slope that holds, and the rest. The program's first slots are the `variables`.
+def held(program: Program, width: int, jumps: Mapping[Value, Jump]) -> tuple[Kernel, Holding]:
+    """Gives the slope that holds, and the rest. The program's first results are the slope.
 
     That slope takes a point, the reference, the bits of the loose switches, and the arguments.
     """
-    found = [*jumps.values()]
-    has_loop = any(isinstance(statement, IRLoop) for statement in walk(program.body))
+    choices = {value: jump for value, jump in jumps.items() if jump.is_choice}
+    found = [*choices.values()]
+    has_loop = any(isinstance(statement, Loop) for statement in walk(program.body))
     holding = Holding(
-        _Scanner(program, variables, jumps).kernel(),
-        _Crosser(program, variables, jumps).kernel(),
-        is_timed=all(jump.is_timed for jump in found),
-        is_linear=all(jump.is_linear for jump in found),
-        may_tie=has_loop or len(found) > 1,
-        has_only_kinks=all(jump.is_kink for jump in found),
+        _Scanner(program, width, jumps).kernel(),
+        _Crosser(program, width, choices).kernel(),
+        kinds={kind: _bits(jump for jump in found if jump.kind is kind) for kind in JumpKind},
         timed=_bits(jump for jump in found if jump.is_timed),
-        lookups=_bits(jump for jump in found if jump.is_lookup),
-        kinks=_bits(jump for jump in found if jump.is_kink),
+        has_choices=bool(found),
+        has_only_kinks=all(jump.kind is JumpKind.KINK for jump in found),
+        is_timed=all(jump.is_timed for jump in found),
+        is_linear=all(jump.is_linear and jump.is_choice for jump in jumps.values()),
+        may_tie=has_loop or len(found) > 1,
     )
-    return _Holder(program, variables, jumps).kernel(), holding
+    return _Holder(program, width, choices).kernel(), holding
 
 
 def _bits(jumps: Iterable[Jump]) -> int:
     return sum({1 << jump.number % 63 for jump in jumps})
+
+
+def _narrowed(builder: Builder, value: Value) -> Term:
+    return Term(builder, builder.op("convert", value, type=Type.FLOAT))
 
 
 class _Choice:
@@ -116,6 +132,13 @@ class _Choice:
             return a * self.held
         return a.copysign(self.held) if self.name == "copysign" else self.held
 
+    def mean(self, operands: Sequence[Value]) -> Term:
+        """Gives what has the slopes of a rounding or a remainder over many of its stairs."""
+        a, *others = self._terms(operands)
+        if self.name in ("mod", "fmod"):
+            return 0.5 * (others[0] if self.name == "mod" else others[0].copysign(a))
+        return a / others[0] if others else a
+
     def margins(self, operands: Sequence[Value]) -> list[Term]:
         """Gives how far the operands are from each place where the held choice ends."""
         (a, *others), k = self._terms(operands), self.held
@@ -135,8 +158,7 @@ class _Choice:
             case _:  # towards zero
                 x = a / others[0] if others else a
                 found = [x - k.le(0).select(k - 1, k), k.lt(0).select(k, k + 1) - x]
-        narrowed = (self.builder.op("convert", x.value, type=Type.FLOAT) for x in found)
-        return [Term(self.builder, value) for value in narrowed]
+        return [_narrowed(self.builder, margin.value) for margin in found]
 
     def is_number(self, operands: Sequence[Value]) -> Term:
         """Whether the operands tell a choice. One of NaN never switches, and is never held."""
@@ -151,9 +173,9 @@ class _Choice:
 class _Writer:
     """Writes a kernel that runs `f` at several points."""
 
-    def __init__(self, program: Program, variables: int, jumps: Mapping[Value, Jump]) -> None:
+    def __init__(self, program: Program, width: int, jumps: Mapping[Value, Jump]) -> None:
         self.program, self.jumps, self.builder = program, jumps, Builder()
-        self.variables, self.slots = program.slots[:variables], list[Slot]()
+        self.width, self.variables, self.slots = width, program.slots[: 1 + width], list[Slot]()
 
     def take(self, name: str, type: Type) -> Term:
         """Adds a slot, and gives its value."""
@@ -162,9 +184,6 @@ class _Writer:
 
     def point(self, suffix: str) -> dict[Row, Value]:
         return {s.rows[0]: self.take(s.name + suffix, s.type).value for s in self.variables}
-
-    def constant(self, type: Type, value: float) -> Term:
-        return Term(self.builder, Const(type, value))
 
     def is_held(self, jump: Jump, loose: Term, choice: _Choice, *points: Sequence[Value]) -> Term:
         is_held = (loose & _bits([jump])).eq(0)
@@ -198,14 +217,19 @@ class _Holder(_Writer):
         self.loose = self.take("_loose_", Type.I64)
         points = reference, point
         lockstep = Lockstep(self.builder, self.jumps, points, self.meet, [TRUE], has_effects=True)
-        return self.finished(lockstep.run(self.program))
+        return self.finished(lockstep.run(self.program)[: self.width])
 
     def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
         reference, point = operands
         choice = _Choice(self.builder, op, reference)
         is_held = self.is_held(jump, self.loose, choice, reference, point)
         agrees = Term(self.builder, state[0]) & ~(is_held & choice.has_changed(point))
-        results = self.builder.copy(op, reference)[0], self.followed(op, choice, is_held, point)
+        result = self.followed(op, choice, is_held, point)
+        if jump.kind is JumpKind.STAIR:
+            is_loose = self.loose.ne(ALL) & (self.loose & _bits([jump])).ne(0)
+            own = Term(self.builder, result)
+            result = is_loose.select(own.surrogate(choice.mean(point)), own).value
+        results = self.builder.copy(op, reference)[0], result
         return results, [agrees.value]
 
 
@@ -215,13 +239,15 @@ class _Scanner(_Writer):
     def kernel(self) -> Kernel:
         points = [self.point(f"{i}_") for i in range(len(crossings.NODES) + 3)]
         self.loose = self.take("_loose_", Type.I64)
-        self.atol, self.eps = (self.take(name, Type.FLOAT) for name in ("_atol_", "_eps_"))
+        self.eps = self.take("_eps_", Type.FLOAT)
         state = [*[Const(Type.FLOAT, math.inf)] * 3, Const(Type.I64, crossings.STRAIGHT)]
         lockstep = Lockstep(self.builder, self.jumps, points, self.meet, state)
         lockstep.run(self.program)
         return self.finished(*[(value,) for value in lockstep.state])
 
     def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
+        if not jump.is_choice:
+            return self._meet_peak(jump, op, operands, state)
         first, early, middle, late, wobbled, last = operands
         choice = _Choice(self.builder, op, first)
         *least, verdict = (Term(self.builder, value) for value in state)
@@ -237,31 +263,50 @@ class _Scanner(_Writer):
             )
             least[i] = (is_crossed & margin.lt(least[i])).select(margin, least[i])
 
-        along = zip(*map(choice.margins, (wobbled, first, early, middle, late, last)), strict=True)
-        for other, *values in () if jump.is_linear else along:
-            own = self._verdict(values, self.atol + 16 * (other - values[-1]).abs())
-            verdict = (is_held & verdict.lt(own)).select(own, verdict)
+        if not jump.is_linear:
+            eps = self.eps if first[0].type is Type.FLOAT else TIME_EPS
+            rounding = eps * _narrowed(self.builder, last[0]).abs()
+            points = wobbled, first, early, middle, late, last
+            for other, *values in zip(*map(choice.margins, points), strict=True):
+                tolerance = 16 * ((other - values[-1]).abs() + rounding)
+                own = self._judged(_verdict_of_margin, *values, tolerance, self.eps)
+                verdict = (is_held & verdict.lt(own)).select(own, verdict)
         results = [
             self.followed(op, choice, is_held & choice.is_number(point), point)
             for point in operands[1:]
         ]
         return [*self.builder.copy(op, first), *results], [x.value for x in (*least, verdict)]
 
-    def _verdict(self, values: Sequence[Term], tolerance: Term) -> Term:
-        program = _judge()
-        given = zip(program.slots, (*values, tolerance, self.eps), strict=False)
+    def _meet_peak(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
+        picked = (peak_operand(op, point) for point in (*operands[:-2], operands[-1]))
+        values = [_narrowed(self.builder, value) for value in picked if value]
+        judge = _verdict_of_exponent if jump.kind is JumpKind.EXPONENT else _verdict_of_divisor
+        own, verdict = self._judged(judge, *values), Term(self.builder, state[-1])
+        results = [self.builder.copy(op, point)[0] for point in operands]
+        return results, [*state[:-1], verdict.lt(own).select(own, verdict).value]
+
+    def _judged(self, judge: Callable[..., int], *numbers: Term) -> Term:
+        program = _program_of(judge, len(numbers))
+        given = zip(program.slots, numbers, strict=False)
         (found,) = inline(self.builder, program, {s.rows[0]: x.value for s, x in given}).values()
         return Term(self.builder, found)
 
 
+def _verdict_of_margin(*numbers: float) -> int:
+    return crossings.shape_of(numbers[:-2]).verdict(*numbers[-2:])
+
+
+def _verdict_of_exponent(*values: float) -> int:
+    return crossings.shape_of(values).verdict_as_exponent()
+
+
+def _verdict_of_divisor(*values: float) -> int:
+    return crossings.shape_of(values).verdict_as_divisor()
+
+
 @functools.cache
-def _judge() -> Program:
-    """Gives `Shape.verdict` as IR."""
-
-    def judge(*numbers: float) -> int:
-        return crossings.shape_of(numbers[:-2]).verdict(*numbers[-2:])
-
-    slots = [Slot(f"x{i}", Role.INPUT, Type.FLOAT) for i in range(len(crossings.NODES) + 4)]
+def _program_of(judge: Callable[..., int], count: int) -> Program:
+    slots = [Slot(f"x{i}", Role.INPUT, Type.FLOAT) for i in range(count)]
     return kernel_of(judge, "judge", (), slots, checked=False).program
 
 
@@ -277,7 +322,7 @@ class _Crosser(_Writer):
         self.loose, self.made = (self.take(name, Type.I64) for name in ("_loose_", "_made_"))
         state = Const(Type.FLOAT, 0), Const(Type.I64, 0), Const(Type.I64, 0)
         lockstep = Lockstep(self.builder, self.jumps, (start, point, point), self.meet, state)
-        slope = lockstep.run(self.program)
+        slope = lockstep.run(self.program)[: self.width]
         return self.finished(slope, *[(value,) for value in lockstep.state])
 
     def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:

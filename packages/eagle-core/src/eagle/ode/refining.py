@@ -56,7 +56,7 @@ class RefinedReversal(NamedTuple):
     inputs: Sequence[str]
 
     def _reversal(self, checked: Checked) -> Reversal:
-        return Reversal(self.replay, self.replay.program, slots.WHO, checked)
+        return Reversal(self.replay, self.replay.program, slots.WHO, checked, is_signed=True)
 
     def weights(self, shared: Collection[str]) -> frozenset[str]:
         return self._reversal(self.checked).weights(shared)
@@ -70,6 +70,8 @@ class RefinedReversal(NamedTuple):
     ) -> dict[str, Array]:
         tables = {s.name for s in self.replay.program.slots if s.axes and s.role.is_shared}
         guess = 2 * int(on_host(self.checked.arrays[_STEPS]).max(initial=0)) + 256
+        # A seed of 0 must add nothing, though its sample's derivative be NaN.
+        bars = {**bars, **{name: -(0.0 - on_host(bars[name])) for name in outputs}}
         sums: dict[str, Array] = {}
         for part, checked in self._taped(slice(0, self.checked.samples), guess):
             own = {name: bar if name in tables else bar[..., part] for name, bar in bars.items()}

@@ -55,12 +55,13 @@ class Solver:
     def _arguments(self, time: Type) -> tuple[Slot, ...]:
         """Lists what a user gives, with this type for the times."""
         recipe, state = self.recipe, (self.functions.width,)
+        functions = recipe.in_float32 if time is Type.F64 and recipe.in_float32 else self.functions
         series = *recipe.times, *(slots.times(one.place) for one in self.functions.timetables)
         return (
             Slot("y0", Role.INPUT, Type.FLOAT, state),
             Slot("rtol", Role.INPUT, Type.FLOAT, state if recipe.is_rtol_by_component else ()),
             Slot("atol", Role.INPUT, Type.FLOAT, state),
-            *self.functions.args,
+            *functions.args,
             *(Slot(name, Role.INPUT, time) for name in ("t0", "t1", "dt", "max_step")),
             Slot("max_steps", Role.PARAM, Type.I64),
             *(Slot(name, Role.SERIES, time, axes=1) for name in series),

@@ -67,7 +67,8 @@ def adjoint(
 def weighed(program: Program, outputs: Collection[str]) -> Program:
     """Gives the program whose one result, `TOTAL`, sums some outputs times their cotangents.
 
-    Its slopes are the gradients. The original must write each item of a series once at most.
+    Its slopes are the gradients, to which a cotangent of 0 adds nothing, not even NaN. The original
+    must write each item of a series once at most.
     """
     builder = Builder()
     weigher = _Weigher(builder, {slot.name: slot for slot in program.slots if slot.name in outputs})
@@ -96,7 +97,9 @@ class _Weigher(Threader):
         if place.slot in self.outputs:
             op, bar = self.builder.op, place._replace(slot=bar_of(place.slot))
             seed = op("read" if indices else "load", *indices, type=value.type, attribute=bar)
-            term = op("convert", op("mul", seed, value), type=TOTAL.type)
+            zero = Const(value.type)
+            term = op("select", op("eq", seed, zero), zero, op("mul", seed, value))
+            term = op("convert", term, type=TOTAL.type)
             self.state[TOTAL] = op("add", self.state[TOTAL], term)
 
 

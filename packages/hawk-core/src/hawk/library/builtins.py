@@ -141,11 +141,12 @@ def _extreme(least: bool, scalars: Scalars, *values: object, key: Any = None) ->
         raise Refusal("min and max take numbers; for vectors use minimum and maximum")
     if not all(map(is_scalar, items)):
         return tensors.elementwise(lambda *row: _extreme(least, scalars, row), *items)
+    is_less = partial(scalars.compare, "lt") if key else scalars.is_less
     key = key or (lambda item: item)
     best, best_key = items[0], key(items[0])
     for item in items[1:]:
         item_key = key(item)
-        better = scalars.compare("lt", *((item_key, best_key) if least else (best_key, item_key)))
+        better = is_less(*((item_key, best_key) if least else (best_key, item_key)))
         if isinstance(better, bool) and constant(item) is not None:
             best, best_key = (item, item_key) if better else (best, best_key)
         else:

@@ -15,6 +15,7 @@ from hawk.ir import Const, Type
 from hawk.ir.builder import Builder
 from hawk.ir.operations import OPERATIONS, Category
 from hawk.passes.expand import expansion
+from hawk.passes.jumps import SMOOTH
 
 _EXACT_POWERS_OF_TEN = 22
 
@@ -58,11 +59,16 @@ def round_(scalars: Scalars, x: object, ndigits: object = None) -> object:
         raise Refusal(f"round takes 0 to {_EXACT_POWERS_OF_TEN} digits; write round(x / 100) * 100")
     if not scalars.is_float(x):
         return scalars.cast(x, scalars.numeric(x))
+    scaled = scalars.binary("mul", x, 10.0**digits)
+    whole = real_function("rint", scalars, scaled)
+    with scalars.at_seam(SMOOTH):
+        return _rounded(scalars, x, scaled, whole, digits)
+
+
+def _rounded(scalars: Scalars, x: object, scaled: Scalar, whole: Scalar, digits: int) -> Scalar:
     # Python rounds the exact value, so the product's own error decides what looks like a tie.
     binary = scalars.binary
-    scaled = binary("mul", x, 10.0**digits)
     error = real_function("fma", scalars, x, 10.0**digits, scalars.negative(scaled))
-    whole = real_function("rint", scalars, scaled)
     tie = scalars.compare("eq", absolute(scalars, binary("sub", scaled, whole)), 0.5)
     away = binary("add", scaled, real_function("copysign", scalars, 0.5, error))
     away = real_function("rint", scalars, away)  # whole already; this gives it no slope
@@ -89,12 +95,12 @@ def sign(scalars: Scalars, x: object) -> Scalar:
 
 def minimum(scalars: Scalars, a: object, b: object) -> Scalar:
     """The lesser number, as in NumPy: a NaN on either side is the result. A tie goes to `a`."""
-    return _or_nan(scalars, scalars.select(scalars.compare("lt", b, a), b, a), b)
+    return _or_nan(scalars, scalars.select(scalars.is_less(b, a), b, a), b)
 
 
 def maximum(scalars: Scalars, a: object, b: object) -> Scalar:
     """The greater number, with NaNs and ties as in `minimum`."""
-    return _or_nan(scalars, scalars.select(scalars.compare("lt", a, b), b, a), b)
+    return _or_nan(scalars, scalars.select(scalars.is_less(a, b), b, a), b)
 
 
 def _or_nan(scalars: Scalars, result: Scalar, x: object) -> Scalar:

@@ -93,11 +93,8 @@ def inline(
 ) -> object:
     """Inlines a form that `form_of` gave, or for large operands its form in loops."""
     scalars = frame.scalars
-    # The slope of a continuous function may jump.
-    is_marked = scalars.marks_seams and scalars.checked and not scalars.is_differentiated
-    if is_marked and not _may_jump(function, args, named):
-        seam = KINK if function.__module__ == lookup.__name__ else SMOOTH
-        with overriding(frame.builder, seam=seam):
+    if scalars.marks_seams and scalars.checked and not _may_jump(function, args, named):
+        with scalars.at_seam(KINK if function.__module__ == lookup.__name__ else SMOOTH):
             return _inline(function, frame, args, named)
     return _inline(function, frame, args, named)
 

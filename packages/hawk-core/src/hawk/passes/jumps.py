@@ -2,15 +2,22 @@
 
 A jump is an operation that makes a discrete choice of a float that varies. Those of `abs`, `min`,
 `max` and `interp` are only kinks, and those of the library's linear algebra not even that. Their
-operands are marked as at a `seam`.
+operands are marked as at a `seam`. But a wave in time that is clamped, as in `max(0, sin(t))`, is
+flat between its crests, which a step could skip unseen. So that kink always counts.
+
+What decides a choice must be smooth along a step, and show its shape at a few points. So a kink
+there counts as a jump, and so does what could make a narrow peak there: the foot of `exp(-x**2)` or
+of `1 / (x**2 + c)` is flat, but the exponent and the divisor are plain parabolas.
 """
 
+import enum
 import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from hawk.ir import Const, Op, Program, Scratch, Statement, Value, walk
+from hawk.ir import Const, Op, Program, Scratch, Statement, Type, Value, walk
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
 from hawk.ir.dataflow import downstream, joins, reachable
@@ -21,8 +28,20 @@ _COMPARISONS, _ROUNDINGS = ("lt", "le"), ("floor", "ceil", "trunc", "rint", "flo
 #: The operations that choose. Equality holds only for a moment, so it is left out.
 CHOOSING = frozenset({*_COMPARISONS, *_ROUNDINGS, "mod", "fmod", "copysign", "abs"})
 _LINEAR = "add", "sub", "neg", "convert", "select", "detach", "scratch_load", "seam"
-#: How the pieces at a seam meet: at an angle, or with the same slopes too.
-KINK, SMOOTH = ("kink",), ("smooth",)
+_SATURATING = "exp", "exp2", "expm1", "tanh", "erf", "erfc"
+#: How the pieces at a seam meet: at an angle, as the least or the most of two, or smoothly.
+KINK, EXTREME, SMOOTH = ("kink",), ("extreme",), ("smooth",)
+
+
+class JumpKind(enum.Enum):
+    """What a jump does, which tells what a solver loses if it does not land on it."""
+
+    GATE = "it is a comparison or decides one, and so may open for only a moment"
+    LOOKUP = "it helps to choose an item of an array, so that no jump foretells the next"
+    STAIR = "it rounds a number for arithmetic"
+    KINK = "only the derivatives jump"
+    EXPONENT = "it makes no choice, but is flat far from an operand of 0"
+    DIVISOR = "it makes no choice, but is steep near a divisor of 0"
 
 
 class Jump(NamedTuple):
@@ -30,13 +49,14 @@ class Jump(NamedTuple):
 
     #: Its place among the program's jumps.
     number: int
+    kind: JumpKind
     #: Whether its operands vary with the time alone, and whether they do so linearly.
     is_timed: bool
     is_linear: bool
-    #: Whether it helps to choose an item of an array, so that no jump foretells the next.
-    is_lookup: bool
-    #: Whether only the derivatives jump.
-    is_kink: bool
+
+    @property
+    def is_choice(self) -> bool:
+        return self.kind not in (JumpKind.EXPONENT, JumpKind.DIVISOR)
 
 
 def at_seam(builder: Builder, kind: tuple[str, ...], value: Value) -> Value:
@@ -46,49 +66,87 @@ def at_seam(builder: Builder, kind: tuple[str, ...], value: Value) -> Value:
 
 
 def find_jumps(
-    program: Program, time: str, state: Collection[str], *, with_kinks: bool
+    program: Program, time: str, state: Collection[str], *, gaps: int, with_kinks: bool
 ) -> tuple[Program, dict[Value, Jump]]:
-    """Gives an equal program, and its jumps by their results. `time` and `state` name slots."""
-    program = drop_dead_code(rewrite(program, _mark_extremes))
-    ops = [op for op in ops_in(*program.body.statements) if op.results]
-    varying, needs = varying_with(program, [time, *state]), needs_of(program.body)
-    needed = reachable(program.body.yields, needs)
-    seams: dict[Value, object] = {op.results[0]: op.attribute for op in ops if op.name == "seam"}
+    """Gives an equal program, and its jumps by their results. `time` and `state` name slots.
 
-    def seam_of(op: Op) -> object:
-        return next(
+    The last so many results are `gaps`, whose signs decide something outside the program.
+    """
+    program = drop_dead_code(rewrite(program, _keep_floats))
+    body, varying = program.body, _varying_with(program, [time, *state])
+    needs = needs_of(body)
+    needed = reachable(body.yields, needs)
+    ops = [op for op in ops_in(*body.statements) if op.results and op.results[0] in needed]
+    seams: dict[Value, object] = {op.results[0]: op.attribute for op in ops if op.name == "seam"}
+    switches: list[Op] = []
+    kinks: list[Op] = []
+    for op in (op for op in ops if _chooses(op, varying)):
+        seam = next(
             (seams[x] for x in op.operands if x in seams), KINK if op.name == "abs" else None
         )
+        if seam != SMOOTH:
+            (kinks if seam else switches).append(op)
 
-    wanted = (None, KINK) if with_kinks else (None,)
-    found = [op for op in ops if _chooses(op, varying) and seam_of(op) in wanted]
-    found = [op for op in found if op.results[0] in needed]
+    def upstream(users: Iterator[Op], *others: Value) -> set[Hashable]:
+        return reachable([*others, *(x for op in users for x in op.operands)], needs)
 
-    # A solver holds each jump, so what a choice depends on says nothing of its users.
-    held = {op.results[0] for op in found}
-    choices = {op.results[0] for op in found if op.name in (*_COMPARISONS, *_ROUNDINGS)}
-    users = defaultdict(list)
-    for value, sources in needs.items():
-        for source in () if value in choices else sources:
-            users[source].append(value)
-    following = reachable(_loads(program, state), users)
-    bending = (op.results[0] for op in ops if op.results[0] not in held and _bends(op, varying))
-    bent = reachable(bending, users) | following
-    accesses = ops_named(program.body, "read", "gather", "scratch_load")
-    indexing = reachable((index for op in accesses for index in op.operands), needs)
+    following, bent = _dependents(program, state, varying, {op.results[0] for op in switches})
+    clamps = [
+        op
+        for op in kinks
+        if EXTREME in map(seams.get, op.operands) and not varying.issuperset(op.operands)
+        if following.isdisjoint(op.operands) and not bent.isdisjoint(op.operands)
+    ]
+    deciding = upstream(chain(switches, clamps), *body.yields[len(body.yields) - gaps :])
+    gating = upstream(op for op in switches if op.name in _COMPARISONS)
+    indexing = upstream(ops_named(body, "read", "gather", "scratch_load"))
+    kinds: dict[Value, JumpKind] = {}
+    for op in (*switches, *(op for op in kinks if op.results[0] in deciding)):
+        is_stair = op.name in (*_ROUNDINGS, "mod", "fmod") and op.results[0] not in gating
+        kind = JumpKind.STAIR if is_stair else JumpKind.GATE
+        kinds[op.results[0]] = JumpKind.LOOKUP if op.results[0] in indexing else kind
+    for op in kinks if with_kinks else clamps:
+        kinds.setdefault(op.results[0], JumpKind.KINK)
+    following, bent = _dependents(program, state, varying, kinds)
+    for op in ops:
+        if op.results[0] in deciding and peak_operand(op, op.operands) in varying:
+            kinds[op.results[0]] = JumpKind.EXPONENT if op.name in _SATURATING else JumpKind.DIVISOR
+    found = (op for op in ops if op.results[0] in kinds)
     return program, {
         op.results[0]: Jump(
             number,
+            kinds[op.results[0]],
             is_timed=following.isdisjoint(op.operands),
             is_linear=bent.isdisjoint(op.operands),
-            is_lookup=op.results[0] in indexing,
-            is_kink=seam_of(op) == KINK,
         )
         for number, op in enumerate(found)
     }
 
 
-def varying_with(program: Program, names: Collection[str]) -> set[Hashable]:
+def peak_operand(op: Op, operands: Sequence[Value]) -> Value | None:
+    """Picks from an operation's operands, or their copies, its exponent or its divisor."""
+    power = op.operands[-1] if op.name == "power" else None
+    if op.name in _SATURATING or (isinstance(power, Const) and power.value < 0):
+        return operands[0]
+    return operands[1] if op.name == "div" else None
+
+
+def _dependents(
+    program: Program, state: Collection[str], varying: Collection[Hashable], held: Collection[Value]
+) -> tuple[set[Hashable], set[Hashable]]:
+    """Gives what follows the state, and what is not linear in time, while some choices are held."""
+    ops = [op for op in ops_in(*program.body.statements) if op.results]
+    fixed = {op.results[0] for op in ops if op.name in (*_COMPARISONS, *_ROUNDINGS)} & {*held}
+    users = defaultdict(list)
+    for value, sources in needs_of(program.body).items():
+        for source in () if value in fixed else sources:
+            users[source].append(value)
+    following = reachable(_loads(program, state), users)
+    bending = (op.results[0] for op in ops if op.results[0] not in held and _bends(op, varying))
+    return following, reachable(bending, users) | following
+
+
+def _varying_with(program: Program, names: Collection[str]) -> set[Hashable]:
     """Gives the floats and arrays that vary smoothly with some slots, while all choices hold."""
     flows = (flow for statement in walk(program.body) for flow in _smooth_flows(statement))
     return downstream(_loads(program, names), flows)
@@ -99,13 +157,16 @@ def _loads(program: Program, names: Collection[str]) -> list[Value]:
     return [op.results[0] for op in loads if op.attribute and op.attribute[0] in names]
 
 
-def _mark_extremes(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:
-    """Marks a choice of the lesser or the greater of two numbers, however it was written."""
-    test = builder.origin(operands[0]) if op.name == "select" else None
-    if not test or test.name not in _COMPARISONS or {*test.operands} != {*operands[1:]}:
+def _keep_floats(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:
+    """Takes a rounded float for what `float(int(x))` gives, so that it can have a mean slope."""
+    integer = builder.origin(operands[0]) if op.name == "convert" else None
+    rounded = integer and integer.name == "convert" and builder.origin(integer.operands[0])
+    if not rounded or rounded.name not in _ROUNDINGS or not op.results[0].type.is_float:
         return None
-    condition = builder.op(test.name, *(at_seam(builder, KINK, x) for x in test.operands))
-    return builder.copy(op, [condition, *operands[1:]])
+    whole = rounded.results[0]
+    if not whole.type.is_float or operands[0].type is not Type.I64:
+        return None
+    return builder.copy(op, [builder.op("add", whole, Const(whole.type, 0.0))])  # no -0.0
 
 
 def _smooth_flows(statement: Statement) -> Iterator[tuple[Hashable, Hashable]]:

@@ -1,7 +1,7 @@
 """Folds constants, shares repeated operations and drops whatever no store or effect needs."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from itertools import compress
 from typing import TypeVar
@@ -9,6 +9,7 @@ from typing import TypeVar
 from hawk.ir import If, Loop, Op, Program, Region, Statement, Value, Var
 from hawk.ir.copier import Copier
 from hawk.ir.dataflow import reachable
+from hawk.ir.nodes import ops_named
 from hawk.ir.operations import OPERATIONS, Category
 
 _V = TypeVar("_V", bound=Value)
@@ -32,6 +33,13 @@ def needs_of(body: Region) -> _Needs:
     needs: _Needs = defaultdict(list)
     _trace(body, needs, ())
     return needs
+
+
+def sources_of(body: Region, values: Iterable[Value]) -> list[set[str]]:
+    """Names the slots that each of some values is made from."""
+    needs, loads = needs_of(body), [*ops_named(body, "load")]
+    made_from = (reachable([value], needs) for value in values)
+    return [{op.attribute[0] for op in loads if op.results[0] in one} for one in made_from]
 
 
 def _purpose(op: Op) -> Hashable:

@@ -9,13 +9,13 @@ from eagle.ode import slots
 from eagle.ode.clock import clock_of, narrow
 from eagle.ode.equations import Equations
 from eagle.ode.functions import Functions
-from eagle.ode.kernel.events import Watcher
-from eagle.ode.kernel.lookout import Lookout
+from eagle.ode.kernel.detector import Detector
+from eagle.ode.kernel.events import EventTracker
 from eagle.ode.kernel.loop import Loop, Run
 from eagle.ode.kernel.problems import Problem, Tolerance
 from eagle.ode.kernel.saving import Log, Saver, Tape
-from eagle.ode.kernel.switches import Switcher
-from eagle.ode.kernel.times import Agenda
+from eagle.ode.kernel.switches import SwitchTracker
+from eagle.ode.kernel.times import ScheduleTracker
 from eagle.ode.methods.control import Limits
 from eagle.ode.methods.protocol import Method
 from eagle.ode.statuses import OUT_OF_STEPS, REACHED
@@ -58,18 +58,18 @@ def entry(
         args = tuple([given[slot.name] for slot in functions.args])
         problem = Problem(method, equations, args, clock, limits, tolerance, t1, max_steps, order)
         kept = {place: Log(given[times], given[states]) for place, (times, states) in logs.items()}
-        watchers = [
-            Watcher(one, peaks, problem, kept.get(one.place), one.number > first_action)
-            for one, peaks in zip(functions.surfaces, equations.peaks, strict=True)
+        trackers = [
+            EventTracker(one, problem, kept.get(one.place), one.number > first_action)
+            for one in functions.surfaces
         ]
-        switcher = Switcher(equations.holding, problem) if equations.holding else None
-        agendas = [
-            Agenda(table, given[scheduled[table.place]], kept[table.place], args)
+        switches = SwitchTracker(equations.holding, problem) if equations.holding else None
+        schedules = [
+            ScheduleTracker(table, given[scheduled[table.place]], kept[table.place], args)
             for table in functions.timetables
         ]
         saver = Saver(given.get("t_eval"), given.get("y"), clock)
-        lookout = Lookout(problem, watchers, switcher)
-        loop = Loop(problem, lookout, agendas, given.get("tstops"), saver, budget, unit, tape)
+        detector = Detector(problem, trackers, switches)
+        loop = Loop(problem, detector, schedules, given.get("tstops"), saver, budget, unit, tape)
         run = loop.solved(t0, y0)
         return _results(loop, run, order > 0 and run.status < 0 <= given[slots.STATUS])
 
@@ -81,24 +81,24 @@ def _results(loop: Loop, run: Run, is_lost: bool) -> Mapping[str, Any]:
     here, problem = run.here, loop.problem
 
     # The end and the last saved times are `here.t`, but have derivatives of their own.
-    def state(t: float) -> Array:
+    def y_at(t: float) -> Array:
         moved: Array = here.y + narrow(t - here.t) * where(isfinite(here.slope), here.slope, 0.0)
         return surrogate(here.y, moved) if problem.order else here.y
 
     t = problem.t1 if run.status == REACHED else here.t
-    y, blank = state(t), nan
+    y, blank = y_at(t), nan
     if is_lost:
         blank = nan * narrow(t + sum(y))
         t, y = surrogate(t, blank), surrogate(y, blank)
-    loop.saver.pad(loop.saver.save(run.upcoming, state, here.t), blank)
+    loop.saver.pad(loop.saver.save(run.upcoming, y_at, here.t), blank)
 
     results = {"t_final": t, "y_final": y, "steps": run.steps, "event": run.event}
     counts = {"attempts": run.attempts} if problem.order else {}
-    for watcher, watch in zip(loop.lookout.watchers, run.memory.watches, strict=True):
-        if watcher.log:
-            watcher.log.pad(watch.fired, blank)
-            counts = {**counts, f"count{watcher.surface.place}": watch.fired}
-    for agenda, cursor in zip(loop.agendas, run.cursors, strict=True):
-        agenda.log.pad(cursor.made, blank)
-        counts = {**counts, f"count{agenda.timetable.place}": cursor.made}
+    for tracker, state in zip(loop.detector.trackers, run.memory.states, strict=True):
+        if tracker.log:
+            tracker.log.pad(state.fired, blank)
+            counts = {**counts, f"count{tracker.surface.place}": state.fired}
+    for schedule, cursor in zip(loop.schedules, run.cursors, strict=True):
+        schedule.log.pad(cursor.made, blank)
+        counts = {**counts, f"count{schedule.timetable.place}": cursor.made}
     return {**results, "status": run.status, **counts}

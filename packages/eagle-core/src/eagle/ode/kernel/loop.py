@@ -11,10 +11,10 @@ from typing import NamedTuple
 from eagle.ode import crossings
 from eagle.ode.clock import narrow
 from eagle.ode.crossings import STRAIGHT, UNCLEAR
-from eagle.ode.kernel.lookout import SWITCH, UNCUT, Cut, Lookout, Memory, View
+from eagle.ode.kernel.detector import SWITCH, UNCUT, Cut, Detector, Memory, View
 from eagle.ode.kernel.problems import Problem
 from eagle.ode.kernel.saving import NextSave, Saver, Tape
-from eagle.ode.kernel.times import Agenda, Cursor, Interval, interval_from, keep_appointment
+from eagle.ode.kernel.times import Cursor, Interval, ScheduleTracker, apply_next, interval_from
 from eagle.ode.methods.control import LEAST_ULPS, SLIVER_ULPS, Control, first_size
 from eagle.ode.methods.steps import Attempt, Point, Step, mean_square, nan_unless_finite
 from eagle.ode.statuses import (
@@ -58,8 +58,8 @@ class Loop(NamedTuple):
     """One sample's problem, with the parts that serve it."""
 
     problem: Problem
-    lookout: Lookout
-    agendas: Sequence[Agenda]
+    detector: Detector
+    schedules: Sequence[ScheduleTracker]
     stops: Array | None
     saver: Saver
     #: The most steps. A derivative may need more than the solve did.
@@ -74,15 +74,15 @@ class Loop(NamedTuple):
         while run.status == RUNNING:
             t = self._target(run)
             run = self._tried(run, t)
-        return self._stopped(run, t) if self.lookout.may_stop() and run.status == STOPPING else run
+        return self._stopped(run, t) if self.detector.may_stop() and run.status == STOPPING else run
 
     def _stopped(self, run: Run, t: float) -> Run:
         """Finds the last event. To make its step again spares the loop from carrying the stages."""
-        lookout, memory = self.lookout, run.memory
+        detector, memory = self.detector, run.memory
         attempt, step = self._step(run, t)
-        view = lookout.look(memory, attempt, step, lookout.gaps(step.end), is_fine=False)
-        cut = lookout.cut(memory, attempt, step, view, lookout.uncut(memory, step.end, view, 0))
-        event = lookout.stopper(cut.memory, cut.cause)
+        view = detector.look(memory, attempt, step, detector.gaps(step.end), is_fine=False)
+        cut = detector.cut(memory, attempt, step, view, detector.uncut(memory, step.end, view, 0))
+        event = detector.stopper(cut.memory, cut.cause)
         return self._moved(run, attempt, step, cut)._replace(status=AT_EVENT, event=event)
 
     def _first(self, t0: float, y0: Array) -> Run:
@@ -93,24 +93,24 @@ class Loop(NamedTuple):
             Interval(t0, t0, t1, t1),
             Control(clock.wide(0.0), narrow(0.0)),
             clock.wide(inf),
-            self.lookout.first(t0),
-            tuple([agenda.first(t0, clock) for agenda in self.agendas]),
+            self.detector.first(t0),
+            tuple([schedule.first(t0, clock) for schedule in self.schedules]),
             self.saver.upcoming(0),
             0,
             -1,
             0,
         )
-        run = self._started(run, keeps_size=False)
+        run = self._started(run, None, keeps_size=False)
         if not isfinite(t0 + nan_unless_finite(y0)) or t1 != t1:
             return run._replace(status=NOT_FINITE)
         return run._replace(status=REACHED) if t0 == t1 else run
 
-    def _started(self, run: Run, *, keeps_size: bool) -> Run:
-        """Starts afresh from where a run is."""
+    def _started(self, run: Run, earlier: Array | None, *, keeps_size: bool) -> Run:
+        """Starts afresh from where a run is, and has come at the slope `earlier`."""
         problem, t, y = self.problem, run.here.t, run.here.y
         scheduled = [cursor.t for cursor in run.cursors]
         interval = interval_from(t, problem.t1, self.stops, scheduled, problem.clock)
-        system = self.lookout.system(run.memory, y)
+        system = self.detector.system(run.memory, y)
         here = problem.method.start(system, t, interval.first, y)
 
         def guess(order: int) -> float:
@@ -119,11 +119,11 @@ class Loop(NamedTuple):
         control = run.control
         if not keeps_size:
             control = problem.method.controller.first(problem.limits, guess, t)
-        memory = self.lookout.restarted(run.memory, here, control.size)
-        is_spoilt = any(watch.gap != watch.gap for watch in memory.watches)
-        is_spoilt |= not isfinite(nan_unless_finite(here.slope))
+        memory = self.detector.restarted(run.memory, here, control.size, earlier)
+        is_invalid = any(state.gap != state.gap for state in memory.states)
+        is_invalid |= not isfinite(nan_unless_finite(here.slope))
         # An action that is due at once may mend that.
-        status = NOT_FINITE if is_spoilt and t != interval.goal else run.status
+        status = NOT_FINITE if is_invalid and t != interval.goal else run.status
         return run._replace(
             status=status, here=here, interval=interval, control=control, memory=memory
         )
@@ -133,7 +133,7 @@ class Loop(NamedTuple):
         clock, t, interval = self.problem.clock, run.here.t, run.interval
         controller = self.problem.method.controller
         end = controller.target(clock, run.control, t, interval.origin, interval.goal)
-        if self.lookout.is_needed() and run.reach < abs(end - t):
+        if self.detector.is_needed() and run.reach < abs(end - t):
             end = stop_gradient(t + clock.way * run.reach)
         return end
 
@@ -142,8 +142,8 @@ class Loop(NamedTuple):
         inside = t if self.stops is None else interval.last if t == interval.goal else t
         is_shortest = abs(t - here.t) <= problem.clock.ulps(_SHORTEST_ULPS, t)
         attempt = Attempt(here, t, inside, narrow(t - here.t), is_shortest)
-        step = problem.method.step(self.lookout.system(run.memory, here.y), attempt)
-        if self.agendas:  # a step of no length needs no slope, but for the derivative of its end
+        step = problem.method.step(self.detector.system(run.memory, here.y), attempt)
+        if self.schedules:  # a step of no length needs no slope, but for the derivative of its end
             y = where(isfinite(step.end.y) | (t != here.t), step.end.y, here.y)
             step = step._replace(end=step.end._replace(y=y))
         return attempt, step
@@ -153,12 +153,12 @@ class Loop(NamedTuple):
         problem, first, last = self.problem, run.here.y, step.end.y
         tolerance = problem.tolerance
         scale = tolerance.scale(first, last)
-        events = [*zip(self.lookout.watchers, run.memory.watches, gaps, strict=True)]
+        events = [*zip(self.detector.trackers, run.memory.states, gaps, strict=True)]
 
         def norm(error: Array) -> float:
             own = size = mean_square(error / scale)
-            for watcher, watch, gap in events:
-                size = max(size, watcher.error(watch, step.end, gap, error, own))
+            for tracker, state, gap in events:
+                size = max(size, tracker.error(state, step.end, gap, error, own))
             if problem.order:
                 # A tangent that should be 0 holds the rounding errors of the others.
                 floor = tolerance.atol * self.unit + sum(crossings.wobble(last, problem.clock.eps))
@@ -169,48 +169,53 @@ class Loop(NamedTuple):
         error = stop_gradient(step.error(norm))
         for gap in gaps:  # NaN could hide an event
             error = error if gap == gap else gap
-        return 0.0 if self.agendas and attempt.t == run.here.t else error
+        return 0.0 if self.schedules and attempt.t == run.here.t else error
 
     def _tried(self, run: Run, t: float) -> Run:
         """Makes one attempt, and whatever follows from it."""
-        problem, lookout, memory = self.problem, self.lookout, run.memory
-        controller, control = problem.method.controller, run.control
+        problem, detector = self.problem, self.detector
         if self.tape:
             y = self.tape.stirred(run.attempts, run.here.y, problem.clock.eps)
             run = run._replace(here=run.here._replace(y=y))
         attempt, step = self._step(run, t)
-        gaps = lookout.gaps(step.end)
-        error = self._error(run, attempt, step, gaps)
+        gaps = detector.gaps(step.end)
+        error, control = self._error(run, attempt, step, gaps), run.control
         if self.tape:
             error = self.tape.passed(run.attempts, error)
             run = run._replace(attempts=run.attempts + 1)
-        run = run._replace(control=controller.adapted(problem.limits, control, attempt, error))
-        view = lookout.look(memory, attempt, step, gaps, error <= 1)
-        run, goes_on = self._judged(run, attempt, view, error <= 1)
+        adapted = problem.method.controller.adapted(problem.limits, control, attempt, error)
+        view = detector.look(run.memory, attempt, step, gaps, error <= 1)
+        run, goes_on = self._judged(run._replace(control=adapted), attempt, view, error <= 1)
 
         run, cut = self._advanced(run, attempt, step, view, goes_on)
-        if goes_on:
-            status = OUT_OF_STEPS if run.steps >= self.budget else RUNNING
-            run = run._replace(status=REACHED if cut.end.t == problem.t1 else status)
         if rarely(self._may_jump(run, cut) and goes_on):
             # A step that is always cut short says little of how long it could be.
-            size = min(run.control.size, _LONGEST_UNUSED * abs(cut.end.t - attempt.start.t))
+            size = min(adapted.size, _LONGEST_UNUSED * abs(cut.end.t - attempt.start.t))
             control = control._replace(size=stop_gradient(max(control.size, size)))
             run = self._jumped(run._replace(control=control), cut)
+        return self._unless_stuck(run, attempt, error)
 
-        may_retry, mode = controller.is_adaptive, memory.mode
-        if lookout.switcher and mode and not error < inf and not mode.is_bypassed:
-            memory = memory._replace(mode=lookout.switcher.spoilt(mode, attempt))
+    def _unless_stuck(self, run: Run, attempt: Attempt, error: float) -> Run:
+        """Ends a run that has no other attempt to make after one with this error."""
+        problem, switches, mode = self.problem, self.detector.switches, run.memory.mode
+        may_retry = problem.method.controller.is_adaptive
+        if (
+            self.detector.may_switch()
+            and switches
+            and mode
+            and not (error < inf or mode.is_bypassed)
+        ):
+            memory = run.memory._replace(mode=switches.after_nan(mode, attempt))
             run, may_retry = run._replace(memory=memory), True
         is_stuck = run.control.size <= problem.clock.ulps(LEAST_ULPS, run.here.t)
         if run.status == RUNNING and (is_stuck or not (may_retry or error <= 1)):
-            run = run._replace(status=STEP_TOO_SMALL if error < inf else NOT_FINITE)
+            return run._replace(status=STEP_TOO_SMALL if error < inf else NOT_FINITE)
         return run
 
     def _judged(self, run: Run, attempt: Attempt, view: View, is_fine: bool) -> tuple[Run, bool]:
         """Tells whether to go on from a step, by what it shows and by whether its error is fine."""
-        lookout, verdict = self.lookout, view.verdict()
-        if not lookout.is_needed():
+        detector, verdict = self.detector, view.verdict()
+        if not detector.is_needed():
             return run, is_fine
         is_unclear = (verdict == UNCLEAR) & (not attempt.is_shortest)
         # A gap that swings much faster than the state must not slip between the nodes.
@@ -221,12 +226,12 @@ class Loop(NamedTuple):
         reach = where(is_fine, where(is_unclear, length / 2, reach), run.reach)
 
         is_clear = is_fine & (not is_unclear)
-        status = where(is_clear & lookout.piles_up(run.memory, view), PILED_UP, RUNNING)
-        status = where(is_clear & lookout.is_stopping(run.memory, view), STOPPING, status)
+        status = where(is_clear & detector.piles_up(run.memory, view), PILED_UP, RUNNING)
+        status = where(is_clear & detector.is_stopping(run.memory, view), STOPPING, status)
         return run._replace(reach=reach, status=status), is_clear & (status == RUNNING)
 
     def _may_jump(self, run: Run, cut: Cut) -> bool:
-        has_goals = self.stops is not None or bool(self.agendas)
+        has_goals = self.stops is not None or bool(self.schedules)
         is_at_goal = has_goals and cut.end.t == run.interval.goal != self.problem.t1
         return cut.cause != UNCUT or is_at_goal
 
@@ -234,10 +239,10 @@ class Loop(NamedTuple):
         self, run: Run, attempt: Attempt, step: Step, view: View, goes_on: bool
     ) -> tuple[Run, Cut]:
         """Moves a run that `goes_on` to the end of a step, or to where that is cut."""
-        lookout = self.lookout
-        cut = lookout.uncut(run.memory, step.end, view, run.steps)
+        detector = self.detector
+        cut = detector.uncut(run.memory, step.end, view, run.steps)
         if rarely(view.crosses() and goes_on):
-            passes = lookout.passed if lookout.is_passive() else lookout.cut
+            passes = detector.passed if detector.is_passive() else detector.cut
             cut = passes(run.memory, attempt, step, view, cut)
         return self._moved(run, attempt, step, cut) if goes_on else run, cut
 
@@ -254,19 +259,26 @@ class Loop(NamedTuple):
             upcoming = self.saver.save(
                 upcoming, lambda time: curve.at(narrow((time - start.t) / span)), t, may_jump
             )
-        steps = run.steps + 1
-        if self.lookout.switcher or self.agendas:  # the way between two jumps at once is no step
-            is_sliver = abs(t - start.t) <= self.problem.clock.ulps(SLIVER_ULPS, t)
-            steps -= is_sliver and cut.cause < 0
-        return run._replace(here=cut.end, memory=cut.memory, upcoming=upcoming, steps=steps)
+        steps, clock = run.steps + 1, self.problem.clock
+        if self.detector.may_switch() or self.schedules:
+            # The way between two jumps at one time is no step.
+            is_sliver = abs(t - start.t) <= clock.ulps(SLIVER_ULPS, t) and cut.cause < 0
+            steps = run.steps if is_sliver else steps
+        status = OUT_OF_STEPS if steps >= self.budget else RUNNING
+        status = (
+            REACHED if t == self.problem.t1 and not self.detector.has_due(cut.memory) else status
+        )
+        return run._replace(
+            status=status, here=cut.end, memory=cut.memory, upcoming=upcoming, steps=steps
+        )
 
     def _jumped(self, run: Run, cut: Cut) -> Run:
         """Makes the action of a cut or of a goal, if it has any, and starts afresh."""
-        lookout, end, cursors = self.lookout, cut.end, run.cursors
-        y = lookout.acted(cut.cause, end.t, end.y)
+        detector, end, cursors = self.detector, cut.end, run.cursors
+        y = detector.acted(cut.cause, end.t, end.y)
         if cut.cause == UNCUT:
-            cursors, y = keep_appointment(self.agendas, cursors, end.t, y)
-        event = lookout.stopper(run.memory, cut.cause)
+            cursors, y = apply_next(self.schedules, cursors, end.t, y)
+        event = detector.stopper(run.memory, cut.cause)
         if not isfinite(nan_unless_finite(y)):
             return run._replace(status=NOT_FINITE, cursors=cursors)
         run = run._replace(here=end._replace(y=y), cursors=cursors)
@@ -275,10 +287,10 @@ class Loop(NamedTuple):
         if run.status != RUNNING:
             return run
 
-        run = self._started(run, keeps_size=cut.cause == SWITCH)
+        run = self._started(run, end.slope, keeps_size=cut.cause == SWITCH)
         here, mode = run.here, run.memory.mode
-        if lookout.switcher and mode and cut.cause == SWITCH:
+        if detector.switches and mode and cut.cause == SWITCH:
             size = run.control.size
-            mode, y = lookout.switcher.judged(mode, cut.bits, end.slope, here, size, run.steps)
+            mode, y = detector.switches.judged(mode, cut.bits, end.slope, here, size, run.steps)
             run = run._replace(here=here._replace(y=y), memory=run.memory._replace(mode=mode))
         return run

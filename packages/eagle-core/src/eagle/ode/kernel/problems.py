@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from eagle.ode.clock import Clock
+from eagle.ode.crossings import wobble
 from eagle.ode.equations import Equations
 from eagle.ode.methods.control import Limits
 from eagle.ode.methods.protocol import Method
@@ -20,6 +21,11 @@ class Tolerance(NamedTuple):
     def scale(self, first: Array, last: Array) -> Array:
         scale: Array = self.atol + self.rtol * maximum(abs(first), abs(last))
         return scale
+
+    def wobble(self, y: Array, eps: float) -> Array:
+        """Gives a sixteenth of a change of the state that rounding or `atol` hides."""
+        change: Array = wobble(abs(y), eps) + wobble(self.atol, 1 / 256)
+        return change
 
     def loosest(self) -> tuple[float, float]:
         """Gives the `rtol` and the `atol` of what is no component, such as an event's gap."""

@@ -8,22 +8,14 @@ from typing import NamedTuple
 
 from eagle.ode import crossings
 from eagle.ode.clock import TIME_EPS, narrow
-from eagle.ode.crossings import Aim, Bracket, Passage
+from eagle.ode.crossings import Aim, Bracket, CurvePoint
 from eagle.ode.holding import ALL, Crossing, Holding, Scan
+from eagle.ode.kernel import crowding
 from eagle.ode.kernel.problems import Problem
 from eagle.ode.methods.steps import Attempt, Curve, Point, Step
-from hawk.generating import surrogate
+from hawk.generating import rarely, surrogate
 from hawk.ir import Array
 from hawk.math import isfinite, nan, stop_gradient, where
-
-# So many switches in a row that chatter or hardly matter make the last one loose.
-_PATIENCE = 8
-# It is worth landing on so many switches, however small they are.
-_FEW = 10_000
-# So many kinks in a row, each far nearer than a step is long, are as good as a curve.
-_DENSE_KINKS = 256
-# A jump is small if it moves the state by no more than so many tolerances until the next one.
-_SMALL = 100
 
 
 class Mode(NamedTuple):
@@ -40,12 +32,12 @@ class Mode(NamedTuple):
     is_bypassed: bool
     #: The time of the last switch, and how near those before it are to being let loose.
     last: float
-    crowding: float
+    score: float
     #: The bits of those that have chattered meanwhile. They go together, as those of `sign` must.
     chattering: int
 
 
-class Switcher(NamedTuple):
+class SwitchTracker(NamedTuple):
     """The switches of one sample."""
 
     holding: Holding
@@ -58,7 +50,7 @@ class Switcher(NamedTuple):
         """Gives what `Equations.slope` takes, for a step from the state `y`."""
         return mode.t, *stop_gradient(y), ALL if mode.is_bypassed else mode.loose
 
-    def spoilt(self, mode: Mode, attempt: Attempt) -> Mode:
+    def after_nan(self, mode: Mode, attempt: Attempt) -> Mode:
         """Gives the mode after an attempt that met NaN. Shorter ones are tried first."""
         start, problem = attempt.start, self.problem
         scale = problem.tolerance.scale(start.y, start.y)
@@ -79,11 +71,14 @@ class Switcher(NamedTuple):
     ) -> Scan:
         problem, clock = self.problem, self.problem.clock
         t = self._time(mode, end.t)
-        wobbled = t + clock.ulps(4, t), end.y + crossings.wobble(end.y, clock.eps)
+        wobble = problem.tolerance.wobble(end.y, clock.eps)
+        # A state that chatters is rough, which must not hold back the steps for another switch.
+        if rarely((mode.loose != 0) & (mode.calm > 0)):
+            wobble = wobble + crossings.wobble(problem.tolerance.scale(end.y, end.y), 1 / 16)
+        wobbled = t + clock.ulps(4, t), end.y + wobble
         points = (mode.t, attempt.start.y), *inside, wobbled, (t, end.y)
         numbers = [x for time, y in points for x in (self._time(mode, time), *y)]
-        atol = problem.tolerance.loosest()[1]
-        found = self.holding.scan(*numbers, mode.loose, atol, clock.eps, *problem.args)
+        found = self.holding.scan(*numbers, mode.loose, clock.eps, *problem.args)
         return Scan(*stop_gradient(found))
 
     def look(self, mode: Mode, attempt: Attempt, step: Step) -> Scan:
@@ -113,7 +108,7 @@ class Switcher(NamedTuple):
         ends, whole = (scan.first, scan.last), crossings.whole_step(self.problem.clock)
         return stop_gradient(crossings.root(margin, ends, whole, resolution, Aim.CHANGE))
 
-    def crossed(
+    def land(
         self, mode: Mode, attempt: Attempt, curve: Curve, bracket: Bracket, scan: Scan
     ) -> tuple[Point, float, int]:
         """Gives a switch's point with the slope before it, the new mode's time, and its bits."""
@@ -123,39 +118,40 @@ class Switcher(NamedTuple):
         t = stop_gradient(start.t if attempt.time_at(bracket.low) == start.t else past)
         if self.holding.is_timed:
             s = stop_gradient((t - start.t) / (attempt.t - start.t))
-        passage = Passage(attempt, curve, s, t)
+        point = CurvePoint(attempt, curve, s, t)
 
         def crossing(t: float, y: Array, made: int) -> Crossing:
             points = mode.t, *stop_gradient(start.y), surrogate(past, t), *y
             return Crossing(*self.holding.crossing(*points, mode.loose, made, *problem.args))
 
-        first = crossing(*passage.at(0.0), 0)
+        first = crossing(*point.at(0.0), 0)
         before = where(isfinite(first.slope), first.slope, start.slope)
-        if problem.order <= self.holding.has_only_kinks:  # no first derivative sees a kink move
-            return Point(t, t, passage.at(0.0)[1], before), past, first.bits
+        # No first derivative sees a kink move.
+        if problem.order < (2 if self.holding.has_only_kinks else 1):
+            return Point(t, t, point.at(0.0)[1], before), past, first.bits
 
         if problem.corrects_rates():
-            passage = passage.with_slope(before)
+            point = point.with_slope(before)
 
-        def shift(passage: Passage, made: int, order: int) -> float:
+        def shift(point: CurvePoint, made: int, order: int) -> float:
             def margin(t: float, y: Array) -> float:
                 return crossing(t, y, made).margin
 
             # A switch that is only grazed has no finite derivative, and as a rule no jump.
-            rate = passage.rate_of(margin)
+            rate = point.rate_of(margin)
             is_met = abs(rate) > (scan.first - scan.last) * 1e-8 if made == 0 else rate != 0
-            found: float = where(is_met, passage.shift(margin, rate, order), 0.0)
+            found: float = where(is_met, point.shift(margin, rate, order), 0.0)
             return found
 
-        moved = shift(passage, 0, problem.order)
-        t, y = passage.at(moved)
+        moved = shift(point, 0, problem.order)
+        t, y = point.at(moved)
         # Other choices that change at the same time have times of their own for a derivative.
         made, lag, found = 0, narrow(0.0), first.changes
         while self.holding.may_tie and found > 1 and made < found:
             made += 1
-            between = crossing(*passage.at(0.0), made)
+            between = crossing(*point.at(0.0), made)
             found = between.changes
-            delay = where(made < found, shift(passage, made, 1) - moved, 0.0)
+            delay = where(made < found, shift(point, made, 1) - moved, 0.0)
             push = stop_gradient(attempt.h * where(isfinite(between.slope), between.slope, 0.0))
             y, lag = y + (delay - lag) * push, delay
         return Point(t, t, y, before), past, first.bits
@@ -163,35 +159,20 @@ class Switcher(NamedTuple):
     def judged(
         self, mode: Mode, bits: int, before: Array, start: Point, size: float, steps: int
     ) -> tuple[Mode, Array]:
-        """Lets a switch loose if there are too many like it. Gives the mode and the state."""
-        problem, clock, t = self.problem, self.problem.clock, stop_gradient(start.t)
-        y, jump = stop_gradient((start.y, abs(start.slope - before)))
-        wait, scale = abs(t - mode.last), problem.tolerance.scale(y, y)
-        effect, remaining = max(jump * narrow(wait) / scale), abs(problem.t1 - t) / wait
-
-        is_lost_in_rounding = any((jump > 0) & (jump * narrow(wait) <= 64 * clock.eps * abs(y)))
-        chatters = wait <= clock.ulps(1024, t) + 1024 * crossings.FINEST * size or (
-            is_lost_in_rounding and wait <= size / 1024 and not bits & self.holding.timed
+        """Lets switches loose if there are too many like them. Gives the mode and the state."""
+        t, y, jump = stop_gradient((start.t, start.y, abs(start.slope - before)))
+        switch = crowding.Switch(
+            self.problem, self.holding, bits, t, y, before, jump, abs(t - mode.last), size
         )
-        # The next item of an array may be any size, and so may a jump that is 0 for now.
-        is_slight = all(jump <= abs(before) / 1024) or effect <= 1 / 4
-        is_stair = is_slight and 0 < effect <= _SMALL and not bits & self.holding.lookups
-        weight = 0.0
-        if bits & self.holding.kinks and wait <= size / 16:
-            weight = 1 / _DENSE_KINKS
-        if chatters or (is_stair and remaining > min(_FEW, problem.max_steps / 2)):
-            weight = 1 / _PATIENCE
-        elif remaining > problem.max_steps - steps:
-            weight += 2 / problem.max_steps
-        crowding = mode.crowding + weight if chatters or effect <= _SMALL else 0.0
-        if crowding < 1:
-            chattering = mode.chattering | bits if chatters else mode.chattering if crowding else 0
-            return mode._replace(last=t, crowding=crowding, chattering=chattering), start.y
+        chatters = switch.chatters()
+        score = switch.scored(mode.score, steps)
+        chattering = mode.chattering | bits if chatters else mode.chattering if score else 0
+        if score < 1:
+            return mode._replace(last=t, score=score, chattering=chattering), start.y
 
-        # It is held again later, and each time after twice as long.
-        calm = 1024 / max(jump / scale) if chatters else 0.0
-        loose = mode.loose | mode.chattering | bits
-        mode = Mode(mode.t, loose, 2 * steps + 32, calm, False, t, narrow(0.0), 0)
+        # They are held again later, and each time after twice as long.
+        calm = switch.calm_step() if chatters else 0.0
+        loose, until = mode.loose | chattering | bits, 2 * steps + 4 * crowding.PATIENCE
+        mode = Mode(mode.t, loose, until, calm, False, t, narrow(0.0), 0)
         # Steps that chatter across a jump have no derivative like that of sliding along it.
-        slides = chatters & (jump * narrow(size) > scale)
-        return mode, surrogate(start.y, start.y * where(slides, nan, 1.0))
+        return mode, surrogate(start.y, start.y * where(chatters & switch.matters(), nan, 1.0))

@@ -50,7 +50,7 @@ class Cursor(NamedTuple):
     made: int
 
 
-class Agenda(NamedTuple):
+class ScheduleTracker(NamedTuple):
     """A schedule of one sample."""
 
     timetable: Timetable
@@ -70,8 +70,8 @@ class Agenda(NamedTuple):
         return Cursor(cursor.place + 1, item(self.times, cursor.place + 1), cursor.made + 1), after
 
 
-def keep_appointment(
-    agendas: Sequence[Agenda], cursors: Sequence[Cursor], t: float, y: Array
+def apply_next(
+    schedules: Sequence[ScheduleTracker], cursors: Sequence[Cursor], t: float, y: Array
 ) -> tuple[tuple[Cursor, ...], Array]:
     """Makes the first action that is due at `t`, if any.
 
@@ -79,10 +79,10 @@ def keep_appointment(
     """
     moved: tuple[Cursor, ...] = ()
     is_done = False
-    for agenda, cursor in zip(agendas, cursors, strict=True):
+    for schedule, cursor in zip(schedules, cursors, strict=True):
         following = cursor
         if cursor.t == t and not is_done:
-            following, y = agenda.acted(cursor, y)
+            following, y = schedule.acted(cursor, y)
             is_done = True
         moved = (*moved, following)
     return moved, y

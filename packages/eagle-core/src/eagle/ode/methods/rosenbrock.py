@@ -65,7 +65,7 @@ class Rosenbrock:
             # its own. The same matrix turns its defect into its error.
             slope = system.slope(attempt.stage_time(_PROBE), curve.at(_PROBE))
             inside = 0.0 if attempt.is_shortest else norm(solve(h * slope - curve.rate(_PROBE)))
-            spoilt = nan_unless_finite(y) + nan_unless_finite(end.slope) + (inside - inside)
-            return max(norm(stages[-1]), inside) + spoilt
+            invalid = nan_unless_finite(y) + nan_unless_finite(end.slope) + (inside - inside)
+            return max(norm(stages[-1]), inside) + invalid
 
         return Step(end, error, lambda: curve, lambda: curve)

@@ -54,10 +54,10 @@ class RungeKutta:
         y, slopes = further((start.slope,), self.stages)
 
         def error(norm: Norm) -> float:
-            spoilt = nan_unless_finite(y)
+            invalid = nan_unless_finite(y)
             if all(len(row) < len(slopes) for row in self.errors):  # none weighs the last slope
-                spoilt += nan_unless_finite(slopes[-1])
-            return _blended([norm(h * weighed(row, slopes)) for row in self.errors]) + spoilt
+                invalid += nan_unless_finite(slopes[-1])
+            return _blended([norm(h * weighed(row, slopes)) for row in self.errors]) + invalid
 
         def curve(y: Array, slopes: Sequence[Array]) -> Curve:
             every, rise = further(slopes, self.extra)[1], y - start.y

@@ -1,7 +1,8 @@
 """Python's arithmetic on single numbers, with NumPy 2's rules for their types."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from hawk.frontend.values.objects import constant, describe, integer_type, is_sc
 from hawk.ir import Const, Type, Value
 from hawk.ir.types import Number
 from hawk.passes.expand import Routines
+from hawk.passes.jumps import EXTREME
 
 PYTHON: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
@@ -97,6 +99,27 @@ class Scalars:
         #: Whether a loop may stay one where copies of it could do more, and whether one has.
         self.rolls_by_choice, self.has_rolled_by_choice = True, False
         self.intervals = Intervals()
+
+    @contextmanager
+    def at_seam(self, kind: tuple[str, ...]) -> Iterator[None]:
+        """Marks the choices that are written meanwhile as making no jump, if a solver asks.
+
+        The slope of a continuous function may jump, so none is marked in a derivative.
+        """
+        outer = self.builder.seam
+        if self.marks_seams and not self.is_differentiated:
+            self.builder.seam = outer or kind
+        try:
+            yield
+        finally:
+            self.builder.seam = outer
+
+    def is_less(self, a: object, b: object) -> Scalar:
+        """Compares two numbers of which the lesser or the greater is chosen."""
+        if not self.marks_seams:
+            return self.compare("lt", a, b)
+        with self.at_seam(EXTREME):
+            return self.compare("lt", a, b)
 
     def kind(self, x: object) -> NumberKind:
         """The kind of a number. Anything else is refused."""
