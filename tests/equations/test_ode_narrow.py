@@ -83,6 +83,7 @@ def test_a_relay_slides_along_its_set_point(method):
 
     solution = solve(relay, (0, 10), [3], (np.linspace(0.35, 2, 400),), method, rtol=1e-3)
     assert_array_equal(solution.status, 0)
+    assert np.median(solution.steps) < 700  # error control alone takes about 550
     assert_allclose(solution.y_final, 1, atol=0.1)
 
 
@@ -94,6 +95,15 @@ def test_a_fine_staircase_has_the_slope_of_its_ramp():
     solution = solve(lagging, (0, 10), [0], args, record=True)
     by_lag = reverse(solution.record, {"y_final": np.ones((1, 3))})["lag"]
     assert_allclose(by_lag, np.exp(-10) - 1, rtol=1e-3)
+
+
+def test_a_finely_rounded_state_has_the_slope_of_the_state():
+    def spring(t, y, stairs):
+        return y[1], -round(stairs * y[0]) / stairs
+
+    solution = solve(spring, (0, 2), [1.0123, 0], ([1e6, 1e9],), record=True)
+    by_start = reverse(solution.record, {"y_final": np.array([[1.0, 1], [0, 0]])})["y0"]
+    assert_allclose(by_start, [2 * np.cos(2), 2 * np.sin(2)], rtol=0.01)
 
 
 def test_a_sample_with_no_seed_adds_no_nan_to_a_shared_gradient():

@@ -11,6 +11,7 @@ of `1 / (x**2 + c)` is flat, but the exponent and the divisor are plain parabola
 """
 
 import enum
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -22,6 +23,7 @@ from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
 from hawk.ir.dataflow import downstream, joins, reachable
 from hawk.ir.nodes import ops_in, ops_named
+from hawk.ir.terms import Term
 from hawk.passes.simplify import drop_dead_code, needs_of
 
 _COMPARISONS, _ROUNDINGS = ("lt", "le"), ("floor", "ceil", "trunc", "rint", "floordiv")
@@ -47,7 +49,7 @@ class JumpKind(enum.Enum):
 class Jump(NamedTuple):
     """One operation that jumps. In a loop it stands for all its instances."""
 
-    #: Its place among the program's jumps.
+    #: Counts the program's jumps. Comparisons of the same two numbers, as in `sign`, share one.
     number: int
     kind: JumpKind
     #: Whether its operands vary with the time alone, and whether they do so linearly.
@@ -111,15 +113,21 @@ def find_jumps(
     for op in ops:
         if op.results[0] in deciding and peak_operand(op, op.operands) in varying:
             kinds[op.results[0]] = JumpKind.EXPONENT if op.name in _SATURATING else JumpKind.DIVISOR
-    found = (op for op in ops if op.results[0] in kinds)
+    numbers: dict[Hashable, int] = {}
+
+    def number(op: Op) -> int:
+        key = frozenset(op.operands) if op.name in _COMPARISONS else op.results[0]
+        return numbers.setdefault(key, len(numbers))
+
     return program, {
         op.results[0]: Jump(
-            number,
+            number(op),
             kinds[op.results[0]],
             is_timed=following.isdisjoint(op.operands),
             is_linear=bent.isdisjoint(op.operands),
         )
-        for number, op in enumerate(found)
+        for op in ops
+        if op.results[0] in kinds
     }
 
 
@@ -158,15 +166,29 @@ def _loads(program: Program, names: Collection[str]) -> list[Value]:
 
 
 def _keep_floats(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:
-    """Takes a rounded float for what `float(int(x))` gives, so that it can have a mean slope."""
-    integer = builder.origin(operands[0]) if op.name == "convert" else None
-    rounded = integer and integer.name == "convert" and builder.origin(integer.operands[0])
-    if not rounded or rounded.name not in _ROUNDINGS or not op.results[0].type.is_float:
+    """Ties `float(int(x))` to the rounded float, so that it can have a mean slope."""
+    if op.name != "convert" or operands[0].type is not Type.I64 or not op.results[0].type.is_float:
         return None
-    whole = rounded.results[0]
-    if not whole.type.is_float or operands[0].type is not Type.I64:
-        return None
-    return builder.copy(op, [builder.op("add", whole, Const(whole.type, 0.0))])  # no -0.0
+
+    def floated(value: Value) -> Value:
+        return builder.op("convert", value, type=op.results[0].type)
+
+    @functools.cache
+    def twin(integer: Value) -> Value | None:
+        """Does in floats the arithmetic that gives an integer, if that starts from a rounding."""
+        made = builder.origin(integer)
+        if made and made.name == "convert":
+            rounded = builder.origin(made.operands[0])
+            is_stair = rounded and rounded.name in _ROUNDINGS and made.operands[0].type.is_float
+            return floated(made.operands[0]) if is_stair else None
+        if not made or made.name not in ("neg", "add", "sub", "mul"):
+            return None
+        if not any(map(twin, made.operands)):
+            return None
+        return builder.op(made.name, *(twin(x) or floated(x) for x in made.operands))
+
+    smooth = twin(operands[0])
+    return smooth and [Term(builder, floated(operands[0])).surrogate(Term(builder, smooth)).value]
 
 
 def _smooth_flows(statement: Statement) -> Iterator[tuple[Hashable, Hashable]]:
