@@ -48,6 +48,16 @@ def test_a_pulse_in_a_flat_stretch_is_taken_whole(f):
     assert_allclose(solve(f, (0, 100), [0], (PLACES,)).y_final, 1, rtol=1e-5)
 
 
+@pytest.mark.parametrize("direction", [1, -1, 0])
+def test_a_sawtooth_crosses_on_each_ramp_and_at_each_drop(direction):
+    phase = np.linspace(1e-6, 0.999, 50)
+    tooth = Event(lambda t, y, phase: y[0] % 1 - phase, direction)
+    solution = solve(lambda t, y, phase: 1, (0, 9.9995), [0], (phase,), events=tooth)
+    rises, drops = np.arange(10)[:, None] + phase, np.arange(1, 10)[:, None] + 0 * phase
+    expected = np.sort(np.vstack([rises] * (direction >= 0) + [drops] * (direction <= 0)), 0)
+    assert_allclose(solution.t_events[0], expected, rtol=1e-12)
+
+
 def test_sunlight_is_taken_on_each_day():
     def light(t, y, shade):
         return max(0.0, math.sin(2 * math.pi * t / 24) - shade)

@@ -185,8 +185,9 @@ def test_friction_that_chatters_holds_the_mass_where_it_stuck():
         (lambda t, y, k: y if t > k else -y, True),
         (lambda t, y, k: sign(y), True),
         (lambda t, y, k: t % k, True),
+        (lambda t, y, k: max(0, np.sin(t)), True),
     ],
-    ids=["smooth", "special", "abs", "min", "interp", "argument", "if", "sign", "remainder"],
+    ids=["smooth", "special", "abs", "min", "interp", "argument", "if", "sign", "mod", "wave"],
 )
 def test_only_an_f_that_jumps_gets_switches(f, jumps):
     functions = translated(f, [], (1,), (1.0,), Type.F64)

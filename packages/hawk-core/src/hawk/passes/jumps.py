@@ -92,13 +92,9 @@ def find_jumps(
     def upstream(users: Iterator[Op], *others: Value) -> set[Hashable]:
         return reachable([*others, *(x for op in users for x in op.operands)], needs)
 
-    following, bent = _dependents(program, state, varying, {op.results[0] for op in switches})
-    clamps = [
-        op
-        for op in kinks
-        if EXTREME in map(seams.get, op.operands) and not varying.issuperset(op.operands)
-        if following.isdisjoint(op.operands) and not bent.isdisjoint(op.operands)
-    ]
+    extremes = (op for op in kinks if EXTREME in map(seams.get, op.operands))
+    clamps = [op for op in extremes if not varying.issuperset(op.operands)]
+    clamps = _of_waves(program, clamps, switches, state, varying)
     deciding = upstream(chain(switches, clamps), *body.yields[len(body.yields) - gaps :])
     gating = upstream(op for op in switches if op.name in _COMPARISONS)
     indexing = upstream(ops_named(body, "read", "gather", "scratch_load"))
@@ -137,6 +133,20 @@ def peak_operand(op: Op, operands: Sequence[Value]) -> Value | None:
     if op.name in _SATURATING or (isinstance(power, Const) and power.value < 0):
         return operands[0]
     return operands[1] if op.name == "div" else None
+
+
+def _of_waves(
+    program: Program,
+    clamps: Sequence[Op],
+    switches: Sequence[Op],
+    state: Collection[str],
+    varying: Collection[Hashable],
+) -> list[Op]:
+    """Picks the clamps of what follows the time alone, and may turn back. A ramp never does."""
+    held = {op.results[0] for op in (*switches, *clamps)}
+    following, bent = _dependents(program, state, varying, held)
+    timed = (op for op in clamps if following.isdisjoint(op.operands))
+    return [op for op in timed if not bent.isdisjoint(op.operands)]
 
 
 def _dependents(
@@ -187,8 +197,9 @@ def _keep_floats(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Va
             return None
         return builder.op(made.name, *(twin(x) or floated(x) for x in made.operands))
 
-    smooth = twin(operands[0])
-    return smooth and [Term(builder, floated(operands[0])).surrogate(Term(builder, smooth)).value]
+    if (smooth := twin(operands[0])) is None:
+        return None
+    return [Term(builder, floated(operands[0])).surrogate(Term(builder, smooth)).value]
 
 
 def _smooth_flows(statement: Statement) -> Iterator[tuple[Hashable, Hashable]]:

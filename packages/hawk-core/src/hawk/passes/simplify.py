@@ -37,9 +37,10 @@ def needs_of(body: Region) -> _Needs:
 
 def sources_of(body: Region, values: Iterable[Value]) -> list[set[str]]:
     """Names the slots that each of some values is made from."""
-    needs, loads = needs_of(body), [*ops_named(body, "load")]
+    needs, loads = needs_of(body), ops_named(body, "load")
+    names = {op.results[0]: str(op.attribute[0]) for op in loads if op.attribute}
     made_from = (reachable([value], needs) for value in values)
-    return [{op.attribute[0] for op in loads if op.results[0] in one} for one in made_from]
+    return [{name for value, name in names.items() if value in one} for one in made_from]
 
 
 def _purpose(op: Op) -> Hashable:

@@ -193,7 +193,7 @@ class Detector(NamedTuple):
                 t, y = tracker.fire(state, point, stops=tracker.stops(state))
                 later = later._replace(fired=state.fired + 1, is_due=False)
                 if first < never:
-                    later = tracker.on_surface(state, t, y, seen.ends.after)
+                    later = tracker.on_surface(state, t, y, seen.ends)
                 if tracker.cuts(state):
                     end, cause = Point(t, t, y, curve.rate(narrow(s)) / attempt.h), place
             states = (*states, later)

@@ -27,6 +27,8 @@ _STRICTEST = 1e4
 _THROUGH = 16
 # An action that leaves less than this share of a crossing's speed has stopped it.
 _STOPPED = 1e-3
+# Rounding leaves at most so many ulps of a gap's change over a step, and at worst one part in this.
+_ROUNDING = 1024
 
 
 class EventState(NamedTuple):
@@ -184,6 +186,9 @@ class EventTracker(NamedTuple):
             is_hasty = is_on and crosses and abs(ends.after) > _THROUGH * state.band
             if is_hasty or shape.is_ragged(noise + rtol * shape.level):
                 verdict = UNCLEAR
+        if self.problem.equations.holding:  # it may cross, and jump back at a switch
+            is_back = ((state.gap < 0) == (ends.after < 0)) & ((ends.last < 0) != (ends.after < 0))
+            verdict = where(is_back & (abs(ends.last) > state.band), UNCLEAR, verdict)
         return verdict
 
     def is_due(self, state: EventState) -> bool:
@@ -254,8 +259,12 @@ class EventTracker(NamedTuple):
         polished: Array = surrogate(where(is_across, better, y), y)
         return polished
 
-    def on_surface(self, state: EventState, t: float, y: Array, after: float) -> EventState:
+    def on_surface(self, state: EventState, t: float, y: Array, ends: Ends) -> EventState:
         """Gives the state of an event that has fired where a step was cut, until its restart."""
-        residue = min(abs(self.gap(t, y)), abs(after - state.gap) / 1024)  # not a jump of the gap
+        gap, change = abs(self.gap(t, y)), abs(ends.after - state.gap)
+        # What is left after a jump across the surface is no rounding error.
+        is_at_switch = (ends.last < 0) == (state.gap < 0)
+        most = change * (_ROUNDING * self.problem.clock.eps if is_at_switch else 1 / _ROUNDING)
+        residue = min(gap, most)
         side = state.gap if self.surface.action else -state.gap
         return EventState(side, 4 * residue + self.problem.clock.tiny, state.fired + 1, False)
