@@ -24,6 +24,7 @@ STRUCTURAL = {
     "level",
     "limited",
     "surrogate",
+    "tangent_error",
     "missing",
     "load",
     "gather",
@@ -48,7 +49,8 @@ def alone(name):
     letters = "xyz"[: len(OPERATIONS[name].rule.operands)]
     lines = [f"input {x}: float" for x in letters] + ["mutable out: float"]
     lines += [f"%{x}: float = load() <{x}[0]>" for x in letters]
-    lines += [f"%r: float = {name}({', '.join(f'%{x}' for x in letters)})", "store out[0] = %r"]
+    call = f"{name}({', '.join(f'%{x}' for x in letters)})" + ' <"kink">' * (name == "seam")
+    lines += [f"%r: float = {call}", "store out[0] = %r"]
     program = parse("program alone {\n" + "\n".join(lines) + "\n}")
     return hawk.Kernel(program, Signature(name, program.slots, (*letters,), {})), letters
 

@@ -17,7 +17,7 @@ def cases() -> list[hawk.testing.Case]:
 
     Examples:
         >>> [case.name for case in cases() if case.name.startswith("ode/")]
-        ['ode/dopri5/f64', 'ode/rosenbrock/f32']
+        ['ode/dopri5/f64', 'ode/rosenbrock/f32', 'ode/actions', 'ode/adjoint']
     """
     topics = simulations, graphs, sums, gradients, equations
     return hawk.testing.cases() + [case for topic in topics for case in topic.cases()]
