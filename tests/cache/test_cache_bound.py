@@ -1,10 +1,12 @@
 """A sweep over a closure's number does not fill the disk."""
 
 import numpy as np
+import pytest
 
 from eagle.ode import solve
 
 
+@pytest.mark.slow
 def test_solves_beside_a_large_constant_table_stay_within_the_bound(tmp_path, monkeypatch):
     monkeypatch.setenv("HAWK_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("HAWK_CACHE_SIZE", "3MB")

@@ -49,7 +49,12 @@ def exact_dosed(y0, k, level):
     return np.array(saved), np.where(is_stopped, t, 2), np.where(is_stopped, level, later[1])
 
 
-@pytest.mark.parametrize("method", ["rk4", "dopri5", "tsit5", "dop853", "rosenbrock"])
+def methods(quick, *others):
+    slow = [pytest.param(other, marks=pytest.mark.slow) for other in others]
+    return pytest.mark.parametrize("method", [quick, *slow])
+
+
+@methods("dopri5", "rk4", "tsit5", "dop853", "rosenbrock")
 def test_every_output_through_a_stop_and_an_event(method):
     given = {"y0": np.array([4.0, 6, 30]), "k": np.array([1.5, 2, 1.2]), "level": np.ones(3)}
     y0, *args = given.values()
@@ -75,7 +80,7 @@ def rich(t, y, k, b: Vector[2], c: Param, rho: Table[Scalar], own: Series[Scalar
     return y[1] + b[0], push - k * np.sin(y[0]) + b[1]
 
 
-@pytest.mark.parametrize("method", ["tsit5", "rosenbrock"])
+@methods("tsit5", "rosenbrock")
 def test_every_kind_of_argument_against_finite_differences(method):
     random = np.random.default_rng(0)
     shapes = {"y0": (2,), "k": (3,), "b": (2, 3), "c": (), "rho": (2,), "own": (2, 3), "t0": (3,)}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-# These two take half a minute each. The manual's page on libraries tries them in the quick run.
-SLOW = "test_with_jax", "test_with_torch"
+# These take up to a minute each. The manual's page on libraries tries them in the quick run.
+SLOW = "test_with_dask", "test_with_jax", "test_with_torch"
 FILES = [
     pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.stem in SLOW))
     for path in sorted(Path(__file__).parent.glob("test_with_*.py"))

@@ -94,12 +94,13 @@ def _eliminate(
 
     Rows are swapped by selection, so every sample does the same work. The last result has each
     column's swaps and factors, for the rows below its pivot. If it `holds_factors`, those have no
-    derivative, and the rounding errors below the pivots are kept.
+    derivative. What is left below the pivots is 0 but for rounding, and has derivatives that a
+    determinant needs. So with either of its options, that is kept.
     """
-    rows, moves = list(a), []
+    rows, moves, keeps_all = list(a), [], moves_zeros or holds_factors
     sign: Any = 1.0
     for k in range(len(rows)):
-        swaps, factors, first = [], [], 0 if holds_factors else k
+        swaps, factors, first = [], [], 0 if keeps_all else k
         # Columns of zeros go to the last two places, where their derivatives come out right.
         for end in [end for end in (len(rows) - 1, len(rows) - 2) if moves_zeros and end > k]:
             is_empty = np.all([row[k] == 0 for row in rows[k:]])
@@ -116,7 +117,7 @@ def _eliminate(
             factor = rows[i][k] * (1 / pivot) if fuses else rows[i][k] / pivot
             factors.append(stop_gradient(factor) if holds_factors else factor)
             rest = _less(rows[i][first:], factors[-1], rows[k][first:], fuses=fuses)
-            rows[i] = rest if holds_factors else np.append(np.zeros(k + 1), rest[1:])
+            rows[i] = rest if keeps_all else np.append(np.zeros(k + 1), rest[1:])
         moves.append((swaps, factors))
     return rows, sign, moves
 
