@@ -175,7 +175,7 @@ def event(**attributes):
         ({"args": ([1, 2, 3],), "y0": np.ones((2, 4))}, ValueError, "'k'"),
         ({"y0": 1.0}, ValueError, r"y0 has the shape \(\)"),
         ({"y0": []}, ValueError, r"y0 has the shape \(0,\)"),
-        ({"y0": np.ones((5000, 2))}, ValueError, "5,000 components.*put them last: y0.T"),
+        ({"y0": np.ones((50_000, 2))}, ValueError, "50,000 components.*put them last: y0.T"),
         ({"y0": [1j, 0]}, hawk.HawkError, "'y0' holds complex numbers"),
         ({"t_span": (0, 1, 2)}, ValueError, r"give the pair \(t0, t1\)"),
         ({"method": "dopri"}, ValueError, "did you mean 'dopri5'"),

@@ -5,10 +5,17 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from eagle.ode import solve
-from eagle.ode.methods import METHODS
+from eagle.ode.methods.tableaux import RODAS5P
 
 #: The order of the step, and of the dense output.
-ORDERS = {"rk4": (4, 3), "dopri5": (5, 4), "tsit5": (5, 4), "dop853": (8, 7), "rosenbrock": (5, 4)}
+ORDERS = {
+    "rk4": (4, 3),
+    "dopri5": (5, 4),
+    "tsit5": (5, 4),
+    "dop853": (8, 7),
+    "rosenbrock": (5, 4),
+    "radau": (5, 3),
+}
 MU = 0.012277471
 
 
@@ -25,15 +32,16 @@ def exact_spiral(t):
     )
 
 
+def rate(errors):
+    coarse, fine = np.linalg.norm(errors, axis=0)
+    return np.log2(coarse / fine)
+
+
 @pytest.mark.parametrize("method", ORDERS)
 def test_the_order_of_convergence_and_that_of_the_dense_output(method):
     def fixed(t1, h):
         loose = {"atol": 1e9, "dt": h, "max_step": h}
         return solve(spiral, (0, t1), [0.5, 0], method=method, t_eval=[0.3 * h], **loose)
-
-    def rate(errors):
-        coarse, fine = np.linalg.norm(errors, axis=0)
-        return np.log2(coarse / fine)
 
     order, dense = ORDERS[method]
     h = np.array([1, 0.5]) / (6 if method == "dop853" else 128)
@@ -42,6 +50,23 @@ def test_the_order_of_convergence_and_that_of_the_dense_output(method):
     assert rate(whole.y_final - exact_spiral(whole.t_final)) == pytest.approx(order, abs=0.3)
     # Within the first step, the error is a local one.
     assert rate(whole.y[:, 0] - exact_spiral(0.3 * h)) == pytest.approx(dense + 1, abs=0.3)
+
+
+def test_the_order_of_vern9():
+    """Its leading errors are so small that they show only in a long run, or hardly at all."""
+    h = np.array([1 / 16, 1 / 32, 1 / 4, 1 / 8])
+    options = {"atol": 1e9, "dt": h, "max_step": h, "t_eval": [0.3 * h]}
+    whole = solve(spiral, (0, 6), [0.5, 0], method="vern9", **options)
+    assert whole.steps.tolist() == (6 / h).tolist()
+    assert rate((whole.y_final - exact_spiral(whole.t_final))[:, :2]) == pytest.approx(9, abs=0.3)
+    assert 9 < rate((whole.y[:, 0] - exact_spiral(0.3 * h))[:, 2:]) < 10
+
+
+def test_the_saved_states_of_vern9_are_within_the_tolerance():
+    tolerances, times = np.array([1e-5, 1e-8, 1e-11, 1e-14]), np.linspace(0, 6, 500)
+    options = {"rtol": tolerances, "atol": np.tile(tolerances, (2, 1)), "t_eval": times}
+    found = solve(spiral, (0, 6), [0.5, 0], method="vern9", **options).y
+    assert (abs(found - exact_spiral(times)[..., None]).max(axis=(0, 1)) < 3 * tolerances).all()
 
 
 def arenstorf(t, y):
@@ -89,7 +114,7 @@ def test_the_error_and_the_steps_are_like_scipys(f):
             assert error < (4 if method != peer else 1.1) * other
 
 
-@pytest.mark.parametrize("method", ["dopri5", "tsit5", "dop853"])
+@pytest.mark.parametrize("method", ["dopri5", "tsit5", "dop853", "vern9"])
 def test_the_arenstorf_orbit_closes(method):
     end = solve(arenstorf, *ORBIT, method=method, rtol=1e-10, atol=1e-10).y_final[:, 0]
     assert abs(end - ORBIT[1]).max() < 4e4 * 1e-10  # SciPy's RK45 is off by 3.3e4 tolerances
@@ -143,17 +168,18 @@ STIFF = {
 }
 
 
+@pytest.mark.parametrize("method", ["rosenbrock", pytest.param("Radau", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("f", STIFF)
-def test_rosenbrock_on_stiff_problems(f):
+def test_stiff_problems(f, method):
     exact = solve_ivp(f, *STIFF[f], "LSODA", rtol=1e-11, atol=1e-13).y[:, -1]
-    ours = solve(f, *STIFF[f], method="rosenbrock")
+    ours = solve(f, *STIFF[f], method=method)
     np.testing.assert_allclose(ours.y_final[:, 0], exact, rtol=1e-5)
     assert ours.steps < 3 * len(solve_ivp(f, *STIFF[f], "BDF", rtol=1e-6, atol=1e-9).t)
 
 
 def test_rosenbrock_pivots_where_the_diagonal_vanishes():
     """With a step of 1 its matrix is 1 / gamma - J, whose corner is then 0."""
-    corner = 1 / METHODS["rosenbrock"].gamma
+    corner = 1 / RODAS5P.gamma
     options = {"method": "rosenbrock", "dt": 1, "atol": 1e9}
     forth = solve(
         lambda t, y: (corner * y[0] - 9 * y[1], 3 * y[0] - 5 * y[1]), (0, 1), [1, 2], **options

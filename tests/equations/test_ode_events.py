@@ -28,7 +28,7 @@ def at_b(t, y, a, b):
     return b - y[0]
 
 
-@pytest.mark.parametrize("method", ["rk4", "dopri5", "tsit5", "dop853", "rosenbrock"])
+@pytest.mark.parametrize("method", ["rk4", "dopri5", "tsit5", "dop853", "vern9", "rosenbrock"])
 def test_a_drop_lands_to_rounding_error_either_way_in_an_endless_span(method):
     height, t1 = np.geomspace(1e-3, 1e3, 40), np.resize([np.inf, -np.inf], 40)
     solution = solve(fall, (0, t1), [height, 0 * height], (10,), method, dt=0.3, until=ground)

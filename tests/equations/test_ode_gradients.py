@@ -54,7 +54,7 @@ def methods(quick, *others):
     return pytest.mark.parametrize("method", [quick, *slow])
 
 
-@methods("dopri5", "rk4", "tsit5", "dop853", "rosenbrock")
+@methods("dopri5", "rk4", "tsit5", "dop853", "vern9", "rosenbrock")
 def test_every_output_through_a_stop_and_an_event(method):
     given = {"y0": np.array([4.0, 6, 30]), "k": np.array([1.5, 2, 1.2]), "level": np.ones(3)}
     y0, *args = given.values()

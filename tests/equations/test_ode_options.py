@@ -68,7 +68,7 @@ def test_the_advice_fits_the_method(method):
     with pytest.warns(RuntimeWarning, match="raise max_steps") as caught:
         solution = solve(pair, (0, 5), [1, 1], (1,), method, dt=1e-3, max_steps=2)
     for text in str(caught[0].message), solution.message:
-        assert ("rosenbrock" in text) == (method == "dopri5")
+        assert ("auto" in text) == (method == "dopri5")
         assert (" dt" in text) == (method == "rk4")
     assert caught[0].filename == __file__
 

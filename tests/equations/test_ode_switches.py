@@ -191,4 +191,4 @@ def test_friction_that_chatters_holds_the_mass_where_it_stuck():
 )
 def test_only_an_f_that_jumps_gets_switches(f, jumps):
     functions = translated(f, [], (1,), (1.0,), Type.F64)
-    assert (equations_of(functions, is_stiff=False, with_kinks=False).holding is not None) == jumps
+    assert (equations_of(functions, None, (), with_kinks=False).holding is not None) == jumps

@@ -7,12 +7,14 @@ gives the method's weight of that tree, where the true solution is t**size / den
 import functools
 import math
 import types
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from eagle.ode.methods import METHODS
-from eagle.ode.methods.steps import Attempt
+from eagle.ode.methods.rounding import Residue
+from eagle.ode.methods.steps import Attempt, Point
 
 #: The order of the step, of each embedded method, and of the dense output.
 ORDERS = {
@@ -20,6 +22,7 @@ ORDERS = {
     "dopri5": (5, [4], 4),
     "tsit5": (5, [4], 4),
     "dop853": (8, [5, 3], 7),
+    "vern9": (9, [8], 8),
     "rosenbrock": (5, [4], 4),
 }
 
@@ -48,17 +51,28 @@ def step_through(forest, method, leaf_is_time):
         y = [t if leaf_is_time else y[0], *y[1:]]
         return np.array([math.prod((y[i] for i in children), start=1.0) for children in places])
 
-    def linearised(t, y):  # at zero, only an only child has a derivative
-        jacobian = np.array(
-            [[children == [i] for i in range(len(y))] for children in places], float
-        )
-        drift = jacobian[:, 0] * leaf_is_time
-        jacobian[:, 0] -= drift
-        return drift, jacobian
+    # At zero, only an only child has a derivative.
+    jacobian = np.array([[one == [i] for i in range(len(forest))] for one in places], float)
+    drift = jacobian[:, 0] * leaf_is_time
+    jacobian[:, 0] -= drift
 
-    system = types.SimpleNamespace(slope=f, linearized=linearised)
-    start = method.start(system, 0.0, 0.0, np.zeros(len(forest)))
-    return method.step(system, Attempt(start, 1.0, 1.0, 1.0, is_shortest=True))
+    def solver(t, y, h):
+        matrix = np.eye(len(y)) / method.gamma - h * jacobian
+        return functools.partial(np.linalg.solve, matrix), False
+
+    system = types.SimpleNamespace(
+        slope=f,
+        solver=solver,
+        drift=lambda t, y: drift,
+        residual=lambda h, slope, rise: h * slope - rise,
+        conserving=lambda rise, y: rise,
+        is_large=lambda stages: False,
+        has_mass=lambda: False,
+    )
+    zeros = np.zeros(len(forest))
+    start = method.start(Point(0.0, 0.0, zeros, f(0.0, zeros)))
+    attempt = Attempt(start, 1.0, 1.0, 1.0, True, Residue(0.0, zeros), False, False)
+    return method.step(system, attempt, None)
 
 
 def test_the_trees_are_all_there():
@@ -71,7 +85,7 @@ def test_the_order_conditions_hold_and_those_of_the_next_order_do_not(name, leaf
     order, embedded, dense = ORDERS[name]
     forest = [tree for size in range(1, order + 2) for tree in trees(size)]
     sizes, densities = (np.array([*map(measure, forest)]) for measure in (size_of, density))
-    step = step_through(forest, METHODS[name], leaf_is_time)
+    step = step_through(forest, METHODS[name][0], leaf_is_time)
 
     def order_of(residues):
         assert not np.any((abs(residues) > 5e-14) & (sizes < sizes[abs(residues) > 1e-7].min()))
@@ -85,3 +99,26 @@ def test_the_order_conditions_hold_and_those_of_the_next_order_do_not(name, leaf
         y, rate = step.curve().at(s), step.curve().rate(s)
         assert order_of(y - s**sizes / densities) == dense
         assert order_of((rate - sizes * s ** (sizes - 1) / densities) / 10) == dense
+
+
+def test_the_conditions_of_vern9_hold_exactly_but_for_the_rounding_of_its_coefficients():
+    """A slip in a last digit would show at a tolerance of 1e-16, but not in float arithmetic."""
+    method = METHODS["vern9"][0]
+    rows = [[*map(Fraction, row)] for row in ((), *method.stages)]
+
+    def weighed(row, values):
+        return sum(a * b for a, b in zip(row, values, strict=False) if a)
+
+    @functools.cache
+    def slopes(tree):
+        return [math.prod(states(child)[i] for child in tree) for i in range(len(rows))]
+
+    @functools.cache
+    def states(tree):
+        return [weighed(row, slopes(tree)) for row in rows]
+
+    estimate = [*map(Fraction, method.errors[0])]
+    for size in range(1, 10):
+        for tree in trees(size):
+            assert abs(states(tree)[-1] - Fraction(1, density(tree))) < 3e-16
+            assert size == 9 or abs(weighed(estimate, slopes(tree))) < 1e-15

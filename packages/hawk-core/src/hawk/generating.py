@@ -3,46 +3,78 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hawk.autodiff.sparsity import column_colours, sparsity
+from hawk.autodiff.tangents import directional
 from hawk.declarations import Generic
 from hawk.definition import Signature
 from hawk.ir import Program, Role, Slot
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
+from hawk.ir.limits import size_of
+from hawk.ir.memory import SMALL
 from hawk.ir.terms import Term
 from hawk.kernels import Kernel
 from hawk.library.fingerprints import fingerprint
 from hawk.library.translation import translate_variadic
-from hawk.math.intrinsics import bitcast, convert, rarely, require, surrogate, tangent_error
-from hawk.math.linear import factored
+from hawk.math.intrinsics import (
+    as_vector,
+    bitcast,
+    convert,
+    flattened,
+    housed,
+    indexable,
+    looped,
+    rarely,
+    require,
+    surrogate,
+    tangent_error,
+    unset,
+    written_out,
+)
 from hawk.math.lookup import insertion_point
 from hawk.passes.inline import inline
 from hawk.passes.jumps import Jump, JumpKind, find_jumps, peak_operand
 from hawk.passes.lockstep import Lockstep
+from hawk.passes.schedule import load_all
 from hawk.passes.simplify import simplify, sources_of
+from hawk.passes.unrolling import unrolled
 
 __all__ = [
+    "SMALL",
     "Builder",
     "Generic",
     "Jump",
     "JumpKind",
     "Lockstep",
     "Term",
+    "as_vector",
     "bitcast",
+    "column_colours",
     "convert",
-    "factored",
+    "directional",
     "find_jumps",
     "fingerprint",
+    "flattened",
+    "housed",
+    "indexable",
     "inline",
     "insertion_point",
     "kernel_from",
     "kernel_of",
+    "load_all",
+    "looped",
     "peak_operand",
     "rarely",
     "require",
     "rewrite",
+    "size_of",
     "sources_of",
+    "sparsity",
     "surrogate",
     "tangent_error",
+    "unrolled",
+    "unset",
+    "written_out",
 ]
 
 

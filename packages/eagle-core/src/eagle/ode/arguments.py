@@ -12,10 +12,10 @@ from hawk.arrays import as_array, is_literal, shape_of
 from hawk.errors import BadValue
 from hawk.ir import Role, Slot, Type
 
-# Each component is a variable of the kernel. Far more of them are likelier to be samples.
-_WIDEST = 1000
-# A stiff step factors a matrix, which takes the cube of this many operations.
-_WIDEST_STIFF = 50
+# More components than this are likelier to be samples.
+_WIDEST = 10_000
+# A stiff step may have to factor a dense matrix, which takes the cube of this many operations.
+_WIDEST_STIFF = 1000
 _NUMBERS = frozenset({float, int, np.float64})
 _Y0, _RTOL = (Slot(name, Role.INPUT, Type.FLOAT, (1,)) for name in ("y0", "rtol"))
 
@@ -53,10 +53,10 @@ def state_shape(y0: Any, method: Method) -> tuple[int, ...]:
             f"{WHO}: y0 has {shape[0]:,} components, and the most is {_WIDEST:,}; if those are "
             f"samples, put them last: {'y0.T' if len(shape) == 2 else 'y0[None]'}"
         )
-    if method.is_stiff and shape[0] > _WIDEST_STIFF:
+    if method.couplings and shape[0] > _WIDEST_STIFF:
         raise BadValue(
-            f"{WHO}: y0 has {shape[0]} components, and the most for a stiff method is "
-            f"{_WIDEST_STIFF}; use an explicit method, or split the system"
+            f"{WHO}: y0 has {shape[0]:,} components, and the most for a stiff method is "
+            f"{_WIDEST_STIFF:,}; use an explicit method, or split the system"
         )
     return tuple(map(int, shape))
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from eagle.ode import checks, slots, statuses
+from eagle.ode.compensation import compensated_samples
 from eagle.ode.series import blank_series, series_output
 from eagle.ode.slots import WHO
 from eagle.ode.solutions import Solution
-from eagle.ode.solvers import Solver, Tangents
+from eagle.ode.solvers import Solver, Tangents, Variant, became_stiff
 from eagle.plans import variants
 from eagle.plans.calls import Progress
 from eagle.plans.inspection import to_numpy
@@ -67,19 +68,26 @@ class Solving(Call):
         return checked._replace(arrays=checked.arrays | changed)
 
     def _vetted(self, arrays: Mapping[str, Array], precision: Type, first: int) -> dict[str, Array]:
-        """Checks the values of the tolerances and the times. Gives the arrays that must change."""
-        checks.require_positive(arrays, "rtol", "atol", "max_step")
+        """Checks the values of the tolerances and the times. Gives arrays to change or add."""
+        least = checks.require_positive(arrays, "rtol", "atol", "max_step")
         if self.dt_name:
             checks.require_positive({self.dt_name: arrays["dt"]}, self.dt_name)
-        return checks.ordered_times(arrays, self._schedules.values(), precision, first)
+        changed = checks.ordered_times(arrays, self._schedules.values(), precision, first)
+        if (marks := compensated_samples(arrays, least, self.solver.methods[0])) is not None:
+            changed[slots.COMPENSATED] = marks
+        return changed
 
     def run(self) -> Outcome:
         solver, needed = self.solver, None
         while True:
-            form = self._form() if needed is None else None
-            job, checked = self._job(form, needed)
+            has_both = solver.needs_both
+            form = self._form(has_both) if needed is None else None
+            job, checked = self._job(form, needed, has_both)
             self.launch(job)
             arrays = job.arguments.arrays
+            if not has_both and became_stiff(arrays):
+                solver.needs_both = True
+                continue
             needed = solver.recorded = self._needed(job)
             rooms = (len(arrays[slots.logs(place)[0]]) for place in solver.places)
             if all(count <= room for count, room in zip(needed, rooms, strict=True)):
@@ -106,30 +114,32 @@ class Solving(Call):
 
         return Finished(self.solver, checked, job.arguments.arrays, lengths)
 
-    def _form(self) -> Hashable | None:
+    def _form(self, has_both: bool) -> Hashable | None:
         """Gives what a spare job must share with this call, if one could serve it."""
         if self.record or self.layers:
             return None
         form = Spares.form_of(self.arguments, self.options)
         guesses = (count for count in self.solver.recorded if count > _USUAL_EVENTS)
-        return form and (form, self.keeps, *guesses)
+        return form and (form, has_both, self.keeps, *guesses)
 
     def _job(
-        self, form: Hashable | None, rooms: Sequence[int] | None
+        self, form: Hashable | None, rooms: Sequence[int] | None, has_both: bool
     ) -> tuple[Job, Checked | None]:
         """Makes the job, with room for so many of each event. A spare one needs no checker."""
         solver = self.solver
         if job := solver.spares.take(form, self.arguments):
             arrays, first = job.arguments.arrays, job.arguments.first_sample
-            for name, array in self._vetted(arrays, job.precision, first).items():
-                arrays[name][...] = array
-            return job, None
+            changed = self._vetted(arrays, job.precision, first)
+            if (slots.COMPENSATED in changed) == (slots.COMPENSATED in arrays):
+                for name, array in changed.items():
+                    arrays[name][...] = array
+                return job, None
         checked = self._checked()
         lengths = self._lengths(checked.arrays, self._rooms(checked) if rooms is None else rooms)
         with out_of_memory(WHO):
             for slot in solver.written():
                 checked.arrays[slot.name] = blank_series(slot, lengths[slot.name], checked)
-        deployment = solver.deployment(checked.precision, 0)
+        deployment = solver.deployment(Variant.of(checked, has_both), 0)
         compiled = deployment.compiled(deployment.program, checked)
         given = solver.signature.slots
         return solver.spares.make(form, compiled, checked, given, self.arguments), checked
@@ -178,7 +188,7 @@ class Solving(Call):
             warnings.warn(
                 f"{WHO}: {np.count_nonzero(status < 0):,} of {len(status):,} samples failed: "
                 f"{statuses.tally(status, failures=True)}; solution.status tells which. "
-                f"{statuses.remedies(status, self.solver.method)}",
+                f"{statuses.remedies(status, self.solver.methods)}",
                 RuntimeWarning,
                 stacklevel=_callers_level(),
             )

@@ -43,11 +43,15 @@ def per_item(slot: Slot, array: Array) -> Array:
     return values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
 
 
-def require_positive(arrays: Mapping[str, Array], *names: str) -> None:
+def require_positive(arrays: Mapping[str, Array], *names: str) -> dict[str, float]:
+    """Refuses a value that is not above 0, and gives the least of each array."""
+    least = {}
     for name in names:
         values = values_of(arrays[name])
-        if values.size and not values.min() > 0:
+        least[name] = values.min(initial=math.inf)
+        if not least[name] > 0:
             raise BadValue(f"{WHO}: {name} is {values[~(values > 0)][0]}; give a number above 0")
+    return least
 
 
 def ordered_times(

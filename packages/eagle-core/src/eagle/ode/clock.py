@@ -3,17 +3,18 @@
 Time is a float64 in either precision, and the state has the kernel's own.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from hawk.generating import convert
-from hawk.ir import Type
+from hawk.ir import Array, Type
 
 TIME_EPS = 2.0**-52
+_T = TypeVar("_T", float, Array)
 
 
-def narrow(x: float) -> float:
-    """Gives a time or a constant the state's precision."""
-    narrowed: float = convert(x, Type.FLOAT)
+def narrow(x: _T) -> _T:
+    """Gives times or constants the state's precision."""
+    narrowed: _T = convert(x, Type.FLOAT)
     return narrowed
 
 

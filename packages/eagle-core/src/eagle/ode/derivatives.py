@@ -16,7 +16,7 @@ from eagle.ode import slots
 from eagle.ode.checks import per_item
 from eagle.ode.refining import RefinedReversal, probes_of
 from eagle.ode.series import blank_series, series_output
-from eagle.ode.solvers import Solver, Tangents
+from eagle.ode.solvers import Solver, Tangents, Variant, became_stiff
 from eagle.plans.forwarding import Forward
 from eagle.plans.recording import JobRecord, Rerun
 from eagle.records import Quantity, Shape
@@ -45,6 +45,9 @@ class Finished:
         self.lengths = {**lengths, slots.TAPE: 0}
         arrays = {name: x for name, x in checked.arrays.items() if name not in lengths}
         arrays[slots.ENDED], arrays[slots.STATUS] = ends["return.t_final"], ends["return.status"]
+        self.variant = Variant.of(checked, became_stiff(ends))
+        if self.variant.has_both:
+            arrays[slots.WAS_STIFF] = ends[slots.BECAME_STIFF]
         arrays[slots.UNIT] = np.broadcast_to(
             np.zeros((), checked.precision.dtype), self.steps.shape
         )
@@ -69,7 +72,7 @@ class Finished:
     ) -> dict[str, object]:
         """Solves with the tangents, and gives those of the outputs."""
         checked = self.checked
-        deployment = self.solver.deployment(checked.precision, len(layers), layers)
+        deployment = self.solver.deployment(self.variant, len(layers), layers)
 
         def blank(slot: Slot) -> Array:
             if slot.axes:
@@ -90,7 +93,7 @@ class Finished:
 
     def record(self, call: Call, layers: Sequence[Tangents]) -> JobRecord:
         checked = self.checked
-        kernel = checked.precision, len(layers) + 1, layers
+        kernel = self.variant, len(layers) + 1, layers
         deployment = self.solver.deployment(*kernel)
         program, outputs = deployment.program, _outputs(deployment.program)
 
@@ -133,6 +136,9 @@ class SolveRecord(JobRecord):
     def _given(self, name: str) -> tuple[Slot, Array]:
         return self._slots[name], self._checked.arrays[name]
 
+    def _forward(self) -> Forward:
+        return super()._forward()._replace(is_hasty=True)
+
     def _beside_tangents(self, dots: Mapping[str, Array]) -> dict[str, Array]:
         given = [(*self._given(name), dot) for name, dot in dots.items()]
         return {slots.UNIT: _size_of(given, self._checked)}
@@ -164,7 +170,7 @@ class SolveRecord(JobRecord):
         program = deployment.once(adjoints.weighed, self._rerun.program, frozenset(bars))
         seeds = {adjoints.bar_of(name): bar for name, bar in bars.items()}
         checked = self._checked._replace(arrays=self._checked.arrays | seeds)
-        forward = Forward(deployment, program, self._who, checked)
+        forward = Forward(deployment, program, self._who, checked, is_hasty=True)
         blocks = forward.jacobians({total: ()}, shapes, self._beside_directions(shapes))
         return {name: blocks[total, name] for name in shapes}
 

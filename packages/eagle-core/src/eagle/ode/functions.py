@@ -21,7 +21,7 @@ from hawk.ir import Role, Slot, Type, ops_named, to_text
 from hawk.math import vec
 from hawk.running import draws
 
-TIME, _STATE = "_t_", "_y"
+TIME, STATE = "_t_", "_y_"
 _MOST_KEPT = 64
 #: The latest translations, by all that they depend on.
 _KEPT: dict[Hashable, "Functions"] = {}
@@ -52,7 +52,7 @@ class Timetable(NamedTuple):
 
 @dataclass(frozen=True)
 class Functions:
-    """Each kernel takes the time, each component of the state, and then the `args`."""
+    """Each kernel takes the time, the state, and then the `args`."""
 
     slope: Kernel = field(compare=False)
     surfaces: tuple[Surface, ...] = field(compare=False)
@@ -99,7 +99,7 @@ def _with_exact_times(functions: Functions, args: Sequence[Any]) -> tuple[Slot, 
     for body in (kernel.program.body for kernel in functions.kernels):
         widened = (op for op in ops_named(body, "convert") if op.results[0].type is Type.F64)
         for names in sources_of(body, (op.operands[0] for op in widened)):
-            timed |= set() if any(name.startswith(_STATE) for name in names) else names
+            timed |= set() if STATE in names else names
     return tuple(
         slot._replace(type=Type.F64)
         if slot.name in timed and slot.type is Type.FLOAT and are_numbers(value)
@@ -174,8 +174,8 @@ class _Translator:
 
     def __init__(self, width: int, args: Sequence[Slot], precision: Type) -> None:
         self.width, self.args = width, tuple(args)
-        self.variables = [Slot(TIME, Role.INPUT, time_type(precision))]
-        self.variables += [SCALAR.slot(f"{_STATE}{i}_") for i in range(width)]
+        time = Slot(TIME, Role.INPUT, time_type(precision))
+        self.variables = time, Slot(STATE, Role.INPUT, Type.FLOAT, (width,))
 
     def functions(self, f: Function, items: list[Listed]) -> Functions:
         slope, count = self._kernel("f", f)
@@ -226,11 +226,11 @@ class _Translator:
         width, must = self.width, f"{what} must be Python that returns a number or a flat sequence"
 
         def call(*values: Any) -> Any:
-            result = function(values[0], vec(*values[1 : width + 1]), *values[width + 1 :])
+            result = function(*values)
             require(result is not None, f"{must}, not None")
             # SciPy lets a single equation return `[-k * y]`, which is 1 by 1.
             require(width == 1 or np.ndim(result) < 2, f"{must}, not one of several axes")
-            return vec([narrow(item) for item in vec(np.ravel(result) if width == 1 else result)])
+            return narrow(vec(np.ravel(result) if width == 1 else result))
 
         name, slots = getattr(function, "__name__", what), [*self.variables, *extra, *self.args]
         try:

@@ -23,7 +23,7 @@ from hawk.generating import (
     kernel_of,
     peak_operand,
 )
-from hawk.ir import TRUE, Array, Const, Loop, Op, Program, Role, Row, Slot, Type, Value, walk
+from hawk.ir import TRUE, Array, Const, Loop, Op, Program, Role, Slot, Type, Value, walk
 
 #: The bits of all the switches. Beyond 63, several share one.
 ALL = -1
@@ -71,8 +71,8 @@ class Holding(NamedTuple):
     may_tie: bool
 
 
-def held(program: Program, width: int, jumps: Mapping[Value, Jump]) -> tuple[Kernel, Holding]:
-    """Gives the slope that holds, and the rest. The program's first results are the slope.
+def held(program: Program, jumps: Mapping[Value, Jump]) -> tuple[Kernel, Holding]:
+    """Gives the slope that holds, and the rest. The program's first result is the slope.
 
     That slope takes a point, the reference, the bits of the loose switches, and the arguments.
     """
@@ -80,8 +80,8 @@ def held(program: Program, width: int, jumps: Mapping[Value, Jump]) -> tuple[Ker
     found = [*choices.values()]
     has_loop = any(isinstance(statement, Loop) for statement in walk(program.body))
     holding = Holding(
-        _Scanner(program, width, jumps).kernel(),
-        _Crosser(program, width, choices).kernel(),
+        _Scanner(program, jumps).kernel(),
+        _Crosser(program, choices).kernel(),
         kinds={kind: _bits(jump for jump in found if jump.kind is kind) for kind in JumpKind},
         timed=_bits(jump for jump in found if jump.is_timed),
         has_choices=bool(found),
@@ -90,7 +90,7 @@ def held(program: Program, width: int, jumps: Mapping[Value, Jump]) -> tuple[Ker
         is_linear=all(jump.is_linear and jump.is_choice for jump in jumps.values()),
         may_tie=has_loop or len(found) > 1,
     )
-    return _Holder(program, width, choices).kernel(), holding
+    return _Holder(program, choices).kernel(), holding
 
 
 def _bits(jumps: Iterable[Jump]) -> int:
@@ -173,17 +173,33 @@ class _Choice:
 class _Writer:
     """Writes a kernel that runs `f` at several points."""
 
-    def __init__(self, program: Program, width: int, jumps: Mapping[Value, Jump]) -> None:
+    def __init__(self, program: Program, jumps: Mapping[Value, Jump]) -> None:
         self.program, self.jumps, self.builder = program, jumps, Builder()
-        self.width, self.variables, self.slots = width, program.slots[: 1 + width], list[Slot]()
+        self.variables, self.slots = program.slots[:2], list[Slot]()
+        self.slope = program.slots_of(Role.RESULT)[0]
+        #: What it returns: each slot, with the values of its rows unless it is in memory.
+        self.results: dict[Slot, Sequence[Value]] = {}
 
     def take(self, name: str, type: Type) -> Term:
         """Adds a slot, and gives its value."""
         self.slots.append(slot := Slot(name, Role.INPUT, type))
         return Term(self.builder, self.builder.op("load", type=type, attribute=slot.rows[0]))
 
-    def point(self, suffix: str) -> dict[Row, Value]:
-        return {s.rows[0]: self.take(s.name + suffix, s.type).value for s in self.variables}
+    def point(self, suffix: str) -> dict[str, Slot]:
+        """Adds the slots of a time and a state, and gives them by the names that they stand for."""
+        added = {slot.name: slot._replace(name=slot.name + suffix) for slot in self.variables}
+        self.slots += added.values()
+        return added
+
+    def returning(self, point: Mapping[str, Slot], name: str) -> dict[str, Slot]:
+        """Gives a point whose slope is the result of this name."""
+        return {**point, self.slope.name: self.slope._replace(name=name)}
+
+    def run(self, lockstep: Lockstep) -> None:
+        """Writes the copies of `f`, and notes the lead's slope if that is a result."""
+        stored = zip(self.program.stores, lockstep.run(self.program), strict=True)
+        if slot := lockstep.lead.slots.get(self.slope.name):
+            self.results[slot] = [value for row, value in stored if row.slot == self.slope.name]
 
     def is_held(self, jump: Jump, loose: Term, choice: _Choice, *points: Sequence[Value]) -> Term:
         is_held = (loose & _bits([jump])).eq(0)
@@ -196,17 +212,15 @@ class _Writer:
         own = Term(self.builder, self.builder.copy(op, operands)[0])
         return where.select(choice.result(operands), own).value
 
-    def finished(self, *results: Sequence[Value]) -> Kernel:
-        """Gives the kernel. A result that is a list is a vector, and several make a tuple."""
-        names = [f"return.{i}" for i in range(len(results))] if results[1:] else ["return"]
-        returned = [
-            Slot(name, Role.RESULT, values[0].type, (len(values),) if type(values) is list else ())
-            for name, values in zip(names, results, strict=True)
-        ]
+    def finished(self, *numbers: Value) -> Kernel:
+        """Gives the kernel, which returns any slope and then these numbers."""
+        results = self.results
+        for number in numbers:
+            results[Slot(f"return.{len(results)}", Role.RESULT, number.type)] = [number]
         args = (s for s in self.program.slots[len(self.variables) :] if s.role is not Role.RESULT)
-        body = self.builder.block.region([value for values in results for value in values])
-        rows = tuple(row for slot in returned for row in slot.rows)
-        return kernel_from(Program(self.program.name, (*self.slots, *args, *returned), body, rows))
+        body = self.builder.block.region([value for values in results.values() for value in values])
+        rows = tuple(row for slot, values in results.items() if values for row in slot.rows)
+        return kernel_from(Program(self.program.name, (*self.slots, *args, *results), body, rows))
 
 
 class _Holder(_Writer):
@@ -215,9 +229,9 @@ class _Holder(_Writer):
     def kernel(self) -> Kernel:
         point, reference = self.point(""), self.point("reference_")
         self.loose = self.take("_loose_", Type.I64)
-        points = reference, point
-        lockstep = Lockstep(self.builder, self.jumps, points, self.meet, [TRUE], has_effects=True)
-        return self.finished(lockstep.run(self.program)[: self.width])
+        points = reference, self.returning(point, "return")
+        self.run(Lockstep(self.builder, self.jumps, points, self.meet, [TRUE], has_effects=True))
+        return self.finished()
 
     def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
         reference, point = operands
@@ -241,9 +255,8 @@ class _Scanner(_Writer):
         self.loose = self.take("_loose_", Type.I64)
         self.eps = self.take("_eps_", Type.FLOAT)
         state = [*[Const(Type.FLOAT, math.inf)] * 3, Const(Type.I64, crossings.STRAIGHT)]
-        lockstep = Lockstep(self.builder, self.jumps, points, self.meet, state)
-        lockstep.run(self.program)
-        return self.finished(*[(value,) for value in lockstep.state])
+        self.run(lockstep := Lockstep(self.builder, self.jumps, points, self.meet, state))
+        return self.finished(*lockstep.state)
 
     def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
         if not jump.is_choice:
@@ -321,9 +334,9 @@ class _Crosser(_Writer):
         start, point = self.point("start_"), self.point("")
         self.loose, self.made = (self.take(name, Type.I64) for name in ("_loose_", "_made_"))
         state = Const(Type.FLOAT, 0), Const(Type.I64, 0), Const(Type.I64, 0)
-        lockstep = Lockstep(self.builder, self.jumps, (start, point, point), self.meet, state)
-        slope = lockstep.run(self.program)[: self.width]
-        return self.finished(slope, *[(value,) for value in lockstep.state])
+        points = start, point, self.returning(point, "return.0")
+        self.run(lockstep := Lockstep(self.builder, self.jumps, points, self.meet, state))
+        return self.finished(*lockstep.state)
 
     def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
         start, old, lead = operands

@@ -11,8 +11,12 @@ BY_EVENT = "t_events", "y_events", "event_counts"
 #: The names that no argument of `f` can have.
 TAKEN = frozenset({*RESULTS, *CONSTANTS, *OPTIONAL, "y0", "max_steps", "y"})
 
+#: Which samples have compensated sums. Only a solve that has some takes it.
+COMPENSATED = ".compensated"
 #: What only a derivative takes: a 0 whose tangent is the others' size, and how the solve ended.
 UNIT, ENDED, STATUS = ".unit", ".ended", ".status"
+#: Whether a sample has changed to the stiff method: what a derivative takes, and a solve gives.
+WAS_STIFF, BECAME_STIFF = ".was_stiff", "return.was_stiff"
 #: The errors of its attempts, and their count.
 TAPE, ATTEMPTS = ".tape", "return.attempts"
 

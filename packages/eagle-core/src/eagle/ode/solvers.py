@@ -1,25 +1,28 @@
 """A solver for one method, one model and one set of arguments, with its kernels and spare jobs."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from eagle.ode import slots
+from eagle.ode.checks import values_of
 from eagle.ode.clock import time_type
 from eagle.ode.equations import equations_of
 from eagle.ode.functions import Functions
 from eagle.ode.kernel.entry import entry
-from eagle.ode.methods import METHODS
+from eagle.ode.mass import Mass
+from eagle.ode.methods import methods_for
 from eagle.plans import variants
 from hawk.generating import kernel_of
-from hawk.ir import Role, Slot, Type
-from hawk.running import Deployment, Settings, Signature, Spares
+from hawk.ir import Array, Role, Slot, Type
+from hawk.running import Checked, Deployment, Settings, Signature, Spares
 
 
 class Recipe(NamedTuple):
     """All that a solver is made of."""
 
     method: str
+    mass: Mass | None
     functions: Functions
     #: The same for a float32 solve, whose time has another type. None if no argument could ask.
     in_float32: Functions | None
@@ -36,18 +39,35 @@ class Tangents(NamedTuple):
     suffix: str
 
 
+class Variant(NamedTuple):
+    """What the samples of a call decide about its kernel."""
+
+    precision: Type
+    #: Whether some samples have compensated sums.
+    compensates: bool
+    #: Whether it has the method that a stiff sample changes to.
+    has_both: bool
+
+    @staticmethod
+    def of(checked: Checked, has_both: bool) -> "Variant":
+        return Variant(checked.precision, slots.COMPENSATED in checked.arrays, has_both)
+
+
 class Solver:
-    """Makes a recipe's kernel for each precision and each order of derivative, at first need."""
+    """Makes a recipe's kernel for each variant and each order of derivative, at first need."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.functions = recipe, recipe.functions
-        self.method, self.settings = METHODS[recipe.method], Settings(recipe.targets)
+        self.methods = methods_for(recipe.method, recipe.mass)
+        self.settings = Settings(recipe.targets)
+        #: Whether a sample has needed the second method, which is not compiled until then.
+        self.needs_both = False
         self.places, self.spares = self.functions.places, Spares()
         self.signature = Signature(slots.WHO, self._arguments(Type.F64), (), {})
         self.slots = {slot.name: slot for slot in self.signature.slots}
         #: The most events at each place that the last call recorded, as a guess for the next.
         self.recorded: tuple[int, ...] = (0,) * len(self.places)
-        self._deployments: dict[tuple[Type, int, bool], Deployment] = {}
+        self._deployments: dict[tuple[Variant, int, bool], Deployment] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return solver_for, (self.recipe,)
@@ -76,13 +96,18 @@ class Solver:
         return found
 
     def deployment(
-        self, precision: Type, order: int, layers: Sequence[Tangents] = (), *, replays: bool = False
+        self,
+        variant: Variant,
+        order: int,
+        layers: Sequence[Tangents] = (),
+        *,
+        replays: bool = False,
     ) -> Deployment:
         """Gives the kernel that has derivatives up to an `order`, and carries some of them.
 
         One that `replays` takes its errors from the tape that another has written.
         """
-        if (key := (precision, order, replays)) not in self._deployments:
+        if (key := (variant, order, replays)) not in self._deployments:
             self._deployments[key] = self._deploy(*key)
         deployment = self._deployments[key]
         for names, suffix in layers:
@@ -92,22 +117,41 @@ class Solver:
             deployment = deployment.once(variants.variant, deployment, *edit)
         return deployment
 
-    def _deploy(self, precision: Type, order: int, replays: bool) -> Deployment:
+    def _deploy(self, variant: Variant, order: int, replays: bool) -> Deployment:
+        precision, compensates, has_both = variant
         functions = self.recipe.in_float32 if precision is Type.F32 else self.functions
         assert functions is not None
         time = time_type(precision)
         every = [*self._arguments(time), *self.written(time)]
+        if compensates:
+            every.append(Slot(slots.COMPENSATED, Role.INPUT, Type.BOOL))
         if order:
             types = {slots.UNIT: Type.FLOAT, slots.ENDED: time, slots.STATUS: Type.I64}
+            types |= {slots.WAS_STIFF: Type.BOOL} if has_both else {}
             every += [Slot(name, Role.INPUT, type) for name, type in types.items()]
             role = Role.SERIES if replays else Role.MUTABLE_SERIES
             every.append(Slot(slots.TAPE, role, Type.I32, axes=1))
-        own, rest, method = every[:3], every[3:], self.method
-        with_kinks = order > 0 and method.controller.is_adaptive
-        equations = equations_of(functions, is_stiff=method.is_stiff, with_kinks=with_kinks)
-        names = [slot.name for slot in rest]
-        function = entry(method, functions, equations, names, precision, order, replays=replays)
+        own, rest, methods = every[:3], every[3:], self.methods[: 2 if has_both else 1]
+        with_kinks = order > 0 and methods[0].controller.is_adaptive
+        couplings, mass = methods[-1].couplings, self.recipe.mass
+        equations = equations_of(functions, mass, couplings, with_kinks=with_kinks)
+        names, may_change = [slot.name for slot in rest], len(self.methods) > 1 and not order
+        function = entry(
+            methods,
+            functions,
+            equations,
+            names,
+            precision,
+            order,
+            replays=replays,
+            may_change=may_change,
+        )
         return Deployment(kernel_of(function, slots.WHO, own, rest, checked=False), self.settings)
+
+
+def became_stiff(arrays: Mapping[str, Array]) -> bool:
+    """Tells from a finished solve's arrays whether some sample has changed its method."""
+    return slots.BECAME_STIFF in arrays and bool(values_of(arrays[slots.BECAME_STIFF]).any())
 
 
 @functools.lru_cache(maxsize=64)

@@ -18,6 +18,7 @@ from eagle.ode.arguments import (
 from eagle.ode.calls import Solving
 from eagle.ode.events import Event, Schedule, listed
 from eagle.ode.functions import translated
+from eagle.ode.mass import Mass
 from eagle.ode.methods import METHODS
 from eagle.ode.slots import WHO
 from eagle.ode.solutions import Solution
@@ -45,7 +46,8 @@ def solve(
     t_span: "Sequence[Any] | Array",
     y0: "ArrayLike | Sequence[Any]",
     args: Sequence[Any] | None = (),
-    method: Literal["dopri5", "tsit5", "dop853", "rosenbrock", "rk4"] | str = "dopri5",
+    method: Literal["dopri5", "tsit5", "dop853", "vern9", "rosenbrock", "radau", "auto", "rk4"]
+    | str = "dopri5",
     rtol: "ArrayLike" = 1e-6,
     atol: "ArrayLike" = 1e-9,
     dt: "ArrayLike | None" = None,
@@ -57,6 +59,7 @@ def solve(
     record: bool = False,
     *,
     events: _AnyEvent | Sequence[_AnyEvent] | None = (),
+    mass: "ArrayLike | None" = None,
     first_step: "ArrayLike | None" = None,
     samples: int | None = None,
     first_sample: int = 0,
@@ -71,7 +74,8 @@ def solve(
         t_span: The pair `(t0, t1)`. Each is a number or `(n,)`.
         y0: The first state: `(W, n)`, or `(W,)` for all the samples.
         args: The further arguments of `f`. Each is a number or `(n,)`, unless `f` annotates it.
-        method: "dopri5", "tsit5", "dop853", "rosenbrock" for stiff problems, or "rk4".
+        method: "dopri5", "tsit5", "dop853", "vern9" or "rk4"; for stiff problems "rosenbrock" or
+            "radau"; or "auto", which changes to a stiff method in each sample that needs one.
         rtol: The relative tolerance: a number, `(W,)` by component, `(n,)` by sample, or
             `(W, n)`. Where `W` is `n`, write `(W, 1)` or `(1, n)`.
         atol: The absolute tolerance: a number, `(W,)` or `(W, n)`.
@@ -85,6 +89,8 @@ def solve(
         record: Whether to keep the arguments, so that `eagle.diff` takes its `record`.
         events: What happens on the way: `Event`s, `Schedule`s, and functions `g(t, y, *args)` with
             SciPy's attributes `terminal` and `direction`.
+        mass: A constant `(W, W)` matrix, to solve `mass @ y' = f` by a stiff method. Where it is
+            singular, the equations are constraints of index 1, and `y0` is moved to meet them.
         first_step: SciPy's name for `dt`.
         samples: The number of samples, where no array gives it.
         first_sample: The number of the first sample, for a shard of a larger ensemble.
@@ -109,7 +115,7 @@ def solve(
     if dt is not None and first_step is not None:
         raise BadType(f"{WHO}: dt and first_step are two names of one option; drop one")
     dt, args = first_step if dt is None else dt, () if args is None else args
-    _require_method(method, dt)
+    _require_method(method, dt, has_mass=mass is not None)
     if not isinstance(args, list | tuple):
         remedy = (
             f"write method={args!r}" if isinstance(args, str) else "give a tuple, as in args=(k,)"
@@ -123,7 +129,7 @@ def solve(
             "Times to save go in t_eval="
         ) from None
     y0, items = stacked(y0), listed(until, events)
-    shape = state_shape(y0, METHODS[method])
+    shape = state_shape(y0, METHODS[method][-1])
     functions = translated(f, items, shape, args, Type.F64)
     times = {name: x for name, x in (("t_eval", t_eval), ("tstops", tstops)) if x is not None}
     scheduled = {slots.times(item.place): item.times for item in items if item.g is None}
@@ -141,7 +147,15 @@ def solve(
     in_float32 = None
     if any(map(may_be_float32, (*given.values(), rtol))):
         in_float32 = translated(f, items, shape, args, Type.F32)
-    recipe = Recipe(method, functions, in_float32, (*times,), False, Settings(targets).targets)
+    recipe = Recipe(
+        method,
+        Mass.of(mass, shape[0]),
+        functions,
+        in_float32,
+        (*times,),
+        False,
+        Settings(targets).targets,
+    )
     options = {"samples": samples, "first_sample": first_sample}
     keeps = [item.keep for item in items if item.place >= 0]
     call = _with_rtol(Solving(solver_for(recipe), given, options, keeps), rtol)
@@ -168,13 +182,15 @@ def _with_rtol(call: Solving, rtol: object) -> Solving:
     return Solving(solver, arguments, call.options, call.keeps)
 
 
-def _require_method(name: object, dt: object) -> None:
+def _require_method(name: object, dt: object, *, has_mass: bool) -> None:
     if not isinstance(name, str) or name not in METHODS:
         # SciPy also takes classes. "rk45" must not be led to the fixed step of "rk4".
         spelt = str(getattr(name, "__name__", name)).upper()
-        hint = suggestion(spelt if spelt in METHODS else str(name), METHODS)
-        if spelt in ("RADAU", "BDF", "LSODA"):
-            hint = "; use 'rosenbrock' for a stiff problem"
+        hint = suggestion(next((m for m in METHODS if m.upper() == spelt), str(name)), METHODS)
+        if spelt == "BDF":
+            hint = "; use 'rosenbrock' or 'radau' for a stiff problem, or 'auto' if it may be one"
         raise BadValue(f"{WHO}: method is {name!r}{hint or '; give one of ' + ', '.join(METHODS)}")
-    if dt is None and not METHODS[name].controller.is_adaptive:
+    if has_mass and not METHODS[name][-1].couplings:
+        raise BadValue(f"{WHO}: {name!r} takes no mass; give method='rosenbrock' or 'radau'")
+    if dt is None and not METHODS[name][0].controller.is_adaptive:
         raise BadValue(f"{WHO}: {name!r} has a fixed step; give it as dt=")

@@ -1,7 +1,7 @@
 """Takes tangents forward through a finished launch: one direction, or all those of a Jacobian."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from eagle.plans.calls import require_memory
 from eagle.records import JACOBIAN, Shape
-from hawk.arrays import transfers
+from hawk.arrays import on_host, transfers
 from hawk.autodiff import tangents
 from hawk.ir import Array, Program
 from hawk.running import Checked, Deployment, Job, run_job
@@ -26,6 +26,8 @@ class Forward(NamedTuple):
     who: str
     checked: Checked
     step: int = 0
+    #: Whether to try the quickest tangents first. Each output must be a sample's own, and no input.
+    is_hasty: bool = False
 
     def run(
         self,
@@ -37,10 +39,8 @@ class Forward(NamedTuple):
     ) -> None:
         """Makes the `dots` of the outputs from those of the inputs."""
         sides = (tuple(sorted(inputs)),), tuple(sorted(outputs))
-        program = self.deployment.once(
-            tangents.tangent, self.program, self.who, *sides, is_signed=is_signed
-        )
-        self._launch(program, {tangents.dot_of(name): dot for name, dot in dots.items()})
+        named = {tangents.dot_of(name): dot for name, dot in dots.items()}
+        self._launch(named, tangents.tangent, *sides, is_signed=is_signed)
 
     def jacobians(
         self, outputs: Mapping[str, Shape], inputs: Mapping[str, Shape], extra: Mapping[str, Array]
@@ -53,9 +53,6 @@ class Forward(NamedTuple):
         dots = self._seeded(outputs, inputs, owners) | {**extra}
         if len(owners) > _MOST_WRITTEN:
             sides = (*inputs, *extra), (*outputs,), len(owners)
-            program = self.deployment.once(
-                tangents.in_all_directions, self.program, self.who, *sides
-            )
             planes = {
                 slot.name: math.prod(slot.shape) for slot in self.program.slots if not slot.axes
             }
@@ -64,16 +61,12 @@ class Forward(NamedTuple):
                 for name, dot in dots.items()
                 if name in planes
             }
-            self._launch(program, {tangents.dot_of(n): dot for n, dot in (dots | flat).items()})
+            named = {tangents.dot_of(name): dot for name, dot in (dots | flat).items()}
+            self._launch(named, tangents.in_all_directions, *sides)
         elif owners:
             directions = tuple((owner, *extra) for owner in owners)
-            program = self.deployment.once(
-                tangents.tangent, self.program, self.who, directions, (*outputs,)
-            )
-            numbers = range(len(owners))
-            self._launch(
-                program, {tangents.dot_of(n, i): dots[n][i] for n in dots for i in numbers}
-            )
+            named = {tangents.dot_of(n, i): dots[n][i] for n in dots for i in range(len(owners))}
+            self._launch(named, tangents.tangent, directions, (*outputs,))
 
         blocks, first = {}, 0
         for name, shape in inputs.items():
@@ -116,6 +109,31 @@ class Forward(NamedTuple):
                 dots[name] = seeds
         return dots
 
-    def _launch(self, program: Program, dots: Mapping[str, Array]) -> None:
+    def _launch(
+        self,
+        dots: Mapping[str, Array],
+        derive: Callable[..., Program],
+        *sides: Hashable,
+        **options: bool,
+    ) -> None:
+        """Runs a derivative of the program. A sample that haste leaves NaN gets the careful one."""
+        deployment = self.deployment
         checked = self.checked._replace(arrays={**self.checked.arrays, **dots})
-        run_job(Job.of(self.deployment.compiled(program, checked), checked), self.step)
+
+        def written(is_hasty: bool) -> list[Array]:
+            program = deployment.once(
+                derive, self.program, self.who, *sides, is_hasty=is_hasty, **options
+            )
+            run_job(Job.of(deployment.compiled(program, checked), checked), self.step)
+            return [dots[slot.name] for slot in program.slots if slot.role.is_written]
+
+        outputs = written(self.is_hasty)
+        if not self.is_hasty:
+            return
+        hasty, is_lost = [*map(on_host, outputs)], np.zeros(checked.samples, bool)
+        for dot in hasty:
+            is_lost |= np.isnan(dot).any(axis=(*range(dot.ndim - 1),))
+        if is_lost.any():
+            hasty = [dot.copy() for dot in hasty]
+            for dot, earlier in zip(written(is_hasty=False), hasty, strict=True):
+                transfers.assign(dot, np.where(is_lost, on_host(dot), earlier))

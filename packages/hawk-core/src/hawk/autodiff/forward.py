@@ -11,6 +11,7 @@ from functools import partial, reduce
 from hawk.autodiff.activity import varied
 from hawk.autodiff.derivatives import Arithmetic, Derivative
 from hawk.autodiff.effects import Recomputer, isolated
+from hawk.autodiff.kinks import with_smooth_squares
 from hawk.autodiff.plateaus import with_plateaus
 from hawk.autodiff.races import racing_reads, with_race_checks
 from hawk.autodiff.refusals import COMPARING_ATOMICS, refuse_atomic, unordered
@@ -33,7 +34,8 @@ def push_forward(program: Program, *requests: Request) -> Program:
     reads must be among the inputs and the outputs, unless nothing varied reaches it.
     """
     inputs = {name for request in requests for name in request.inputs}
-    program = with_plateaus(isolated(program, inputs), inputs)
+    marked = with_smooth_squares if requests[0].is_hasty else with_plateaus
+    program = marked(isolated(program, inputs), inputs)
     forward = _Forward(program, requests, has_effects=False)
     stores, slots = forward.stores(program), [one.slots for one in forward.directions]
     return assembled(requests[0].name, program, slots, forward.builder, stores)
@@ -192,13 +194,16 @@ class _Direction:
                 return arithmetic.loaded(kept, is_signed=self.is_signed)
             case _, Scratch() as array:
                 kept = builder.op(op.name, values[0], type=type, attribute=self.shadows[array])
-                return arithmetic.loaded(kept, is_signed=self.is_signed or not array.slot)
+                return arithmetic.loaded(kept, is_signed=self._is_signed(array))
             case "select", _:
                 flat = arithmetic.flat(given[1:], values[1:3])
                 chosen = map(partial(builder.select, values[0]), flat[:2], flat[2:])
                 return arithmetic.paired([*chosen])[0]
         terms = (arithmetic.chain(op, values, i, d, type) for i, d in enumerate(given) if d)
         return reduce(arithmetic.add, terms, None)
+
+    def _is_signed(self, array: Scratch) -> bool:
+        return self.is_signed or not (array.slot or self.request.is_hasty)
 
     def change(self, op: Op, operands: list[Value]) -> None:
         """Makes in the shadow of an array the change that an effect makes in the array."""
@@ -208,7 +213,7 @@ class _Direction:
             return
         if isinstance(place, Scratch) and place in self.shadows:
             tangent = self.tangents.get(op.operands[1])
-            is_signed = self.is_signed or not place.slot
+            is_signed = self._is_signed(place)
             kept = self.arithmetic.stored(tangent, operands[1].type, is_signed=is_signed)
             builder.effect(op.name, operands[0], kept, attribute=self.shadows[place])
         elif isinstance(place, Element):

@@ -30,6 +30,8 @@ class Request(NamedTuple):
     is_signed: bool = False
     #: The inputs in memory whose gradients are added to what their planes hold.
     summed: Collection[str] = ()
+    #: Whether forward mode may give NaN for 0 times inf on a plateau, or after a work array.
+    is_hasty: bool = False
 
     @property
     def names(self) -> dict[str, str]:

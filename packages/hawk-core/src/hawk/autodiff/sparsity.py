@@ -35,6 +35,8 @@ from hawk.ir.operations import OPERATIONS
 
 #: The most statements that are followed, which take about half a second.
 _MOST_STEPS = 300_000
+#: Stands for a float that is the constant 0.
+_ZERO = -1
 #: Python does these far sooner than NumPy.
 _QUICK: dict[str, Callable[..., Any]] = {
     name: getattr(operator, name) for name in ("add", "sub", "mul", "lt", "le", "eq", "ne")
@@ -48,13 +50,20 @@ class _TooLong(Exception):
 
 
 def sparsity(
-    program: Program, inputs: Mapping[str, int], outputs: Mapping[str, int]
+    program: Program,
+    inputs: Mapping[str, int],
+    outputs: Mapping[str, int],
+    *,
+    patience: int = 1,
+    trusts_zeros: bool = False,
 ) -> Array | None:
     """Tells for each output, as a row, which inputs it may vary with. None if that takes too long.
 
     The mappings give the number of floats in each slot, which is a plane or a series of scalars.
+    It takes up to `patience` times the usual time. If it `trusts_zeros`, a product with a constant
+    0 varies with nothing, though an infinite factor would make it NaN.
     """
-    tracer = _Tracer(inputs, outputs)
+    tracer = _Tracer(inputs, outputs, patience * _MOST_STEPS, trusts_zeros)
     try:
         ends = tracer.region(program.body)
     except _TooLong:
@@ -63,7 +72,8 @@ def sparsity(
         if row.slot in outputs:
             tracer.arrays[row.slot][row.component] = found
     width = sum(inputs.values())
-    rows = [found.to_bytes(width // 8 + 1, "little") for n in outputs for found in tracer.arrays[n]]
+    sets = (max(found, 0) for name in outputs for found in tracer.arrays[name])
+    rows = [found.to_bytes(width // 8 + 1, "little") for found in sets]
     packed = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), width // 8 + 1)
     return np.unpackbits(packed, axis=1, count=width, bitorder="little").view(bool)
 
@@ -90,9 +100,13 @@ def column_colours(pattern: Array) -> Array:
 def _joined(type: Type, options: Iterable[_Known]) -> _Known:
     """Gives what is known of a value that is one of several."""
     if type.is_float:
-        return reduce(operator.or_, options, 0)
+        return reduce(_either, options, _ZERO)
     first, *others = {*options}
     return None if others else first
+
+
+def _either(a: int, b: int) -> int:
+    return b if a == _ZERO else a if b == _ZERO else a | b
 
 
 def _nothing(type: Type) -> _Known:
@@ -109,7 +123,10 @@ def _array_of(op: Op) -> Hashable:
 class _Tracer:
     """Runs a program. `doubt` counts the branches and loops around here that may not run."""
 
-    def __init__(self, inputs: Mapping[str, int], outputs: Mapping[str, int]) -> None:
+    def __init__(
+        self, inputs: Mapping[str, int], outputs: Mapping[str, int], most: int, trusts_zeros: bool
+    ) -> None:
+        self.most, self.zero = most, _ZERO if trusts_zeros else 0
         bits = (1 << column for column in itertools.count())
         self.lengths = {**outputs, **inputs}
         self.arrays: dict[Hashable, list[_Known]] = {n: [0] * k for n, k in outputs.items()}
@@ -121,9 +138,12 @@ class _Tracer:
         self.evaluated = cache(self._evaluated)
 
     def value(self, value: Value) -> _Known:
-        if isinstance(value, Const):
-            return _nothing(value.type) if value.type.is_float or value.undefined else value.value
-        return self.values[value]
+        if not isinstance(value, Const):
+            return self.values[value]
+        return _nothing(value.type) if value.undefined else self._constant(value.type, value.value)
+
+    def _constant(self, type: Type, number: Any) -> _Known:
+        return (0 if number else self.zero) if type.is_float else type.wrap(number)
 
     def region(self, region: Region) -> list[_Known]:
         self._spend(len(region.statements))
@@ -139,7 +159,7 @@ class _Tracer:
 
     def _spend(self, steps: int) -> None:
         self.steps += steps
-        if self.steps > _MOST_STEPS:
+        if self.steps > self.most:
             raise _TooLong
 
     def op(self, op: Op) -> Sequence[_Known]:
@@ -159,9 +179,14 @@ class _Tracer:
                 return operands[1 if operands[0] else 2]
             case "select", _:
                 return _joined(type, operands[1:])
+            case "gather", Constants() as table if operands[0] is not None:
+                item = table.exact(type).take(operands[0], mode="clip").item()
+                return self._constant(type, item)
+            case "mul" | "fma", _ if type.is_float and _ZERO in operands[:2]:
+                return _joined(type, operands[2:])
             case _ if type.is_float:
                 smooth = (value for value in smooth_operands(op) if value.type.is_float)
-                return _joined(type, map(self.value, smooth))
+                return _joined(type, (0, *map(self.value, smooth)))
             case "mode", _:  # a rule varies with no more than its `detach` names
                 return False
             case "most", _:
@@ -170,8 +195,6 @@ class _Tracer:
                 return self.lengths.get(slot)
             case _ if None in operands or any(value.type.is_float for value in op.operands):
                 return None
-            case "gather", Constants() as table:
-                return type.wrap(table.exact(type).take(operands[0], mode="clip").item())
             case name, _ if name in _QUICK:
                 return type.wrap(_QUICK[name](*operands))
             case name, _ if OPERATIONS[name].meaning:

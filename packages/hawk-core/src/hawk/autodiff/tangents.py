@@ -6,6 +6,7 @@ from dataclasses import replace
 from hawk.autodiff.effects import passive_tables
 from hawk.autodiff.forward import push_forward, with_tangents
 from hawk.autodiff.functions.spreading import spread
+from hawk.autodiff.haste import hastened
 from hawk.autodiff.request import Request
 from hawk.autodiff.rules import with_implied_jvps
 from hawk.ir import Const, Element, Op, Program, Role, Row, Scratch, Slot, Type, Value
@@ -28,10 +29,12 @@ def tangent(
     outputs: Collection[str],
     *,
     is_signed: bool = False,
+    is_hasty: bool = False,
 ) -> Program:
     """Gives the program from the tangents of a finished launch's inputs to those of its outputs.
 
-    Each direction names the inputs that it changes. No check is repeated.
+    Each direction names the inputs that it changes. No check is repeated. If it `is_hasty`, the
+    tangents round in the quickest way, and may be NaN where a 0 meets an inf.
     """
     passive = passive_tables(program, {slot for direction in directions for slot in direction})
     requests = []
@@ -39,18 +42,49 @@ def tangent(
         own, made = (
             {n: dot_of(n, number) for n in side if n not in passive} for side in (inputs, outputs)
         )
-        requests.append(Request(f"{name} forward", own, made, checks=False, is_signed=is_signed))
-    return push_forward(program, *requests)
+        request = Request(f"{name} forward", own, made, checks=False, is_signed=is_signed)
+        requests.append(request._replace(is_hasty=is_hasty))
+    program = push_forward(program, *requests)
+    seeds = [seed for request in requests for seed in request.inputs.values()]
+    return hastened(program, seeds) if is_hasty else program
+
+
+def directional(
+    function: Program, inputs: Sequence[str], *, is_signed: bool = False, is_hasty: bool = False
+) -> Program:
+    """Gives the program that returns a tuple: the tangent of a function's result for each input.
+
+    It takes those inputs' tangents after the function's own arguments, and repeats no check.
+    """
+    (result,) = function.slots_of(Role.RESULT)
+    names = [f"return.{number}" for number in range(len(inputs))]
+    requests = (
+        Request(function.name, {x: dot_of(x)}, {result.name: y}, checks=False)._replace(
+            is_signed=is_signed, is_hasty=is_hasty
+        )
+        for x, y in zip(inputs, names, strict=True)
+    )
+    program = push_forward(function, *requests)
+    if is_hasty:
+        program = hastened(program, [*map(dot_of, inputs)])
+    slots = (s._replace(role=Role.RESULT) if s.name in names else s for s in program.slots)
+    return replace(program, slots=(*slots,))
 
 
 def in_all_directions(
-    program: Program, name: str, inputs: Collection[str], outputs: Collection[str], count: int
+    program: Program,
+    name: str,
+    inputs: Collection[str],
+    outputs: Collection[str],
+    count: int,
+    *,
+    is_hasty: bool = False,
 ) -> Program:
     """As `tangent`, with loops over `count` directions, which are the first axis of each tangent.
 
     The tangent of a plane or a param has its items in a row, as a second axis.
     """
-    program = tangent(program, name, [inputs], outputs)
+    program = tangent(program, name, [inputs], outputs, is_hasty=is_hasty)
     names, builder = {*map(dot_of, {*inputs, *outputs})}, Builder()
     dots = {slot.name: slot for slot in program.slots if slot.name in names}
     direction = builder.variable(Type.I64)

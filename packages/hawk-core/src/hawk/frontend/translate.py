@@ -81,7 +81,7 @@ class Translator:
 
         def start() -> Translation:
             translation = self._start(Type.FLOAT, contract=True, checked=checked)
-            translation.scalars.marks_seams = checked
+            translation.scalars.marks_seams, translation.scalars.has_arrays = checked, True
             return translation
 
         try:
@@ -207,7 +207,13 @@ def _program(
             stores |= {row: stored for row, stored in rows if stored is not loads.get(row)}
     every = (*slots, *rest, *(slot for slot, _ in results))
     body = scalars.builder.block.region([*stores.values()])
-    program = simplify(Program(closure.name, every, body, tuple(stores)))
+    program = Program(closure.name, every, body, tuple(stores))
+    if translation.flattened:
+        from hawk.passes.unrolling import with_loops_unrolled
+
+        program = with_loops_unrolled(program, translation.flattened)
+    else:
+        program = simplify(program)
     if heap.of_slots:
         program = to_memory(program, slots_in(program.body, "scratch_load"))
     if (arrays := heap.scratch) or large:

@@ -1,6 +1,7 @@
 """Constant folding, and the algebraic identities that keep every bit of a result."""
 
 import math
+import operator
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -73,6 +74,8 @@ def _fold(name: str, operands: list[Const], type: Type) -> Const | None:
     """Computes an operation on constants, unless its rounding awaits the precision."""
     if type is Type.FLOAT or any(operand.type is Type.FLOAT for operand in operands):
         return None
+    if type.is_integer and name in ("add", "sub", "mul"):  # as in indices; NumPy takes far longer
+        return Const(type, getattr(operator, name)(*(operand.value for operand in operands)))
     arrays = [np.array([operand.value], operand.type.dtype) for operand in operands]
     with np.errstate(all="ignore"):
         return Const(type, OPERATIONS[name].evaluate(arrays, type).item())

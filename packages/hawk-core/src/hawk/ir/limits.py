@@ -5,7 +5,7 @@ import math
 from hawk.errors import IRError
 from hawk.ir.lifetimes import lives_in, most_live
 from hawk.ir.memory import Scratch
-from hawk.ir.nodes import Loop, Op, Program, regions_of, slots_in_memory
+from hawk.ir.nodes import Loop, Op, Program, Statement, regions_of, slots_in_memory, walk
 from hawk.ir.operations import OPERATIONS, Category
 from hawk.ir.values import Const
 
@@ -40,12 +40,11 @@ def require_within_limits(program: Program) -> None:
         region, depth = pending.pop()
         _require(program, depth, MAX_NESTING, "levels of branches and loops", FLATTER)
         for statement in region.statements:
+            size += _size(statement)
             if isinstance(statement, Op):
-                size += _ROUTINE_SIZE if _is_long(statement) else 1
                 if isinstance(statement.attribute, Scratch):
                     scratch.add(statement.attribute)
             else:
-                size += max(1, len(statement.results))
                 inner = depth + (LOOP_LEVELS if isinstance(statement, Loop) else 1)
                 pending += [(own, inner) for own in regions_of(statement)]
     _require(program, size, MAX_SIZE, "operations", SMALLER)
@@ -56,6 +55,17 @@ def require_within_limits(program: Program) -> None:
     if sum(array.size for array in scratch) > MAX_SCRATCH:
         held = most_live(lives_in(program.body))
         _require(program, held, MAX_SCRATCH, "numbers of scratch in use at once", _LEANER)
+
+
+def size_of(program: Program) -> int:
+    """Counts a program's operations, by how long they take to compile."""
+    return sum(map(_size, walk(program.body)))
+
+
+def _size(statement: Statement) -> int:
+    if isinstance(statement, Op):
+        return _ROUTINE_SIZE if _is_long(statement) else 1
+    return max(1, len(statement.results))
 
 
 def _is_long(op: Op) -> bool:

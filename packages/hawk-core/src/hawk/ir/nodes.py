@@ -186,8 +186,12 @@ class Program:
 
 def slots_in(region: Region, *names: str) -> set[str]:
     """Gives the names of the slots on which these operations work."""
-    places = (op.attribute for op in ops_named(region, *names))
-    return {p.slot for p in places if isinstance(p, Row | Element | Scratch) and p.slot is not None}
+    return {slot for op in ops_named(region, *names) if (slot := slot_of(op)) is not None}
+
+
+def slot_of(op: Op) -> str | None:
+    """Gives the name of the slot whose row, item or array an operation accesses, if any."""
+    return op.attribute.slot if isinstance(op.attribute, Row | Element | Scratch) else None
 
 
 def slots_stored(program: Program) -> set[str]:

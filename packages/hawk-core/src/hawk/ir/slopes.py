@@ -38,8 +38,11 @@ def over(x: Term | float, length: Term) -> Term:
     return length.eq(0).select(0, x / length)
 
 
-def of_base(d: Term, x: Term, y: Term, _: Term) -> Term | None:
+def of_base(d: Term, x: Term, y: Term, power: Term) -> Term | None:
     """The rule of `x ** y` for `x`."""
+    if y.constant is not None and y.constant < 0 and y.constant % 1 > 0:
+        # This overflows and underflows only where the slope does. -0.0 has the powers of 0.0.
+        return d * (y * (power / (x + 0.0)))
     if y.constant is not None:
         return None if y.constant == 0 else d * (y * x.power(y.constant - 1))
     # 0**0 is 1 on both sides, so its slope is 0 and not 0 times inf.

@@ -1,24 +1,27 @@
 """The handlers of the functions that exist only in a kernel: atomics, indices and intrinsics."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from functools import partial, reduce
 
 import hawk.math
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import sweeps, tensors
-from hawk.frontend.values.buffers import Shape, View, origins_of, with_origins
+from hawk.frontend.values.buffers import Shape, View, exceeds, origins_of, with_origins
 from hawk.frontend.values.identity import is_value
-from hawk.frontend.values.iteration import RuntimeRange
-from hawk.frontend.values.model import FormatString, Num, NumberKind, Scalar
-from hawk.frontend.values.objects import describe, is_scalar
+from hawk.frontend.values.iteration import LoopedRange, WrittenOut
+from hawk.frontend.values.model import INT, FormatString, Num, NumberKind, Scalar, Tensor
+from hawk.frontend.values.objects import describe, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, float_values, is_constant, leaves, map_leaves
 from hawk.ir import FALSE, Const, Type, Value
+from hawk.ir.memory import SMALL
 from hawk.ir.terms import Term
 from hawk.library.builtins import Handler, each
 from hawk.math import intrinsics
+from hawk.passes.promote import MOST_ITEMS
 from hawk.passes.sortedness import order_of_pair
 
 
@@ -105,8 +108,55 @@ def _as_determinant(scalars: Scalars, value: object, rows: object) -> object:
     return Num(builder.op("surrogate", scalars.lift(value, Type.FLOAT), whole))
 
 
-def _convert(scalars: Scalars, x: Scalar, type: Type) -> Num:
-    return Num(scalars.lift(x, type) if isinstance(x, Num) else Const(type, x))
+def _convert(scalars: Scalars, x: object, type: Type) -> object:
+    def converted(item: Scalar) -> Num:
+        return Num(scalars.lift(item, type) if isinstance(item, Num) else Const(type, item))
+
+    return x if isinstance(x, View) and x.kind.type is type else each(scalars, converted, x)
+
+
+def _unset(scalars: Scalars, *shape: int, type: Type = Type.FLOAT) -> View:
+    array = scalars.heap.new(NumberKind(type), shape, shape)
+    array.store([0] * len(shape), Const(type))  # its life begins here, even outside a loop
+    array.buffers[0].known.clear()
+    return array
+
+
+def _indexable(scalars: Scalars, v: object) -> View:
+    if isinstance(v, View) and not (v.buffers[0].stays_in_memory or exceeds(v.bounds, MOST_ITEMS)):
+        v = v.snapshot()
+    return sweeps.in_memory(scalars, v)
+
+
+def _is_wide(value: object) -> bool:
+    return is_array(value) and math.prod(tensors.shape_of(value)) > SMALL
+
+
+def _as_vector(scalars: Scalars, items: object) -> object:
+    items = sweeps.computed(scalars, items)
+    if not (sweeps.is_large(items) and _is_wide(items)):
+        return Tensor(tensors.items_of(items).flat)
+    return sweeps.in_memory(scalars, items).with_origins(frozenset())
+
+
+def _housed(scalars: Scalars, values: object, homes: object = None) -> object:
+    targets = leaves(homes)
+
+    def moved(value: object) -> object:
+        home = next(targets, None)
+        if not _is_wide(value):
+            return value
+        if not isinstance(home, View):
+            return sweeps.copied(scalars, value).with_origins(frozenset())
+        sweeps.assign(scalars, home, value)
+        return home
+
+    return map_leaves(moved, values)
+
+
+def _looped(scalars: Scalars, *bounds: Scalar, is_flattened: bool = False) -> LoopedRange:
+    start, stop = (scalars.cast(x, INT) for x in (0, *bounds)[-2:])
+    return LoopedRange(start, scalars.heap.integer("sub", stop, start), is_flattened=is_flattened)
 
 
 def _bitcast(scalars: Scalars, x: object, type: Type) -> Num:
@@ -147,6 +197,9 @@ def _atomic_of_one(name: str) -> Handler:
 
 _ATOMICS = "atomic_add", "atomic_exchange", "atomic_max", "atomic_min"
 
+#: These say themselves whether they give an array or a value.
+PLACING = intrinsics.unset, intrinsics.indexable, intrinsics.as_vector
+
 HANDLERS: dict[object, Handler] = {
     **{getattr(hawk.math, name): _atomic_of_one(name) for name in _ATOMICS},
     hawk.math.atomic_cas: lambda scalars, table, index, expected, value: _atomic(
@@ -164,7 +217,15 @@ HANDLERS: dict[object, Handler] = {
         scalars, partial(_surrogate, scalars), value, like
     ),
     intrinsics.tangent_error: _tangent_error,
-    intrinsics.looped: lambda scalars, count: RuntimeRange(0, 1, count, count),
+    intrinsics.looped: _looped,
+    intrinsics.flattened: partial(_looped, is_flattened=True),
+    intrinsics.written_out: lambda scalars, *bounds: WrittenOut(
+        range(*as_python(bounds, "a bound"))
+    ),
+    intrinsics.unset: _unset,
+    intrinsics.housed: _housed,
+    intrinsics.indexable: _indexable,
+    intrinsics.as_vector: _as_vector,
     intrinsics.limited: _limited,
     intrinsics.as_determinant: _as_determinant,
     intrinsics.order: _order,

@@ -199,7 +199,7 @@ def _handle(
         # Only now, since binding takes longer than most handlers do.
         _require_fit(name, inspect.signature(handler), args, named)
         raise
-    if not is_array(result) or function is None or function in arrays.CHOOSING:
+    if not is_array(result) or function in (None, *arrays.CHOOSING, *kernel_only.PLACING):
         return result
     if function in arrays.CREATING:
         return fresh(frame.scalars, result)

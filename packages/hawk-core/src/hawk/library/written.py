@@ -14,7 +14,7 @@ import numpy as np
 
 import hawk.math
 from hawk.frontend.evaluate import calls
-from hawk.frontend.evaluate.frame import Frame, Staged, overriding
+from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.values import sweeps
 from hawk.frontend.values.buffers import View
 from hawk.frontend.values.identity import dissolved, made_from
@@ -111,8 +111,6 @@ def _inline(
     scalars = frame.scalars
     if function.__module__ == lookup.__name__:
         return _look_up(function, frame, args, named)
-    if function is linear.factored and named.get("fuses") and _size(args[0]) > _MOST_ROWS**2:
-        return _Factored(frame, args[0])
     if function.__module__.rpartition(".")[2] not in ("distributions", "draws"):
         args = [as_array(scalars, arg) for arg in args]
         named = {name: as_array(scalars, value) for name, value in named.items()}
@@ -134,21 +132,6 @@ def _inline(
     if isinstance(result, tuple):
         return rebuilt(result, [made_from(scalars, part, operands) for part in result])
     return made_from(scalars, result, operands, by_numpy=function.__module__.endswith(".shaping"))
-
-
-class _Factored(Staged):
-    """What `linear.factored` gives for a large matrix: loops, even in a kernel with no arrays."""
-
-    def __init__(self, frame: Frame, a: object) -> None:
-        self.factors = self._call(frame, "factors_of", [a])
-
-    def evaluate(self, frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> object:
-        return dissolved(self._call(frame, "solve_factored", [*self.factors, *args]))
-
-    @staticmethod
-    def _call(frame: Frame, name: str, args: Sequence[object]) -> Any:
-        with overriding(frame.scalars, has_arrays=True):
-            return calls.inline(frame, on_arrays("factorizations", name), args, {}, is_library=True)
 
 
 def _look_up(

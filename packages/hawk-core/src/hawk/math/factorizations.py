@@ -89,7 +89,7 @@ def _eliminate(lu: Any) -> Any:
     return pivots
 
 
-def factors_of(a: Any, name: str = "solve") -> tuple[Any, Any, Any]:
+def _factors_of(a: Any, name: str) -> tuple[Any, Any, Any]:
     """Gives the factors of a matrix as constants, their replay, and the pivots."""
     whole = square(a, name)
     lu = stop_gradient(whole)
@@ -129,7 +129,7 @@ def _solve_triangle(
     replay_solution(t, like, found, x, is_lower=is_lower, is_unit=is_unit)
 
 
-def solve_factored(lu: Any, like: Any, pivots: Any, b: Any) -> Any:
+def _solve_factored(lu: Any, like: Any, pivots: Any, b: Any) -> Any:
     """Solves by factors which have the derivatives of `like`."""
     x = as_columns(b, len(lu), "solve")
     for k in range(len(lu)):
@@ -146,7 +146,7 @@ def lu_solve(
     size = len(lu)
     require(np.shape(pivots) == (size,), "lu_solve needs the pivots that lu_factor gave")
     if not known(trans, "trans"):
-        return solve_factored(lu, lu, pivots, b)
+        return _solve_factored(lu, lu, pivots, b)
     x = as_columns(b, size, "solve")
     _solve_triangle(lu.T, lu.T, x, is_lower=True)
     _solve_triangle(lu.T, lu.T, x, is_lower=False, is_unit=True)
@@ -156,7 +156,7 @@ def lu_solve(
 
 
 def solve(a: Any, b: Any) -> Any:
-    return solve_factored(*factors_of(a, "solve"), b)
+    return _solve_factored(*_factors_of(a, "solve"), b)
 
 
 def inv(a: Any) -> Any:
@@ -186,7 +186,7 @@ def det(a: Any) -> Any:
 
 
 def slogdet(a: Any) -> Slogdet:
-    diagonal, sign = _pivots_and_sign(*factors_of(a, "slogdet"))
+    diagonal, sign = _pivots_and_sign(*_factors_of(a, "slogdet"))
     return Slogdet(sign * np.prod(np.sign(diagonal)) + 0.0, np.sum(np.log(np.abs(diagonal))))
 
 

@@ -5,8 +5,10 @@
 
 from typing import Any, NoReturn, TypeVar
 
+import numpy as np
+
 from hawk.errors import BadType, BadValue
-from hawk.ir import Type
+from hawk.ir import Array, Type
 from hawk.passes.sortedness import order_of
 
 _T = TypeVar("_T")
@@ -28,7 +30,7 @@ def bitcast(x: object, type: Type) -> Any:
 
 
 def convert(x: object, type: Type) -> Any:
-    """The same number as another type. An integer wraps; a float that does not fit gives 0."""
+    """The same numbers as another type. An integer wraps; a float that does not fit gives 0."""
     only_in_kernels("convert")
 
 
@@ -109,9 +111,45 @@ def is_known(value: object) -> bool:
     return True
 
 
-def looped(count: Any) -> range:
-    """`range(count)`, for a loop that is never unrolled."""
-    return range(count)
+def looped(*bounds: Any) -> range:
+    """A `range` with the step 1, for a loop that is never unrolled."""
+    return range(*bounds)
+
+
+def flattened(*bounds: Any) -> range:
+    """As `looped`, but the IR of the loop is unrolled once its bounds are constants.
+
+    That is far quicker than to translate each iteration, and its arrays may then be registers.
+    """
+    return range(*bounds)
+
+
+def written_out(*bounds: Any) -> range:
+    """`range(*bounds)`, for a loop whose variable must be a constant."""
+    return range(*bounds)
+
+
+def unset(*shape: int, type: Type = Type.FLOAT) -> Any:
+    """An array in memory, whose items must be written before they are read. Nothing clears it."""
+    only_in_kernels("unset")
+
+
+def indexable(v: _T) -> _T:
+    """A vector where a loop can read it. One that could stay in registers does, and is copied."""
+    return v
+
+
+def as_vector(items: Any) -> Array:
+    """Floats that will not change while this is in use, as a value. Many stay where they lie."""
+    return np.asarray(items)
+
+
+def housed(values: _T, homes: _T | None = None) -> _T:
+    """Nested values whose large vectors are copied over those of the `homes`, or else to new ones.
+
+    A loop that carries them then knows where each lies. None may be read from another's home.
+    """
+    return values
 
 
 def as_determinant(value: Any, rows: object) -> Any:

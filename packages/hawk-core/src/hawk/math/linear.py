@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -88,7 +87,7 @@ def _swapped(row: Array, i: int, j: int, condition: Any) -> Array:
 
 
 def _eliminate(
-    a: Array, *, moves_zeros: bool = False, holds_factors: bool = False, fuses: bool = False
+    a: Array, *, moves_zeros: bool = False, holds_factors: bool = False
 ) -> tuple[list[Array], Any, list[tuple[list[Any], list[Any]]]]:
     """The rows of `a` made upper triangular with partial pivoting, and the sign of their order.
 
@@ -114,44 +113,21 @@ def _eliminate(
         # Below a zero pivot all is zero already, and the determinant must come out as 0.
         pivot = np.where(rows[k][k] == 0, 1.0, rows[k][k])
         for i in range(k + 1, len(rows)):
-            factor = rows[i][k] * (1 / pivot) if fuses else rows[i][k] / pivot
+            factor = rows[i][k] / pivot
             factors.append(stop_gradient(factor) if holds_factors else factor)
-            rest = _less(rows[i][first:], factors[-1], rows[k][first:], fuses=fuses)
+            rest = _less(rows[i][first:], factors[-1], rows[k][first:])
             rows[i] = rest if keeps_all else np.append(np.zeros(k + 1), rest[1:])
         moves.append((swaps, factors))
     return rows, sign, moves
 
 
-def _less(row: Any, factor: Any, other: Any, *, fuses: bool) -> Any:
+def _less(row: Any, factor: Any, other: Any) -> Any:
     """Takes a multiple of another row from a row.
 
     An fma leaves a residue where the two are multiples, so a singular matrix gets a finite answer.
     """
-    multiple = None if fuses else factor * other
-    return row - factor * other if fuses else row - multiple
-
-
-def factored(a: Array, *, fuses: bool = False) -> Callable[[Any], Any]:
-    """Eliminates once, and gives the function that solves with that for a vector or a matrix.
-
-    If it `fuses`, it rounds in the fastest way, and may not notice that `a` is singular.
-    """
-    rows, _, moves = _eliminate(a, fuses=fuses)
-
-    def solved(b: Any) -> Any:
-        x = list(b)
-        for k, (swaps, factors) in enumerate(moves):
-            for i, swap in enumerate(swaps, k + 1):
-                x[k], x[i] = np.where(swap, x[i], x[k]), np.where(swap, x[k], x[i])
-            for i, factor in enumerate(factors, k + 1):
-                x[i] = _less(x[i], factor, x[k], fuses=fuses)
-        for k in reversed(range(len(x))):
-            x[k] = x[k] * (1 / rows[k][k]) if fuses else x[k] / rows[k][k]
-            for i in range(k):
-                x[i] = x[i] - rows[i][k] * x[k]
-        return np.reshape(x, np.shape(b))
-
-    return solved
+    multiple = factor * other
+    return row - multiple
 
 
 def det(a: Numbers) -> float:
@@ -210,8 +186,18 @@ def solve(a: Numbers, b: Numbers) -> Floats:
     size, shape = len(_square(a, "solve")), np.shape(b)
     fits = len(shape) in (1, 2) and shape[0] == size
     require(fits, f"solve needs a vector of {size}, or {size} rows, not the shape {shape}")
-    x: Floats = factored(np.asarray(a, float))(np.asarray(b, float))
-    return x
+    (rows, _, moves), x = _eliminate(np.asarray(a, float)), list(np.asarray(b, float))
+    for k, (swaps, factors) in enumerate(moves):
+        for i, swap in enumerate(swaps, k + 1):
+            x[k], x[i] = np.where(swap, x[i], x[k]), np.where(swap, x[k], x[i])
+        for i, factor in enumerate(factors, k + 1):
+            x[i] = _less(x[i], factor, x[k])
+    for k in reversed(range(size)):
+        x[k] = x[k] / rows[k][k]
+        for i in range(k):
+            x[i] = x[i] - rows[i][k] * x[k]
+    solution: Floats = np.reshape(x, shape)
+    return solution
 
 
 def inv(a: Numbers) -> Floats:

@@ -18,11 +18,11 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from hawk.ir import Const, Op, Program, Scratch, Statement, Type, Value, walk
+from hawk.ir import Const, Op, Program, Role, Scratch, Statement, Type, Value, walk
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
 from hawk.ir.dataflow import downstream, joins, reachable
-from hawk.ir.nodes import ops_in, ops_named
+from hawk.ir.nodes import ops_in, ops_named, slot_of
 from hawk.ir.terms import Term
 from hawk.passes.simplify import drop_dead_code, needs_of
 
@@ -77,7 +77,7 @@ def find_jumps(
     program = drop_dead_code(rewrite(program, _keep_floats))
     body, varying = program.body, _varying_with(program, [time, *state])
     needs = needs_of(body)
-    needed = reachable(body.yields, needs)
+    needed = reachable([*body.yields, *(s.array for s in program.slots_of(Role.RESULT))], needs)
     ops = [op for op in ops_in(*body.statements) if op.results and op.results[0] in needed]
     seams: dict[Value, object] = {op.results[0]: op.attribute for op in ops if op.name == "seam"}
     switches: list[Op] = []
@@ -171,8 +171,8 @@ def _varying_with(program: Program, names: Collection[str]) -> set[Hashable]:
 
 
 def _loads(program: Program, names: Collection[str]) -> list[Value]:
-    loads = ops_named(program.body, "load")
-    return [op.results[0] for op in loads if op.attribute and op.attribute[0] in names]
+    loads = ops_named(program.body, "load", "scratch_load")
+    return [op.results[0] for op in loads if slot_of(op) in names]
 
 
 def _keep_floats(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:

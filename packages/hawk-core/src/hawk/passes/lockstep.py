@@ -5,7 +5,7 @@ One copy can so take its choices from another, however many a loop makes, with n
 
 from collections.abc import Callable, Mapping, Sequence
 
-from hawk.ir import If, Loop, Op, Program, Region, Row, Scratch, Statement, Value
+from hawk.ir import If, Loop, Op, Program, Region, Row, Scratch, Slot, Statement, Value
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import ops_in
@@ -20,7 +20,9 @@ Meeting = Callable[
 
 
 class Lockstep:
-    """Copies a program once for each of the `points`, which give some rows their values.
+    """Copies a program once for each of the `points`, which give some planes other slots.
+
+    A result in memory is stored only by the copies that have a slot for it.
 
     A branch or a loop with a jump inside goes the way of the last copy, which is the lead. A
     `state` is threaded through the meetings. If it `has_effects`, the lead prints, and checks
@@ -31,14 +33,14 @@ class Lockstep:
         self,
         builder: Builder,
         jumps: Mapping[Value, Jump],
-        points: Sequence[Mapping[Row, Value]],
+        points: Sequence[Mapping[str, Slot]],
         meeting: Meeting,
         state: Sequence[Value],
         *,
         has_effects: bool = False,
     ) -> None:
         self.builder, self.jumps, self.meeting, self.state = builder, jumps, meeting, state
-        self.copies = [_Copy(builder, rows, number) for number, rows in enumerate(points)]
+        self.copies = [_Copy(builder, slots, number) for number, slots in enumerate(points)]
         self.lead, self.has_effects = self.copies[-1], has_effects
 
     def run(self, program: Program) -> list[Value]:
@@ -113,17 +115,21 @@ class Lockstep:
 class _Copy(Copier):
     """One copy, with work arrays of its own."""
 
-    def __init__(self, builder: Builder, rows: Mapping[Row, Value], number: int) -> None:
+    def __init__(self, builder: Builder, slots: Mapping[str, Slot], number: int) -> None:
         super().__init__(builder)
-        self.rows, self.number = rows, number
+        self.slots, self.number = slots, number
         #: What must hold for it to check and to print, or None if it never does.
         self.effects_need: Value | None = None
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         builder = self.builder
         match op.name, op.attribute:
-            case _, Row() as row if row in self.rows:
-                return [self.rows[row]]
+            case _, Row(name, component) if name in self.slots:
+                op = op._replace(attribute=Row(self.slots[name].name, component))
+            case _, Scratch(slot=str(name)) if name in self.slots:
+                op = op._replace(attribute=self.slots[name].array)
+            case "scratch_store", Scratch(slot=str()):
+                return ()
             case _, Scratch(slot=None) as array:
                 op = op._replace(attribute=array._replace(name=f"at{self.number}_{array.name}"))
             case "check" | "print", _ if self.effects_need is None:

@@ -10,18 +10,18 @@ from hawk.ir.copier import Threader
 from hawk.ir.nodes import ops_in
 
 #: More items than this would only be spilled, and would take long to compile.
-_MOST_ITEMS = 256
+MOST_ITEMS = 256
 
 _Cell = tuple[Scratch, int]
 
 
-def promote(program: Program, arrays: Collection[Scratch]) -> Program:
+def promote(program: Program, arrays: Collection[Scratch], most: float = MOST_ITEMS) -> Program:
     """Gives the program with a variable for each item of those `arrays` that need no memory.
 
     A slot whose array needs none gets its rows back.
     """
     cells: dict[Scratch, dict[_Cell, Type]] = defaultdict(dict)
-    kept = {array for array in arrays if array.size > _MOST_ITEMS or array.per}
+    kept = {array for array in arrays if array.size > most or array.per}
     for op in ops_named(program.body, "scratch_load", "scratch_store"):
         if isinstance(op.attribute, Scratch) and op.attribute in arrays:
             if isinstance(op.operands[0], Const):
@@ -64,6 +64,8 @@ class _Promoter(Threader):
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.attribute not in self._arrays or not isinstance(op.attribute, Scratch):
             return super().op(op, operands)
+        if op.name == "scratch_new":
+            return ()
         cell = _cell(op)
         home = self.state if cell in self.state else self._outside
         if op.results:

@@ -7,7 +7,7 @@ where the sum is sure to fit the type, so nothing here assumes that arithmetic d
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hawk.ir import Const, If, Loop, Op, Region, Scratch, Type, Value
+from hawk.ir import Array, Const, Constants, If, Loop, Op, Region, Scratch, Type, Value
 from hawk.passes.conditions import Conditions
 from hawk.passes.inequalities import Inequalities, Linear
 
@@ -39,10 +39,11 @@ class Ranges:
         self._wrapped: dict[Value, Linear] = {}
         #: The values that the walk has passed. At a loop's start, it changes none of them.
         self._made: set[Value] = set()
+        self._is_in_branch = False
         self._region(body)
 
     def is_safe(self, op: Op) -> bool:
-        """Tells whether a check is sure to pass, or an access to lie inside its scratch."""
+        """Tells whether a check is sure to pass, or an access to lie inside its array."""
         return self._is_safe.get(id(op), False)
 
     def _sum(self, value: Value) -> Linear:
@@ -130,10 +131,13 @@ class Ranges:
         for statement in region.statements:
             if isinstance(statement, Op):
                 self._op(statement)
-            elif isinstance(statement, If):
-                self._branch(statement)
             else:
-                self._loop(statement)
+                outer, self._is_in_branch = self._is_in_branch, isinstance(statement, If)
+                if isinstance(statement, If):
+                    self._branch(statement)
+                else:
+                    self._loop(statement)
+                self._is_in_branch = outer
             self._made.update(statement.results)
 
     def _op(self, op: Op) -> None:
@@ -144,6 +148,8 @@ class Ranges:
         elif isinstance(op.attribute, Scratch) and op.operands:
             low, high = self._interval(op.operands[0])
             self._note_safety(op, low >= 0 and high < op.attribute.size)
+        elif isinstance(op.attribute, Constants):
+            self._gather(op, op.attribute.values(op.results[0].type))
         elif op.name == "load_at":
             self.indices[id(op)] = self._interval(op.operands[0])
         elif op.results and self._comparison(result := op.results[0], True):
@@ -155,6 +161,13 @@ class Ranges:
                 numbers = total.constant, *(factor for _, factor in total.terms)
                 if max(map(abs, numbers)) <= Type.U64.highest:
                     self._sums[op.results[0]] = total
+
+    def _gather(self, op: Op, items: Array) -> None:
+        low, high = self._interval(op.operands[0])
+        # A backend may run a branch that no sample takes, though not a loop.
+        self._note_safety(op, low >= 0 and high < len(items) and not self._is_in_branch)
+        if op.results[0].type.is_integer:
+            self._sums[op.results[0]] = self._facts.unknown(int(items.min()), int(items.max()))
 
     def _note_safety(self, op: Op, is_safe: bool) -> None:
         self._is_safe[id(op)] = is_safe and self._is_safe.get(id(op), True)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from hawk.ir import If, Loop, Op, Program, Region, Statement, Value, Var
 from hawk.ir.copier import Copier
 from hawk.ir.dataflow import reachable
-from hawk.ir.nodes import ops_named
+from hawk.ir.nodes import ops_named, slot_of
 from hawk.ir.operations import OPERATIONS, Category
 
 _V = TypeVar("_V", bound=Value)
@@ -37,8 +37,8 @@ def needs_of(body: Region) -> _Needs:
 
 def sources_of(body: Region, values: Iterable[Value]) -> list[set[str]]:
     """Names the slots that each of some values is made from."""
-    needs, loads = needs_of(body), ops_named(body, "load")
-    names = {op.results[0]: str(op.attribute[0]) for op in loads if op.attribute}
+    needs, loads = needs_of(body), ops_named(body, "load", "scratch_load")
+    names = {op.results[0]: slot for op in loads if (slot := slot_of(op))}
     made_from = (reachable([value], needs) for value in values)
     return [{name for value, name in names.items() if value in one} for one in made_from]
 

@@ -34,7 +34,7 @@ def write_operation(emitter: Emitter, op: Op, mask: Mask) -> None:
         case "report", _:
             _report(emitter, value, mask)
         case _, Constants() as table:
-            _read_constant(emitter, table, operands[0], value)
+            _read_constant(emitter, table, op)
         case _, Axis(slot, number):
             emitter.bind_scalar(value, emitter.layouts[slot].lengths[number])
         case _, Element() as element:
@@ -71,8 +71,11 @@ def _report(emitter: Emitter, number: Value, mask: Mask) -> None:
         out.let(f"atomicrmw min ptr {address}, i64 {vectors.least(word)} monotonic, align 8")
 
 
-def _read_constant(emitter: Emitter, table: Constants, index: Value, result: Value) -> None:
-    positions = _clamped(emitter, index, len(table.exact(result.type)))
+def _read_constant(emitter: Emitter, table: Constants, op: Op) -> None:
+    (index,), (result,), analysis = op.operands, op.results, emitter.analysis
+    is_safe = bool(analysis.lives) and analysis.ranges.is_safe(op) and not emitter.varies(index)
+    size = len(table.exact(result.type))
+    positions = emitter.form(index, index) if is_safe else _clamped(emitter, index, size)
     _read_item(emitter, emitter.module.table(table, result.type), index, positions, result)
 
 

@@ -4,7 +4,7 @@ An item of every lane lies together, so an index that the lanes share needs no g
 """
 
 from hawk.codegen import llvm
-from hawk.ir import Op, Scratch, Type
+from hawk.ir import Const, Op, Scratch, Type, Value
 from hawk_host.codegen.emitter import Emitter, Interleaved
 from hawk_host.codegen.vectors import Mask
 
@@ -36,10 +36,13 @@ def _place(emitter: Emitter, array: Scratch) -> Interleaved:
 def _access_shared_item(emitter: Emitter, array: Scratch, op: Op, type: Type, mask: Mask) -> None:
     out, vectors, (base, lanes) = emitter.out, emitter.vectors, _place(emitter, array)
     # This code runs only if some lane needs it, so what is sure of a sample's index holds here.
-    index = emitter.scalar(op.operands[0])
-    if not emitter.analysis.ranges.is_safe(op):
-        index = llvm.clamped(out, index, array.size - 1)
-    first = out.op("mul", index, lanes)
+    if emitter.analysis.ranges.is_safe(op):
+        # Neighbours then share a register, and differ in the constants of their addresses.
+        index, offset = _split(emitter, op.operands[0])
+        first = out.op("add", out.op("mul", emitter.scalar(index), lanes), offset * lanes)
+    else:
+        clamped = llvm.clamped(out, emitter.scalar(op.operands[0]), array.size - 1)
+        first = out.op("mul", clamped, lanes)
     if op.results:
         emitter.bind(op.results[0], vectors.load(type, base, first, "plane"))
         return
@@ -47,6 +50,14 @@ def _access_shared_item(emitter: Emitter, array: Scratch, op: Op, type: Type, ma
     if mask is not None:
         new = vectors.select(mask, new, vectors.load(type, base, first, "plane"), type)
     vectors.store(type, new, base, first, "plane")
+
+
+def _split(emitter: Emitter, index: Value) -> tuple[Value, int]:
+    """Gives an index as the sum of a value and a constant."""
+    match emitter.analysis.origins.get(index):
+        case Op("add", (rest, Const(value=offset))) if 0 < offset < 1 << 24:
+            return rest, int(offset)
+    return index, 0
 
 
 def _access_own_items(emitter: Emitter, array: Scratch, op: Op, type: Type, mask: Mask) -> None:

@@ -7,9 +7,11 @@ from eagle.ode.clock import narrow
 from eagle.ode.crossings import STRAIGHT, UNCLEAR, Bracket, CurvePoint
 from eagle.ode.holding import Scan
 from eagle.ode.kernel.events import Ends, EventState, EventTracker, EventView
-from eagle.ode.kernel.problems import HeldSystem, Problem
+from eagle.ode.kernel.problems import Problem
 from eagle.ode.kernel.switches import Mode, SwitchTracker
-from eagle.ode.methods.steps import Attempt, Curve, Point, Step, System
+from eagle.ode.kernel.systems import HeldSystem, system_of
+from eagle.ode.methods.rounding import Residue
+from eagle.ode.methods.steps import Attempt, Curve, Point, Step
 from hawk.generating import rarely
 from hawk.ir import Array
 from hawk.math import stop_gradient
@@ -47,6 +49,7 @@ class Cut(NamedTuple):
     """Where an accepted step ends, and why. The slope there is the one before any jump."""
 
     end: Point
+    residue: Residue
     cause: int
     memory: Memory
     #: Which switches changed.
@@ -80,10 +83,10 @@ class Detector(NamedTuple):
         states = tuple([tracker.first() for tracker in self.trackers])
         return Memory(states, self.switches.first(t0) if self.switches else None)
 
-    def system(self, memory: Memory, y: Array) -> System:
+    def system(self, memory: Memory, y: Array) -> HeldSystem:
         """Gives the equations for a step from the state `y`."""
         held = self.switches.held(memory.mode, y) if self.switches and memory.mode else ()
-        return HeldSystem(self.problem.equations, held, self.problem.args)
+        return system_of(self.problem, held)
 
     def restarted(self, memory: Memory, start: Point, size: float, earlier: Array | None) -> Memory:
         """Gives the memory at a fresh start. `earlier` is the slope before that, if any."""
@@ -128,13 +131,14 @@ class Detector(NamedTuple):
         each = zip(self.trackers, memory.states, view.events, strict=True)
         return self.may_stop() and any(one.stops(state) & seen.crosses for one, state, seen in each)
 
-    def uncut(self, memory: Memory, end: Point, view: View, steps: int) -> Cut:
+    def uncut(self, memory: Memory, step: Step, view: View, steps: int) -> Cut:
         """Gives the end of a step that crosses nothing."""
         states = tuple([seen.state for seen in view.events])
         mode = memory.mode
         if self.switches and mode:
-            mode = self.switches.passed(mode, end.t, steps)
-        return Cut(end, UNCUT, Memory(states, mode))
+            mode = self.switches.passed(mode, step.end.t, steps)
+        residue = Residue(self.problem.clock.wide(0.0), step.residue)
+        return Cut(step.end, residue, UNCUT, Memory(states, mode))
 
     def passed(self, memory: Memory, attempt: Attempt, step: Step, view: View, whole: Cut) -> Cut:
         """Fires the events of a step that none of them cuts."""
@@ -159,17 +163,27 @@ class Detector(NamedTuple):
     def cut(self, memory: Memory, attempt: Attempt, step: Step, view: View, whole: Cut) -> Cut:
         """Fires the events of a step, up to its first switch, action or stop."""
         curve, switches, mode = step.curve(), self.switches, memory.mode
-        cut = self._fired(memory, attempt, curve, view, whole)
-        if not (switches and mode and view.scan):
-            return cut
-        past = cut.end.t
-        if view.is_switching and cut.cause == UNCUT:
-            end, past, bits = switches.land(mode, attempt, curve, view.part, view.scan)
-            cut = Cut(end, SWITCH, cut.memory, bits)
-        return cut._replace(memory=cut.memory._replace(mode=switches.passed(mode, past, 0)))
+        cut, s = self._fired(memory, attempt, curve, view, whole)
+        if switches and mode and view.scan:
+            past = cut.end.t
+            if view.is_switching and cut.cause == UNCUT:
+                end, s, past, bits = switches.land(mode, attempt, curve, view.part, view.scan)
+                cut = cut._replace(
+                    end=end._replace(memory=whole.end.memory), cause=SWITCH, bits=bits
+                )
+            cut = cut._replace(memory=cut.memory._replace(mode=switches.passed(mode, past, 0)))
+        if attempt.is_compensated:
+            residue = Residue(attempt.residue_at(s, cut.end.t), curve.residue_at(narrow(s)))
+            cut = cut._replace(residue=residue)
+        return cut
 
-    def _fired(self, memory: Memory, attempt: Attempt, curve: Curve, view: View, whole: Cut) -> Cut:
-        """Fires the events up to the first that cuts a step. Any other at that time is then due."""
+    def _fired(
+        self, memory: Memory, attempt: Attempt, curve: Curve, view: View, whole: Cut
+    ) -> tuple[Cut, float]:
+        """Fires the events up to the first that cuts a step, and gives the fraction of that too.
+
+        Any other at that time is then due.
+        """
         never = self.problem.clock.wide(_NEVER)
         events = [*zip(self.trackers, memory.states, view.events, strict=True)]
         fractions = [
@@ -180,7 +194,7 @@ class Detector(NamedTuple):
         for (tracker, state, _), s in zip(events, fractions, strict=True):
             first = min(first, s) if tracker.cuts(state) else first
 
-        end, cause = whole.end, UNCUT
+        end, cause, reached = whole.end, UNCUT, self.problem.clock.wide(1.0)
         states: tuple[EventState, ...] = ()
         for place, (tracker, state, seen) in enumerate(events):
             s, later = fractions[place], state if first < never else seen.state
@@ -195,15 +209,16 @@ class Detector(NamedTuple):
                 if first < never:
                     later = tracker.on_surface(state, t, y, seen.ends)
                 if tracker.cuts(state):
-                    end, cause = Point(t, t, y, curve.rate(narrow(s)) / attempt.h), place
+                    end = Point(t, t, y, curve.rate(narrow(s)) / attempt.h, end.memory)
+                    cause, reached = place, s
             states = (*states, later)
-        return Cut(end, cause, Memory(states, memory.mode))
+        return Cut(end, whole.residue, cause, Memory(states, memory.mode)), reached
 
     def acted(self, cause: int, t: float, y: Array) -> Array:
         """Gives the state after the action of the event that has cut a step."""
         for place, tracker in enumerate(self.trackers):
             if tracker.surface.action and cause == place:
-                y = tracker.surface.action(t, *y, *self.problem.args)
+                y = tracker.surface.action(t, y, *self.problem.args)
         return y
 
     def stopper(self, memory: Memory, cause: int) -> int:

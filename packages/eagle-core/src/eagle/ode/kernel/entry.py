@@ -15,10 +15,11 @@ from eagle.ode.kernel.loop import Loop, Run
 from eagle.ode.kernel.problems import Problem, Tolerance
 from eagle.ode.kernel.saving import Log, Saver, Tape
 from eagle.ode.kernel.switches import SwitchTracker
+from eagle.ode.kernel.systems import system_of
 from eagle.ode.kernel.times import ScheduleTracker
 from eagle.ode.methods.control import Limits
 from eagle.ode.methods.protocol import Method
-from eagle.ode.statuses import OUT_OF_STEPS, REACHED
+from eagle.ode.statuses import OUT_OF_STEPS, REACHED, STIFF
 from hawk.generating import surrogate
 from hawk.ir import Array, Type
 from hawk.math import exp, inf, isfinite, nan, where
@@ -28,7 +29,7 @@ _MORE_STEPS, _FEWEST_ALLOWED = 10, 100_000
 
 
 def entry(
-    method: Method,
+    methods: Sequence[Method],
     functions: Functions,
     equations: Equations,
     names: Sequence[str],
@@ -36,8 +37,12 @@ def entry(
     order: int,
     *,
     replays: bool,
+    may_change: bool,
 ) -> Callable[..., Mapping[str, Any]]:
-    """Makes the function, which takes the slots of these `names` after its own three."""
+    """Makes the function, which takes the slots of these `names` after its own three.
+
+    If a sample `may_change` its method, it goes on with the second, or else ends as `STIFF`.
+    """
     logs = {place: slots.logs(place) for place in functions.places}
     scheduled = {table.place: slots.times(table.place) for table in functions.timetables}
     first_action = min((one.number for one in functions.surfaces if one.action), default=inf)
@@ -56,22 +61,33 @@ def entry(
         limits = Limits(clock, given["dt"], min(given["max_step"], 1 / clock.tiny))
         tolerance = Tolerance(rtol * np.ones(len(y0)), atol)
         args = tuple([given[slot.name] for slot in functions.args])
-        problem = Problem(method, equations, args, clock, limits, tolerance, t1, max_steps, order)
         kept = {place: Log(given[times], given[states]) for place, (times, states) in logs.items()}
-        trackers = [
-            EventTracker(one, problem, kept.get(one.place), one.number > first_action)
-            for one in functions.surfaces
-        ]
-        switches = SwitchTracker(equations.holding, problem) if equations.holding else None
         schedules = [
             ScheduleTracker(table, given[scheduled[table.place]], kept[table.place], args)
             for table in functions.timetables
         ]
-        saver = Saver(given.get("t_eval"), given.get("y"), clock)
-        detector = Detector(problem, trackers, switches)
-        loop = Loop(problem, detector, schedules, given.get("tstops"), saver, budget, unit, tape)
+        stops, saver = given.get("tstops"), Saver(given.get("t_eval"), given.get("y"), clock)
+        asked = limits, tolerance, t1, max_steps, order, given.get(slots.COMPENSATED, False)
+
+        def loop_of(method: Method, has_successor: bool) -> Loop:
+            problem = Problem(method, equations, args, clock, *asked)
+            trackers = [
+                EventTracker(one, problem, kept.get(one.place), one.number > first_action)
+                for one in functions.surfaces
+            ]
+            switches = SwitchTracker(equations.holding, problem) if equations.holding else None
+            parts = Detector(problem, trackers, switches), schedules, stops, saver
+            workspace = method.workspace(system_of(problem, ()))
+            return Loop(problem, *parts, budget, unit, tape, has_successor, workspace)
+
+        # A derivative changes its method only if its solve did, whatever the other samples need.
+        loop = loop_of(methods[0], given.get(slots.WAS_STIFF, may_change))
         run = loop.solved(t0, y0)
-        return _results(loop, run, order > 0 and run.status < 0 <= given[slots.STATUS])
+        was_stiff = run.status == STIFF
+        if methods[1:] and was_stiff:
+            run = loop_of(methods[1], False).resumed(run)
+        results = _results(loop, run, order > 0 and run.status < 0 <= given[slots.STATUS])
+        return {**results, "was_stiff": was_stiff} if may_change else results
 
     return integrate
 

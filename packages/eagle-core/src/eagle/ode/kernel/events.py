@@ -15,6 +15,7 @@ from eagle.ode.crossings import STRAIGHT, UNCLEAR, Aim, Bracket, CurvePoint
 from eagle.ode.functions import Surface
 from eagle.ode.kernel.problems import Problem
 from eagle.ode.kernel.saving import Log
+from eagle.ode.methods.rounding import noise_between
 from eagle.ode.methods.steps import Attempt, Curve, Point, Step
 from hawk.generating import rarely, surrogate
 from hawk.ir import Array
@@ -70,7 +71,7 @@ class EventTracker(NamedTuple):
     may_wait: bool
 
     def moving_gap(self, t: float, y: Array) -> float:
-        gap: float = self.surface.gap(t, *y, *self.problem.args)[0]
+        gap: float = self.surface.gap(t, y, *self.problem.args)[0]
         return gap
 
     def gap(self, t: float, y: Array) -> float:
@@ -145,7 +146,10 @@ class EventTracker(NamedTuple):
     ) -> float:
         """Measures what an `error` of the state, of this `size`, does to the gap `after` a step."""
         rtol, atol = self.problem.tolerance.loosest()
-        scale = atol + rtol * max(abs(after), 0.0 if state.band > 0 else abs(state.gap))
+        before = 0.0 if state.band > 0 else state.gap
+        scale = atol + rtol * max(abs(after), abs(before))
+        if self.problem.is_compensated:
+            scale = max(scale, noise_between(before, after, self.problem.clock.eps))
         share = (self.gap(end.t, end.y - error) - after) / scale
         return min(share * share * (1 / len(error)), _STRICTEST**2 * size)
 

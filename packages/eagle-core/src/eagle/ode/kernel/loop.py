@@ -8,14 +8,19 @@ event. The start, and an event that is sure to be the last, lie outside and run 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from eagle.ode import crossings
 from eagle.ode.clock import narrow
 from eagle.ode.crossings import STRAIGHT, UNCLEAR
+from eagle.ode.kernel.constraints import consistent_start
 from eagle.ode.kernel.detector import SWITCH, UNCUT, Cut, Detector, Memory, View
 from eagle.ode.kernel.problems import Problem
 from eagle.ode.kernel.saving import NextSave, Saver, Tape
+from eagle.ode.kernel.systems import HeldSystem
 from eagle.ode.kernel.times import Cursor, Interval, ScheduleTracker, apply_next, interval_from
 from eagle.ode.methods.control import LEAST_ULPS, SLIVER_ULPS, Control, first_size
+from eagle.ode.methods.rounding import Residue, noise_between
 from eagle.ode.methods.steps import Attempt, Point, Step, mean_square, nan_unless_finite
 from eagle.ode.statuses import (
     AT_EVENT,
@@ -24,16 +29,20 @@ from eagle.ode.statuses import (
     PILED_UP,
     REACHED,
     RUNNING,
+    SINGULAR,
     STEP_TOO_SMALL,
+    STIFF,
     STOPPING,
 )
-from hawk.generating import rarely, tangent_error
+from hawk.generating import SMALL, housed, rarely, tangent_error
 from hawk.ir import Array
-from hawk.math import inf, isfinite, stop_gradient, where
+from hawk.math import inf, isfinite, maximum, stop_gradient, where
 
 # No step of fewer ulps of the time is shortened for anything but the error of its end.
 _SHORTEST_ULPS = 1024
 _LONGEST_UNUSED = 64
+# So few explicit steps take less time than a stiff method takes to compile.
+_WORTH_A_CHANGE = 200
 
 
 class Run(NamedTuple):
@@ -41,6 +50,7 @@ class Run(NamedTuple):
 
     status: int
     here: Point
+    residue: Residue
     interval: Interval
     control: Control
     #: The longest step along which the events and switches can be followed.
@@ -67,21 +77,38 @@ class Loop(NamedTuple):
     #: 1, with the size of each tangent as its own. It scales `atol` for that.
     unit: float
     tape: Tape | None
+    #: Whether a stiff method takes the sample over if this one gives up.
+    has_successor: bool
+    workspace: object
 
     def solved(self, t0: float, y0: Array) -> Run:
+        """Steps from the start."""
+        return self._ended(self._first(t0, y0))
+
+    def resumed(self, run: Run) -> Run:
+        """Steps from where another method has given up."""
+        return self._ended(
+            self._started(run._replace(status=RUNNING), run.here.slope, keeps_size=False)
+        )
+
+    def _ended(self, run: Run) -> Run:
         """Steps until the end, the last event or a failure."""
-        run, t = self._first(t0, y0), t0
+        run = homes = housed(run) if len(run.here.y) > SMALL else run
+        t = run.here.t
         while run.status == RUNNING:
             t = self._target(run)
             run = self._tried(run, t)
-        return self._stopped(run, t) if self.detector.may_stop() and run.status == STOPPING else run
+            run = housed(run, homes) if len(run.here.y) > SMALL else run
+        if self.detector.may_stop() and run.status == STOPPING:
+            run = self._stopped(run, t)
+        return run._replace(here=run.here._replace(memory=None))
 
     def _stopped(self, run: Run, t: float) -> Run:
         """Finds the last event. To make its step again spares the loop from carrying the stages."""
         detector, memory = self.detector, run.memory
         attempt, step = self._step(run, t)
         view = detector.look(memory, attempt, step, detector.gaps(step.end), is_fine=False)
-        cut = detector.cut(memory, attempt, step, view, detector.uncut(memory, step.end, view, 0))
+        cut = detector.cut(memory, attempt, step, view, detector.uncut(memory, step, view, 0))
         event = detector.stopper(cut.memory, cut.cause)
         return self._moved(run, attempt, step, cut)._replace(status=AT_EVENT, event=event)
 
@@ -90,6 +117,7 @@ class Loop(NamedTuple):
         run = Run(
             RUNNING if self.budget > 0 else OUT_OF_STEPS,
             Point(t0, t0, y0, y0),
+            Residue(clock.wide(0.0), narrow(0.0) * np.ones(len(y0))),
             Interval(t0, t0, t1, t1),
             Control(clock.wide(0.0), narrow(0.0)),
             clock.wide(inf),
@@ -103,15 +131,23 @@ class Loop(NamedTuple):
         run = self._started(run, None, keeps_size=False)
         if not isfinite(t0 + nan_unless_finite(y0)) or t1 != t1:
             return run._replace(status=NOT_FINITE)
-        return run._replace(status=REACHED) if t0 == t1 else run
+        return run._replace(status=REACHED) if t0 == t1 and run.status != SINGULAR else run
 
     def _started(self, run: Run, earlier: Array | None, *, keeps_size: bool) -> Run:
         """Starts afresh from where a run is, and has come at the slope `earlier`."""
         problem, t, y = self.problem, run.here.t, run.here.y
         scheduled = [cursor.t for cursor in run.cursors]
         interval = interval_from(t, problem.t1, self.stops, scheduled, problem.clock)
-        system = self.detector.system(run.memory, y)
-        here = problem.method.start(system, t, interval.first, y)
+
+        def system_at(y: Array) -> HeldSystem:
+            return self.detector.system(run.memory, y)
+
+        is_lost = False
+        if mass := problem.mass():
+            y, slope, is_lost = consistent_start(mass, system_at, interval.first, y)
+        else:
+            slope = system_at(y).slope(interval.first, y)
+        system, here = system_at(y), problem.method.start(Point(t, interval.first, y, slope))
 
         def guess(order: int) -> float:
             return first_size(order, system, here, interval.goal - t, problem.tolerance.scale(y, y))
@@ -123,7 +159,8 @@ class Loop(NamedTuple):
         is_invalid = any(state.gap != state.gap for state in memory.states)
         is_invalid |= not isfinite(nan_unless_finite(here.slope))
         # An action that is due at once may mend that.
-        status = NOT_FINITE if is_invalid and t != interval.goal else run.status
+        status = SINGULAR if is_lost else NOT_FINITE if is_invalid else run.status
+        status = run.status if t == interval.goal != problem.t1 else status
         return run._replace(
             status=status, here=here, interval=interval, control=control, memory=memory
         )
@@ -141,8 +178,15 @@ class Loop(NamedTuple):
         here, interval, problem = run.here, run.interval, self.problem
         inside = t if self.stops is None else interval.last if t == interval.goal else t
         is_shortest = abs(t - here.t) <= problem.clock.ulps(_SHORTEST_ULPS, t)
-        attempt = Attempt(here, t, inside, narrow(t - here.t), is_shortest)
-        step = problem.method.step(self.detector.system(run.memory, here.y), attempt)
+        # The residue of a time could turn a sliver of a step round.
+        lag = run.residue.t if problem.is_compensated and not is_shortest else 0.0
+        h, residue = narrow(t - here.t - lag), Residue(lag, run.residue.y)
+        is_retry = run.control.follows_rejection()
+        attempt = Attempt(
+            here, t, inside, h, is_shortest, residue, problem.is_compensated, is_retry
+        )
+        system = self.detector.system(run.memory, here.y)
+        step = problem.method.step(system, attempt, self.workspace)
         if self.schedules:  # a step of no length needs no slope, but for the derivative of its end
             y = where(isfinite(step.end.y) | (t != here.t), step.end.y, here.y)
             step = step._replace(end=step.end._replace(y=y))
@@ -152,7 +196,9 @@ class Loop(NamedTuple):
         """Measures a step by its state, its events and any tangents: at most 1 to accept it."""
         problem, first, last = self.problem, run.here.y, step.end.y
         tolerance = problem.tolerance
-        scale = tolerance.scale(first, last)
+        scale = stop_gradient(tolerance.scale(first, last))
+        if problem.is_compensated:
+            scale = maximum(scale, noise_between(first, last, problem.clock.eps))
         events = [*zip(self.detector.trackers, run.memory.states, gaps, strict=True)]
 
         def norm(error: Array) -> float:
@@ -193,9 +239,25 @@ class Loop(NamedTuple):
             size = min(adapted.size, _LONGEST_UNUSED * abs(cut.end.t - attempt.start.t))
             control = control._replace(size=stop_gradient(max(control.size, size)))
             run = self._jumped(run._replace(control=control), cut)
-        return self._unless_stuck(run, attempt, error)
+        if problem.is_compensated and goes_on:
+            run = run._replace(residue=self._residue(run, attempt, cut))
+        return self._unless_stiff(self._unless_stuck(run, attempt, step, error))
 
-    def _unless_stuck(self, run: Run, attempt: Attempt, error: float) -> Run:
+    def _unless_stiff(self, run: Run) -> Run:
+        """Hands a run to the stiff method, if that could spare it many steps or a failure."""
+        if not self.has_successor:
+            return run
+        is_far = abs(self.problem.t1 - run.here.t) > _WORTH_A_CHANGE * run.control.size
+        is_slow = (run.status == RUNNING) & is_far & self.problem.method.has_given_up(run.here)
+        return run._replace(status=STIFF) if is_slow | (run.status == STEP_TOO_SMALL) else run
+
+    def _residue(self, run: Run, attempt: Attempt, cut: Cut) -> Residue:
+        """Gives the residue of a run that has moved to a cut, and has made any action there."""
+        # A step of no length may have had no finite slope.
+        residue = run.residue if attempt.t == attempt.start.t else cut.residue
+        return residue._replace(y=where(run.here.y == cut.end.y, residue.y, 0.0))
+
+    def _unless_stuck(self, run: Run, attempt: Attempt, step: Step, error: float) -> Run:
         """Ends a run that has no other attempt to make after one with this error."""
         problem, switches, mode = self.problem, self.detector.switches, run.memory.mode
         may_retry = problem.method.controller.is_adaptive
@@ -209,7 +271,8 @@ class Loop(NamedTuple):
             run, may_retry = run._replace(memory=memory), True
         is_stuck = run.control.size <= problem.clock.ulps(LEAST_ULPS, run.here.t)
         if run.status == RUNNING and (is_stuck or not (may_retry or error <= 1)):
-            return run._replace(status=STEP_TOO_SMALL if error < inf else NOT_FINITE)
+            status = STEP_TOO_SMALL if error < inf else NOT_FINITE
+            return run._replace(status=SINGULAR if step.is_singular else status)
         return run
 
     def _judged(self, run: Run, attempt: Attempt, view: View, is_fine: bool) -> tuple[Run, bool]:
@@ -240,7 +303,7 @@ class Loop(NamedTuple):
     ) -> tuple[Run, Cut]:
         """Moves a run that `goes_on` to the end of a step, or to where that is cut."""
         detector = self.detector
-        cut = detector.uncut(run.memory, step.end, view, run.steps)
+        cut = detector.uncut(run.memory, step, view, run.steps)
         if rarely(view.crosses() and goes_on):
             passes = detector.passed if detector.is_passive() else detector.cut
             cut = passes(run.memory, attempt, step, view, cut)
@@ -283,8 +346,9 @@ class Loop(NamedTuple):
             return run._replace(status=NOT_FINITE, cursors=cursors)
         run = run._replace(here=end._replace(y=y), cursors=cursors)
         if event >= 0:
-            return run._replace(status=AT_EVENT, event=event)
-        if run.status != RUNNING:
+            run = run._replace(status=AT_EVENT, event=event)
+        # Even the last action may have broken a constraint.
+        if run.status != RUNNING and not (self.problem.mass() and np.any(y != end.y)):
             return run
 
         run = self._started(run, end.slope, keeps_size=cut.cause == SWITCH)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from eagle.ode.clock import Clock
 from eagle.ode.crossings import wobble
-from eagle.ode.equations import Equations
+from eagle.ode.equations import Equations, Inertia
 from eagle.ode.methods.control import Limits
 from eagle.ode.methods.protocol import Method
 from hawk.ir import Array
-from hawk.math import isfinite, mat, maximum, where
+from hawk.math import where
 
 
 class Tolerance(NamedTuple):
@@ -19,7 +19,9 @@ class Tolerance(NamedTuple):
     atol: Array
 
     def scale(self, first: Array, last: Array) -> Array:
-        scale: Array = self.atol + self.rtol * maximum(abs(first), abs(last))
+        # This is quicker than `maximum`, and a NaN at the end of a step is found elsewhere.
+        before, after = abs(first), abs(last)
+        scale: Array = self.atol + self.rtol * where(before > after, before, after)
         return scale
 
     def wobble(self, y: Array, eps: float) -> Array:
@@ -45,30 +47,15 @@ class Problem(NamedTuple):
     max_steps: int
     #: How many derivatives may be taken of the kernel.
     order: int
+    #: Whether each step adds what the last one lost to rounding.
+    is_compensated: bool
+
+    def mass(self) -> Inertia | None:
+        return self.equations.implicit.mass if self.equations.implicit else None
 
     def corrects_rates(self) -> bool:
         """Whether a crossing moves the state at the slope of `f`, and not at that of the curve.
 
         Just off its slow solution, a stiff slope is far from the true one.
         """
-        return self.order > 0 and not self.method.is_stiff
-
-
-class HeldSystem(NamedTuple):
-    """The equations of a sample. `held` is what `Equations.slope` takes to hold the switches."""
-
-    equations: Equations
-    held: Sequence[object]
-    args: Sequence[object]
-
-    def slope(self, t: float, y: Array) -> Array:
-        slope: Array = self.equations.slope(t, *y, *self.held, *self.args)
-        return slope
-
-    def linearized(self, t: float, y: Array) -> tuple[Array, Array]:
-        """An infinite derivative, as of `sqrt(y)` at 0, counts as 0. The control mends that."""
-        found = [column(t, *y, *self.held, *self.args, 1.0) for column in self.equations.columns]
-        drift, *columns = [where(isfinite(column), column, 0.0) for column in found]
-        # With no column, no pivot can mix rounding errors into a component that is constant.
-        kept = zip(columns, self.equations.is_constant, strict=True)
-        return drift, mat([where(is_constant, 0.0, column) for column, is_constant in kept]).T
+        return self.order > 0 and not self.method.couplings

@@ -90,4 +90,5 @@ class Tape(NamedTuple):
         bits = self.bits[attempt] if self.replays else bitcast(convert(error, Type.F32), Type.I32)
         if not self.replays and attempt < len(self.bits):
             self.bits[attempt] = bits
-        return narrow(bitcast(bits, Type.F32))
+        kept: float = narrow(bitcast(bits, Type.F32))
+        return kept

@@ -11,7 +11,9 @@ from eagle.ode.clock import TIME_EPS, narrow
 from eagle.ode.crossings import Aim, Bracket, CurvePoint
 from eagle.ode.holding import ALL, Crossing, Holding, Scan
 from eagle.ode.kernel import crowding
+from eagle.ode.kernel.constraints import rate_of
 from eagle.ode.kernel.problems import Problem
+from eagle.ode.kernel.systems import system_of
 from eagle.ode.methods.steps import Attempt, Curve, Point, Step
 from hawk.generating import rarely, surrogate
 from hawk.ir import Array
@@ -37,6 +39,17 @@ class Mode(NamedTuple):
     chattering: int
 
 
+class Landing(NamedTuple):
+    """A switch's point, with the slope before it, at the fraction `s` of a step."""
+
+    end: Point
+    s: float
+    #: The time of the new mode.
+    past: float
+    #: Which switches changed.
+    bits: int
+
+
 class SwitchTracker(NamedTuple):
     """The switches of one sample."""
 
@@ -48,7 +61,7 @@ class SwitchTracker(NamedTuple):
 
     def held(self, mode: Mode, y: Array) -> Sequence[object]:
         """Gives what `Equations.slope` takes, for a step from the state `y`."""
-        return mode.t, *stop_gradient(y), ALL if mode.is_bypassed else mode.loose
+        return mode.t, stop_gradient(y), ALL if mode.is_bypassed else mode.loose
 
     def after_nan(self, mode: Mode, attempt: Attempt) -> Mode:
         """Gives the mode after an attempt that met NaN. Shorter ones are tried first."""
@@ -77,7 +90,7 @@ class SwitchTracker(NamedTuple):
             wobble = wobble + crossings.wobble(problem.tolerance.scale(end.y, end.y), 1 / 16)
         wobbled = t + clock.ulps(4, t), end.y + wobble
         points = (mode.t, attempt.start.y), *inside, wobbled, (t, end.y)
-        numbers = [x for time, y in points for x in (self._time(mode, time), *y)]
+        numbers = [x for time, y in points for x in (self._time(mode, time), y)]
         found = self.holding.scan(*numbers, mode.loose, clock.eps, *problem.args)
         return Scan(*stop_gradient(found))
 
@@ -110,8 +123,8 @@ class SwitchTracker(NamedTuple):
 
     def land(
         self, mode: Mode, attempt: Attempt, curve: Curve, bracket: Bracket, scan: Scan
-    ) -> tuple[Point, float, int]:
-        """Gives a switch's point with the slope before it, the new mode's time, and its bits."""
+    ) -> Landing:
+        """Finds where a step meets its first switch."""
         problem, start, s = self.problem, attempt.start, bracket.high
         past = stop_gradient(self._time(mode, attempt.time_at(s)))
         # A choice that changes just after the start, as `t > 0` does, changes at the start.
@@ -121,14 +134,15 @@ class SwitchTracker(NamedTuple):
         point = CurvePoint(attempt, curve, s, t)
 
         def crossing(t: float, y: Array, made: int) -> Crossing:
-            points = mode.t, *stop_gradient(start.y), surrogate(past, t), *y
+            points = mode.t, stop_gradient(start.y), surrogate(past, t), y
             return Crossing(*self.holding.crossing(*points, mode.loose, made, *problem.args))
 
         first = crossing(*point.at(0.0), 0)
-        before = where(isfinite(first.slope), first.slope, start.slope)
+        before = attempt.slope_on(curve, narrow(s)) if (mass := problem.mass()) else first.slope
+        before = where(isfinite(before), before, start.slope)
         # No first derivative sees a kink move.
         if problem.order < (2 if self.holding.has_only_kinks else 1):
-            return Point(t, t, point.at(0.0)[1], before), past, first.bits
+            return Landing(Point(t, t, point.at(0.0)[1], before), s, past, first.bits)
 
         if problem.corrects_rates():
             point = point.with_slope(before)
@@ -152,9 +166,12 @@ class SwitchTracker(NamedTuple):
             between = crossing(*point.at(0.0), made)
             found = between.changes
             delay = where(made < found, shift(point, made, 1) - moved, 0.0)
-            push = stop_gradient(attempt.h * where(isfinite(between.slope), between.slope, 0.0))
+            slope = between.slope
+            if mass:
+                slope = rate_of(mass, system_of(problem, self.held(mode, start.y)), t, y, slope)
+            push = stop_gradient(attempt.h * where(isfinite(slope), slope, 0.0))
             y, lag = y + (delay - lag) * push, delay
-        return Point(t, t, y, before), past, first.bits
+        return Landing(Point(t, t, y, before), s, past, first.bits)
 
     def judged(
         self, mode: Mode, bits: int, before: Array, start: Point, size: float, steps: int

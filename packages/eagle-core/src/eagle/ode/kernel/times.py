@@ -66,7 +66,7 @@ class ScheduleTracker(NamedTuple):
 
     def acted(self, cursor: Cursor, y: Array) -> tuple[Cursor, Array]:
         self.log.note(cursor.made, cursor.t, y)
-        after = self.timetable.action(cursor.t, *y, cursor.place, *self.args)
+        after = self.timetable.action(cursor.t, y, cursor.place, *self.args)
         return Cursor(cursor.place + 1, item(self.times, cursor.place + 1), cursor.made + 1), after
 
 

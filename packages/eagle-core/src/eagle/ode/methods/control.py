@@ -30,6 +30,9 @@ class Control(NamedTuple):
     size: float
     most: float
 
+    def follows_rejection(self) -> bool:
+        return self.most == 1
+
 
 class Controller(Protocol):
     """Chooses where the steps end. Sizes have no derivative."""
@@ -53,6 +56,8 @@ class Adaptive:
     """SciPy's rule, for an error that goes as the `order`-th power of the size."""
 
     order: int
+    #: A size that could grow less than this stays as it is, and so do the factors for it.
+    least_growth: float = 1.0
     is_adaptive = True
 
     def first(self, limits: Limits, guess: Callable[[int], float], t: float) -> Control:
@@ -67,6 +72,8 @@ class Adaptive:
     def adapted(self, limits: Limits, control: Control, attempt: Attempt, error: float) -> Control:
         factor = _SAFETY * roughly_to_the(-0.5 / self.order, error)
         factor = min(max(_LEAST, factor), control.most)
+        if self.least_growth > 1 and 1 < factor < self.least_growth:
+            factor = 1.0
         # Not from a step that was stretched to its goal, which could then be tried for ever.
         size = min(abs(attempt.t - attempt.start.t), control.size) * factor
         return Control(stop_gradient(min(size, limits.max_step)), _MOST if error <= 1 else 1.0)
@@ -112,7 +119,9 @@ def first_size(order: int, system: System, start: Point, span: float, scale: Arr
     way, room = 1.0 if span >= 0 else -1.0, narrow(abs(span))
     state, slope = sqrt(mean_square(start.y / scale)), sqrt(mean_square(start.slope / scale))
     trial = min(1e-6 if min(state, slope) < 1e-5 else 0.01 * state / slope, room / 2)
-    later = system.slope(start.t + way * trial, start.y + way * trial * start.slope)
+    later = start.slope
+    if not system.has_mass():
+        later = system.slope(start.t + way * trial, start.y + way * trial * start.slope)
     rate = max(slope, sqrt(mean_square((later - start.slope) / scale)) / trial)
     guess = max(1e-6, 1e-3 * trial) if rate <= 1e-15 else (0.01 / rate) ** (1 / order)
     size = min(100 * trial, guess)

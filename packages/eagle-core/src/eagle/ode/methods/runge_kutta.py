@@ -2,21 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
 
 from eagle.ode.methods.control import Controller
+from eagle.ode.methods.stages import Row, Stages, Weights, first_stages
 from eagle.ode.methods.steps import (
     Attempt,
     Curve,
     Norm,
     Point,
-    Row,
     Step,
     System,
+    mean_square,
     nan_unless_finite,
-    weighed,
 )
 from hawk.ir import Array
-from hawk.math import stop_gradient
+from hawk.math import dot, stop_gradient
+
+# A step times the fastest rate is at the edge of stability from here on. A far smaller product is
+# stiff too, if the slope itself changes so many times more slowly.
+_EDGE, _NEAR, _SLOWER = 2.5, 0.2, 30
+# So many more stiff steps than others are proof.
+_PROOF = 15
 
 
 @dataclass(frozen=True)
@@ -35,40 +43,74 @@ class RungeKutta:
     extra: tuple[Row, ...] = ()
     #: The terms of the dense output beyond Hermite's cubic.
     dense: tuple[Row, ...] = ()
-    is_stiff = False
+    #: Whether it counts its stiff steps. Its last two stages must then have the same time.
+    may_give_up: bool = False
+    couplings = ()
 
-    def start(self, system: System, t: float, inside: float, y: Array) -> Point:
-        return Point(t, inside, y, system.slope(inside, y))
+    @cached_property
+    def _stages(self) -> Weights:
+        return Weights.of((*self.stages, *self.extra))
 
-    def step(self, system: System, attempt: Attempt) -> Step:
-        start, h = attempt.start, attempt.h
+    @cached_property
+    def _sums(self) -> Weights:
+        """The errors, the dense terms, and the way between the states of the last two stages."""
+        between = (b - a for a, b in zip_longest(*self.stages[-2:], fillvalue=0))
+        return Weights.of((*self.errors, *self.dense, (*between,)))
 
-        def further(slopes: Sequence[Array], rows: Sequence[Row]) -> tuple[Array, Sequence[Array]]:
-            y = start.y
-            for row in rows:
-                t = attempt.stage_time(self.times[len(slopes) - 1])
-                y = start.y + h * weighed(row, slopes)
-                slopes = (*slopes, system.slope(t, y))
-            return y, slopes
+    def workspace(self, system: System) -> None:
+        return None
 
-        y, slopes = further((start.slope,), self.stages)
+    def start(self, point: Point) -> Point:
+        return point._replace(memory=0 if self.may_give_up else None)
+
+    def has_given_up(self, point: Point) -> bool:
+        return self.may_give_up and bool(point.memory >= _PROOF)
+
+    def step(self, system: System, attempt: Attempt, workspace: None) -> Step:
+        start, h, last, errors = attempt.start, attempt.h, len(self.stages), len(self.errors)
+
+        def slope(row: int, mean: Array) -> Array:
+            return system.slope(attempt.stage_time(self.times[row]), start.y + h * mean)
+
+        count = 1 + len(self._stages)
+        slopes = first_stages(system, [start.slope], count, len(start.y), block=10)
+        slopes, mean = slopes.extended(slope, [self._stages], 0, last)
+        y, residue = attempt.summed(start.y + h * mean, lambda: h * mean)
 
         def error(norm: Norm) -> float:
-            invalid = nan_unless_finite(y)
-            if all(len(row) < len(slopes) for row in self.errors):  # none weighs the last slope
-                invalid += nan_unless_finite(slopes[-1])
-            return _blended([norm(h * weighed(row, slopes)) for row in self.errors]) + invalid
+            # Zeros times the last slope show whether it is finite, where no estimate weighs it.
+            is_unseen = all(len(row) <= last for row in self.errors)
+            invalid = dot(y - y, slopes.at(last)) if is_unseen else nan_unless_finite(y)
+            sizes = [norm(h * slopes.weighed(self._sums, row)) for row in range(errors)]
+            return _blended(sizes) + invalid
 
-        def curve(y: Array, slopes: Sequence[Array]) -> Curve:
-            every, rise = further(slopes, self.extra)[1], y - start.y
-            first = h * slopes[0] - rise
-            beyond = [h * weighed(row, every) for row in self.dense]
-            return Curve(start.y, y, (first, rise - h * slopes[-1] - first, *beyond))
+        def curve(y: Array, mean: Array, slopes: Stages) -> Curve:
+            every, rise = slopes, h * mean
+            if self.extra:
+                # The weights add up to 0. Some are in the hundreds, and would magnify rounding.
+                every = slopes.extended(slope, [self._stages], last, count - 1)[0].from_first()
+            first = h * slopes.at(0) - rise
+            beyond = [h * every.weighed(self._sums, errors + i) for i in range(len(self.dense))]
+            bends = first, rise - h * slopes.at(last) - first, *beyond
+            return Curve(start.y, y, rise, (attempt.residue.y, residue), bends)
 
-        end = Point(attempt.t, attempt.inside, y, slopes[-1])
-        return Step(
-            end, error, lambda: curve(y, slopes), lambda: curve(*stop_gradient((y, tuple(slopes))))
-        )
+        def sketch() -> Curve:
+            return curve(stop_gradient(y), stop_gradient(mean), slopes.detached())
+
+        memory = None
+        if self.may_give_up:
+            is_stiff = self._is_stiff(slopes, system.scale(y))
+            memory = start.memory + 1 if is_stiff else max(start.memory - 1, 0)
+        end = Point(attempt.t, attempt.inside, y, slopes.at(last), memory)
+        return Step(end, residue, error, lambda: curve(y, mean, slopes), sketch)
+
+    def _is_stiff(self, slopes: Stages, scale: Array) -> bool:
+        """Judges a step by two slopes at one time, which tell the fastest rate, as Hairer does."""
+        last = slopes.at(len(self.stages))
+        apart = mean_square(slopes.weighed(self._sums, len(self._sums) - 1) / scale)
+        fastest = mean_square((last - slopes.at(len(self.stages) - 1)) / scale) / apart
+        own = mean_square((last - slopes.at(0)) / scale) / mean_square(last / scale)
+        return (fastest > _EDGE**2) | (fastest > max(_NEAR**2, _SLOWER**2 * own))
 
 
 def _blended(sizes: Sequence[float]) -> float:

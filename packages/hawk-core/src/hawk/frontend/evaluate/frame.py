@@ -24,7 +24,7 @@ from hawk.frontend.values.model import UNASSIGNED, LocalList, Unusable
 from hawk.frontend.values.objects import describe, from_python, is_array
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.slots import storable
-from hawk.ir import Role, Slot
+from hawk.ir import Role, Slot, Value
 from hawk.ir.nodes import Location
 
 #: The variable that holds what a function returns.
@@ -127,6 +127,8 @@ class Translation:
         #: How many copies of the code at hand the unrolled loops around it make.
         self.copies = 1
         self.memo = LoopMemo()
+        #: The numbers of the iterations of the loops that are to be unrolled at the end.
+        self.flattened: set[Value] = set()
         #: The calls that are being evaluated, outermost first.
         self.calls: list[ast.Call] = []
         #: A value that a variable owns, and gives up for the result of the call that gets it.

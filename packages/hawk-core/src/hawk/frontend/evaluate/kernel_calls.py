@@ -19,6 +19,7 @@ from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.slots import local_of, rows_of, storable
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python
+from hawk.ir.coverage import coverage
 from hawk.ir.extents import Size, size_of, substituted
 from hawk.ir.memory import Axis, Constants, Element, Extent, Role, Row, Scratch, Slot
 from hawk.ir.nodes import Op, ops_named, slots_in_memory, slots_stored
@@ -48,7 +49,12 @@ def inline_kernel(
     arrays: dict[str, View] = {}
     for slot in program.slots_of(Role.RESULT):
         if slot.name in in_memory:
-            arrays[slot.name] = _array(scalars, slot, False, is_stored=True)
+            is_filled = not program.mask and coverage(program, slot.array).overwrites_all
+            arrays[slot.name] = (
+                scalars.heap.new(NumberKind(slot.type), slot.shape, slot.shape)
+                if is_filled
+                else _array(scalars, slot, False, is_stored=True)
+            )
     for slot in signature.slots:
         is_needed = slot.axes or not slot.role.is_written or slot.name in signature.defaults
         if slot.name not in given and is_needed:

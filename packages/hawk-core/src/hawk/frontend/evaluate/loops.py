@@ -14,7 +14,13 @@ from hawk.frontend.values.budget import MAX_COPIES, MAX_UNROLLED, SHORT_LOOP, re
 from hawk.frontend.values.buffers import FEW
 from hawk.frontend.values.identity import is_value, to_memory
 from hawk.frontend.values.intervals import CARRIED
-from hawk.frontend.values.iteration import LazySequence, RuntimeSequence, loop_items
+from hawk.frontend.values.iteration import (
+    LazySequence,
+    LoopedRange,
+    RuntimeSequence,
+    WrittenOut,
+    loop_items,
+)
 from hawk.frontend.values.model import Num, Tensor
 from hawk.frontend.values.trees import leaves, lists_in
 from hawk.ir import FALSE, NO_LIMIT, TRUE, Const, Type, Value
@@ -99,7 +105,12 @@ class ForLoop(_Loop):
     def run(self) -> None:
         given = expressions.evaluate(self.frame, self.node.iter)
         items = loop_items(self.scalars, owners.kept(self.scalars, given))
-        if isinstance(items, RuntimeSequence):
+        if isinstance(given, WrittenOut):
+            self._unrolled(given)
+        elif isinstance(given, LoopedRange):
+            if not (isinstance(given.length, int) and given.length <= 0):
+                self._rolled(given.length, partial(self._item_of_looped, given))
+        elif isinstance(items, RuntimeSequence):
             length, item = items
             if not (isinstance(length, int) and self.scalars.heap.buffers):
                 self._rolled(length, item)
@@ -115,6 +126,11 @@ class ForLoop(_Loop):
             ):
                 self._unrolled_if_cheap(items, was_tried=is_long)
         self.finish()
+
+    def _item_of_looped(self, given: LoopedRange, iteration: Num) -> object:
+        if given.is_flattened:
+            self.frame.translation.flattened.add(iteration.value)
+        return given.item(self.scalars, iteration)
 
     def _assign(self, item: object) -> None:
         assignment.assign(self.frame, self.node.target, item)

@@ -52,6 +52,18 @@ class RuntimeRange(Symbolic):
         return scalars.binary("add", scalars.binary("mul", index, self.step), self.start)
 
 
+class LoopedRange(RuntimeRange):
+    """A range over which a loop stays one, unless it `is_flattened` after the translation."""
+
+    def __init__(self, start: Scalar, count: Scalar, *, is_flattened: bool) -> None:
+        super().__init__(start, 1, count, count)
+        self.is_flattened = is_flattened
+
+
+class WrittenOut(tuple[int, ...]):
+    """The numbers of a range over which a loop is always unrolled."""
+
+
 class LazySequence(Sequence[Any]):
     """Items that are read when they are needed, so that a loop sees changes to its list."""
 
