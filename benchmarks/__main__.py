@@ -12,12 +12,14 @@ from pathlib import Path
 import hawk
 from benchmarks import cold, derivatives, growth, measure, peak, solves, workloads
 from benchmarks.awkward import workloads as awkward
+from benchmarks.equations import peers as solver_peers
+from benchmarks.equations import rows as equations
 from hawk_host import HostBackend
 
 
 def _options():
     rows = (*workloads.ENSEMBLES, *workloads.SINGLES, "cold", *awkward.ROWS)
-    rows += (*derivatives.ROWS, *solves.ROWS, *growth.FIGURES)
+    rows += (*derivatives.ROWS, *solves.ROWS, *equations.ROWS, equations.BANDED, *growth.FIGURES)
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
     parser.add_argument("--samples", nargs="+", type=int, default=[1_000, 100_000, 1_000_000])
@@ -85,8 +87,24 @@ def _entry_solve(row, rounds):
     return entry | {"threads": 1}
 
 
+def _entries_at_equal_error(row, rounds):
+    """There is none if no method of ours reaches the peer's error. The row has then said why."""
+    figures, given = measure.alone(row, rounds, "benchmarks.equations"), equations.ROWS[row]
+    if "ratio" not in figures:
+        return []
+    entry = _entry(row, figures["samples"], figures["milliseconds"], 0, goal=given.goal)
+    is_in_time = figures["compile_seconds"][measure.OURS] <= given.compile_limit
+    return [figures | entry | {"threads": 1, "met": entry["met"] and is_in_time}]
+
+
 def main():
     options = _options()
+    # These two are harder to install than the rest, so the run goes on without them.
+    options.peers = [
+        peer
+        for peer in options.peers
+        if peer not in ("numbalsoda", "heyoka") or solver_peers.is_installed(peer)
+    ]
     _require(options.peers)
     machine = {**HostBackend().details(), "threads": hawk.get_num_threads()}
     versions = {name: metadata.version(name) for name in ("numpy", *options.peers)}
@@ -116,12 +134,18 @@ def main():
         if row in options.rows:
             rows.append(_entry(row, n, derivatives.milliseconds(row, options.rounds), 0, goal=goal))
     rows += [_entry_solve(row, options.rounds) for row in solves.ROWS if row in options.rows]
-    figures = {}
+    figures, chosen = {}, [row for row in equations.ROWS if row in options.rows]
+    chosen = [row for row in chosen if equations.ROWS[row].peer in options.peers]
+    for row in chosen:
+        rows += _entries_at_equal_error(row, options.rounds)
+    if equations.BANDED in options.rows:
+        banded = measure.alone(equations.BANDED, options.rounds, "benchmarks.equations")
+        figures[equations.BANDED] = banded
     for name, figure in growth.FIGURES.items():
         if name in options.rows:
             figures[name] = figure(options.rounds)
             print(f"{name:9}", json.dumps(figures[name]), flush=True)
-    if not rows and not figures:
+    if not rows and not figures and not chosen:
         raise SystemExit("none of these rows has one of these peers; leave --peers out")
 
     for row in rows:

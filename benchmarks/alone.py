@@ -10,28 +10,7 @@ import os
 import tempfile
 import time
 
-from benchmarks import measure, workloads
-
-# Above this much CPU time for each second, a second thread has been at work.
-_ONE_THREAD = 1.1
-
-
-def _hold_to_one_thread():
-    """Must precede the tools' imports, as their pools take their sizes once."""
-    os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
-    os.environ |= {"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1", "HAWK_NUM_THREADS": "1"}
-    # No flag reaches all of XLA's pools, but no thread can leave this core.
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-
-
-def _require_one_thread(tool, run):
-    start, spent = time.perf_counter(), time.process_time()
-    while time.perf_counter() < start + 0.2:
-        run()
-    cores = (time.process_time() - spent) / (time.perf_counter() - start)
-    if cores > _ONE_THREAD:
-        raise SystemExit(f"{tool} used {cores:.1f} cores, and cannot be held to one here")
+from benchmarks import measure, one_thread, workloads
 
 
 def _figures(row, rounds, width):
@@ -43,7 +22,7 @@ def _figures(row, rounds, width):
         runs[tool] = getattr(module, row)(**arguments)
         answers[tool] = runs[tool]()
         firsts[tool] = time.perf_counter() - start
-        _require_one_thread(tool, runs[tool])
+        one_thread.require(tool, runs[tool])
     measure.compare(workloads, row, arguments, answers)
     best = measure.fastest(runs, rounds)
     return {
@@ -59,7 +38,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3, help="turns that each tool gets")
     parser.add_argument("--width", type=int, default=workloads.POLICY_WIDTH, help="of a layer")
     options = parser.parse_args()
-    _hold_to_one_thread()
+    one_thread.hold()
     with tempfile.TemporaryDirectory() as cache:
         os.environ |= dict.fromkeys(("HAWK_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR"), cache)
         print(json.dumps(_figures(options.row, options.rounds, options.width)))

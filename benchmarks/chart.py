@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 _NAMES = {"numba": "Numba", "drjit": "Dr.Jit", "scipy": "SciPy", "jax": "JAX", "diffrax": "diffrax"}
-_NAMES["eagle"] = "eagle, in another way"
+_NAMES |= {"eagle": "eagle, in another way", "numbalsoda": "LSODA", "heyoka": "heyoka"}
 
 
 def draw(report, path):

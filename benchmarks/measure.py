@@ -17,7 +17,7 @@ from benchmarks.awkward import workloads as awkward
 
 OURS = "eagle"
 ENSEMBLE_PEERS = ("numba", "drjit")
-PEERS = (*ENSEMBLE_PEERS, "scipy", "jax", "diffrax")
+PEERS = (*ENSEMBLE_PEERS, "scipy", "jax", "diffrax", "numbalsoda", "heyoka")
 _PLUGINS = "hawk_cuda", "eagle_interop"
 # Some thread pools spin for a while after their work, and would steal from the next tool.
 _PAUSE = 0.05
@@ -50,9 +50,9 @@ def warm(row, n, peers, rounds):
     return best, workloads.steps_of(row, answers[OURS]), workloads.errors(row, arguments, answers)
 
 
-def alone(row, rounds):
-    """The figures of `benchmarks.alone`, whose process is held to one thread."""
-    command = [sys.executable, "-m", "benchmarks.alone", row, f"--rounds={rounds}"]
+def alone(row, rounds, module="benchmarks.alone"):
+    """The figures of a module whose process is held to one thread."""
+    command = [sys.executable, "-m", module, row, f"--rounds={rounds}"]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     if done.returncode:
         raise SystemExit(f"{row} failed")
