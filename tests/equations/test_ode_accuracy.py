@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from benchmarks.ivp_set import hires
 from scipy.integrate import solve_ivp
 
 from eagle.ode import solve
@@ -136,21 +137,6 @@ def van_der_pol(t, y):
     return y[1], 1e6 * ((1 - y[0] ** 2) * y[1] - y[0])
 
 
-def hires(t, y):
-    a, b, c, d, e, f, g, h = y
-    bound = 280 * f * h
-    return (
-        -1.71 * a + 0.43 * b + 8.32 * c + 0.0007,
-        1.71 * a - 8.75 * b,
-        -10.03 * c + 0.43 * d + 0.035 * e,
-        8.32 * b + 1.71 * c - 1.12 * d,
-        -1.745 * e + 0.43 * f + 0.43 * g,
-        -bound + 0.69 * d + 1.71 * e - 0.43 * f + 0.69 * g,
-        bound - 1.81 * g,
-        1.81 * g - bound,
-    )
-
-
 def prothero_robinson(t, y):
     return [-1e6 * (y[0] - np.sin(t)) + np.cos(t)]
 
@@ -175,6 +161,26 @@ def test_stiff_problems(f, method):
     ours = solve(f, *STIFF[f], method=method)
     np.testing.assert_allclose(ours.y_final[:, 0], exact, rtol=1e-5)
     assert ours.steps < 3 * len(solve_ivp(f, *STIFF[f], "BDF", rtol=1e-6, atol=1e-9).t)
+
+
+def valve(t, y, k):
+    return np.cos(t) - k * max(y[0] - 1, 0)
+
+
+@pytest.mark.parametrize("method", ["rosenbrock", pytest.param("auto", marks=pytest.mark.slow)])
+def test_a_stiffness_may_end_at_a_kink(method):
+    found = solve(valve, (0, 7), [0.5], (np.logspace(4, 11, 8),), method)
+    np.testing.assert_allclose(found.y_final, np.sin(7), rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["rosenbrock", pytest.param("radau", marks=pytest.mark.slow)])
+def test_a_stiffness_may_fade_within_a_step(method):
+    def fading(t, y):
+        return 0.1 * np.cos(t) - 1e12 * np.exp(-30 * t) * (y[0] - 1), y[2], -y[1]
+
+    exact = solve_ivp(fading, (0, 2), [1, 1, 0], "Radau", rtol=1e-9, atol=1e-12, max_step=0.01)
+    found = solve(fading, (0, 2), [1, 1, 0], method=method)
+    np.testing.assert_allclose(found.y_final[:, 0], exact.y[:, -1], rtol=3e-6)
 
 
 def test_rosenbrock_pivots_where_the_diagonal_vanishes():

@@ -66,6 +66,12 @@ def test_a_sample_may_become_stiff_late():
 
 
 @pytest.mark.slow
+def test_a_tangent_may_be_stiff_where_its_state_is_at_rest():
+    found = solve(lambda t, y, k, u: k * (u - y), (0, 10), [1], (1e9, 1.0), "auto", record=True)
+    np.testing.assert_allclose(eagle.diff.jacobian(found.record, "y_final", "u"), 1, rtol=1e-6)
+
+
+@pytest.mark.slow
 def test_a_blow_up_is_still_a_failure():
     with pytest.warns(RuntimeWarning, match="too small a step"):
         found = solve(lambda t, y: y**2, (0, 2), [[1, 0.25]], method="auto")

@@ -1,5 +1,7 @@
 """`mass @ y' = f`: regular and singular matrices, starts, events, gradients and refusals."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -7,6 +9,7 @@ import scipy.sparse
 
 import eagle
 from eagle.ode import Event, Schedule, solve
+from eagle.ode.mass import Mass
 from hawk.errors import BadType, BadValue
 
 stiff_methods = pytest.mark.parametrize(
@@ -59,6 +62,7 @@ def test_constraints_that_hide_in_dependent_rows(method):
     np.testing.assert_allclose(found.y_final[:, 0], np.exp(-1.5) * np.array([1, -1]), rtol=1e-8)
 
 
+@pytest.mark.slow
 @stiff_methods
 def test_an_event_of_a_free_component_and_its_gradient(method):
     k = np.array([0.5, 2.0])
@@ -106,6 +110,7 @@ def robertson_with_its_sum(t, y, k1, k2):
     return *robertson(t, y, k1, k2)[:2], y[0] + y[1] + y[2] - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("f", "mass"),
     [(robertson, None), (robertson_with_its_sum, np.diag([1, 1, 0]))],
@@ -122,6 +127,37 @@ def test_gradients_match_finite_differences(f, mass, method):
     for name, step in zip(("k1", "k2"), np.diag(1e-4 * k), strict=True):
         change = np.sum(weights * (end(k + step).y_final - end(k - step).y_final))
         np.testing.assert_allclose(by[name], change / (2 * step.sum()), rtol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_guess_far_below_atol_is_not_taken_for_a_solution():
+    def acid(t, y):
+        return -0.1 * y[0], y[1] - 1e-14 / y[1] - 1e-3 * y[0]
+
+    y0 = [np.ones(4), [1e-7, 1e-12, 1e-14, 1e-20]]
+    found = solve(acid, (0, 1), y0, (), "rosenbrock", atol=1e-6, mass=LAST_IS_FREE, t_eval=[0])
+    np.testing.assert_allclose(found.y[1, 0], 1e-3, rtol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_mass_of_zeros():
+    found = solve(lambda t, y: y**2 - t, (1, 4), [3], (), "rosenbrock", mass=[[0]])
+    np.testing.assert_allclose(found.y_final, 2, rtol=1e-6)
+
+
+@pytest.mark.parametrize("width", [4, 12, 30, 80])
+def test_the_rank_of_a_dense_mass_is_found_through_its_rounding(width):
+    for seed in range(400 // width):
+        left, right = np.random.default_rng(seed).normal(size=(2, width, width))
+        mass = left * (np.arange(width) <= width // 2) @ right
+        matrix, mixture = Mass.of(mass, width).separated()
+        assert matrix.any(axis=1).sum() == width // 2 + 1
+        np.testing.assert_allclose(mixture @ mass, matrix, atol=1e-11)
+
+
+def test_a_tiny_mass_is_no_constraint():
+    for mass in np.diag([1, 1e-30]), [[1, 0], [1, 1e-30]], [[1, 1], [1e-30, 0]]:
+        assert Mass.of(mass, 2).separated()[0].any(axis=1).all()
 
 
 def pendulum(t, y):
@@ -179,6 +215,7 @@ def test_float32(method):
         (np.eye(2) * 1j, "radau", BadType, "real numbers"),
         ([[1, 0], [1]], "radau", BadType, "cannot be read"),
         (lambda t, y: np.eye(2), "radau", BadType, "constant matrix"),
+        (SimpleNamespace(requires_grad=True), "radau", BadValue, "gradient, which would be lost"),
         (LAST_IS_FREE, "dopri5", BadValue, "takes no mass; give method='rosenbrock'"),
     ],
 )

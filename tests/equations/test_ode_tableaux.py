@@ -68,6 +68,8 @@ def step_through(forest, method, leaf_is_time):
         conserving=lambda rise, y: rise,
         is_large=lambda stages: False,
         has_mass=lambda: False,
+        scale=lambda y: np.full(len(y), 1e30),
+        eps=2.0**-52,
     )
     zeros = np.zeros(len(forest))
     start = method.start(Point(0.0, 0.0, zeros, f(0.0, zeros)))

@@ -76,6 +76,11 @@ def test_a_fast_equilibrium_loses_no_mass(method):
     assert abs(solution.y_final.sum(axis=0) - 1).max() < 1e-13
 
 
+def test_a_component_of_a_sum_may_have_no_tolerance():
+    found = solve(binding, (0, 1), [1, 0, 0], (1e9,), "rosenbrock", atol=[1e-9, 1e-9, np.inf])
+    np.testing.assert_allclose(found.y_final[2], 1 - np.exp(-0.3 / 1.7), rtol=1e-6)
+
+
 @pytest.mark.slow
 @stiff_methods
 def test_the_ring_modulator_is_solved_and_the_advice_on_a_failure_works(method):

@@ -172,7 +172,7 @@ def test_events_schedules_switches_and_saved_states(method, width, dtype):
 
 
 @slow
-@pytest.mark.parametrize("method", ["tsit5", "rosenbrock", "radau"])
+@pytest.mark.parametrize("method", ["tsit5", "rosenbrock"])
 def test_both_modes_of_derivative(method):
     k, seed = np.array([1.0, 20.0]), np.sin(np.arange(2 * WIDTH)).reshape(WIDTH, 2)
     found = solve(by_roll, (0, 1), START, (k,), method, rtol=1e-8, record=True)
@@ -182,6 +182,17 @@ def test_both_modes_of_derivative(method):
     np.testing.assert_allclose(by["k"], np.sum(seed * by_k, axis=0), atol=1e-7)
     by_y0 = sum(scipy.linalg.expm(one * RING) @ w for one, w in zip(k, seed.T, strict=True))
     np.testing.assert_allclose(by["y0"], by_y0, atol=1e-7)
+
+
+@slow
+def test_the_true_reverse_of_radau():
+    """It has too many inputs for tangents, and few enough components to compile soon."""
+    times = np.linspace(0.1, 0.9, 9)
+    doses = Schedule(times, lambda t, y, i, k: y + 1)
+    options = {"events": doses, "rtol": 1e-8, "record": True}
+    found = solve(lambda t, y, k: -k * y, (0, 1), [0], (20.0,), "radau", **options)
+    by = eagle.diff.reverse(found.record, {"y_final": np.ones((1, 1))})
+    np.testing.assert_allclose(by["events[0].times"], 20 * np.exp(20 * (times - 1)), atol=1e-6)
 
 
 @slow

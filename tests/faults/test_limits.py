@@ -133,8 +133,8 @@ def test_a_list_too_long_to_index_is_refused():
 
 
 def test_a_wide_stiff_solve_is_refused_before_its_function_is_read():
-    with pytest.raises(ValueError, match="stiff method is 50; use an explicit"):
-        eagle.ode.solve(None, (0, 1), np.ones(51), method="rosenbrock")
+    with pytest.raises(ValueError, match="stiff method is 1,000; use an explicit"):
+        eagle.ode.solve(None, (0, 1), np.ones(1001), method="rosenbrock")
 
 
 def test_a_derivative_or_a_list_may_outgrow_the_limits_that_its_kernels_keep(monkeypatch):

@@ -16,7 +16,7 @@ from eagle.ode import slots
 from eagle.ode.checks import per_item
 from eagle.ode.refining import RefinedReversal, probes_of
 from eagle.ode.series import blank_series, series_output
-from eagle.ode.solvers import Solver, Tangents, Variant, became_stiff
+from eagle.ode.solvers import Solver, Tangents, Variant
 from eagle.plans.forwarding import Forward
 from eagle.plans.recording import JobRecord, Rerun
 from eagle.records import Quantity, Shape
@@ -45,9 +45,8 @@ class Finished:
         self.lengths = {**lengths, slots.TAPE: 0}
         arrays = {name: x for name, x in checked.arrays.items() if name not in lengths}
         arrays[slots.ENDED], arrays[slots.STATUS] = ends["return.t_final"], ends["return.status"]
-        self.variant = Variant.of(checked, became_stiff(ends))
-        if self.variant.has_both:
-            arrays[slots.WAS_STIFF] = ends[slots.BECAME_STIFF]
+        # A tangent may be stiff where its state was not, as at rest.
+        self.variant = Variant.of(checked, has_both=len(solver.methods) > 1)
         arrays[slots.UNIT] = np.broadcast_to(
             np.zeros((), checked.precision.dtype), self.steps.shape
         )

@@ -60,7 +60,7 @@ class Equations:
 def equations_of(
     functions: Functions, mass: Mass | None, couplings: Sequence[Array], *, with_kinks: bool
 ) -> Equations:
-    """Gives the equations. Those of a derivative are `with_kinks`, for it jumps at each."""
+    """Gives the equations. `with_kinks` makes a switch of each kink too."""
     width, matrix = functions.width, None
     if mass:
         matrix, mixture = mass.separated()

@@ -54,6 +54,8 @@ def _as_matrix(given: Any) -> Array:
     remedy = "give a constant matrix, and move what varies into f"
     if callable(given):
         raise BadType(f"{WHO}: mass is a function; {remedy}")
+    if getattr(given, "requires_grad", False):
+        raise BadValue(f"{WHO}: mass requires a gradient, which would be lost; {remedy}")
     try:
         matrix = np.asarray(to_numpy(given.toarray() if hasattr(given, "toarray") else given))
     except Exception as error:  # another library's array may raise anything

@@ -15,8 +15,8 @@ TAKEN = frozenset({*RESULTS, *CONSTANTS, *OPTIONAL, "y0", "max_steps", "y"})
 COMPENSATED = ".compensated"
 #: What only a derivative takes: a 0 whose tangent is the others' size, and how the solve ended.
 UNIT, ENDED, STATUS = ".unit", ".ended", ".status"
-#: Whether a sample has changed to the stiff method: what a derivative takes, and a solve gives.
-WAS_STIFF, BECAME_STIFF = ".was_stiff", "return.was_stiff"
+#: Whether a sample has changed to the stiff method.
+BECAME_STIFF = "return.was_stiff"
 #: The errors of its attempts, and their count.
 TAPE, ATTEMPTS = ".tape", "return.attempts"
 

@@ -127,15 +127,16 @@ class Solver:
             every.append(Slot(slots.COMPENSATED, Role.INPUT, Type.BOOL))
         if order:
             types = {slots.UNIT: Type.FLOAT, slots.ENDED: time, slots.STATUS: Type.I64}
-            types |= {slots.WAS_STIFF: Type.BOOL} if has_both else {}
             every += [Slot(name, Role.INPUT, type) for name, type in types.items()]
             role = Role.SERIES if replays else Role.MUTABLE_SERIES
             every.append(Slot(slots.TAPE, role, Type.I32, axes=1))
         own, rest, methods = every[:3], every[3:], self.methods[: 2 if has_both else 1]
-        with_kinks = order > 0 and methods[0].controller.is_adaptive
+        # A stiff step that passed a kink could keep a stiffness that has ended there.
+        is_careful = order > 0 or bool(self.methods[-1].couplings)
+        with_kinks = is_careful and methods[0].controller.is_adaptive
         couplings, mass = methods[-1].couplings, self.recipe.mass
         equations = equations_of(functions, mass, couplings, with_kinks=with_kinks)
-        names, may_change = [slot.name for slot in rest], len(self.methods) > 1 and not order
+        names, may_change = [slot.name for slot in rest], len(self.methods) > 1
         function = entry(
             methods,
             functions,

@@ -125,7 +125,8 @@ class Forward(NamedTuple):
                 derive, self.program, self.who, *sides, is_hasty=is_hasty, **options
             )
             run_job(Job.of(deployment.compiled(program, checked), checked), self.step)
-            return [dots[slot.name] for slot in program.slots if slot.role.is_written]
+            names = (slot.name for slot in program.slots if slot.role.is_written)
+            return [dots[name] for name in names if name in dots]
 
         outputs = written(self.is_hasty)
         if not self.is_hasty:

@@ -16,8 +16,8 @@ def cases() -> list[hawk.testing.Case]:
         The cases, each of which judges a backend against the interpreter.
 
     Examples:
-        >>> [case.name for case in cases() if case.name.startswith("ode/")]
-        ['ode/dopri5/f64', 'ode/rosenbrock/f32', 'ode/actions', 'ode/adjoint']
+        >>> [case.name for case in cases() if case.name.startswith("ode/a")]
+        ['ode/actions', 'ode/adjoint']
     """
     topics = simulations, graphs, sums, gradients, equations
     return hawk.testing.cases() + [case for topic in topics for case in topic.cases()]

@@ -95,8 +95,29 @@ def _adjoint(on: Subject) -> None:
     note_gradients(on, solution.record, {"y_final": np.ones((1, 2))})
 
 
+def _tank(t: Any, y: Any) -> Any:
+    """The equations of a level, and of the flow that it fixes."""
+    return -y[1], y[0] - y[1] * y[1]
+
+
+def _ring(t: Any, y: Any) -> Any:
+    """The equations of cells that exchange with their neighbours, and decay."""
+    return np.roll(y, 1) + np.roll(y, -1) - y * (2 + y)
+
+
+def _implicit(f: Any, y0: Any, method: str, mass: Any, on: Subject) -> None:
+    """Makes a few stiff steps."""
+    options: dict[str, Any] = {"mass": mass, "progress": False, "targets": (on.backend.target,)}
+    solution = solve(f, (0, 0.5), on.put(y0), (), method, 0.1, 0.1, dt=0.25, **options)
+    for name in ("y_final", "steps", "status"):
+        on.note(f"solution.{name}", getattr(solution, name))
+
+
 def cases() -> Iterator[Case]:
     yield Case("ode/dopri5/f64", partial(_solve, "dopri5", np.float64))
     yield Case("ode/rosenbrock/f32", partial(_solve, "rosenbrock", np.float32))
     yield Case("ode/actions", _actions)
     yield Case("ode/adjoint", _adjoint)
+    levels, cells = np.array([[1.0, 2], [1.5, 1]]), np.linspace(0, 1, 18).reshape(9, 2)
+    yield Case("ode/constraint", partial(_implicit, _tank, levels, "radau", np.diag([1, 0])))
+    yield Case("ode/sparse", partial(_implicit, _ring, cells, "rosenbrock", None))

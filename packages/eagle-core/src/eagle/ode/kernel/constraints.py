@@ -22,6 +22,8 @@ from hawk.math import stop_gradient, where
 _MOST_ITERATIONS = 800
 # The squared change, in tolerances, that ends the search, and the least share of one that is tried.
 _DONE, _LEAST_SHARE = 1e-6, 2.0**-40
+# The squared ratio of two changes that converge, and the share at which no gain means none is left.
+_SHRUNK, _STALLED = 1 / 16, 2.0**-8
 # A pivot that has cancelled to so many ulps is 0.
 _CANCELLED = 64
 
@@ -70,11 +72,14 @@ def _searched(
         is_singular = _factor(mass, system, t, y, factors)
         change, distance = _solved(mass, factors, unmet), np.sum(abs(unmet))
         own = mean_square(change / system.scale(y))
-        rounding = max(1.0, (_CANCELLED * system.eps / system.rtol) ** 2)
         share *= 0.5
-        if not is_singular and own < inf and (distance < least or own <= rounding):
-            is_lost = own > _DONE and not size / 2 < own <= rounding
+        if not is_singular and own < inf and distance < least:
+            # A small change proves nothing unless it is shrinking: far below `atol` it may grow.
+            is_close = own <= _DONE and own <= _SHRUNK * size < inf
+            is_lost = not (is_close or max(abs(change) - _CANCELLED * system.eps * abs(y)) <= 0)
             best, way, share, least, size = y, change, 1.0, distance, own
+        elif share < _STALLED and size <= max(1.0, (_CANCELLED * system.eps / system.rtol) ** 2):
+            is_lost = False  # rounding in `f` leaves nothing to gain
         y = best + share * way
         if not is_lost or share < _LEAST_SHARE or least == inf:
             break

@@ -80,14 +80,13 @@ def entry(
             workspace = method.workspace(system_of(problem, ()))
             return Loop(problem, *parts, budget, unit, tape, has_successor, workspace)
 
-        # A derivative changes its method only if its solve did, whatever the other samples need.
-        loop = loop_of(methods[0], given.get(slots.WAS_STIFF, may_change))
+        loop = loop_of(methods[0], may_change)
         run = loop.solved(t0, y0)
         was_stiff = run.status == STIFF
         if methods[1:] and was_stiff:
             run = loop_of(methods[1], False).resumed(run)
         results = _results(loop, run, order > 0 and run.status < 0 <= given[slots.STATUS])
-        return {**results, "was_stiff": was_stiff} if may_change else results
+        return {**results, "was_stiff": was_stiff} if may_change and not order else results
 
     return integrate
 

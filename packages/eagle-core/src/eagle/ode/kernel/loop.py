@@ -43,6 +43,8 @@ _SHORTEST_ULPS = 1024
 _LONGEST_UNUSED = 64
 # So few explicit steps take less time than a stiff method takes to compile.
 _WORTH_A_CHANGE = 200
+# It is tried anyway once so many times more steps have been made than are left.
+_LAST_RESORT = 7.0
 
 
 class Run(NamedTuple):
@@ -247,9 +249,13 @@ class Loop(NamedTuple):
         """Hands a run to the stiff method, if that could spare it many steps or a failure."""
         if not self.has_successor:
             return run
-        is_far = abs(self.problem.t1 - run.here.t) > _WORTH_A_CHANGE * run.control.size
-        is_slow = (run.status == RUNNING) & is_far & self.problem.method.has_given_up(run.here)
-        return run._replace(status=STIFF) if is_slow | (run.status == STEP_TOO_SMALL) else run
+        rest, size = abs(self.problem.t1 - run.here.t), run.control.size
+        spare = self.budget - run.steps
+        is_slow = (rest > _WORTH_A_CHANGE * size) & self.problem.method.has_given_up(run.here)
+        # The method may miss a stiffness, as that of a tangent alone. Failure is then near.
+        is_slow |= (run.steps > _LAST_RESORT * spare) & (rest > spare * size)
+        is_over = (is_slow & (run.status == RUNNING)) | (run.status == STEP_TOO_SMALL)
+        return run._replace(status=STIFF) if is_over else run
 
     def _residue(self, run: Run, attempt: Attempt, cut: Cut) -> Residue:
         """Gives the residue of a run that has moved to a cut, and has made any action there."""

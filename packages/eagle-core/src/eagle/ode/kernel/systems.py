@@ -15,6 +15,8 @@ from hawk.math import isfinite, stop_gradient, where
 _MOST_WRITTEN = 2000
 # About so many terms make a stage's state, and a derivative has about so many times the code.
 _TERMS, _TANGENTS = 5, 3
+# An infinite tolerance counts as this where it weighs a component.
+_LOOSEST = 1e25
 
 
 class HeldSystem(NamedTuple):
@@ -42,7 +44,7 @@ class HeldSystem(NamedTuple):
 
     def scale(self, y: Array) -> Array:
         scale: Array = self.tolerance.atol + self.tolerance.rtol * abs(y)
-        return stop_gradient(scale)
+        return stop_gradient(where(scale < _LOOSEST, scale, _LOOSEST))
 
     def slope(self, t: float, y: Array) -> Array:
         slope: Array = self.equations.slope(t, y, *self.rest)

@@ -32,6 +32,8 @@ class Product:
         return flattened if width <= SMALL and len(self.values) <= _MOST_WRITTEN else looped
 
     def times(self, v: Array) -> Array:
+        if not len(self.values):
+            return as_vector(np.zeros(len(v)))
         span, items = self.span(len(v)), indexable(v)
         product = unset(len(v))
         for i in span(len(v)):

@@ -10,6 +10,7 @@ import numpy as np
 from eagle.ode.clock import narrow
 from eagle.ode.linear.factoring import Factors
 from eagle.ode.methods.control import Controller
+from eagle.ode.methods.damping import hidden_error
 from eagle.ode.methods.stages import Row
 from eagle.ode.methods.steps import (
     PROBE,
@@ -59,8 +60,9 @@ class Solution(NamedTuple):
     """The stages' parts along the eigenvectors, and how Newton's method has found them."""
 
     parts: Array
-    #: The last change of each.
+    #: The last change of each, and the change of the step's end before that.
     changes: Array
+    earlier: Array
     has_converged: bool
     rate: float
 
@@ -113,6 +115,9 @@ class Radau:
         states[0], states[1], states[2] = start.y, curve.at(PROBE), y
         slopes = _slopes(system, [start.inside, attempt.stage_time(PROBE), attempt.inside], states)
 
+        def solve(b: Array) -> Array:
+            return system.solved(0, room.real, b)
+
         def error(norm: Norm) -> float:
             # The real matrix turns the curve's defect into its error. That at the start is about
             # four times too large, but nothing else sees what happens before the first stage.
@@ -120,11 +125,14 @@ class Radau:
             rates[0], rates[1] = curve.rate(0.0), curve.rate(PROBE)
             for i in _span(system)(2):
                 defect = system.residual(h, as_vector(slopes[i]), as_vector(rates[i]))
-                own = norm(system.solved(0, room.real, defect)) * (1.0 if i else 0.25)
+                own = norm(solve(defect)) * (1.0 if i else 0.25)
                 size = max(size, 0.0 if attempt.is_shortest else own) + (own - own)
+            corrections = found.earlier, _mixed(self.vectors[2], found.changes)
+            end = attempt.inside, y, as_vector(slopes[2])
+            hidden = hidden_error(system, end, h, corrections, solve, self.couplings[0][0, 0])
+            size = max(size, 0.0 if attempt.is_shortest else hidden)
             if system.order:
-                left = norm(_mixed(self.vectors[2], found.changes)) * (1 / _LOOSEST**2)
-                return max(size, left)
+                return max(size, norm(corrections[1]) * (1 / _LOOSEST**2))
             return size if found.has_converged else max(size, _FAILED)
 
         recent = Recent(stop_gradient(h), rise, (bends[0], bends[1]), not found.rate < _QUICK)
@@ -153,8 +161,10 @@ class Radau:
         changes, weights = unset(3, len(start.y)), 1 / system.scale(start.y)
         noise = 10 * system.eps / system.rtol
         goal, size = max(noise, min(_LOOSEST, sqrt(system.rtol))), narrow(inf)
-        has_converged, rate = False, narrow(0.0)
+        has_converged, rate, before = False, narrow(0.0), unset(len(start.y))
+        changes[:] = 0.0
         for iteration in looped(_ITERATIONS_OF_DERIVATIVE if system.order else _ITERATIONS):
+            before[:] = _mixed(self.vectors[2], changes)
             self._iterate(system, attempt, room, parts, changes)
             if not system.order:
                 total = sum([mean_square(changes[i] * weights) for i in range(3)])
@@ -166,7 +176,7 @@ class Radau:
                 has_converged |= is_stuck & is_fresh & (size < _LOOSEST)
                 if iteration > 0 and (has_converged or is_stuck or size != size):
                     break
-        return Solution(parts, changes, has_converged, rate)
+        return Solution(parts, changes, as_vector(before), has_converged, rate)
 
     def _iterate(
         self, system: System, attempt: Attempt, room: Workspace, parts: Array, changes: Array

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from eagle.ode.methods.control import Controller
+from eagle.ode.methods.damping import hidden_error
 from eagle.ode.methods.stages import Row, Weights, first_stages
 from eagle.ode.methods.steps import (
     PROBE,
@@ -97,7 +98,11 @@ class Rosenbrock:
         def error(norm: Norm) -> float:
             inside = 0.0 if attempt.is_shortest else norm(stages.at(last - 1))
             invalid = nan_unless_finite(y) + nan_unless_finite(slope) + (inside - inside)
-            return max(norm(stages.at(last - 2)), inside) + invalid
+            corrections = stages.at(last - 3), stages.at(last - 2)
+            end, coupling = (attempt.inside, y, slope), 1 / self.gamma
+            hidden = hidden_error(system, end, h, corrections, solve, coupling)
+            inside = 0.0 if attempt.is_shortest else max(inside, hidden)
+            return max(norm(corrections[1]), inside) + invalid
 
         rate = attempt.slope_on(curve(), 1.0) if system.has_mass() else slope
         end = Point(attempt.t, attempt.inside, y, rate)
