@@ -14,6 +14,14 @@ pytest_plugins = ["global_state"]
 
 # test_libraries.py gives each of these a process. Named on the command line, one runs here.
 collect_ignore_glob = ["tests/libraries/test_with_*.py"]
+# These need a real GPU, and libraries that were built for one.
+ON_GPU = bool(os.environ.get("TEST_ON_GPU"))
+collect_ignore = [] if ON_GPU else ["tests/gpu"]
+
+
+def pytest_runtest_setup(item):
+    if ON_GPU and item.get_closest_marker("pretended"):
+        pytest.skip("it needs the stand-in driver")
 
 
 def pytest_configure(config):
@@ -31,7 +39,8 @@ def pytest_configure(config):
     environment.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     environment.setenv("HAWK_CACHE_DIR", folder.name)
     environment.setenv("WARP_CACHE_PATH", warp_folder.name)
-    environment.setenv("JAX_PLATFORMS", "cpu")
+    environment.setenv("JAX_PLATFORMS", "cuda,cpu" if ON_GPU else "cpu")
+    environment.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # other tests share the GPU
     config.add_cleanup(warp_folder.cleanup)
     config.add_cleanup(folder.cleanup)
     config.add_cleanup(environment.undo)

@@ -1,4 +1,4 @@
-"""`backend` runs a test on the host, the interpreter and the pretended GPU.
+"""`backend` runs a test on the host, the interpreter and the rig's GPU.
 
 eagle and the rig are imported on use, since a package that is tested alone may lack them.
 """
@@ -42,8 +42,11 @@ def backend(request, monkeypatch):
     if rig.UNAVAILABLE:
         pytest.skip(rig.UNAVAILABLE)
     with rig.machine(devices=1):
-        from rig import cupy
+        if rig.IS_REAL:
+            import cupy
+        else:
+            from rig import cupy
 
-        cupy.reset()
-        monkeypatch.setitem(sys.modules, "cupy", cupy)
+            cupy.reset()
+            monkeypatch.setitem(sys.modules, "cupy", cupy)
         yield Backend("cuda", cupy.asarray, cupy.asnumpy)

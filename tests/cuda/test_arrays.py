@@ -222,6 +222,12 @@ def test_a_library_with_a_namespace_takes_results_by_dlpack(driver):
     assert type(y) is DeviceArray and same(y, 2 * X)
 
 
+def test_a_library_that_would_narrow_a_result_does_not_get_it(driver):
+    narrowing = SimpleNamespace(from_dlpack=lambda _: np.zeros(6, "f4"), float64=np.float64)
+    kind = type("Narrow", (DLPackArray,), {"__array_namespace__": lambda self: narrowing})
+    assert np.array_equal(scale(to_device(X, kind=kind), 2.0).get(), 2 * X)
+
+
 @pytest.mark.parametrize("take", [arrays.asarray, arrays.from_dlpack])
 @pytest.mark.parametrize("view", [np.s_[:], np.s_[::-2], np.s_[:0]], ids=str)
 def test_any_other_library_gets_an_array_that_it_can_take_and_keep(driver, take, view):
@@ -253,11 +259,14 @@ def test_a_plugin_can_tell_all_that_a_library_like_torch_or_warp_needs(driver, c
         is_capturing=lambda device: state.is_capturing,
         recording=recording,
         graph=lambda captured: getattr(captured, "raw", None),
+        place=lambda array: array.ptr,
     )
     plugin = Plugin("flame", "flame", "flame", answers={"hawk_array_libraries": [library]})
     discovery.offers()
     monkeypatch.setattr(discovery, "plugins", lambda: [plugin])
 
+    into = eagle.deploy(hawk.kernel("def into(x: Scalar, y: Mutable[Scalar]): y = x"))
+    assert same(into.run(to_device(X, stream=own, kind=kind)), X)
     y = scale(to_device(X, stream=own, kind=kind), 2.0)
     assert type(y) is kind and same(y, 2 * X)
 

@@ -75,6 +75,7 @@ print(y, double([1]))
         ("update", "the driver has CUDA 11.8, and 12.0 is needed; update it"),
     ],
 )
+@pytest.mark.pretended
 def test_without_bindings_or_a_fit_driver_it_compiles_but_does_not_run(run_script, missing, remedy):
     path = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
     *errors, last = run_script(BARE, missing, PYTHONPATH=path).splitlines()

@@ -241,6 +241,7 @@ def test_a_child_runs_inside_the_one_graph(chain, cp, driver, is_raw):
 
 
 @pytest.mark.parametrize("has_host_node", [False, True])
+@pytest.mark.pretended
 def test_a_child_repeats_in_a_loop_even_if_no_body_could_hold_it(cp, driver, has_host_node):
     x, ticks = cp.asarray([1.0]), []
     tick = HOST_FUNCTION(ticks.append)

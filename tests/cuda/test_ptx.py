@@ -60,6 +60,13 @@ def test_an_item_that_atomics_change_is_read_past_the_cache():
     assert [op for op in atomic & plain if op.startswith("ld.global.nc")]
 
 
+def test_no_register_is_negated_where_the_assembler_could_know_it():
+    """That of CUDA 13.0 loses the sign of 2**31 - 1."""
+    text = one_launch("def f(a: Int32, b: Int32, c: Index): return a - b, a // b, -a, 9 // c")
+    operands = re.findall(r"\b(?:(?:sub|neg)\.s32|div\.[su]\d+)\s[^;]*, ([^;]+);", text)
+    assert len(operands) >= 4 and not [x for x in operands if x.startswith("%")]
+
+
 def test_an_intrinsic_that_would_end_the_process_is_refused():
     with pytest.raises(hawk.HawkError, match=r"has no llvm\.exp"):
         ptx.translate("define double @f() {\n%y = call double @llvm.exp(double 1.0)\n}")

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
+import pytest
 from cuda.bindings import driver as cu
 
 
@@ -21,6 +22,8 @@ def checked(returned: tuple):
 def retain(device: int) -> int:
     """The device's primary context. As in the runtime API, it is never released."""
     checked(cu.cuInit(0))
+    if device >= checked(cu.cuDeviceGetCount()):
+        pytest.skip("it needs a second GPU")
     return int(checked(cu.cuDevicePrimaryCtxRetain(checked(cu.cuDeviceGet(device)))))
 
 

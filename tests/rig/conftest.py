@@ -11,6 +11,9 @@ if rig.UNAVAILABLE:
 
 from rig.calls import DriverError, current, retain
 
+#: How the model reports what CUDA leaves undefined.
+UNDEFINED = "LAUNCH_FAILED", "LAUNCH_TIMEOUT"
+
 # At collection, so before any test: what tests find then depends neither on their order nor on a
 # real driver, which would keep the stand-in out once it had been loaded.
 rig.install(devices=0)
@@ -31,8 +34,12 @@ def violation(driver):
 
     @contextlib.contextmanager
     def expect(status: str, reason: str = ""):
+        if rig.IS_REAL and status in UNDEFINED:
+            pytest.skip("a GPU may do anything here")
         with pytest.raises(DriverError, match=f"^CUDA_ERROR_{status}$"):
             yield
+        if rig.IS_REAL:
+            return
         with pytest.raises(AssertionError, match=f"{status}.*{reason}"):
             driver.check()
 

@@ -72,6 +72,7 @@ def captured(work, mode=GLOBAL, blocking=False):
     return checked(ended)
 
 
+@pytest.mark.pretended
 def test_only_edges_order_nodes(driver, graph, digits):
     append = append_digit()
     root = add_kernel(graph, [], append, digits, 1)
@@ -94,6 +95,7 @@ def test_launches_of_one_exec_queue_and_an_update_reaches_only_later_ones(graph,
     assert digits.get() == 12
 
 
+@pytest.mark.pretended
 def test_an_update_needs_a_live_node_outside_any_body(violation, graph, digits):
     append, (_, body) = append_digit(), add_conditional(graph, [], condition(graph, 1), "IF")
     inner = add_kernel(body, [], append, digits, 1)
@@ -161,8 +163,6 @@ def test_what_a_conditional_graph_may_not_do(violation, graph):
     with violation("INVALID_VALUE", "another graph's handle"):
         add_conditional(other, [], handle, "IF")
     node, body = add_conditional(graph, [], handle, "IF")
-    with violation("INVALID_VALUE", "empty body"):
-        instantiate(graph)
     with violation("INVALID_VALUE", "lies in another graph"):
         checked(cu.cuGraphAddEmptyNode(body, [node], 1))
     checked(cu.cuGraphAddEmptyNode(body, [], 0))
@@ -173,6 +173,13 @@ def test_what_a_conditional_graph_may_not_do(violation, graph):
         instantiate(graph)
     checked(cu.cuGraphExecDestroy(first))
     instantiate(graph)
+
+
+@pytest.mark.pretended
+def test_an_empty_body_is_refused_for_the_sake_of_older_drivers(violation, graph):
+    add_conditional(graph, [], condition(graph, 1), "IF")
+    with violation("INVALID_VALUE", "empty body"):
+        instantiate(graph)
 
 
 def test_what_a_child_or_a_body_may_not_hold(violation, graph):
@@ -186,8 +193,9 @@ def test_what_a_child_or_a_body_may_not_hold(violation, graph):
         checked(cu.cuGraphAddChildGraphNode(graph, [], 0, allocating))
     checked(cu.cuGraphAddChildGraphNode(graph, [], 0, hosting))
     _, body = add_conditional(graph, [], condition(graph, 1), "IF")
+    checked(cu.cuGraphAddChildGraphNode(body, [], 0, hosting))
     with violation("INVALID_VALUE", "body holds HOST"):
-        checked(cu.cuGraphAddChildGraphNode(body, [], 0, hosting))
+        instantiate(graph)
 
 
 def test_a_forked_capture_becomes_a_child_that_outlives_it(driver, graph, digits):

@@ -55,6 +55,7 @@ SQUARE = "ptr %p", "%x = load float, ptr %p\n%y = fmul float %x, %x\nstore float
 
 
 @pytest.mark.parametrize("opcode", ["mul.f32", "mul.rn.ftz.f32", "div.approx.f32", "frob.f32"])
+@pytest.mark.pretended
 def test_an_inexact_or_unknown_instruction_is_refused(violation, opcode):
     with violation("INVALID_PTX", opcode):
         load(ptx(*SQUARE).replace("mul.rn.f32", opcode))
@@ -65,7 +66,7 @@ def test_the_error_log_says_why(driver):
     names = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
     text = ptx("", "call void @missing()", "declare void @missing()").encode() + b"\0"
     assert cu.cuModuleLoadDataEx(text, 2, names, [log, 200])[0].name == "CUDA_ERROR_INVALID_PTX"
-    assert b"unresolved extern function 'missing'" in log
+    assert b"Unresolved extern function 'missing'" in log
     driver.violations.clear()
 
 

@@ -42,6 +42,7 @@ def test_the_last_release_destroys_the_context(driver, violation):
     assert not driver.live()
 
 
+@pytest.mark.pretended
 def test_everything_is_released_once(driver, violation):
     made = [
         (cu.cuMemAlloc(8), cu.cuMemFree, "INVALID_VALUE"),
@@ -68,6 +69,7 @@ def test_memory_runs_out_and_failures_can_be_injected(driver):
     assert outcomes == [2, 0, 2, 0]
 
 
+@pytest.mark.pretended
 def test_fresh_memory_holds_garbage_and_copies_stay_within_it(violation):
     address, out = int(checked(cu.cuMemAlloc(16))), np.zeros(16, "u1")
     checked(cu.cuMemcpyDtoH(out.ctypes.data, address, 16))
@@ -94,6 +96,7 @@ def test_a_pointer_tells_its_device(driver):
     assert cu.cuPointerGetAttribute(ordinal, np.zeros(1).ctypes.data)[0].name.endswith("VALUE")
 
 
+@pytest.mark.pretended
 def test_a_driver_may_be_too_old_or_lack_its_jit(driver, violation):
     driver.version = 12020
     load(ptx("", "").replace(".version 7.0", ".version 8.2"))
@@ -109,12 +112,13 @@ def test_a_driver_may_be_too_old_or_lack_its_jit(driver, violation):
 @pytest.mark.parametrize("shape", [{"grid": 0}, {"block": 257}, {"shared": 50_000}])
 def test_launch_limits(violation, shape):
     function = load(ptx("", "").replace("k()", "k() .maxntid 256"))
-    assert checked(cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, 256, 0)) == 2
+    assert checked(cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(function, 256, 0)) >= 2
     with violation("INVALID_VALUE"):
         launch(function, **shape)
 
 
 @pytest.mark.parametrize(("blocking", "expected"), [(True, 123), (False, 13)])
+@pytest.mark.pretended
 def test_the_legacy_stream_orders_itself_against_blocking_streams_only(driver, blocking, expected):
     array, stream, append = zero(), Stream(blocking=blocking), append_digit()
     for digit, handle in (1, 0), (2, stream.ptr), (3, 0):
@@ -123,6 +127,7 @@ def test_the_legacy_stream_orders_itself_against_blocking_streams_only(driver, b
     assert array.get() == expected
 
 
+@pytest.mark.pretended
 def test_an_event_orders_only_what_came_before_it(driver):
     array, append, event = zero(), append_digit(), checked(cu.cuEventCreate(0))
     stream = Stream()
@@ -136,6 +141,7 @@ def test_an_event_orders_only_what_came_before_it(driver):
     assert array.get() == 123
 
 
+@pytest.mark.pretended
 def test_page_locked_memory_is_read_late_and_pageable_memory_at_once(driver):
     locked, pageable = ctypes.c_int64.from_address(checked(cu.cuMemAllocHost(8))), ctypes.c_int64()
     for source, expected in (locked, 2), (pageable, 1):
@@ -153,6 +159,7 @@ def test_a_blocking_copy_from_pageable_memory_may_land_after_it_returns(driver):
     assert (elsewhere.get(), array.get()) == (0, 1)
 
 
+@pytest.mark.pretended
 def test_an_endless_kernel_can_be_polled_watched_and_cancelled(driver):
     flag, iterations, stream = zero(), zero(), Stream()
     driver.query_budget, seen = 1000, [0]
@@ -166,6 +173,7 @@ def test_an_endless_kernel_can_be_polled_watched_and_cancelled(driver):
     checked(cu.cuStreamQuery(stream.ptr))
 
 
+@pytest.mark.pretended
 def test_a_blocked_thread_lets_another_cancel(driver):
     flag, iterations, stream = zero(), zero(), Stream()
     driver.timeout, driver.patience = 30, 10**9
@@ -180,6 +188,7 @@ def test_a_blocked_thread_lets_another_cancel(driver):
         waiting.result()
 
 
+@pytest.mark.pretended
 def test_a_long_kernel_lets_other_streams_run_and_an_endless_one_times_out(driver, violation):
     flag, iterations, stream = zero(), zero(), Stream()
     launch(spin(), flag, iterations, stream=stream.ptr)

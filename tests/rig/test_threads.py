@@ -97,6 +97,7 @@ def test_colliding_atomics(driver, operation, spelling, type, function):
     assert np.array_equal(cells, expected)
 
 
+@pytest.mark.pretended
 def test_atomics_take_turns_in_a_shuffled_order(driver):
     body = "%old = atomicrmw xchg ptr %cell, i32 %i monotonic\nstore i32 %old, ptr %at"
     olds, (last,) = run(ptx("ptr %p, ptr %cell", AT + body), ZEROS, np.int32([-1]), block=128)
@@ -111,6 +112,7 @@ def test_a_global_float_atomic_flushes_subnormals(driver):
     assert run(ptx("ptr %p", body), np.float32([1e-40]))[0] == 0
 
 
+@pytest.mark.pretended
 def test_a_thread_that_spins_starves_no_other(driver):
     body = """
       %is_first = icmp eq i32 %i, 0
@@ -141,6 +143,7 @@ MIRROR = f"""
     ("tile", "shared"),
     [("addrspace(3) global [64 x i32] undef", 0), ("external addrspace(3) global [0 x i32]", 256)],
 )
+@pytest.mark.pretended
 def test_shared_memory_needs_its_barrier(driver, tile, shared):
     def is_mirrored(body):
         text = ptx("ptr %p", AT + body, f"@tile = {tile}")
@@ -175,6 +178,7 @@ def test_warp_operations(driver, call, expected):
     assert np.array_equal(run(ptx("ptr %p", body), ZEROS, grid=2, block=64)[0], expected)
 
 
+@pytest.mark.pretended
 def test_a_ballot_under_a_branch_must_name_only_those_there_or_gone(violation):
     body = f"""{AT}{THIRD}
       br i1 %third, label %some, label %done
@@ -207,6 +211,7 @@ def test_a_ballot_under_a_branch_must_name_only_those_there_or_gone(violation):
         (0, "call void @llvm.trap()", "LAUNCH_FAILED"),
     ],
 )
+@pytest.mark.pretended
 def test_a_bad_access_poisons_the_context(violation, offset, access, status):
     body = f"%at = getelementptr i8, ptr %p, i64 {offset}\n{access}"
     with violation(status):
@@ -214,6 +219,7 @@ def test_a_bad_access_poisons_the_context(violation, offset, access, status):
     assert cu.cuMemAlloc(8)[0].name == f"CUDA_ERROR_{status}"
 
 
+@pytest.mark.pretended
 def test_one_lane_past_the_end_is_caught(violation):
     with violation("ILLEGAL_ADDRESS"):
         run(ptx("ptr %p", AT + "store i32 1, ptr %at"), ZEROS[:127], block=128)
@@ -232,6 +238,7 @@ def test_another_devices_memory_is_out_of_reach(violation):
         checked(cu.cuCtxSynchronize())
 
 
+@pytest.mark.pretended
 def test_memory_read_through_the_cache_must_not_be_written(violation):
     body = "%x = load i32, ptr %source\nstore i32 %x, ptr %target"
     copy, array = load(ptx("ptr noalias readonly %source, ptr %target", body)), to_device(ZEROS)

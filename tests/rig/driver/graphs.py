@@ -13,7 +13,6 @@ from rig.driver.objects import Action, Condition, Context, Function, Graph, Kind
 #: A graph with one of these cannot be cloned or be a child, and has one exec at a time.
 UNIQUE = {Kind.CONDITIONAL, Kind.MEM_ALLOC, Kind.MEM_FREE}
 
-_NOT_IN_BODIES = {Kind.HOST, Kind.MEM_ALLOC, Kind.MEM_FREE}
 _IF, _WHILE, _ELSE_SINCE = 0, 1, 12080
 
 KernelPointer = POINTER(structures.KernelParameters)
@@ -45,7 +44,6 @@ def _add(driver: Driver, handle: int, after: Words, count: int, node: Node) -> i
             if owner.kind is Kind.GRAPH:
                 require(one.kind not in UNIQUE, f"a child holds {one.kind.name}", "NOT_SUPPORTED")
             else:
-                require(one.kind not in _NOT_IN_BODIES, f"a body holds {one.kind.name}")
                 is_local = one.action.context in (None, owner.action.context)
                 require(is_local, "a body holds another context's work")
 

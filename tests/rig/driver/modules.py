@@ -60,7 +60,7 @@ def _compile(driver: Driver, image: bytes) -> tuple[str, syntax.Module, list[Ker
     if divmod(parsed.target, 10) > driver.capability:
         raise Refusal("INVALID_PTX")
     if SET_CONDITIONAL in parsed.functions and driver.version < CONDITIONALS_SINCE:
-        raise Refusal("INVALID_PTX", f"unresolved extern function '{SET_CONDITIONAL}'")
+        raise Refusal("INVALID_PTX", f"Unresolved extern function '{SET_CONDITIONAL}'")
     return ptx, parsed, kernels
 
 

@@ -12,6 +12,8 @@ from rig.driver.modules import reserve_local
 from rig.driver.objects import Exec, Graph, Kind, Node, Progress
 from rig.ptx.errors import Fault
 
+_NOT_IN_BODIES = {Kind.HOST, Kind.MEM_ALLOC, Kind.MEM_FREE}
+
 
 @entry(11040)
 def cuGraphInstantiateWithFlags(driver, out: Words, graph: Handle, flags: ctypes.c_uint64):
@@ -25,6 +27,8 @@ def cuGraphInstantiateWithFlags(driver, out: Words, graph: Handle, flags: ctypes
         reserve_local(driver, node.action)
         if node.condition:
             require(all(body.nodes for body in node.bodies), "an empty body hangs before 12.8")
+            for inner in (inner for body in node.bodies for inner in body.walk()):
+                require(inner.kind not in _NOT_IN_BODIES, f"a body holds {inner.kind.name}")
     conditions = [condition for inner in graph.graphs() for condition in inner.conditions]
     require(all(one.is_used for one in conditions), "a conditional handle has no node")
     nodes = {inner: tuple(inner.nodes) for inner in graph.graphs()}

@@ -92,7 +92,7 @@ class Flat:
             return
         callee = self._module.functions.get(name)
         if callee is None or callee.body is None:
-            raise Unsupported(f"unresolved extern function '{name}'")
+            raise Unsupported(f"Unresolved extern function '{name}'")
         if name in self._callers:
             raise Unsupported(f"'{name}' is recursive")
         formal = [variable.name for variable in callee.results + callee.parameters]

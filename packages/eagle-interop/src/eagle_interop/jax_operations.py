@@ -36,8 +36,8 @@ def bind(form: Form, operands: Sequence[Any]) -> Any:
 def narrowed(call: Call, name: str, array: Any, dtype: np.dtype[Any]) -> Any:
     """Converts a result to JAX's type, which may have 32 bits. Only floats may round."""
     with np.errstate(over="ignore"):
-        narrow = np.asarray(array).astype(dtype, copy=False)
-    if narrow is not array and dtype.kind != "f" and not np.array_equal(narrow, array):
+        narrow = array if array.dtype == dtype else array.astype(dtype)
+    if narrow is not array and dtype.kind != "f" and not (narrow == array).all():
         raise BadValue(
             f"{call.name}: {name!r} ends with a value that JAX's {dtype} cannot hold; {_WIDEN}"
         )
@@ -64,7 +64,7 @@ def _on_host(form: Form, operands: Sequence[Any], shapes: Sequence[Any]) -> list
         return [
             np.zeros(like.shape[axes:], like.dtype)
             if x is None
-            else narrowed(form.run.call, name, x, like.dtype)
+            else narrowed(form.run.call, name, np.asarray(x), like.dtype)
             for name, x, like in zip(form.open.names, results, shapes, strict=True)
         ]
 

@@ -4,6 +4,7 @@ Nothing here imports any of them, or starts a GPU that its owner has not started
 """
 
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,10 @@ import pluggy
 
 from hawk.backend import ArrayLibrary
 from hawk.errors import BadValue
+
+
+class _Keeper:
+    """Stands for something that is released with the last reference to it."""
 
 
 def _torch() -> Any:
@@ -39,23 +44,50 @@ def _torch_recording(stream: int, device: int) -> Iterator[object]:
     if not cuda.is_initialized():
         yield None
         return
-    with cuda.device(device):
-        # A temporary goes back to its pool while the graph keeps its address, so the pool is ours.
-        pool = cuda.MemPool()
-        with cuda.stream(cuda.ExternalStream(stream, device)), cuda.use_mem_pool(pool, device):
-            yield pool
+    with (
+        cuda.device(device),
+        cuda.stream(cuda.ExternalStream(stream, device)),
+        _torch_pool(device) as keeper,
+        # The pool serves this thread alone, and `backward()` would run on another.
+        _torch().autograd.set_multithreading_enabled(False),
+    ):
+        yield keeper
+
+
+@contextmanager
+def _torch_pool(device: int) -> Iterator[object]:
+    """Gives temporaries a pool of their own, since the graph keeps their addresses.
+
+    It lasts as long as what this yields. A `MemPool` would end the process if it were freed during
+    any other capture, so this takes the steps that torch's own graphs take.
+    """
+    calls, pool, keeper = _torch()._C, _torch().cuda.graph_pool_handle(), _Keeper()
+    calls._cuda_beginAllocateCurrentThreadToPool(device, pool)
+    weakref.finalize(keeper, calls._cuda_releasePool, device, pool).atexit = False
+    try:
+        yield keeper
+    finally:
+        calls._cuda_endAllocateToPool(device, pool)
 
 
 def _torch_graph(graph: Any) -> int | None:
     if not isinstance(graph, _torch().cuda.CUDAGraph):
         return None
     try:
-        return int(graph.raw_cuda_graph())
+        handle = int(graph.raw_cuda_graph())
     except RuntimeError as error:
         raise BadValue(
             f"eagle.graph.child: torch gives no graph ({error}); "
             "capture into a torch.cuda.CUDAGraph(keep_graph=True)"
         ) from None
+    from eagle_interop.torch_draws import may_draw
+
+    if may_draw(graph):
+        raise BadValue(
+            "eagle.graph.child: this graph of torch may draw random numbers, which only its own "
+            "replay() renews; use eagle.graph.opaque(graph.replay, reads, writes, eager=True)"
+        )
+    return handle
 
 
 def has_tangent(tensor: Any) -> bool:

@@ -45,14 +45,18 @@ def _eager(call: Call, theirs: _Arrays) -> Outcome:
     if targets := [name for name in targets_of(call) if name not in theirs]:
         call.replace(written=targets).check()
     outcome = call.replace(inplace=False).run()
-    outputs = {
-        name: jnp.asarray(narrowed(call, name, array, canonicalize_dtype(array.dtype)))
-        if isinstance(array, np.ndarray)
-        else jnp.from_dlpack(array)
-        for name, array in outcome.outputs.items()
-    }
+    outputs = {name: _taken(call, name, array) for name, array in outcome.outputs.items()}
     write_back(call, targets, outcome.outputs)
     return outcome._replace(outputs=outputs)
+
+
+def _taken(call: Call, name: str, result: Any) -> Any:
+    """Makes JAX's array of a result, where that lies."""
+    dtype = canonicalize_dtype(result.dtype)
+    if isinstance(result, np.ndarray):
+        return jnp.asarray(narrowed(call, name, result, dtype))
+    with jax.enable_x64(True):  # or JAX would narrow it, with no check
+        return narrowed(call, name, jnp.from_dlpack(result), dtype)
 
 
 def _traced(call: Call, theirs: _Arrays) -> Outcome:

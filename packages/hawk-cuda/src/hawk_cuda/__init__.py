@@ -4,6 +4,7 @@
 commands. hawk imports this module whenever it chooses a backend, so those are imported on use.
 """
 
+import contextlib
 from collections.abc import Mapping, Sequence
 
 import pluggy
@@ -58,7 +59,9 @@ class CudaBackend(Backend):
 
     def owns(self, array: object) -> bool:
         if device := getattr(type(array), "__dlpack_device__", None):
-            return device(array)[0] in DLPACK_DEVICES
+            # After a fork CuPy cannot tell, and our own error then says why.
+            with contextlib.suppress(RuntimeError):
+                return device(array)[0] in DLPACK_DEVICES
         return libraries.has_interface(array)
 
     def view(self, array: object) -> DeviceArray:

@@ -105,5 +105,6 @@ def _implied(view: Array, base: object) -> Loan | None:
         return library and Loan("", base, library.written)
     what = f"an array that views the memory of {library.module}"
     remedy = f"bind the array of {library.module} itself, or make the view again"
-    has_left = view.size and not np.may_share_memory(view, np.asarray(library.plain(base)))
+    can_look = view.size and isinstance(view, np.ndarray)  # on a device, it is a new result of ours
+    has_left = can_look and not np.may_share_memory(view, np.asarray(library.plain(base)))
     return Loan(what, base, library.written, library.place, None if has_left else place, remedy)

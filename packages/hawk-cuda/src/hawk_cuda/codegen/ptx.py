@@ -5,6 +5,7 @@ import re
 from hawk.backend import Cache
 from hawk.codegen import compiler
 from hawk.errors import BackendError
+from hawk_cuda.codegen.negations import shielded
 
 with compiler.lock:  # importing calls LLVM
     import llvmlite
@@ -25,7 +26,8 @@ _INTRINSICS = re.compile(
 
 def compiled(text: str, cache: Cache) -> bytes:
     """The PTX of a text, from the cache if it is there."""
-    return cache.fetch("\n".join([VERSION, ARCHITECTURE, _FEATURES, text]), lambda: translate(text))
+    key = "\n".join([VERSION, ARCHITECTURE, _FEATURES, "shielded", text])
+    return cache.fetch(key, lambda: shielded(translate(text).decode()).encode())
 
 
 def translate(text: str) -> bytes:

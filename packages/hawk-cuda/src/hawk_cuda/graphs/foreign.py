@@ -103,4 +103,5 @@ def _record(gpu: Gpu, work: Foreign) -> tuple[int, object]:
             raise BackendError(
                 f"{_WHO} {work.name!r} cannot be captured ({error.status}). {_REMEDY}"
             ) from None
-    return graph.handle, (graph, keepers)
+    # A library may keep memory for each stream, as cuBLAS does, which two nodes must not share.
+    return graph.handle, (graph, keepers, stream)

@@ -55,7 +55,7 @@ class Gpu(Device):
             yield
 
     @contextlib.contextmanager
-    def recording(self) -> Iterator[Stream]:
+    def recording(self) -> Iterator[Owned]:
         """A stream on which to capture an opaque node.
 
         It is a blocking one. Work that strays to the default stream then fails the capture, where
@@ -162,7 +162,12 @@ class Gpu(Device):
         if array.source is not None:
             return array.source
         namespace = getattr(like, "__array_namespace__", None)
-        return namespace().from_dlpack(array) if namespace else array
+        if not namespace:
+            return array
+        theirs = namespace().from_dlpack(array)
+        # Outside its 64-bit mode, JAX narrows what it takes, with no check.
+        is_whole = theirs.dtype == getattr(namespace(), array.dtype.name, array.dtype)
+        return theirs if is_whole else array
 
 
 _opened: dict[int, Gpu] = {}

@@ -50,8 +50,9 @@ class Resources:
     def __init__(self, context: int, is_capturing: Callable[[], bool]) -> None:
         self._context, self._is_capturing, self._process = context, is_capturing, os.getpid()
         self._idle: list[Stream] = []
+        self._blocking: list[int] = []
         # Weak, so that a stream which a Ctrl-C has made us lose does not hold up freeing for good.
-        self._lent: weakref.WeakSet[Stream] = weakref.WeakSet()
+        self._lent: weakref.WeakSet[Stream | Owned] = weakref.WeakSet()
         self._kept: dict[int, list[int]] = defaultdict(list)
         self._abandoned: deque[tuple[str, int]] = deque()
 
@@ -88,9 +89,9 @@ class Resources:
         else:
             self._abandon("cuMemFree", address)
 
-    def _new_stream(self, flag: str) -> Stream:
-        flags = (getattr(api().CUstream_flags, name) for name in (flag, "CU_STREAM_NON_BLOCKING"))
-        stream, side = (self.own("cuStreamDestroy", call("cuStreamCreate", int(f))) for f in flags)
+    def _new_stream(self) -> Stream:
+        flag = int(api().CUstream_flags.CU_STREAM_NON_BLOCKING)
+        stream, side = (self.own("cuStreamDestroy", call("cuStreamCreate", flag)) for _ in range(2))
         event = call("cuEventCreate", int(api().CUevent_flags.CU_EVENT_DISABLE_TIMING))
         return Stream(stream, self.own("cuEventDestroy", event), side)
 
@@ -99,7 +100,7 @@ class Resources:
         try:
             stream = self._idle.pop()
         except IndexError:
-            stream = self._new_stream("CU_STREAM_NON_BLOCKING")
+            stream = self._new_stream()
         self._lent.add(stream)
         return stream
 
@@ -109,10 +110,16 @@ class Resources:
         self._collect()
 
     @contextlib.contextmanager
-    def blocking_stream(self) -> Iterator[Stream]:
-        """A new stream of the kind that the default stream waits for."""
-        stream = self._new_stream("CU_STREAM_DEFAULT")
-        self._lent.add(stream)
+    def blocking_stream(self) -> Iterator[Owned]:
+        """A stream of the kind that the default stream waits for, which no one else has meanwhile.
+
+        It is never destroyed, since the libraries that are told of it may remember it.
+        """
+        try:
+            handle = self._blocking.pop()
+        except IndexError:
+            handle = int(call("cuStreamCreate", int(api().CUstream_flags.CU_STREAM_DEFAULT)))
+        self._lent.add(stream := Owned(handle, self._blocking.append))
         try:
             yield stream
         finally:
