@@ -18,7 +18,9 @@ def assembled(ptx, architecture):
     return assemble(ptx, architecture)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * x.startswith("ode/")) for x in CASES]
+)
 def test_the_case_passes_and_its_kernels_assemble(driver, name):
     CASES[name].judge("cuda")
     assert driver.counts["kernel"] and driver.ptx

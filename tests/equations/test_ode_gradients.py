@@ -128,6 +128,7 @@ def test_seeds_on_times_that_were_not_reached_add_nothing():
     close([*gradients["y0"], gradients["g"]], [1, 2, -1.5])
 
 
+@pytest.mark.slow
 def test_an_event_that_only_jumps_has_no_gradient():
     options = {"until": lambda t, y, k: 1 if y[0] > 0.5 else -1, "record": True}
     solution = solve(decay, (0, 9), [1], (1,), **options)
