@@ -4,7 +4,6 @@
 commands. hawk imports this module whenever it chooses a backend, so those are imported on use.
 """
 
-import contextlib
 from collections.abc import Mapping, Sequence
 
 import pluggy
@@ -59,9 +58,11 @@ class CudaBackend(Backend):
 
     def owns(self, array: object) -> bool:
         if device := getattr(type(array), "__dlpack_device__", None):
-            # After a fork CuPy cannot tell, and our own error then says why.
-            with contextlib.suppress(RuntimeError):
+            try:
                 return device(array)[0] in DLPACK_DEVICES
+            except RuntimeError as error:
+                # CuPy gives CUDA's status, as after a fork. Our own error then has the remedy.
+                return hasattr(error, "status")
         return libraries.has_interface(array)
 
     def view(self, array: object) -> DeviceArray:
