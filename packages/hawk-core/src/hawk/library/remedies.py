@@ -6,9 +6,9 @@ import numpy as np
 
 import hawk.math
 from hawk.errors import suggestion
-from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.objects import is_array
 from hawk.frontend.values.tables import TableView
+from hawk.library.generator import DRAWS
 
 _GENERATOR = "make a generator inside the kernel, with hawk.math.rng(seed), and use its methods"
 _CHOICE = "write 'a if test else b', or np.where(test, a, b)"
@@ -28,19 +28,6 @@ _FUNCTIONS = {
     "poly1d": "use np.polyval",
     "reduce": "write a for loop",
     "split": "take slices",
-}
-#: The methods of `hawk.math.draws.Generator` that a kernel may call.
-DRAWS = (
-    *("random", "uniform", "normal", "standard_normal", "lognormal", "exponential"),
-    *("standard_exponential", "integers", "poisson"),
-)
-_OTHER_DRAWS = {
-    **dict.fromkeys(("rand", "random_sample"), "use random(size)"),
-    **dict.fromkeys(("randn", "gauss"), "use normal(loc, scale, size)"),
-    "randint": "use integers(low, high)",
-    "choice": "index by integers(len(a)), or by np.searchsorted(np.cumsum(p)[:-1], random())",
-    "binomial": "count random() < p in a loop",
-    "multivariate_normal": "write mean + cholesky(cov) @ standard_normal(len(mean))",
 }
 
 
@@ -63,13 +50,6 @@ def for_name(name: str) -> str:
     """How to define a name that is missing."""
     is_math = name in hawk.math.__all__
     return f"write 'from hawk.math import {name}'" if is_math else "define or import it"
-
-
-def require_draw(name: str) -> None:
-    """Refuses an attribute of a random generator that is none of its draws."""
-    if name not in DRAWS:
-        remedy = _OTHER_DRAWS.get(name) or f"it has {', '.join(DRAWS)}"
-        raise Refusal(f"in a kernel, a generator has no {name!r}; {remedy}")
 
 
 def for_attribute(owner: object, name: str) -> str:

@@ -28,6 +28,7 @@ from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import in_method
 from hawk.library import arrays, builtins, elementary, kernel_only, reductions, remedies, written
 from hawk.library.builtins import Handler
+from hawk.library.generator import require_draw
 from hawk.math import intrinsics, routines
 
 # These run in Python, so all their arguments must be constants.
@@ -133,7 +134,7 @@ def attribute(scalars: Scalars, owner: Any, name: str) -> object:
     if isinstance(owner, TableView) and _ARRAY_METHODS.get(name) not in reductions.OF_TABLES:
         owner = as_array(scalars, owner) if name in _OF_ARRAYS else owner
     if is_random_generator(owner) and scalars.checked:
-        remedies.require_draw(name)
+        require_draw(name)
     if is_array(owner) and name in _AS_FUNCTIONS:
         return partial(getattr(np, name), owner)
     if is_array(owner) and name in ("fill", "sort") and not is_value(owner):
