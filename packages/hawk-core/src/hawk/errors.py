@@ -147,7 +147,7 @@ def _node_error(builtin: type, message: str) -> NodeError:
 
 
 class Fault(HawkError, RuntimeError):
-    """A sample could not go on, as after a failed `assert` or an index out of range.
+    """A sample could not go on, as after a failed `assert`, a `raise` or an index out of range.
 
     Attributes:
         sample: The number of the lowest sample that failed.
@@ -217,7 +217,7 @@ def out_of_memory(who: str) -> Iterator[None]:
     """Turns Python's `MemoryError` into one that says where, and what to do."""
     try:
         yield
-    except OutOfMemory:
+    except (OutOfMemory, Fault):  # a kernel may raise a MemoryError of its own
         raise
     except MemoryError as error:
         raise OutOfMemory(f"{who}: out of memory ({error}); run fewer samples at a time") from None

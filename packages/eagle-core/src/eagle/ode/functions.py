@@ -229,8 +229,10 @@ class _Translator:
             result = function(*values)
             require(result is not None, f"{must}, not None")
             # SciPy lets a single equation return `[-k * y]`, which is 1 by 1.
-            require(width == 1 or np.ndim(result) < 2, f"{must}, not one of several axes")
-            return narrow(vec(np.ravel(result) if width == 1 else result))
+            # And SymPy's vectors are columns.
+            is_column = width == 1 or (np.ndim(result) == 2 and np.shape(result)[1] == 1)
+            require(is_column or np.ndim(result) < 2, f"{must}, not one of several axes")
+            return narrow(vec(np.ravel(result) if is_column else result))
 
         name, slots = getattr(function, "__name__", what), [*self.variables, *extra, *self.args]
         try:
@@ -246,5 +248,7 @@ class _Translator:
                 f"{op.location}: {what} draws random numbers, which no step size can follow; "
                 "pass draws in args, or step it with eagle.simulate"
             )
-        (result,) = kernel.program.slots_of(Role.RESULT)
-        return kernel, result.shape[0]
+        if not (results := kernel.program.slots_of(Role.RESULT)):
+            *_, op = ops_named(kernel.program.body, "check")
+            raise BadValue(f"{op.location}: {what} raises on every path; let some path return")
+        return kernel, results[0].shape[0]

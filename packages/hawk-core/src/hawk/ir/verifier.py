@@ -5,7 +5,8 @@ import re
 import string
 from collections.abc import Iterable
 
-from hawk.errors import FAULTS, IRError
+from hawk.errors import IRError
+from hawk.ir.faults import is_kind
 from hawk.ir.limits import MAX_SCRATCH, require_within_limits
 from hawk.ir.memory import GREATEST, Axis, Constants, Element, Extent, Role, Row, Scratch
 from hawk.ir.nodes import If, Location, Loop, Op, Program, Region, operands_of, slots_in
@@ -185,7 +186,7 @@ class _Verifier:
                 fits &= array.slot is None or self.may_use_slot(op, array)
                 self.require(fits, f"scratch {name!r} is misdeclared")
             case tuple(strings) if op.name == "check":
-                self.require(len(strings) == 2 and strings[0] in FAULTS, "a check has no fault")
+                self.require(len(strings) == 2 and is_kind(strings[0]), "a check has no fault")
             case tuple(strings) if op.name == "claim":
                 self.require(self.is_claim(strings, operands), "a claim names no item, or no use")
             case tuple(strings) if op.name in ("draw", "calls"):

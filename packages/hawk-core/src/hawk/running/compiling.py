@@ -10,9 +10,10 @@ import numpy as np
 from hawk.backend import Arguments, Backend, Cache, ControlBlock, Device, Executable, Task
 from hawk.backend.commands import Launch
 from hawk.backend.driving import drive
-from hawk.errors import FAULTS, CompileError, Fault
+from hawk.errors import CompileError, Fault
 from hawk.ir import Array, Program, Role, Slot, Type, ops_named
 from hawk.ir.extents import value_of
+from hawk.ir.faults import fault_of
 from hawk.ir.memory import Extent
 from hawk.library import routines
 from hawk.passes import sortedness
@@ -84,7 +85,7 @@ class Compiled(NamedTuple):
         text = f"in sample {sample} of {self.program.name!r}, {message}"
         if location:
             text = f"{location}: {text}\n    {linecache.getline(*location).strip()}".rstrip()
-        error = FAULTS[kind](prefix + text)
+        error = fault_of(kind, prefix + text)
         error.sample = sample
         return error
 

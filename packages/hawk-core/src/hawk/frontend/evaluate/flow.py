@@ -3,16 +3,19 @@
 `break`, `continue` and `return` are exits. A path that takes one leaves a flag and a copy of the
 variables that its target will need. What follows runs under `if alive`, one stretch after another
 rather than nested, and the target picks each variable from whichever way the sample came.
+
+A path that raises takes nothing along. Its sample has a fault, so no value of it matters again.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from hawk.frontend.evaluate import references
+from hawk.frontend.evaluate import references, unbound
 from hawk.frontend.evaluate.joins import UNREACHED, Joiner, LoopCarrier, kinds_of, widened
 from hawk.frontend.evaluate.references import Pools
+from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.model import BOOL, INT, UNASSIGNED, Num, NumberKind, Unusable
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import map_leaves
@@ -28,6 +31,17 @@ class Exit(NamedTuple):
     variables: Mapping[str, object]
 
 
+class Raised(Refusal):
+    """Unwinds the evaluator from a `raise` to the branch or the loop whose `block` it ends.
+
+    In any other block, as in that of a derivative, a result is needed, so there it is a refusal.
+    """
+
+    def __init__(self, block: Block) -> None:
+        super().__init__("this raises on every path, so it has no derivative; let some path return")
+        self.block = block
+
+
 class _Path(NamedTuple):
     """How one side of a branch ended."""
 
@@ -37,6 +51,10 @@ class _Path(NamedTuple):
     exits: dict[object, Exit]
     assigned: dict[str, object]
 
+    @property
+    def has_raised(self) -> bool:
+        return self.alive == FALSE and not self.exits
+
 
 class Flow:
     """The variables of one call of a function, and the paths through it.
@@ -44,12 +62,13 @@ class Flow:
     A statement starts with `alive` true and no exits pending; `guarded` sees to that.
     """
 
-    def __init__(self, scalars: Scalars, variables: dict[str, object]) -> None:
+    def __init__(self, scalars: Scalars, variables: dict[str, object], function: Hashable) -> None:
         self.scalars, self.builder = scalars, scalars.builder
         self.variables = variables
         self.alive: Value = TRUE
         self.exits: dict[object, Exit] = {}
         self._overwritten: dict[str, object] = {}
+        self._unbound = unbound.Unbound(scalars, function, variables)
 
     def get(self, name: str) -> object:
         return self.variables.get(name, UNASSIGNED)
@@ -58,8 +77,14 @@ class Flow:
         self._overwritten.setdefault(name, self.get(name))
         self.variables[name] = value
 
+    def note_bound(self, name: str) -> None:
+        """Notes that the user's code has given a name a value."""
+        if flag := self._unbound.flags.get(name):
+            self.assign(flag, True)
+
     def exit(self, label: object, names: Iterable[str]) -> None:
         """Leaves for `label`, taking the variables `names` along."""
+        names = self._unbound.with_flags(names)
         self.exits[label] = Exit(TRUE, {name: self.get(name) for name in names})
         self.alive = FALSE
 
@@ -70,9 +95,14 @@ class Flow:
         taken, variables = self.exits.pop(label)
         joiner = Joiner(self.scalars, Block(), Block())
         for name, value in variables.items():
-            self.assign(name, value if self.alive == FALSE else joiner.join(value, self.get(name)))
+            if self.alive != FALSE:
+                value = self._join(joiner, name, value, self.get(name))
+            self.assign(name, value)
         joiner.finish(taken)
         self.alive = self.builder.op("or", self.alive, taken) if self.exits else TRUE
+
+    def _join(self, joiner: Joiner, name: str, a: object, b: object) -> object:
+        return joiner.join(*self._unbound.joinable(name, a, b))
 
     def guarded(self, work: Callable[[], object]) -> object:
         """Does `work` for the samples that have taken no exit."""
@@ -112,21 +142,31 @@ class Flow:
 
         joiner = Joiner(self.scalars, paths[0].block, paths[1].block)
 
-        def join(*values: object) -> object:
+        if all(path.has_raised for path in paths):
+            joiner.finish(condition, rare)
+            raise Raised(self.builder.block)
+
+        def reached(*values: object) -> list[object]:
             sides = zip(paths, values, strict=True)
-            return joiner.join(*(UNREACHED if path.alive == FALSE else x for path, x in sides))
+            return [UNREACHED if path.alive == FALSE else x for path, x in sides]
 
         def flag(a: Value, b: Value) -> object:
+            # A sample with a fault may go the way of the others, so that no guard is needed.
+            a = b if paths[0].has_raised and isinstance(b, Const) else a
+            b = a if paths[1].has_raised and isinstance(a, Const) else b
             return joiner.join(self.scalars.flag(a), self.scalars.flag(b))
 
-        value, alive = join(paths[0].value, paths[1].value), flag(paths[0].alive, paths[1].alive)
+        value = joiner.join(*reached(paths[0].value, paths[1].value))
+        alive = flag(paths[0].alive, paths[1].alive)
         for name in paths[0].assigned | paths[1].assigned:
-            self.assign(name, join(*(path.assigned.get(name, self.get(name)) for path in paths)))
+            ends = reached(*(path.assigned.get(name, self.get(name)) for path in paths))
+            self.assign(name, self._join(joiner, name, *ends))
         exits = {}
         for label, (_, names) in (paths[0].exits | paths[1].exits).items():
             a, b = (path.exits.get(label, Exit(FALSE, {})) for path in paths)
-            sides = ((a.variables.get(n, UNREACHED), b.variables.get(n, UNREACHED)) for n in names)
-            exits[label] = flag(a.taken, b.taken), [joiner.join(*pair) for pair in sides], names
+            taken = flag(a.taken, b.taken)
+            sides = ((n, *(side.variables.get(n, UNREACHED) for side in (a, b))) for n in names)
+            exits[label] = taken, [self._join(joiner, *side) for side in sides], names
         joiner.finish(condition, rare)
 
         self.alive = self.scalars.truth(alive)
@@ -140,11 +180,16 @@ class Flow:
         """Evaluates `work` into a block of its own, and undoes its assignments."""
         outer, self._overwritten = self._overwritten, {}
         self.alive, self.exits = TRUE, {}
+        block = Block()
         try:
-            with self.builder.inside(Block()) as block:
+            with self.builder.inside(block):
                 value = work()
             assigned = {name: self.get(name) for name in self._overwritten}
             return _Path(block, value, self.alive, self.exits, assigned)
+        except Raised as raised:
+            if raised.block is not block:
+                raise
+            return _Path(block, FALSE, FALSE, {}, {})
         finally:
             self.variables.update(self._overwritten)
             self._overwritten = outer
@@ -167,6 +212,7 @@ class Flow:
         """
         scalars, location, pools = self.scalars, self.builder.location, Pools(self.scalars)
         opened, closed = partial(references.opened, scalars), partial(references.closed, scalars)
+        names = self._unbound.with_flags(names)
         before = {name: references.with_large_in_memory(scalars, self.get(name)) for name in names}
         first = {name: opened(value) for name, value in before.items()}
         guesses = {name: kinds_of(self.scalars, value) for name, value in first.items()}
@@ -175,6 +221,7 @@ class Flow:
             if wider is not None and not isinstance(wider, Unusable):
                 guesses[name] = wider
         arguments: list[Var] = []
+        remade: set[str] = set()
 
         def argument(kind: object) -> object:
             if not isinstance(kind, NumberKind):
@@ -200,6 +247,7 @@ class Flow:
             path = self._follow(one_iteration)
             last = dict.fromkeys(first, UNREACHED) if path.alive == FALSE else path.assigned
             starts = {n: references.like(scalars, before[n], last[n]) for n in before}
+            starts |= self._unbound.starts(before, last, remade)
             if changed := [name for name in before if starts[name] is not before[name]]:
                 for name in changed:
                     before[name], first[name] = starts[name], opened(starts[name])
@@ -228,9 +276,10 @@ class Flow:
                     memo[name] = result
         for name, guess in guesses.items():
             if isinstance(guess, Unusable) and last[name] is not UNREACHED:
-                self.assign(
-                    name, closed(carrier.export(last[name])) if runs else _if_never_run(guess)
-                )
+                if runs or name in remade:
+                    self.assign(name, closed(carrier.export(last[name])))
+                else:
+                    self.assign(name, self._unbound.if_never_run(name, guess, last[name]))
         exits = {
             label: (
                 carrier.carry(BOOL, False, Num(taken)),
@@ -246,9 +295,3 @@ class Flow:
             self.alive = self.builder.op("and", self.alive, self.builder.op("not", taken.value))
         if endless and exits:
             self.alive = FALSE
-
-
-def _if_never_run(guess: Unusable) -> Unusable:
-    if guess is not UNASSIGNED:
-        return guess
-    return Unusable("has no value if the loop never runs; give it one before the loop")

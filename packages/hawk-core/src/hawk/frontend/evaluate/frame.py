@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from hawk.declarations import Declaration
 from hawk.errors import suggestion
-from hawk.frontend.evaluate import owners
+from hawk.frontend.evaluate import owners, unbound
 from hawk.frontend.evaluate.closure import Closure, Scope
 from hawk.frontend.evaluate.flow import Flow
 from hawk.frontend.evaluate.streams import Streams
@@ -151,7 +151,8 @@ class Frame:
         self.translation, self.closure, self.arguments = translation, closure, arguments
         self.scalars, self.builder = translation.scalars, translation.scalars.builder
         self.library = translation.library
-        self.flow = Flow(self.scalars, {**dict.fromkeys(closure.locals, UNASSIGNED), **arguments})
+        variables = {**dict.fromkeys(closure.locals, UNASSIGNED), **arguments}
+        self.flow = Flow(self.scalars, variables, closure.node)
         self.scope: Scope = self.flow.variables, *closure.scope
         self.slots = {slot.name: slot for slot in slots}
         #: The innermost loop, and the variables that its `break` and `continue` take along.
@@ -183,6 +184,7 @@ class Frame:
                 for owner in self.translation.outdating:
                     if name in owner.outdated and variables is owner.flow.variables:
                         raise Refusal(owner.outdated[name])
+                unbound.require_bound(self.scalars, variables, name)
                 return from_python(value)
         hint = suggestion(name, (other for names in self.scope[:-1] for other in names))
         hint = f"{hint} If not," if hint else ";"
@@ -209,6 +211,7 @@ class Frame:
         self.sources.pop(name, None)
         self.item_views.pop(name, None)
         self._store(name, value, may_overwrite=may_overwrite)
+        self.flow.note_bound(name)
 
     def outdate(self, name: str, reason: str) -> None:
         """Refuses to read a name until it is bound again, also in the functions defined here."""

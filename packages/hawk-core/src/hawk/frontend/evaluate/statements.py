@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from functools import partial
 
 from hawk.definition import Definition
-from hawk.frontend.evaluate import aliases, assignment, branches, calls, expressions, owners
+from hawk.frontend.evaluate import (
+    aliases,
+    assignment,
+    branches,
+    calls,
+    expressions,
+    owners,
+    raising,
+)
+from hawk.frontend.evaluate.flow import Raised
 from hawk.frontend.evaluate.frame import RESULT, Frame, overriding
 from hawk.frontend.evaluate.loops import ForLoop, WhileLoop
 from hawk.frontend.evaluate.streams import is_random_generator
@@ -19,12 +28,10 @@ from hawk.frontend.values.trees import children
 from hawk.ir.nodes import slots_stored
 
 _REMEDIES: dict[tuple[type[ast.stmt], ...], str] = {
-    (ast.Raise,): "'raise'; write 'assert condition, \"message\"'",
     (ast.Try, ast.TryStar): "'try'; test for the case with 'if'",
     (ast.With,): "'with'; put it around the call of the kernel",
     (ast.Import, ast.ImportFrom): "'import'; import above the kernel",
     (ast.Global, ast.Nonlocal): "'global' or 'nonlocal'; return the value, or use a Mutable",
-    (ast.Match,): "'match'; write 'if' and 'elif'",
     (ast.Delete,): "'del'; leave it out",
     (ast.FunctionDef,): "a decorator on an inner function; leave it out",
 }
@@ -38,10 +45,7 @@ def run_function(frame: Frame) -> object:
         if isinstance(body, ast.expr):
             frame.move(body.lineno)
             return expressions.evaluate(frame, body)
-        execute_all(frame, body)
-        frame.flow.guarded(partial(_return, frame, None))
-        frame.flow.rejoin(ast.Return)
-        result = frame.flow.get(RESULT)
+        result = _run_body(frame, body)
         if isinstance(result, Unusable):
             frame.move(frame.closure.node.lineno)
             raise result.refusal(f"what {frame.closure.name!r} returns")
@@ -57,6 +61,18 @@ def run_function(frame: Frame) -> object:
         raise refusal from refusal.__cause__
     finally:
         frame.translation.frames.pop()
+
+
+def _run_body(frame: Frame, body: Sequence[ast.stmt]) -> object:
+    try:
+        execute_all(frame, body)
+        frame.flow.guarded(partial(_return, frame, None))
+    except Raised as raised:
+        if frame.translation.depth > 0 or raised.block is not frame.builder.block:
+            raise
+        return None  # every sample of the kernel faults
+    frame.flow.rejoin(ast.Return)
+    return frame.flow.get(RESULT)
 
 
 def execute_all(frame: Frame, body: Sequence[ast.stmt]) -> None:
@@ -95,9 +111,14 @@ def _execute(frame: Frame, node: ast.stmt) -> None:
             if frame.translation.depth == 0:
                 require_returnable(value)
             _return(frame, value)
-        case ast.Assert(test, message):
-            holds = frame.scalars.flag(expressions.condition(frame, test))
-            frame.scalars.check(holds, "assert", f"assertion failed{_message(frame, message)}")
+        case ast.Assert():
+            raising.assert_(frame, node)
+        case ast.Raise():
+            raising.raise_(frame, node)
+        case ast.Match():
+            from hawk.frontend.evaluate.patterns import match_
+
+            match_(frame, node, execute_all)
         case ast.Expr(ast.Call(ast.Attribute(owner, "fill"), [item], [])) if _names_array(
             frame, owner
         ):
@@ -161,18 +182,6 @@ def _call_for_effect(frame: Frame, node: ast.Call) -> None:
     writes = any(isinstance(arg, TableView) and arg.slot.role.is_written for arg in args)
     if has_vector and not draws and not writes:
         raise Refusal("a vector is a value, so a call cannot change one; assign what this returns")
-
-
-def _message(frame: Frame, message: ast.expr | None) -> str:
-    """The end of a failed assert's message. One that needs a sample's values is quoted."""
-    match message:
-        case None:
-            return ""
-        case ast.Constant(value):
-            return f": {value!s}"
-        case ast.Name(name) if isinstance(text := frame.lookup(name), str):
-            return f": {text}"
-    return f": {ast.unparse(message)}"
 
 
 def _return(frame: Frame, value: object) -> None:

@@ -23,7 +23,8 @@ from hawk.frontend.source.interactive import interactive_texts
 FunctionNode = ast.FunctionDef | ast.Lambda
 _SILENCE = "ignore", None, Warning, None, 0
 _PRIVATE = re.compile(r"\b__\w*\b(?<!__)")
-_NAME_FIELDS = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg", ast.FunctionDef: "name"}
+_NAME_FIELDS = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}
+_NAME_FIELDS |= dict.fromkeys((ast.FunctionDef, ast.MatchAs, ast.MatchStar), "name")
 
 
 @contextlib.contextmanager
@@ -137,6 +138,10 @@ def _texts(function: FunctionType) -> Iterator[str]:
     yield "".join(linecache.getlines(code.co_filename, function.__globals__))
     if interactive := getattr(linecache, "_getlines_from_code", None):  # the prompt, from 3.13
         yield "".join(interactive(code))
+    if code.co_filename.startswith("<lambdifygenerated"):
+        # SymPy's entry in linecache does not follow a pickle to another process. Its help does.
+        source = (function.__doc__ or "").rpartition("Source code:\n\n")[2]
+        yield source.partition("\n\nImported modules:")[0]
     if code.co_filename == "<string>" and sys.argv and sys.argv[0] == "-c":
         command = sys.orig_argv[-len(sys.argv)]
         yield command
@@ -228,7 +233,7 @@ def parse_mangled(text: str) -> ast.Module:
     while pending:
         node, owner = pending.pop()
         field = _NAME_FIELDS.get(type(node))
-        if owner and field and _PRIVATE.fullmatch(name := getattr(node, field)):
+        if owner and field and _PRIVATE.fullmatch(name := getattr(node, field) or ""):
             setattr(node, field, f"_{owner}{name}")
         if isinstance(node, ast.ClassDef):
             pending += [(part, node.name.lstrip("_")) for part in node.body]

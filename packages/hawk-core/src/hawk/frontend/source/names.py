@@ -21,6 +21,9 @@ def assigned_names(nodes: Iterable[ast.AST], *, items: bool = False) -> list[str
                 names.append(node.id)
         elif isinstance(node, ast.FunctionDef):
             names.append(node.name)
+        elif isinstance(node, ast.MatchAs | ast.MatchStar) and node.name:
+            names.append(node.name)
+            pending.extend(ast.iter_child_nodes(node))
         elif isinstance(node, ast.comprehension):
             pending += [node.iter, *node.ifs]
         elif not isinstance(node, ast.Lambda):
