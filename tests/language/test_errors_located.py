@@ -111,7 +111,7 @@ REFUSED = {
     "a, c = v": "does not unpack into 2 names",
     "if b: a = x\ny = a": "not assigned on every path",
     "y = a\n!a = 1": "is read before it is assigned",
-    "for i in range(n): a = x if b else v\ny = a": "give it one before the loop",
+    "for i in range(n):\n if b: a = x\ny = a": "give it one before the loop",
     "a = x\nif b: a = v\ny = a": "make the two alike",
     "a = None\nwhile y < 3:\n y += 1 if a is None else a\n! a = x": "make the two alike",
     "y = x if b else None": "make the two alike",

@@ -1,5 +1,7 @@
 """After its loop a variable has Python's value, or Python's error if the loop never ran."""
 
+# ruff: noqa: B007
+
 import itertools
 
 import numpy as np
