@@ -88,7 +88,12 @@ def converted(who: str, slot: Slot, array: Array, type: Type) -> Array:
 def _require_range(name: str, slot: Slot, array: Array) -> None:
     low, high = (0, 1) if slot.type is Type.BOOL else (slot.type.lowest, slot.type.highest)
     if array.size and not low <= int(array.min()) <= int(array.max()) <= high:
+        remedy = "mend the value, or declare a wider type"
+        if slot.type is Type.I64:
+            remedy = "mend the value, as no integer is wider"
+            if array.dtype.kind == "u":
+                remedy += "; for a seed, np.uint64(seed).astype(np.int64) keeps all 64 bits"
         raise BadValue(
             f"{name} holds a value outside {low} to {high}, which {Declaration.of(slot)} "
-            "cannot hold; mend the value, or declare a wider type"
+            f"cannot hold; {remedy}"
         )
