@@ -36,6 +36,15 @@ def with_else(n: Index, m: Index):
     return i
 
 
+def first_only(n: Index, m: Index):
+    for i in range(m, n):
+        break
+    else:
+        if m == 4:
+            return -1
+    return i
+
+
 def shrinking(n: Index, m: Index):
     """The last inner loops are empty, so `j` is that of an earlier one."""
     total = 0
@@ -103,6 +112,7 @@ def rows(n: Index, m: Index):
         counted,
         shrinking,
         with_else,
+        first_only,
         *(
             pytest.param(function, marks=pytest.mark.slow)
             for function in (left_early, twice, read_only_sometimes, of_a_while, of_a_closure, rows)

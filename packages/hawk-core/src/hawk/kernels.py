@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
 from hawk.declarations import Declaration
 from hawk.definition import Definition, Differentiation, Lineage, Signature
-from hawk.errors import BadType, missing_attribute
+from hawk.errors import BadType, can_call, missing_attribute
 from hawk.ir import Program, Role, parse, to_text
 from hawk.running import Deployment
 from hawk.system.cache import Binaries
@@ -122,7 +122,7 @@ def kernel(
     Args:
         function: The function or, where Python keeps no source, its text. A text is run, and its
             last function is the kernel. It sees the caller's names, the declarations, and the
-            functions of `hawk.math`.
+            functions of `hawk.math`. A function of Numba's or of `lambdify` needs no declarations.
         contract: Whether a product and the sum around it round once, as an fma. Without that,
             arithmetic equals Python's bit for bit.
         **unknown: Any other option is refused, naming where it belongs.
@@ -138,6 +138,10 @@ def kernel(
     check_options("hawk.kernel", contract, unknown)
     if function is None:
         return functools.partial(kernel, contract=contract)
+    if can_call(function) and not isinstance(function, Kernel):
+        from hawk.library.adapters import as_kernel_function
+
+        function = as_kernel_function(function)
     found = function_of("hawk.kernel", function, sys._getframe(1))
     return found if isinstance(found, Kernel) else translated(found, contract=contract)
 
@@ -182,6 +186,10 @@ def function_of(who: str, given: object, caller: FrameType) -> FunctionType | Ke
         from hawk.library.snippets import last_function
 
         given = last_function(given, {**caller.f_globals, **caller.f_locals})
+    if not isinstance(given, FunctionType | Kernel):
+        from hawk.library.adapters import python_of
+
+        given = python_of(given)
     if not isinstance(given, FunctionType | Kernel):
         raise BadType(
             f"{who} takes a Python function or its source text, not {given!r}; "

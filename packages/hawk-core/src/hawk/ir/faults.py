@@ -10,6 +10,7 @@ import functools
 import itertools
 import sys
 import weakref
+from collections.abc import Callable
 from types import ModuleType
 
 from hawk.errors import FAULTS, Fault
@@ -30,7 +31,7 @@ def kind_of(raised: type[Exception]) -> str:
     """Gives the kind of fault for a class. It raises what Python has against a subclass of it."""
     bases = (base for base in raised.__mro__ if issubclass(base, Exception))
     kind = _RAISE + " ".join(map(_name_of, bases))
-    _fault_class(kind, raised)
+    _derived(kind, raised)
     return kind
 
 
@@ -41,10 +42,10 @@ def fault_of(kind: str, message: str) -> Fault:
     for name in kind.split(" ")[1:]:
         if raised := _by_name(name) or _SEEN.get(name):
             try:
-                return _made(_fault_class(kind, raised), message)
+                return _made(_derived(kind, raised), message)
             except TypeError:  # another class has that name here, and admits no such subclass
                 continue
-    return _made(_fault_class(kind, Exception), message)
+    return _made(_derived(kind, Exception), message)
 
 
 def _name_of(raised: type[Exception]) -> str:
@@ -71,8 +72,7 @@ def _by_name(name: str) -> type[Exception] | None:
     return found if is_class and isinstance(found, type) and issubclass(found, Exception) else None
 
 
-@functools.lru_cache(maxsize=256)
-def _fault_class(kind: str, raised: type[Exception]) -> type[Fault]:
+def _fault_class(kind: str, raised: type) -> type[Fault]:
     """Derives a fault from a class. It holds just a message, whatever that class would hold."""
 
     def reduced(error: Fault, protocol: int = 0) -> tuple[object, ...]:
@@ -87,6 +87,9 @@ def _fault_class(kind: str, raised: type[Exception]) -> type[Fault]:
     made: type[Fault] = type(name if name.isidentifier() else "Fault", bases, members)
     _made(made, "")
     return made
+
+
+_derived: Callable[[str, type], type[Fault]] = functools.lru_cache(maxsize=256)(_fault_class)
 
 
 def _made(kind: type[Fault], message: str) -> Fault:

@@ -34,6 +34,7 @@ from hawk.declarations import Declaration, Generic
 from hawk.definition import Definition
 from hawk.frontend.evaluate.frame import AT_TRANSLATION, Staged
 from hawk.frontend.evaluate.primitives import Primitive
+from hawk.library.foreign import is_of_numba
 
 
 class _Reads(NamedTuple):
@@ -63,6 +64,8 @@ _IMPLICIT = (
     *("__call__", "__module__", "__name__", "__signature__", "__wrapped__", "_fields", "dtype"),
     *("_member_map_", "_name_", "_value_", "direction", "keep", "terminal"),
 )
+#: SciPy's classes that hold no more than a `PPoly` does.
+_SPLINES = "Akima1DInterpolator", "CubicHermiteSpline", "CubicSpline", "PchipInterpolator", "PPoly"
 #: NumPy seeks these hooks in an object too, and not only in its class.
 _OF_NUMPY = "__array__", "__array_interface__", "__array_struct__", "__numpy_dtype__"
 #: The hooks of a class that Python may run at translation: all but those known to be idle.
@@ -202,6 +205,8 @@ class _Walk:
             self.add(chain(value, value.values()))
         elif kind is np.ndarray:
             self.array(value)
+        elif is_of_numba(value):
+            self.jitted(value)
         elif kind is SimpleNamespace or not _is_library_class(kind):
             self.instance(value)
         else:
@@ -286,6 +291,16 @@ class _Walk:
             # A namespace's `==` reads all of it. A dataclass's is code, which names its fields.
             self.watch(namespace, namespace if issubclass(kind, SimpleNamespace) else _IMPLICIT)
 
+    def jitted(self, value: Any) -> None:
+        """Visits a function that Numba compiles."""
+        from hawk.library.jitted import Jitted
+
+        if (found := Jitted.of(value)) is None:
+            raise _Unknowable
+        self.tokens += type(value), repr((found.signatures, found.variables))
+        self.add([found.function])
+        self.watch(vars(value), _IMPLICIT)
+
     def library_object(self, value: Any) -> None:
         """Visits an object of one of the library's classes, most of which are unknowable."""
         kind = type(value)
@@ -319,6 +334,9 @@ class _Walk:
         elif kind is MemberDescriptorType:
             _require("__slots__" in vars(value.__objclass__))
             self.tokens.append(value.__name__)
+        elif kind.__name__ in _SPLINES:
+            self.add((np.asarray(value.c), np.asarray(value.x), value.extrapolate, value.axis))
+            self.watch(vars(value), _IMPLICIT)
         else:
             raise _Unknowable
 
@@ -418,12 +436,12 @@ def _is_library_class(kind: type) -> bool:
 
 @lru_cache(maxsize=256)
 def _is_library(module: str) -> bool:
-    """Whether a module is Python's, NumPy's, SciPy's or hawk's, and not a namesake of the first."""
+    """Whether a module is Python's, and not its namesake, or is of a package that hawk knows."""
     package = module.partition(".")[0]
     if package in sys.stdlib_module_names:
         file = getattr(sys.modules.get(package), "__file__", None)
         return file is None or file.startswith(os.path.dirname(os.__file__))
-    return package in ("hawk", "numpy", "scipy")
+    return package in ("hawk", "numba", "numpy", "scipy")
 
 
 @lru_cache(maxsize=256)

@@ -11,10 +11,10 @@ from hawk.frontend.values.tables import TableView
 from hawk.library.generator import DRAWS
 
 _GENERATOR = "make a generator inside the kernel, with hawk.math.rng(seed), and use its methods"
-_CHOICE = "write 'a if test else b', or np.where(test, a, b)"
+_CHOICE = "write 'a if test else b', np.where(test, a, b) or np.select"
 _FUNCTIONS = {
     **dict.fromkeys(("map", "filter", "vectorize"), "write a comprehension"),
-    **dict.fromkeys(("piecewise", "select"), _CHOICE),
+    "piecewise": _CHOICE,
     **dict.fromkeys(("copy", "deepcopy"), "use the array's own .copy()"),
     **dict.fromkeys(("einsum", "inner", "tensordot", "vdot"), "use @, dot or outer"),
     **dict.fromkeys(("float32", "float16"), "a kernel has one precision, so leave the cast out"),
@@ -42,7 +42,7 @@ def for_function(function: object, name: str) -> str:
     if name in _FUNCTIONS:
         return _FUNCTIONS[name]
     if any(module.startswith("scipy.interpolate") for module in modules):
-        return "tabulate it above the kernel, and use np.interp"
+        return "make a CubicSpline or a PPoly of it above the kernel, or tabulate it for np.interp"
     return "use hawk.math or a plain Python helper, or compute the value above the kernel"
 
 

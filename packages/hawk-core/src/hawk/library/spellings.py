@@ -26,7 +26,16 @@ from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.table_arrays import as_array, with_arrays
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import in_method
-from hawk.library import arrays, builtins, elementary, kernel_only, reductions, remedies, written
+from hawk.library import (
+    arrays,
+    builtins,
+    elementary,
+    foreign,
+    kernel_only,
+    reductions,
+    remedies,
+    written,
+)
 from hawk.library.builtins import Handler
 from hawk.library.generator import require_draw
 from hawk.math import intrinsics, routines
@@ -102,6 +111,8 @@ def implementation(function: Any) -> Implementation | None:
     """What stands for `function` in a kernel, or None if it is not the library's."""
     if isinstance(function, _Method):
         return function.evaluate
+    if found := foreign.implementation(function):
+        return found
     if not isinstance(function, Hashable):
         return None
     if function in written.OF_ANY_SIZE:

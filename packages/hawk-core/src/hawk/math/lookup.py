@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from hawk.math.intrinsics import order, require
+from hawk.math.intrinsics import order, require, written_out
 from hawk.passes.sortedness import FALLS, RISES
 
 if TYPE_CHECKING:
@@ -175,3 +176,20 @@ def interp2(x: Real, y: Real, xp: Numbers, yp: Numbers, fp: Numbers) -> Any:
     j, m = _interval(y, yp, _falls(yp, "interp2"))
     near, far = [_lerp(y, yp[j], yp[m], fp[row, j], fp[row, m]) for row in (i, k)]
     return _lerp(x, xp[i], xp[k], near, far)
+
+
+def piecewise_polynomial(x: Any, points: Any, pieces: Any, nu: int, extrapolate: Any) -> Any:
+    """The derivative `nu` of SciPy's `PPoly` at one number, with SciPy's roundings.
+
+    `pieces[i, k]` is the coefficient of `(x - points[i]) ** (nu + k)`. Both are constants.
+    """
+    first, last = points[0], points[-1]
+    x = first + (x - first) % (last - first) if extrapolate == "periodic" else x * 1.0
+    i = _last(len(pieces), lambda i: points[i] <= x if first <= last else points[i] >= x)
+    offset, coefficients = x - points[i], pieces[i]
+    total, power = 0.0, 1.0
+    for k in written_out(len(coefficients)):
+        term = coefficients[k] * power * float(math.perm(nu + k, nu))
+        total, power = total + term, power * offset
+    has_value = x == x if extrapolate else (min(first, last) <= x) & (x <= max(first, last))
+    return total * np.where(has_value, 1.0, np.nan)  # a product, so that the slope is NaN too

@@ -165,7 +165,9 @@ class Flow:
         for label, (_, names) in (paths[0].exits | paths[1].exits).items():
             a, b = (path.exits.get(label, Exit(FALSE, {})) for path in paths)
             taken = flag(a.taken, b.taken)
-            sides = ((n, *(side.variables.get(n, UNREACHED) for side in (a, b))) for n in names)
+            sides = (
+                (n, a.variables.get(n, UNREACHED), b.variables.get(n, UNREACHED)) for n in names
+            )
             exits[label] = taken, [self._join(joiner, *side) for side in sides], names
         joiner.finish(condition, rare)
 
@@ -275,8 +277,8 @@ class Flow:
                 if self.get(name) is result:  # the next evaluation has other buffers
                     memo[name] = result
         for name, guess in guesses.items():
-            if isinstance(guess, Unusable) and last[name] is not UNREACHED:
-                if runs or name in remade:
+            if isinstance(guess, Unusable):
+                if (runs or name in remade) and last[name] is not UNREACHED:
                     self.assign(name, closed(carrier.export(last[name])))
                 else:
                     self.assign(name, self._unbound.if_never_run(name, guess, last[name]))

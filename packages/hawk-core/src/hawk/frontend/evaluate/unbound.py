@@ -73,7 +73,7 @@ class Unbound:
 
     def if_never_run(self, name: str, first: Unusable, last: object) -> Unusable:
         """What a variable holds after a loop that may not run, and that it entered unusable."""
-        if first is not UNASSIGNED:
+        if first is not UNASSIGNED or name in self.flags:
             return first
         would_flag_help = not isinstance(last, Unusable) or last.origins
         origins = frozenset({Origin((self._function, name))} if would_flag_help else ())
