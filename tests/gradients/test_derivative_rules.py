@@ -36,6 +36,9 @@ OF_FLOATS = [
     and Type.FLOAT in operation.rule.over
     and operation.category not in (Category.MEMORY, Category.EFFECT)
     and name not in STRUCTURAL | {"load_at", "read"}
+    # The special functions have narrower domains, and tests of their own in tests/math.
+    and (operation.meaning or operation.category is not Category.ROUTINE)
+    and name != "ldexp"
 ]
 POSITIVE = {"sqrt", "root", "log", "log2", "log10", "power"}
 
@@ -156,6 +159,7 @@ EXPRESSIONS = [
     "vec(cross(v, q[1:]), dot(v, v), norm(q), normalize(v), trace(a @ a.T), outer(v, v)[1] @ a)",
     "(mat(v, v * v, zeros(3)) + eye(3)) @ v * a.sum(0) * a.prod() * a.mean() * norm(a) * a.max()",
     "det(a)",
+    "logsumexp(a, 0, b=v)",
     "solve(a + 2 * eye(3)[::-1], v)",
     "inv(a[:2, :2] + 2 * eye(2))",
     "cholesky(a @ a.T + eye(3))",
@@ -170,12 +174,13 @@ def test_the_functions_of_vectors_and_matrices(expression):
 
 
 def test_no_function_of_hawk_math_is_left_out():
-    """Those that are named here have no slope, or have their tests among the tables."""
+    """Those that are named here have no slope, or have their tests among the tables or math."""
     others = """isfinite isinf isnan searchsorted sample_index step_index stop_gradient rng interp
         interp2 atomic_add atomic_cas atomic_exchange atomic_max atomic_min"""
     functions = {name for name in hawk.math.__all__ if callable(getattr(hawk.math, name))}
     unused = {f for f in functions if f"{f}(" not in " ".join(EXPRESSIONS)}
-    assert unused == set(others.split()), "use a new function in EXPRESSIONS"
+    special = {f for f in functions if getattr(hawk.math, f).__module__ == "hawk.math.special"}
+    assert unused - special == set(others.split()), "use a new function in EXPRESSIONS"
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4])

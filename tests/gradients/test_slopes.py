@@ -233,9 +233,9 @@ UNARY_ROUTINES = [
 
 @pytest.mark.parametrize("name", UNARY_ROUTINES)
 def test_the_plateaus_know_what_each_routine_of_one_float_makes_of_an_overflow(name):
-    with np.errstate(all="ignore"):
-        ends, huge = OPERATIONS[name].meaning(np.outer([np.inf, 1e300], [-1, 1])).astype(float)
-    remedy = f"list {name!r} in autodiff/plateaus.py, as CONTRIBUTING.md says"
+    run = eagle.deploy(hawk.kernel(f"def f(x: Scalar): return {name}(x)"), ("numpy",)).run
+    ends, huge = run(np.outer([np.inf, 1e300], [-1, 1]).ravel()).reshape(2, 2)
+    remedy = f"give the record of {name!r} its traits, as CONTRIBUTING.md says"
     assert (name in plateaus._HANDED_ON) == np.isinf(ends).any(), remedy
     assert (name in plateaus._SURVIVED) == np.isfinite(ends).any(), remedy
     assert (name in plateaus._STEEP) == np.isinf(huge).any(), remedy

@@ -80,7 +80,7 @@ REFUSED = {
     "y = math.sine(x)": "did you mean 'sin'?",
     "y = random.random()": "cannot call 'random'",
     "y = np.unique(v)[0]": "use hawk.math or a plain Python helper",
-    "y = math.gamma(x)": "must be a constant",
+    "y = math.ulp(x)": "must be a constant",
     "y = ROOT(x, x)": "takes 1 argument, not 2",
     "y = n (x)": "is an operator missing?",
     "a = [x],\ny = a(x)": "is an operator missing?",

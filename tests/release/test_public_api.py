@@ -116,6 +116,9 @@ def test_the_page_on_math_bounds_each_routine():
     page = (ROOT / "docs/math.md").read_text("utf-8")
     bounded = re.findall(r"^\| `(\w+)` \| \d+ \|", page, re.MULTILINE)
     named = bounded + re.findall(r"`(\w+)", page.partition("## Exact results")[2].split("##")[0])
+    special = (ROOT / "docs/special.md").read_text("utf-8")
+    named += re.findall(r"^\| `(\w+)` \| \d+ \|", special, re.MULTILINE)
+    named += re.findall(r"`(\w+)`", re.findall(r".*, and exact \|", special)[0])
     missing = routines.intersection(hawk.math.__all__).difference(named)
     assert not missing, f"give {missing} a bound in docs/math.md"
 

@@ -34,6 +34,12 @@ APPROXIMATED = {
 #: What a load refuses, and the operations that no release has stored yet.
 NEVER_STORED = {"level", "load_at", "report", "seam", "tangent_error"}
 UNRELEASED = {"calls", "claim", "extent", "limited", "order", "scratch_new", "surrogate"}
+SPECIAL = (
+    """sinc expit logit erfcx erfinv ndtr ndtri log_ndtr gamma lgamma digamma i0 i1 i0e i1e j0 j1"""
+)
+PAIRED = "logaddexp xlogy betaln gammainc gammaincc nextafter"
+UNRELEASED |= {*SPECIAL.split(), *PAIRED.split(), "betainc", "gcd", "ldexp", "zeta", "zeta_gap"}
+UNRELEASED |= {"beta_density", "erfc_ratio", "gamma_density", "gammainc_by_shape"}
 PRECISIONS, TARGETS = ("float64", "float32"), ("numpy", "host")
 
 
@@ -109,8 +115,14 @@ def mixed(x: Scalar, t: Table[Scalar]):
         %1: float = scratch_load(i64(1)) <a[2]> %2: float = neg(%1) store x[0] = %2"""
     kept = hawk.Kernel(parse(f"program kept {{ mutable x: float {body} }}"), kept._signature)
     sized = vjp(hawk.kernel("def sized(x: Scalar, n: Param[Index]): return np.full(n, x).prod()"))
-    hawk.artifact.build([mixed, scale, kept, sized], tmp_path, targets=("numpy",))
-    loaded = [hawk.load(tmp_path, name) for name in ("mixed", scale.__name__, "kept", "sized_vjp")]
+    calls = [f"{name}(x)" for name in SPECIAL.split()] + [
+        f"{name}(x, x)" for name in PAIRED.split()
+    ]
+    calls += ["betainc(2, 3, x)", "ldexp(x, gcd(int(x), 4))"]
+    special = jvp(hawk.kernel(f"def special(x: Scalar): return x * ({' + '.join(calls)})"))
+    kernels = [mixed, scale, kept, sized, special]
+    hawk.artifact.build(kernels, tmp_path, targets=("numpy",))
+    loaded = [hawk.load(tmp_path, kernel.__name__) for kernel in kernels]
     ops = [op for kernel in loaded for op in walk(kernel.program.body) if isinstance(op, Op)]
     assert {op.name for op in ops} >= UNRELEASED
     assert loaded[0]([2.0], [1.0, 3.0]) == mixed([2.0], [1.0, 3.0])

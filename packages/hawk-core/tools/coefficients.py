@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mpmath import mp, mpf
 
-TARGET = Path(__file__).parents[1] / "src/hawk/math/routines/coefficients.py"
+ROUTINES = Path(__file__).parents[1] / "src/hawk/math/routines"
 WORKING_BITS = 320
 PRECISIONS = {"F64": 53, "F32": 24}
 # Enough to reduce the greatest float64, with four floats to spare.
@@ -386,14 +386,15 @@ def module_text() -> str:
         return "\n\n".join([HEADER, *("\n".join(lines) for lines in sections())]) + "\n"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def write(file: str, text: Callable[[], str], description: str) -> None:
+    """The command of a script that writes one module of the routines."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--print", action="store_true", help="print the module, writing nothing")
     if parser.parse_args().print:
-        print(module_text(), end="")
+        print(text(), end="")
     else:
-        TARGET.write_text(module_text(), encoding="utf-8")
+        (ROUTINES / file).write_text(text(), encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    write("coefficients.py", module_text, __doc__)

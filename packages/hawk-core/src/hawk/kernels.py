@@ -12,6 +12,7 @@ from hawk.definition import Definition, Differentiation, Lineage, Signature
 from hawk.errors import BadType, can_call, missing_attribute
 from hawk.ir import Program, Role, parse, to_text
 from hawk.running import Deployment
+from hawk.system import handed
 from hawk.system.cache import Binaries
 from hawk.system.tracers import untraced
 
@@ -213,3 +214,6 @@ def translated(
     result = Kernel(definition.program, Signature.of(definition))
     result.__doc__ = function.__doc__
     return result
+
+
+handed.make_kernel = kernel

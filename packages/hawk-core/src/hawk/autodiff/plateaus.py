@@ -35,25 +35,22 @@ from hawk.ir import (
 )
 from hawk.ir.copier import Copier
 from hawk.ir.dataflow import downstream, joins
+from hawk.ir.operations import Trait, having
 from hawk.ir.terms import Term
 
 #: The operands whose infinity each operation hands on.
 _HANDED_ON = {
-    **dict.fromkeys(["add", "sub", "mul", "hypot", "power"], (0, 1)),
-    **dict.fromkeys(["neg", "abs", "copysign", "convert", "div", "sqrt", "root", "cbrt"], (0,)),
-    **dict.fromkeys(["log", "log2", "log10", "log1p", "arcsinh", "arccosh"], (0,)),
-    **dict.fromkeys(["exp", "exp2", "expm1", "sinh", "cosh"], (0,)),
+    **having(Trait.GROWS),
+    **dict.fromkeys(["add", "sub", "mul"], (0, 1)),
+    **dict.fromkeys(["neg", "abs", "copysign", "convert", "div", "sqrt", "root"], (0,)),
     "fma": (0, 1, 2),
     "select": (1, 2),
     "surrogate": (0,),
 }
 #: The operands whose infinity may leave each operation with a finite result.
-_SURVIVED = {
-    **dict.fromkeys(["exp", "exp2", "expm1", "tanh", "arctan", "erf", "erfc"], (0,)),
-    **dict.fromkeys(["power", "arctan2"], (0, 1)),
-    "div": (1,),
-}
-_STEEP = "exp", "exp2", "expm1", "sinh", "cosh", "power"
+_SURVIVED = {**having(Trait.SETTLES), "div": (1,)}
+_STEEP, _POLES = having(Trait.STEEP), having(Trait.POLES)
+_BOUNDED = {"sin", "cos", *having(Trait.SETTLES)}.difference(_HANDED_ON)
 _ROOTS = "sqrt", "cbrt", "power"
 
 _Holder = Value | Scratch
@@ -239,13 +236,15 @@ class _Overflows(_Flagger):
         return _is_infinite(Term(self.builder, self.value(value))).value
 
     def flag_of_op(self, op: Op, operands: list[Term], result: Term) -> Value | None:
-        if op.name in ("sin", "cos", "tanh", "arctan", "arctan2", "erf", "erfc"):
+        if op.name in _BOUNDED:
             return FALSE
         if op.name not in _HANDED_ON:
             return None
         flags = [self.flag(op.operands[place]) for place in _HANDED_ON[op.name]]
         if op.name.startswith("log") or (op.name == "div" and op.operands[1] in self.varied):
             flags.append((_is_infinite(result) & ~_is_infinite(operands[0])).value)
+        if op.name in _POLES:
+            flags.append(operands[0].le(0).value)
         if op.name == "power" and op.operands[0] in self.varied:
             flags.append(operands[0].eq(0).value)
         return self.builder.any_of(flags)

@@ -15,7 +15,7 @@ import numpy as np
 from hawk.ir import meanings, slopes
 from hawk.ir.memory import Axis, Constants, Element, Extent, Row, Scratch
 from hawk.ir.nodes import Op
-from hawk.ir.slopes import Slope, opposite, over, same, sign
+from hawk.ir.slopes import Slope, opposite, over, same, sign, special
 from hawk.ir.types import ANY, BITS, FLOATS, INTEGERS, NUMBERS, Array, Type
 
 
@@ -72,6 +72,24 @@ class Category(enum.Enum):
     MARK = "nobody: it guides `hawk.diff`, and `passes.specialize` removes it"
 
 
+class Trait(enum.Flag):
+    """How a routine behaves far out, for `autodiff.plateaus` and `passes.jumps`."""
+
+    NONE = 0
+    #: An infinite operand may give an infinity.
+    GROWS = enum.auto()
+    #: An infinite operand may give a finite number.
+    SETTLES = enum.auto()
+    #: A finite operand may make it overflow.
+    STEEP = enum.auto()
+    #: It is flat on a side, far from an operand of 0, as the foot of a peak or a step is.
+    FLAT = enum.auto()
+    #: It is infinite at some operands that are not positive.
+    POLES = enum.auto()
+
+
+GROWS, SETTLES, STEEP, FLAT, POLES = Trait
+_EXPONENTIAL, _SIGMOID = GROWS | SETTLES | STEEP | FLAT, SETTLES | FLAT
 _IMPURE = (Category.MEMORY, Category.EFFECT, Category.SCOPE, Category.MARK)
 
 
@@ -79,6 +97,7 @@ class Operation(NamedTuple):
     """What an operation takes, gives, means and costs.
 
     A primitive's `meaning` is exact. A routine's is NumPy's, which the routine stays close to.
+    A special function has none. One that `is_wide` works in float64, and rounds once to float32.
     `cost` is a rough count of simple instructions. `slopes` has a derivative rule for each
     operand, or None where the result is piecewise constant.
     """
@@ -90,6 +109,8 @@ class Operation(NamedTuple):
     cost: int = 1
     attribute: type | None = None
     slopes: tuple[Slope | None, ...] = ()
+    traits: Trait = Trait.NONE
+    is_wide: bool = False
 
     @property
     def is_pure(self) -> bool:
@@ -116,9 +137,23 @@ def _primitive(
 
 
 def _routine(
-    name: str, meaning: np.ufunc, *slopes: Slope | None, over: frozenset[Type] = FLOATS
+    name: str,
+    meaning: np.ufunc,
+    *slopes: Slope | None,
+    over: frozenset[Type] = FLOATS,
+    far: Trait = Trait.NONE,
 ) -> Operation:
-    return Operation(name, Category.ROUTINE, _closed(meaning.nin, over), meaning, 40, slopes=slopes)
+    rule = _closed(meaning.nin, over)
+    return Operation(name, Category.ROUTINE, rule, meaning, 40, slopes=slopes, traits=far)
+
+
+def _special(name: str, *slopes: Slope | None, far: Trait = Trait.NONE) -> Operation:
+    rule = _closed(len(slopes), FLOATS)
+    return Operation(name, Category.ROUTINE, rule, None, 80, slopes=slopes, traits=far)
+
+
+def _wide(name: str, *slopes: Slope | None, far: Trait = Trait.NONE) -> Operation:
+    return _special(name, *slopes, far=far)._replace(is_wide=True)
 
 
 def _atomic(name: str, values: int, over: frozenset[Type] = ANY) -> Operation:
@@ -166,31 +201,84 @@ _RECORDS = [
     _routine("floordiv", np.floor_divide, None, None, over=NUMBERS),
     _routine("mod", np.remainder, same, slopes.of_modulus, over=NUMBERS),
     _routine("fmod", np.fmod, same, slopes.of_modulus, over=NUMBERS),
-    _routine("power", np.power, slopes.of_base, slopes.of_exponent, over=NUMBERS),
-    _routine("cbrt", np.cbrt, lambda d, x, y: d / (3 * y * y)),
-    _routine("hypot", np.hypot, *slopes.HYPOT),
-    _routine("exp", np.exp, lambda d, x, y: d * y),
-    _routine("exp2", np.exp2, lambda d, x, y: d * (y * slopes.LN2)),
-    _routine("expm1", np.expm1, lambda d, x, y: d * x.exp()),
-    _routine("log", np.log, lambda d, x, y: d / x),
-    _routine("log2", np.log2, lambda d, x, y: d / x / slopes.LN2),
-    _routine("log10", np.log10, lambda d, x, y: d / x / slopes.LN10),
-    _routine("log1p", np.log1p, lambda d, x, y: d / (1 + x)),
+    _routine(
+        "power",
+        np.power,
+        slopes.of_base,
+        slopes.of_exponent,
+        over=NUMBERS,
+        far=GROWS | SETTLES | STEEP,
+    ),
+    _routine("cbrt", np.cbrt, lambda d, x, y: d / (3 * y * y), far=GROWS),
+    _routine("hypot", np.hypot, *slopes.HYPOT, far=GROWS),
+    _routine("exp", np.exp, lambda d, x, y: d * y, far=_EXPONENTIAL),
+    _routine("exp2", np.exp2, lambda d, x, y: d * (y * slopes.LN2), far=_EXPONENTIAL),
+    _routine("expm1", np.expm1, lambda d, x, y: d * x.exp(), far=_EXPONENTIAL),
+    _routine("log", np.log, lambda d, x, y: d / x, far=GROWS),
+    _routine("log2", np.log2, lambda d, x, y: d / x / slopes.LN2, far=GROWS),
+    _routine("log10", np.log10, lambda d, x, y: d / x / slopes.LN10, far=GROWS),
+    _routine("log1p", np.log1p, lambda d, x, y: d / (1 + x), far=GROWS),
     _routine("sin", np.sin, lambda d, x, y: d * x.cos()),
     _routine("cos", np.cos, lambda d, x, y: -d * x.sin()),
     _routine("tan", np.tan, lambda d, x, y: d * y.fma(y, 1)),
     _routine("arcsin", np.arcsin, lambda d, x, y: d / ((1 - x) * (1 + x)).sqrt()),
     _routine("arccos", np.arccos, lambda d, x, y: -d / ((1 - x) * (1 + x)).sqrt()),
-    _routine("arctan", np.arctan, lambda d, x, y: d / x.fma(x, 1)),
-    _routine("arctan2", np.arctan2, *slopes.ANGLE),
-    _routine("sinh", np.sinh, lambda d, x, y: d * x.cosh()),
-    _routine("cosh", np.cosh, lambda d, x, y: d * x.sinh()),
-    _routine("tanh", np.tanh, slopes.of_tanh),
-    _routine("arcsinh", np.arcsinh, lambda d, x, y: d / x.hypot(1)),
-    _routine("arccosh", np.arccosh, lambda d, x, y: d / ((x - 1).sqrt() * (x + 1).sqrt())),
+    _routine("arctan", np.arctan, lambda d, x, y: d / x.fma(x, 1), far=SETTLES),
+    _routine("arctan2", np.arctan2, *slopes.ANGLE, far=SETTLES),
+    _routine("sinh", np.sinh, lambda d, x, y: d * x.cosh(), far=GROWS | STEEP),
+    _routine("cosh", np.cosh, lambda d, x, y: d * x.sinh(), far=GROWS | STEEP),
+    _routine("tanh", np.tanh, slopes.of_tanh, far=_SIGMOID),
+    _routine("arcsinh", np.arcsinh, lambda d, x, y: d / x.hypot(1), far=GROWS),
+    _routine(
+        "arccosh", np.arccosh, lambda d, x, y: d / ((x - 1).sqrt() * (x + 1).sqrt()), far=GROWS
+    ),
     _routine("arctanh", np.arctanh, lambda d, x, y: d / ((1 - x) * (1 + x))),
-    _routine("erf", np.frompyfunc(math.erf, 1, 1), slopes.of_erf),
-    _routine("erfc", np.frompyfunc(math.erfc, 1, 1), lambda d, x, y: slopes.of_erf(-d, x, y)),
+    _routine("erf", np.frompyfunc(math.erf, 1, 1), slopes.of_erf, far=_SIGMOID),
+    _routine(
+        "erfc",
+        np.frompyfunc(math.erfc, 1, 1),
+        lambda d, x, y: slopes.of_erf(-d, x, y),
+        far=_SIGMOID,
+    ),
+    _routine("gcd", np.gcd, over=INTEGERS),
+    _routine("ldexp", np.ldexp, lambda d, x, n, y: d.ldexp(n), None),  # n is a whole float
+    _routine("nextafter", np.nextafter, same, None),
+    _special("sinc", special("of_sinc")),
+    _special("expit", lambda d, x, y: d * (y * (-x).expit()), far=_SIGMOID),
+    _special("logit", lambda d, x, y: d / (x * (1 - x))),
+    _special(
+        "logaddexp", special("of_logaddexp_by_a"), special("of_logaddexp_by_b"), far=GROWS | SETTLES
+    ),
+    _special("xlogy", lambda d, x, y, _: d * y.log(), slopes.of_xlogy),
+    _special("erfcx", special("of_erfcx"), far=GROWS | SETTLES | STEEP),
+    _special("erfinv", lambda d, x, y: d * (math.sqrt(math.pi) / 2 * (y * y).exp())),
+    _special("ndtr", special("of_ndtr"), far=_SIGMOID),
+    _special("ndtri", lambda d, x, y: d * (math.sqrt(math.tau) * (0.5 * y * y).exp())),
+    _special("log_ndtr", special("of_log_ndtr"), far=_EXPONENTIAL),
+    _wide("gamma", lambda d, x, y: d * (y * x.digamma()), far=GROWS | STEEP | POLES),
+    _wide("lgamma", lambda d, x, y: d * x.digamma(), far=GROWS | STEEP | POLES),
+    _wide("digamma", special("of_digamma"), far=GROWS | POLES),
+    _wide("betaln", special("of_betaln_by_a"), special("of_betaln_by_b")),
+    _wide("i0", lambda d, x, y: d * x.i1(), far=GROWS | STEEP),
+    _wide("i1", special("of_i1"), far=GROWS | STEEP),
+    _wide("i0e", special("of_i0e"), far=SETTLES),
+    _wide("i1e", special("of_i1e"), far=SETTLES),
+    _wide("j0", lambda d, x, y: -d * x.j1()),
+    _wide("j1", special("of_j1")),
+    _wide("gammainc", *slopes.LOWER_GAMMA, far=SETTLES),
+    _wide("gammaincc", *slopes.UPPER_GAMMA, far=SETTLES),
+    _wide(
+        "betainc",
+        *[special("of_beta_by_shape")] * 2,
+        lambda d, a, b, x, y: d * a.beta_density(b, x),
+    ),
+    # What the derivatives of those are made of. An order, which has no slope, is a constant.
+    _wide("zeta", None, special("of_zeta")),
+    _wide("zeta_gap", None, special("of_gap_by_start"), special("of_gap_by_step")),
+    _wide("erfc_ratio", None, special("of_erfc_ratio")),
+    _wide("gammainc_by_shape", special("of_shape_slope_by_shape"), special("of_shape_slope_by_x")),
+    _wide("gamma_density", special("of_gamma_density_by_shape"), special("of_gamma_density_by_x")),
+    _wide("beta_density", *[special("of_beta_by_shape")] * 2, special("of_beta_density")),
     # The halves of a block of Philox4x32-10, from the halves of its counter and from its key.
     _philox("philox_low", 0),
     _philox("philox_high", 1),
@@ -264,6 +352,12 @@ _RECORDS = [
 ]
 
 OPERATIONS = {operation.name: operation for operation in _RECORDS}
+
+
+def having(trait: Trait) -> dict[str, tuple[int, ...]]:
+    """Gives the routines that have a trait, each with the places of its operands."""
+    return {op.name: (*range(len(op.slopes)),) for op in _RECORDS if trait in op.traits}
+
 
 #: The ways in which a `claim` uses an item. Any number of samples may share each, but for the last.
 USES = "read", "atomic", "store", "own"

@@ -6,6 +6,7 @@ times one partial derivative. A product of scalars is its own transpose, so it s
 
 import math
 from collections.abc import Callable
+from importlib import import_module
 
 from hawk.ir.terms import Term
 
@@ -18,6 +19,19 @@ FACTORS = (lambda d, a, b, *_: d * b), (lambda d, a, b, *_: d * a)
 QUOTIENT = (lambda d, a, b, y: d / b), (lambda d, a, b, y: -(d / b) * y)
 HYPOT = (lambda d, a, b, y: d * over(a, y)), (lambda d, a, b, y: d * over(b, y))
 ANGLE = (lambda d, a, b, y: _of_angle(d, a, b)), (lambda d, a, b, y: _of_angle(-d, b, a))
+LOWER_GAMMA = (
+    lambda d, a, x, y: d * a.gammainc_by_shape(x),
+    lambda d, a, x, y: d * a.gamma_density(x),
+)
+UPPER_GAMMA = (
+    lambda d, a, x, y: -d * a.gammainc_by_shape(x),
+    lambda d, a, x, y: -d * a.gamma_density(x),
+)
+
+
+def special(name: str) -> Slope:
+    """Gives a rule of `hawk.ir.special_slopes`, which is imported only when it is applied."""
+    return lambda *terms: getattr(import_module("hawk.ir.special_slopes"), name)(*terms)
 
 
 def same(d: Term, *_: Term) -> Term:
@@ -79,6 +93,11 @@ def of_tanh(d: Term, x: Term, _: Term) -> Term:
 def of_erf(d: Term, x: Term, _: Term) -> Term:
     """The rule of `erf`."""
     return d * (_ERF_AT_ZERO * (-x * x).exp())
+
+
+def of_xlogy(d: Term, x: Term, y: Term, _: Term) -> Term:
+    """The rule of `xlogy` for `y`."""
+    return d * (x.eq(0) & y.eq(0)).select(0, x / y)
 
 
 def of_limited(d: Term, x: Term, orders: Term, is_sound: Term, _: Term) -> Term | None:

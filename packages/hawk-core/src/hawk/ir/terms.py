@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial, partialmethod
 from typing import Protocol
 
+from hawk.ir.memory import Attribute
 from hawk.ir.types import Number, Type
 from hawk.ir.values import Const, Value
 
@@ -13,7 +14,9 @@ from hawk.ir.values import Const, Value
 class Writer(Protocol):
     """What a term needs of a `Builder`, which itself needs the operations and their rules."""
 
-    def op(self, name: str, *operands: Value) -> Value: ...
+    def op(
+        self, name: str, *operands: Value, type: Type | None = None, attribute: Attribute = None
+    ) -> Value: ...
     def check(self, condition: Value, message: str) -> None: ...
 
 

@@ -22,7 +22,6 @@ _FUNCTIONS = {
     "array_equal": "write all(a == b)",
     "at": "write table[i] += x",
     "digitize": "use np.searchsorted",
-    "expit": "write 1 / (1 + exp(-x))",
     "isin": "write 'x in (a, b)'",
     "nan_to_num": "write np.where(np.isfinite(x), x, 0)",
     "poly1d": "use np.polyval",

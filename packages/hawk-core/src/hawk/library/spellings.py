@@ -6,6 +6,7 @@ is written in the kernel language in `hawk.math`, and is inlined.
 
 import inspect
 import math
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -34,6 +35,7 @@ from hawk.library import (
     kernel_only,
     reductions,
     remedies,
+    representation,
     written,
 )
 from hawk.library.builtins import Handler
@@ -42,8 +44,7 @@ from hawk.math import intrinsics, routines
 
 # These run in Python, so all their arguments must be constants.
 _CONSTANT_ONLY: tuple[Callable[..., object], ...] = (
-    *(math.comb, math.perm, math.factorial, math.gcd, math.lcm, math.isqrt, math.fsum),
-    *(math.gamma, math.lgamma, math.ldexp, math.frexp, math.modf, math.nextafter, math.ulp),
+    *(math.comb, math.perm, math.factorial, math.lcm, math.isqrt, math.fsum, math.modf, math.ulp),
     *(math.remainder, np.eye, np.identity, np.arange, np.linspace),
     *(
         np.broadcast_shapes,
@@ -62,6 +63,7 @@ _HANDLERS: dict[object, Handler] = {
     **{function: partial(builtins.on_constants, function) for function in _CONSTANT_ONLY},
     **builtins.HANDLERS,
     **elementary.HANDLERS,
+    **representation.HANDLERS,
     **arrays.HANDLERS,
     **reductions.HANDLERS,
     **kernel_only.HANDLERS,
@@ -98,8 +100,23 @@ class _Method:
         raise Refusal(f"Python cannot call {self.name} of a kernel's value; call it yourself")
 
 
+def _name_in_scipy(function: object) -> str | None:
+    """Knows a function of `scipy.special` by its name, so that SciPy is never imported."""
+    special = sys.modules.get("scipy.special")
+    name = str(getattr(function, "__name__", "")) if special else ""
+    return name if getattr(special, "__dict__", {}).get(name, name) is function else None
+
+
+def _handler_of(function: Any) -> Handler | None:
+    if function not in _HANDLERS and (name := _name_in_scipy(function)):
+        from hawk.library.scipy_special import HANDLERS
+
+        return HANDLERS.get(name)
+    return _HANDLERS.get(function)
+
+
 def is_itemwise(function: object) -> bool:
-    handler = _HANDLERS.get(function) if isinstance(function, Hashable) else None
+    handler = _handler_of(function) if isinstance(function, Hashable) else None
     return isinstance(handler, partial) and handler.func is elementary.itemwise
 
 
@@ -117,11 +134,12 @@ def implementation(function: Any) -> Implementation | None:
         return None
     if function in written.OF_ANY_SIZE:
         return partial(_of_any_size, function)
-    if handler := _HANDLERS.get(function):
+    if handler := _handler_of(function):
         return partial(_handle, getattr(function, "__name__", ""), handler, function)
     if function is hawk.math.rng:
         return _rng
-    form = written.form_of(function)
+    is_logsumexp = _name_in_scipy(function) == "logsumexp"
+    form = written.form_of(hawk.math.logsumexp if is_logsumexp else function)
     return form and partial(written.inline, form)
 
 

@@ -10,9 +10,8 @@ error gives inf or NaN.
 (-inf, 5)
 """
 
-from __future__ import annotations
+from __future__ import annotations  # noqa: I001
 
-import functools as _functools
 import math as _math
 from typing import TYPE_CHECKING
 from typing import cast as _cast
@@ -23,20 +22,25 @@ from hawk.errors import BadType as _BadType
 from hawk.ir import meanings as _meanings
 from hawk.math import linear as _linear
 from hawk.math import lookup as _lookup
+from hawk.math import outside as _outside
 from hawk.math import quaternions as _quaternions
+from hawk.math import summaries as _summaries
 from hawk.math.intrinsics import only_in_kernels as _only_in_kernels
 from hawk.math.intrinsics import stop_gradient
+from hawk.math.outside import plain as _plain
+from hawk.math.outside import written as _written
+from hawk.math.special import (
+    betainc, betaln, digamma, erfcx, erfinv, expit, frexp, gamma, gammainc, gammaincc, gcd,
+    heaviside, i0, i0e, i1, i1e, j0, j1, ldexp, lgamma, log_ndtr, logaddexp, logit, ndtr, ndtri,
+    nextafter, sinc, xlogy,
+)  # fmt: skip
 
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, ParamSpec, TypeVar
+    from typing import Any
 
     from hawk.ir import Array
-    from hawk.math import signatures
-    from hawk.math.signatures import Floats, Numbers, Order, Position, Real, Typing, Whole
-
-    _P = ParamSpec("_P")
-    _T = TypeVar("_T")
+    from hawk.math.signatures import Floats, Numbers, Order, Position, Real, Whole
 
 __all__ = [  # noqa: RUF022
     "abs", "absolute", "acos", "acosh", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
@@ -45,6 +49,10 @@ __all__ = [  # noqa: RUF022
     "fma", "fmod", "hypot", "inf", "isfinite", "isinf", "isnan", "log", "log1p", "log2",
     "log10", "maximum", "minimum", "nan", "pi", "pow", "power", "rint", "sign", "sin", "sinh",
     "sqrt", "tan", "tanh", "tau", "trunc", "where",
+    "betainc", "betaln", "digamma", "erfcx", "erfinv", "expit", "frexp", "gamma", "gammainc",
+    "gammaincc", "gammaln", "gcd", "heaviside", "i0", "i0e", "i1", "i1e", "j0", "j1", "ldexp",
+    "lgamma", "log_ndtr", "logaddexp", "logit", "logsumexp", "ndtr", "ndtri", "nextafter",
+    "sinc", "xlogy",
     "cholesky", "cross", "det", "dot", "eye", "inv", "mat", "norm", "normalize", "outer",
     "solve", "trace", "vec", "zeros",
     "quat_conj", "quat_from_matrix", "quat_mul", "quat_rotate", "quat_to_matrix",
@@ -57,41 +65,13 @@ e, inf, nan, pi, tau = _math.e, _math.inf, _math.nan, _math.pi, _math.tau
 
 
 # The bodies below run only outside a kernel. Inside, `hawk.library` knows each by its identity.
-def _plain(function: Callable[..., Any], *args: Any, **named: Any) -> Any:
-    """Calls a function as a kernel would: with no warnings, and giving Python's own numbers."""
-    with _np.errstate(all="ignore"):
-        result = _np.asarray(function(*args, **named))[()]
-    return result.item() if isinstance(result, _np.generic) else result
-
-
-def _written(function: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Offers a function in the kernel language. Python runs the very code that a kernel inlines."""
-    return _functools.wraps(function)(lambda *args, **named: _plain(function, *args, **named))
-
-
-def _unchanged(function: object) -> object:
-    return function
-
-
-# These decorators only tell a type checker how the result's type follows from the arguments'.
-_unary = _cast("Typing[signatures.Unary[float, float]]", _unchanged)
-_unary_exact = _cast("Typing[signatures.Unary[int, float]]", _unchanged)
-_test = _cast("Typing[signatures.Unary[bool, bool]]", _unchanged)
-_binary = _cast("Typing[signatures.Binary[float]]", _unchanged)
-_binary_exact = _cast("Typing[signatures.Binary[int]]", _unchanged)
-_ternary = _cast("Typing[signatures.Ternary]", _unchanged)
-_choice = _cast("Typing[signatures.Where]", _unchanged)
-_clipping = _cast("Typing[signatures.Clip]", _unchanged)
-_measure = _cast("Typing[signatures.Norm]", _unchanged)
-
-
 def _fma(*operands: Any) -> Any:
     dtype = _np.result_type(*operands, 1.0)
     arrays = _np.broadcast_arrays(*(_np.asarray(x, dtype) for x in operands))
     return _meanings.fma(*(array.ravel() for array in arrays)).reshape(arrays[0].shape)
 
 
-@_unary
+@_outside.unary
 def sqrt(x: Numbers, /) -> Any:
     """The square root, correctly rounded.
 
@@ -108,7 +88,7 @@ def sqrt(x: Numbers, /) -> Any:
     return _plain(_np.sqrt, x)
 
 
-@_unary
+@_outside.unary
 def cbrt(x: Numbers, /) -> Any:
     """The cube root.
 
@@ -125,7 +105,7 @@ def cbrt(x: Numbers, /) -> Any:
     return _plain(_np.cbrt, x)
 
 
-@_unary
+@_outside.unary
 def exp(x: Numbers, /) -> Any:
     """The exponential function.
 
@@ -142,7 +122,7 @@ def exp(x: Numbers, /) -> Any:
     return _plain(_np.exp, x)
 
 
-@_unary
+@_outside.unary
 def exp2(x: Numbers, /) -> Any:
     """The exponential to base 2.
 
@@ -159,7 +139,7 @@ def exp2(x: Numbers, /) -> Any:
     return _plain(_np.exp2, x)
 
 
-@_unary
+@_outside.unary
 def expm1(x: Numbers, /) -> Any:
     """The exponential less 1, accurate near 0.
 
@@ -176,7 +156,7 @@ def expm1(x: Numbers, /) -> Any:
     return _plain(_np.expm1, x)
 
 
-@_unary
+@_outside.unary
 def log(x: Numbers, /) -> Any:
     """The natural logarithm.
 
@@ -193,7 +173,7 @@ def log(x: Numbers, /) -> Any:
     return _plain(_np.log, x)
 
 
-@_unary
+@_outside.unary
 def log2(x: Numbers, /) -> Any:
     """The logarithm to base 2.
 
@@ -210,7 +190,7 @@ def log2(x: Numbers, /) -> Any:
     return _plain(_np.log2, x)
 
 
-@_unary
+@_outside.unary
 def log10(x: Numbers, /) -> Any:
     """The logarithm to base 10.
 
@@ -227,7 +207,7 @@ def log10(x: Numbers, /) -> Any:
     return _plain(_np.log10, x)
 
 
-@_unary
+@_outside.unary
 def log1p(x: Numbers, /) -> Any:
     """The natural logarithm of 1 more than a number, accurate near 0.
 
@@ -244,7 +224,7 @@ def log1p(x: Numbers, /) -> Any:
     return _plain(_np.log1p, x)
 
 
-@_binary_exact
+@_outside.binary_exact
 def power(x: Numbers, y: Numbers, /) -> Any:
     """A number raised to a power. `pow` is another name for it.
 
@@ -262,7 +242,7 @@ def power(x: Numbers, y: Numbers, /) -> Any:
     return _plain(_np.power, x, y * 1.0 if isinstance(y, int) and y < 0 else y)
 
 
-@_unary
+@_outside.unary
 def sin(x: Numbers, /) -> Any:
     """The sine.
 
@@ -279,7 +259,7 @@ def sin(x: Numbers, /) -> Any:
     return _plain(_np.sin, x)
 
 
-@_unary
+@_outside.unary
 def cos(x: Numbers, /) -> Any:
     """The cosine.
 
@@ -296,7 +276,7 @@ def cos(x: Numbers, /) -> Any:
     return _plain(_np.cos, x)
 
 
-@_unary
+@_outside.unary
 def tan(x: Numbers, /) -> Any:
     """The tangent.
 
@@ -313,7 +293,7 @@ def tan(x: Numbers, /) -> Any:
     return _plain(_np.tan, x)
 
 
-@_unary
+@_outside.unary
 def arcsin(x: Numbers, /) -> Any:
     """The inverse sine. `asin` is another name for it.
 
@@ -330,7 +310,7 @@ def arcsin(x: Numbers, /) -> Any:
     return _plain(_np.arcsin, x)
 
 
-@_unary
+@_outside.unary
 def arccos(x: Numbers, /) -> Any:
     """The inverse cosine. `acos` is another name for it.
 
@@ -347,7 +327,7 @@ def arccos(x: Numbers, /) -> Any:
     return _plain(_np.arccos, x)
 
 
-@_unary
+@_outside.unary
 def arctan(x: Numbers, /) -> Any:
     """The inverse tangent. `atan` is another name for it.
 
@@ -364,7 +344,7 @@ def arctan(x: Numbers, /) -> Any:
     return _plain(_np.arctan, x)
 
 
-@_binary
+@_outside.binary
 def arctan2(y: Numbers, x: Numbers, /) -> Any:
     """The angle of the point (x, y). `atan2` is another name for it.
 
@@ -382,7 +362,7 @@ def arctan2(y: Numbers, x: Numbers, /) -> Any:
     return _plain(_np.arctan2, y, x)
 
 
-@_unary
+@_outside.unary
 def sinh(x: Numbers, /) -> Any:
     """The hyperbolic sine.
 
@@ -399,7 +379,7 @@ def sinh(x: Numbers, /) -> Any:
     return _plain(_np.sinh, x)
 
 
-@_unary
+@_outside.unary
 def cosh(x: Numbers, /) -> Any:
     """The hyperbolic cosine.
 
@@ -416,7 +396,7 @@ def cosh(x: Numbers, /) -> Any:
     return _plain(_np.cosh, x)
 
 
-@_unary
+@_outside.unary
 def tanh(x: Numbers, /) -> Any:
     """The hyperbolic tangent.
 
@@ -433,7 +413,7 @@ def tanh(x: Numbers, /) -> Any:
     return _plain(_np.tanh, x)
 
 
-@_unary
+@_outside.unary
 def arcsinh(x: Numbers, /) -> Any:
     """The inverse hyperbolic sine. `asinh` is another name for it.
 
@@ -450,7 +430,7 @@ def arcsinh(x: Numbers, /) -> Any:
     return _plain(_np.arcsinh, x)
 
 
-@_unary
+@_outside.unary
 def arccosh(x: Numbers, /) -> Any:
     """The inverse hyperbolic cosine. `acosh` is another name for it.
 
@@ -467,7 +447,7 @@ def arccosh(x: Numbers, /) -> Any:
     return _plain(_np.arccosh, x)
 
 
-@_unary
+@_outside.unary
 def arctanh(x: Numbers, /) -> Any:
     """The inverse hyperbolic tangent. `atanh` is another name for it.
 
@@ -484,7 +464,7 @@ def arctanh(x: Numbers, /) -> Any:
     return _plain(_np.arctanh, x)
 
 
-@_binary
+@_outside.binary
 def hypot(x: Numbers, y: Numbers, /) -> Any:
     """The length of a right triangle's hypotenuse.
 
@@ -502,7 +482,7 @@ def hypot(x: Numbers, y: Numbers, /) -> Any:
     return _plain(_np.hypot, x, y)
 
 
-@_unary
+@_outside.unary
 def erf(x: Numbers, /) -> Any:
     """The error function.
 
@@ -519,7 +499,7 @@ def erf(x: Numbers, /) -> Any:
     return _plain(_np.vectorize(_math.erf, [float]), x)
 
 
-@_unary
+@_outside.unary
 def erfc(x: Numbers, /) -> Any:
     """The complementary error function, accurate for large numbers.
 
@@ -536,7 +516,7 @@ def erfc(x: Numbers, /) -> Any:
     return _plain(_np.vectorize(_math.erfc, [float]), x)
 
 
-@_unary
+@_outside.unary
 def floor(x: Numbers, /) -> Any:
     """Rounds down.
 
@@ -553,7 +533,7 @@ def floor(x: Numbers, /) -> Any:
     return _plain(_np.floor, _np.multiply(x, 1.0))
 
 
-@_unary
+@_outside.unary
 def ceil(x: Numbers, /) -> Any:
     """Rounds up.
 
@@ -570,7 +550,7 @@ def ceil(x: Numbers, /) -> Any:
     return _plain(_np.ceil, _np.multiply(x, 1.0))
 
 
-@_unary
+@_outside.unary
 def trunc(x: Numbers, /) -> Any:
     """Rounds towards 0.
 
@@ -587,7 +567,7 @@ def trunc(x: Numbers, /) -> Any:
     return _plain(_np.trunc, _np.multiply(x, 1.0))
 
 
-@_unary
+@_outside.unary
 def rint(x: Numbers, /) -> Any:
     """Rounds to the nearest whole number.
 
@@ -604,7 +584,7 @@ def rint(x: Numbers, /) -> Any:
     return _plain(_np.rint, x)
 
 
-@_binary_exact
+@_outside.binary_exact
 def fmod(x: Numbers, y: Numbers, /) -> Any:
     """The exact remainder of a division, as in C.
 
@@ -622,7 +602,7 @@ def fmod(x: Numbers, y: Numbers, /) -> Any:
     return _plain(_np.fmod, x, y)
 
 
-@_ternary
+@_outside.ternary
 def fma(a: Numbers, b: Numbers, c: Numbers, /) -> Any:
     """The fused multiply-add.
 
@@ -641,7 +621,7 @@ def fma(a: Numbers, b: Numbers, c: Numbers, /) -> Any:
     return _plain(_fma, a, b, c)
 
 
-@_unary_exact
+@_outside.unary_exact
 def absolute(x: Numbers, /) -> Any:
     """The magnitude. `abs` is another name for it.
 
@@ -658,7 +638,7 @@ def absolute(x: Numbers, /) -> Any:
     return _plain(_np.absolute, x)
 
 
-@_unary
+@_outside.unary
 def fabs(x: Numbers, /) -> Any:
     """The magnitude, as a float.
 
@@ -675,7 +655,7 @@ def fabs(x: Numbers, /) -> Any:
     return _plain(_np.fabs, x)
 
 
-@_unary_exact
+@_outside.unary_exact
 def sign(x: Numbers, /) -> Any:
     """The sign.
 
@@ -692,7 +672,7 @@ def sign(x: Numbers, /) -> Any:
     return _plain(_np.sign, x)
 
 
-@_binary
+@_outside.binary
 def copysign(x: Numbers, y: Numbers, /) -> Any:
     """One number's magnitude with another's sign.
 
@@ -710,7 +690,7 @@ def copysign(x: Numbers, y: Numbers, /) -> Any:
     return _plain(_np.copysign, x, y)
 
 
-@_binary_exact
+@_outside.binary_exact
 def minimum(x: Numbers, y: Numbers, /) -> Any:
     """The lesser of two numbers, or of each pair of items.
 
@@ -728,7 +708,7 @@ def minimum(x: Numbers, y: Numbers, /) -> Any:
     return _plain(_np.minimum, x, y)
 
 
-@_binary_exact
+@_outside.binary_exact
 def maximum(x: Numbers, y: Numbers, /) -> Any:
     """The greater of two numbers, or of each pair of items.
 
@@ -746,7 +726,7 @@ def maximum(x: Numbers, y: Numbers, /) -> Any:
     return _plain(_np.maximum, x, y)
 
 
-@_test
+@_outside.test
 def isnan(x: Numbers, /) -> Any:
     """Whether a number is NaN.
 
@@ -763,7 +743,7 @@ def isnan(x: Numbers, /) -> Any:
     return _plain(_np.isnan, x)
 
 
-@_test
+@_outside.test
 def isinf(x: Numbers, /) -> Any:
     """Whether a number is infinite.
 
@@ -780,7 +760,7 @@ def isinf(x: Numbers, /) -> Any:
     return _plain(_np.isinf, x)
 
 
-@_test
+@_outside.test
 def isfinite(x: Numbers, /) -> Any:
     """Whether a number is neither infinite nor NaN.
 
@@ -797,7 +777,7 @@ def isfinite(x: Numbers, /) -> Any:
     return _plain(_np.isfinite, x)
 
 
-@_clipping
+@_outside.clipping
 def clip(a: Numbers, a_min: Numbers | None = None, a_max: Numbers | None = None) -> Any:
     """Limits a number to a range.
 
@@ -816,7 +796,7 @@ def clip(a: Numbers, a_min: Numbers | None = None, a_max: Numbers | None = None)
     return _plain(_np.clip, a, a_min, a_max)
 
 
-@_choice
+@_outside.choice
 def where(test: Numbers, a: Numbers, b: Numbers, /) -> Any:
     """Chooses between two values, item by item. Unlike `a if test else b`, it evaluates both.
 
@@ -869,7 +849,7 @@ def cross(a: Numbers, b: Numbers) -> Floats:
     return _cast("Floats", _plain(_np.cross, a, b))
 
 
-@_measure
+@_outside.measure
 def norm(x: Numbers, ord: Order = None, axis: int | None = None, keepdims: bool = False) -> Any:
     """The length of a vector, or the Frobenius norm of a matrix.
 
@@ -1107,10 +1087,11 @@ def step_index() -> int:
     _only_in_kernels("step_index")
 
 
-abs, pow = absolute, power
+abs, pow, gammaln = absolute, power, lgamma
 asin, acos, atan, atan2 = arcsin, arccos, arctan, arctan2
 asinh, acosh, atanh = arcsinh, arccosh, arctanh
 
+logsumexp = _written(_summaries.logsumexp)
 normalize = _written(_linear.normalize)
 outer = _written(_linear.outer)
 trace = _written(_linear.trace)

@@ -54,7 +54,7 @@ class Binary(Protocol[_OfWhole]):
 
 
 class Ternary(Protocol):
-    """The type of `fma`."""
+    """A function of three numbers, or of each set of three items."""
 
     @overload
     def __call__(self, a: Real, b: Real, c: Real, /) -> float: ...

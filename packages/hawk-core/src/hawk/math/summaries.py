@@ -1,6 +1,7 @@
-"""NumPy's running sums, spreads, differences and tests of closeness, in the kernel language.
+"""NumPy's running sums, spreads, differences and tests of closeness, and `logsumexp`.
 
-Each has the signature of NumPy's function of its name, less the options that a kernel lacks.
+Each is in the kernel language. It has the signature of NumPy's or SciPy's function of its name,
+less the options that a kernel lacks.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hawk.ir import Type
-from hawk.math.intrinsics import is_known, known, require, type_of
+from hawk.math.intrinsics import is_known, known, require, stop_gradient, type_of
 
 
 def _rows(a: Any, axis: Any) -> Any:
@@ -95,6 +96,38 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any =
 
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
     return np.all(isclose(a, b, rtol, atol, equal_nan))
+
+
+def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
+    """The logarithm of a sum of exponentials, without overflow or underflow on the way.
+
+    Args:
+        a: The exponents: a vector, a matrix or a table.
+        axis: The axis or the axes to sum along. By default it sums all the items.
+        b: A weight for each item, which broadcasts against `a`.
+        keepdims: Whether those axes stay, with the length 1.
+
+    Returns:
+        `log(sum(b * exp(a)))`, or NaN where that sum is negative.
+
+    Examples:
+        >>> round(float(logsumexp([1000, 1000])), 6)
+        1000.693147
+    """
+    a = np.multiply(a, 1.0)
+    counted = a if b is None else np.where(np.equal(b, 0), -np.inf, a)
+    top = stop_gradient(np.max(counted, axis, keepdims=True))
+    top = np.where(np.isfinite(top), top, 0.0)
+    terms = np.exp(a - top)
+    if b is None:
+        # Without the 1 of the greatest term, the sum keeps the digits of terms far below that.
+        is_top = np.equal(a, top)
+        ties = np.sum(is_top, axis, keepdims=keepdims) - 1
+        logarithm = np.log1p(np.sum(terms - is_top, axis, keepdims=keepdims) + ties)
+    else:
+        terms = np.where(np.equal(b, 0) & ~np.isfinite(terms), 0.0, terms)
+        logarithm = np.log(np.sum(np.multiply(b, terms), axis, keepdims=keepdims))
+    return logarithm + np.sum(top, axis, keepdims=keepdims)
 
 
 FUNCTIONS = allclose, average, count_nonzero, cumprod, cumsum, diff, isclose, polyval, ptp, std, var

@@ -42,6 +42,9 @@ def expansion(builder: Builder, name: str, operands: Sequence[Value], routines: 
         power = _small_power(Term(builder, operands[0]), last.value)
         if power is not None:
             return power.value
+    if OPERATIONS[name].is_wide and last.type is Type.F32:
+        wide = [builder.op("convert", operand, type=Type.F64) for operand in operands]
+        return builder.op("convert", expansion(builder, name, wide, routines), type=Type.F32)
     routine = routines(name, last.type)
     rows = [slot.rows[0] for slot in routine.slots]
     return inline(builder, routine, dict(zip(rows, operands, strict=False)))[routine.stores[0]]

@@ -23,6 +23,7 @@ from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
 from hawk.ir.dataflow import downstream, joins, reachable
 from hawk.ir.nodes import ops_in, ops_named, slot_of
+from hawk.ir.operations import Trait, having
 from hawk.ir.terms import Term
 from hawk.passes.simplify import drop_dead_code, needs_of
 
@@ -30,7 +31,7 @@ _COMPARISONS, _ROUNDINGS = ("lt", "le"), ("floor", "ceil", "trunc", "rint", "flo
 #: The operations that choose. Equality holds only for a moment, so it is left out.
 CHOOSING = frozenset({*_COMPARISONS, *_ROUNDINGS, "mod", "fmod", "copysign", "abs"})
 _LINEAR = "add", "sub", "neg", "convert", "select", "detach", "scratch_load", "seam"
-_SATURATING = "exp", "exp2", "expm1", "tanh", "erf", "erfc"
+_SATURATING = having(Trait.FLAT)
 #: How the pieces at a seam meet: at an angle, as the least or the most of two, or smoothly.
 KINK, EXTREME, SMOOTH = ("kink",), ("extreme",), ("smooth",)
 

@@ -1,4 +1,4 @@
-"""The elementary functions, written in the kernel language for the compiler to inline.
+"""The elementary and special functions, in the kernel language for the compiler to inline.
 
 No routine runs as Python. They are compiled without contraction, so every fma is written out.
 They choose with `where`, and combine conditions with `&` and `|`, where a branch would cost more.
@@ -9,14 +9,23 @@ from importlib import import_module
 
 # A routine is in the module of its own name, unless it shares one of these.
 _MODULES = {
+    "bessel": ("i0", "i0e", "i1", "i1e", "j0", "j1"),
     "division": ("floordiv", "fmod", "mod"),
     "error_function": ("erf", "erfc"),
     "exponential": ("exp", "exp2", "expm1"),
+    "gamma_function": ("betaln", "digamma", "gamma", "lgamma"),
+    "half_turns": ("sinc",),
+    "hurwitz": ("zeta", "zeta_gap"),
     "hyperbolic": ("cosh", "sinh", "tanh"),
+    "incomplete_beta": ("beta_density", "betainc"),
+    "incomplete_gamma": ("gamma_density", "gammainc", "gammainc_by_shape", "gammaincc"),
     "inverse_hyperbolic": ("arccosh", "arcsinh", "arctanh"),
     "inverse_trigonometric": ("arccos", "arcsin", "arctan", "arctan2"),
     "logarithm": ("log", "log10", "log1p", "log2"),
+    "logistic": ("expit", "logaddexp", "logit", "xlogy"),
+    "normal": ("erfc_ratio", "erfcx", "erfinv", "log_ndtr", "ndtr", "ndtri"),
     "philox": ("philox_high", "philox_low"),
+    "representation": ("gcd", "ldexp", "nextafter"),
     "roots": ("cbrt", "hypot"),
     "trigonometric": ("cos", "sin", "tan"),
 }

@@ -12,7 +12,7 @@ from hawk.math.routines.logarithm import special_log, split_normal, split_subnor
 from hawk.math.routines.polynomial import polynomial
 
 
-def _precise_log2(m: float, k: float) -> tuple[float, float]:
+def precise_log2(m: float, k: float) -> tuple[float, float]:
     """log2(m * 2**k) as a sum of two floats, since y magnifies its error up to a thousandfold.
 
     The series is taken as 3 atanh(s) = s * w, w = 3 + s**2 + ..., whose first terms are exact.
@@ -39,7 +39,7 @@ def _precise_power(m: float, k: float, y: float) -> tuple[float, float]:
     For a moderate y the last addition is the only error of note, so exact powers come out exact.
     """
     form = formats.FORMATS[type_of(y)]
-    high, low = _precise_log2(m, k)
+    high, low = precise_log2(m, k)
     t = y * high
     t_low = fma(y, low, fma(y, high, -t))
     n = (t + form.biased_rounder) - form.biased_rounder
