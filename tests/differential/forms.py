@@ -201,6 +201,7 @@ FAULTS = (
     "table[<count> + <count>]",
     "notes[<count>] += 1",
     "tally[<count>] += 1",
+    "if not (<bool> or <bool> or in_bool): raise KeyError('no')",
     "for _ in range(0, 3, int(life + <count>)): pass",
 )
 #: Indices that may be out of range, in the midst of an expression.
@@ -217,6 +218,11 @@ RANGES = (
 WIDE_RANGES = (
     *("range(<T>, <T>)", "range(<T>, <T>, <T> | 1)", "range(<T>, <T>, -3)", "range(<T>)"),
     *("reversed(range(<T>, <T>, <T> | 1))", "range(<T>, <i64>, <i32> | 1)"),
+)
+#: The cases for a count and a bool. `<c>` is a name that captures the count.
+PATTERNS = (
+    *("0, _", "(1 | 3), True", "[2, *_]", "_, False", "<c>, True", "<c>, _ if <bool>"),
+    *("((0 | 2) as <c>, False) | (<c>, True)", "_, _ if <bool>", "1, 2, 3"),
 )
 SEQUENCES = ("LIST[:2]", "<vector>", "table", "reversed(series)", "series")
 #: The host turns a test of a count against a goal into a loop's limit.

@@ -13,7 +13,7 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, error, sample, line):
-        kinds = AssertionError, ZeroDivisionError, IndexError
+        kinds = AssertionError, ZeroDivisionError, IndexError, KeyError, UnboundLocalError
         name = next((kind.__name__ for kind in kinds if isinstance(error, kind)), "ValueError")
         return cls(name, sample, line)
 

@@ -15,7 +15,7 @@ from differential import forms
 from differential.ensembles import DISTINCT, is_per_sample, is_written
 from differential.outcomes import Failure
 
-_KINDS = AssertionError, ZeroDivisionError, IndexError, OverflowError, ValueError
+_KINDS = AssertionError, ZeroDivisionError, LookupError, NameError, OverflowError, ValueError
 
 
 def _nonzero(divisor):

@@ -86,6 +86,7 @@ class Writer:
             kinds += [self.early_exit] * (2 if in_loop else 1)
             kinds += [self.branch, self.branch, self.loop, self.loop] * (level < 4)
             kinds += [self.loop] * (level == 1)
+            kinds += [self.match] * (level < 3 and self.choices.chance(0.3))
         if self.has_faults and self.choices.chance(0.25):
             self.write(level, self.choices.pick(forms.FAULTS), depth=1)
         self.choices.pick(kinds)(level, in_loop)
@@ -117,8 +118,21 @@ class Writer:
         self.write(level, self.choices.pick(["break", "continue"] * 2 * in_loop + [leave]), depth=1)
 
     def early_exit(self, level, in_loop):
+        if self.has_faults and self.choices.chance(0.3):
+            # With `in_bool` it is no constant, so some path goes on.
+            self.write(level, "if <bool> and in_bool:", depth=1)
+            self.block(level + 1, in_loop, most=1)
+            self.write(level + 1, "raise KeyError")
         self.write(level, "if <bool>:" if in_loop else "if <bool> and <bool>:", depth=1)
         self.exit(level + 1, in_loop)
+
+    def match(self, level, in_loop):
+        self.write(level, "match int(<count>), bool(<bool>):", depth=1)
+        for _ in range(self.choices.pick([1, 2, 3, 10 if self.left > 10 else 1])):
+            name = self.name("c")
+            pattern = self.choices.pick(forms.PATTERNS).replace("<c>", name)
+            self.write(level + 1, f"case {pattern}:", depth=1)
+            self.block(level + 2, in_loop, most=1, **({name: "count"} if name in pattern else {}))
 
     def branch(self, level, in_loop):
         arms = self.choices.pick([1] * 6 + [2, 2, 3, 10 if self.left > 10 else 1])
@@ -133,7 +147,12 @@ class Writer:
     def loop(self, level, in_loop):
         pick, i, x = self.choices.pick, self.name("i"), self.name("x")
         kind = pick(["range", "range", "range", "sequence", "while", "while", "wide"])
-        if kind == "range":
+        if self.has_faults and self.choices.chance(0.3):
+            self.write(level, f"for {i} in range(life):", depth=1)
+            self.write(level + 1, "if in_bool:")  # so that some iteration gets to its end
+            self.block(level + 2, True, **{i: "count"})
+            self.readable[i] = "count"  # afterwards too, though it may be unbound
+        elif kind == "range":
             turns = pick([*forms.RANGES, *["range(18)"] * (not in_loop)])
             self.write(level, f"for {i} in {turns}:", depth=1)
             self.block(level + 1, True, **{i: "count"})
