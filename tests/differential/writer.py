@@ -86,7 +86,6 @@ class Writer:
             kinds += [self.early_exit] * (2 if in_loop else 1)
             kinds += [self.branch, self.branch, self.loop, self.loop] * (level < 4)
             kinds += [self.loop] * (level == 1)
-            kinds += [self.match] * (level < 3 and self.choices.chance(0.3))
         if self.has_faults and self.choices.chance(0.25):
             self.write(level, self.choices.pick(forms.FAULTS), depth=1)
         self.choices.pick(kinds)(level, in_loop)
@@ -126,9 +125,9 @@ class Writer:
         self.write(level, "if <bool>:" if in_loop else "if <bool> and <bool>:", depth=1)
         self.exit(level + 1, in_loop)
 
-    def match(self, level, in_loop):
+    def match(self, level, in_loop, arms):
         self.write(level, "match int(<count>), bool(<bool>):", depth=1)
-        for _ in range(self.choices.pick([1, 2, 3, 10 if self.left > 10 else 1])):
+        for _ in range(arms):
             name = self.name("c")
             pattern = self.choices.pick(forms.PATTERNS).replace("<c>", name)
             self.write(level + 1, f"case {pattern}:", depth=1)
@@ -136,6 +135,9 @@ class Writer:
 
     def branch(self, level, in_loop):
         arms = self.choices.pick([1] * 6 + [2, 2, 3, 10 if self.left > 10 else 1])
+        if arms > 1 and self.choices.chance(0.4):
+            self.match(level, in_loop, arms)
+            return
         for arm in range(arms):
             test = "<bool>" if arms < 9 else "<bool> and <bool>"
             self.write(level, f"{'elif' if arm else 'if'} {test}:", depth=1)

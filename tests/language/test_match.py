@@ -132,6 +132,7 @@ def test_a_constant_subject_evaluates_only_its_case(law, expected):
     assert force([3.0]) == expected
 
 
+@pytest.mark.slow
 def test_hundreds_of_cases_do_not_nest():
     cases = "".join(f"  case {i}, n if n != {i}: y = {i} * x + n\n" for i in range(120))
     text = f"def f(k: Index, j: Index, x: Scalar):\n y = -1.0\n match k, j:\n{cases} return y"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+import subprocess
 import sys
 import traceback
 import types
@@ -235,3 +236,34 @@ def test_through_other_libraries(library):
     with pytest.raises(Stalled) as caught:
         np.asarray(eagle.deploy(raiser(Stalled)).run(x))
     assert caught.value.sample == 1
+
+
+@pytest.mark.slow
+def test_the_derivative_of_a_loop_that_may_raise(backend):
+    @hawk.kernel
+    def root(a: Scalar):
+        x = 1.0
+        for _ in range(40):
+            if x <= 0:
+                raise Stalled("negative")
+            step = (x * x - a) / (2 * x)
+            x -= step
+            if abs(step) < 1e-14:
+                return x
+        raise Stalled("too slow")
+
+    for derivative in hawk.diff.vjp(root), hawk.diff.jvp(root):
+        np.testing.assert_allclose(backend.run(derivative, [4.0, 25.0], 1.0), [0.25, 0.1])
+        assert fault_of(backend.run, derivative, [4.0, -2.0], 1.0).sample == 1
+
+
+@pytest.mark.slow
+def test_an_error_comes_back_from_a_process_that_lacks_its_class():
+    worker = (
+        "import pickle, sys\n"
+        "try: pickle.load(sys.stdin.buffer)([-1.0])\n"
+        "except ArithmeticError as error: pickle.dump(error, sys.stdout.buffer)"
+    )
+    sent = pickle.dumps(raiser(Stalled))
+    done = subprocess.run([sys.executable, "-c", worker], input=sent, capture_output=True)
+    assert isinstance(pickle.loads(done.stdout), Stalled)

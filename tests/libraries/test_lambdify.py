@@ -20,10 +20,11 @@ SMOOTH = [
     sp.Piecewise((sp.sqrt(y), y > 0), (sp.log(-y), True)),
     sp.Abs(y) ** sp.Rational(3, 2) / 3 + sp.pi * x,
     sp.Sum(n * x**n, (n, 1, 20)),
-    sp.atan2(x, y) + sp.sec(y),
+    sp.erf(x * y) + sp.atan2(x, y) + sp.sec(y),
 ]
 ROUGH = [
     sp.Heaviside(x) + 2 * sp.Heaviside(x - 1, 0) + sp.sign(x),
+    sp.gamma(x + 2.2) + sp.loggamma(y + 4) + sp.Sum(x**n / sp.factorial(n), (n, 0, 5)),
     sp.Mod(x, y) + sp.floor(y),
     sp.Piecewise(
         (1, sp.Xor(x > 0, y > 0)), (2, sp.Eq(x, y)), (3, sp.Not(sp.And(x < 0, y > 1))), (4, True)
@@ -41,6 +42,7 @@ def test_values(backend, modules):
     np.testing.assert_allclose(backend.run(hawk.kernel(function), X, Y), expected, rtol=1e-13)
 
 
+@pytest.mark.slow
 def test_derivatives_are_sympys():
     total = sum(SMOOTH)
     function, slope = (sp.lambdify([[x, y]], e) for e in (total, total.diff(y).doit()))

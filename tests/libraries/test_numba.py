@@ -39,7 +39,8 @@ def series(x, n: int = 3):
 def test_as_helpers(backend):
     @hawk.kernel
     def kernel(v: Vector[2], n: Index):
-        return ramp(v, 1.0) + series(v[0], n=n)
+        whole = np.zeros(2, numba.int32) + np.ones(2, dtype=numba.float64)
+        return ramp(v, 1.0) + series(v[0], n=n) * whole
 
     assert backend.run(kernel, [[0.5], [3.0]], 2).tolist() == [[9], [11]]
 

@@ -139,12 +139,17 @@ def kernel(
     check_options("hawk.kernel", contract, unknown)
     if function is None:
         return functools.partial(kernel, contract=contract)
-    if can_call(function) and not isinstance(function, Kernel):
+    if can_call(function) and not isinstance(function, Kernel) and not _is_handwritten(function):
         from hawk.library.adapters import as_kernel_function
 
         function = as_kernel_function(function)
     found = function_of("hawk.kernel", function, sys._getframe(1))
     return found if isinstance(found, Kernel) else translated(found, contract=contract)
+
+
+def _is_handwritten(function: object) -> bool:
+    """Whether it is a plain function, and none that SymPy has written."""
+    return isinstance(function, FunctionType) and function.__code__.co_name != "_lambdifygenerated"
 
 
 def run(loaded: Kernel, /, *args: object, **named: object) -> Any:

@@ -27,7 +27,7 @@ def python_of(given: Any) -> Any:
 
 
 def as_kernel_function(given: Any) -> Any:
-    """Wraps a foreign function that has no declarations. Any other is given back as it is.
+    """Wraps a function of Numba's or SymPy's that has no declarations. Else it gives `given`.
 
     Each parameter is a `Scalar`, unless Numba's signature or a hint names an integer or a bool.
     """
@@ -39,7 +39,7 @@ def as_kernel_function(given: Any) -> Any:
         if not (jitted := Jitted.of(given)):
             return given
         function, types = jitted.function, [form.args for form in jitted.signatures]
-    elif isinstance(given, FunctionType) and given.__code__.co_name == "_lambdifygenerated":
+    elif isinstance(given, FunctionType):
         function = given
     else:
         return given

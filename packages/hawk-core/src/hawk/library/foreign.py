@@ -55,6 +55,13 @@ def is_of_numba(value: object) -> bool:
     return str(kind.__module__).partition(".")[0] == "numba"
 
 
+def as_dtype(value: Any) -> Any:
+    """NumPy's dtype for one of Numba's, as in `np.zeros(3, numba.float64)`. Else the value."""
+    if is_of_numba(value) and type(value).__name__ in ("Boolean", "Float", "Integer"):
+        return np.dtype(value.name)
+    return value
+
+
 def _bound(
     handler: Any, frame: Frame, args: Sequence[object], named: Mapping[str, object]
 ) -> object:

@@ -217,7 +217,8 @@ def _handle(
     if name in ("min", "max", "sorted") and named.get("key") is not None:
         key = named["key"]
         named = {**named, "key": lambda item: calls.call(frame, key, [item], {})}
-    named = {name: from_python(value) for name, value in named.items()}
+    args = [*map(foreign.as_dtype, args)]
+    named = {name: from_python(foreign.as_dtype(value)) for name, value in named.items()}
     if handler not in _TAKING_TABLES:
         args = [with_arrays(frame.scalars, arg) for arg in args]
         named = {name: as_array(frame.scalars, value) for name, value in named.items()}

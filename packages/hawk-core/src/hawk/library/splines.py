@@ -1,6 +1,7 @@
 """SciPy's piecewise polynomials, `PPoly` and the splines that derive from it, as constants."""
 
 import contextlib
+import inspect
 import math
 import operator
 import sys
@@ -24,6 +25,7 @@ from hawk.library import builtins
 from hawk.math import lookup
 from hawk.passes.jumps import KINK
 
+_SIGNATURE = inspect.signature(lambda self, x, nu=0, extrapolate=None: None)
 #: These methods run in Python, on constants.
 _ON_CONSTANTS = "antiderivative", "derivative", "integrate", "roots", "solve"
 #: Two pieces meet if they differ by no more than this share of their terms.
@@ -70,7 +72,9 @@ def _call_with(
 def _call(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> object:
     """`spline(x, nu, extrapolate)`, whose `axis` says where the axes of `x` go."""
     scalars = frame.scalars
-    spline, x, nu, extrapolate = in_python(_arguments, *args, **named)
+    bound = in_python(_SIGNATURE.bind, *args, **named)
+    bound.apply_defaults()
+    spline, x, nu, extrapolate = bound.args
     nu, extrapolate = as_python((nu, extrapolate), "a spline's nu, and its extrapolate,")
     if in_python(operator.index, nu) < 0:
         raise Refusal("a spline's nu is negative; call its .antiderivative()")
@@ -112,10 +116,6 @@ def _call(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> 
         order = own[count : count + spline.axis] + own[:count] + own[count + spline.axis :]
         values = calls.call(frame, np.transpose, [values, order], {})
     return made_from(scalars, values, [x], by_numpy=True)
-
-
-def _arguments(self: Any, x: Any, nu: Any = 0, extrapolate: Any = None) -> tuple[Any, ...]:
-    return self, x, nu, extrapolate
 
 
 def _tables(spline: Any, nu: int) -> tuple[Array, Array]:
