@@ -24,7 +24,7 @@ SMOOTH = [
 ]
 ROUGH = [
     sp.Heaviside(x) + 2 * sp.Heaviside(x - 1, 0) + sp.sign(x),
-    sp.gamma(x + 2.2) + sp.loggamma(y + 4) + sp.Sum(x**n / sp.factorial(n), (n, 0, 5)),
+    sp.gamma(x + 2.2) + sp.loggamma(y + 4) + sp.Sum(y**n / sp.factorial(n), (n, 0, 5)),
     sp.Mod(x, y) + sp.floor(y),
     sp.Piecewise(
         (1, sp.Xor(x > 0, y > 0)), (2, sp.Eq(x, y)), (3, sp.Not(sp.And(x < 0, y > 1))), (4, True)
