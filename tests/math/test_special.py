@@ -62,7 +62,7 @@ def test_a_few_values_are_within_the_manuals_bound(name):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", NAMES)
 def test_the_whole_range_is_within_the_manuals_bound(name, dtype):
-    require_bound(name, dtype, 300 if dtype is np.float64 else 100)
+    require_bound(name, dtype, 200 if dtype is np.float64 else 60)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_the_whole_range_is_within_the_manuals_bound(name, dtype):
         ("betainc", (3, 1e-12, 0.95)),
         ("betainc", (1e-3, 1e12, 1.001e-12)),  # where the fraction's first term has its pole
         ("betainc", (1e-200, 1e-200, 1e-200)),
-        ("betainc", (1.6e-11, 1.3e11, 6e-315)),
+        ("betainc", (0.01, 1.3e11, 6e-315)),
         ("betaln", (1e300, 2.5)),
         ("betaln", (-14.0025, 4.6e-8)),
         ("gamma", (171.6,)),
@@ -99,6 +99,19 @@ def test_poles_and_domain_errors_are_scipys(name):
         expected = scipys(name)(*points.T)
     atol = 1e-16 if name == "sinc" else 1e-308
     assert_allclose(call(scipys(name), *points.T), expected, rtol=1e-11, atol=atol)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gammainc", "gammaincc", "betainc"])
+def test_any_shape_gives_a_chance_that_moves_one_way(name):
+    rng = np.random.default_rng(1)
+    shapes = 10 ** rng.uniform(-300, 300, (1 + (name == "betainc"), 1, 500))
+    shapes[..., :400] **= 0.02
+    middle = shapes[0] / shapes.sum(axis=0) if name == "betainc" else shapes[0]
+    x = np.minimum(middle * np.geomspace(0.1, 10, 41)[:, None], 1 if name == "betainc" else inf)
+    found = getattr(m, name)(*shapes, x)
+    assert ((found >= 0) & (found <= 1)).all()
+    assert (np.diff(found, axis=0) * (-1 if name == "gammaincc" else 1) > -1e-14).all()
 
 
 def test_what_is_exact():
@@ -233,6 +246,7 @@ def test_logsumexp_of_a_table_with_weights():
     assert_allclose(np.ravel(found), [2001, math.log(2 * math.e + math.e**3), inf], rtol=1e-15)
 
 
+@pytest.mark.slow
 def test_they_are_no_switches_in_an_ode():
     def f(t, y):
         inputs = m.expit(y[0]), m.gammainc(2, t), m.lgamma(2 + t), sp.beta(1 + t, 2), m.j1(t)

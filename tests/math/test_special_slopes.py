@@ -127,8 +127,9 @@ def test_betainc_by_its_end(by):
 
 def test_the_slope_by_a_huge_shape():
     """Where x is a, it is minus the density, to a part in a."""
-    found = derivative(kernel_of("gammainc(a, x)", "ax"), "a")(1e15, 1e15)
-    assert_allclose(found, -1 / math.sqrt(math.tau * 1e15), rtol=1e-13)
+    kernel, density = kernel_of("gammainc(a, x)", "ax"), 1 / math.sqrt(math.tau * 1e15)
+    assert_allclose(derivative(kernel, "a")(1e15, 1e15), -density, rtol=1e-13)
+    assert_allclose(derivative(kernel, "ax")(1e15, 1e15), density / 2e15, rtol=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -140,6 +141,8 @@ def test_the_slope_by_a_huge_shape():
         ("gammainc(0.5, x)", "x", 0.0, math.inf),
         ("betainc(2.0, 1.0, x)", "x", [0.0, 1.0], [0, 2]),
         ("betainc(2.0, 2.0, x)", "xx", [0.0, 1.0], [6, -6]),
+        ("betainc(0.5, 0.5, x)", "xx", [0.0, 1.0], [-math.inf, math.inf]),
+        ("logit(x)", "xx", 1e-200, -math.inf),
         ("xlogy(0.0, x)", "x", 0.0, 0),
         ("logaddexp(x, -inf)", "x", 3.0, 1),
         ("log_ndtr(x)", "xx", [-1e200, 50.0], [-1, 0]),

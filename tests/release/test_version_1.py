@@ -39,7 +39,7 @@ SPECIAL = (
 )
 PAIRED = "logaddexp xlogy betaln gammainc gammaincc nextafter"
 UNRELEASED |= {*SPECIAL.split(), *PAIRED.split(), "betainc", "gcd", "ldexp", "zeta", "zeta_gap"}
-UNRELEASED |= {"beta_density", "erfc_ratio", "gamma_density", "gammainc_by_shape"}
+UNRELEASED |= {"beta_density", "erfc_ratio", "gamma_density", "gamma_score", "gammainc_by_shape"}
 PRECISIONS, TARGETS = ("float64", "float32"), ("numpy", "host")
 
 
@@ -120,7 +120,10 @@ def mixed(x: Scalar, t: Table[Scalar]):
     ]
     calls += ["betainc(2, 3, x)", "ldexp(x, gcd(int(x), 4))"]
     special = jvp(hawk.kernel(f"def special(x: Scalar): return x * ({' + '.join(calls)})"))
-    kernels = [mixed, scale, kept, sized, special]
+    mixed_slope = jvp(
+        jvp(hawk.kernel("def g(a: Scalar, x: Scalar): return gammainc(a, x)"), "x"), "a", "e_"
+    )
+    kernels = [mixed, scale, kept, sized, special, mixed_slope]
     hawk.artifact.build(kernels, tmp_path, targets=("numpy",))
     loaded = [hawk.load(tmp_path, kernel.__name__) for kernel in kernels]
     ops = [op for kernel in loaded for op in walk(kernel.program.body) if isinstance(op, Op)]

@@ -245,7 +245,7 @@ _RECORDS = [
     _routine("nextafter", np.nextafter, same, None),
     _special("sinc", special("of_sinc")),
     _special("expit", lambda d, x, y: d * (y * (-x).expit()), far=_SIGMOID),
-    _special("logit", lambda d, x, y: d / (x * (1 - x))),
+    _special("logit", lambda d, x, y: d * (1 / x + 1 / (1 - x))),
     _special(
         "logaddexp", special("of_logaddexp_by_a"), special("of_logaddexp_by_b"), far=GROWS | SETTLES
     ),
@@ -278,6 +278,7 @@ _RECORDS = [
     _wide("erfc_ratio", None, special("of_erfc_ratio")),
     _wide("gammainc_by_shape", special("of_shape_slope_by_shape"), special("of_shape_slope_by_x")),
     _wide("gamma_density", special("of_gamma_density_by_shape"), special("of_gamma_density_by_x")),
+    _wide("gamma_score", special("of_score_by_shape"), lambda d, a, x, y: d / x),
     _wide("beta_density", *[special("of_beta_by_shape")] * 2, special("of_beta_density")),
     # The halves of a block of Philox4x32-10, from the halves of its counter and from its key.
     _philox("philox_low", 0),

@@ -130,7 +130,11 @@ def of_i1e(d: Term, x: Term, y: Term) -> Term:
 
 def _log_excess(a: Term, x: Term, density: Term) -> Term:
     """The gamma density's slope by its shape. Where the density is 0, so is this."""
-    return density * (density.eq(0).select(1, x).log() - a.digamma())
+    return density * density.eq(0).select(0, a.gamma_score(x))
+
+
+def of_score_by_shape(d: Term, a: Term, x: Term, y: Term) -> Term:
+    return of_digamma(-d, a, y)
 
 
 def of_shape_slope_by_shape(d: Term, *_: Term) -> Term:
@@ -152,7 +156,7 @@ def _of_power(factor: Term, x: Term, exponent: Term) -> Term:
 
 def of_gamma_density_by_x(d: Term, a: Term, x: Term, y: Term) -> Term:
     near = _of_power((-x - a.lgamma()).exp(), x, a - 1) - y
-    return d * x.lt(1).select(near, y * (((a - x) - 1) / x))
+    return d * (x.lt(1) & ~a.lt(1)).select(near, y * (((a - x) - 1) / x))
 
 
 def of_beta_by_shape(d: Term, *_: Term) -> Term:
@@ -169,5 +173,5 @@ def _beta_near_end(a: Term, b: Term, x: Term, y: Term) -> Term:
 def of_beta_density(d: Term, a: Term, b: Term, x: Term, y: Term) -> Term:
     reach = 1 / (a + b + 2)
     inside = y * ((a - 1) / x - (b - 1) / (1 - x))
-    inside = (1 - x).lt(reach).select(-_beta_near_end(b, a, 1 - x, y), inside)
-    return d * x.lt(reach).select(_beta_near_end(a, b, x, y), inside)
+    inside = ((1 - x).lt(reach) & ~b.lt(1)).select(-_beta_near_end(b, a, 1 - x, y), inside)
+    return d * (x.lt(reach) & ~a.lt(1)).select(_beta_near_end(a, b, x, y), inside)

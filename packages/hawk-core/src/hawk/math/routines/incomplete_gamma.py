@@ -10,7 +10,7 @@ from hawk.math import exp, expm1, fma, log, log1p, where
 from hawk.math.intrinsics import looped, rarely
 from hawk.math.routines.gamma_function import digamma, lgamma1p
 from hawk.math.routines.polynomial import polynomial
-from hawk.math.routines.special_coefficients import DIGAMMA_FAR
+from hawk.math.routines.special_coefficients import DIGAMMA_FAR, STIRLING_FROM
 from hawk.math.routines.tails import (
     LARGE_SHAPE,
     MOST_TERMS,
@@ -56,18 +56,23 @@ def _fraction(a: float, x: float, *, with_slope: bool) -> tuple[float, float]:
     return total, slope
 
 
-def _rate(a: float, x: float, log_x: float) -> float:
-    """log(x) - digamma(a + 1), which is the Poisson term's logarithmic derivative by a."""
-    if (a >= LARGE_SHAPE) & (x > 0.5 * a):  # where the two would cancel
+def _score(a: float, x: float, shift: float) -> float:
+    """log(x) - digamma(a + shift), for a shift of 0 or 1."""
+    if (a >= STIRLING_FROM) & (x > 0.5 * a):  # where the two would cancel
         r = 1.0 / a
-        return fma(r, fma(r, polynomial(r * r, DIGAMMA_FAR), -0.5), log1p((x - a) * r))
-    return log_x - digamma(a + 1.0)
+        return fma(r, fma(r, polynomial(r * r, DIGAMMA_FAR), 0.5 - shift), log1p((x - a) * r))
+    return log(x) - digamma(a + shift)
+
+
+def gamma_score(a: float, x: float) -> float:
+    """The derivative by a of the logarithm of `gamma_density`."""
+    return _score(a, x, 0.0)
 
 
 def _lesser_tail(a: float, x: float, *, with_slope: bool) -> tuple[bool, float, float]:
     """Returns whether the tail is Q and not P, its value, and its derivative by a."""
-    is_upper, log_x = x > max(a, _FRACTION_FROM), log(x)
-    exponent, divisor = poisson_term(a, x, x - a, log_x)
+    is_upper = x > max(a, _FRACTION_FROM)
+    exponent, divisor = poisson_term(a, x, x - a, log(x))
     if a >= LARGE_SHAPE:
         way = where(is_upper, 1.0, -1.0)
         total, slope = tail(abs(x - a), x, lambda u: x * exp_rest(way * u))
@@ -80,7 +85,7 @@ def _lesser_tail(a: float, x: float, *, with_slope: bool) -> tuple[bool, float, 
     is_series = (a < LARGE_SHAPE) & (not is_upper)
     value = where(is_series, total, a * total)
     if with_slope:
-        slope = fma(value, _rate(a, x, log_x), where(is_series, slope, fma(a, slope, total)))
+        slope = fma(value, _score(a, x, 1.0), where(is_series, slope, fma(a, slope, total)))
     factor = exp(exponent)
     return is_upper, value / divisor * factor, slope / divisor * factor
 
@@ -135,7 +140,9 @@ def gamma_density(a: float, x: float) -> float:
     exponent, divisor = poisson_term(a, x, x - a, log_x)
     result = a / x / divisor * exp(exponent)
     if rarely(x < 2.0**-20):  # x**a may underflow where the density does not
-        result = a / divisor * exp(where(a < 8.0, fma(a - 1.0, log_x, -x), exponent - log_x))
+        result = (
+            a / divisor * exp(where(a < STIRLING_FROM, fma(a - 1.0, log_x, -x), exponent - log_x))
+        )
     at_zero = where(a < 1.0, inf, where(a == 1.0, 1.0, 0.0))
     return where(
         _is_inside(a, x), result, where((x == 0.0) & (a > 0.0), at_zero, 0.0 * _at_edge(a, x))
