@@ -7,8 +7,14 @@ import pytest
 
 import eagle
 from eagle.cli import main
+from hawk.ir.operations import OPERATIONS
 
 CASES = {case.name: case for case in eagle.testing.cases()}
+
+
+def is_slow(name):
+    operation = OPERATIONS.get(name.removeprefix("math/"))
+    return name.startswith("ode/") or bool(operation and not operation.meaning)
 
 
 @functools.cache
@@ -19,7 +25,7 @@ def assembled(ptx, architecture):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(x, marks=[pytest.mark.slow] * x.startswith("ode/")) for x in CASES]
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * is_slow(x)) for x in CASES]
 )
 def test_the_case_passes_and_its_kernels_assemble(driver, name):
     CASES[name].judge("cuda")

@@ -116,3 +116,12 @@ def functions(seed: Param[Index], x: Scalar, k: Index, y: Mutable[Scalar], done:
 assert_type(m.exp(m.norm([3, 4])) + m.dot([1, 2], [3, 4]) + m.det(m.eye(3)), float)
 assert_type(m.clip(7, 0, 5) + m.maximum(1, 2), int)
 assert_type(m.isnan(2.0), bool)
+
+
+@hawk.kernel
+def special(x: Scalar, i: Index, v: Vector[3], t: Table[Scalar]):
+    fraction, exponent = m.frexp(x)
+    total: float = m.gammaln(x) + m.gammainc(i, x) + m.betainc(1, 2, x) + m.logsumexp(t, b=2.0)
+    for _ in range(m.gcd(i, 6)):
+        total += m.ldexp(fraction, exponent) + m.expit(v)[0] + m.xlogy(v, x)[1]
+    return total

@@ -36,6 +36,8 @@ def functions(x: Scalar, t: Table[Scalar]):
     print(exp("x"))  # wrong
     print(exp(x)[0])  # wrong
     print(hypot(x))  # wrong
+    print(hawk.math.gammainc(x))  # wrong
+    print(hawk.math.lgamma(x)[0])  # wrong
     print(norm(vec(x, x), order=1))  # wrong
     print(searchsorted(t, x, side="above"))  # wrong
     print(rng(0.5))  # wrong

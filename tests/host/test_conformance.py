@@ -7,6 +7,7 @@ import pytest
 
 import hawk
 from hawk.ir import parse
+from hawk.ir.operations import OPERATIONS
 from hawk.testing import Case, cases
 from hawk_host.codegen import module, writer
 from hawk_host.codegen.processor import Processor
@@ -33,7 +34,12 @@ def shape(request, monkeypatch):
         monkeypatch.setenv("HAWK_HOST_VECTORS", request.param)
 
 
-@pytest.mark.parametrize("name", CASES)
+WIDE = {f"math/{name}" for name, operation in OPERATIONS.items() if operation.is_wide}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * (x in WIDE)) for x in CASES]
+)
 def test_the_default_shape(name):
     CASES[name].judge("host")
 

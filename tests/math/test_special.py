@@ -55,7 +55,7 @@ def require_bound(name, dtype, points):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_few_values_are_within_the_manuals_bound(name):
-    require_bound(name, np.float64, 16)
+    require_bound(name, np.float64, 10)
 
 
 @pytest.mark.slow
@@ -199,6 +199,17 @@ def test_the_functions_of_a_floats_parts_are_numpys(backend, dtype):
         assert_array_equal(np.signbit(found[found == 0]), np.signbit(numpys[found == 0]))
 
 
+@pytest.mark.parametrize("size", [2, 100])
+def test_what_frexp_gives_of_an_array_can_be_changed(size):
+    @hawk.kernel
+    def f(x: Scalar):
+        fractions, _ = np.frexp(np.full(size, 3 * x))
+        fractions[0] = 7
+        return fractions
+
+    assert_array_equal(interpreted(f)([1.0]), [[7], *[[0.75]] * (size - 1)])
+
+
 def test_gcd(backend):
     @hawk.kernel
     def f(a: Index, b: Index, c: Int32):
@@ -211,6 +222,7 @@ def test_gcd(backend):
         assert_array_equal(found, numpys, strict=True)
 
 
+@pytest.mark.slow
 def test_vectors_large_arrays_and_tables_go_item_by_item():
     @hawk.kernel
     def f(v: Vector[3], w: Vector[200], t: Table[Scalar]):

@@ -28,7 +28,7 @@ def _polynomial(x: Term, terms: Sequence[float]) -> Term:
 
 
 def _missing(d: Term, what: str) -> Term:
-    reason = f"{what}; pass that argument through stop_gradient, or leave it out of wrt"
+    reason = f"{what}; pass that argument through stop_gradient"
     return d * Term(d.builder, d.builder.op("missing", type=d.value.type, attribute=(reason,)))
 
 

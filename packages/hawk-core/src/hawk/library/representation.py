@@ -9,8 +9,9 @@ import numpy as np
 
 import hawk.math
 from hawk.frontend.refusal import Refusal
+from hawk.frontend.values.identity import as_value
 from hawk.frontend.values.model import INT, Num, Scalar
-from hawk.frontend.values.objects import constant
+from hawk.frontend.values.objects import constant, is_array
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import is_constant
 from hawk.ir import Type
@@ -31,6 +32,10 @@ def _gcd_of_two(scalars: Scalars, a: object, b: object) -> Scalar:
 
 def _gcd(scalars: Scalars, a: object, b: object) -> object:
     return builtins.each(scalars, partial(_gcd_of_two, scalars), a, b)
+
+
+def _gcd_of_all(scalars: Scalars, *integers: object) -> object:
+    return reduce(partial(_gcd, scalars), integers if len(integers) > 1 else (*integers, 0))
 
 
 def _ldexp(scalars: Scalars, x: object, exponent: object) -> object:
@@ -64,7 +69,8 @@ def _frexp(scalars: Scalars, x: object) -> object:
         found = _exponent(scalars, x)
         return Num(scalars.lift(found, Type.I64), INT) if isinstance(found, Num) else int(found)
 
-    return builtins.each(scalars, fraction, x), builtins.each(scalars, exponent, x)
+    parts = (builtins.each(scalars, part, x) for part in (fraction, exponent))
+    return tuple(as_value(scalars, part) if is_array(part) else part for part in parts)
 
 
 def _of_math(function: Callable[..., Any], handler: Handler) -> Handler:
@@ -80,10 +86,8 @@ def _of_math(function: Callable[..., Any], handler: Handler) -> Handler:
 
 HANDLERS: dict[object, Handler] = {
     **dict.fromkeys((np.gcd, hawk.math.gcd), _gcd),
-    **dict.fromkeys((np.ldexp, hawk.math.ldexp), _ldexp),
-    **dict.fromkeys((np.frexp, hawk.math.frexp), _frexp),
-    math.gcd: _of_math(math.gcd, lambda scalars, *args: reduce(partial(_gcd, scalars), args, 0)),
-    math.ldexp: _ldexp,
-    math.frexp: _frexp,
+    **dict.fromkeys((math.ldexp, np.ldexp, hawk.math.ldexp), _ldexp),
+    **dict.fromkeys((math.frexp, np.frexp, hawk.math.frexp), _frexp),
+    math.gcd: _of_math(math.gcd, _gcd_of_all),
     math.nextafter: _of_math(math.nextafter, partial(itemwise, "nextafter")),
 }

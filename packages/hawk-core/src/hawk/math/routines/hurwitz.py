@@ -16,7 +16,7 @@ _BITS = 6
 
 
 def _has_bit(s: float, bit: int) -> bool:
-    return floor(s / 2**bit) != 2.0 * floor(s / 2 ** (bit + 1))
+    return floor(s / (1 << bit)) != 2.0 * floor(s / (2 << bit))
 
 
 def _power(x: float, s: float) -> float:

@@ -16,6 +16,7 @@ _ROOT_HALF, _ROOT_TWO = math.sqrt(0.5), math.sqrt(2.0)
 _FAR = 40.0
 # From here on `erfc_ratio` is a continued fraction, as its recurrence would lose digits.
 _FRACTION_FROM = 1.5
+_HIGHEST_ORDER = 63.0
 
 
 def _quarter_divisor(a: float) -> float:
@@ -43,6 +44,7 @@ def erfcx(x: float) -> float:
 
 def erfc_ratio(n: float, x: float) -> float:
     """The nth repeated integral of erfc over the one before. These give erfcx's derivatives."""
+    n = min(max(n, 0.0), _HIGHEST_ORDER)  # an operation ends for any operands
     if x < _FRACTION_FROM:
         ratio, k = 0.5 * math.sqrt(math.pi) * erfcx(x), 0.0
         while k < n:
