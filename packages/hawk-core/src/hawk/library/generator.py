@@ -17,8 +17,9 @@ _OTHER_DRAWS = {
 }
 
 
-def require_draw(name: str) -> None:
-    """Refuses an attribute of a random generator that is none of its draws."""
+def method_of(generator: object, name: str) -> object:
+    """Gives an attribute of a random generator, which must be one of its draws."""
     if name not in DRAWS:
         remedy = _OTHER_DRAWS.get(name) or f"it has {', '.join(DRAWS)}"
         raise Refusal(f"in a kernel, a generator has no {name!r}; {remedy}")
+    return getattr(generator, name)

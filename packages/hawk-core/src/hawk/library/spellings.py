@@ -39,7 +39,7 @@ from hawk.library import (
     written,
 )
 from hawk.library.builtins import Handler
-from hawk.library.generator import require_draw
+from hawk.library.generator import method_of
 from hawk.math import intrinsics, routines
 
 # These run in Python, so all their arguments must be constants.
@@ -163,7 +163,7 @@ def attribute(scalars: Scalars, owner: Any, name: str) -> object:
     if isinstance(owner, TableView) and _ARRAY_METHODS.get(name) not in reductions.OF_TABLES:
         owner = as_array(scalars, owner) if name in _OF_ARRAYS else owner
     if is_random_generator(owner) and scalars.checked:
-        require_draw(name)
+        return method_of(owner, name)
     if is_array(owner) and name in _AS_FUNCTIONS:
         return partial(getattr(np, name), owner)
     if is_array(owner) and name in ("fill", "sort") and not is_value(owner):
