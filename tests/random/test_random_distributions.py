@@ -10,6 +10,7 @@ from scipy import stats
 import eagle
 import hawk
 from hawk import Index, Int32, Mutable, Param, Scalar, UInt32, Vector
+from hawk.frontend.evaluate.streams import PossibleStreams
 from hawk.ir import Type
 from hawk.math import distributions, draws, rng, step_index
 from hawk.math.intrinsics import bitcast, convert
@@ -17,6 +18,7 @@ from hawk.math.intrinsics import bitcast, convert
 N = 400_000
 # The seeds are fixed, so a right sampler stays above this for good.
 UNLIKELY = 1e-4
+STREAMS = PossibleStreams(0)
 
 
 def drawing(call, parameters=""):
@@ -72,12 +74,12 @@ def test_the_normal_quantile_is_accurate_in_all_three_ranges():
 
 def test_the_ends_of_the_bits_give_neither_end_of_a_uniform():
     class Rigged(draws.Generator):
-        def _bits(self):
+        def bits(self):
             return bitcast(self.seed, Type.U64)
 
     @hawk.kernel
     def ends(bits: Index):
-        g = Rigged(bits, 0, None)
+        g = Rigged(bits, 0, STREAMS)
         return g.random(), g.uniform(), g.uniform(1, 2), g.standard_exponential(), g.poisson(9.9)
 
     for precision in ("float64", "float32"):
@@ -243,7 +245,7 @@ REFUSED = {
     "g.integers(x)": "must be integers",
     "g.integers(3, dtype=np.uint8)": "has the dtypes",
     "g.random(dtype=int)": "leave dtype out",
-    "g.random(n)": "the size of a draw must be a constant",
+    "g.random(n)": "size must be the same for all samples",
     "g.random(0)": "no empty draw",
     "g.random(-1)": "negative",
     "g.normal([1, 2], size=())": "cannot hold parameters",

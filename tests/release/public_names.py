@@ -13,7 +13,7 @@ from typing import Protocol
 
 import eagle.cli
 from eagle.graph.conditionals import Loop
-from hawk.math.draws import Generator
+from hawk.library.generator import DRAWS, function_of
 
 ROOT = Path(__file__).parents[2]
 DOCUMENTED = sorted(
@@ -22,6 +22,8 @@ DOCUMENTED = sorted(
     for name in re.findall(r"^::: (.*)", page.read_text("utf-8"), re.M)
 )
 MODULES = [*DOCUMENTED, "hawk.math"]
+#: A generator's methods are functions, in modules that load at their first use.
+Generator = type("Generator", (), {"__module__": "hawk", **{n: function_of(n) for n in DRAWS}})
 #: The classes with no public name, by the function that gives one.
 RESULTS = {"hawk.math.rng": Generator, "eagle.repeat_while": Loop}
 #: Users are handed these, so their constructors are free to change.

@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 import hawk.math
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values import sweeps, tensors
+from hawk.frontend.values import reshaping, sweeps, tensors
 from hawk.frontend.values.buffers import Shape, View, exceeds, origins_of, with_origins
 from hawk.frontend.values.identity import is_value
 from hawk.frontend.values.iteration import LoopedRange, WrittenOut
@@ -116,7 +116,8 @@ def _convert(scalars: Scalars, x: object, type: Type) -> object:
 
 
 def _unset(scalars: Scalars, *shape: int, type: Type = Type.FLOAT) -> View:
-    array = scalars.heap.new(NumberKind(type), shape, shape)
+    lengths = (shape, shape) if is_constant(shape) else reshaping.checked_shape(scalars, shape)
+    array = scalars.heap.new(NumberKind(type), *lengths)
     array.store([0] * len(shape), Const(type))  # its life begins here, even outside a loop
     array.buffers[0].known.clear()
     return array

@@ -14,7 +14,7 @@ import numpy as np
 
 import hawk.math
 from hawk.frontend.evaluate import calls
-from hawk.frontend.evaluate.frame import Frame
+from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.values import sweeps
 from hawk.frontend.values.buffers import View
 from hawk.frontend.values.identity import dissolved, made_from
@@ -111,9 +111,8 @@ def _inline(
     scalars = frame.scalars
     if function.__module__ == lookup.__name__:
         return _look_up(function, frame, args, named)
-    if function.__module__.rpartition(".")[2] not in ("distributions", "draws"):
-        args = [as_array(scalars, arg) for arg in args]
-        named = {name: as_array(scalars, value) for name, value in named.items()}
+    args = [as_array(scalars, arg) for arg in args]
+    named = {name: as_array(scalars, value) for name, value in named.items()}
     operands = [*args, *named.values()]
     is_large = scalars.has_arrays and sweeps.needs_loop(scalars, *operands)
     is_multiplied = scalars.is_differentiated and function is not linear.det
@@ -122,16 +121,18 @@ def _inline(
         function = on_arrays("factorizations", function.__name__)
     elif is_large and function in _RUNNING:
         function = on_arrays("ordering", function.__name__)
-    has_arrays = function.__module__.rpartition(".")[2] in (*_ON_ARRAYS.values(), "shaping")
+    home = function.__module__.split(".")[2]
+    has_arrays = home in (*_ON_ARRAYS.values(), "draws", "shaping")
     has_arrays |= is_large and (function in _ON_EITHER or function.__module__ == summaries.__name__)
     if scalars.has_arrays and not has_arrays:
         args, named = dissolved([*args]), dissolved({**named})
-    result = calls.inline(frame, function, args, named, is_library=True, has_arrays=has_arrays)
+    with overriding(scalars, contract=scalars.contract or home == "draws"):
+        result = calls.inline(frame, function, args, named, is_library=True, has_arrays=has_arrays)
     if not scalars.checked:  # the library's own helpers give what they give
         return result
     if isinstance(result, tuple):
         return rebuilt(result, [made_from(scalars, part, operands) for part in result])
-    return made_from(scalars, result, operands, by_numpy=function.__module__.endswith(".shaping"))
+    return made_from(scalars, result, operands, by_numpy=home == "shaping")
 
 
 def _look_up(

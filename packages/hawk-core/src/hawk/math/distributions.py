@@ -1,7 +1,4 @@
-"""From random bits to draws, in float64 and in the kernel language. None of it runs as Python.
-
-No sum here holds a product but by `fma`, so a draw is the same whether or not a kernel contracts.
-"""
+"""From random bits to draws, in float64 and in the kernel language. None of it runs as Python."""
 
 import math
 from collections.abc import Callable
