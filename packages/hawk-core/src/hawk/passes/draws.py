@@ -14,7 +14,7 @@ from dataclasses import replace
 from functools import partial
 
 from hawk.errors import BadValue
-from hawk.ir import Const, Loop, Op, Program, Region, Role, Slot, Type, Value, ops_named, walk
+from hawk.ir import Const, If, Loop, Op, Program, Region, Role, Slot, Type, Value, ops_named, walk
 from hawk.ir.builder import Builder
 from hawk.ir.copier import Threader, rewrite
 from hawk.ir.nodes import ops_in, regions_of
@@ -27,6 +27,8 @@ __all__ = ["MAX_STEPS", "POSITION", "require_distinct_steps", "seeded_ops"]
 MAX_SAMPLES, MAX_STEPS, MAX_COUNT = 1 << 48, 1 << 40, 1 << 41
 #: The position that a graph gives a node. No parameter can have that name.
 POSITION = Slot(".position", Role.PARAM, Type.I64)
+#: Whether each stream's count is odd, or None if only a run can tell.
+_Parities = dict[int, bool | None]
 
 
 def is_stream_key(op: Op) -> bool:
@@ -63,6 +65,7 @@ def count_draws(kernel: Program) -> Program:
         seeds[stream_of(op)].add(seed if isinstance(seed, Const) else invariant.get(seed))
     fixed_seed = {stream for stream, own in seeds.items() if len(own) == 1 and None not in own}
     counter = _Counter(numbers, fixed_seed)
+    _find_parities(kernel.body, dict.fromkeys(numbers, False), counter.is_odd)
     stored = counter.inline(kernel.body)
     for number, most in _most_counts(kernel.body).items():
         if most > MAX_COUNT:
@@ -90,6 +93,25 @@ def _most_counts(region: Region) -> Counter[int]:
         for inner in regions_of(statement):
             counts.update({number: count * most for number, most in _most_counts(inner).items()})
     return counts
+
+
+def _find_parities(region: Region, now: _Parities, found: dict[Value, bool | None]) -> _Parities:
+    """Notes whether each draw's count is odd, where all paths agree. Gives that at the end."""
+    for statement in region.statements:
+        match statement:
+            case Op("draw" | "calls", _, (result,)):
+                found[result] = is_odd = now[stream_of(statement)]
+                now = now | {stream_of(statement): None if is_odd is None else not is_odd}
+            case If(then=then, otherwise=otherwise):
+                now = _agreed(*(_find_parities(side, now, found) for side in (then, otherwise)))
+            case Loop(body=body):
+                while (after := _agreed(now, _find_parities(body, now, found))) != now:
+                    now = after
+    return now
+
+
+def _agreed(a: _Parities, b: _Parities) -> _Parities:
+    return a if a is b else {stream: own if own == b[stream] else None for stream, own in a.items()}
 
 
 def at_position(counted: Program, position: int) -> Program:
@@ -145,13 +167,15 @@ class _Counter(Threader):
         parts = ((number, part) for number in sorted(numbers) for part in ("count", "spare"))
         super().__init__(Builder(), dict.fromkeys(parts, _word(0)))
         self.fixed_seed = fixed_seed
+        self.is_odd: dict[Value, bool | None] = {}
 
     def op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         if op.name not in ("draw", "calls"):
             return super().op(op, operands)
         number = stream_of(op)
         count = self.state[number, "count"]
-        result = self._bits(number, operands[0], count) if op.name == "draw" else count
+        is_odd = self.is_odd[op.results[0]]
+        result = self._bits(number, operands[0], count, is_odd) if op.name == "draw" else count
         self.state[number, "count"] = self.builder.op("add", count, _word(1))
         return [result]
 
@@ -161,10 +185,14 @@ class _Counter(Threader):
         message = "a generator has made over 2**41 draws in one step; spread them over more steps"
         self.builder.check(fits, message)
 
-    def _bits(self, number: int, seed: Value, count: Value) -> Value:
-        """Writes one draw."""
+    def _bits(self, number: int, seed: Value, count: Value, known: bool | None) -> Value:
+        """Writes one draw. `known` tells whether its count is odd, if that is known."""
         builder, spare = self.builder, self.state[number, "spare"]
-        is_odd = builder.op("ne", builder.op("and", count, _word(1)), _word(0))
+        is_odd: Value = Const(Type.BOOL, bool(known))
+        if known is None:
+            is_odd = builder.op("ne", builder.op("and", count, _word(1)), _word(0))
+        if number in self.fixed_seed and known and not isinstance(count, Const):
+            return spare
         if number in self.fixed_seed and not isinstance(is_odd, Const):
             fresh = builder.region(partial(self._block, number, seed, count))
             bits, spare = builder.branch(is_odd, Region((), (spare, spare)), fresh)
