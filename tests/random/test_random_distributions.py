@@ -5,6 +5,7 @@ import random  # noqa: F401 (the text of a kernel sees the names here)
 import mpmath
 import numpy as np
 import pytest
+from laws import QUANTILES, UNLIKELY, N, fit
 from scipy import stats
 
 import eagle
@@ -15,9 +16,6 @@ from hawk.ir import Type
 from hawk.math import distributions, draws, rng, step_index
 from hawk.math.intrinsics import bitcast, convert
 
-N = 400_000
-# The seeds are fixed, so a right sampler stays above this for good.
-UNLIKELY = 1e-4
 STREAMS = PossibleStreams(0)
 
 
@@ -25,13 +23,6 @@ def drawing(call, parameters=""):
     return hawk.kernel(f"def f(seed: Param[Index], {parameters}):\n g = rng(seed)\n return {call}")
 
 
-def fit(values, law, edges):
-    """The p-value of the counts in the bins that `edges` close."""
-    counts = np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1)
-    return stats.chisquare(counts, np.diff([0, *law.cdf(edges), 1]) * len(values)).pvalue
-
-
-QUANTILES = np.array([2e-5, 2e-4, 2e-3, *np.linspace(0.02, 0.98, 49), 0.998, 0.9998, 0.99998])
 LAWS = {
     "g.random()": stats.uniform(),
     "g.uniform(-2, 5)": stats.uniform(-2, 7),
@@ -251,7 +242,7 @@ REFUSED = {
     "g.normal([1, 2], size=())": "cannot hold parameters",
     "g.normal([1, 2], [1, 2, 3])": "shape mismatch",
     "g.normal(mean=1)": "normal(loc=0.0, scale=1.0, size=None) cannot be called like this",
-    "g.gamma(2)": "has no 'gamma'; it has random, uniform",
+    "g.zipf(2)": "has no 'zipf'; it has random, uniform",
     "g.seed": "has no 'seed'",
     "g + 1": "a generator",
     "rng(x).random()": "a seed is an integer",

@@ -11,6 +11,14 @@ _MODULES = {
         *("random", "uniform", "normal", "standard_normal", "lognormal", "exponential"),
         *("standard_exponential", "integers", "poisson"),
     ),
+    "gamma_family": (
+        *("gamma", "standard_gamma", "beta", "chisquare", "noncentral_chisquare", "standard_t"),
+    ),
+    "quantiles": ("weibull", "laplace", "triangular", "geometric"),
+    "counts": ("binomial", "negative_binomial"),
+    "multivariate": ("multinomial", "dirichlet"),
+    "correlated": ("multivariate_normal",),
+    "choices": ("choice", "permutation", "shuffle"),
 }
 DRAWS = {name: module for module, names in _MODULES.items() for name in names}
 _OTHER_DRAWS = {

@@ -5,6 +5,8 @@ import math
 from collections.abc import Sequence
 from functools import partial, reduce
 
+import numpy as np
+
 import hawk.math
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import reshaping, sweeps, tensors
@@ -12,14 +14,14 @@ from hawk.frontend.values.buffers import Shape, View, exceeds, origins_of, with_
 from hawk.frontend.values.identity import is_value
 from hawk.frontend.values.iteration import LoopedRange, WrittenOut
 from hawk.frontend.values.model import INT, FormatString, Num, NumberKind, Scalar, Tensor
-from hawk.frontend.values.objects import describe, is_array, is_scalar
+from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, float_values, is_constant, leaves, map_leaves
 from hawk.ir import FALSE, Const, Type, Value
 from hawk.ir.memory import SMALL
 from hawk.ir.terms import Term
-from hawk.library.builtins import Handler, each
+from hawk.library.builtins import Handler, each, on_constants
 from hawk.math import intrinsics
 from hawk.passes.promote import MOST_ITEMS
 from hawk.passes.sortedness import order_of_pair
@@ -89,6 +91,12 @@ def _surrogate(scalars: Scalars, value: object, like: object) -> object:
     return Num(scalars.builder.op("surrogate", *(scalars.lift(x, type) for x in (value, like))))
 
 
+def _folded(scalars: Scalars, function: object, *constants: object) -> object:
+    with np.errstate(all="ignore"):
+        result = on_constants(function, scalars, *constants)
+    return (*map(from_python, result),) if isinstance(result, tuple) else result
+
+
 def _tangent_error(scalars: Scalars, *operands: object) -> object:
     return each(scalars, partial(scalars.apply, "tangent_error", NumberKind(Type.FLOAT)), *operands)
 
@@ -123,7 +131,15 @@ def _unset(scalars: Scalars, *shape: int, type: Type = Type.FLOAT) -> View:
     return array
 
 
-def _indexable(scalars: Scalars, v: object) -> View:
+def _indexable(scalars: Scalars, v: object, is_wide: bool = False) -> View:
+    if is_wide and not isinstance(v, View):
+        v = v if isinstance(v, np.ndarray) else tensors.array(scalars, v)
+        if sweeps.kind_of(scalars, v).type.is_float:
+            if not is_constant(v):
+                return sweeps.in_memory(scalars, _convert(scalars, v, Type.F64))
+            items = np.asarray(as_python(v, "this array"), np.float64)
+            buffer = scalars.heap.constants(NumberKind(Type.F64), items)
+            return View.of(scalars.heap, buffer, items.shape, items.shape)
     if isinstance(v, View) and not (v.buffers[0].stays_in_memory or exceeds(v.bounds, MOST_ITEMS)):
         v = v.snapshot()
     return sweeps.in_memory(scalars, v)
@@ -212,11 +228,16 @@ HANDLERS: dict[object, Handler] = {
     intrinsics.type_of: lambda scalars, x: scalars.kind(x).type,
     intrinsics.known: lambda scalars, value, what: as_python(value, what),
     intrinsics.is_known: lambda scalars, value: is_constant(value),
+    intrinsics.is_writable: lambda scalars, value: is_array(value) and not is_value(value),
     intrinsics.require: _require,
     intrinsics.draw: _draw,
     intrinsics.surrogate: lambda scalars, value, like: each(
         scalars, partial(_surrogate, scalars), value, like
     ),
+    intrinsics.no_slope: lambda scalars, reason: Num(
+        scalars.builder.op("missing", type=Type.FLOAT, attribute=(reason,))
+    ),
+    intrinsics.folded: _folded,
     intrinsics.tangent_error: _tangent_error,
     intrinsics.looped: _looped,
     intrinsics.flattened: partial(_looped, is_flattened=True),

@@ -23,7 +23,7 @@ from hawk.frontend.values.objects import is_scalar
 from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.trees import is_constant, leaves, rebuilt
 from hawk.ir.builder import Block
-from hawk.math import linear, lookup, summaries
+from hawk.math import intrinsics, linear, lookup, summaries
 from hawk.passes.jumps import KINK, SMOOTH
 
 #: The function that stands for one of `hawk.math`, or for NumPy's of its name.
@@ -109,6 +109,10 @@ def _inline(
     function: FunctionType, frame: Frame, args: Sequence[object], named: Mapping[str, object]
 ) -> object:
     scalars = frame.scalars
+    if function is intrinsics.with_slope:
+        from hawk.library.rules import with_slope
+
+        return with_slope(frame, *args)
     if function.__module__ == lookup.__name__:
         return _look_up(function, frame, args, named)
     args = [as_array(scalars, arg) for arg in args]

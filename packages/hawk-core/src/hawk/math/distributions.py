@@ -24,6 +24,12 @@ def unit(bits: int) -> float:
     return between_one_and_two - (1 - 2.0**-53)
 
 
+def unit_of_two(bits: Bits) -> float:
+    """A uniform float that takes two counts, as a try does. So all paths end on a whole block."""
+    u, _ = unit(bits()), bits()
+    return u
+
+
 def normal(bits: int) -> float:
     """The normal quantile of `unit(bits)`: a ratio with no logarithm, and Giles's form far out."""
     x = fma(unit(bits), 2.0, -1.0)
@@ -61,14 +67,21 @@ def integer(bits: Bits, first: int, last: int) -> int:
 
 
 def poisson(bits: Bits, mean: float) -> int:
-    """A Poisson count: by a search for a small mean, and else by rejection."""
-    if mean < _LARGE_MEAN:
-        return _whole(_search(unit(bits()), mean))
+    """A Poisson count."""
+    base, offset = poisson_parts(bits, mean)
     # Summed as integers, since beyond 2**53 a float would skip the odd counts.
-    return _whole(floor(mean)) + _whole(_reject(bits, mean))
+    return whole(base) + whole(offset)
 
 
-def _whole(x: float) -> int:
+def poisson_parts(bits: Bits, mean: float) -> tuple[float, float]:
+    """Two parts of a Poisson count: by a search for a small mean, and else by rejection."""
+    if mean < _LARGE_MEAN:
+        return 0.0, _search(unit(bits()), mean)
+    return floor(mean), _reject(bits, mean)
+
+
+def whole(x: float) -> int:
+    """`x` as an int64, with no check."""
     result: int = convert(x, Type.I64)
     return result
 
@@ -109,5 +122,5 @@ def _log_chance(count: float, gap: float, mean: float) -> float:
     table = [convert(excess, Type.F64) for excess in coefficients.FACTORIAL_EXCESS]
     excess = polynomial(1 / (count * count), (1 / 12, -1 / 360, 1 / 1260, -1 / 1680)) / count
     excess = fma(0.5, math.log(math.tau * count), excess)
-    excess = excess if count > 15 else table[_whole(min(count, 15))]
+    excess = excess if count > 15 else table[whole(min(count, 15))]
     return fma(-count, math.log1p(gap / mean) if count else 0.0, gap) - excess

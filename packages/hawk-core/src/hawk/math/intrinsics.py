@@ -3,6 +3,7 @@
 `hawk.library` knows each by identity, and writes its IR. The bodies here are for plain Python.
 """
 
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -98,6 +99,30 @@ def surrogate(value: Any, like: Any) -> Any:
     return value
 
 
+def with_slope(value: _T, x: object, slope: Callable[[_T], Any]) -> _T:
+    """`value`, whose only derivative is `slope(value)`, by `x`. A plain run never computes that.
+
+    Later derivatives are those of `slope`, to which `value` comes with this same rule.
+    """
+    return value
+
+
+def no_slope(reason: str) -> float:
+    """A slope for `with_slope` that refuses any derivative which needs it."""
+    only_in_kernels("no_slope")
+
+
+def epsilon() -> float:
+    """The distance from 1 to the next float of the kernel's precision."""
+    one = 1.0 + limited(0.0, 0, True)  # which folds only once that precision is fixed
+    return 2.0**-23 if one + 2.0**-30 == one else 2.0**-52
+
+
+def folded(function: Callable[..., _T], *constants: Any) -> _T:
+    """`function` of constants, as Python computes it. That is far quicker than to translate it."""
+    return function(*constants)
+
+
 def tangent_error(error: Any, first: Any, last: Any, floor: Any, rtol: Any) -> Any:
     """0 for each item, to which forward mode adds the squared size of the error's tangents.
 
@@ -109,6 +134,11 @@ def tangent_error(error: Any, first: Any, last: Any, floor: Any, rtol: Any) -> A
 def is_known(value: object) -> bool:
     """Whether a value is a constant of the kernel."""
     return True
+
+
+def is_writable(value: object) -> bool:
+    """Whether it is an array, which a helper can change in place, and not a value."""
+    return isinstance(value, np.ndarray)
 
 
 def looped(*bounds: Any) -> range:
@@ -134,8 +164,11 @@ def unset(*shape: int, type: Type = Type.FLOAT) -> Any:
     only_in_kernels("unset")
 
 
-def indexable(v: _T) -> _T:
-    """A vector where a loop can read it. One that could stay in registers does, and is copied."""
+def indexable(v: _T, is_wide: bool = False) -> _T:
+    """A vector where a loop can read it. One that could stay in registers does, and is copied.
+
+    With `is_wide`, a float32 kernel does not round the constants among its items.
+    """
     return v
 
 

@@ -34,11 +34,17 @@ class Generator(NamedTuple):
 
 
 def each(
-    one: Callable[..., Any], size: Any, *parameters: Any, type: Type = Type.FLOAT, copies: int = 2
+    one: Callable[..., Any],
+    size: Any,
+    *parameters: Any,
+    type: Type = Type.FLOAT,
+    copies: int = 2,
+    is_wide: bool = True,
 ) -> Any:
     """Draws `one` for each item of the shape `size`, or else of the parameters', in NumPy's order.
 
     More than so many `copies` of its code become a loop, which fills an array of this `type`.
+    `is_wide` tells that `one` takes its parameters in float64.
     """
     shape = shape_of(size, *[np.shape(p) for p in parameters])
     if len(shape) == 0:
@@ -51,7 +57,7 @@ def each(
         return np.reshape(items, shape)
     result, arrays = (
         unset(*shape, type=type),
-        [indexable(p) if np.ndim(p) else p for p in parameters],
+        [indexable(p, is_wide) if np.ndim(p) else p for p in parameters],
     )
 
     def fill(at: Shape) -> None:
@@ -73,12 +79,19 @@ def shape_of(size: Any, *shapes: Shape) -> Shape:
         require(size is None or shape == asked, problem)
         require(math.prod(shape) > 0, "a kernel has no empty draw; give a size from 1 up")
         return shape
-    shape = np.shape(sum([np.zeros(own) for own in shapes if own])) if size is None else asked
+    axes = range(max([0, *[len(own) for own in shapes]]), 0, -1)
+    shape = tuple([_longest(shapes, axis) for axis in axes]) if size is None else asked
     for own in shapes:
         require(len(own) <= len(shape), problem)
         for length, wanted in zip(own[::-1], shape[::-1], strict=False):
             require((length == 1) | (length == wanted), problem)
     return shape
+
+
+def _longest(shapes: tuple[Shape, ...], axis: int) -> Any:
+    """The length to which some shapes broadcast, along an axis that is counted from the end."""
+    lengths = [own[-axis] for own in shapes if len(own) >= axis]
+    return max([n for n in lengths if not (is_known(n) and n == 1)] or [1])
 
 
 def for_each(shape: Shape, work: Callable[[Shape], None], at: Shape = ()) -> None:
@@ -102,7 +115,7 @@ def wide(x: Any) -> Any:
     return convert(x, Type.F64)
 
 
-def rounded(x: float, dtype: Any = float) -> Any:
+def rounded(x: Any, dtype: Any = float) -> Any:
     """A draw in the kernel's precision."""
     is_float = np.dtype(dtype).name in ("float64", "float32")
     require(is_float, "a draw has the kernel's precision; leave dtype out")

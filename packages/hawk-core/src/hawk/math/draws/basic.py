@@ -78,7 +78,7 @@ def uniform(self: Generator, low: Any = 0.0, high: Any = 1.0, size: Any = None) 
         is_excluded = (x >= high) & (width > 0)  # the sum may round up to the end
         return np.where(is_excluded, low, x)
 
-    return each(one, size, low, high, copies=SMALL)
+    return each(one, size, low, high, copies=SMALL, is_wide=False)
 
 
 def standard_normal(self: Generator, size: Any = None, dtype: Any = float) -> Any:
@@ -119,7 +119,7 @@ def normal(self: Generator, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) 
     def one(loc: float, scale: float) -> Any:
         return fma(not_negative(scale, "the scale of normal"), _normal(self), loc)
 
-    return each(one, size, loc, scale, copies=SMALL)
+    return each(one, size, loc, scale, copies=SMALL, is_wide=False)
 
 
 def lognormal(self: Generator, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
@@ -142,7 +142,7 @@ def lognormal(self: Generator, mean: Any = 0.0, sigma: Any = 1.0, size: Any = No
     def one(mean: float, sigma: float) -> Any:
         return np.exp(fma(not_negative(sigma, "the sigma of lognormal"), _normal(self), mean))
 
-    return each(one, size, mean, sigma, copies=SMALL)
+    return each(one, size, mean, sigma, copies=SMALL, is_wide=False)
 
 
 def standard_exponential(self: Generator, size: Any = None, dtype: Any = float) -> Any:
@@ -182,7 +182,7 @@ def exponential(self: Generator, scale: Any = 1.0, size: Any = None) -> Any:
     def one(scale: float) -> Any:
         return not_negative(scale, "the scale of exponential") * _exponential(self)
 
-    return each(one, size, scale, copies=SMALL)
+    return each(one, size, scale, copies=SMALL, is_wide=False)
 
 
 def integers(
