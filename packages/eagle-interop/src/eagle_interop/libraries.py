@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pluggy
 
+from hawk.arrays import structured
 from hawk.backend import ArrayLibrary
 from hawk.errors import BadValue
 
@@ -156,6 +157,7 @@ TORCH = ArrayLibrary(
     # The twin keeps the storage alive, whatever is assigned to the tensor's `data`.
     plain=lambda value: value.detach() if isinstance(value, _torch().Tensor) else value,
     place=_torch_place,
+    complex=lambda real, imag: _torch().complex(real, imag),
     # Autograd then refuses a backward() that needs the values which were overwritten.
     written=lambda tensor: _torch().autograd.graph.increment_version(tensor),
 )
@@ -291,9 +293,17 @@ def _jax_place(value: object) -> object:
     return isinstance(value, sys.modules["jax"].Array) and value.is_deleted()
 
 
-JAX = ArrayLibrary("jax", "cuda", refusal=_jax_refusal, place=_jax_place)
+def _jax_complex(real: Any, imag: Any) -> object:
+    return sys.modules["jax"].lax.complex(real, imag)
+
+
+def _dask_complex(real: Any, imag: Any) -> object:
+    return real.map_blocks(structured.joined, imag, dtype=np.result_type(real.dtype, np.complex64))
+
+
+JAX = ArrayLibrary("jax", "cuda", refusal=_jax_refusal, place=_jax_place, complex=_jax_complex)
 # Its own conversion to NumPy drops a mask.
-DASK = ArrayLibrary("dask.array", "cpu", plain=lambda array: array.compute())
+DASK = ArrayLibrary("dask.array", "cpu", plain=lambda array: array.compute(), complex=_dask_complex)
 
 
 @pluggy.HookimplMarker("hawk")

@@ -15,6 +15,7 @@ from eagle_interop.deferring import deferred, eval_shape
 from eagle_interop.derivatives import Form, Group, Run
 from eagle_interop.jax_operations import bind, narrowed
 from eagle_interop.writing import require_pure, targets_of, write_back
+from hawk.arrays import structured
 from hawk.errors import BadValue
 
 _Arrays = dict[str, Any]
@@ -30,6 +31,11 @@ def _register(result: type) -> None:
 
 _register(SimResult)
 _register(Solution)
+jax.tree_util.register_pytree_node(
+    structured.Fields,
+    lambda fields: ([dict(fields)], tuple(fields.groups.items())),
+    lambda groups, arrays: structured.Fields(arrays[0], dict(groups)),
+)
 
 
 def wrap(call: Call) -> Any:

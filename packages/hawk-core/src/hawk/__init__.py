@@ -15,6 +15,7 @@ from hawk import errors as _errors
 from hawk.errors import Fault, HawkError
 from hawk.hints import (
     Bool,
+    Complex,
     Index,
     Int32,
     Matrix,
@@ -44,6 +45,7 @@ if TYPE_CHECKING:  # `__getattr__` imports these on first use
 
 __all__ = [
     "Bool",
+    "Complex",
     "Fault",
     "HawkError",
     "Index",

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Integral
-from typing import NamedTuple, NoReturn, SupportsIndex
+from typing import NamedTuple, NoReturn, SupportsIndex, get_type_hints
 
 from hawk.errors import BadType
+from hawk.groups import COMPLEX, PARTS, Group, field_names
 from hawk.ir import Role, Slot, Type
 from hawk.ir.memory import MUTABLE_ROLES
 from hawk.ir.verifier import MAX_AXES, MAX_WIDTH
@@ -23,8 +24,8 @@ _NAMES = {
     Type.U32: "UInt32",
     Type.BOOL: "Bool",
 }
-_PLAIN: dict[object, str] = {float: "Scalar", int: "Index", bool: "Bool"}
-_VALUES = "Scalar, Index, Int32, UInt32, Bool, Vector[W], Matrix[R, C] or Quat"
+_PLAIN: dict[object, str] = {float: "Scalar", int: "Index", bool: "Bool", complex: "Complex"}
+_VALUES = "Scalar, Index, Int32, UInt32, Bool, Complex, Vector[W], Matrix[R, C] or Quat"
 
 
 class _Fields(NamedTuple):
@@ -32,6 +33,7 @@ class _Fields(NamedTuple):
     type: Type
     shape: tuple[int, ...] = ()
     axes: int = 0
+    is_complex: bool = False
 
 
 class Declaration(_Fields):  # a subclass, so that an instance can have a docstring of its own
@@ -39,15 +41,24 @@ class Declaration(_Fields):  # a subclass, so that an instance can have a docstr
 
     @classmethod
     def of(cls, slot: Slot) -> Declaration:
-        return cls(*slot[1:])
+        return cls(*slot[1:], slot.name.endswith(PARTS))
 
     def slot(self, name: str) -> Slot:
-        return Slot(name, *self)
+        return Slot(name, *self[:4])
+
+    def slots(self, name: str) -> list[Slot]:
+        """Lists the slots of a parameter: one, or two for what is complex."""
+        return [self.slot(name + part) for part in (PARTS if self.is_complex else [""])]
+
+    def groups(self, name: str) -> dict[str, Group]:
+        return {name: COMPLEX} if self.is_complex else {}
 
     def __repr__(self) -> str:
         text, sizes = _NAMES.get(self.type, str(self.type)), ", ".join(map(str, self.shape))
         if self.shape:
             text = f"{'Vector' if len(self.shape) == 1 else 'Matrix'}[{sizes}]"
+        if self.is_complex:
+            text = f"Complex[{sizes}]" if self.shape else "Complex"
         if self.role is Role.PARAM:
             return "Param" if text == "Scalar" else f"Param[{text}]"
         if self.axes:
@@ -56,6 +67,61 @@ class Declaration(_Fields):  # a subclass, so that an instance can have a docstr
         if self.role.is_mutable:
             return f"Mutable[{text}]"
         return "Terminated" if self.role.is_mask else text
+
+
+class Structure(NamedTuple):
+    """A dataclass or a named tuple whose fields are declarations, as one declaration."""
+
+    cls: type
+    fields: tuple[tuple[str, Declaration | Structure], ...]
+
+    def slots(self, name: str) -> list[Slot]:
+        return [slot for key, field in self.fields for slot in field.slots(f"{name}.{key}")]
+
+    def groups(self, name: str) -> dict[str, Group]:
+        inner = (field.groups(f"{name}.{key}").items() for key, field in self.fields)
+        return {name: Group.of(self.cls)} | {path: own for items in inner for path, own in items}
+
+    def with_roles(self, roles: Mapping[Role, Role]) -> Structure:
+        """Gives it with other roles. A field whose role is not among them stays as it is."""
+        fields = (
+            (key, field.with_roles(roles))
+            if isinstance(field, Structure)
+            else (key, field._replace(role=roles.get(field.role, field.role)))
+            for key, field in self.fields
+        )
+        return self._replace(fields=(*fields,))
+
+    def __repr__(self) -> str:
+        return self.cls.__name__
+
+
+def declared_by(
+    annotation: object, around: tuple[type, ...] = ()
+) -> Declaration | Structure | None:
+    """Finds what an annotation declares. A class inside the classes `around` it must be new."""
+    if isinstance(annotation, Generic):
+        return annotation.bare
+    if isinstance(annotation, Declaration | Structure):
+        return annotation
+    if not isinstance(annotation, type) or not (names := field_names(annotation)):
+        return None
+    who = annotation.__name__
+    if annotation in around:
+        raise BadType(f"{who} holds itself, so it has no fixed size; use a Table for the items")
+    try:
+        hints = get_type_hints(annotation)
+    except NameError as error:
+        raise BadType(f"a field of {who} cannot be declared ({error}); use global names") from None
+    fields = []
+    for name in names:
+        if not (field := declared_by(hint := hints.get(name), (*around, annotation))):
+            remedy = _PLAIN.get(hint, "Scalar, Index, Vector[3], Param or Table[Scalar]")
+            raise BadType(
+                f"the field {name!r} of {who} has no declaration; annotate it as {remedy}"
+            )
+        fields.append((name, field))
+    return Structure(annotation, (*fields,))
 
 
 class Generic:
@@ -86,16 +152,23 @@ class Generic:
 class _Shaped(Generic):
     """A declaration whose subscript is its sizes."""
 
-    def __init__(self, name: str, example: str, needed: str) -> None:
-        super().__init__(name, example)
-        self.needed = needed
+    def __init__(
+        self,
+        name: str,
+        example: str,
+        needed: str,
+        counts: Collection[int],
+        bare: Declaration | None = None,
+    ) -> None:
+        super().__init__(name, example, bare)
+        self.needed, self.counts = needed, counts
 
     def __getitem__(self, sizes: SupportsIndex | tuple[SupportsIndex, ...]) -> Declaration:
         shape = tuple(map(_whole, _parts(sizes)))
-        fits = len(shape) == 1 + self.example.count(",") and min(shape) > 0
+        fits = len(shape) in self.counts and min(shape) > 0
         if not fits or math.prod(shape) > MAX_WIDTH:
             raise self.refusal(sizes, self.needed)
-        return self.documented(Declaration(Role.INPUT, Type.FLOAT, shape))
+        return self.documented((self.bare or Scalar)._replace(shape=shape))
 
 
 class _Qualifier(Generic):
@@ -107,10 +180,12 @@ class _Qualifier(Generic):
         super().__init__(name, example, bare)
         self.roles = roles
 
-    def __getitem__(self, value: Declaration) -> Declaration:
-        if not isinstance(value, Declaration) or value.role not in self.roles:
+    def __getitem__(self, subscript: object) -> Declaration | Structure:
+        if isinstance(value := declared_by(subscript), Structure):
+            return value.with_roles(self.roles if self.bare else {Role.INPUT: Role.MUTABLE})
+        if value is None or value.role not in self.roles:
             arrays = ", or a Table or Series" if Role.TABLE in self.roles else ""
-            raise self.refusal(value, _VALUES + arrays)
+            raise self.refusal(subscript, _VALUES + arrays)
         return self.documented(value._replace(role=self.roles[value.role]))
 
 
@@ -121,10 +196,15 @@ class _Indexed(Generic):
         super().__init__(name, example)
         self.role, self.most_axes = role, most_axes
 
-    def __getitem__(self, subscript: Declaration | tuple[Declaration, int]) -> Declaration:
+    def __getitem__(self, subscript: object) -> Declaration:
         parts = _parts(subscript)
         item, axes = parts if len(parts) == 2 else (subscript, 1)
-        if not isinstance(item, Declaration) or item.role is not Role.INPUT:
+        if isinstance(item := declared_by(item), Structure):
+            raise BadType(
+                f"{self.name}[{item}] cannot hold objects; declare each field of a class as a "
+                f"{self.name}"
+            )
+        if item is None or item.role is not Role.INPUT:
             raise self.refusal(subscript, f"{_VALUES}; Mutable goes outside it")
         if not 1 <= _whole(axes) <= self.most_axes:
             needed = f"1 to {self.most_axes} axes" if self.most_axes > 1 else "one axis"
@@ -146,8 +226,15 @@ Index = Declaration(Role.INPUT, Type.I64)
 Int32 = Declaration(Role.INPUT, Type.I32)
 UInt32 = Declaration(Role.INPUT, Type.U32)
 Bool = Declaration(Role.INPUT, Type.BOOL)
-Vector = _Shaped("Vector", "Vector[3]", f"a whole number from 1 to {MAX_WIDTH}")
-Matrix = _Shaped("Matrix", "Matrix[3, 3]", f"two whole numbers, for 1 to {MAX_WIDTH} items")
+Vector = _Shaped("Vector", "Vector[3]", f"a whole number from 1 to {MAX_WIDTH}", [1])
+Matrix = _Shaped("Matrix", "Matrix[3, 3]", f"two whole numbers, for 1 to {MAX_WIDTH} items", [2])
+Complex = _Shaped(
+    "Complex",
+    "Complex, Complex[3] or Complex[2, 2]",
+    f"one or two whole numbers, for 1 to {MAX_WIDTH} items",
+    [1, 2],
+    Scalar._replace(is_complex=True),
+)
 Quat = Vector[4]
 Table = _Indexed("Table", "Table[Scalar] or Table[Scalar, 2]", Role.TABLE, MAX_AXES)
 Series = _Indexed("Series", "Series[Scalar]", Role.SERIES, 1)

@@ -5,6 +5,17 @@ from typing import Any, NamedTuple
 
 from hawk.declarations import Declaration
 from hawk.errors import BadType, suggestion
+from hawk.groups import (
+    NO_GROUPS,
+    Group,
+    Groups,
+    Splitter,
+    assembled,
+    members,
+    root_of,
+    split,
+    whole_of,
+)
 from hawk.ir import Program, Role, Slot
 
 #: The name of the slot that holds what a body returns. Items of a tuple or dict add `.key`.
@@ -28,6 +39,8 @@ class Signature(NamedTuple):
     slots: tuple[Slot, ...]
     positional: tuple[str, ...]
     defaults: Mapping[str, object]
+    #: The arguments and results that take several slots.
+    groups: Groups = NO_GROUPS
 
     @staticmethod
     def of(kernel: "Definition") -> "Signature":
@@ -38,33 +51,44 @@ class Signature(NamedTuple):
     def names(self) -> list[str]:
         return [slot.name for slot in self.slots]
 
+    def parameters(self, slots: Sequence[str]) -> Sequence[str]:
+        """Names the parameters that some slots belong to."""
+        return [*dict.fromkeys(root_of(n, self.groups) for n in slots)] if self.groups else slots
+
     def match(
-        self, args: Sequence[object], named: Mapping[str, object], options: Collection[str] = ()
+        self,
+        args: Sequence[object],
+        named: Mapping[str, object],
+        parts: Splitter,
+        options: Collection[str] = (),
     ) -> dict[str, object]:
-        """Gives the arguments by name, with the defaults. `options` are more names to suggest."""
+        """Gives what is passed, by the slots' names. `options` are more names to suggest."""
+        positional = self.parameters(self.positional)
         if args and not self.positional:
             raise BadType(f"{self.name}: takes nothing by position; pass each argument by name")
-        if len(args) > len(self.positional):
+        if len(args) > len(positional):
             raise BadType(
-                f"{self.name}: takes {len(self.positional)} arguments by position "
-                f"({', '.join(self.positional)}), but got {len(args)}; pass any others by name"
+                f"{self.name}: takes {len(positional)} arguments by position "
+                f"({', '.join(positional)}), but got {len(args)}; pass any others by name"
             )
-        given = dict(zip(self.positional, args, strict=False))
+        given = dict(zip(positional, args, strict=False))
         known = self.names
         for name in named:
             if name in given:
                 raise BadType(f"{self.name}: got {name!r} both by position and by name; drop one")
-            if name not in known:
+            if name not in known and not (name in self.groups and members(name, known)):
+                known = [*self.parameters(known)]
                 others = f", and the options {', '.join(options)}" if options else ""
                 hint = suggestion(name, [*known, *options])
                 hint = hint or f"; it takes {', '.join(known)}{others}"
                 raise BadType(f"{self.name}: has no parameter {name!r}{hint}")
-        return {**self.defaults, **given, **named}
+        given |= named
+        return split(given, known, parts) if self.groups else given
 
     def missing(self, slot: Slot) -> BadType:
         return BadType(
-            f"{self.name}: is missing the argument {slot.name!r} ({Declaration.of(slot)}); "
-            f"pass it as {slot.name}=..."
+            f"{self.name}: is missing the argument {whole_of(slot.name)!r} "
+            f"({Declaration.of(slot)}); pass it as {root_of(slot.name, self.groups)}=..."
         )
 
 
@@ -100,19 +124,16 @@ class Definition:
         self._signature, self._lineage = signature, lineage or Lineage(program)
 
 
-def answer(kernel: Program, value_of: Callable[[Slot], object]) -> Any:
+def answer(
+    kernel: Definition,
+    value_of: Callable[[Slot], object],
+    make: Callable[[Group, dict[str, Any]], Any],
+) -> Any:
     """Gives what a call returns: the body's value, else its one `Mutable`, else a dict of them."""
-    if results := kernel.slots_of(Role.RESULT):
-        return _nested([(slot.name.split(".")[1:], value_of(slot)) for slot in results])
-    mutables = {slot.name: value_of(slot) for slot in kernel.slots if slot.role.is_mutable}
-    return mutables.popitem()[1] if len(mutables) == 1 else mutables
-
-
-def _nested(leaves: list[tuple[list[str], object]]) -> object:
-    if not leaves[0][0]:
-        return leaves[0][1]
-    groups: dict[str, list[tuple[list[str], object]]] = {}
-    for (key, *rest), value in leaves:
-        groups.setdefault(key, []).append((rest, value))
-    items = {key: _nested(group) for key, group in groups.items()}
-    return tuple(items.values()) if "0" in items else items
+    program, signature = kernel.program, Signature.of(kernel)
+    if results := program.slots_of(Role.RESULT):
+        return assembled(RETURN, {s.name: value_of(s) for s in results}, signature.groups, make)
+    found = {slot.name: value_of(slot) for slot in program.slots if slot.role.is_mutable}
+    if groups := signature.groups:
+        found = {n: assembled(n, found, groups, make) for n in signature.parameters([*found])}
+    return found.popitem()[1] if len(found) == 1 else found

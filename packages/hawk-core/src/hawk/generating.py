@@ -1,12 +1,15 @@
 """For packages that generate kernels, as eagle's solvers do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hawk.autodiff.sparsity import column_colours, sparsity
 from hawk.autodiff.tangents import directional
-from hawk.declarations import Generic
+from hawk.declarations import Generic, Structure, declared_by
 from hawk.definition import Signature
+from hawk.frontend.evaluate.frame import Frame, Staged
+from hawk.frontend.values import grouping
+from hawk.groups import Groups
 from hawk.ir import Program, Role, Slot
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
@@ -46,11 +49,14 @@ __all__ = [
     "Jump",
     "JumpKind",
     "Lockstep",
+    "Regrouping",
+    "Structure",
     "Term",
     "as_vector",
     "bitcast",
     "column_colours",
     "convert",
+    "declared_by",
     "directional",
     "find_jumps",
     "fingerprint",
@@ -92,6 +98,17 @@ def kernel_of(
     """
     made = translate_variadic(function, name, named, rest, checked=checked)
     return Kernel(made.program, Signature.of(made))
+
+
+class Regrouping(Staged):
+    """In a kernel, it takes a value for each of some slots, and gives one for each parameter."""
+
+    def __init__(self, slots: Sequence[Slot], groups: Groups) -> None:
+        self.slots, self.groups = slots, groups
+
+    def evaluate(self, frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> object:
+        flat = {slot.name: value for slot, value in zip(self.slots, args, strict=True)}
+        return (*grouping.parameters(frame.scalars, self.slots, self.groups, flat).values(),)
 
 
 def kernel_from(program: Program) -> Kernel:

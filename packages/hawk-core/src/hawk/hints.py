@@ -57,6 +57,7 @@ if MYPY:
     UInt32: TypeAlias = Index
     Bool: TypeAlias = bool | FromNumPy
     Terminated: TypeAlias = Bool
+    Complex: Any
     Vector: Any
     Matrix: Any
     Quat: Any
@@ -169,6 +170,24 @@ else:
         """
 
         def __invert__(self) -> Any: ...
+
+    @_declaration
+    class Complex(_Items[Any], Protocol):
+        """A complex number for each sample: an `(n,)` array of complex128 or complex64.
+
+        `Complex[W]` is a vector of them, and `Complex[R, C]` a matrix. No array is copied.
+
+        Examples:
+            >>> import hawk
+            >>> @hawk.kernel
+            ... def turn(z: Complex):
+            ...     return 1j * z
+            >>> turn([1 + 2j, 3 - 1j])
+            array([-2.+1.j,  1.+3.j])
+        """
+
+        def __class_getitem__(cls, sizes: int | tuple[int, int]) -> Any: ...
+        def __complex__(self) -> complex: ...
 
     @_declaration
     class Vector(_Items[float], Protocol):

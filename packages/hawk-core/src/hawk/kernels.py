@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from types import FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
-from hawk.declarations import Declaration
+from hawk.declarations import Declaration, Structure
 from hawk.definition import Definition, Differentiation, Lineage, Signature
 from hawk.errors import BadType, can_call, missing_attribute
+from hawk.groups import NO_GROUPS, Groups
 from hawk.ir import Program, Role, parse, to_text
 from hawk.running import Deployment
 from hawk.system import handed
@@ -84,10 +85,10 @@ class Kernel(Definition):
         return f"<Kernel {self.__name__} slots={len(self._signature.slots)}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        (original, steps), (_, _, positional, defaults) = self._lineage, self._signature
+        (original, steps), (_, _, positional, defaults, groups) = self._lineage, self._signature
         source = to_text(original) if original and steps else None
         state = {"__doc__": self.__doc__, "__name__": self.__name__, "_binaries": self._binaries}
-        return _restore, (to_text(self.program), positional, defaults, source, steps), state
+        return _restore, (to_text(self.program), positional, defaults, source, steps, groups), state
 
 
 def _restore(
@@ -96,11 +97,14 @@ def _restore(
     defaults: dict[str, object],
     original: str | None = None,
     steps: tuple[Differentiation, ...] = (),
+    groups: Groups = NO_GROUPS,
 ) -> Kernel:
     program = parse(text)
     slots = tuple(slot for slot in program.slots if slot.role is not Role.RESULT)
     lineage = Lineage(parse(original) if original else None, steps) if steps else None
-    return Kernel(program, Signature(program.name, slots, positional, defaults), lineage=lineage)
+    return Kernel(
+        program, Signature(program.name, slots, positional, defaults, groups), lineage=lineage
+    )
 
 
 @overload
@@ -208,7 +212,7 @@ def translated(
     function: FunctionType,
     *,
     contract: bool,
-    vocabulary: Mapping[str, Declaration] = {},
+    vocabulary: Mapping[str, Declaration | Structure] = {},
     skips_finished: bool = True,
 ) -> Kernel:
     from hawk.library.translation import translate_kernel

@@ -56,6 +56,13 @@ def _cupy_recording(stream: int, device: int) -> Iterator[object]:
             yield pool
 
 
+def _cupy_complex(real: Any, imag: Any) -> object:
+    with real.device:
+        whole = _cupy().empty(real.shape, np.result_type(real.dtype, np.complex64))
+        whole.real[...], whole.imag[...] = real, imag
+    return whole
+
+
 CUPY = ArrayLibrary(
     "cupy",
     "cuda",
@@ -64,6 +71,7 @@ CUPY = ArrayLibrary(
     recording=_cupy_recording,
     graph=lambda graph: int(graph.graph) if isinstance(graph, _cupy().cuda.Graph) else None,
     place=lambda array: None,
+    complex=_cupy_complex,
 )
 
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from eagle.diff.names import Found, Names, Side
 from eagle.records import FORWARD, JACOBIAN, REVERSE, Record, Rule
-from hawk.errors import out_of_memory
+from hawk.arrays import structured
+from hawk.errors import NotDifferentiable, out_of_memory
+from hawk.groups import PARTS, whole_of
 
 
 def reverse(
@@ -111,11 +113,22 @@ def jacobian(record: Record | None, of: str | Collection[str], wrt: str | Collec
     assert record is not None
     outputs = names.chosen(Side.outputs("the output"), "of", of)
     inputs = names.chosen(Side.inputs("the input"), "wrt", wrt)
+    if whole := next((whole_of(name) for name in inputs if name.endswith(PARTS)), None):
+        raise NotDifferentiable(
+            f"{JACOBIAN}: {whole!r} is complex, and has a slope by each part; ask for "
+            f"'{whole}.real' and '{whole}.imag'"
+        )
     with out_of_memory(JACOBIAN):
         blocks = record._jacobians(*(dict.fromkeys(side.values()) for side in (outputs, inputs)))
-    found = {
-        name: {by: blocks[output, input] for by, input in inputs.items()}
-        for name, output in outputs.items()
+    columns = {
+        by: structured.with_complex({name: blocks[one, input] for name, one in outputs.items()})
+        for by, input in inputs.items()
     }
-    rows = {name: row[wrt] if isinstance(wrt, str) else row for name, row in found.items()}
-    return rows[of] if isinstance(of, str) else rows
+    found = {
+        name: {by: column[name] for by, column in columns.items()}
+        for name in map(whole_of, outputs)
+    }
+    rows = {
+        n: names.assembled(wrt, row) if isinstance(wrt, str) else row for n, row in found.items()
+    }
+    return names.assembled(of, rows) if isinstance(of, str) else rows

@@ -1,13 +1,16 @@
 """The names by which a user calls the quantities of a run, and the arrays that come with them."""
 
+import re
 import reprlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from eagle.records import Quantity, Record, Rule, Shape, shaped
-from hawk.arrays import Argument, labels_of, require_same_labels
+from hawk.arrays import Argument, labels_of, require_same_labels, structured
 from hawk.errors import BadType, NotDifferentiable, UnknownName, can_call, suggestion
+from hawk.groups import COMPLEX, REAL, Group, assembled, is_within, split, whole_of
 from hawk.ir import Array
 from hawk.running import wrt_names
 
@@ -42,11 +45,38 @@ class Names:
         self.who, self._labels = who, record._labels
         self._labelled, self._opaque = record._labelled, record._opaque
         self._meanings: dict[str, dict[Quantity, str]] = defaultdict(dict)
+        self._planes: dict[str, str] = {}
         theirs = {label.plane for label in self._labels if not label.is_ours}
         for node, plane, quantity, is_ours in self._labels:
             full = f"{node}.{plane}"
             for name in (full,) if is_ours and plane in theirs else (full, plane):
                 self._meanings[name].setdefault(quantity, full)
+                self._planes[name] = plane
+        self._classes = record._groups
+
+    def _inside(self, name: object) -> list[str]:
+        """Lists the names of the arrays in a complex value or an object. An array has none."""
+        if not isinstance(name, str) or name in self._meanings:
+            return []
+        return [
+            own
+            for own, plane in self._planes.items()
+            if is_within(own, name) and len(own) - len(name) < len(plane)  # and not a whole node
+        ]
+
+    def assembled(self, name: str, arrays: Mapping[str, Any]) -> Any:
+        """Gives what a name stands for, from the arrays in it."""
+        return assembled(name, arrays, self._groups_of(arrays), structured.made)
+
+    def _groups_of(self, names: Iterable[str]) -> dict[str, Group]:
+        """Finds the groups around some arrays. Where a class is unknown, a namespace serves."""
+        groups = {}
+        for name in names:
+            plane = self._planes.get(name) or whole_of(self._planes.get(name + REAL, ""))
+            for end in (i for i, letter in enumerate(plane) if letter in ".:"):
+                own = self._classes.get(plane[:end].removeprefix("saved."), Group(""))
+                groups[name.removesuffix(plane[end:])] = COMPLEX if plane[end] == ":" else own
+        return groups
 
     def listed(self, side: Side) -> dict[str, Quantity]:
         """Gives the float quantities of a side, each by its shortest name."""
@@ -61,7 +91,8 @@ class Names:
 
     def find(self, side: Side, name: object) -> Quantity:
         who, what = self.who, side.what
-        meanings = self._meanings.get(name, {}) if isinstance(name, str) else {}
+        spelt = re.sub(r"\.(real|imag)$", r":\1", name) if isinstance(name, str) else ""
+        meanings = self._meanings.get(str(name)) or self._meanings.get(spelt, {})
         if len(meanings) > 1:
             options = " or ".join(map(repr, meanings.values()))
             raise UnknownName(f"{who}: {what} {name!r} could be several arrays; write {options}")
@@ -73,21 +104,29 @@ class Names:
                 )
             if side.shape(quantity) is not None:
                 return quantity
-        known = self.listed(side)
+        known = dict.fromkeys(map(whole_of, self.listed(side)))
         hint = "" if meanings else suggestion(str(name), known)
         hint = hint or f"; give one of {', '.join([*known][:20])}"
         raise UnknownName(f"{who}: this run has nothing for {what} {name!r}{hint}")
 
     def chosen(self, side: Side, option: str, names: object) -> dict[str, Quantity]:
         """Finds the quantities that an option names."""
-        return {name: self.find(side, name) for name in wrt_names(self.who, names, option)}
+        found: dict[str, Quantity] = {}
+        for name in wrt_names(self.who, names, option):
+            inside = self._inside(name)
+            offered = [own for own in inside if self._is_offered(side, own)]
+            found |= {own: self.find(side, own) for own in offered or inside[:1] or [name]}
+        return found
+
+    def _is_offered(self, side: Side, name: str) -> bool:
+        return any(one.is_float and side.shape(one) is not None for one in self._meanings[name])
 
     def given(self, side: Side, option: str, arrays: object) -> list[tuple[Quantity, Array]]:
         """Reads the arrays of an option, each of which has the shape of the quantity it names."""
         if not isinstance(arrays, Mapping):
             raise BadType(f"{self.who}: {option} must name each array, as in {{'x': np.ones(n)}}")
         found, labelled = [], [*self._labelled]
-        for name, value in self._itemized(arrays):
+        for name, value in self._split(side, self._itemized(arrays)):
             quantity = self.find(side, name)
             shape, slot = side.shape(quantity), quantity.slot
             found.append((quantity, shaped(f"{self.who}: the {option}", name, value, shape, slot)))
@@ -99,8 +138,21 @@ class Names:
     def _itemized(self, arrays: Mapping[str, object]) -> Iterator[tuple[str, object]]:
         """Yields the arrays by name. A list may stand for `t_events[0]` and those after it."""
         for name, value in arrays.items():
-            if isinstance(value, list | tuple) and f"{name}[0]" in self._meanings:
+            if isinstance(value, list | tuple) and (
+                f"{name}[0]" in self._meanings or self._inside(f"{name}[0]")
+            ):
                 yield from ((f"{name}[{i}]", x) for i, x in enumerate(value) if x is not None)
+            else:
+                yield name, value
+
+    def _split(
+        self, side: Side, arrays: Iterable[tuple[str, object]]
+    ) -> Iterator[tuple[str, object]]:
+        """Yields the arrays, with the parts of each complex one and the floats of each object."""
+        for name, value in arrays:
+            if inside := [own for own in self._inside(name) if self._is_offered(side, own)]:
+                parts = partial(structured.parts, self.who, self._groups_of(inside), ())
+                yield from split({name: value}, inside, parts).items()
             else:
                 yield name, value
 
@@ -133,17 +185,17 @@ class Found(dict[str, Any]):
         keys: Mapping[str, Quantity],
         found: Mapping[Quantity, Any],
     ) -> None:
-        super().__init__({key: found[quantity] for key, quantity in keys.items()})
+        super().__init__(structured.with_complex({key: found[one] for key, one in keys.items()}))
         self._names, self._side, self._option, self._found = names, side, option, found
 
     def __missing__(self, key: str) -> Any:
-        quantity = self._names.find(self._side, key)
-        if quantity not in self._found:
+        inside = self._names.chosen(self._side, self._option, key)
+        if not all(quantity in self._found for quantity in inside.values()):
             raise UnknownName(
                 f"{self._names.who}: {self._side.what} {key!r} was not asked for; "
                 f"add it to {self._option}"
             )
-        return self._found[quantity]
+        return self._names.assembled(key, {own: self._found[one] for own, one in inside.items()})
 
     def __reduce__(self) -> tuple[object, ...]:
         return dict, (dict(self),)

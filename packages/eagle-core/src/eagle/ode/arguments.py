@@ -1,5 +1,6 @@
 """Reads the arguments of `solve` that have several forms."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from eagle.ode.methods.protocol import Method
 from eagle.ode.slots import WHO
 from eagle.plugins import are_plain
 from eagle.wrapping import Call
-from hawk.arrays import as_array, is_literal, shape_of
+from hawk.arrays import as_array, is_literal, shape_of, structured
 from hawk.errors import BadValue
+from hawk.groups import PARTS
 from hawk.ir import Role, Slot, Type
 
 # More components than this are likelier to be samples.
@@ -20,7 +22,7 @@ _NUMBERS = frozenset({float, int, np.float64})
 _Y0, _RTOL = (Slot(name, Role.INPUT, Type.FLOAT, (1,)) for name in ("y0", "rtol"))
 
 
-def stacked(y0: Any) -> Any:
+def _stacked(y0: Any) -> Any:
     """Spreads components such as `[heights, 0]`, where a number serves all the samples."""
     is_mixed = isinstance(y0, list | tuple) and {*map(type, y0)} > {np.ndarray}
     if not is_mixed or not are_plain(y0):
@@ -41,22 +43,50 @@ def are_numbers(value: Any) -> bool:
     return type(value) in _NUMBERS or _is_flat(value)
 
 
-def state_shape(y0: Any, method: Method) -> tuple[int, ...]:
+@dataclass(frozen=True)
+class State:
+    """The form of `y0`. A solver has the real parts of a complex one, and then the imaginary."""
+
+    components: int
+    is_complex: bool
+    shape: tuple[int, ...] = field(compare=False)
+
+    @property
+    def width(self) -> int:
+        """How many real numbers it has."""
+        return 2 * self.components if self.is_complex else self.components
+
+    def names(self, name: str) -> list[str]:
+        """Names the slots or the outputs that hold a state, or its tangent."""
+        own, tick, order = name.partition("'")
+        return [own + part + tick + order for part in (PARTS if self.is_complex else [""])]
+
+
+def initial(y0: Any, method: Method) -> tuple[State, dict[str, Any]]:
+    """Gives the form of `y0`, and its arrays by the names of their slots."""
+    y0 = _stacked(y0)
+    parts = structured.complex_parts(f"{WHO}: 'y0'", y0) if structured.is_complex(y0) else [y0]
+    shape = _state_shape(parts[0], method, len(parts))
+    state = State(shape[0], len(parts) > 1, shape)
+    return state, dict(zip(state.names("y0"), parts, strict=True))
+
+
+def _state_shape(y0: Any, method: Method, parts: int) -> tuple[int, ...]:
     shape = (len(y0),) if _is_flat(y0) else shape_of(WHO, _Y0, y0)
     if len(shape) not in (1, 2) or not shape[0]:
         hint = "" if shape else ", so [y0] for one equation"
         raise BadValue(
             f"{WHO}: y0 has the shape {shape}; give (W,), or (W, n) with the samples last{hint}"
         )
-    if shape[0] > _WIDEST:
+    if shape[0] > _WIDEST // parts:
         raise BadValue(
-            f"{WHO}: y0 has {shape[0]:,} components, and the most is {_WIDEST:,}; if those are "
-            f"samples, put them last: {'y0.T' if len(shape) == 2 else 'y0[None]'}"
+            f"{WHO}: y0 has {shape[0]:,} components, and the most is {_WIDEST // parts:,}; if "
+            f"those are samples, put them last: {'y0.T' if len(shape) == 2 else 'y0[None]'}"
         )
-    if method.couplings and shape[0] > _WIDEST_STIFF:
+    if method.couplings and shape[0] > _WIDEST_STIFF // parts:
         raise BadValue(
             f"{WHO}: y0 has {shape[0]:,} components, and the most for a stiff method is "
-            f"{_WIDEST_STIFF:,}; use an explicit method, or split the system"
+            f"{_WIDEST_STIFF // parts:,}; use an explicit method, or split the system"
         )
     return tuple(map(int, shape))
 

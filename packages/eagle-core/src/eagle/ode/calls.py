@@ -17,8 +17,9 @@ from eagle.plans import variants
 from eagle.plans.calls import Progress
 from eagle.plans.inspection import to_numpy
 from eagle.wrapping import Call, Outcome
+from hawk.arrays import structured
 from hawk.errors import BadValue, Fault, out_of_memory
-from hawk.ir import Array, Role, Type
+from hawk.ir import Array, Role, Slot, Type
 from hawk.running import Checked, Job, Spares, Use, check, run_job
 from hawk.system import untraced
 
@@ -48,7 +49,9 @@ class Solving(Call):
         """Makes the call. `keeps` says how many of each of the `events` to record, or None."""
         self.solver, self.slots = solver, solver.slots
         self.arguments, self.options, self.keeps = arguments, options, tuple(keeps)
-        self.results = {"y_final": solver.slots["y0"]._replace(name="y_final", role=Role.RESULT)}
+        self.state = state = solver.functions.state
+        final = Slot("", Role.RESULT, Type.FLOAT, (state.components,))
+        self.results = {name: final._replace(name=name) for name in state.names("y_final")}
         self._schedules = {one.place: slots.times(one.place) for one in solver.functions.timetables}
 
     def check(self) -> None:
@@ -60,7 +63,7 @@ class Solving(Call):
             checks.require_number(name if name != "dt" else self.dt_name or name, self.shape(name))
         for name in (*solver.recipe.times, *self._schedules.values()):
             checks.require_times(name, self.shape(name))
-        checks.require_state("atol", self.shape("atol"), solver.functions.width)
+        checks.require_state("atol", self.shape("atol"), self.state.components)
         signature = solver.signature._replace(slots=(*self.slots.values(),))
         checked = check(signature, self.arguments, self.options, (), Use.READ, solver.settings)
         with out_of_memory(WHO):
@@ -101,13 +104,22 @@ class Solving(Call):
         solver.spares.keep(form, job)
         self._warn_of_failures(to_numpy(outputs["status"]))
         if not self.record and not self.layers:
-            return Outcome(outputs)
+            return Outcome(self._by_parts(outputs))
 
         assert checked is not None
         finished = self._finished(checked, job, lengths)
         if self.layers:
             outputs |= finished.tangents(self.layers, self.launch)
-        return Outcome(outputs, finished.record(self, self.layers) if self.record else None)
+        record = finished.record(self, self.layers) if self.record else None
+        return Outcome(self._by_parts(outputs), record)
+
+    def _by_parts(self, outputs: dict[str, Any]) -> dict[str, Any]:
+        """Gives the outputs, with the two halves of each complex state apart."""
+        half = self.state.components
+        for name in [*filter(slots.holds_state, outputs)] if self.state.is_complex else ():
+            whole = outputs.pop(name)
+            outputs.update(zip(self.state.names(name), (whole[:half], whole[half:]), strict=True))
+        return outputs
 
     def _finished(self, checked: Checked, job: Job, lengths: Mapping[str, int]) -> "Finished":
         from eagle.ode.derivatives import Finished
@@ -222,6 +234,7 @@ class Solving(Call):
         if isinstance(times, list | tuple | range):
             times = np.array(times, float)
         outputs, places = outcome.outputs, self.solver.places
+        outputs = structured.with_complex(outputs) if self.state.is_complex else outputs
         arrays: dict[str, Any] = {name: outputs.get(name) for name in (*slots.RESULTS, "y")}
         for name in slots.BY_EVENT:
             arrays[name] = [outputs[f"{name}[{place}]"] for place in places] or None

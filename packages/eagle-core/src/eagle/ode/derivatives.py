@@ -102,7 +102,11 @@ class Finished:
 
         names = {output: slot.name for output, slot in outputs.items()}
         transposed = [slot.name for slot in outputs.values() if slot.axes and slot.shape]
+        functions = self.solver.functions
+        states = filter(slots.holds_state, names) if functions.state.is_complex else ()
+        halves = {names[output]: functions.state.names(output) for output in states}
         rerun = Rerun(deployment, program, [program], names, slots.OPTIONAL, transposed)
+        rerun = rerun._replace(halves=halves, groups=functions.parameters.groups)
         record = SolveRecord(call, self._arguments(program, layers, blank), rerun)
         record.inputs = [
             name

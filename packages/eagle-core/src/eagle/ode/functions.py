@@ -1,22 +1,24 @@
 """Translates the user's functions to small kernels, and again only if what they read changes."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from eagle.ode.arguments import are_numbers
+from eagle.ode.arguments import State, are_numbers
 from eagle.ode.clock import narrow, time_type
 from eagle.ode.events import Function, Listed, functions_of
-from eagle.ode.parameters import SCALAR, declared, parameters_of, underlying
+from eagle.ode.parameters import SCALAR, Parameters, declared, parameters_of, underlying
 from eagle.ode.slots import WHO
 from eagle.plans.inspection import counted
 from hawk import Kernel
+from hawk.arrays import structured
 from hawk.errors import BadType, BadValue, CompileError, HawkError
-from hawk.generating import fingerprint, kernel_of, require, sources_of
+from hawk.generating import Regrouping, fingerprint, kernel_of, require, sources_of
+from hawk.groups import COMPLEX, PARTS, field_names, whole_of
 from hawk.ir import Role, Slot, Type, ops_named, to_text
 from hawk.math import vec
 from hawk.running import draws
@@ -57,10 +59,18 @@ class Functions:
     slope: Kernel = field(compare=False)
     surfaces: tuple[Surface, ...] = field(compare=False)
     timetables: tuple[Timetable, ...] = field(compare=False)
-    args: tuple[Slot, ...] = field(compare=False)
-    width: int
+    parameters: Parameters = field(compare=False)
+    state: State
     #: All that they do, by which a solver that was made before is found again.
     text: str
+
+    @property
+    def args(self) -> tuple[Slot, ...]:
+        return self.parameters.slots
+
+    @property
+    def width(self) -> int:
+        return self.state.width
 
     @property
     def kernels(self) -> list[Kernel]:
@@ -75,22 +85,35 @@ class Functions:
 
 
 def translated(
-    f: Function, items: list[Listed], shape: tuple[int, ...], args: Sequence[Any], precision: Type
+    f: Function, items: list[Listed], state: State, args: Sequence[Any], precision: Type
 ) -> Functions:
-    """Translates `f` and the events, for a `y0` of this shape and for these arguments."""
+    """Translates `f` and the events, for this state and for these arguments."""
     seen = fingerprint(f, *(function for _, function, _ in functions_of(items)))
     forms = ((item[:4], item.g is None, item.action is None) for item in items)
-    plain = tuple(map(are_numbers, args)) if precision is Type.F32 else len(args)
-    key = seen, shape[0], plain, precision, *forms
+    kinds = tuple(_kind(value, precision) for value in args)
+    key = seen, state.components, state.is_complex, kinds, precision, *forms
     if not (found := _KEPT.pop(key, None)):
-        found = _explained(f, items, shape, args, precision)
+        found = _explained(f, items, state, args, precision)
         if precision is Type.F32 and (slots := _with_exact_times(found, args)) != found.args:
-            found = _Translator(shape[0], slots, precision).functions(f, items)
+            exact = found.parameters._replace(slots=slots)
+            found = _Translator(state, exact, precision).functions(f, items)
     if seen is not None:
         _KEPT[key] = found  # as the latest
         for oldest in [*_KEPT][:-_MOST_KEPT] if len(_KEPT) > _MOST_KEPT else ():
             _KEPT.pop(oldest, None)
     return found
+
+
+def _kind(value: Any, precision: Type) -> Hashable:
+    """Gives all of an argument that its slots may depend on."""
+    if type(value) is float:
+        return float
+    names = field_names(type(value))
+    if names or isinstance(value, Mapping):
+        fields = {name: getattr(value, name) for name in names} if names else value
+        return type(value), *((name, _kind(item, precision)) for name, item in fields.items())
+    is_plain = precision is not Type.F32 or are_numbers(value)
+    return complex if structured.is_complex(value) else float if is_plain else None
 
 
 def _with_exact_times(functions: Functions, args: Sequence[Any]) -> tuple[Slot, ...]:
@@ -100,37 +123,45 @@ def _with_exact_times(functions: Functions, args: Sequence[Any]) -> tuple[Slot, 
         widened = (op for op in ops_named(body, "convert") if op.results[0].type is Type.F64)
         for names in sources_of(body, (op.operands[0] for op in widened)):
             timed |= set() if STATE in names else names
+    given = functions.parameters.given(args)
     return tuple(
         slot._replace(type=Type.F64)
-        if slot.name in timed and slot.type is Type.FLOAT and are_numbers(value)
+        if slot.name in timed and _is_real(slot) and are_numbers(given.get(slot.name))
         else slot
-        for slot, value in zip(functions.args, args, strict=True)
+        for slot in functions.args
     )
 
 
+def _is_real(slot: Slot) -> bool:
+    return slot.type is Type.FLOAT and not slot.name.endswith(PARTS)
+
+
 def _explained(
-    f: Function, items: list[Listed], shape: tuple[int, ...], args: Sequence[Any], precision: Type
+    f: Function, items: list[Listed], state: State, args: Sequence[Any], precision: Type
 ) -> Functions:
     """Translates. An error gets a note on each usual mistake that would explain it."""
     declaring = [item for item in items if item.place >= 0]
-    slots = declared([("f", f, 2), *functions_of(declaring)], len(args))
+    parameters, shape = declared([("f", f, 2), *functions_of(declaring)], args), state.shape
+    slots = parameters.slots
 
     def passes(width: int, slots: Sequence[Slot]) -> bool:
         try:
-            _Translator(width, slots, precision).functions(f, items)
+            trial = parameters._replace(slots=(*slots,))
+            _Translator(replace(state, components=width), trial, precision).functions(f, items)
         except HawkError:
             return False
         return True
 
     try:
-        return _Translator(shape[0], slots, precision).functions(f, items)
+        return _Translator(state, parameters, precision).functions(f, items)
     except CompileError as error:
+        values = [*map(parameters.given(args).get, (slot.name for slot in slots))]
         # SciPy passes an argument whole, so its users meet "a float" where they gave none.
-        wholes = [_as_whole(slot, value) for slot, value in zip(slots, args, strict=True)]
+        wholes = [_as_whole(slot, value) for slot, value in zip(slots, values, strict=True)]
         trials = [[*slots[:i], whole, *slots[i + 1 :]] for i, whole in enumerate(wholes) if whole]
         trials.append([whole or slot for slot, whole in zip(slots, wholes, strict=True)])
         mended = next((t for t in trials if t != [*slots] and passes(shape[0], t)), slots)
-        notes = [*_taken_for_floats(slots, args, mended)]
+        notes = [*_taken_for_floats(slots, values, mended)]
         if [parameter.name for parameter in parameters_of("f", f, 2, len(args))][1:2] == ["t"]:
             notes += ["f gets the time first; write f(t, y, *args), where odeint has f(y, t)"]
         elif shape[0] != shape[-1] <= _LARGEST_WHOLE and passes(shape[-1], slots):
@@ -166,19 +197,20 @@ def _taken_for_floats(
             remedy = "let f take anything else from a closure or a global"
         else:
             continue
-        yield f"{slot.name!r} in args is one float for each sample; {remedy}"
+        yield f"{whole_of(slot.name)!r} in args is one float for each sample; {remedy}"
 
 
 class _Translator:
-    """Makes the kernels for a state of some `width`."""
+    """Makes the kernels for a state of some form."""
 
-    def __init__(self, width: int, args: Sequence[Slot], precision: Type) -> None:
-        self.width, self.args = width, tuple(args)
+    def __init__(self, state: State, parameters: Parameters, precision: Type) -> None:
+        self.state, self.parameters = state, parameters
+        self.width, self.args = state.components, parameters.slots
         time = Slot(TIME, Role.INPUT, time_type(precision))
-        self.variables = time, Slot(STATE, Role.INPUT, Type.FLOAT, (width,))
+        self.variables = time, Slot(STATE, Role.INPUT, Type.FLOAT, (state.width,))
 
     def functions(self, f: Function, items: list[Listed]) -> Functions:
-        slope, count = self._kernel("f", f)
+        slope, count = self._kernel("f", f, gives_state=True)
         if count != self.width:
             raise BadValue(
                 f"{WHO}: f returns {counted(count, 'value')}, but y0 has {self.width} components; "
@@ -194,10 +226,12 @@ class _Translator:
             elif action:
                 timetables.append(Timetable(action, item.place))
             texts += [str(item[:4]), *(to_text(k.program) if k else "-" for k in (gap, action))]
-        return Functions(slope, (*surfaces,), (*timetables,), self.args, self.width, "".join(texts))
+        return Functions(
+            slope, (*surfaces,), (*timetables,), self.parameters, self.state, "".join(texts)
+        )
 
     def _gap(self, what: str, g: Function) -> Kernel:
-        gap, count = self._kernel(what, g)
+        gap, count = self._kernel(what, g, gives_state=False)
         if count != 1:
             raise BadValue(f"{WHO}: {what} returns {count} values; give each its own event")
         for op in ops_named(gap.program.body, "convert"):
@@ -212,7 +246,9 @@ class _Translator:
         if item.action is None:
             return None
         what, place = f"the action of {item.what}", Slot("_k_", Role.INPUT, Type.I64)
-        action, count = self._kernel(what, item.action, *([] if item.g else [place]))
+        action, count = self._kernel(
+            what, item.action, *([] if item.g else [place]), gives_state=True
+        )
         if count != self.width:
             raise BadValue(
                 f"{WHO}: {what} returns {counted(count, 'value')}, but y0 has {self.width} "
@@ -220,19 +256,32 @@ class _Translator:
             )
         return action
 
-    def _kernel(self, what: str, function: Function, *extra: Slot) -> tuple[Kernel, int]:
+    def _kernel(
+        self, what: str, function: Function, *extra: Slot, gives_state: bool
+    ) -> tuple[Kernel, int]:
         """Gives a function's kernel, which returns a vector, and the length of that."""
-        parameters_of(what, function, 2 + len(extra), len(self.args))
+        parameters_of(what, function, 2 + len(extra), len(self.parameters.names))
         width, must = self.width, f"{what} must be Python that returns a number or a flat sequence"
+        is_complex, groups = self.state.is_complex, {**self.parameters.groups}
+        groups |= {STATE: COMPLEX} if is_complex else {}
+        state = [self.variables[1]._replace(name=name) for name in self.state.names(STATE)]
+        regrouped = Regrouping([*state, *extra, *self.args], groups)
+        has_parts = is_complex and gives_state
+        remedy = "make y0 complex" if gives_state else "return its .real, .imag or abs"
 
-        def call(*values: Any) -> Any:
-            result = function(*values)
+        def call(*given: Any) -> Any:
+            parts = (given[1][:width], given[1][width:]) if is_complex else given[1:2]
+            result = function(given[0], *regrouped(*parts, *given[2:]))
             require(result is not None, f"{must}, not None")
             # SciPy lets a single equation return `[-k * y]`, which is 1 by 1.
             # And SymPy's vectors are columns.
             is_column = width == 1 or (np.ndim(result) == 2 and np.shape(result)[1] == 1)
             require(is_column or np.ndim(result) < 2, f"{must}, not one of several axes")
-            return narrow(vec(np.ravel(result) if is_column else result))
+            row = np.ravel(result) if is_column else result
+            require(
+                has_parts or not np.iscomplexobj(row), f"{what} returns a complex value; {remedy}"
+            )
+            return narrow(vec(np.real(row), np.imag(row)) if has_parts else vec(row))
 
         name, slots = getattr(function, "__name__", what), [*self.variables, *extra, *self.args]
         try:
@@ -251,4 +300,4 @@ class _Translator:
         if not (results := kernel.program.slots_of(Role.RESULT)):
             *_, op = ops_named(kernel.program.body, "check")
             raise BadValue(f"{op.location}: {what} raises on every path; let some path return")
-        return kernel, results[0].shape[0]
+        return kernel, results[0].shape[0] // (2 if has_parts else 1)

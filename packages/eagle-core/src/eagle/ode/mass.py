@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from eagle.ode.arguments import State
 from eagle.ode.linear.dependences import dependent_rows
 from eagle.ode.slots import WHO
 from eagle.plans.inspection import to_numpy
@@ -21,11 +22,11 @@ class Mass(NamedTuple):
     eps: float
 
     @classmethod
-    def of(cls, given: Any, width: int) -> Self | None:
+    def of(cls, given: Any, state: State) -> Self | None:
         """Reads the argument `mass`. The identity is none."""
         if given is None:
             return None
-        matrix = _as_matrix(given)
+        matrix, width = _as_matrix(given, state), state.components
         if matrix.shape != (width, width):
             hint = "; for a diagonal, write np.diag(mass)" if matrix.shape == (width,) else ""
             raise BadValue(
@@ -34,7 +35,9 @@ class Mass(NamedTuple):
             )
         if not np.isfinite(matrix).all():
             raise BadValue(f"{WHO}: mass holds NaN or inf; give finite numbers")
-        places = np.flatnonzero(matrix)
+        if state.is_complex:
+            matrix = np.block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]])
+        places, width = np.flatnonzero(matrix), state.width
         if len(places) == width and (matrix.diagonal() == 1).all():
             return None
         eps = np.finfo(matrix.dtype if matrix.dtype == np.float32 else np.float64).eps
@@ -50,7 +53,7 @@ class Mass(NamedTuple):
         return matrix, mixture
 
 
-def _as_matrix(given: Any) -> Array:
+def _as_matrix(given: Any, state: State) -> Array:
     remedy = "give a constant matrix, and move what varies into f"
     if callable(given):
         raise BadType(f"{WHO}: mass is a function; {remedy}")
@@ -60,6 +63,6 @@ def _as_matrix(given: Any) -> Array:
         matrix = np.asarray(to_numpy(given.toarray() if hasattr(given, "toarray") else given))
     except Exception as error:  # another library's array may raise anything
         raise BadType(f"{WHO}: mass cannot be read ({error}); {remedy}") from None
-    if matrix.dtype.kind not in "biuf":
+    if matrix.dtype.kind not in ("biufc" if state.is_complex else "biuf"):
         raise BadType(f"{WHO}: mass holds {matrix.dtype}; give a matrix of real numbers")
     return matrix

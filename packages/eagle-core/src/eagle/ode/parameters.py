@@ -4,15 +4,17 @@ import functools
 import inspect
 import re
 import reprlib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import hawk
 from eagle.ode.events import Function
 from eagle.ode.slots import TAKEN, WHO
 from hawk import Kernel
+from hawk.arrays import structured
 from hawk.errors import BadType, can_call
-from hawk.generating import Generic
+from hawk.generating import Generic, Structure, declared_by
+from hawk.groups import Groups, field_names, split
 from hawk.ir import Role, Slot, Type
 from hawk.running import Declaration
 
@@ -22,13 +24,30 @@ _DECLARATIONS = {
 }
 
 
-def declared(functions: Iterable[tuple[str, Function, int]], count: int) -> tuple[Slot, ...]:
-    """Makes a slot for each argument, by the first function that names it, and that declares it.
+class Parameters(NamedTuple):
+    """The name of each argument in `args`, and the slots of them all."""
+
+    names: tuple[str, ...]
+    slots: tuple[Slot, ...]
+    groups: Groups
+
+    def given(self, args: Sequence[Any]) -> dict[str, Any]:
+        """Gives the arguments by the names of the slots."""
+        named = dict(zip(self.names, args, strict=True))
+        if not self.groups:
+            return named
+        parts = functools.partial(structured.parts, WHO, self.groups, ())
+        return split(named, [slot.name for slot in self.slots], parts)
+
+
+def declared(functions: Iterable[tuple[str, Function, int]], args: Sequence[Any]) -> Parameters:
+    """Declares each argument, by the first function that names it, and that declares it.
 
     Each function comes with its name, and the number of its parameters before the arguments.
     """
     names: dict[int, str] = {}
-    declarations: dict[int, Declaration] = {}
+    declarations: dict[int, Declaration | Structure] = {}
+    count = len(args)
     for what, function, skipped in functions:
         parameters = parameters_of(what, function, skipped, count)[skipped : skipped + count]
         for place, parameter in enumerate(parameters):
@@ -36,21 +55,53 @@ def declared(functions: Iterable[tuple[str, Function, int]], count: int) -> tupl
             names.setdefault(place, parameter.name if is_free else f"args[{place}]")
             if place not in declarations and (found := _declaration(what, function, parameter)):
                 declarations[place] = found
-    return tuple(
-        declarations.get(place, SCALAR).slot(names.get(place, f"args[{place}]"))
-        for place in range(count)
-    )
+    every = {
+        names.get(place, f"args[{place}]"): declarations.get(place) or _inferred(value)
+        for place, value in enumerate(args)
+    }
+    slots = (slot for name, declaration in every.items() for slot in declaration.slots(name))
+    groups = {path: own for name in every for path, own in every[name].groups(name).items()}
+    return Parameters((*every,), (*slots,), groups)
 
 
-def _declaration(what: str, function: Function, parameter: inspect.Parameter) -> Declaration | None:
+def _inferred(value: Any) -> Declaration | Structure:
+    """Declares an argument by its value: each number in it is one for each sample."""
+    if names := field_names(type(value)):
+        fields = ((name, _inferred(getattr(value, name))) for name in names)
+        return _of_class(type(value)) or Structure(type(value), (*fields,))
+    return SCALAR._replace(is_complex=structured.is_complex(value))
+
+
+def _of_class(cls: type) -> Declaration | Structure | None:
+    """Finds what a class declares. Fields such as `k: float` are mere hints."""
+    try:
+        return declared_by(cls)
+    except BadType:
+        hints = (hint for base in cls.__mro__ for hint in inspect.get_annotations(base).values())
+        if any(
+            isinstance(hint, Declaration | Generic) or _names_declaration(hint) for hint in hints
+        ):
+            raise
+        return None
+
+
+def _names_declaration(hint: object) -> bool:
+    return isinstance(hint, str) and bool(_DECLARATIONS.keys() & re.findall(r"\w+", hint))
+
+
+def _declaration(
+    what: str, function: Function, parameter: inspect.Parameter
+) -> Declaration | Structure | None:
     annotation, has = _evaluated(what, function, parameter), f"{WHO}: {what} has {parameter.name!r}"
     if isinstance(annotation, Generic):
         if not annotation.bare:
             raise BadType(f"{has} as a bare {annotation}; write {annotation.example}")
         annotation = annotation.bare
-    if not isinstance(annotation, Declaration):
+    if isinstance(annotation, type):
+        annotation = _of_class(annotation)
+    if not isinstance(annotation, Declaration | Structure):
         return None
-    if annotation.role.is_written:
+    if any(slot.role.is_written for slot in annotation.slots("")):
         raise BadType(f"{has} as {annotation}, but may only read; drop that")
     return annotation
 
@@ -91,7 +142,7 @@ def _evaluated(what: str, function: Function, parameter: inspect.Parameter) -> o
         try:
             annotation = eval(annotation, names)
         except Exception as error:
-            if _DECLARATIONS.keys() & re.findall(r"\w+", annotation):
+            if _names_declaration(annotation):
                 raise BadType(
                     f"{WHO}: {what} has {parameter.name!r} as {annotation}, which fails ({error}); "
                     "use only numbers and global names in a postponed annotation"

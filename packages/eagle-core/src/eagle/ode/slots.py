@@ -35,6 +35,11 @@ def count(place: int) -> str:
     return f"event_counts[{place}]"
 
 
+def holds_state(output: str) -> bool:
+    """Whether an output, or a tangent of one, has the state's components as its first axis."""
+    return output.partition("'")[0].partition("[")[0] in ("y_final", "y", "y_events")
+
+
 def output_of(slot: str) -> str:
     """Gives the name of the output that a slot of the kernel holds."""
     name = slot.removeprefix("return.")

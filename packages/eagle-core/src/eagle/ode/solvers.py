@@ -74,11 +74,11 @@ class Solver:
 
     def _arguments(self, time: Type) -> tuple[Slot, ...]:
         """Lists what a user gives, with this type for the times."""
-        recipe, state = self.recipe, (self.functions.width,)
+        recipe, state = self.recipe, (self.functions.state.components,)
         functions = recipe.in_float32 if time is Type.F64 and recipe.in_float32 else self.functions
         series = *recipe.times, *(slots.times(one.place) for one in self.functions.timetables)
         return (
-            Slot("y0", Role.INPUT, Type.FLOAT, state),
+            *(Slot(name, Role.INPUT, Type.FLOAT, state) for name in functions.state.names("y0")),
             Slot("rtol", Role.INPUT, Type.FLOAT, state if recipe.is_rtol_by_component else ()),
             Slot("atol", Role.INPUT, Type.FLOAT, state),
             *functions.args,
@@ -130,7 +130,8 @@ class Solver:
             every += [Slot(name, Role.INPUT, type) for name, type in types.items()]
             role = Role.SERIES if replays else Role.MUTABLE_SERIES
             every.append(Slot(slots.TAPE, role, Type.I32, axes=1))
-        own, rest, methods = every[:3], every[3:], self.methods[: 2 if has_both else 1]
+        own = [slot for slot in every if slot.name in ("y0", "rtol", "atol")]
+        rest, methods = [s for s in every if s not in own], self.methods[: 2 if has_both else 1]
         # A stiff step that passed a kink could keep a stiffness that has ended there.
         is_careful = order > 0 or bool(self.methods[-1].couplings)
         with_kinks = is_careful and methods[0].controller.is_adaptive

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, Never, SupportsIndex
 from eagle.ode import slots
 from eagle.ode.arguments import (
     count_samples,
+    initial,
     may_be_float32,
     relative_tolerance,
-    stacked,
-    state_shape,
     without_say,
 )
 from eagle.ode.calls import Solving
@@ -72,7 +71,7 @@ def solve(
     Args:
         f: The slope, as plain Python for one sample.
         t_span: The pair `(t0, t1)`. Each is a number or `(n,)`.
-        y0: The first state: `(W, n)`, or `(W,)` for all the samples.
+        y0: The first state: `(W, n)`, or `(W,)` for all the samples. It may be complex.
         args: The further arguments of `f`. Each is a number or `(n,)`, unless `f` annotates it.
         method: "dopri5", "tsit5", "dop853", "vern9" or "rk4"; for stiff problems "rosenbrock" or
             "radau"; or "auto", which changes to a stiff method in each sample that needs one.
@@ -128,14 +127,14 @@ def solve(
             f"{WHO}: t_span is {reprlib.repr(t_span)}; give the pair (t0, t1), before y0. "
             "Times to save go in t_eval="
         ) from None
-    y0, items = stacked(y0), listed(until, events)
-    shape = state_shape(y0, METHODS[method][-1])
-    functions = translated(f, items, shape, args, Type.F64)
+    items = listed(until, events)
+    state, start = initial(y0, METHODS[method][-1])
+    functions = translated(f, items, state, args, Type.F64)
     times = {name: x for name, x in (("t_eval", t_eval), ("tstops", tstops)) if x is not None}
     scheduled = {slots.times(item.place): item.times for item in items if item.g is None}
     given: dict[str, Any] = {
-        "y0": y0,
-        **{slot.name: value for slot, value in zip(functions.args, args, strict=True)},
+        **start,
+        **functions.parameters.given(args),
         "t0": t0,
         "t1": t1,
         "atol": without_say(atol),
@@ -146,10 +145,10 @@ def solve(
     }
     in_float32 = None
     if any(map(may_be_float32, (*given.values(), rtol))):
-        in_float32 = translated(f, items, shape, args, Type.F32)
+        in_float32 = translated(f, items, state, args, Type.F32)
     recipe = Recipe(
         method,
-        Mass.of(mass, shape[0]),
+        Mass.of(mass, state),
         functions,
         in_float32,
         (*times,),
@@ -173,7 +172,7 @@ def solve(
 
 def _with_rtol(call: Solving, rtol: object) -> Solving:
     """Adds `rtol` to a call, whose other arguments may tell what its axis means."""
-    rtol, is_by_component = relative_tolerance(rtol, call.solver.functions.width, call)
+    rtol, is_by_component = relative_tolerance(rtol, call.solver.functions.state.components, call)
     arguments = {**call.arguments, "rtol": rtol}
     if not is_by_component:
         call.arguments = arguments

@@ -15,6 +15,7 @@ from eagle.plugins import taping_wrapper
 from eagle.wrapping import Wrapper
 from hawk.arrays import Loans, as_array, is_literal, on_host, transfers
 from hawk.errors import BadType, BadValue, Uncallable, missing_attribute
+from hawk.groups import PARTS
 from hawk.ir import Array, Role
 from hawk.running import Deployment, Job, Use, check_param, run_job
 from hawk.system import forks, untraced
@@ -165,6 +166,11 @@ class Binding:
         self.wrapper = wrapper
         job = Job.of(self.deployment.compiled(self.deployment.program, checked), checked)
         for slot in job.compiled.results:
+            if checked.device and slot.name.endswith(PARTS):
+                raise BadValue(
+                    f"{self.name}: on a device, a complex result would be a new array after each "
+                    "launch; assign it to a Mutable[Complex]"
+                )
             # A limit may skip some.
             transfers.assign(job.arguments.arrays[slot.name], np.array(False))
         return job
@@ -189,8 +195,7 @@ class Binding:
         return wrapper.wrap(BoundCall(self.deployment, self.job, self.given, step, launch))
 
     def rebind(self, named: Mapping[str, object]) -> None:
-        matched, options = self.deployment.match((), named)
-        changed = {name: matched[name] for name in named if name not in options}
+        changed, options = self.deployment.passed((), named, Use.HOLD)
         with self.lock:
             if others := [*options, *(name for name in changed if name not in self.params)]:
                 if self.pins:

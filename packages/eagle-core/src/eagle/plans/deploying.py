@@ -12,7 +12,7 @@ from eagle.wrapping import Outcome
 from hawk import Kernel
 from hawk.errors import BadType, Uncallable, missing_attribute, out_of_memory
 from hawk.ir import Program, Role, Type
-from hawk.running import Deployment, Job, Settings, discovery, run_job
+from hawk.running import Deployment, Job, Settings, Use, discovery, run_job
 from hawk.system import untraced
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Plan(Uncallable):
             >>> deploy(hawk.kernel("def grow(x: Mutable[Scalar]): x *= 2")).bind(np.ones(3))
             <eagle.Bound grow on 3 samples>
         """
-        return Bound(Binding(self._deployment, *self._deployment.match(args, named)))
+        return Bound(Binding(self._deployment, *self._deployment.match(args, named, Use.HOLD)))
 
     if not TYPE_CHECKING:  # a checker would then take any name
 

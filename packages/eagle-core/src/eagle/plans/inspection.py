@@ -1,5 +1,6 @@
 """Looks into a result, whose arrays may be any library's, on a device, lazy or traced."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -53,11 +54,15 @@ def components(
 
     `chosen` has names of planes or labels, in the order wanted, or is empty for all.
     """
-    found = {
-        (name, f"{name}{[*index] if index else ''}"): plane[(slice(None),) * axis + index]
-        for name, plane in planes.items()
-        for index in np.ndindex(plane.shape[axis:-1])
-    }
+    found: dict[tuple[str, ...], Array] = {}
+    for name, plane in planes.items():
+        parts = (
+            {".real": plane.real, ".imag": plane.imag} if np.iscomplexobj(plane) else {"": plane}
+        )
+        for index, ending in itertools.product(np.ndindex(plane.shape[axis:-1]), parts):
+            item = f"{name}{[*index] if index else ''}"
+            names = name.partition(".")[0], name, item, item + ending
+            found[names] = parts[ending][(slice(None),) * axis + index]
     known = dict.fromkeys(name for names in found for name in names)
     for name in chosen:
         if not isinstance(name, str) or name not in known:
@@ -66,8 +71,5 @@ def components(
             hint = "; give each name as an argument" if isinstance(name, list | tuple) else hint
             raise BadValue(f"{who}: there is no {name!r} to draw{hint}")
     return {
-        label: row
-        for name in chosen or planes
-        for (plane, label), row in found.items()
-        if name in (plane, label)
+        names[-1]: found[names] for name in chosen or planes for names in found if name in names
     }

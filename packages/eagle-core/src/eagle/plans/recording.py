@@ -4,6 +4,7 @@ Each derivative is one more job. A reverse recomputes each sample from checkpoin
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ from eagle.records.gradients import exported, pairwise_sum, unbroadcast
 from eagle.wrapping import Call
 from hawk.arrays import device_of, on_host, transfers
 from hawk.errors import NotDifferentiable, out_of_memory
+from hawk.groups import NO_GROUPS, Groups
 from hawk.ir import Array, Program, Role
 from hawk.running import Checked, Deployment, Like, schedule
 
@@ -34,6 +36,10 @@ class Rerun(NamedTuple):
     transposed: Collection[str] = ()
     #: What `step_index()` gives in a single launch.
     step: int = 0
+    #: The slots that hold two outputs, as the halves of their first axis, with the names of those.
+    halves: Mapping[str, Sequence[str]] = {}
+    #: The classes of the call's objects.
+    groups: Groups = NO_GROUPS
 
 
 class Reversing(Protocol):
@@ -75,14 +81,18 @@ class JobRecord(Record):
 
         #: The slot of each quantity.
         self._names: dict[Quantity, str] = {}
+        #: The rows of its slot, for an output that has only some.
+        self._rows: dict[Quantity, slice] = {}
         outputs = {slot: output for output, slot in rerun.outputs.items()}
         labels = []
         for name in dict.fromkeys([*call.slots, *outputs]):
             quantity = self._quantity(call, name, is_output=name in outputs)
-            self._names[quantity] = name
             owners = [k.name for k in rerun.kernels if any(own.name == name for own in k.slots)]
-            plane = outputs.get(name, name)
-            labels += [Label(owner, plane, quantity) for owner in owners or [call.name]]
+            for half, plane in enumerate(rerun.halves.get(name) or [outputs.get(name, name)]):
+                own = self._half(quantity, half) if name in rerun.halves else quantity
+                self._names[own] = name
+                labels += [Label(owner, plane, own) for owner in owners or [call.name]]
+        self._groups = rerun.groups
         super().__init__(f"{call.name}, {checked.samples:,} samples", labels)
 
     def note_steps(self, steps: Array, frames: Mapping[str, Array] = {}) -> None:
@@ -100,6 +110,18 @@ class JobRecord(Record):
             gradient_shape = shape if is_omitted else call.shape(name)
         is_optional = name in self._rerun.optional
         return Quantity(slot.type.is_float, seed_shape, gradient_shape, is_optional, slot)
+
+    def _half(self, whole: Quantity, number: int) -> Quantity:
+        assert whole.seed_shape is not None
+        rows, *rest = whole.seed_shape
+        half = replace(whole, seed_shape=(rows // 2, *rest), slot=None)
+        self._rows[half] = slice(number * rows // 2, (number + 1) * rows // 2)
+        return half
+
+    def _seen(self, output: Quantity, array: Array) -> Array:
+        """Gives the view of its slot's array that an output is."""
+        view = self._as_output(self._names[output], array)
+        return view[self._rows[output]] if output in self._rows else view
 
     def _bar_shape(self, name: str) -> Shape:
         """Gives the shape of a slot's cotangent, which even for a param has an axis of samples."""
@@ -135,7 +157,7 @@ class JobRecord(Record):
         for quantity, seed in seeds:
             if (name := self._names[quantity]) not in bars:
                 bars[name] = self._zeros(name)
-            transfers.assign(self._as_output(name, bars[name]), seed, adding=True)
+            transfers.assign(self._seen(quantity, bars[name]), seed, adding=True)
         bars, found = self._pulled_back(bars, wanted), {}
         for quantity in wanted:
             name, shape = self._names[quantity], quantity.gradient_shape or ()
@@ -192,14 +214,14 @@ class JobRecord(Record):
             totals[name] = np.broadcast_to(total, shape)
         totals |= self._beside_tangents(totals)
 
-        outputs = {self._names[quantity]: quantity for quantity in wanted}
+        outputs = dict.fromkeys(self._names[quantity] for quantity in wanted)
         dots = {name: self._zeros(name) for name in outputs}
         for name in dots.keys() & totals.keys():
             transfers.assign(dots[name], totals[name])
         self._forward().run(totals, outputs, totals | dots)
+        names = self._names
         return {
-            quantity: self._exported(name, self._as_output(name, dots[name]))
-            for name, quantity in outputs.items()
+            one: self._exported(names[one], self._seen(one, dots[names[one]])) for one in wanted
         }
 
     def _jacobians(
@@ -215,9 +237,7 @@ class JobRecord(Record):
         made, given = ({names[q]: self._own_shape(names[q]) for q in s} for s in (outputs, inputs))
         blocks = self._forward().jacobians(made, given, self._beside_directions(given))
         return {
-            (of, by): self._exported(
-                names[of], self._as_output(names[of], blocks[names[of], names[by]])
-            )
+            (of, by): self._exported(names[of], self._seen(of, blocks[names[of], names[by]]))
             for of in outputs
             for by in inputs
         }

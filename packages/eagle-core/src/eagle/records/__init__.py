@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from hawk.arrays import Labelled, as_array
 from hawk.errors import BadType, BadValue, NotDifferentiable
+from hawk.groups import NO_GROUPS, Groups
 from hawk.ir import Array, Role, Slot, Type
 
 REVERSE, FORWARD, JACOBIAN = (f"eagle.diff.{name}" for name in ("reverse", "forward", "jacobian"))
@@ -54,6 +55,8 @@ class Record(ABC):
     _opaque: Collection[str] = ()
     #: The labels of the arguments, with which those of the seeds must agree.
     _labelled: Sequence[Labelled] = ()
+    #: The classes of the objects among them, where those are known.
+    _groups: Groups = NO_GROUPS
 
     def __init__(self, name: str, labels: Iterable[Label]) -> None:
         self._name, self._labels = name, list(labels)

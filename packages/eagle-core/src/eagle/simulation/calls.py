@@ -12,8 +12,9 @@ from eagle.simulation import resuming
 from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult, note_overwritten
 from eagle.wrapping import Outcome
-from hawk.arrays import on_host, transfers
+from hawk.arrays import on_host, structured, transfers
 from hawk.errors import BadType, BadValue, out_of_memory, suggestion
+from hawk.groups import is_within, whole_of
 from hawk.ir import Program, Role, Slot, Type, ops_named
 from hawk.running import (
     OPTIONS,
@@ -154,6 +155,7 @@ class Simulation(KernelCall):
 
         program, outputs = self._program(again=True), self._outputs(inplace=True)
         rerun = Rerun(self.deployment, program, self.model.programs, outputs)
+        rerun = rerun._replace(groups=self.model.signature.groups)
         return JobRecord(self, checked, rerun)
 
     def _add_arrays(self, checked: Checked) -> None:
@@ -185,16 +187,18 @@ class Simulation(KernelCall):
         outputs = outcome.outputs
         if self.inplace:  # a wrapper may have run on copies, and written back
             note_overwritten(outputs[name] for name in self.written)
+        groups = self.model.signature.groups.items()
         return SimResult(
-            {slot.name: outputs[slot.name] for slot in self.model.state},
+            structured.with_complex({slot.name: outputs[slot.name] for slot in self.model.state}),
             outputs[schedule.FINISHED.name],
             outputs[schedule.STEPS.name],
             outcome.record,
-            {slot.name: outputs[schedule.frames(slot).name] for slot in self.saved},
+            structured.with_complex({s.name: outputs[schedule.frames(s).name] for s in self.saved}),
             self.every,
             int(self.options.get("first_sample", 0)),
-            frozenset(slot.name for slot in self.model.state if slot.axes),
+            frozenset(whole_of(slot.name) for slot in self.model.state if slot.axes),
             self.arguments.get(schedule.RESUMED[0].name),
+            _classes=tuple((path, group) for path, group in groups if not group.is_complex),
         )
 
 
@@ -213,13 +217,16 @@ def _saving(model: Model, every: object, names: object) -> tuple[int | None, tup
         raise BadValue(f"{who}: save_every is {every}; give 1 or more, or None for no frames")
     planes = {slot.name: slot for slot in model.state if slot.role is Role.MUTABLE}
     if names is None:
-        names = [name for name in planes if name not in model.counts]
+        names = [whole_of(name) for name in planes if name not in model.counts]
     listed = [*names] if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    wholes = dict.fromkeys(map(whole_of, planes))
     for name in listed:
-        if not isinstance(name, str) or name not in planes:
-            hint = suggestion(str(name), planes) or f"; choose from {', '.join(planes) or 'none'}"
+        if not isinstance(name, str) or not any(is_within(own, name) for own in wholes):
+            hint = suggestion(str(name), wholes) or f"; choose from {', '.join(wholes) or 'none'}"
             raise BadValue(f"{who}: save has {name!r}, which is no Mutable plane{hint}")
     if not listed:
         raise BadValue(f"{who}: there is no Mutable plane to save; name one, or drop save_every")
-    saved = tuple(slot for name, slot in planes.items() if name in listed)
+    saved = tuple(
+        slot for name, slot in planes.items() if any(is_within(name, str(x)) for x in listed)
+    )
     return whole_number(who, "save_every", every), saved

@@ -10,7 +10,9 @@ import numpy as np
 from eagle import plugins
 from eagle.plans.inspection import ResultArray, components, counted, is_lazy, is_traced, to_numpy
 from eagle.simulation import overwrites
+from hawk.arrays import structured
 from hawk.errors import BadType, BadValue, MissingAttribute, suggestion
+from hawk.groups import Group, members
 from hawk.ir import Type
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ class SimResult:
     Attributes:
         state: The last value of each `Mutable`, by name. With `refine_stop=True` it also has
             `stop_steps`: `sample_steps`, less the share of the last step that was not made.
+            It lists an object by its fields, as "s.x", and gives the object itself for "s".
         finished: `(n,)`: whether each sample stopped by itself.
         sample_steps: `(n,)`: how many steps each sample has made, with those of resumed runs and
             the finishing step.
@@ -58,8 +61,13 @@ class SimResult:
     _earlier: Any = None
     #: Whether a later run has written in place to its state, which no longer fits the rest.
     _is_overwritten: bool = False
+    #: The path and the class of each object among the parameters.
+    _classes: tuple[tuple[str, Group], ...] = ()
 
     def __post_init__(self) -> None:
+        if self._classes and not is_lazy(self.finished):  # Dask looks only into a plain dict
+            for name in ("state", "saved"):
+                vars(self)[name] = structured.Fields(vars(self)[name], dict(self._classes))
         overwrites.track(self)
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
@@ -113,7 +121,7 @@ class SimResult:
         self._require_intact("SimResult.save")
         arrays = self.state, self.finished, self.sample_steps, self.saved
         facts = self.save_every, self.first_sample, self._indexed, self._first_step
-        save(Contents(*arrays, *facts), path)
+        save(Contents(*arrays, *facts, self._classes), path)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "SimResult":
@@ -136,8 +144,10 @@ class SimResult:
         from eagle.simulation.saving import load
 
         fields = load(path)._asdict()
-        indexed, first_step = fields.pop("indexed"), fields.pop("first_step")
-        return SimResult(**fields, _indexed=indexed, _earlier=np.array(first_step))
+        indexed, first_step, classes = map(fields.pop, ("indexed", "first_step", "classes"))
+        return SimResult(
+            **fields, _indexed=indexed, _earlier=np.array(first_step), _classes=classes
+        )
 
     def plot(self, *names: str) -> Any:
         """Draws the ensemble: when its samples stopped, their last values, and their frames.
@@ -187,7 +197,9 @@ class SimResult:
 
     def __getattr__(self, name: str) -> ResultArray:
         state: dict[str, ResultArray] = self.__dict__.get("state", {})
-        if name not in state:
+        if members(name, state):
+            state = structured.Fields(state, dict(self._classes))
+        elif name not in state:
             hint = suggestion(name, [*state, *dir(type(self)), *self.__dict__])
             hint = "; simulate with refine_stop=True" if name == "stop_steps" else hint
             hint = hint or "; it keeps each Mutable, and the mask as result.finished"
@@ -197,7 +209,7 @@ class SimResult:
         return state[name]
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *self.state})
+        return sorted({*super().__dir__(), *(name.partition(".")[0] for name in self.state)})
 
     def __repr__(self) -> str:
         held, samples = f"state {_listed(self.state)}", counted(self.n, "sample")

@@ -9,8 +9,19 @@ from eagle.plans.inspection import counted
 from eagle.simulation.models import Model
 from eagle.simulation.results import SimResult
 from eagle.wrapping import Call
-from hawk.arrays import as_array, device_of, is_literal, is_on_device, shape_of, transfers
+from hawk.arrays import (
+    as_array,
+    device_of,
+    in_place,
+    is_literal,
+    is_on_device,
+    same_view,
+    shape_of,
+    structured,
+    transfers,
+)
 from hawk.errors import BadData, BadType, BadValue
+from hawk.groups import IMAG, PARTS, REAL, whole_of
 from hawk.ir import Role
 from hawk.running import Checked, Declaration, Like, schedule, whole_number
 
@@ -29,40 +40,58 @@ def resumed(
             "pass what simulate or eagle.SimResult.load(path) gives"
         )
     earlier._require_intact(f"{who}: cannot resume")
-    _require_same_state(model, earlier)
+    state = _by_slots(earlier)
+    _require_same_state(model, earlier, state)
     first = whole_number(who, "first_sample", options.get("first_sample", earlier.first_sample))
     if first != earlier.first_sample:
         raise BadValue(
             f"{who}: first_sample is {first}, but was {earlier.first_sample} in the run to "
             "resume; leave it out"
         )
-    for name, array in earlier.state.items():
+    for name, array in state.items() if options.get("inplace") else ():
         passed = given.get(name, array)
         is_other = passed is not array and not (isinstance(passed, Like) or is_literal(passed))
-        if is_other and options.get("inplace"):
+        if is_other and not (name.endswith(PARTS) and _are_same(passed, array)):
             raise BadValue(
                 f"{who}: inplace=True writes to the arrays of the run to resume, so the {name!r} "
                 "that was passed would not change; leave it out"
             )
     steps, finished = (slot.name for slot in schedule.RESUMED)
-    taken = {**earlier.state, steps: earlier.sample_steps, finished: earlier.finished}
+    taken = {**state, steps: earlier.sample_steps, finished: earlier.finished}
     return {**given, **taken}, {**options, "first_sample": first}
 
 
-def _require_same_state(model: Model, earlier: SimResult) -> None:
+def _by_slots(earlier: SimResult) -> dict[str, Any]:
+    """Gives a result's state, with the two parts of what is complex."""
+    state: dict[str, Any] = {}
+    for name, array in earlier.state.items():
+        if structured.is_complex(array):
+            state[name + REAL], state[name + IMAG] = structured.complex_parts(repr(name), array)
+        else:
+            state[name] = array
+    return state
+
+
+def _are_same(a: object, b: object) -> bool:
+    return same_view(in_place("the state", a), in_place("the state", b))
+
+
+def _require_same_state(model: Model, earlier: SimResult, state: Mapping[str, Any]) -> None:
     who, names = model.signature.name, [slot.name for slot in model.state]
-    if set(names) != set(earlier.state):
-        is_refinement = schedule.STOP_STEPS.name in set(names) ^ set(earlier.state)
+    if set(names) != set(state):
+        is_refinement = schedule.STOP_STEPS.name in set(names) ^ set(state)
         raise BadValue(
             f"{who}: its state is {', '.join(names) or 'nothing'}, but that of the run to resume "
-            f"is {', '.join(earlier.state) or 'nothing'}; {_SAME_MODEL}"
+            f"is {', '.join(state) or 'nothing'}; {_SAME_MODEL}"
             + (", and with the same refine_stop" if is_refinement else "")
         )
     # The checker would take a plane of three samples for one vector that they all share.
     for slot in model.state:
-        shape = shape_of(who, slot, earlier.state[slot.name])
+        shape = shape_of(who, slot, state[slot.name])
         each = slot.shape if slot.role.is_shared else (*slot.shape, earlier.n)
-        if shape[slot.axes :] != each or bool(slot.axes) != (slot.name in earlier._indexed):
+        if shape[slot.axes :] != each or bool(slot.axes) != (
+            whole_of(slot.name) in earlier._indexed
+        ):
             raise BadValue(
                 f"{who}: {slot.name!r} is declared {Declaration.of(slot)}, and was declared "
                 f"otherwise in the run to resume, where it has the shape {shape}; {_SAME_MODEL}"

@@ -9,10 +9,12 @@ import numpy as np
 from eagle.plans.inspection import to_numpy
 from eagle.simulation import archives
 from eagle.simulation.archives import Archive, Refusal
-from hawk.arrays import TYPES
+from hawk.arrays import TYPES, structured
+from hawk.groups import Group, members
 from hawk.ir import Array, Type
 
-FORMAT, VERSION = "eagle.SimResult", 1
+FORMAT, VERSION = "eagle.SimResult", 2
+_COMPLEX = np.dtype(np.complex64), np.dtype(np.complex128)
 # In bytes. The header holds little but names.
 _LARGEST_HEADER = 1 << 24
 
@@ -28,18 +30,23 @@ class Contents(NamedTuple):
     first_sample: int
     indexed: frozenset[str]
     first_step: int
+    classes: tuple[tuple[str, Group], ...]
 
 
 def save(result: Contents, path: str | os.PathLike[str]) -> None:
+    classes = {path: group.name for path, group in result.classes if members(path, result.state)}
+    # What the first version can hold is written in that, which every release opens.
+    is_plain = not classes and not any(map(structured.is_complex, result.state.values()))
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 1 if is_plain else VERSION,
         "state": [*result.state],
         "indexed": sorted(result.indexed),
         "saved": [*result.saved],
         "save_every": result.save_every,
         "first_sample": result.first_sample,
         "first_step": result.first_step,
+        **({} if is_plain else {"classes": classes}),
     }
     arrays = {
         "header": np.array(json.dumps(header)),
@@ -56,8 +63,9 @@ def load(path: str | os.PathLike[str]) -> Contents:
         header = _header(archive)
         finished = _array(archive, "finished", np.bool_)
         steps = _array(archive, "sample_steps", np.int64)
-        state = {name: _array(archive, f"state.{name}") for name in header["state"]}
-        saved = {name: _array(archive, f"saved.{name}") for name in header["saved"]}
+        types = (*TYPES, *_COMPLEX) if header["version"] > 1 else TYPES
+        state = {name: _array(archive, f"state.{name}", *types) for name in header["state"]}
+        saved = {name: _array(archive, f"saved.{name}", *types) for name in header["saved"]}
         indexed = frozenset(header["indexed"])
 
         planes = [array for name, array in state.items() if name not in indexed]
@@ -74,8 +82,9 @@ def load(path: str | os.PathLike[str]) -> Contents:
         )
         _require(steps.min(initial=0) == 0, "a sample has a negative number of steps")
     every, first_sample = header["save_every"], header["first_sample"]
+    classes = tuple((path, Group(name)) for path, name in header["classes"].items())
     return Contents(
-        state, finished, steps, saved, every, first_sample, indexed, header["first_step"]
+        state, finished, steps, saved, every, first_sample, indexed, header["first_step"], classes
     )
 
 
@@ -113,14 +122,18 @@ def _header(archive: Archive) -> dict[str, Any]:
     every = header.get("save_every")
     is_count = type(every) is int and every >= 1
     require_field("save_every", is_count if header["saved"] else every is None)
+    if header["version"] == 1:
+        header["classes"] = {}
+    classes = header.get("classes")
+    require_field("classes", type(classes) is dict and {*map(type, classes.values())} <= {str})
     return header
 
 
-def _array(archive: Archive, name: str, *types: type) -> Array:
+def _array(archive: Archive, name: str, *types: object) -> Array:
     _require(name in archive, f"it lacks {name!r}")
     array = archive.read(name)
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
-    _require(array.dtype in (types or TYPES), f"{name!r} holds {array.dtype}")
+    _require(array.dtype in types, f"{name!r} holds {array.dtype}")
     return array
 
 

@@ -1,6 +1,7 @@
 """`simulate`: steps every sample until it finishes."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, SupportsIndex
 
 from eagle.plans.deploying import Plan
@@ -9,6 +10,7 @@ from eagle.simulation.calls import Simulation
 from eagle.simulation.models import model_of
 from eagle.simulation.results import SimResult
 from hawk import Kernel
+from hawk.arrays import structured
 from hawk.errors import BadType
 from hawk.running import split_options, switch
 from hawk.system import untraced
@@ -105,7 +107,9 @@ def simulate(
     }
     named |= {name: value for name, value in every.items() if not isinstance(value, _Default)}
     named, options = split_options(signature, named, every)
-    given = signature.match(args, named, every)
+    held = [slot.name for slot in step.state] if options.get("inplace") is True else ()
+    parts = partial(structured.parts, who, signature.groups, held)
+    given = {**signature.defaults, **signature.match(args, named, parts, every)}
     if "max_steps" not in given and "max_steps" in signature.names:
         raise BadType(
             f"{who}: simulate takes max_steps= for itself; pass the kernel's 'max_steps' by "

@@ -1,6 +1,6 @@
 """Reads the arrays of any library, and makes, copies and compares arrays on any device."""
 
-from hawk.arrays import transfers
+from hawk.arrays import structured, transfers
 from hawk.arrays.elements import as_array, shape_of
 from hawk.arrays.labels import Argument, Labelled, labels_of, require_aligned, require_same_labels
 from hawk.arrays.loans import Loans
@@ -30,5 +30,6 @@ __all__ = [
     "require_same_labels",
     "same_view",
     "shape_of",
+    "structured",
     "transfers",
 ]

@@ -10,6 +10,7 @@ from hawk.arrays.transfers import copied
 from hawk.backend.device import on_host
 from hawk.declarations import Declaration
 from hawk.errors import BadData, BadValue
+from hawk.groups import whole_of
 from hawk.ir import Array, Slot, Type
 
 _KINDS = {
@@ -26,7 +27,7 @@ def as_array(who: str, slot: Slot, value: Any) -> Array:
     """Reads `value` as an array of real numbers. An array is viewed if it allows that."""
     if type(value) is np.ndarray and value.dtype.kind in "biuf":
         return value
-    name = f"{who}: {slot.name!r}"
+    name = f"{who}: {whole_of(slot.name)!r}"
     array = read(name, value)
     if inner := inner_axes(value):
         _require_elements(name, slot, array.shape[-inner:])
@@ -43,7 +44,10 @@ def as_array(who: str, slot: Slot, value: Any) -> Array:
     if array.dtype.kind not in "biuf":
         held = _KINDS.get(array.dtype.kind, f"{array.dtype} data")
         found = f"holds {held}" if array.ndim else f"is {value!r:.40}"
-        raise BadData(f"{name} {found}, but is declared {Declaration.of(slot)}; pass real numbers")
+        remedy = "pass real numbers" + (
+            ", or declare it Complex" if array.dtype.kind == "c" else ""
+        )
+        raise BadData(f"{name} {found}, but is declared {Declaration.of(slot)}; {remedy}")
     return array
 
 

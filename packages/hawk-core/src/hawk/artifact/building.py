@@ -99,7 +99,8 @@ def _record(
         files.update(compiled)
     doc = None if kernel.__doc__ is None else str(kernel.__doc__)
     positional, lineage = [*signature.positional], lineages.encoded(Lineage.of(kernel), store)
-    record = Record(__version__, doc, positional, values, ir, checksum, binaries, lineage)
+    groups = {path: group.name for path, group in signature.groups.items()}
+    record = Record(__version__, doc, positional, values, ir, checksum, binaries, lineage, groups)
     signature_of(folder, name, record, program)  # what no load would take is refused now
     return record.sealed(name)
 

@@ -14,6 +14,7 @@ from hawk.artifact.folder import IR_FILE, MANIFEST, Folder
 from hawk.artifact.manifest import Record
 from hawk.definition import Lineage, Signature
 from hawk.errors import ArtifactError, BadType, IRError, MissingFile, MissingKernel, suggestion
+from hawk.groups import Group
 from hawk.ir import Program, Role
 from hawk.kernels import Kernel
 from hawk.system.cache import Binaries, unsealed
@@ -129,7 +130,8 @@ def signature_of(folder: Folder, name: str, record: Record, program: Program) ->
         with contextlib.suppress(ValueError):
             values = {key: defaults.decoded(value) for key, value in record.defaults.items()}
             if defaults.likes_fit(values, slots):
-                return Signature(name, slots, tuple(record.positional), values)
+                groups = {path: Group(own) for path, own in record.groups.items()}
+                return Signature(name, slots, tuple(record.positional), values, groups)
     problem = f"the parameters of {name!r} in {MANIFEST} do not fit {record.ir}"
     raise _unreadable(folder, record, problem)
 

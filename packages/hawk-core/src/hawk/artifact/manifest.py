@@ -25,10 +25,12 @@ class Record(NamedTuple):
     binaries: dict[str, list[str]]
     #: What `hawk.artifact.lineages` writes. The first release wrote none.
     lineage: object = None
+    #: The name of the class of each group, by its path. The first release had none.
+    groups: dict[str, str] = {}  # noqa: RUF012
 
     def sealed(self, name: str) -> dict[str, object]:
         """Gives the record as the manifest holds it: with a checksum of its name and fields."""
-        fields = self._asdict()
+        fields = {key: x for key, x in self._asdict().items() if x or key != "groups"}
         return {**fields, "sha256": _checksum(name, fields)}
 
 
@@ -67,7 +69,8 @@ def opened(folder: Folder, name: str, sealed: object) -> Record:
         raise folder.damaged(f"{what} is not a table")
     fields = {key: value for key, value in sealed.items() if key != "sha256"}
     for field in Record._fields:
-        if field != "lineage" and not (field in fields and _is_sound(field, fields[field])):
+        is_optional = field == "lineage" or (field == "groups" and field not in fields)
+        if not is_optional and not (field in fields and _is_sound(field, fields[field])):
             raise folder.damaged(f'{what} has no valid "{field}"')
     if sealed.get("sha256") != _checksum(name, fields):
         raise folder.damaged(f"{what} does not match its checksum")
@@ -81,6 +84,8 @@ def _is_sound(field: str, value: object) -> bool:
             return True
         case "positional", list(names):
             return all(isinstance(name, str) for name in names)
+        case "groups", dict(classes):
+            return all(isinstance(name, str) for name in classes.values())
         case "ir", str(file):
             return bool(IR_FILE.fullmatch(file))
         case "binaries", dict(targets) if all(isinstance(v, list) for v in targets.values()):

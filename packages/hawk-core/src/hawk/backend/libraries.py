@@ -13,7 +13,7 @@ class ArrayLibrary(NamedTuple):
 
     None of the functions is called unless the user has imported `module`, and none may start a
     device that the library has not started. Streams and graphs are the driver's handles, as
-    integers, and a device is its number. The last five fields hold on any device.
+    integers, and a device is its number. The last six fields hold on any device.
 
     Attributes:
         module: The module that defines its arrays, or a package around that.
@@ -40,6 +40,7 @@ class ArrayLibrary(NamedTuple):
         place: Gives something quick to get that changes when an array comes to lie in other
             memory, or None if that one cannot. Without this, each launch of a bound kernel reads
             the array again.
+        complex: `complex(real, imag)` gives the complex array of two of its own, for a result.
 
     Examples:
         >>> library = ArrayLibrary("flame", "cuda", stream=lambda device: 0)
@@ -59,6 +60,7 @@ class ArrayLibrary(NamedTuple):
     inner_axes: Callable[[Any], int] = lambda array: 0
     written: Callable[[Any], object] | None = None
     place: Callable[[Any], object] | None = None
+    complex: Callable[[Any, Any], object] | None = None
 
     @property
     def is_imported(self) -> bool:

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from hawk.arrays import elements
+from hawk.arrays import elements, structured
 from hawk.definition import Signature
 from hawk.frontend.derivatives.leaves import FLOAT, map_whole
 from hawk.frontend.evaluate.frame import Frame, Staged
 from hawk.frontend.values import sweeps, tensors
 from hawk.frontend.values.buffers import View, c_strides
+from hawk.frontend.values.cells import unboxed
 from hawk.frontend.values.identity import fresh, identified
-from hawk.frontend.values.model import LocalList
+from hawk.frontend.values.model import Instance, LocalList, Pair
 from hawk.frontend.values.objects import is_array
 from hawk.frontend.values.table_arrays import as_array
+from hawk.groups import field_names, of_fields
 from hawk.ir import Array, Role, Slot, Type
 from hawk.kernels import Kernel
 from hawk.library.translation import translate_variadic
@@ -74,6 +76,11 @@ def call_now(
 def _with_plain_lists(tree: Any) -> Any:
     if isinstance(tree, dict):
         return {key: _with_plain_lists(item) for key, item in tree.items()}
+    if isinstance(tree, Pair):
+        whole = structured.joined(*map(np.asarray, tree.parts))
+        return whole if whole.ndim else complex(whole)
+    if isinstance(tree, Instance):
+        return of_fields(tree.cls, _with_plain_lists(tree.fields))
     if not isinstance(tree, tuple | LocalList):
         return tree
     make = list if isinstance(tree, LocalList) else getattr(tree, "_make", tuple)
@@ -100,6 +107,11 @@ class _Call(Staged):
             self.args[place] = map_whole(partial(self._given, f"argument {place}"), args[place])
 
     def _given(self, what: str, value: object) -> object:
+        if structured.is_complex(value):
+            return Pair(*(self._given(what, x) for x in structured.complex_parts(what, value)))
+        if names := field_names(type(value)):
+            fields = (map_whole(partial(self._given, what), getattr(value, n)) for n in names)
+            return Instance(type(value), dict(zip(names, fields, strict=True)))
         if isinstance(value, bool | str) or callable(value):
             return value  # the function refuses it, as it does in a kernel
         array = elements.as_array(self.name, _GIVEN._replace(name=what), value)
@@ -128,7 +140,9 @@ class _Call(Staged):
             return place
 
         own = [map_whole(read, arg) if i in self.places else arg for i, arg in enumerate(self.args)]
-        self.result = map_whole(write, self.function.evaluate(frame, own, self.named))
+        self.result = map_whole(
+            write, unboxed(scalars, self.function.evaluate(frame, own, self.named))
+        )
 
 
 def _precision(array: Array) -> Type:

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from hawk.autodiff.effects import overwritten, passive_tables
@@ -13,6 +13,7 @@ from hawk.declarations import Declaration
 from hawk.definition import NEEDED, Differentiation, Like, Lineage, Signature
 from hawk.errors import BadType, BadValue, NotDifferentiable, UnknownName, can_call, suggestion
 from hawk.frontend.evaluate.frame import at_translation
+from hawk.groups import is_within, members, root_of, whole_of
 from hawk.ir import Program, Role, Slot, verify
 from hawk.ir.coverage import coverage
 from hawk.ir.nodes import slots_in
@@ -52,7 +53,7 @@ def vjp(kernel: Kernel, wrt: str | Collection[str] | None = None, prefix: str = 
         elif io.slots[name].axes:
             io.inputs.pop(name, None)
     # A sole seed has no default even if it changes in place: forgetting it would give all zeros.
-    optional = [name for name in io.inputs if [name] != [*io.outputs]]
+    optional = [name for name in io.inputs if {whole_of(name)} != {*map(whole_of, io.outputs)}]
     return io.kernel("vjp", pull_back, io.outputs, io.inputs, optional)
 
 
@@ -113,7 +114,7 @@ class _Interface:
             for slot in floats
             if self._is_input(slot) and not self._is_former_output(slot)
         )
-        self.asked = asked = [] if wrt is None else [*map(self._asked, wrt_names(who, wrt))]
+        self.asked = asked = [] if wrt is None else [*self._all_asked(wrt_names(who, wrt))]
         self.inputs = dict.fromkeys(asked or named)
         for name in passive_tables(program, self.inputs).difference(asked):
             self.inputs.pop(name, None)
@@ -135,6 +136,21 @@ class _Interface:
         default = self.signature.defaults.get(slot.name)
         is_idle = not slot.role.is_written and slot.name not in self.read
         return is_idle and (default is False or isinstance(default, Like))
+
+    def _all_asked(self, names: Iterable[str]) -> Iterator[str]:
+        """Checks the names in `wrt`. That of a group stands for its float inputs."""
+        for name in names:
+            inner = [s for s in self.slots.values() if is_within(s.name, name) and s.name != name]
+            if name not in self.signature.groups or not inner:
+                yield self._asked(name)
+                continue
+            inputs = [slot for slot in inner if slot.type.is_float and self._is_input(slot)]
+            yield from (self._asked(slot.name) for slot in inputs or inner)
+
+    def _prefixed(self, name: str) -> str:
+        """Names the derivative of a slot or of a group. Only a group's own dots stay."""
+        root = root_of(name, self.signature.groups)
+        return self.prefix + root.replace(".", "_") + name.removeprefix(root)
 
     def _asked(self, name: str) -> str:
         """Checks a name in `wrt`, and gives it back."""
@@ -163,7 +179,7 @@ class _Interface:
         optional: Collection[str],
     ) -> Kernel:
         """Makes the derivative. Its arguments are the inputs, then `taken`, and then `made`."""
-        new = {name: self.prefix + name.replace(".", "_") for name in [*taken, *made]}
+        new = {name: self._prefixed(name) for name in [*taken, *made]}
         for name in new.values():
             if name in self.slots or [*new.values()].count(name) > 1:
                 raise BadValue(f"{self.who} would have {name!r} twice; choose another prefix=")
@@ -182,9 +198,18 @@ class _Interface:
         defaults = self._defaults(new, [name for name in made if name in optional])
         # A Mutable starts at zero if it is left out, which the only seed must not.
         seeds = [new[name] for name in taken]
-        if len(seeds) == 1 and first[positional.index(seeds[0])].role is Role.MUTABLE:
-            defaults[seeds[0]] = NEEDED
-        signature = Signature(program.name, program.slots, (*positional,), defaults)
+        if (
+            len({*map(whole_of, seeds)}) == 1
+            and first[positional.index(seeds[0])].role is Role.MUTABLE
+        ):
+            defaults |= dict.fromkeys(seeds, NEEDED)
+        groups = {
+            own: group
+            for path, group in self.signature.groups.items()
+            for own in (path, self._prefixed(path))
+            if members(own, (slot.name for slot in program.slots))
+        }
+        signature = Signature(program.name, program.slots, (*positional,), defaults, groups)
         original, steps = Lineage.of(self.original)
         steps += (Differentiation(mode, self.prefix, (*self.inputs,)),)
         return Kernel(program, signature, lineage=Lineage(original, steps))

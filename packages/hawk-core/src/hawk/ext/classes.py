@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any, ClassVar, get_origin, overload
 
-from hawk.declarations import Declaration, Generic
+from hawk.declarations import Declaration, Generic, Structure
 from hawk.errors import KindError
 from hawk.ext import kinds
 from hawk.ext.kinds import DEFAULT_GUARD, Decorator, Entry, Guard, Kind
@@ -139,7 +139,7 @@ def _inherited(who: str, cls: type) -> Iterator[tuple[str, Entry]]:
                 yield f"{base.__name__!r}{origin}", entry
 
 
-def _check_values(who: str, cls: type, vocabulary: dict[str, Declaration]) -> None:
+def _check_values(who: str, cls: type, vocabulary: dict[str, Declaration | Structure]) -> None:
     """Refuses an assignment that looks as if it did something, and would do nothing."""
     for name, value in vars(cls).items():
         if name == "kind":

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, overload
 
-from hawk.declarations import Declaration
+from hawk.declarations import Declaration, Structure
 from hawk.errors import BadType, KindError
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.source.annotations import declaration_in
 from hawk.kernels import Kernel, check_options, function_of, translated
 
-Entry = tuple[str, Declaration]
+Entry = tuple[str, Declaration | Structure]
 Decorator = Callable[[Callable[..., object]], Kernel]
 _Entries = Mapping[str, object] | Iterable[tuple[str, object]]
 
@@ -130,7 +130,7 @@ def decorate(
 
 def merged(who: str, parts: Iterable[tuple[str, Entry]]) -> tuple[Entry, ...]:
     """Joins entries, each name once. `parts` pairs an entry with words for its owner."""
-    found: dict[str, tuple[Declaration, str]] = {}
+    found: dict[str, tuple[Declaration | Structure, str]] = {}
     for owner, (name, declaration) in parts:
         first, first_owner = found.setdefault(name, (declaration, owner))
         if first != declaration:

@@ -3,42 +3,54 @@
 import ast
 import contextlib
 from collections.abc import Mapping
+from functools import partial
 from types import FunctionType
 
-from hawk.declarations import Declaration, Mutable
+from hawk.arrays import structured
+from hawk.declarations import Declaration, Mutable, Structure
 from hawk.definition import Signature
 from hawk.errors import BadType, suggestion
 from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.source.annotations import DECLARATIONS, declaration_in, evaluated
 from hawk.frontend.source.definitions import Source
-from hawk.ir import Role
+from hawk.groups import Group, split
+from hawk.ir import Role, Slot
 
 
 def signature_of(
-    function: FunctionType, frame: Frame, vocabulary: Mapping[str, Declaration]
+    function: FunctionType, frame: Frame, vocabulary: Mapping[str, Declaration | Structure]
 ) -> Signature:
     """The kernel's signature. `frame` is moved to each parameter, for a refusal to point at."""
     closure = frame.closure
     lines = {arg.arg: arg.lineno for arg in ast.walk(closure.node.args) if isinstance(arg, ast.arg)}
-    slots, positional, defaults = [], [], {}
+    slots: list[Slot] = []
+    positional: list[str] = []
+    defaults: dict[str, object] = {}
+    groups: dict[str, Group] = {}
     for name, parameter in closure.signature.parameters.items():
         frame.move(lines[name])
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise Refusal(f"a kernel cannot take {parameter}; declare each parameter by name")
-        slots.append(_declaration(function, closure.source, vocabulary, name).slot(name))
+        declaration = _declaration(function, closure.source, vocabulary, name)
+        slots += (own := declaration.slots(name))
+        groups |= declaration.groups(name)
         if sum(slot.role is Role.MASK for slot in slots) > 1:
             raise Refusal(f"{name!r} is a second Terminated; declare it Mutable[Bool]")
         if parameter.kind is not parameter.KEYWORD_ONLY:
-            positional.append(name)
+            positional += (slot.name for slot in own)
         if parameter.default is not parameter.empty:
-            defaults[name] = parameter.default
-    return Signature(function.__name__, tuple(slots), tuple(positional), defaults)
+            parts = partial(structured.parts, function.__name__, groups, ())
+            defaults |= in_python(split, {name: parameter.default}, [s.name for s in own], parts)
+    return Signature(function.__name__, tuple(slots), tuple(positional), defaults, groups)
 
 
 def _declaration(
-    function: FunctionType, source: Source, vocabulary: Mapping[str, Declaration], name: str
-) -> Declaration:
+    function: FunctionType,
+    source: Source,
+    vocabulary: Mapping[str, Declaration | Structure],
+    name: str,
+) -> Declaration | Structure:
     """The declaration of one parameter. Its annotation and the vocabulary must agree."""
     annotations = in_python(getattr, function, "__annotations__")  # evaluated only now, from 3.14
     entry = vocabulary.get(name)
@@ -66,7 +78,7 @@ def _declaration(
     return own
 
 
-def _as_mutable(declaration: Declaration) -> Declaration:
+def _as_mutable(declaration: Declaration | Structure) -> Declaration | Structure:
     """Its `Mutable` form, if it has one. Each kernel of a family chooses what it writes."""
     with contextlib.suppress(BadType):
         return Mutable[declaration]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from types import FunctionType
 
-from hawk.declarations import Declaration
+from hawk.declarations import Declaration, Structure
 from hawk.definition import RETURN, Definition, Signature
 from hawk.errors import CompileError
 from hawk.frontend.evaluate import statements
@@ -14,11 +14,14 @@ from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, Library, Translation
 from hawk.frontend.parameters import signature_of
 from hawk.frontend.refusal import Refusal, refusal_for
-from hawk.frontend.values import sweeps, tensors
+from hawk.frontend.values import grouping, sweeps, tensors
 from hawk.frontend.values.buffers import View
+from hawk.frontend.values.instances import class_of, fields_of, is_record
+from hawk.frontend.values.model import Pair
 from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.slots import is_large, local_of, require_returnable, rows_of
+from hawk.groups import COMPLEX, PARTS, Group, field_names
 from hawk.ir import Program, Role, Row, Slot, Type, Value, verify
 from hawk.ir.nodes import slots_in
 from hawk.passes.expand import expand, uses_routines
@@ -40,7 +43,7 @@ class Translator:
         function: FunctionType,
         *,
         contract: bool,
-        vocabulary: Mapping[str, Declaration] = {},
+        vocabulary: Mapping[str, Declaration | Structure] = {},
         skips_finished: bool = True,
     ) -> Definition:
         """A user's kernel. `vocabulary` declares the parameters that have no annotation."""
@@ -57,12 +60,13 @@ class Translator:
             if not skips_finished:
                 signature = signature._replace(slots=tuple(map(_unmasked, signature.slots)))
             header.move(closure.node.lineno)
-            program = _settled(start, closure, signature.slots, declared=True)
+            groups = {**signature.groups}
+            program = _settled(start, closure, signature.slots, groups=groups, declared=True)
         except Exception as error:
             refusal = refusal_for(error)
             refusal.trace = refusal.trace or [header.place()]
             raise refusal.located() from refusal.__cause__
-        return Definition(program, signature)
+        return Definition(program, signature._replace(groups=groups))
 
     def variadic(
         self,
@@ -85,7 +89,7 @@ class Translator:
             return translation
 
         try:
-            program = _settled(start, _closure(function), slots, rest, declared=True)
+            program = _settled(start, _closure(function), slots, rest, groups={}, declared=True)
         except Refusal as refusal:
             raise refusal.of_generated().located() from refusal.__cause__
         every = (*slots, *rest)
@@ -103,7 +107,7 @@ class Translator:
             closure = _closure(self._library.routine(name))
             slots = [Slot(operand, Role.INPUT, type) for operand in closure.signature.parameters]
             try:
-                program = _program(translation, closure, slots, declared=False)
+                program = _program(translation, closure, slots, groups={}, declared=False)
             except Refusal as refusal:
                 raise refusal.located() from None
             if uses_routines(program):
@@ -132,6 +136,7 @@ def _settled(
     slots: Sequence[Slot],
     rest: Sequence[Slot] = (),
     *,
+    groups: dict[str, Group],
     declared: bool,
 ) -> Program:
     """Translates a function again and again, until no further array turns out to need memory.
@@ -142,7 +147,7 @@ def _settled(
     first: Refusal | None = None
     while True:
         try:
-            return _program(translation, closure, slots, rest, declared=declared)
+            return _program(translation, closure, slots, rest, groups=groups, declared=declared)
         except Refusal as refusal:
             scalars = translation.scalars
             scalars.heap.require_memory(refusal.origins)
@@ -162,11 +167,13 @@ def _program(
     slots: Sequence[Slot],
     rest: Sequence[Slot] = (),
     *,
+    groups: dict[str, Group],
     declared: bool,
 ) -> Program:
     """Evaluates a function between the loads of its slots and the stores of what it changed.
 
-    `declared` holds the parameters to their slots; otherwise they are ordinary locals.
+    `declared` holds the parameters to their slots; otherwise they are ordinary locals. The `groups`
+    among them are given, and those among the results are added.
     """
     scalars = translation.scalars
     heap = scalars.heap
@@ -183,19 +190,21 @@ def _program(
         name: others if parameter.kind is parameter.VAR_POSITIONAL else None
         for name, parameter in closure.signature.parameters.items()
     }
-    arguments |= {s.name: homes[s.name] if s in large else local_of(s, loads) for s in slots}
-    frame = Frame(translation, closure, arguments, slots if declared else ())
+    flat = {s.name: homes[s.name] if s in large else local_of(s, loads) for s in slots}
+    arguments |= grouping.parameters(scalars, slots, groups, flat) if groups else flat
+    frame = Frame(translation, closure, arguments, slots if declared else (), {**groups})
     for slot in large:
-        if slot.role.is_written:
+        if slot.role.is_written and slot.name in arguments:
             homes[slot.name].buffers[0].owner = frame, slot.name
     returned = statements.run_function(frame)
     if scalars.heap.is_provisional:
         raise Refusal("some arrays are not yet in memory")
 
-    results = [] if returned is None else list(_results(scalars, RETURN, returned))
+    results = [] if returned is None else list(_results(scalars, RETURN, returned, groups))
     if not declared:
         results = [(slot._replace(type=slots[0].type), value) for slot, value in results]
-    written = [(s, frame.flow.get(s.name)) for s in slots if s.role.is_written and not s.axes]
+    outputs = [slot for slot in slots if slot.role.is_written and not slot.axes]
+    written = grouping.last_values(scalars, outputs, frame.groups, frame.flow.get)
     stores: dict[Row, Value] = {}
     for slot, value in results + written:
         is_in_memory = slot in large or (is_large(slot) and isinstance(value, View))
@@ -225,9 +234,19 @@ def _program(
     return program
 
 
-def _results(scalars: Scalars, name: str, value: object) -> Iterator[tuple[Slot, object]]:
+def _results(
+    scalars: Scalars, name: str, value: object, groups: dict[str, Group]
+) -> Iterator[tuple[Slot, object]]:
     """A slot for each number and vector in what a body returns."""
     scalars.builder.step()
+    if isinstance(value, Pair):
+        groups[name] = COMPLEX
+        for suffix, part in zip(PARTS, value.parts, strict=True):
+            yield from _results(scalars, name + suffix, part, groups)
+        return
+    if is_record(value) and field_names(cls := class_of(value)):
+        groups[name] = Group.of(cls)
+        value = {key: x for key, x in fields_of(scalars, value).items() if x is not None}
     if scalars.has_arrays and sweeps.is_large(value):
         require_returnable(value)
         view = sweeps.in_memory(scalars, value)
@@ -246,8 +265,8 @@ def _results(scalars: Scalars, name: str, value: object) -> Iterator[tuple[Slot,
         parts = value
     if not parts:
         raise Refusal(
-            f"a kernel cannot return {describe(value)}; return numbers, vectors, or tuples or "
-            "dicts of them"
+            f"a kernel cannot return {describe(value)}; return numbers, vectors, or tuples, dicts "
+            "or dataclasses of them"
         )
     for key, part in parts.items():
-        yield from _results(scalars, f"{name}.{key}", from_python(part))
+        yield from _results(scalars, f"{name}.{key}", from_python(part), groups)

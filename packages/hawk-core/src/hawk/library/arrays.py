@@ -296,15 +296,14 @@ def _as_value(function: Any, scalars: Scalars, /, *args: object, **named: object
     return sweeps.copied(scalars, array) if is_large else tensors.array(scalars, array)
 
 
-_MOVING_METHODS = "diagonal", "flatten", "ravel", "reshape", "squeeze", "swapaxes", "transpose"
+MOVING_METHODS = "diagonal", "flatten", "ravel", "reshape", "squeeze", "swapaxes", "transpose"
 
 METHODS: dict[str, Handler] = {
-    "astype": _astype,
     "clip": elementary.clip,
     "copy": _copy,
     "item": _item,
     "tolist": _tolist,
-    **{name: partial(_rearrange, getattr(np.ndarray, name)) for name in _MOVING_METHODS},
+    **{name: partial(_rearrange, getattr(np.ndarray, name)) for name in MOVING_METHODS},
 }
 
 _MOVING = (
@@ -313,8 +312,10 @@ _MOVING = (
     *(np.tril, np.triu, np.delete, np.expand_dims, np.moveaxis),
 )
 _JOINING = np.column_stack, np.concatenate, np.hstack, np.stack, np.vstack
+REARRANGING = *_MOVING, *_JOINING
 HANDLERS: dict[object, Handler] = {
-    **{function: partial(_rearrange, function) for function in (*_MOVING, *_JOINING)},
+    **{function: partial(_rearrange, function) for function in REARRANGING},
+    np.astype: _astype,
     np.append: _append,
     np.array: _array,
     np.asarray: _asarray,
@@ -342,4 +343,4 @@ CREATING = {
 #: What these give is a value, even if they are given arrays.
 OF_VALUES = {hawk.math.vec, hawk.math.mat, hawk.math.eye, hawk.math.zeros}
 #: These may give a view, and so say themselves what their result is.
-CHOOSING = {*_MOVING, *_JOINING, np.asarray, hawk.math.stop_gradient}
+CHOOSING = {*REARRANGING, np.asarray, hawk.math.stop_gradient}

@@ -199,8 +199,6 @@ def float_(scalars: Scalars, x: object = 0.0) -> Scalar:
 
 
 def _isinstance(scalars: Scalars, value: object, kinds: object) -> object:
-    if isinstance(value, View):
-        value = np.zeros(0)
     if isinstance(value, Symbolic):
         raise Refusal("isinstance cannot test a run-time value; its declaration fixes its type")
     return in_python(isinstance, value, kinds)

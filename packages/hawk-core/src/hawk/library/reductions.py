@@ -236,11 +236,12 @@ def _reduce(
     return itemwise("divide", scalars, result, length) if name == "mean" else result
 
 
-METHODS: dict[str, Handler] = {"dot": _dot, **{name: partial(_reduce, name) for name in _FOLDS}}
+METHODS: dict[str, Handler] = {name: partial(_reduce, name) for name in _FOLDS}
 #: These take a table as it is. The library's other functions get it as an array.
 OF_TABLES = {METHODS[name] for name in _OF_TABLES}
 HANDLERS: dict[object, Handler] = {
     **{getattr(np, name): handler for name, handler in METHODS.items()},
+    np.dot: _dot,
     hawk.math.dot: _dot,
     **dict.fromkeys((np.matmul, np.linalg.matmul), _matmul),
     **dict.fromkeys((np.cross, np.linalg.cross, hawk.math.cross), _cross),

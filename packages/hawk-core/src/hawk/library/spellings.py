@@ -23,6 +23,7 @@ from hawk.frontend.values.buffers import View
 from hawk.frontend.values.identity import as_value, fresh, is_value, made_from
 from hawk.frontend.values.model import Num, Symbolic, Tensor, shown_as
 from hawk.frontend.values.objects import describe, from_python, is_array
+from hawk.frontend.values.pairs import zeros_for
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.table_arrays import as_array, with_arrays
 from hawk.frontend.values.tables import TableView
@@ -33,6 +34,7 @@ from hawk.library import (
     elementary,
     foreign,
     kernel_only,
+    objects,
     reductions,
     remedies,
     representation,
@@ -69,8 +71,19 @@ _HANDLERS: dict[object, Handler] = {
     **kernel_only.HANDLERS,
 }
 _ARRAY_METHODS = arrays.METHODS | reductions.METHODS
-_AS_FUNCTIONS = "argsort", "cumprod", "cumsum", "std", "trace", "var"
-_OF_ARRAYS = {*_ARRAY_METHODS, *_AS_FUNCTIONS, "T", "dtype", "fill", "sort"}
+_AS_FUNCTIONS = (
+    "argsort",
+    "astype",
+    "conj",
+    "conjugate",
+    "cumprod",
+    "cumsum",
+    "dot",
+    "std",
+    "trace",
+    "var",
+)
+_OF_ARRAYS = {*_ARRAY_METHODS, *_AS_FUNCTIONS, "T", "dtype", "fill", "imag", "real", "sort"}
 _TAKING_TABLES = {
     *builtins.HANDLERS.values(),
     *builtins.LIST_METHODS.values(),
@@ -82,6 +95,8 @@ _TAKING_TABLES = {
 } - {_HANDLERS[abs], _HANDLERS[pow]}
 
 routine = routines.routine
+for_objects = objects.for_objects
+complex_attribute, complex_operator = objects.complex_attribute, objects.complex_operator
 remedy_for_function, remedy_for_name = remedies.for_function, remedies.for_name
 
 
@@ -162,6 +177,10 @@ def attribute(scalars: Scalars, owner: Any, name: str) -> object:
         return _HANDLERS[getattr(np, name)](scalars, owner)
     if isinstance(owner, TableView) and _ARRAY_METHODS.get(name) not in reductions.OF_TABLES:
         owner = as_array(scalars, owner) if name in _OF_ARRAYS else owner
+    if (is_array(owner) or isinstance(owner, Num)) and name in ("real", "imag"):
+        return owner if name == "real" else zeros_for(scalars, owner)
+    if isinstance(owner, Num) and name in ("conj", "conjugate"):
+        return partial(np.conjugate, owner)
     if is_random_generator(owner) and scalars.checked:
         return method_of(owner, name)
     if is_array(owner) and name in _AS_FUNCTIONS:

@@ -1,11 +1,13 @@
 """A kernel with the choices of how to compile it, and all that has been made of it so far."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar
 
+from hawk.arrays import structured
 from hawk.backend import Backend
 from hawk.definition import Definition, Signature, answer
-from hawk.ir import Program, Type
+from hawk.ir import Program, Role, Type
 from hawk.ir.memory import Extent
 from hawk.passes.extents import Sizer
 from hawk.passes.schedule import single_launch
@@ -42,6 +44,7 @@ class Deployment:
             for slot in self.signature.slots
             if slot.role.is_mutable or slot.name in stored
         }
+        self._planes = {s.name for s in self.signature.slots if s.role is not Role.PARAM}
         self.spares = Spares()
         self._made: dict[Hashable, Any] = {}
 
@@ -92,11 +95,20 @@ class Deployment:
         return compiled
 
     def match(
-        self, args: Sequence[object], named: Mapping[str, object]
+        self, args: Sequence[object], named: Mapping[str, object], use: Use = Use.CALL
     ) -> tuple[dict[str, object], dict[str, object]]:
-        """Gives the arguments by name, and the options."""
-        named, options = split_options(self.signature, named, OPTIONS)
-        return self.signature.match(args, named, OPTIONS), options
+        """Gives the arguments by name, with the defaults, and the options."""
+        given, options = self.passed(args, named, use)
+        return {**self.signature.defaults, **given}, options
+
+    def passed(
+        self, args: Sequence[object], named: Mapping[str, object], use: Use
+    ) -> tuple[dict[str, object], dict[str, object]]:
+        """As `match`, with no defaults."""
+        signature, held = self.signature, self._planes if use is Use.HOLD else self.written
+        named, options = split_options(signature, named, OPTIONS)
+        parts = partial(structured.parts, signature.name, signature.groups, held)
+        return signature.match(args, named, parts, OPTIONS), options
 
     def check(
         self, given: Mapping[str, object], options: Mapping[str, object], use: Use
@@ -106,7 +118,7 @@ class Deployment:
 
     def answer(self, output: Callable[[str], object]) -> Any:
         """Gives what a call returns. `output` gives the array of a slot, by its name."""
-        return answer(self.kernel.program, lambda slot: output(slot.name))
+        return answer(self.kernel, lambda slot: output(slot.name), structured.made)
 
     def call(self, given: Mapping[str, object], options: Mapping[str, object]) -> Any:
         """Launches the kernel once, and gives what a call of it returns."""

@@ -6,6 +6,7 @@ from hawk.arrays.reading import parts
 from hawk.backend import Backend, Device
 from hawk.backend.device import device_of, on_host
 from hawk.errors import BadData, BadType, BadValue
+from hawk.groups import whole_of
 from hawk.ir import Array, Role, Type
 from hawk.passes.schedule import RESUMED
 from hawk.running.planes import Plane, Use
@@ -44,7 +45,9 @@ def common_device(
 
 def common_samples(who: str, planes: list[Plane], asked: int | None) -> int:
     """Gives the number of samples, which all the planes and `samples=` must have."""
-    lengths = [(repr(p.slot.name), int(p.array.shape[-1])) for p in planes if p.has_samples]
+    lengths = [
+        (repr(whole_of(p.slot.name)), int(p.array.shape[-1])) for p in planes if p.has_samples
+    ]
     if asked is not None:
         lengths.insert(0, ("samples=", asked))
     if not lengths:

@@ -12,6 +12,7 @@ from hawk.backend.commands import Launch, covered
 from hawk.backend.device import device_of, on_host
 from hawk.backend.driving import drive
 from hawk.errors import BadValue, note_fault, out_of_memory
+from hawk.groups import IMAG, REAL
 from hawk.ir import Array, Program, Role, Type
 from hawk.passes import draws
 from hawk.passes.side_tables import side_table_shapes, workspaces
@@ -148,7 +149,11 @@ def _own_arrays(compiled: Compiled, checked: Checked) -> dict[str, Array]:
     program, device, arrays = compiled.program, checked.device, {}
     for slot in compiled.results:
         shape = (*slot.shape, checked.samples)
-        arrays[slot.name] = transfers.empty(device, shape, slot.type.dtype, checked.like)
+        if not device and REAL in slot.name:  # both parts in one array, which is then the answer
+            whole = np.empty(shape, np.result_type(slot.type.dtype, np.complex64))
+            arrays[slot.name], arrays[slot.name.replace(REAL, IMAG)] = whole.real, whole.imag
+        elif slot.name not in arrays:
+            arrays[slot.name] = transfers.empty(device, shape, slot.type.dtype, checked.like)
     for slot, size, series in workspaces(program):
         shape = size * len(checked.arrays[series]), checked.samples
         arrays[slot.name] = transfers.empty(device, shape, slot.type.dtype)

@@ -29,6 +29,8 @@ def split_options(
     for name in named:
         if (name not in options and name not in _DEPLOY_OPTIONS) or name in signature.names:
             continue
+        if name in signature.groups:
+            continue
         if name not in options:
             raise BadType(
                 f"{signature.name}: {name} is an option of eagle.deploy; "

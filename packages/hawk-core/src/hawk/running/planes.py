@@ -9,6 +9,7 @@ from hawk.backend import Device
 from hawk.backend.device import device_of, on_host
 from hawk.declarations import Declaration
 from hawk.errors import BadData, BadValue
+from hawk.groups import whole_of
 from hawk.ir import Role, Slot, Type
 
 
@@ -50,7 +51,7 @@ class Plane:
 
     @property
     def name(self) -> str:
-        return f"{self.who}: {self.slot.name!r}"
+        return f"{self.who}: {whole_of(self.slot.name)!r}"
 
     def _shape_remedy(self) -> str:
         slot, shape = self.slot, self.array.shape
@@ -58,12 +59,11 @@ class Plane:
             return self._indexed_remedy()
         one = f"one value of shape {slot.shape}" if slot.shape else "one number"
         if slot.role is Role.PARAM:
-            plane = Declaration(Role.INPUT, slot.type, slot.shape)
+            plane = Declaration.of(slot)._replace(role=Role.INPUT)
             return f"pass {one} for all samples, or declare it {plane} for one each"
         if slot.shape and shape[1:] == slot.shape:
-            return (
-                f"samples are the last axis, so pass np.moveaxis({slot.name}, 0, -1): it is no copy"
-            )
+            moved = f"np.moveaxis({whole_of(slot.name)}, 0, -1)"
+            return f"samples are the last axis, so pass {moved}: it is no copy"
         return f"pass an array of shape {_shape_text(slot)}, or {one} for all samples"
 
     def _indexed_remedy(self) -> str:
@@ -71,7 +71,9 @@ class Plane:
         is_turned = shape[: -slot.axes] == slot.shape and len(shape) > slot.axes
         if slot.role.is_shared and is_turned:
             move = "-1, 0" if slot.axes == 1 else f"range(-{slot.axes}, 0), range({slot.axes})"
-            return f"a table's own axes come first, so pass np.moveaxis({slot.name}, {move})"
+            return (
+                f"a table's own axes come first, so pass np.moveaxis({whole_of(slot.name)}, {move})"
+            )
         return f"pass an array of shape {_shape_text(slot)}"
 
     def _type(self, precision: Type) -> Type:

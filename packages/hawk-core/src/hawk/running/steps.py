@@ -45,7 +45,10 @@ def simulation_step(kernels: Sequence[Definition]) -> Step:
         _merged_slots(signatures),
         tuple(name for name in signatures[0].positional if name not in masks),
         _merged_defaults(signatures, masks),
+        {path: group for kernel in kernels for path, group in Signature.of(kernel).groups.items()},
     )
+    for path in signature.groups.keys() & signature.names:
+        raise BadType(f"eagle.simulate: the kernels differ in what {path!r} is; declare it alike")
     return Step(programs, signature, masks)
 
 

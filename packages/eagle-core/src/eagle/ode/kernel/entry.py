@@ -21,8 +21,9 @@ from eagle.ode.methods.control import Limits
 from eagle.ode.methods.protocol import Method
 from eagle.ode.statuses import OUT_OF_STEPS, REACHED, STIFF
 from hawk.generating import surrogate
+from hawk.groups import IMAG, REAL
 from hawk.ir import Array, Type
-from hawk.math import exp, inf, isfinite, nan, where
+from hawk.math import exp, inf, isfinite, nan, vec, where
 
 # A derivative may take this many times the steps that are allowed, which count as at least so many.
 _MORE_STEPS, _FEWEST_ALLOWED = 10, 100_000
@@ -49,6 +50,9 @@ def entry(
 
     def integrate(y0: Array, rtol: Array, atol: Array, *rest: Any) -> Mapping[str, Any]:
         given = {name: value for name, value in zip(names, rest, strict=True)}  # noqa: C416
+        if functions.state.is_complex:
+            y0, atol = vec(given["y0" + REAL], given["y0" + IMAG]), vec(atol, atol)
+            rtol = vec(rtol, rtol) if np.ndim(rtol) else rtol
         t0, t1, max_steps = given["t0"], given["t1"], given["max_steps"]
         clock = clock_of(t0, t1, precision)
         budget, unit, tape = max_steps, 1.0, None

@@ -13,8 +13,10 @@ from hawk.frontend.evaluate import calls
 from hawk.frontend.evaluate.frame import Frame, overriding
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.identity import identified, is_value, made_from
-from hawk.frontend.values.model import INT, Num
+from hawk.frontend.values.instances import class_of, fields_of, is_record, remade
+from hawk.frontend.values.model import CONTAINERS, INT, Instance, Num, Pair
 from hawk.frontend.values.objects import describe, is_array, is_scalar
+from hawk.frontend.values.trees import children, rebuilt
 from hawk.ir.builder import Block
 
 
@@ -43,7 +45,8 @@ def differentiate(frame: Frame, call: Call, *, is_single: bool) -> Differentiate
     """Writes a call with its derivatives. If it `is_single`, one tree stands for each list."""
     scalars, heap, who = frame.scalars, frame.scalars.heap, call.who
     inputs, outputs = Inputs(scalars, who), Outputs(scalars, who)
-    by = {i: map_whole(partial(inputs.add, f"argument {i}"), call.args[i]) for i in call.places}
+    plain = {i: _plain(frame, call.args[i]) for i in call.places}
+    by = {i: map_whole(partial(inputs.add, f"argument {i}"), plain[i]) for i in call.places}
     outer, location, site = heap.scratch, frame.builder.location, (*frame.translation.calls, who)
 
     with (
@@ -52,10 +55,9 @@ def differentiate(frame: Frame, call: Call, *, is_single: bool) -> Differentiate
         overriding(scalars, is_differentiated=True),
     ):
         given = {i: map_whole(partial(inputs.stand_in, site), tree) for i, tree in by.items()}
-        args = [given.get(i, arg) for i, arg in enumerate(call.args)]
-        of = map_whole(
-            outputs.add, _checked(call, calls.call(frame, call.function, args, call.named))
-        )
+        args = [remade(scalars, given[i]) if i in given else x for i, x in enumerate(call.args)]
+        result = _plain(frame, calls.call(frame, call.function, args, call.named))
+        of = map_whole(outputs.add, _checked(call, result))
     for side, what in (inputs, "arguments have"), (outputs, "result has"):
         if not side.numbers and not side.series:
             raise Refusal(f"{who} cannot be made: the function's {what} no float; give it one")
@@ -71,7 +73,7 @@ def differentiate(frame: Frame, call: Call, *, is_single: bool) -> Differentiate
     lengths = {old: Num(slopes.stored[slot.rows[0]], INT) for old, slot in outputs.lengths.items()}
 
     def block_of(output: Leaf, input: Leaf) -> object:
-        found = made_from(scalars, slopes.block(output, input), [call.args[i] for i in by])
+        found = made_from(scalars, slopes.block(output, input), [*plain.values()])
         if not is_array(found) or is_value(found):
             return found
         return identified(
@@ -87,13 +89,34 @@ def differentiate(frame: Frame, call: Call, *, is_single: bool) -> Differentiate
         return trees[0] if is_single else trees
 
     value = Num(slopes.stored[results[0].rows[0]]) if call.is_gradient else None
-    return Differentiated(value, map_whole(by_arguments, of))
+    return Differentiated(value, remade(scalars, map_whole(by_arguments, of)))
+
+
+def _plain(frame: Frame, tree: object) -> object:
+    """Gives a tree whose objects are the kernel's, and hold their fields' present values."""
+    if is_record(tree):
+        fields = fields_of(frame.scalars, tree)
+        return Instance(class_of(tree), {key: _plain(frame, x) for key, x in fields.items()})
+    if isinstance(tree, tuple | list | dict):
+        return rebuilt(tree, [_plain(frame, item) for item in children(tree) or ()])
+    return tree
 
 
 def _checked(call: Call, result: object) -> object:
+    if _has_complex(result) and (
+        len(call.places) > 1 or isinstance(call.args[call.places[0]], CONTAINERS)
+    ):
+        raise Refusal(
+            f"{call.who} cannot be made: a complex result has slopes by one real number or array "
+            "only; return its .real and .imag"
+        )
     if call.is_gradient and not is_scalar(result):
         remedy = "return a float" if result is None else "return one float, or use jacobian"
         raise Refusal(
             f"{call.who} cannot be made: the function returns {describe(result)}; {remedy}"
         )
     return result
+
+
+def _has_complex(tree: object) -> bool:
+    return isinstance(tree, Pair) or any(map(_has_complex, children(tree) or ()))

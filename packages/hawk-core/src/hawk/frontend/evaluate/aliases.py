@@ -8,9 +8,10 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.buffers import GLOBAL, VALUE, origins_of
 from hawk.frontend.values.identity import arrays_in, is_value
 from hawk.frontend.values.objects import is_array
+from hawk.frontend.values.pairs import real_of
 
 # The attributes and methods that give a view in NumPy.
-_VIEWS = "T", "ravel", "reshape", "squeeze", "swapaxes", "transpose"
+_VIEWS = "T", "imag", "ravel", "real", "reshape", "squeeze", "swapaxes", "transpose"
 # And its functions that do.
 _VIEWING = *_VIEWS, "asarray", "atleast_1d", "atleast_2d", "expand_dims", "flip", "moveaxis"
 _ITEM_VIEW = (
@@ -25,7 +26,7 @@ def note_source(frame: Frame, targets: Sequence[ast.expr], value: ast.expr) -> N
         if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
             for own, part in zip(target.elts, value.elts, strict=False):
                 note_source(frame, [own], part)
-        elif isinstance(target, ast.Name) and is_array(frame.flow.get(target.id)):
+        elif isinstance(target, ast.Name) and is_array(real_of(frame.flow.get(target.id))):
             source = _viewed(frame, value)
             is_stored = target.id in frame.slots  # a Mutable is read when the kernel ends
             if source and source != target.id and not is_stored:

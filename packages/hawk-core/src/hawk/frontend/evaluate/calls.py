@@ -16,6 +16,8 @@ from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import AT_TRANSLATION, Frame, Staged, overriding
 from hawk.frontend.evaluate.primitives import Primitive, inline_primitive
 from hawk.frontend.refusal import Refusal, in_python
+from hawk.frontend.values.instances import Super, special
+from hawk.frontend.values.model import Instance
 from hawk.frontend.values.objects import describe
 from hawk.frontend.values.trees import in_method
 
@@ -37,13 +39,19 @@ def call(
     """The result of calling `function`, whatever kind of callable it is."""
     if isinstance(function, Closure):
         return inline(frame, function, args, named)
+    if isinstance(function, Instance) and (method := special(function, "__call__")):
+        return call(frame, method, [function, *args], named)
     if not callable(function) or isinstance(function, Uncallable):
         raise Refusal(f"{describe(function)} cannot be called; is an operator missing?")
-    if implementation := frame.library.implementation(function):
+    implementation = frame.library.for_objects(function, args, named)
+    if implementation := implementation or frame.library.implementation(function):
         return implementation(frame, args, named)
     name = getattr(function, "__name__", type(function).__name__)
     if function is super:
-        return in_python(super, *(args or _own_class_and_object(frame)))
+        after, owner = args or _own_class_and_object(frame)
+        return (
+            Super(after, owner) if isinstance(owner, Instance) else in_python(super, after, owner)
+        )
     if _overrides_call(function):
         return call(frame, function.__call__, args, named)
     if isinstance(function, MethodWrapperType) and name == "__call__":  # as super() gives it
@@ -64,11 +72,12 @@ def call(
         return call(frame, function.func, [*function.args, *args], {**function.keywords, **named})
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_make"):
         return in_method(function, *args, **named)
-    if isinstance(function, MethodType) and _is_replace_of_named_tuple(function):
+    if isinstance(function, MethodType) and _is_of_named_tuple(function):
         return in_method(function, *args, **named)
+    is_method = isinstance(function, MethodType)
+    if is_method and (isinstance(function.__self__, Instance) or not _is_foreign(function)):
+        return call(frame, function.__func__, [function.__self__, *args], named)
     if not _is_foreign(function):
-        if isinstance(function, MethodType):
-            return call(frame, function.__func__, [function.__self__, *args], named)
         if isinstance(function, FunctionType):
             return inline(frame, function, args, named)
         if isinstance(function.__call__, MethodType):
@@ -85,8 +94,8 @@ def _overrides_call(function: object) -> bool:
     return owner is not functools.partial and not owner.__module__.startswith("hawk.")
 
 
-def _is_replace_of_named_tuple(method: MethodType) -> bool:
-    return isinstance(method.__self__, tuple) and method.__name__ == "_replace"
+def _is_of_named_tuple(method: MethodType) -> bool:
+    return isinstance(method.__self__, tuple) and method.__name__ in ("_replace", "_asdict")
 
 
 def _own_class_and_object(frame: Frame) -> list[object]:

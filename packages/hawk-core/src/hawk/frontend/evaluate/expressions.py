@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from hawk.frontend.evaluate import calls, owners
+from hawk.frontend.evaluate import attributes, calls, overloads, owners
 from hawk.frontend.evaluate.branches import branch, short_circuit
 from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import Frame, overriding, unpack
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import indexing, operators, strings, sweeps
+from hawk.frontend.values import operators, strings, sweeps
 from hawk.frontend.values.budget import require_unrollable
 from hawk.frontend.values.buffers import FRESH, LocalConstant, Origin, View, origins_of
 from hawk.frontend.values.identity import identified
 from hawk.frontend.values.iteration import LocalIterator, elements, unrolled
-from hawk.frontend.values.model import LocalList, Num, Tensor
-from hawk.frontend.values.objects import describe, is_scalar
+from hawk.frontend.values.model import LocalList, Num, Pair, Tensor
+from hawk.frontend.values.objects import describe, from_python, is_scalar
 from hawk.frontend.values.trees import as_python, is_constant
 from hawk.ir import Const, Value
 
@@ -33,7 +33,8 @@ def evaluate(frame: Frame, node: ast.expr) -> Any:
 def result_of(frame: Frame, node: ast.AST, term: object) -> Any:
     """The value of a term. If it is a new array, it is that of the place `node`."""
     value = operators.materialize(frame.scalars, term)
-    if isinstance(value, Tensor | LocalConstant | View) and FRESH in origins_of(value):
+    is_new = isinstance(value, Tensor | LocalConstant | View) and FRESH in origins_of(value)
+    if is_new or isinstance(value, Pair):
         return identified(frame.scalars, value, (*frame.translation.calls, node))
     return value
 
@@ -54,7 +55,7 @@ def condition(frame: Frame, node: ast.expr) -> Value:
     if isinstance(node, ast.BoolOp):
         tests = [partial(_flag, frame, value) for value in node.values]
         return frame.scalars.truth(short_circuit(frame, node.op, tests))
-    return operators.truth(frame.scalars, evaluate(frame, node))
+    return overloads.truth(frame, evaluate(frame, node))
 
 
 def _flag(frame: Frame, node: ast.expr) -> object:
@@ -68,7 +69,7 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
         case ast.Name(name):
             return frame.lookup(name)
         case ast.Constant(value):
-            return value
+            return from_python(value) if type(value) is complex else value
         case ast.BinOp():
             return _arithmetic(frame, node)
         case ast.Call():
@@ -76,13 +77,13 @@ def _dispatch(frame: Frame, node: ast.expr) -> object:
         case ast.Subscript(ast.Subscript(container, row), column):
             return _item_of_item(frame, container, row, column)
         case ast.Subscript(container, index):
-            return indexing.get_item(scalars, evaluate(frame, container), evaluate(frame, index))
+            return overloads.get_item(frame, evaluate(frame, container), evaluate(frame, index))
         case ast.Attribute(owner, name):
             return _attribute(frame, evaluate(frame, owner), name)
         case ast.UnaryOp(ast.Not(), operand):
             return scalars.flag(frame.builder.op("not", condition(frame, operand)))
         case ast.UnaryOp(op, operand):
-            return operators.unary(scalars, op, evaluate_term(frame, operand))
+            return overloads.unary(frame, op, evaluate_term(frame, operand))
         case ast.Compare():
             return _comparison(frame, node)
         case ast.BoolOp(op, values):
@@ -121,9 +122,7 @@ def call_operands(frame: Frame, node: ast.Call) -> tuple[object, list[object], d
     """The function of a call, and its arguments by position and by name."""
     if isinstance(node.func, ast.Attribute) and node.func.lineno == frame.line:
         owner = evaluate(frame, node.func.value)
-        function = result_of(
-            frame, node.func, frame.library.attribute(frame.scalars, owner, node.func.attr)
-        )
+        function = result_of(frame, node.func, attributes.get(frame, owner, node.func.attr))
     else:
         function = evaluate(frame, node.func)
     match node:
@@ -143,7 +142,7 @@ def call_operands(frame: Frame, node: ast.Call) -> tuple[object, list[object], d
 
 def _attribute(frame: Frame, owner: object, name: str) -> object:
     """`owner.name`. A method that is not called at once keeps its owner as that is now."""
-    found = frame.library.attribute(frame.scalars, owner, name)
+    found = attributes.get(frame, owner, name)
     if isinstance(owner, View) and callable(found):
         return frame.library.attribute(frame.scalars, owners.kept(frame.scalars, owner), name)
     return found
@@ -151,7 +150,7 @@ def _attribute(frame: Frame, owner: object, name: str) -> object:
 
 def _item_of_item(frame: Frame, container: ast.expr, row: ast.expr, column: ast.expr) -> object:
     """`a[i][j]`. Of a constant array it is `a[i, j]`: one look-up, not a whole row's."""
-    get, array, i = partial(indexing.get_item, frame.scalars), *_spread(frame, [container, row])
+    get, array, i = partial(overloads.get_item, frame), *_spread(frame, [container, row])
     if isinstance(array, np.ndarray) and array.ndim > 1 and isinstance(i, Num):
         j = evaluate(frame, column)
         return get(array, (i, j)) if is_scalar(j) else get(get(array, i), j)
@@ -174,7 +173,7 @@ def _arithmetic(frame: Frame, node: ast.expr) -> object:
             heap.require_memory([Origin((link, link.left))])
         line = frame.line
         frame.move(link.right.lineno)
-        value = operators.combine(frame.scalars, link.op, value, right)
+        value = overloads.binary(frame, link.op, value, right)
         frame.move(line)
     return value
 
@@ -184,7 +183,7 @@ def _comparison(frame: Frame, node: ast.Compare) -> object:
 
     def rest(left: object, index: int) -> object:
         right = evaluate(frame, node.comparators[index])
-        tests = [partial(operators.compare, frame.scalars, node.ops[index], left, right)]
+        tests = [partial(overloads.compare, frame, node.ops[index], left, right)]
         if index + 1 < len(node.ops):
             tests.append(partial(rest, right, index + 1))
         return short_circuit(frame, ast.And(), tests)

@@ -238,7 +238,7 @@ class Flow:
                 self.assign(name, closed(map_leaves(argument, guess)))
             pools.begin_iteration()
             again = iteration(Num(arguments[0], INT))
-            if scalars.heap.buffers and self.alive != FALSE:
+            if self.alive != FALSE:
                 ends = {n: references.like(scalars, self.get(n), before[n]) for n in before}
                 for name, value in pools.kept(ends, self.alive).items():
                     self.assign(name, value)

@@ -17,13 +17,15 @@ from hawk.frontend.evaluate.closure import Closure, Scope
 from hawk.frontend.evaluate.flow import Flow
 from hawk.frontend.evaluate.streams import Streams
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values import sweeps
+from hawk.frontend.values import grouping, sweeps
 from hawk.frontend.values.buffers import View
 from hawk.frontend.values.iteration import reject_generator, unrolled, with_length
-from hawk.frontend.values.model import UNASSIGNED, LocalList, Unusable
+from hawk.frontend.values.model import UNASSIGNED, LocalList, Pair, Unusable
 from hawk.frontend.values.objects import describe, from_python, is_array
+from hawk.frontend.values.pairs import parts_of, real_of
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.slots import storable
+from hawk.groups import NO_GROUPS, Groups, root_of
 from hawk.ir import Role, Slot, Value
 from hawk.ir.nodes import Location
 
@@ -44,6 +46,17 @@ class Library(Protocol):
 
     def attribute(self, scalars: Scalars, owner: Any, name: str) -> object:
         """The value of `owner.name`."""
+
+    def for_objects(
+        self, function: object, args: Sequence[object], named: Mapping[str, object]
+    ) -> Implementation | None:
+        """What stands for a call that makes or takes a complex number or a user's object."""
+
+    def complex_attribute(self, frame: Frame, owner: Pair, name: str) -> object:
+        """The value of `owner.name`."""
+
+    def complex_operator(self, frame: Frame, op: ast.AST, operands: Sequence[object]) -> object:
+        """The result of an operator, some operand of which is complex."""
 
     def routine(self, name: str) -> Callable[..., object]:
         """The function in the kernel language that computes an operation of the IR."""
@@ -147,6 +160,7 @@ class Frame:
         closure: Closure,
         arguments: Mapping[str, object],
         slots: Iterable[Slot] = (),
+        groups: Groups = NO_GROUPS,
     ) -> None:
         self.translation, self.closure, self.arguments = translation, closure, arguments
         self.scalars, self.builder = translation.scalars, translation.scalars.builder
@@ -154,7 +168,11 @@ class Frame:
         variables = {**dict.fromkeys(closure.locals, UNASSIGNED), **arguments}
         self.flow = Flow(self.scalars, variables, closure.node)
         self.scope: Scope = self.flow.variables, *closure.scope
-        self.slots = {slot.name: slot for slot in slots}
+        #: By parameter: its slot. Of several, it is one that is written, if any is.
+        self.slots: dict[str, Slot] = {}
+        self.groups, self._all_slots = groups, [*slots]
+        for slot in sorted(self._all_slots, key=lambda slot: bool(groups) and slot.role.is_written):
+            self.slots[root_of(slot.name, groups)] = slot
         #: The innermost loop, and the variables that its `break` and `continue` take along.
         self.loop: tuple[ast.AST, list[str]] = closure.node, []
         #: The parameters that still name the caller's value, and the lines that change those.
@@ -222,6 +240,7 @@ class Frame:
         """Replaces the value `old` of a name, as `+=` or an assignment to an item does."""
         if name not in self.flow.variables:
             raise Refusal(f"{name!r} belongs to the code around this function; change a local copy")
+        old = real_of(old)
         if is_array(old) and name in self.loop_items:
             raise Refusal(
                 f"a vector is a value, so changing {name!r} would not change the sequence that it "
@@ -240,17 +259,24 @@ class Frame:
         self, name: str, value: object, *, may_overwrite: bool = True, is_final: bool = False
     ) -> None:
         slot = self.slots.get(name)
+        if slot and name in self.groups and not self.groups[name].is_complex:
+            old = self.flow.get(name)
+            grouping.require_storable(self.scalars, name, self._all_slots, self.groups, old, value)
+            slot = None
         if slot and slot.axes:
             raise Refusal(
                 f"{name!r} is {Declaration.of(slot)}; assign to an item, or use another name"
             )
         if slot and not slot.role.is_written:
-            mutable = Declaration(Role.MUTABLE, slot.type, slot.shape)
+            mutable = Declaration.of(slot)._replace(role=Role.MUTABLE)
             raise Refusal(
                 f"{name!r} is read-only; declare it {mutable} to assign to it, or use another name"
             )
         scalars, old = self.scalars, self.flow.get(name)
-        value = storable(scalars, slot, value) if slot and not is_final else value
+        if slot and name in self.groups:
+            value = Pair(*(storable(scalars, slot, part) for part in parts_of(scalars, value)))
+        elif slot and not is_final:
+            value = storable(scalars, slot, value)
         if scalars.heap.buffers and not is_final and value is not old:
             is_own = may_overwrite and owners.is_owner((self, name), old)
             if is_own and isinstance(old, View) and owners.can_overwrite(scalars, old, value):

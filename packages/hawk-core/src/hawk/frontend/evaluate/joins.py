@@ -112,7 +112,7 @@ class Joiner:
         a, b = _broadcast(a, b), _broadcast(b, a)
         if a is not UNREACHED and b is not UNREACHED:
             a, b = (references.with_large_in_memory(scalars, x) for x in (a, b))
-        if not scalars.heap.buffers:
+        if not scalars.heap.buffers and all(is_scalar(x) or x is UNREACHED for x in (a, b)):
             return self._join(a, b)
         sides = []
         for block, own, other in zip(self.blocks, (a, b), (b, a), strict=True):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from hawk.declarations import Declaration
 from hawk.definition import Definition, Like, Signature, answer
 from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import sweeps
+from hawk.frontend.values import grouping, sweeps
 from hawk.frontend.values.buffers import View, c_strides, is_alike, require_size
 from hawk.frontend.values.identity import as_value
 from hawk.frontend.values.model import INT, Num, NumberKind
@@ -41,7 +42,10 @@ def inline_kernel(
 ) -> object:
     """What a call of `kernel` gives, exactly as it was compiled."""
     scalars, signature, program = frame.scalars, Signature.of(kernel), kernel.program
-    given = in_python(signature.match, args, named)
+    given = in_python(
+        signature.match, args, named, partial(grouping.parts, scalars, signature.groups)
+    )
+    given = {**signature.defaults, **given}
     given = {name: value for name, value in given.items() if not isinstance(value, Like)}
     rows: dict[Row, Value] = {}
     tables: dict[str, TableView | Array] = {}
@@ -86,7 +90,7 @@ def inline_kernel(
             return as_value(scalars, arrays[slot.name])
         return tables[slot.name] if slot.axes else as_value(scalars, local_of(slot, rows))
 
-    return answer(program, output)
+    return answer(kernel, output, partial(grouping.made, scalars))
 
 
 def _array(scalars: Scalars, slot: Slot, value: object, *, is_stored: bool) -> View:

@@ -11,7 +11,7 @@ from typing import Any
 from hawk.frontend.values import sweeps
 from hawk.frontend.values.buffers import View, is_alike, origins_of
 from hawk.frontend.values.identity import copy_as_value, is_value
-from hawk.frontend.values.model import LocalList, Tensor
+from hawk.frontend.values.model import Composite, LocalList, Tensor
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import children, rebuilt
 from hawk.ir.memory import SMALL
@@ -78,7 +78,7 @@ def kept(scalars: Scalars, tree: Any) -> Any:
     if isinstance(tree, View):
         is_owned = any(buffer.owner for buffer in tree.buffers)
         return copy_as_value(scalars, tree, origins_of(tree)) if is_owned else tree
-    if not scalars.heap.buffers or not isinstance(tree, tuple | LocalList | dict):
+    if not scalars.heap.buffers or not isinstance(tree, tuple | LocalList | dict | Composite):
         return tree
     old = children(tree) or []
     new = [kept(scalars, item) for item in old]

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values import sweeps
+from hawk.frontend.values import instances, sweeps
 from hawk.frontend.values.buffers import VALUE, Buffer, View, is_same, origins_of, with_origins
 from hawk.frontend.values.identity import arrays_in, dissolved, is_value, origins_of_any, to_memory
-from hawk.frontend.values.model import INT, Num, Scalar, Tensor
-from hawk.frontend.values.objects import is_array
+from hawk.frontend.values.model import CONTAINERS, INT, Num, Scalar, Tensor
+from hawk.frontend.values.objects import is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars, promote
 from hawk.frontend.values.trees import children, freeze, layout, rebuilt
 from hawk.ir import Const, Scratch, Value
@@ -78,7 +78,7 @@ def _mapped(kind: type | UnionType, function: Callable[[Any], object], tree: Any
     """Gives a tree with `function` of each part of that kind. One that has none stays itself."""
     if isinstance(tree, kind):
         return function(tree)
-    if not isinstance(tree, tuple | list | dict):
+    if not isinstance(tree, CONTAINERS):
         return tree
     old = children(tree) or []
     new = [_mapped(kind, function, item) for item in old]
@@ -123,7 +123,7 @@ def unopened(tree: object) -> object:
 def resized(first: object, guess: object) -> bool:
     """Whether a loop changes a length that was known, in a tree that is `first` before it."""
     if not isinstance(first, _Opened):
-        is_tree = isinstance(first, tuple | list | dict)
+        is_tree = isinstance(first, CONTAINERS)
         return is_tree and any(map(resized, children(first) or (), children(guess) or ()))
     lengths = slice(2, 2 + len(first.views.like.shape))
     if not isinstance(guess, _Opened):
@@ -148,11 +148,13 @@ def with_large_in_memory(scalars: Scalars, tree: object) -> Any:
 def like(scalars: Scalars, own: Any, other: object) -> Any:
     """Gives one path's tree in the form in which it can meet another's.
 
+    What is real becomes complex, and a constant object one of the kernel's, if the other is so.
     An array that meets one in memory goes there too. One in memory that meets a value is copied,
     and so are arrays of different types, whose items are promoted.
     """
-    if not scalars.heap.buffers or own is other:
+    if own is other or (is_scalar(own) and is_scalar(other)):
         return own
+    own, other = instances.meeting(scalars, own, other)
     if is_array(own) and is_array(other) and View in (type(own), type(other)):
         kinds = [sweeps.kind_of(scalars, array) for array in (own, other)]
         if not is_value(own) and not is_value(other) and kinds[0].type is kinds[1].type:
@@ -169,7 +171,7 @@ def like(scalars: Scalars, own: Any, other: object) -> Any:
             return own
         items = sweeps.elementwise(scalars, lambda x: scalars.cast(x, kind), own)
         return sweeps.copied(scalars, items).with_origins(origins)
-    if isinstance(own, tuple | list | dict) and layout(own) == layout(other):
+    if isinstance(own, CONTAINERS) and layout(own) == layout(other):
         old = children(own) or []
         new = [*map(partial(like, scalars), old, children(other) or ())]
         if any(a is not b for a, b in zip(old, new, strict=True)):
@@ -190,13 +192,15 @@ class Pools:
     def __init__(self, scalars: Scalars) -> None:
         self.scalars, self.heap = scalars, scalars.heap
         self._pools: dict[object, list[Buffer]] = {}
-        self._first_own = 0
+        self._first_own, self._first_outer = 0, self.heap.first_of_loop
 
     def begin_iteration(self) -> None:
-        self._first_own = len(self.heap.buffers)
+        self._first_own = self.heap.first_of_loop = len(self.heap.buffers)
 
     def kept(self, variables: dict[str, object], alive: Value) -> dict[str, object]:
         """Moves this iteration's arrays among the variables to the pools, in living samples."""
+        if not self.heap.buffers:
+            return variables
         made = (b for view in _views(variables.values()) for b in view.buffers)
         own = [b for b in dict.fromkeys(made) if b.number >= self._first_own]
         for number, buffer in enumerate(own):
@@ -252,6 +256,7 @@ class Pools:
 
     def declare(self) -> None:
         """Touches each buffer before the loop, so that its scope holds all the iterations."""
+        self.heap.first_of_loop = self._first_outer
         for pool in self._pools.values():
             for buffer in pool:
                 View.of(self.heap, buffer, (1,), (1,)).store([0], Const(buffer.kind.type))

@@ -6,24 +6,23 @@ from collections.abc import Callable, Mapping
 from types import CodeType, FrameType
 from typing import Any
 
-from hawk.declarations import Declaration, Generic
+from hawk.declarations import Declaration, Generic, Structure, declared_by
 from hawk.frontend.refusal import Refusal, in_python
 
 DECLARATIONS = "Scalar, Index, Vector[3], Param, Table[Scalar], Mutable[Scalar] or Terminated"
 
 
-def declaration_in(name: str, annotation: object) -> Declaration:
+def declaration_in(name: str, annotation: object) -> Declaration | Structure:
     """What the evaluated annotation of `name` declares."""
-    if isinstance(annotation, Generic):
-        if annotation.bare is None:
-            raise Refusal(f"{name!r} is a bare {annotation}; write it as {annotation.example}")
-        return annotation.bare
-    if not isinstance(annotation, Declaration):
+    if isinstance(annotation, Generic) and annotation.bare is None:
+        raise Refusal(f"{name!r} is a bare {annotation}; write it as {annotation.example}")
+    declared: Declaration | Structure | None = in_python(declared_by, annotation)
+    if declared is None:
         written = getattr(annotation, "__name__", annotation)
         raise Refusal(
             f"{name!r} is annotated {written}, which is no declaration; use {DECLARATIONS}"
         )
-    return annotation
+    return declared
 
 
 def evaluated(

@@ -15,7 +15,16 @@ import numpy as np
 
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.budget import require_unrollable
-from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
+from hawk.frontend.values.model import (
+    INT,
+    Num,
+    NumberKind,
+    Pair,
+    Scalar,
+    Symbolic,
+    Tensor,
+    shown_as,
+)
 from hawk.frontend.values.sizes import Sizes
 from hawk.ir import Array, Const, Constants, Row, Scratch, Slot, Type, Value
 from hawk.ir.builder import Block, Builder
@@ -88,6 +97,11 @@ class Heap:
         self.rows: dict[Value, tuple[Slot, Row]] = {}
         #: Whether more arrays have turned out to need memory, so that this translation is dropped.
         self.is_provisional = False
+        #: The origins of the arrays that a statement has written, and of those copied to cells.
+        self.written: set[object] = set()
+        self.held: set[object] = set()
+        #: The number of the first buffer that the innermost run-time loop makes.
+        self.first_of_loop = 0
 
     @property
     def scratch(self) -> set[Scratch]:
@@ -357,6 +371,8 @@ def origins_of(array: object) -> frozenset[object]:
 
 def with_origins(array: Any, origins: frozenset[object]) -> Any:
     """Gives an array with other origins. One in memory can only become a value."""
+    if isinstance(array, Pair):
+        return array.map(lambda part: with_origins(part, origins))
     if isinstance(array, View) and (not origins or VALUE in origins):
         return array.with_origins(origins)
     if isinstance(array, Tensor) and array.origins != origins:

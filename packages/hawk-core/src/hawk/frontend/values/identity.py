@@ -15,7 +15,7 @@ from hawk.frontend.values.buffers import (
     origins_of,
     with_origins,
 )
-from hawk.frontend.values.model import Tensor
+from hawk.frontend.values.model import CONTAINERS, Composite, Pair, Tensor
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.frontend.values.trees import as_python, children, is_constant, rebuilt
@@ -31,16 +31,17 @@ def arrays_in(value: object) -> Iterator[Any]:
         part = pending.pop()
         if isinstance(part, _ARRAYS):
             yield part
-        elif isinstance(part, tuple | list | dict) and id(part) not in seen:
+        elif isinstance(part, CONTAINERS) and id(part) not in seen:
             seen.add(id(part))
-            pending += reversed(part.values() if isinstance(part, dict) else part)
+            items = part.parts if isinstance(part, Composite) else part
+            pending += reversed(items.values() if isinstance(items, dict) else items)
 
 
 def array_pairs(a: object, b: object) -> Iterator[tuple[Any, Any]]:
     """Yields the arrays that lie at the same place in two trees."""
     if isinstance(a, _ARRAYS) and isinstance(b, _ARRAYS):
         yield a, b
-    elif isinstance(a, tuple | list | dict) and isinstance(b, tuple | list | dict):
+    elif isinstance(a, CONTAINERS) and isinstance(b, CONTAINERS):
         for pair in zip(children(a) or (), children(b) or (), strict=False):
             yield from array_pairs(*pair)
 
@@ -87,6 +88,8 @@ def made_from(scalars: Scalars, result: Any, operands: object, *, by_numpy: bool
 
     Of numbers alone, NumPy makes an array, and any other function a value.
     """
+    if isinstance(result, Pair):
+        return result.map(lambda part: made_from(scalars, part, operands, by_numpy=by_numpy))
     if not scalars.has_arrays or not isinstance(result, (*_ARRAYS, sweeps.Pending)):
         return result
     sources = [*map(origins_of, arrays_in(operands))]
@@ -147,7 +150,10 @@ def to_memory(scalars: Scalars, array: object) -> View:
 
 def identified(scalars: Scalars, array: Any, site: Hashable) -> Any:
     """Gives a fresh array its identity, at the site in the source that made it."""
-    origins = origins_of(array)
+    if isinstance(array, Pair):
+        return array.map(lambda part: identified(scalars, part, site))
+    if FRESH not in (origins := origins_of(array)):
+        return array
     if VALUE not in origins and site in scalars.heap.in_memory:
         return sweeps.copied(scalars, array)
     return with_origins(array, origins - {FRESH} | {Origin(site)})

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import sweeps, tensors, trees, views
+from hawk.frontend.values import instances, pairs, sweeps, tensors, trees, views
 from hawk.frontend.values.budget import MAX_GATHERED, MAX_UNROLLED
 from hawk.frontend.values.buffers import LocalConstant, View, origins_of, with_origins
 from hawk.frontend.values.identity import (
@@ -27,9 +27,11 @@ from hawk.frontend.values.iteration import elements
 from hawk.frontend.values.model import (
     BOOL,
     INT,
+    Composite,
     LocalList,
     Num,
     NumberKind,
+    Pair,
     Scalar,
     Symbolic,
     Tensor,
@@ -51,6 +53,8 @@ def get_item(scalars: Scalars, container: Any, index: object) -> object:
         raise Refusal(
             f"{describe(container)} cannot be indexed: a kernel sees one sample, so use it as it is"
         )
+    if isinstance(container, Pair):
+        return container.map(lambda part: get_item(scalars, part, index))
     index = as_array(scalars, index)
     if isinstance(container, TableView) and takes_many(container, index):
         container = as_array(scalars, container)
@@ -129,7 +133,8 @@ def _get_item(scalars: Scalars, container: Any, index: object) -> object:
     if isinstance(container, Tensor):
         return tensors.value_of(in_python(operator.getitem, container.items, index))
     if isinstance(container, Symbolic):
-        raise Refusal(f"{describe(container)} cannot be indexed here; loop over it")
+        remedy = "give it a __getitem__" if isinstance(container, Composite) else "loop over it"
+        raise Refusal(f"{describe(container)} cannot be indexed here; {remedy}")
     item = from_python(in_method(operator.getitem, container, index))
     is_copy = isinstance(index, slice) and isinstance(container, list)
     return LocalList(item, scalars.builder.block) if is_copy else item
@@ -139,6 +144,8 @@ def _concatenated(scalars: Scalars, parts: tuple[object, ...]) -> object:
     """What `np.r_[...]` gives."""
     if any(isinstance(part, slice | str) for part in parts):
         raise Refusal("in a kernel, np.r_ takes numbers and arrays; for a range use np.arange")
+    if pairs.has_pair(parts):
+        return Pair(*(_concatenated(scalars, part) for part in pairs.parts_of(scalars, parts)))
     rows = [np.atleast_1d(tensors.items_of(part)) for part in parts]
     return tensors.array(scalars, tensors.value_of(in_python(np.concatenate, rows)))
 
@@ -304,7 +311,16 @@ def pick(scalars: Scalars, items: Sequence[Any], index: object) -> object:
     if all(map(is_array, items)):
         items = [tensors.scalarized(item) for item in items]
         first = with_origins(items[0], origins_of_any(items))
-    if isinstance(first, tuple | list | Tensor) and len(set(map(trees.layout, items))) == 1:
+    if any(isinstance(item, Pair) for item in items):
+        items = [pairs.promoted(scalars, item) for item in items]
+        first = items[0]
+    elif all(map(instances.is_record, items)):
+        items = [instances.adopted(scalars, item) for item in items]
+        first = items[0]
+    if (
+        isinstance(first, tuple | list | Tensor | Composite)
+        and len(set(map(trees.layout, items))) == 1
+    ):
         for item in items:
             trees.freeze(item)
         columns = zip(*(trees.children(item) or () for item in items), strict=True)

@@ -11,7 +11,17 @@ from hawk.frontend.values import tensors
 from hawk.frontend.values.budget import SHORT_LOOP, require_unrollable
 from hawk.frontend.values.buffers import LocalConstant, View, exceeds, with_origins
 from hawk.frontend.values.identity import as_value, is_value, to_memory
-from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
+from hawk.frontend.values.model import (
+    INT,
+    Instance,
+    Num,
+    NumberKind,
+    Pair,
+    Scalar,
+    Symbolic,
+    Tensor,
+    shown_as,
+)
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.table_arrays import as_array
@@ -99,6 +109,11 @@ class LocalIterator(Symbolic):
         self._block: object = scalars.builder.block
         self.is_over_table = isinstance(items, RuntimeSequence)
 
+    @property
+    def known_items(self) -> Sequence[Any]:
+        """Its items, if they have been evaluated. This does not use it up."""
+        return self._items if isinstance(self._items, list) else ()
+
     def take(self) -> Sequence[Any]:
         if self._block is not self._builder.block:
             raise Refusal("an iterator can be used once, where it is made; wrap it in list(...)")
@@ -108,6 +123,8 @@ class LocalIterator(Symbolic):
 
 def is_over_table(value: object) -> bool:
     """Whether `value` is a table, a long array or an iterator over some, and so needs a loop."""
+    if isinstance(value, Pair):
+        return is_over_table(value.real)
     if isinstance(value, View):
         return isinstance(value.shape[0], Num) or exceeds(value.bounds[:1], SMALL)
     return value.is_over_table if isinstance(value, LocalIterator) else isinstance(value, TableView)
@@ -115,6 +132,9 @@ def is_over_table(value: object) -> bool:
 
 def runtime_sequence(scalars: Scalars, value: object) -> RuntimeSequence:
     """The items of a value that `is_over_table`. This uses an iterator up."""
+    if isinstance(value, Pair):
+        (length, real), (_, imag) = (runtime_sequence(scalars, part) for part in value.parts)
+        return RuntimeSequence(length, lambda i: Pair(real(i), imag(i)))
     if isinstance(value, TableView):
         return RuntimeSequence(value.length(scalars), partial(value.item, scalars))
     if isinstance(value, LocalIterator) and value.is_over_table:
@@ -173,6 +193,13 @@ def elements(value: object) -> Sequence[Any]:
     """The items that iterating over `value` gives. A range stays one: it may be long."""
     if isinstance(value, range):
         return value
+    if isinstance(value, Pair):
+        real, imag = map(elements, value.parts)
+        return LazySequence(real.__len__, lambda i: Pair(real[i], imag[i]))
+    if isinstance(value, Instance):
+        raise Refusal(
+            f"{describe(value)} has no items here; use dataclasses.astuple, or its fields"
+        )
     if isinstance(value, RuntimeRange):
         raise Refusal("only a for statement can go over a run-time range; write one")
     if isinstance(value, TableView):
@@ -213,6 +240,8 @@ def loop_items(scalars: Scalars, value: object) -> RuntimeSequence | Sequence[An
 
 def with_length(scalars: Scalars, value: object, length: int) -> object:
     """An array that is to be unpacked. If only a run can tell its length, that checks it."""
+    if isinstance(value, Pair):
+        return value.map(lambda part: with_length(scalars, part, length))
     value = as_array(scalars, value)
     if not isinstance(value, View) or not isinstance(value.shape[0], Num):
         return value

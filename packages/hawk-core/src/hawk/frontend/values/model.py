@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+import copy
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -94,6 +95,73 @@ class Tensor(Symbolic):
     ) -> None:
         self.items: Array = np.fromiter(items, object).reshape(shape)
         self.origins = origins
+
+
+class Composite(Symbolic):
+    """A value made of `parts`, which branches and loops take apart as they do a tuple."""
+
+    __slots__ = ("parts",)
+    parts: list[Any]
+
+    @property
+    def layout(self) -> object:
+        """What two must share for their parts to pair up."""
+        return type(self)
+
+    def rebuilt(self, parts: list[Any]) -> Self:
+        """Gives one like it, with other parts."""
+        twin = copy.copy(self)
+        twin.parts = parts
+        return twin
+
+
+@shown_as("complex number")
+class Pair(Composite):
+    """A complex number, array or table, as its two real parts. They have one shape."""
+
+    __slots__ = ()
+
+    def __init__(self, real: Any, imag: Any) -> None:
+        self.parts = [real, imag]
+
+    @property
+    def real(self) -> Any:
+        return self.parts[0]
+
+    @property
+    def imag(self) -> Any:
+        return self.parts[1]
+
+    def map(self, function: Callable[[Any], object]) -> Pair:
+        return Pair(*map(function, self.parts))
+
+
+@shown_as("object")
+class Instance(Composite):
+    """An object of a user's class. A field that is assigned later on holds `values.cells`."""
+
+    def __init__(self, cls: type, fields: Mapping[str, object]) -> None:
+        self.cls, self.names, self.parts = cls, [*fields], [*fields.values()]
+        #: While its constructor runs: whether each field that only some paths set has been set.
+        self.is_set: dict[str, Any] | None = None
+        #: Meanwhile, the block in which it can simply be changed, as no path can miss that.
+        self.block: Block | None = None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return dict(zip(self.names, self.parts, strict=True))
+
+    @property
+    def layout(self) -> object:
+        return self.cls, *self.names
+
+    def rebuilt(self, parts: list[Any]) -> Self:
+        self.block = None  # the copy would not see a change
+        return type(self)(self.cls, dict(zip(self.names, parts, strict=True)))
+
+
+#: What may hold arrays and further containers.
+CONTAINERS = tuple, list, dict, Composite
 
 
 @shown_as("list")

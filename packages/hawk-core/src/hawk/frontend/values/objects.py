@@ -9,7 +9,7 @@ import numpy as np
 from hawk.errors import can_call
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.buffers import View
-from hawk.frontend.values.model import Num, NumberKind, Scalar, Tensor
+from hawk.frontend.values.model import Instance, Num, NumberKind, Pair, Scalar, Symbolic, Tensor
 from hawk.ir import Array, Const, Type
 from hawk.ir.types import Number
 
@@ -24,12 +24,18 @@ _OPERATOR = re.compile(
 
 def from_python(value: Any) -> Any:
     """A Python object as the evaluator holds it. NumPy's scalars become numbers or `Num`s."""
+    if isinstance(value, Symbolic):
+        return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if isinstance(value, np.integer) and not isinstance(value, np.timedelta64):
         return Num(Const(integer_type(value.dtype), int(value)))
     if isinstance(value, np.floating):
         return float(value)
+    if isinstance(value, complex | np.complexfloating):
+        return Pair(float(value.real), float(value.imag))
+    if isinstance(value, np.ndarray) and value.dtype.kind == "c":
+        return Pair(value.real, value.imag)
     if isinstance(value, _PLAIN) and type(value) not in _PLAIN:
         _require_plain_operators(type(value))
     return bool(value) if isinstance(value, np.bool_) else value
@@ -73,6 +79,9 @@ def describe(value: object) -> str:
         value = value.kind
     if isinstance(value, NumberKind):
         value = value.type.wrap(0)
+    if isinstance(value, Pair):
+        part = describe(value.real)
+        return "a complex number" if part == "a float" else f"{part}, complex"
     if isinstance(value, int | float):
         return {bool: "a bool", int: "an integer"}.get(type(value), "a float")
     if is_array(value):
@@ -86,7 +95,7 @@ def describe(value: object) -> str:
         return "None"
     if can_call(value):
         return "a function"
-    name = type(value).__name__
+    name = (value.cls if isinstance(value, Instance) else type(value)).__name__
     return _NOUNS.get(name) or f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
 
 
@@ -94,6 +103,10 @@ def number_remedy(value: object) -> str:
     """What to do with `value` where a number is needed."""
     if is_array(value):
         return "take an item, as in v[0]"
+    if isinstance(value, Pair):
+        return "take its .real, .imag or abs, or make complex what is to hold it"
+    if isinstance(value, Instance):
+        return "take one of its fields"
     if isinstance(value, tuple | list):
         return "take an item, or make it a vector with vec(...)" if value else "give it items"
     if value is None:
@@ -101,7 +114,6 @@ def number_remedy(value: object) -> str:
     if can_call(value):
         return "call it"
     remedies = {
-        "a complex": "kernels have no complex numbers, so keep the two parts in a Vector[2]",
         "a string": "let an integer stand for it",
         "a table": "index it, or go over it with a for statement",
     }

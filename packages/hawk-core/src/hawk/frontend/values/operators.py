@@ -11,8 +11,17 @@ from hawk.frontend.values import products, sweeps, tensors
 from hawk.frontend.values.budget import MAX_GATHERED, require_unrollable
 from hawk.frontend.values.buffers import View, origins_of
 from hawk.frontend.values.identity import made_from
+from hawk.frontend.values.instances import special
 from hawk.frontend.values.iteration import elements, unrolled
-from hawk.frontend.values.model import BOOL, FormatString, LocalList, Scalar, Symbolic
+from hawk.frontend.values.model import (
+    BOOL,
+    FormatString,
+    Instance,
+    LocalList,
+    Pair,
+    Scalar,
+    Symbolic,
+)
 from hawk.frontend.values.objects import constant, describe, from_python, is_array, is_scalar
 from hawk.frontend.values.scalars import PYTHON, Scalars
 from hawk.frontend.values.table_arrays import as_array
@@ -224,6 +233,12 @@ def truth(scalars: Scalars, value: object) -> Value:
     """What `if value:` tests."""
     if is_scalar(number := tensors.unwrap_single(value)):
         return scalars.truth(number)
+    if isinstance(value, Pair):
+        return scalars.builder.op("or", *(truth(scalars, part) for part in value.parts))
+    if isinstance(value, Instance):
+        if special(value, "__bool__") or special(value, "__len__"):
+            raise Refusal(f"{describe(value)} has a truth of its own; test bool(...) of it here")
+        return TRUE
     if is_array(value) or isinstance(value, FormatString):
         raise Refusal(f"{describe(value)} is neither true nor false; use any(...) or all(...)")
     return TRUE if in_method(bool, value) else FALSE

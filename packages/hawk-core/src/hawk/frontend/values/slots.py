@@ -8,11 +8,12 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import sweeps, tensors
 from hawk.frontend.values.buffers import View, is_same
 from hawk.frontend.values.identity import arrays_in, as_value, copy_as_value, is_value
-from hawk.frontend.values.model import Num
+from hawk.frontend.values.model import Num, Pair
 from hawk.frontend.values.objects import constant, describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.tables import TableView
+from hawk.groups import whole_of
 from hawk.ir import Row, Slot, Type, Value
 from hawk.ir.memory import SMALL
 from hawk.ir.verifier import MAX_WIDTH
@@ -28,8 +29,11 @@ def storable(scalars: Scalars, slot: Slot, value: object) -> object:
 
     def refusal(remedy: str) -> Refusal:
         declared = Declaration.of(slot)
-        return Refusal(f"{slot.name!r} is {declared} and cannot hold {describe(value)}; {remedy}")
+        name = whole_of(slot.name)
+        return Refusal(f"{name!r} is {declared} and cannot hold {describe(value)}; {remedy}")
 
+    if isinstance(value, Pair):
+        raise refusal("take its .real or abs, or declare it Complex")
     if slot.shape:
         given = as_array(scalars, value)
         if scalars.has_arrays and sweeps.is_large(given):

@@ -15,10 +15,20 @@ import numpy as np
 from hawk.declarations import Declaration
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import tensors
-from hawk.frontend.values.model import INT, Num, NumberKind, Scalar, Symbolic, Tensor, shown_as
+from hawk.frontend.values.model import (
+    INT,
+    Num,
+    NumberKind,
+    Pair,
+    Scalar,
+    Symbolic,
+    Tensor,
+    shown_as,
+)
 from hawk.frontend.values.objects import constant, describe, is_scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import as_python
+from hawk.groups import whole_of
 from hawk.ir import TRUE, Array, Axis, Element, Slot, Type, Value
 from hawk.ir.memory import MUTABLE_ROLES
 from hawk.passes.sortedness import order_of_row
@@ -128,7 +138,7 @@ class TableView(Symbolic):
 
     def _checked(self, scalars: Scalars, index: object) -> Num:
         """An index into the next axis, with the check that it is inside."""
-        name = self.slot.name
+        name = whole_of(self.slot.name)
         self._require_integer(scalars, index)
         position = Num(scalars.lift(index, Type.I64))
         # Without a sign, a negative index is beyond any length.
@@ -141,7 +151,7 @@ class TableView(Symbolic):
     @property
     def declared(self) -> str:
         """The table's name and declaration, to start a message with."""
-        return f"{self.slot.name!r} is {Declaration.of(self.slot)}"
+        return f"{whole_of(self.slot.name)!r} is {Declaration.of(self.slot)}"
 
     def value(self, scalars: Scalars) -> object:
         """The item, or the view itself while it lacks an index."""
@@ -158,7 +168,8 @@ class TableView(Symbolic):
         if not slot.role.is_written:
             mutable = Declaration.of(slot)._replace(role=MUTABLE_ROLES[slot.role])
             raise Refusal(
-                f"{slot.name!r} is read-only; declare it {mutable} to change it, or take a .copy()"
+                f"{whole_of(slot.name)!r} is read-only; declare it {mutable} to change it, or "
+                "take a .copy()"
             )
         if self.axes:
             raise Refusal(f"{self.declared}, and changes item by item; give each axis an index")
@@ -185,6 +196,8 @@ class TableView(Symbolic):
     def apply(self, scalars: Scalars, name: str, *values: object) -> Any:
         """Writes the IR operation `name` for each component of the item, and gives the results."""
         builder, shape = scalars.builder, self.parts.shape[1:]
+        if any(isinstance(value, Pair) for value in values):
+            raise Refusal(f"{self.declared}, and cannot hold a complex value; declare it Complex")
         columns = [tensors.items_of(value) for value in values]
         for value, column in zip(values, columns, strict=True):
             if column.shape not in ((), shape):

@@ -5,17 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from hawk.arrays import structured
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values.buffers import View
-from hawk.frontend.values.model import LocalList, Num, Symbolic, Tensor
+from hawk.frontend.values.model import Composite, Instance, LocalList, Num, Pair, Symbolic, Tensor
 from hawk.frontend.values.objects import constant, from_python
+from hawk.groups import of_fields
 from hawk.ir import Value
+
+_SPELT_OUT = Tensor, Pair, Instance
 
 
 def children(value: object) -> list[object] | None:
     """The items of a container that may hold run-time numbers."""
     if isinstance(value, Tensor):
         return list(value.items.flat)
+    if isinstance(value, Composite):
+        return [from_python(item) for item in value.parts]
     if isinstance(value, dict):
         return [from_python(item) for item in value.values()]
     if isinstance(value, tuple | list):
@@ -27,6 +33,8 @@ def layout(value: object) -> object:
     """What two containers must share for their items to pair up."""
     if isinstance(value, Tensor):
         return value.items.shape
+    if isinstance(value, Composite):
+        return value.layout
     if isinstance(value, dict):
         return dict, *value
     return list if isinstance(value, list) else type(value), len(children(value) or ())
@@ -36,6 +44,8 @@ def rebuilt(like: object, items: list[object]) -> object:
     """A container like `like`, with other items. A list comes back frozen."""
     if isinstance(like, Tensor):
         return Tensor(items, like.items.shape, like.origins)
+    if isinstance(like, Composite):
+        return like.rebuilt(items)
     if isinstance(like, dict):
         return dict(zip(like, items, strict=True))
     if isinstance(like, list):
@@ -85,7 +95,7 @@ def as_python(value: object, purpose: str) -> Any:
     if isinstance(value, View) and not value.is_large:
         value = value.snapshot()
     items = children(value)
-    if items is None and isinstance(value, Symbolic):
+    if isinstance(value, Symbolic) and (items is None or not isinstance(value, _SPELT_OUT)):
         raise Refusal(
             f"{purpose} must be a constant, but is known only at run time; "
             "take it from a global or a closure, or write the work out with 'for' and 'if'"
@@ -96,11 +106,16 @@ def as_python(value: object, purpose: str) -> Any:
     if isinstance(value, Tensor):
         # With no items it has no type, and may be an index, as NumPy lets [] be.
         return np.array(items, None if items else np.intp).reshape(value.items.shape)
+    if isinstance(value, Pair):
+        whole = structured.joined(*(np.array(part, float) for part in items))
+        return whole if whole.ndim else complex(whole)
+    if isinstance(value, Instance):
+        return of_fields(value.cls, dict(zip(value.names, items, strict=True)))
     return rebuilt(value, items)
 
 
 def in_method(function: Callable[..., Any], *args: object, **named: object) -> Any:
-    """As `in_python`, where Python may run an operator or a property of a user's named tuple."""
+    """As `in_python`, where Python may run a method of a user's named tuple, such as `__new__`."""
 
     def run() -> object:
         try:
@@ -110,9 +125,8 @@ def in_method(function: Callable[..., Any], *args: object, **named: object) -> A
             if not has_entered or not any(isinstance(x, Symbolic) for x in leaves([args, named])):
                 raise
             raise Refusal(
-                "a kernel does not compile the operators, properties and constructors of a class, "
-                f"and this one needs run-time values ({error}); put the work in a plain method or "
-                "function, and call that"
+                "Python itself would run this method, which needs run-time values; put the work "
+                "in a plain method or function, and call that"
             ) from None
 
     return in_python(run)
