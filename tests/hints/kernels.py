@@ -1,6 +1,8 @@
 """Sound kernels, in the spellings that are hardest for a type checker. None may get an error."""
 
+import cmath
 import math
+from dataclasses import dataclass
 from typing import TypeAlias, assert_type
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 import hawk
 from hawk import (
     Bool,
+    Complex,
     Index,
     Int32,
     Matrix,
@@ -111,6 +114,21 @@ def functions(seed: Param[Index], x: Scalar, k: Index, y: Mutable[Scalar], done:
     y = m.where(x > 0, m.sqrt(np.linalg.norm(v)), random.normal(0, x)) + m.hypot(x, v)[m.abs(k)]
     done = m.where(k > 0, m.isfinite(y), random.integers(6) == 0)
     return m.solve(m.outer(v, v), m.cos((x, x, 0))).sum() + random.normal(size=3)[0]
+
+
+@dataclass
+class Wave:
+    amplitude: Complex
+    spin: Complex[2]
+    rate: Param
+
+
+@hawk.kernel
+def groups(z: Mutable[Complex], wave: Mutable[Wave], out: Mutable[Scalar]):
+    z = cmath.exp(1j * wave.rate * z) + wave.spin[0]
+    wave.amplitude = 1j
+    wave.spin *= z.conjugate()
+    out = abs(z) + z.real + wave.amplitude.imag
 
 
 assert_type(m.exp(m.norm([3, 4])) + m.dot([1, 2], [3, 4]) + m.det(m.eye(3)), float)

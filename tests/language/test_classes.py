@@ -275,6 +275,7 @@ def test_a_kernel_gives_what_python_does(function):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("backend", ["host", "cuda"], indirect=True)
 @pytest.mark.parametrize("function", CASES)
 def test_every_backend_gives_that(backend, function):
     found = backend.run(hawk.kernel(function, contract=False), X, N)

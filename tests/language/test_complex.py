@@ -115,6 +115,7 @@ def test_arithmetic_has_the_bits_of_python():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("backend", ["host", "cuda"], indirect=True)
 @pytest.mark.parametrize("function", CASES)
 def test_every_backend_has_the_same_bits(backend, function):
     kernel = hawk.kernel(function)

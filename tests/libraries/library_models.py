@@ -1,10 +1,12 @@
 """The kernels and equations that the tests of other array libraries share."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 import eagle
 import hawk
-from hawk import Index, Mutable, Param, Scalar, Series, Table, Terminated, Vector
+from hawk import Complex, Index, Mutable, Param, Scalar, Series, Table, Terminated, Vector
 from hawk.math import rng, sin, step_index
 
 
@@ -154,4 +156,44 @@ def arrival(p):
 CURVED = {
     "rest": (rest, lambda p: p[0] / p[1], [5.0, 0.5]),
     "arrival": (arrival, lambda p: np.log(2) * (1 + 1 / p[1]) / p[0], [0.5, 3.0]),
+}
+
+
+@dataclass
+class Drive:
+    gain: Param[Complex]
+    phase: Scalar
+
+
+@dataclass
+class Wave:
+    z: Complex
+
+
+@hawk.kernel
+def mix(z: Complex, drive: Drive):
+    return np.exp(z * drive.gain + 1j * drive.phase) * z.conjugate()
+
+
+@hawk.kernel
+def spin(wave: Mutable[Wave], drive: Drive):
+    wave.z = mix(wave.z, drive)
+
+
+MIX = eagle.deploy(mix)
+#: The arguments of each of `COMPLEX_WAYS`.
+COMPLEX_ARRAYS = np.array([0.5 + 0.25j, -0.5j]), np.array(0.5 - 1j), np.array([0.3, 0.7])
+COMPLEX_WAYS = {
+    "run": lambda z, *drive: MIX.run(z, Drive(*drive)),
+    "simulate": lambda z, *drive: eagle.simulate(spin, Wave(z), Drive(*drive), max_steps=1).wave.z,
+    "solve": lambda z, *drive: (
+        eagle.ode.solve(
+            lambda t, y, d: d.gain * y + 1j * d.phase,
+            (0, 1),
+            z[None],
+            (Drive(*drive),),
+            "rk4",
+            dt=0.25,
+        ).y_final
+    ),
 }

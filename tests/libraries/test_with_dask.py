@@ -15,6 +15,8 @@ import pytest
 from distributed import Client, LocalCluster
 from libraries.library_models import (
     BLEND,
+    COMPLEX_ARRAYS,
+    COMPLEX_WAYS,
     FLAG,
     GRAVITY,
     KICKS,
@@ -338,3 +340,11 @@ def test_labels_are_checked_before_the_arrays_are_cut():
     rows = pd.Series([1.0, 2.0], index=[0, 1])
     with pytest.raises(ValueError, match="different labels"):
         BLEND.run(da.ones(2), [rows, rows[::-1]], 1.0, [1.0], np.ones((2, 2)), 0)
+
+
+@pytest.mark.parametrize("way", COMPLEX_WAYS)
+def test_complex_arrays_and_objects_stay_lazy(way):
+    z, *drive = COMPLEX_ARRAYS
+    found = COMPLEX_WAYS[way](da.from_array(z, 1), *drive)
+    assert isinstance(found, da.Array)
+    assert_array_equal(found.compute(), COMPLEX_WAYS[way](z, *drive), strict=True)

@@ -11,6 +11,8 @@ import pytest
 from jax.test_util import check_grads
 from libraries.library_models import (
     BLEND,
+    COMPLEX_ARRAYS,
+    COMPLEX_WAYS,
     CURVED,
     FLAG,
     GRAVITY,
@@ -19,6 +21,8 @@ from libraries.library_models import (
     SMOOTH_WAYS,
     TALLY,
     WAYS,
+    Drive,
+    Wave,
     dropped,
     events_of,
     first_landings,
@@ -26,6 +30,7 @@ from libraries.library_models import (
     pendulum,
     scale,
     sink,
+    spin,
     wander,
 )
 from numpy.testing import assert_allclose, assert_array_equal
@@ -400,3 +405,19 @@ def test_a_bound_array_that_is_deleted_is_refused():
     x.delete()
     with pytest.raises(ValueError, match="'x' has been moved"):
         bound.launch()
+
+
+@pytest.mark.parametrize("way", COMPLEX_WAYS)
+def test_complex_arrays_have_jaxs_derivatives(way):
+    run, arrays = COMPLEX_WAYS[way], [*map(jnp.asarray, COMPLEX_ARRAYS)]
+    assert_array_equal(jax.jit(run)(*arrays), run(*COMPLEX_ARRAYS), strict=True)
+    check_grads(run, arrays, 1)
+
+
+def test_a_result_with_objects_leaves_and_enters_jit():
+    def advance(z, resume=None):
+        return eagle.simulate(spin, Wave(z), Drive(1j, 0.5), max_steps=1, resume=resume)
+
+    z = jnp.asarray(COMPLEX_ARRAYS[0])
+    second = jax.jit(advance)(z, jax.jit(advance)(z))
+    assert_array_equal(second.state["wave"].z, advance(advance(COMPLEX_ARRAYS[0]).wave.z).wave.z)

@@ -11,6 +11,8 @@ import pytest
 import torch
 from libraries.library_models import (
     BLEND,
+    COMPLEX_ARRAYS,
+    COMPLEX_WAYS,
     CURVED,
     FLAG,
     GRAVITY,
@@ -493,3 +495,23 @@ def test_vectorized_jacobians_and_linearize():
     hessian = functional.hessian(lambda x: cubed(x).sum(), x, vectorize=True)
     assert hessian.tolist() == [[-4, 0], [0, -10]]
     assert func.linearize(cubed, x)[1](x).tolist() == [-1, -16]
+
+
+@pytest.mark.parametrize("way", COMPLEX_WAYS)
+def test_complex_tensors_have_torchs_derivatives(way):
+    run, tensors = COMPLEX_WAYS[way], [torch.tensor(x, requires_grad=True) for x in COMPLEX_ARRAYS]
+    np.testing.assert_array_equal(run(*tensors).detach(), run(*COMPLEX_ARRAYS))
+    assert torch.autograd.gradcheck(run, tensors, check_forward_ad=True)
+    with torch.no_grad():
+        assert torch.equal(
+            run(tensors[0].conj(), *tensors[1:]),
+            run(tensors[0].conj().resolve_conj(), *tensors[1:]),
+        )
+
+
+def test_a_complex_tensor_is_written_in_place():
+    start = torch.tensor([1 + 2j], requires_grad=True)
+    turn = eagle.deploy(hawk.kernel("def turn(z: Mutable[Complex]): z *= 1j"))
+    turn.run(z := start.clone())
+    z.real.sum().backward()
+    assert z.item() == -2 + 1j and start.grad.item() == -1j

@@ -34,7 +34,7 @@ def points(dtype, reach):
     random = np.random.default_rng(1)
     parts = random.choice([-1, 1], (2, 150)) * 10 ** random.uniform(-reach, reach, (2, 150))
     near = 10 ** random.uniform(-6, 1, (5, 30)) * np.exp(2j * np.pi * random.random((5, 30)))
-    return np.append(parts[0] + 1j * parts[1], near + [[0], [1], [-1], [1j], [-1j]]).astype(dtype)
+    return np.append(parts[0] + 1j * parts[1], near.T + np.array([0, 1, -1, 1j, -1j])).astype(dtype)
 
 
 @pytest.mark.slow

@@ -11,7 +11,8 @@ import hawk.errors
 
 #: What our own packages may use beside the public modules.
 INTERNAL = [
-    f"hawk.{name}" for name in ("arrays", "autodiff", "codegen", "generating", "running", "system")
+    f"hawk.{name}"
+    for name in ("arrays", "autodiff", "codegen", "generating", "groups", "running", "system")
 ]
 OURS = sorted(ROOT.glob("packages/*/src/*/__init__.py"))
 

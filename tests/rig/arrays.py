@@ -128,7 +128,7 @@ class Array:
 
     def _derived(self, change):
         layout = change(np.asarray(_Layout(self._view())))
-        view = View(layout.ctypes.data, layout.shape, layout.strides, self.dtype, self.device)
+        view = View(layout.ctypes.data, layout.shape, layout.strides, layout.dtype, self.device)
         return type(self)(view, self._owner, self.stream)
 
 

@@ -123,6 +123,12 @@ def get_default_memory_pool() -> MemoryPool:
 class ndarray(arrays.DeviceArray, arrays.DLPackArray):
     __module__ = "cupy"
 
+    real = property(lambda self: self._derived(lambda layout: layout.real))
+    imag = property(lambda self: self._derived(lambda layout: layout.imag))
+
+    def __setitem__(self, index, values: "ndarray") -> None:
+        self[index].set(values.get())
+
     def _handle(self) -> int:
         return get_current_stream().ptr or arrays.LEGACY
 

@@ -94,6 +94,14 @@ def test_a_bound_kernel_keeps_its_complex_arrays():
     assert squares.launch() is out
 
 
+def test_complex_arrays_stay_on_their_device(backend):
+    z = backend.array(Z)
+    backend.deploy(turn).bind(z).launch()
+    squares, result = backend.run(square, z), backend.simulate(turn, z, max_steps=2)
+    assert type(squares) is type(result.z) is type(z)
+    np.testing.assert_array_equal([*map(backend.get, (squares, result.z))], [-Z * Z, -1j * Z])
+
+
 def test_an_object_is_one_argument(backend):
     state = State(Z.copy(), np.zeros((2, 3)), np.arange(3))
     found = backend.run(step, state, MODEL)

@@ -57,7 +57,7 @@ def _cupy_recording(stream: int, device: int) -> Iterator[object]:
 
 
 def _cupy_complex(real: Any, imag: Any) -> object:
-    with real.device:
+    with _cupy().cuda.Device(int(real.device)):
         whole = _cupy().empty(real.shape, np.result_type(real.dtype, np.complex64))
         whole.real[...], whole.imag[...] = real, imag
     return whole

@@ -8,6 +8,7 @@ from eagle.records import FORWARD, JACOBIAN, REVERSE, Record, Rule
 from hawk.arrays import structured
 from hawk.errors import NotDifferentiable, out_of_memory
 from hawk.groups import PARTS, whole_of
+from hawk.running import wrt_names
 
 
 def reverse(
@@ -42,13 +43,14 @@ def reverse(
     names, inputs = Names(REVERSE, record), Side.inputs("the gradient of")
     assert record is not None
     given = names.given(Side.outputs("the seed"), "seeds", seeds)
+    asked = [] if wrt is None else wrt_names(REVERSE, wrt)
     if wrt is None:
         keys = {name: one for name, one in names.listed(inputs).items() if not one.is_optional}
     else:
-        keys = names.chosen(inputs, "wrt", wrt)
+        keys = names.chosen(inputs, "wrt", asked)
     with out_of_memory(REVERSE):
         found = record._gradients(given, dict.fromkeys(keys.values()), names.rules("vjps", vjps))
-    return Found(names, inputs, "wrt", keys, found)
+    return Found(names, inputs, "wrt", keys, found, asked)
 
 
 def forward(
@@ -83,10 +85,11 @@ def forward(
     names, outputs = Names(FORWARD, record), Side.outputs("the tangent of")
     assert record is not None
     given = names.given(Side.inputs("the tangent of"), "tangents", tangents)
-    keys = names.listed(outputs) if of is None else names.chosen(outputs, "of", of)
+    asked = [] if of is None else wrt_names(FORWARD, of, "of")
+    keys = names.listed(outputs) if of is None else names.chosen(outputs, "of", asked)
     with out_of_memory(FORWARD):
         found = record._tangents(given, dict.fromkeys(keys.values()), names.rules("jvps", jvps))
-    return Found(names, outputs, "of", keys, found)
+    return Found(names, outputs, "of", keys, found, asked)
 
 
 def jacobian(record: Record | None, of: str | Collection[str], wrt: str | Collection[str]) -> Any:

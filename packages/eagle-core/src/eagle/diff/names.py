@@ -3,7 +3,7 @@
 import re
 import reprlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -66,7 +66,10 @@ class Names:
 
     def assembled(self, name: str, arrays: Mapping[str, Any]) -> Any:
         """Gives what a name stands for, from the arrays in it."""
-        return assembled(name, arrays, self._groups_of(arrays), structured.made)
+        if name in arrays:
+            return arrays[name]
+        inside = {own: array for own, array in arrays.items() if is_within(own, name)}
+        return assembled(name, inside, self._groups_of(inside), structured.made)
 
     def _groups_of(self, names: Iterable[str]) -> dict[str, Group]:
         """Finds the groups around some arrays. Where a class is unknown, a namespace serves."""
@@ -184,8 +187,12 @@ class Found(dict[str, Any]):
         option: str,
         keys: Mapping[str, Quantity],
         found: Mapping[Quantity, Any],
+        asked: Collection[str],
     ) -> None:
-        super().__init__(structured.with_complex({key: found[one] for key, one in keys.items()}))
+        """What is complex comes whole, unless its parts were `asked` for by name."""
+        arrays = {key: found[quantity] for key, quantity in keys.items()}
+        wholes = dict.fromkeys(key if key in asked else whole_of(key) for key in keys)
+        super().__init__({key: names.assembled(key, arrays) for key in wholes})
         self._names, self._side, self._option, self._found = names, side, option, found
 
     def __missing__(self, key: str) -> Any:

@@ -1,7 +1,7 @@
 """Translates the user's functions to small kernels, and again only if what they read changes."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from hawk import Kernel
 from hawk.arrays import structured
 from hawk.errors import BadType, BadValue, CompileError, HawkError
 from hawk.generating import Regrouping, fingerprint, kernel_of, require, sources_of
-from hawk.groups import COMPLEX, PARTS, field_names, whole_of
+from hawk.groups import COMPLEX, PARTS, whole_of
 from hawk.ir import Role, Slot, Type, ops_named, to_text
 from hawk.math import vec
 from hawk.running import draws
@@ -88,10 +88,16 @@ def translated(
     f: Function, items: list[Listed], state: State, args: Sequence[Any], precision: Type
 ) -> Functions:
     """Translates `f` and the events, for this state and for these arguments."""
-    seen = fingerprint(f, *(function for _, function, _ in functions_of(items)))
+    roots: list[object] = [f, *(function for _, function, _ in functions_of(items))]
+    slots, values = None, args
+    if any(map(_may_be_group, args)):  # then the values have a say in the slots
+        parameters = _declared(f, items, args)
+        slots, values = parameters.slots, [*parameters.given(args).values()]
+        roots += (group.cls for group in parameters.groups.values())
+    seen = fingerprint(*roots)
     forms = ((item[:4], item.g is None, item.action is None) for item in items)
-    kinds = tuple(_kind(value, precision) for value in args)
-    key = seen, state.components, state.is_complex, kinds, precision, *forms
+    plain = tuple(map(are_numbers, values)) if precision is Type.F32 else len(args)
+    key = seen, state.components, state.is_complex, slots, plain, precision, *forms
     if not (found := _KEPT.pop(key, None)):
         found = _explained(f, items, state, args, precision)
         if precision is Type.F32 and (slots := _with_exact_times(found, args)) != found.args:
@@ -104,16 +110,18 @@ def translated(
     return found
 
 
-def _kind(value: Any, precision: Type) -> Hashable:
-    """Gives all of an argument that its slots may depend on."""
+def _may_be_group(value: object) -> bool:
     if type(value) is float:
-        return float
-    names = field_names(type(value))
-    if names or isinstance(value, Mapping):
-        fields = {name: getattr(value, name) for name in names} if names else value
-        return type(value), *((name, _kind(item, precision)) for name, item in fields.items())
-    is_plain = precision is not Type.F32 or are_numbers(value)
-    return complex if structured.is_complex(value) else float if is_plain else None
+        return False
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "cV"
+    is_listed = type(value) in (list, tuple)
+    return structured.is_complex(value) if is_listed else type(value) is not int
+
+
+def _declared(f: Function, items: list[Listed], args: Sequence[Any]) -> Parameters:
+    declaring = [item for item in items if item.place >= 0]
+    return declared([("f", f, 2), *functions_of(declaring)], args)
 
 
 def _with_exact_times(functions: Functions, args: Sequence[Any]) -> tuple[Slot, ...]:
@@ -140,8 +148,7 @@ def _explained(
     f: Function, items: list[Listed], state: State, args: Sequence[Any], precision: Type
 ) -> Functions:
     """Translates. An error gets a note on each usual mistake that would explain it."""
-    declaring = [item for item in items if item.place >= 0]
-    parameters, shape = declared([("f", f, 2), *functions_of(declaring)], args), state.shape
+    parameters, shape = _declared(f, items, args), state.shape
     slots = parameters.slots
 
     def passes(width: int, slots: Sequence[Slot]) -> bool:

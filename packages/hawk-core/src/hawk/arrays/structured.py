@@ -59,7 +59,12 @@ def is_complex(value: Any) -> bool:
     """Whether a number, an array of any library, or nested sequences hold a complex number."""
     if isinstance(value, list | tuple):
         return any(type(item) is not float and is_complex(item) for item in value)
-    return isinstance(value, complex) or "complex" in str(getattr(value, "dtype", ""))
+    dtype = getattr(value, "dtype", None)  # torch's has no kind
+    return (
+        isinstance(value, complex)
+        or getattr(dtype, "kind", "") == "c"
+        or getattr(dtype, "is_complex", False) is True
+    )
 
 
 def complex_parts(what: str, value: Any, *, is_held: bool = False) -> tuple[Any, Any]:

@@ -5,6 +5,7 @@ The passes add slots and operations of their own, and count on a kernel to have 
 
 from hawk.definition import RETURN
 from hawk.errors import IRError, NotDifferentiable
+from hawk.groups import whole_of
 from hawk.ir import Program, Role, Type, ops_named, parse
 
 _DECLARABLE = Type.BOOL, Type.I32, Type.U32, Type.I64, Type.FLOAT
@@ -24,7 +25,9 @@ def admitted(text: str) -> Program:
         if role is Role.RESULT:
             require(type not in (Type.F32, Type.F64), f"{name!r} has a fixed precision")
         else:
-            require(name.isidentifier() and name != RETURN, f"no parameter can be named {name!r}")
+            first, *fields = whole_of(name).split(".")
+            is_path = first.isidentifier() and all(f.isidentifier() or f.isdigit() for f in fields)
+            require(is_path and first != RETURN, f"no parameter can be named {name!r}")
             require(type in _DECLARABLE, f"no declaration gives {name!r} the type {type}")
             fits = not shape or (type is Type.FLOAT and len(shape) <= 2)
             # A derivative takes the cotangent of a result in whatever shape that has.
@@ -47,7 +50,7 @@ def admitted(text: str) -> Program:
 
 def _are_one_value(names: list[str]) -> bool:
     """Whether they are the leaves of a tree of tuples and dicts, whose root is `RETURN`."""
-    paths = [tuple(name.split(".")) for name in names]
+    paths = [tuple(name.replace(":", ".").split(".")) for name in names]
     if any(path[0] != RETURN or len(path) > _DEEPEST_RESULT for path in paths):
         return False
     keys: dict[tuple[str, ...], dict[str, None]] = {}

@@ -298,11 +298,12 @@ _FIRST, _ALL = slice(0, 1), slice(0, 1 << 30)
 _LINEAR: dict[object, slice] = {
     **dict.fromkeys(arrays.REARRANGING, _FIRST),
     **{f: _FIRST for f, _ in _namesakes("sum", "mean", "cumsum", "trace", "diff", "copy")},
-    **dict.fromkeys((np.array, np.asarray, np.astype, hawk.math.stop_gradient, sum), _FIRST),
+    **dict.fromkeys((np.array, np.asarray, np.astype, hawk.math.stop_gradient), _FIRST),
     **dict.fromkeys((hawk.math.vec, hawk.math.mat), _ALL),
     **dict.fromkeys((np.append, np.linspace), slice(0, 2)),
     **dict.fromkeys((np.interp, hawk.math.interp), slice(2, 5)),
     np.full: slice(1, 2),
+    sum: slice(0, 2),
 }
 _REAL_VALUED = "zeros", "ones", "empty", "eye", "identity", "arange"
 _ORDERING = (

@@ -2,6 +2,7 @@
 
 import abc
 import builtins
+import dataclasses
 import dis
 import enum
 import hashlib
@@ -34,6 +35,7 @@ from hawk.declarations import Declaration, Generic
 from hawk.definition import Definition
 from hawk.frontend.evaluate.frame import AT_TRANSLATION, Staged
 from hawk.frontend.evaluate.primitives import Primitive
+from hawk.frontend.values.instances import is_generated
 from hawk.library.foreign import is_of_numba
 
 
@@ -64,6 +66,8 @@ _IMPLICIT = (
     *("__call__", "__module__", "__name__", "__signature__", "__wrapped__", "_fields", "dtype"),
     *("_member_map_", "_name_", "_value_", "direction", "keep", "terminal"),
 )
+#: What runs when a kernel makes an object, or assigns to one.
+_CONSTRUCTORS = "__init__", "__post_init__", "__setattr__"
 #: SciPy's classes that hold no more than a `PPoly` does.
 _SPLINES = "Akima1DInterpolator", "CubicHermiteSpline", "CubicSpline", "PchipInterpolator", "PPoly"
 #: NumPy seeks these hooks in an object too, and not only in its class.
@@ -126,6 +130,8 @@ class _Walk:
         self.attributes: dict[str, None] = {}
         self.namespaces: list[Mapping[str, object]] = []
         self.classes: set[type] = set()
+        #: The places in the queue of the classes that only an object or a subclass has led to.
+        self.implied: set[int] = set()
 
     def key(self, roots: Iterable[object]) -> Hashable:
         tokens, queue = self.tokens, self.queue
@@ -135,6 +141,8 @@ class _Walk:
         done = 0
         while done < len(queue):
             value = queue[done]
+            if done not in self.implied and self.scope is None and _may_construct(value):
+                self.attributes |= dict.fromkeys(_CONSTRUCTORS)
             if (place := places.setdefault(id(value), done)) == done:
                 self.visit(value)
             else:
@@ -168,7 +176,10 @@ class _Walk:
         _require(type(scope) is dict)
         for name in reads.globals:
             self.read.append(scope[name] if name in scope else _BUILTINS.get(name, _ABSENT))
-        for name in reads.attributes:
+        for name in (
+            *reads.attributes,
+            *(_CONSTRUCTORS if "__class__" in reads.attributes else ()),
+        ):
             self.attributes[name] = None
 
     def visit(self, value: Any) -> None:
@@ -244,6 +255,9 @@ class _Walk:
         if (_is_fixed(module) and _is_fixed(scope.get("__name__"))) or function in AT_TRANSLATION:
             self.library(function)
             return
+        if is_generated(function) and function.__name__ == "__init__":
+            self.tokens.append("made by its fields")
+            return
         # Equal code may have another file or text, so it counts by identity.
         self.tokens += FunctionType, id(code), code, function.__name__, module
         self.follow(_reads_of_code(code), scope)
@@ -264,13 +278,20 @@ class _Walk:
             return
         _require(_has_plain_metaclass(kind))
         self.tokens += type, _weakly(kind), kind.__name__
+        self.implied.update(range(len(self.queue), len(self.queue) + len(kind.__bases__)))
         self.add(kind.__bases__)
+        if fields := vars(kind).get("__dataclass_fields__"):
+            defaults = (
+                x for field in fields.values() for x in (field.default, field.default_factory)
+            )
+            self.watch({"__init__": [x for x in defaults if x is not dataclasses.MISSING]})
         self.watch(vars(kind), (*_IMPLICIT, *_hooks(kind)))
 
     def instance(self, value: Any) -> None:
         """Visits an object of a user's class, or a `SimpleNamespace`."""
         kind = type(value)
         self.tokens.append("instance")
+        self.implied.add(len(self.queue))
         self.queue.append(kind)
         for base in kind.__mro__[:-1]:
             if _is_library_class(base):
@@ -344,6 +365,13 @@ class _Walk:
 def _require(is_known: bool) -> None:
     if not is_known:
         raise _Unknowable
+
+
+def _may_construct(value: Any) -> bool:
+    """Whether code that has this may make an object of a user's class."""
+    if issubclass(type(value), type):
+        return value is type or not _is_library_class(value)
+    return type(value) is classmethod or value is dataclasses.replace
 
 
 def _weakly(value: object) -> Hashable:

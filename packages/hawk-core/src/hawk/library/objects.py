@@ -68,7 +68,12 @@ def for_objects(
     if not isinstance(function, Hashable) or isinstance(function, Closure | MethodType):
         return None
     operands = [x for x in (*args, *named.values()) if type(x) not in _PLAIN]
-    if function in _OF_CLASSES or (function in _OVERLOADED and any(map(_has_objects, operands))):
+    is_keyed = function in (max, min) and "key" in named and has_pair(args)
+    if (
+        is_keyed
+        or function in _OF_CLASSES
+        or (function in _OVERLOADED and any(map(_has_objects, operands)))
+    ):
         from hawk.library import classes
 
         if found := classes.implementation(function, args):

@@ -50,9 +50,6 @@ def entry(
 
     def integrate(y0: Array, rtol: Array, atol: Array, *rest: Any) -> Mapping[str, Any]:
         given = {name: value for name, value in zip(names, rest, strict=True)}  # noqa: C416
-        if functions.state.is_complex:
-            y0, atol = vec(given["y0" + REAL], given["y0" + IMAG]), vec(atol, atol)
-            rtol = vec(rtol, rtol) if np.ndim(rtol) else rtol
         t0, t1, max_steps = given["t0"], given["t1"], given["max_steps"]
         clock = clock_of(t0, t1, precision)
         budget, unit, tape = max_steps, 1.0, None
@@ -63,7 +60,10 @@ def entry(
 
         # An infinite step could never shrink.
         limits = Limits(clock, given["dt"], min(given["max_step"], 1 / clock.tiny))
-        tolerance = Tolerance(rtol * np.ones(len(y0)), atol)
+        start, tolerance = y0, Tolerance(rtol * np.ones(len(atol)), atol)
+        if functions.state.is_complex:
+            start = vec(given["y0" + REAL], given["y0" + IMAG])
+            tolerance = Tolerance(*[vec(own, own) for own in tolerance])
         args = tuple([given[slot.name] for slot in functions.args])
         kept = {place: Log(given[times], given[states]) for place, (times, states) in logs.items()}
         schedules = [
@@ -85,7 +85,7 @@ def entry(
             return Loop(problem, *parts, budget, unit, tape, has_successor, workspace)
 
         loop = loop_of(methods[0], may_change)
-        run = loop.solved(t0, y0)
+        run = loop.solved(t0, start)
         was_stiff = run.status == STIFF
         if methods[1:] and was_stiff:
             run = loop_of(methods[1], False).resumed(run)

@@ -108,7 +108,11 @@ def binary(frame: Frame, op: ast.operator, a: object, b: object) -> object:
             a, b = _whole(frame, op, a), _whole(frame, op, b)
             if (result := _by_methods(frame, stem, f"r{stem}", a, b)) is not NotImplemented:
                 return result
-        if isinstance(a, Instance) or isinstance(b, Instance):
+        is_joined = stem in ("add", "mul") and not any(special(x, "__add__") for x in (a, b))
+        is_named = any(hasattr(x, "_fields") for x in (a, b)) and not (
+            is_joined or is_array(a) or is_array(b)
+        )
+        if is_named or isinstance(a, Instance) or isinstance(b, Instance):
             raise _lacking(op, a, b)
     if isinstance(a, Pair) or isinstance(b, Pair):
         operands = [operators.materialize(frame.scalars, x) for x in (a, b)]

@@ -14,7 +14,7 @@ from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import children, rebuilt
 
 ABSENT = object()
-_LIBRARIES = sys.stdlib_module_names | {"hawk", "numpy", "scipy"}
+_LIBRARIES = sys.stdlib_module_names | {"hawk", "numba", "numpy", "scipy"}
 
 
 @shown_as("super")

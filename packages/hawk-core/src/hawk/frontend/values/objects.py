@@ -89,7 +89,7 @@ def describe(value: object) -> str:
         if not all(isinstance(length, int) for length in shape):
             return "an array whose size only a run can tell"
         return f"a vector of {shape[0]}" if len(shape) == 1 else f"an array of shape {shape}"
-    if isinstance(value, tuple | list) and type(value).__name__ not in _NOUNS:
+    if isinstance(value, tuple | list) and not hasattr(value, "_fields"):
         return f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}"
     if value is None:
         return "None"
