@@ -62,7 +62,7 @@ def test_in_a_kernel(expression, words):
     [
         (lambda: grad(square)(True), "argument 0 has a bool"),
         (lambda: grad(square)("1"), "argument 0 has a string"),
-        (lambda: grad(square)(1j), "argument 0.*real numbers"),
+        (lambda: grad(square)(1j), r"returns a complex number; return its \.real"),
         (lambda: grad(square)(np.ones(3)), "use jacobian"),
         (lambda: grad(square)(), "gets 0 by position"),
         (lambda: grad(square)(1.0, 2.0), "too many positional"),

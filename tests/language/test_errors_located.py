@@ -63,7 +63,7 @@ REFUSED = {
     "y = v": "give it one number",
     "y = None": "cannot hold None",
     "y = 'text'": "cannot hold a string",
-    "y = x * 1j": "no complex numbers",
+    "y = x * 1j": "declare it Complex",
     "w = x": "give it 3 numbers",
     "w = v[:2]": "give it 3 numbers",
     "w = v + vec(1, 2)": "give them the same length",
@@ -97,8 +97,6 @@ REFUSED = {
     "if range(n): pass": "known only at run time",
     "done = range(n) == range(2)": "must be a constant",
     "done = f'{x}' == '1.0'": "must be a constant",
-    "y = Pair(x, 1.0).either": "known only at run time",
-    "done = Pair(x, y).tied": "known only at run time",
     "done = isinstance(range(n), range)": "cannot test a run-time value",
     "for i in range(x): pass": "range takes one to three integers",
     "for i in n: pass": "use range(...)",
@@ -296,9 +294,9 @@ class Adding(collections.namedtuple("Adding", "a")):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("y = Adding(x) + Adding(x)", "'run-time number' and 'run-time number'"),
-        ("y = Adding(v) + Adding(v)", "'vector' and 'vector'"),
-        ("y = Adding(range(n)) + Adding(zip(v, v))", "'range' and 'iterator'"),
+        ("y = Adding(x) + Adding(x)", "cannot hold an Adding"),
+        ("y = Adding(v) - Adding(v)", "no - for an Adding and an Adding"),
+        ("y = Adding(range(n)) + Adding(zip(v, v))", "not a range"),
         ("y = math + [1]", "'module' and 'list'"),
         ("y = TABLE[lambda: x]", "KeyError: <function>"),
         ("y = v.sum + x", "not a function; call it"),
@@ -347,16 +345,22 @@ class Shifted(Offset):
         "Offset(x)[2]",
         "1 if Offset(x) else 2",
         "Offset(x).root",
-        "Shifted(x).a",
+        "Pair(x, 1.0).either",
+        "Pair(x, 1.0).tied",
     ],
 )
-def test_what_a_named_tuple_computes_by_itself_is_not_blamed_on_python(use):
-    message = str(refusal(f"def f(x: Scalar): return {use}"))
-    assert "a kernel does not compile the operators" in message and "plain method" in message
+def test_what_a_named_tuple_computes_by_itself_is_compiled(use):
+    found = hawk.kernel(f"def f(x: Scalar): return {use}")([0.0, 4.0])
+    assert found.tolist() == [eval(use, globals(), {"x": x}) for x in (0.0, 4.0)]
+
+
+def test_the_constructor_of_a_named_tuple_is_not_blamed_on_python():
+    message = str(refusal("def f(x: Scalar): return Shifted(x).a"))
+    assert "does not compile a tuple's __new__" in message and "plain method" in message
     assert "Python" not in message
 
 
-def test_a_plain_method_of_a_named_tuple_is_the_remedy_for_its_operator():
+def test_a_plain_method_of_a_named_tuple_is_compiled():
     kernel = hawk.kernel("def f(x: Scalar): return Offset(x).plus(Offset(2 * x)).a")
     assert kernel([1.0, 2.0]).tolist() == [3.0, 6.0]
 

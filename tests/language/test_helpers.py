@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import hawk
-from hawk import Index, Scalar
+from hawk import Scalar
 
 X = np.array([1.0, -2.5])
 
@@ -83,11 +83,7 @@ def test_a_tuple_with_its_own_indexing_is_not_read_as_a_plain_one():
 
     items = FromOne((10.0, 20.0))
     assert hawk.kernel("def first(x: Scalar): return x * items[1]")(X).tolist() == [10, -25]
-    with pytest.raises(hawk.HawkError, match="__getitem__ of its own"):
-
-        @hawk.kernel
-        def pick(i: Index):
-            return items[i]
+    assert hawk.kernel("def pick(i: Index): return items[i]")([1, 2]).tolist() == [10, 20]
 
 
 def test_an_operator_of_a_subclass_is_never_passed_over():

@@ -186,7 +186,7 @@ BAD_FILES = {
     "no saved result": lambda: altered({"header": None}),
     "but no saved result": lambda: altered({"header": np.arange(3)}),
     "an .npz, but no saved result": lambda: altered(format="other"),
-    "is newer.*version 2.*upgrade eagle": lambda: altered(version=2, state=None),
+    "is newer.*version 3.*upgrade eagle": lambda: altered(version=3, state=None),
     "header is far too large": lambda: altered(padding=" " * 5_000_000),
     "claims 8,000,000,000,000,000 bytes": lambda: altered({"state.r": claiming((10**15,))}),
     "claims 24 bytes, and holds 48": lambda: altered({"state.r": claiming((1, 3))}),

@@ -213,6 +213,9 @@ _HANDLERS: dict[object, Any] = {
     dataclasses.replace: _replace,
     object.__init__: lambda frame, obj: None,
     object.__setattr__: _setattr,
+    tuple.__getitem__: lambda frame, items, i: overloads.get_item(
+        frame, (*tuple.__iter__(items),), i
+    ),
     isinstance: _isinstance,
     getattr: _getattr,
     hasattr: _hasattr,

@@ -20,10 +20,9 @@ from hawk.frontend.values import operators, pairs, products
 from hawk.frontend.values.identity import made_from
 from hawk.frontend.values.model import Pair
 from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar
-from hawk.frontend.values.pairs import has_pair, parts_of, real_of
+from hawk.frontend.values.pairs import has_pair, is_complex_type, parts_of, real_of
 from hawk.frontend.values.table_arrays import as_array
 from hawk.library import arrays, numerics, written
-from hawk.library.objects import is_complex_type
 from hawk.math import complex_arrays, complex_functions, intrinsics
 
 _Args = Sequence[Any]

@@ -255,7 +255,7 @@ class _Walk:
         if (_is_fixed(module) and _is_fixed(scope.get("__name__"))) or function in AT_TRANSLATION:
             self.library(function)
             return
-        if is_generated(function) and function.__name__ == "__init__":
+        if is_generated(function) and function.__name__ in _CONSTRUCTORS:
             self.tokens.append("made by its fields")
             return
         # Equal code may have another file or text, so it counts by identity.

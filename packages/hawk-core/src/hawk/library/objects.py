@@ -18,7 +18,7 @@ from hawk.frontend.evaluate.frame import Frame, Implementation
 from hawk.frontend.values.instances import class_of, is_generated, is_users
 from hawk.frontend.values.iteration import LocalIterator
 from hawk.frontend.values.model import Num, Pair, Tensor
-from hawk.frontend.values.pairs import has_pair
+from hawk.frontend.values.pairs import has_pair, is_complex_type
 
 #: These are about complex numbers, whatever they are given.
 _OF_COMPLEX = {
@@ -33,20 +33,11 @@ _OF_COMPLEX = {
 }
 _OF_CLASSES = {
     *(copy.copy, copy.deepcopy, dataclasses.asdict, dataclasses.astuple, dataclasses.replace),
-    *(getattr, hasattr, isinstance, object.__init__, object.__setattr__, type),
+    *(getattr, hasattr, isinstance, object.__init__, object.__setattr__, tuple.__getitem__, type),
 }
 #: These use the special methods of what they are given.
 _OVERLOADED = {abs, bool, float, int, len, math.prod, max, min, sum}
 _PLAIN = {Num, Tensor, float, int, bool}
-
-
-def is_complex_type(value: object) -> bool:
-    """Whether an argument names a complex dtype."""
-    if isinstance(value, str):
-        return value in ("complex", "complex64", "complex128")
-    if isinstance(value, np.dtype):
-        return value.kind == "c"
-    return isinstance(value, type) and issubclass(value, complex | np.complexfloating)
 
 
 def for_objects(

@@ -103,8 +103,10 @@ def _plain(frame: Frame, tree: object) -> object:
 
 
 def _checked(call: Call, result: object) -> object:
-    if _has_complex(result) and (
-        len(call.places) > 1 or isinstance(call.args[call.places[0]], CONTAINERS)
+    if (
+        not call.is_gradient
+        and _has_complex(result)
+        and (len(call.places) > 1 or isinstance(call.args[call.places[0]], CONTAINERS))
     ):
         raise Refusal(
             f"{call.who} cannot be made: a complex result has slopes by one real number or array "
@@ -112,6 +114,7 @@ def _checked(call: Call, result: object) -> object:
         )
     if call.is_gradient and not is_scalar(result):
         remedy = "return a float" if result is None else "return one float, or use jacobian"
+        remedy = "return its .real or abs" if isinstance(result, Pair) else remedy
         raise Refusal(
             f"{call.who} cannot be made: the function returns {describe(result)}; {remedy}"
         )

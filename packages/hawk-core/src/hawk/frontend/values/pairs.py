@@ -24,6 +24,15 @@ def has_pair(value: object) -> bool:
     return is_constant or isinstance(value, Pair | complex)
 
 
+def is_complex_type(value: object) -> bool:
+    """Whether an argument names a complex dtype."""
+    if isinstance(value, str):
+        return value in ("complex", "complex64", "complex128")
+    if isinstance(value, np.dtype):
+        return value.kind == "c"
+    return isinstance(value, type) and issubclass(value, complex | np.complexfloating)
+
+
 def real_of(value: Any) -> Any:
     """Gives the real part of what is complex. It has the whole's shape, and shares as that does."""
     return value.real if isinstance(value, Pair) else value

@@ -115,7 +115,7 @@ def as_python(value: object, purpose: str) -> Any:
 
 
 def in_method(function: Callable[..., Any], *args: object, **named: object) -> Any:
-    """As `in_python`, where Python may run a method of a user's named tuple, such as `__new__`."""
+    """As `in_python`, where Python may run the `__new__` of a user's named tuple."""
 
     def run() -> object:
         try:
@@ -125,8 +125,8 @@ def in_method(function: Callable[..., Any], *args: object, **named: object) -> A
             if not has_entered or not any(isinstance(x, Symbolic) for x in leaves([args, named])):
                 raise
             raise Refusal(
-                "Python itself would run this method, which needs run-time values; put the work "
-                "in a plain method or function, and call that"
+                "a kernel does not compile a tuple's __new__, and this one needs run-time values; "
+                "put the work in a plain method or function, and call that"
             ) from None
 
     return in_python(run)
