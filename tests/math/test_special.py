@@ -78,6 +78,7 @@ def test_the_whole_range_is_within_the_manuals_bound(name, dtype):
         ("betainc", (0.01, 1.3e11, 6e-315)),
         ("betaln", (1e300, 2.5)),
         ("betaln", (-14.0025, 4.6e-8)),
+        ("logaddexp", (3.4e-15, -33.0)),
         ("gamma", (171.6,)),
         ("gamma", (-177.5,)),
     ],

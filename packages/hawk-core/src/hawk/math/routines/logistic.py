@@ -1,6 +1,6 @@
 """expit, logit, logaddexp and xlogy: logarithms and exponentials, arranged to keep their digits."""
 
-from hawk.math import copysign, exp, log, log1p, where
+from hawk.math import copysign, exp, fma, log, log1p, where
 from hawk.math.intrinsics import rarely, type_of
 from hawk.math.routines.formats import FORMATS
 
@@ -22,7 +22,12 @@ def logit(p: float) -> float:
 
 def logaddexp(a: float, b: float) -> float:
     """log(exp(a) + exp(b))."""
-    return max(a, b) + log1p(exp(where(a == b, 0.0, -abs(a - b))))
+    high, low = where(b > a, b, a), where(b > a, a, b)
+    gap = low - high
+    # Where `high` is near 0, the rounding of a wide gap would show in the result.
+    error = where(gap > -1000.0, (low - gap) - high, 0.0)
+    small = exp(where(a == b, 0.0, gap))
+    return high + log1p(fma(small, error, small))
 
 
 def xlogy(x: float, y: float) -> float:
