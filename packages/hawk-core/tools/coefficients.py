@@ -275,7 +275,8 @@ def polynomial_lines(fit: Fit) -> Iterator[str]:
 
 def tuple_lines(name: str, note: str, values: Sequence[mpf]) -> Iterator[str]:
     yield f"{name} = (  # {note}"
-    yield from (f"    {float(value)!r}," for value in values)
+    # The formatter spells an exponent with no plus sign.
+    yield from (f"    {float(value)!r},".replace("e+", "e") for value in values)
     yield ")"
 
 
