@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from hawk.ir import Const, Element, If, Loop, Op, Program, Region, Role, Row, Statement, Value, walk
 from hawk.ir.dataflow import joins, reachable
@@ -10,7 +11,9 @@ from hawk.ir.lifetimes import lives_in
 from hawk.ir.nodes import free_variables, operands_of, ops_named, regions_of
 from hawk.ir.operations import OPERATIONS, Category
 from hawk.passes.conditions import Conditions
-from hawk.passes.ranges import Ranges
+
+if TYPE_CHECKING:
+    from hawk.passes.ranges import Ranges
 
 # In a loop this short, masked lanes waste less than refilling them would cost.
 _FEW_ITERATIONS = 16
@@ -97,8 +100,10 @@ class Analysis:
             self._spread(self.refilled.arguments)
 
     @functools.cached_property
-    def ranges(self) -> Ranges:
+    def ranges(self) -> "Ranges":
         """What is sure of the program's indices, and of the lengths of its loops."""
+        from hawk.passes.ranges import Ranges
+
         return Ranges(self.program.body)
 
     @functools.cached_property

@@ -3,7 +3,6 @@
 import pluggy
 
 from hawk.backend import Backend, Cache, Executable
-from hawk.interpreter.task import Interpreted
 from hawk.ir import Program
 
 
@@ -17,6 +16,8 @@ class NumPyBackend(Backend):
     native = frozenset({"load_at", "print", "scratch_new"})
 
     def compile(self, program: Program, cache: Cache) -> Executable:
+        from hawk.interpreter.task import Interpreted
+
         return Interpreted(program)
 
 

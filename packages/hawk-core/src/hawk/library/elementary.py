@@ -79,7 +79,7 @@ def _by_name() -> Iterator[tuple[object, Handler]]:
     for name in numerics.FUNCTIONS:
         # `math` spells the inverse functions with an a, and means something else by remainder.
         for module, spelling in (np, name), (hawk.math, name), (math, name.replace("arc", "a")):
-            if hasattr(module, spelling) and (module, name) != (math, "remainder"):
+            if spelling in vars(module) and (module, name) != (math, "remainder"):
                 yield getattr(module, spelling), partial(itemwise, name)
 
 

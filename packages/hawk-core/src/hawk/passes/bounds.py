@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from hawk.ir import Const, Op, Program, Type, Value, ops_named
 from hawk.ir.builder import Builder
 from hawk.ir.copier import rewrite
-from hawk.passes.ranges import Ranges
 
 
 def drop_needless_checks(program: Program) -> Program:
@@ -15,6 +14,8 @@ def drop_needless_checks(program: Program) -> Program:
     """
     if not any(ops_named(program.body, "scratch_load", "load_at")):
         return program
+    from hawk.passes.ranges import Ranges
+
     ranges = Ranges(program.body)
 
     def decide(_: Builder, op: Op, operands: list[Value]) -> Sequence[Value] | None:

@@ -17,7 +17,6 @@ from hawk.ir.builder import Block
 from hawk.ir.copier import Copier
 from hawk.ir.nodes import Location
 from hawk.ir.operations import OPERATIONS, Category
-from hawk.passes.ranges import Ranges
 
 _NONE = Const(Type.I64, 0)
 _BOUNDED = 1 << 16  # iterations
@@ -46,6 +45,8 @@ def _bounded_loops(program: Program) -> set[Value]:
     counted = [s for s in walk(program.body) if isinstance(s, Loop) and s.body.yields[0] == TRUE]
     if not counted or not any(ops_named(program.body, "scratch_new")):
         return set()
+    from hawk.passes.ranges import Ranges
+
     iterations = Ranges(program.body, trusts_checks=False).iterations
     return {loop.arguments[0] for loop in counted if iterations[loop.arguments[0]] <= _BOUNDED}
 

@@ -12,7 +12,6 @@ from hawk.definition import Definition, Lineage, Signature
 from hawk.errors import BadType, BadValue
 from hawk.ir import Element, Program, Role, Slot, ops_named
 from hawk.ir.memory import MUTABLE_ROLES
-from hawk.passes.derived_draws import DrawRelation, are_distinct_seeds, draw_relation
 from hawk.passes.draws import seeded_ops
 from hawk.passes.schedule import one_step
 
@@ -91,6 +90,10 @@ def _require_own_draws(kernels: Sequence[Definition], steps: Sequence[Definition
             kernel = Definition(original, Signature.of(kernel))
         if seeds := [op.operands[-1] for op in seeded_ops(kernel.program.body)]:
             drawing.append((kernel, seeds))
+    if len(drawing) < 2:
+        return
+    from hawk.passes.derived_draws import DrawRelation, are_distinct_seeds, draw_relation
+
     for (a, a_seeds), (b, b_seeds) in itertools.permutations(drawing, 2):
         if draw_relation(a, b) is DrawRelation.NONE or are_distinct_seeds(a_seeds, b_seeds):
             continue

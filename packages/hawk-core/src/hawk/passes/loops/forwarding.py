@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from hawk.ir import TRUE, Const, Loop, Op, Program, Region, Statement, Type, Value, ops_named, walk
+from hawk.ir import TRUE, Const, Loop, Op, Program, Region, Statement, Type, Value, walk
 from hawk.ir.builder import Builder
 from hawk.passes.loops.accesses import Access, Indices, is_innermost, with_regions_rewritten
 from hawk.passes.simplify import simplify
@@ -12,10 +12,7 @@ from hawk.passes.simplify import simplify
 _LONGEST = 400
 
 
-def forward_stores(program: Program) -> Program:
-    """Gives the program without the loads and stores of innermost loops that registers can do."""
-    if not any(ops_named(program.body, "scratch_store")):
-        return program
+def forwarded(program: Program) -> Program:
     return simplify(with_regions_rewritten(program, partial(_forwarded, Indices(program))))
 
 

@@ -28,8 +28,7 @@ from hawk.passes.loops.accesses import Access, Indices, is_innermost, with_regio
 _LONGEST = 120
 
 
-def fuse_loops(program: Program) -> Program:
-    """Gives the program with each counted innermost loop joined to those before it, if it may."""
+def fused(program: Program) -> Program:
     return with_regions_rewritten(program, partial(_fused, Indices(program)))
 
 

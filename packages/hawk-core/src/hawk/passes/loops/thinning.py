@@ -19,8 +19,7 @@ _FEW = 8
 _Loaded = dict[object, set[Value]]
 
 
-def thin_loops(program: Program) -> Program:
-    """Gives the program with a few iterations in place of each loop whose others are in vain."""
+def thinned(program: Program) -> Program:
     loaded: _Loaded = defaultdict(set)
     for op in ops_named(program.body, "scratch_load"):
         loaded[op.attribute].add(op.operands[0])
