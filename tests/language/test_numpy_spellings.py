@@ -115,7 +115,7 @@ def test_an_empty_table_has_no_extreme(expression):
         ("hawk.math.sum(v)", "try sum"),
         ("rng.normal()", r"rng\(seed\).normal"),
         ("rng(1).randn()", "use normal"),
-        ("rng(1).choice(3)", "np.searchsorted"),
+        ("rng(1).randint(3)", "use integers"),
     ],
 )
 def test_a_refusal_has_its_remedy(expression, remedy):

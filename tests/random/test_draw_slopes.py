@@ -106,6 +106,7 @@ MEANS = {
         lambda a: 4 * a + 4,
         [0, 3],
     ),
+    "g.multivariate_normal(np.zeros(9), a * np.eye(9) + 1).sum() ** 2": (lambda a: 9, [2]),
     "g.choice([a, a * a], p=[0.25, 0.75]) + g.permutation([a, 0, 0])[0]": (
         lambda a: 0.25 + 1.5 * a + 1 / 3,
         [2],

@@ -10,6 +10,7 @@ from hawk.math.intrinsics import (
     folded,
     is_known,
     known,
+    looped,
     require,
     stop_gradient,
     unset,
@@ -26,6 +27,8 @@ _SINGULAR = (
 )
 # A pivot may have this much of the best one's share. So most matrices have Cholesky's own factor.
 _LEAST_PIVOT = 2.0**-6
+# Unrolled, a factor takes the cube of its rows. Beyond so many, a loop compiles far sooner.
+_FEW_ROWS = 6
 
 
 def multivariate_normal(
@@ -106,7 +109,7 @@ def _factor(cov: Any, tol: float, eps: float) -> tuple[Any, Any, Any]:
     variances, rounding = np.abs(np.diagonal(given)), 4 * length * eps
     rest, rows = (cov + cov.T) / 2, np.zeros((length, length))
     is_left = np.ones(length, bool)
-    for k in range(length):
+    for k in range(length) if is_known(length) and length <= _FEW_ROWS else looped(length):
         shares = np.where(is_left & (variances > 0), np.diagonal(rest) / variances, 0.0)
         is_fit = (shares > rounding) & (shares >= _LEAST_PIVOT * np.max(shares))
         j = np.argmax(is_fit)
