@@ -509,3 +509,16 @@ def test_what_could_mean_two_things_is_refused(body, words):
 )
 def test_a_vector_stays_a_value_and_each_remedy_works(body, wanted):
     np.testing.assert_allclose(hawk.kernel(source_of(body, 3))(X, K), wanted)
+
+
+@pytest.mark.parametrize("call", ["np.linalg.eigh(m)", "np.linalg.qr(m)", "np.linalg.lstsq(m, m)"])
+def test_an_array_in_the_tuple_that_a_function_gives_can_be_written(call):
+    kernel = hawk.kernel(f"""
+        def first(x: Scalar):
+            m = np.array([[x, 1], [1, 3.0]])
+            a, b, *_ = {call}
+            same = a
+            a[0] = 7
+            return same.ravel()[0]
+    """)
+    assert kernel([2.0]) == 7

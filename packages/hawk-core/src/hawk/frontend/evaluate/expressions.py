@@ -34,7 +34,11 @@ def result_of(frame: Frame, node: ast.AST, term: object) -> Any:
     """The value of a term. If it is a new array, it is that of the place `node`."""
     value = operators.materialize(frame.scalars, term)
     is_new = isinstance(value, Tensor | LocalConstant | View) and FRESH in origins_of(value)
-    if is_new or isinstance(value, Pair):
+    if (
+        is_new
+        or isinstance(value, Pair)
+        or (isinstance(value, tuple) and isinstance(node, ast.Call))
+    ):
         return identified(frame.scalars, value, (*frame.translation.calls, node))
     return value
 

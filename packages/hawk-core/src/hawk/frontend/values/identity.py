@@ -152,6 +152,8 @@ def identified(scalars: Scalars, array: Any, site: Hashable) -> Any:
     """Gives a fresh array its identity, at the site in the source that made it."""
     if isinstance(array, Pair):
         return array.map(lambda part: identified(scalars, part, site))
+    if isinstance(array, tuple) and any(FRESH in origins_of(part) for part in array):  # as of eigh
+        return rebuilt(array, [identified(scalars, x, (site, i)) for i, x in enumerate(array)])
     if FRESH not in (origins := origins_of(array)):
         return array
     if VALUE not in origins and site in scalars.heap.in_memory:
