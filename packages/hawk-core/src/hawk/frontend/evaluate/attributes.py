@@ -10,7 +10,7 @@ from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import cells
 from hawk.frontend.values.cells import Field
-from hawk.frontend.values.instances import ABSENT, Super, class_of, is_users, member, special
+from hawk.frontend.values.instances import ABSENT, Super, class_of, member, special
 from hawk.frontend.values.model import Instance, Pair
 from hawk.frontend.values.objects import describe, from_python
 from hawk.frontend.values.trees import is_constant
@@ -33,9 +33,9 @@ def get(frame: Frame, owner: Any, name: str) -> object:
         return owner.cls if name == "__class__" else _bound(frame, owner, name, found)
     if isinstance(owner, Pair):
         return frame.library.complex_attribute(frame, owner, name)
-    if isinstance(owner, tuple) and is_users(type(owner)) and not is_constant(owner):
-        found = member(type(owner), name)
-        if isinstance(found, property):
+    if isinstance(owner, tuple):
+        found = getattr(type(owner), name, None)
+        if isinstance(found, property) and not is_constant(owner):
             return _bound(frame, owner, name, found)
     return frame.library.attribute(frame.scalars, owner, name)
 

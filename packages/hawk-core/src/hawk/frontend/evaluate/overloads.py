@@ -141,7 +141,7 @@ def unary(frame: Frame, op: ast.unaryop, x: object) -> object:
 def compare(frame: Frame, op: ast.cmpop, a: Any, b: Any) -> object:
     """Gives `a op b`, for any comparison."""
     scalars = frame.scalars
-    if isinstance(op, ast.In | ast.NotIn) and _are_objects(a, b) and special(b, "__contains__"):
+    if isinstance(op, ast.In | ast.NotIn) and special(b, "__contains__") and _are_objects(a, b):
         holds = truth(frame, _first_answer(frame, [("contains", (b, a))]))
         return scalars.flag(holds if isinstance(op, ast.In) else frame.builder.op("not", holds))
     if type(op) not in _NAMES:
@@ -197,7 +197,7 @@ def _in_order(frame: Frame, op: ast.cmpop, items: Sequence[tuple[object, object]
 
 def truth(frame: Frame, value: object) -> Value:
     """Gives what `if value:` tests."""
-    if _are_objects(value):
+    if (special(value, "__bool__") or special(value, "__len__")) and _are_objects(value):
         result = _first_answer(frame, [("bool", [value]), ("len", [value])])
         value = value if result is NotImplemented else result
     return operators.truth(frame.scalars, value)
@@ -205,6 +205,6 @@ def truth(frame: Frame, value: object) -> Value:
 
 def get_item(frame: Frame, container: object, index: object) -> object:
     """Gives `container[index]`."""
-    if _are_objects(container, index) and (method := special(container, "__getitem__")):
+    if (method := special(container, "__getitem__")) and _are_objects(container, index):
         return calls.call(frame, method, [container, index], {})
     return indexing.get_item(frame.scalars, container, index)

@@ -32,9 +32,9 @@ def class_of(value: object) -> type:
 def is_users(cls: type) -> bool:
     """Whether a class is none of Python's or of a library that hawk knows."""
     module = cls.__module__
-    # The class that `make_dataclass` makes names a module that does not hold it.
-    is_held = getattr(sys.modules.get(module), cls.__name__, None) is cls
-    return module.partition(".")[0] not in _LIBRARIES or (module == "types" and not is_held)
+    if module == "types":  # which `make_dataclass` names too
+        return getattr(sys.modules[module], cls.__name__, None) is not cls
+    return module.partition(".")[0] not in _LIBRARIES
 
 
 def member(cls: type, name: str, after: type | None = None) -> Any:

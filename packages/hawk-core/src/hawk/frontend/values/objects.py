@@ -2,6 +2,7 @@
 
 import re
 import sys
+from types import FunctionType, ModuleType
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -9,13 +10,23 @@ import numpy as np
 from hawk.errors import can_call
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.buffers import View
-from hawk.frontend.values.model import Instance, Num, NumberKind, Pair, Scalar, Symbolic, Tensor
+from hawk.frontend.values.model import (
+    Instance,
+    LocalList,
+    Num,
+    NumberKind,
+    Pair,
+    Scalar,
+    Symbolic,
+    Tensor,
+)
 from hawk.ir import Array, Const, Type
 from hawk.ir.types import Number
 
 _NOUNS = {"Generator": "a generator", "str": "a string"}
 _INTEGERS = {type.dtype: type for type in Type if type.is_integer}
 _PLAIN = bool, int, float, list
+_AS_THEY_ARE = {*_PLAIN, LocalList, tuple, str, type(None), FunctionType, ModuleType}
 _OPERATOR = re.compile(
     "__([ri]?(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor)|neg|abs|lt|le|gt|ge|eq|bool"
     "|iter|getitem|len|contains)__"
@@ -24,7 +35,7 @@ _OPERATOR = re.compile(
 
 def from_python(value: Any) -> Any:
     """A Python object as the evaluator holds it. NumPy's scalars become numbers or `Num`s."""
-    if isinstance(value, Symbolic):
+    if type(value) in _AS_THEY_ARE or isinstance(value, Symbolic):
         return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
