@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 import hawk
-from benchmarks import cold, derivatives, growth, measure, peak, solves, special, workloads
+from benchmarks import cold, derivatives, draws, growth, measure, peak, solves, special, workloads
 from benchmarks.awkward import workloads as awkward
 from benchmarks.equations import peers as solver_peers
 from benchmarks.equations import rows as equations
@@ -20,7 +20,7 @@ from hawk_host import HostBackend
 def _options():
     rows = (*workloads.ENSEMBLES, *workloads.SINGLES, "cold", *awkward.ROWS)
     rows += (*derivatives.ROWS, *solves.ROWS, *equations.ROWS, equations.BANDED, *growth.FIGURES)
-    rows += (*special.ROWS,)
+    rows += (*special.ROWS, *draws.ROWS)
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
     parser.add_argument("--samples", nargs="+", type=int, default=[1_000, 100_000, 1_000_000])
@@ -135,10 +135,11 @@ def main():
         if row in options.rows:
             rows.append(_entry(row, n, derivatives.milliseconds(row, options.rounds), 0, goal=goal))
     rows += [_entry_solve(row, options.rounds) for row in solves.ROWS if row in options.rows]
-    for row, (n, goal) in special.ROWS.items():
-        if row in options.rows:
-            entry = _entry(row, n, special.milliseconds(row, options.rounds), 0, goal=goal)
-            rows.append(entry | {"threads": 1})
+    for module in (special, draws):
+        for row, (n, goal) in module.ROWS.items():
+            if row in options.rows:
+                entry = _entry(row, n, module.milliseconds(row, options.rounds), 0, goal=goal)
+                rows.append(entry | {"threads": 1})
     figures, chosen = {}, [row for row in equations.ROWS if row in options.rows]
     chosen = [row for row in chosen if equations.ROWS[row].peer in options.peers]
     for row in chosen:

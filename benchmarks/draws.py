@@ -1,9 +1,4 @@
-"""Gamma and binomial draws beside NumPy's, on one thread. A run draws once for each sample.
-
-`python -m benchmarks.draws` runs all the rows.
-"""
-
-import argparse
+"""Gamma and binomial draws beside NumPy's, on one thread. A run draws once for each sample."""
 
 import numpy as np
 
@@ -76,19 +71,3 @@ def milliseconds(row, rounds):
         return measure.fastest(runs, rounds)
     finally:
         hawk.set_num_threads(threads)
-
-
-def main():
-    parser = argparse.ArgumentParser("python -m benchmarks.draws", description=__doc__)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each tool gets")
-    options = parser.parse_args()
-    for row in options.rows:
-        best = milliseconds(row, options.rounds)
-        ours, theirs = best.values()
-        times = (f"{tool} {1e6 * time / ROWS[row][0]:5.1f} ns" for tool, time in best.items())
-        print(f"{row:14}", *times, f"({theirs / ours:.2f}x)", sep="   ")
-
-
-if __name__ == "__main__":
-    main()

@@ -100,8 +100,8 @@ def translated(
     key = seen, state.components, state.is_complex, slots, plain, precision, *forms
     if not (found := _KEPT.pop(key, None)):
         found = _explained(f, items, state, args, precision)
-        if precision is Type.F32 and (slots := _with_exact_times(found, args)) != found.args:
-            exact = found.parameters._replace(slots=slots)
+        if precision is Type.F32 and (timed := _with_exact_times(found, args)) != found.args:
+            exact = found.parameters._replace(slots=timed)
             found = _Translator(state, exact, precision).functions(f, items)
     if seen is not None:
         _KEPT[key] = found  # as the latest

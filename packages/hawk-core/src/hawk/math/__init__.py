@@ -1041,8 +1041,8 @@ def atomic_cas(table: Array, index: Position, expected: Real, value: Real) -> An
 def rng(seed: Whole) -> _np.random.Generator:
     """Makes a generator of random numbers, whose draws are the sample's and the step's own.
 
-    In a kernel it has these methods of NumPy's generator: `random`, `uniform`, `normal`,
-    `standard_normal`, `lognormal`, `exponential`, `standard_exponential`, `integers` and `poisson`.
+    In a kernel it has most methods of NumPy's generator, such as `normal`, `gamma`, `binomial` and
+    `choice`. The manual's page on random numbers lists them.
 
     Args:
         seed: An integer of 64 bits. As a `Param[Index]` it changes with no recompiling.
