@@ -92,9 +92,31 @@ def series_of_numbers(z: Complex, x: Scalar, n: Index):
     return np.polyval([1, z, 2j], x), between, close, np.diff([z, x, 1j])[1], np.sign(z)
 
 
+def sides_of_cuts(z: Complex, x: Scalar, n: Index):
+    a, b = complex(4 + n, 0.0), complex(-4 - n, -0.0)
+    return [cmath.sqrt(w) for w in (1 - a, -a + 1, -1 * a, a * -abs(x), b + n, b - 1, b / 2, b * 2)]
+
+
+def real_data_by_name(z: Complex, x: Scalar, n: Index):
+    v = np.array([z, 1j])
+    ends = np.interp(x, [0.0, 1.0], v, left=1.0, right=z), np.linspace(z, stop=2.0, num=2)[1]
+    return (
+        *ends,
+        np.full(2, fill_value=x, dtype="c16")[0],
+        np.append(v, values=x)[2],
+        sum(v, start=x),
+    )
+
+
+def two_qubits(z: Complex, x: Scalar, n: Index):
+    state = np.kron(PAULI * z, np.eye(2)) @ np.kron(np.array([z, x]), np.array([1.0, n]))
+    return *state, np.kron(np.ones(2) * x, np.eye(2))[1, 3], state.all(), state.any()
+
+
 CASES = [
     *(arithmetic, powers, real_until_it_is_not, builtin_functions, vectors, linear_algebra),
-    *(written_arrays, large_arrays, series_of_numbers),
+    *(written_arrays, large_arrays, series_of_numbers, sides_of_cuts, real_data_by_name),
+    two_qubits,
 ]
 
 
@@ -123,6 +145,22 @@ def test_every_backend_has_the_same_bits(backend, function):
         found = backend.run(kernel, z, x, N)
         np.testing.assert_array_equal(found, eagle.deploy(kernel, ["numpy"]).run(z, x, N))
         assert found[0].dtype == z.dtype
+
+
+@pytest.mark.parametrize("size", [1, 3, pytest.param(12, marks=pytest.mark.slow)])
+def test_a_determinant_keeps_its_digits_and_has_slopes(size):
+    @hawk.kernel
+    def det(a: Complex[size, size]):
+        return np.linalg.det(a)
+
+    random = np.random.default_rng(size)
+    shared = (1.1 + 0.3j) * np.eye(size) + 1e3
+    a = np.stack([shared, shared[::-1], random.normal(size=(size, size)) + 1j * np.eye(size, k=1)])
+    wanted = np.linalg.det(a)
+    np.testing.assert_allclose(det(a.T), wanted, rtol=1e-11)
+    slopes = hawk.diff.vjp(det)(a.T, np.ones(3, complex))
+    by_items = wanted[:, None, None] * np.linalg.inv(a)
+    np.testing.assert_allclose(slopes, np.moveaxis(by_items.conj(), 0, -1), rtol=1e-8)
 
 
 def test_declared_vectors_are_values():
@@ -195,6 +233,7 @@ def test_print_shows_complex_numbers(capsys):
         ("math.sin(z)", r"not a complex number; take its \.real"),
         ("erf(z)", r"not a complex number; take its \.real"),
         ("np.array([z], float)", "would drop the imaginary parts"),
+        ("np.array([z]).astype('float64')", "would drop the imaginary parts"),
         ("np.array([z]).astype(float)", "would drop the imaginary parts"),
         ("np.linalg.eigh(PAULI * z)", "eigh takes no complex numbers"),
         ("a = np.zeros(2); a[0] = z", "give it dtype=complex"),

@@ -20,7 +20,7 @@ from hawk.frontend.values import operators, pairs, products
 from hawk.frontend.values.identity import made_from
 from hawk.frontend.values.model import Pair
 from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar
-from hawk.frontend.values.pairs import has_pair, is_complex_type, parts_of, real_of
+from hawk.frontend.values.pairs import dtype_named, has_pair, is_complex_type, parts_of, real_of
 from hawk.frontend.values.table_arrays import as_array
 from hawk.library import arrays, numerics, written
 from hawk.math import complex_arrays, complex_functions, intrinsics
@@ -38,32 +38,23 @@ def _pair(frame: Frame, x: object) -> Pair:
     return Pair(*parts_of(frame.scalars, x))
 
 
-# A real operand has no imaginary part, as in C99 and from Python 3.14. So `2 * z` keeps an inf.
-def _add(frame: Frame, a: Any, b: Any) -> Pair:
-    z, other = (a, b) if isinstance(a, Pair) else (b, a)
-    add = partial(frame.scalars.binary, "add")
-    imag = add(a.imag, b.imag) if isinstance(other, Pair) else z.imag
-    return Pair(add(real_of(a), real_of(b)), imag)
-
-
-def _negative(frame: Frame, x: object) -> object:
-    negative = frame.scalars.negative
-    return x.map(negative) if isinstance(x, Pair) else negative(frame.scalars.to_float(x))
+# As in NumPy, a real operand has the imaginary part 0.0. It decides the signs of a result's zeros,
+# and those the side of a branch cut, as in `sqrt(1 - z)`.
+def _on_both(name: str, frame: Frame, a: object, b: object) -> Pair:
+    return Pair(*map(partial(frame.scalars.binary, name), *(_pair(frame, x).parts for x in (a, b))))
 
 
 def _multiply(frame: Frame, a: Any, b: Any) -> Pair:
     """A product with no fma, so that `z * conj(z)` is real."""
     binary, times = frame.scalars.binary, partial(frame.scalars.binary, "mul")
-    if not (isinstance(a, Pair) and isinstance(b, Pair)):
-        return a.map(lambda x: times(x, b)) if isinstance(a, Pair) else b.map(partial(times, a))
+    a, b = _pair(frame, a), _pair(frame, b)
     real = binary("sub", times(a.real, b.real), times(a.imag, b.imag))
     return Pair(real, binary("add", times(a.real, b.imag), times(a.imag, b.real)))
 
 
 def _divide(frame: Frame, a: Any, b: Any) -> object:
-    if not isinstance(b, Pair):
-        return a.map(lambda x: frame.scalars.binary("div", x, b))
-    return _inline(complex_functions.divide, frame, _pair(frame, a), b)
+    quotient = complex_functions.divide if isinstance(b, Pair) else complex_functions.divide_by_real
+    return _inline(quotient, frame, _pair(frame, a), b)
 
 
 def _on_parts(test: Callable[..., object], link: str, frame: Frame, *operands: object) -> object:
@@ -102,12 +93,12 @@ _ELEMENTARY = (
 #: By NumPy's names, the functions of single numbers.
 _ITEMWISE: dict[str, Callable[..., object]] = {
     **{name: partial(_written, name) for name in _ELEMENTARY},
-    "add": _add,
-    "subtract": lambda frame, a, b: _add(frame, a, _negative(frame, b)),
+    "add": partial(_on_both, "add"),
+    "subtract": partial(_on_both, "sub"),
     "multiply": _multiply,
     "divide": _divide,
     "power": lambda frame, a, b: _inline(complex_functions.power, frame, a, b),
-    "negative": _negative,
+    "negative": lambda frame, z: z.map(frame.scalars.negative),
     "positive": lambda frame, z: z,
     "square": lambda frame, z: _multiply(frame, z, z),
     "reciprocal": lambda frame, z: _divide(frame, 1.0, z),
@@ -191,7 +182,7 @@ def _complex(frame: Frame, real: object = 0.0, imag: object = None) -> object:
     if imag is None:
         return z
     if isinstance(imag, Pair):
-        return _add(frame, real, Pair(frame.scalars.negative(imag.imag), imag.real))
+        return _on_both("add", frame, real, Pair(frame.scalars.negative(imag.imag), imag.real))
     extra = frame.scalars.to_float(imag)
     return Pair(z.real, frame.scalars.binary("add", z.imag, extra) if has_pair(real) else extra)
 
@@ -217,32 +208,32 @@ def _log(frame: Frame, z: object, base: object = None) -> object:
 
 def _by_parts(function: Any, data: slice, frame: Frame, args: _Args, named: _Named) -> object:
     """Calls a function that is linear in the `data` among its arguments, once for each part."""
-    args, named = [*args], {**named}
-    _require_complex_type(args[data.stop :], named, is_given=has_pair(args[data]))
-    rest = [float if is_complex_type(x) else x for x in args]
-    named = {name: float if is_complex_type(x) else x for name, x in named.items()}
-    if function is np.asarray and not has_pair(args[data]):
+    given: dict[int | str, object] = {**dict(enumerate(args)), **named}  # type: ignore[dict-item]
+    keys = [*range(len(args))[data], *(_DATA & named.keys())]
+    split = {key: given.pop(key) for key in keys if given[key] is not None}
+    if has_pair([*given.values()]):
+        raise Refusal(f"in a kernel, {function.__name__} takes no complex value there; use .real")
+    if has_pair([*split.values()]):
+        if any(map(_is_real_type, given.values())):
+            raise Refusal("a real type would drop the imaginary parts; take .real, or abs")
+    elif function is np.asarray:
         function = np.array
-    if has_pair([*args[: data.start], *args[data.stop :], *named.values()]):
-        raise Refusal(f"in a kernel, {function.__name__} takes complex values only by position")
+    given = {key: float if is_complex_type(x) else x for key, x in given.items()}
     results = []
-    for part in parts_of(frame.scalars, args[data]):
-        rest[data] = part
-        results.append(calls.call(frame, function, rest, named))
+    for parts in parts_of(frame.scalars, [*split.values()]):
+        own = given | dict(zip(split, parts, strict=True))
+        first = [own[place] for place in range(len(args))]
+        results.append(calls.call(frame, function, first, {name: own[name] for name in named}))
     return Pair(*results)
 
 
-def _require_complex_type(args: _Args, named: _Named, *, is_given: bool) -> None:
-    types = (x for x in (*args, named.get("dtype")) if isinstance(x, type | np.dtype))
-    if is_given and not all(map(is_complex_type, types)):
-        raise Refusal("a real type would drop the imaginary parts; take .real, or abs")
+def _is_real_type(value: object) -> bool:
+    return dtype_named(value) is not None and not is_complex_type(value)
 
 
 def _real_valued(function: Any, frame: Frame, args: _Args, named: _Named) -> object:
     """Calls a function that makes a complex array of real numbers, such as `np.ones`."""
-    has_real_type = any(
-        isinstance(x, type | np.dtype) and not is_complex_type(x) for x in (*args, *named.values())
-    )
+    has_real_type = any(map(_is_real_type, (*args, *named.values())))
     real = _of_real_parts(function, frame, args, named)
     return real if has_real_type else Pair(real, pairs.zeros_for(frame.scalars, real))
 
@@ -271,6 +262,11 @@ def _whole(function: Any, frame: Frame, args: _Args, named: _Named) -> object:
     if isinstance(result, tuple):
         result = Pair(*result).map(lambda part: calls.call(frame, np.multiply, [part, 1.0], {}))
     return made_from(scalars, result, [*given, *named.values()])
+
+
+def _of_truths(function: Any, frame: Frame, args: _Args, named: _Named) -> object:
+    truths = [_itemwise("not_equal", frame, z, 0.0) for z in args[:1]]
+    return calls.call(frame, function, [*truths, *args[1:]], named)
 
 
 def _unordered(frame: Frame, args: _Args, named: _Named) -> object:
@@ -304,6 +300,11 @@ _LINEAR: dict[object, slice] = {
     np.full: slice(1, 2),
     sum: slice(0, 2),
 }
+#: The names by which those take such arguments.
+_DATA = {
+    *("a", "append", "arr", "arrays", "fill_value", "fp", "initial", "left", "m", "object"),
+    *("prepend", "right", "start", "stop", "tup", "v", "values"),
+}
 _REAL_VALUED = "zeros", "ones", "empty", "eye", "identity", "arange"
 _ORDERING = (
     "min",
@@ -331,7 +332,7 @@ _WHOLE = (
     "polyval",
 )
 #: The library's own forms of these are right for complex arrays too.
-_GENERIC = {f for f, _ in _namesakes("isclose", "allclose", "outer", "average", "cumprod")}
+_GENERIC = {f for f, _ in _namesakes("isclose", "allclose", "outer", "kron", "average", "cumprod")}
 _OF_CMATH: dict[object, Callable[..., object]] = {
     **{
         vars(cmath)[spelling]: _ITEMWISE[name]
@@ -362,6 +363,7 @@ _IMPLEMENTATIONS: dict[object, Implementation] = {
     np.imag: _spread(partial(_part, 1)),
     np.iscomplexobj: _spread(lambda frame, x: has_pair(x)),
     np.full_like: _spread(_full_like),
+    **{f: partial(_of_truths, f) for f in (np.all, np.any, np.count_nonzero)},
 }
 
 
@@ -399,7 +401,7 @@ class _OnParts(Staged):
 
 
 _AS_FUNCTIONS = {
-    *("astype", "conjugate", "conj", "cumprod", "dot", "prod", "std", "var"),
+    *("all", "any", "astype", "conjugate", "conj", "cumprod", "dot", "prod", "std", "var"),
     *("argmax", "argmin", "argsort", "clip", "max", "min", "sort"),
 }
 _OF_PARTS = {*arrays.MOVING_METHODS, "copy", "cumsum", "fill", "item", "mean", "sum", "trace"}

@@ -35,7 +35,7 @@ _ON_VALUES: dict[object, Any] = {
     if name in vars(module)
 }
 _ON_VALUES |= {getattr(np, function.__name__): function for function in summaries.FUNCTIONS}
-_ON_VALUES[np.linalg.matrix_power] = linear.matrix_power
+_ON_VALUES |= {np.kron: linear.kron, np.linalg.matrix_power: linear.matrix_power}
 
 #: The module of each function that has only a form for arrays. SciPy's are known by their names.
 _ON_ARRAYS: dict[object, str] = {
@@ -58,7 +58,7 @@ _CUBIC, _MOST_ROWS = (linear.solve, linear.inv, linear.det, linear.cholesky), 12
 _MOST_DIFFERENTIATED = 6
 _RUNNING = summaries.cumsum, summaries.cumprod
 #: Like the other summaries, these are whole-array operations, which serve large arrays too.
-_ON_EITHER = linear.matrix_power, linear.normalize, linear.outer, linear.trace
+_ON_EITHER = linear.kron, linear.matrix_power, linear.normalize, linear.outer, linear.trace
 #: Those whose results are whole numbers or bools. The others are continuous.
 _STEPWISE = "allclose", "argsort", "count_nonzero", "isclose", "searchsorted"
 #: Which argument of a search says where to look.

@@ -5,14 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from hawk.math.intrinsics import known, require, written_out
+from hawk.math.intrinsics import limited, require
+
+_TINY = 1e-5
+
+
+def _require_square(a: Any, name: str) -> None:
+    shape = np.shape(a)
+    is_square = len(shape) == 2 and shape[0] == shape[1]
+    require(is_square, f"{name} needs a square matrix, not the shape {shape}")
 
 
 def _embedded(a: Any, name: str) -> Any:
     """The real matrix that acts on the stacked parts of a vector as `a` acts on the vector."""
     a = np.asarray(a)
-    is_square = a.ndim == 2 and a.shape[0] == a.shape[1]
-    require(is_square, f"{name} needs a square matrix, not the shape {a.shape}")
+    _require_square(a, name)
     return np.vstack([np.hstack([a.real, -a.imag]), np.hstack([a.imag, a.real])])
 
 
@@ -34,16 +41,34 @@ def of_matrix(function: Callable[..., Any], a: Any, *args: Any) -> tuple[Any, An
     return whole[:size, :size], whole[size:, :size]
 
 
+def _size(z: complex) -> float:
+    return abs(z.real) + abs(z.imag)
+
+
 def det(a: Any) -> Any:
-    """The determinant by Bird's products, which divide by nothing, and so have all derivatives."""
-    size = known(len(_embedded(a, "det")) // 2, "the size of a complex determinant")
-    require(size <= 8, "a complex determinant may have 8 rows; use solve, or a smaller one")
-    x = a = np.asarray(a)
-    for _ in written_out(size - 1):
-        diagonal = [x[i, i] for i in written_out(size)]
-        sums = [-sum(diagonal[i + 1 :], 0j) for i in written_out(size)]
-        x = (np.triu(x, 1) + np.diag(np.array(sums))) @ a
-    return x[0, 0] if size % 2 else -x[0, 0]
+    """By elimination. Its derivatives fault where they divide by a zero, or by rounding error."""
+    _require_square(a, "det")
+    lu, size = np.zeros(np.shape(a), complex), len(a)
+    lu[...] = a
+    total, largest = np.sum(lu.real) + np.sum(lu.imag), np.max(np.append(np.abs(lu), 0.0))
+    product, least = complex(1.0, 0.0), np.inf
+    for k in range(size - 2):
+        for i in range(k + 1, size):
+            swaps = _size(lu[i, k]) > _size(lu[k, k])
+            product = -product if swaps else product
+            for j in range(k, size):
+                upper, lower = lu[k, j], lu[i, j]
+                lu[k, j], lu[i, j] = (lower, upper) if swaps else (upper, lower)
+        pivot = lu[k, k]
+        product, least = product * pivot, min(least, abs(pivot))
+        for i in range(k + 1, size):
+            factor = lu[i, k] / (pivot if pivot != 0 else 1)
+            for j in range(k + 1, size):
+                lu[i, j] -= factor * lu[k, j]
+    # The last two rows need no division, so a matrix that is just singular has its derivatives.
+    corner = lu[-2, -2] * lu[-1, -1] - lu[-2, -1] * lu[-1, -2] if size > 1 else np.prod(lu)
+    guards = limited(total, 0, least != 0) + limited(total, 1, least > _TINY * largest)
+    return product * corner - complex(guards, guards)
 
 
 def vdot(a: Any, b: Any) -> Any:

@@ -33,6 +33,17 @@ def _turned_back(z: complex) -> complex:
     return complex(z.imag, -z.real)
 
 
+def _scaled(z: complex, x: float) -> complex:
+    """`x * z`, which keeps an infinite part from the other one, and the signs of zeros."""
+    return complex(x * z.real, x * z.imag)
+
+
+def divide_by_real(a: complex, b: float) -> complex:
+    """What `divide` gives for `complex(b, 0.0)`."""
+    ratio = 0.0 * math.copysign(1.0, b)
+    return complex((a.real + a.imag * ratio) / b, (a.imag - a.real * ratio) / b)
+
+
 def divide(a: complex, b: complex) -> complex:
     """Smith's quotient, which forms no square. A zero divisor gives NumPy's inf or NaN."""
     is_flat = abs(b.real) >= abs(b.imag)
@@ -82,7 +93,7 @@ def exp(z: complex) -> complex:
 
 
 def exp2(z: complex) -> complex:
-    return math.exp2(z.real) * exp(complex(0.0, z.imag * _LN2))
+    return _scaled(exp(complex(0.0, z.imag * _LN2)), math.exp2(z.real))
 
 
 def expm1(z: complex) -> complex:
@@ -110,11 +121,13 @@ def log(z: complex) -> complex:
 
 
 def log2(z: complex) -> complex:
-    return log(z) / _LN2
+    w = log(z)
+    return complex(w.real / _LN2, w.imag / _LN2)
 
 
 def log10(z: complex) -> complex:
-    return log(z) / _LN10
+    w = log(z)
+    return complex(w.real / _LN10, w.imag / _LN10)
 
 
 def log1p(z: complex) -> complex:
@@ -187,7 +200,7 @@ def arcsinh(z: complex) -> complex:
 
 
 def arccosh(z: complex) -> complex:
-    return _sign(z.imag) * _turned(arccos(z))
+    return _scaled(_turned(arccos(z)), _sign(z.imag))
 
 
 def arctanh(z: complex) -> complex:
@@ -208,7 +221,7 @@ def arctan(z: complex) -> complex:
 
 
 def sign(z: complex) -> complex:
-    return z if z == 0 else z / abs(z)
+    return z if z == 0 else complex(z.real / abs(z), z.imag / abs(z))
 
 
 def _multiplied(z: complex, n: int) -> complex:
@@ -241,7 +254,7 @@ def power(z: Any, w: Any) -> complex:
             slope = 0.0 ** (w.real - 1)
             return complex(surrogate(0.0, z.real * slope), surrogate(0.0, z.imag * slope))
         return complex(1.0, 0.0) if w == 0 else complex(np.nan, np.nan)
-    return exp(w * log(z))
+    return exp(_scaled(log(z), w) if is_real else w * log(z))
 
 
 def rect(r: float, phi: float) -> complex:

@@ -55,6 +55,17 @@ def outer(a: Numbers, b: Numbers) -> Floats:
     return products
 
 
+def kron(a: Any, b: Any) -> Any:
+    """NumPy's Kronecker product, of vectors or matrices."""
+    a, b = np.asarray(a), np.asarray(b)
+    require(a.ndim <= 2 and b.ndim <= 2, "kron takes vectors and matrices; reshape larger arrays")
+    if a.ndim == 0 or b.ndim == 0:
+        return a * b
+    p, q = np.atleast_2d(a), np.atleast_2d(b)
+    blocks = p[:, None, :, None] * q[None, :, None, :]
+    return blocks.ravel() if a.ndim == b.ndim == 1 else blocks.reshape(len(p) * len(q), -1)
+
+
 def trace(a: Numbers) -> float:
     """The sum of a matrix's diagonal.
 

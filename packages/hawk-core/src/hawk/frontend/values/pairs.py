@@ -24,13 +24,20 @@ def has_pair(value: object) -> bool:
     return is_constant or isinstance(value, Pair | complex)
 
 
+def dtype_named(value: object) -> np.dtype[Any] | None:
+    """Finds the dtype that an argument names. "F" is taken for the order."""
+    if not isinstance(value, str | type | np.dtype) or (isinstance(value, str) and value == "F"):
+        return None
+    try:
+        return np.dtype(value)
+    except (TypeError, ValueError, SyntaxError):
+        return None
+
+
 def is_complex_type(value: object) -> bool:
     """Whether an argument names a complex dtype."""
-    if isinstance(value, str):
-        return value in ("complex", "complex64", "complex128")
-    if isinstance(value, np.dtype):
-        return value.kind == "c"
-    return isinstance(value, type) and issubclass(value, complex | np.complexfloating)
+    dtype = dtype_named(value)
+    return dtype is not None and dtype.kind == "c"
 
 
 def real_of(value: Any) -> Any:
