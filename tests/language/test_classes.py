@@ -3,16 +3,17 @@
 import copy
 import dataclasses
 import enum
+import functools
 import math
 from dataclasses import InitVar, dataclass, field, replace
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pytest
 
 import eagle
 import hawk
-from hawk import Index, Scalar
+from hawk import Index, Mutable, Scalar, Vector
 from hawk.diff import grad, jacobian, jvp, vjp
 from hawk.errors import CompileError
 from hawk.ir import ops_named
@@ -257,7 +258,44 @@ def shared_arrays(x: Scalar, n: Index):
     return u.sum(), body.work[0]
 
 
+T = TypeVar("T")
+
+
+class Sized(Protocol):
+    def size(self): ...
+
+
+@functools.total_ordering
+@dataclass
+class Box(Sized, Generic[T]):
+    item: T
+
+    def __lt__(self, other):
+        return self.item < other.item
+
+
+def one_type_for_each_maker(x: Scalar, n: Index):
+    real, turned = Box(0), Box(0.0)
+    real.item, turned.item = x, 1j * x
+    return Box(2**53 + n).item % 2, np.sqrt(Box(x * x).item) < 1, real.item, turned.item.imag
+
+
+def identities(x: Scalar, n: Index):
+    boxes = [Box(x), Box(x), Box(1.0)]
+    pairs = sum(a.item * b.item for a in boxes for b in boxes if a is not b)
+    first, second = copy.deepcopy([boxes[0], boxes[0]])
+    first.item = 9.0
+    return pairs, second.item, boxes[0].item
+
+
+def library_of_classes(x: Scalar, n: Index):
+    a, b = Box[float](x), Box(n)
+    names = [one.name for one in dataclasses.fields(a)]
+    return a >= b, a <= b, a > b, getattr(a, names[0]), Span._make([x, n]).high
+
+
 CASES = [
+    *(one_type_for_each_maker, identities, library_of_classes),
     *(operators, carried, chosen, compared, summed, named_tuples, changed_by_methods),
     *(changed_through_either_name, made_in_a_loop, fields_of_every_kind, plain_classes),
     *(arrays_assigned_whole, shared_arrays),
@@ -280,6 +318,20 @@ def test_a_kernel_gives_what_python_does(function):
 def test_every_backend_gives_that(backend, function):
     found = backend.run(hawk.kernel(function, contract=False), X, N)
     np.testing.assert_array_equal(found, in_python(function))
+
+
+def test_a_change_to_a_copy_of_a_mutable_must_be_read():
+    def lost(u: Mutable[Vector[2]]):
+        Field(u).u += 1
+
+    def kept(u: Mutable[Vector[2]]):
+        held = Field(u)
+        held.u += 1
+        u = held.u
+
+    with pytest.raises(CompileError, match=r"a copy of 'u'.*\n +Field\(u\).u \+= 1"):
+        hawk.kernel(lost)
+    assert hawk.kernel(kept)(np.ones((2, 1))).tolist() == [[2], [2]]
 
 
 def test_assigned_fields_end_up_in_registers():
@@ -351,6 +403,15 @@ class Holder:
         ("b = Ball(x) if x > 0 else UP; return b", "is a Ball on one path and a Vec on another"),
         ("f = Field(np.ones(2)); f.u = f.u * x; f.u += x", "also assigned whole"),
         ("u = np.ones(2); f = Field(u); f.u = f.u * x; u[0] = x", "also assigned whole"),
+        ("h = Holder(None); h.ball = h", "would refer back to its own object"),
+        ("a, b = Ball(x), Ball(x); return (a if x > 0 else b) is a", "compare their indices"),
+        ("return isinstance(x > 0, bool)", "isinstance cannot test a run-time value"),
+        ("f = Field(vec(x, x)); u = f.u; u += 1; return f.u", "copy of what it took from 'f.u'"),
+        ("v = vec(x, x); w = v; w[0] = -w[0]; return v", "copy of what it took from 'v'"),
+        (
+            "a, b = Ball(x), Ball(1.0); a.fall(x); copy.deepcopy([a, a if x > 0 else b])",
+            "cannot tell whether two of these are one",
+        ),
         ("h = Holder(Ball(x)); h.ball = Ball(x); h.ball.fall(x)", "assign only to the inner"),
     ],
 )

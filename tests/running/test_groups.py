@@ -257,7 +257,11 @@ def test_a_graph_has_complex_gradients():
         (lambda: square(), BadType, r"missing the argument 'z' \(Complex\); pass it as z="),
         (lambda: step(model=3), BadType, "'model' is a int, but is declared Model"),
         (lambda: step(model={"rat": 1}), BadType, "no field 'rat'; did you mean 'rate'"),
-        (lambda: step(model={"rate": 1}), BadType, r"'model\.drive\.gain'.*pass it as model="),
+        (
+            lambda: step(model={"rate": 1}),
+            BadType,
+            r"'model\.drive\.gain'.*pass model, with a value for its drive.gain",
+        ),
         (lambda: step(modell=MODEL), BadType, "did you mean 'model'"),
         (lambda: hawk.kernel("def f(x: Scalar): pass")(Z), BadData, "or declare it Complex"),
         (lambda: Table[State], BadType, "declare each field of a class as a Table"),
@@ -271,3 +275,51 @@ def test_a_graph_has_complex_gradients():
 def test_bad_input_is_refused_with_its_remedy(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@dataclass
+class Spring:
+    k: Scalar
+    mass: Scalar = 5.0
+    rest = 0.0
+
+
+@hawk.kernel
+def stiffen(s: Mutable[Spring], done: Terminated):
+    s.k += 1 / s.mass
+    s.mass *= 2
+
+
+def test_an_object_with_other_members_than_its_declared_class_is_refused():
+    class Cubic(Spring):
+        pass
+
+    shifted = Spring(1.0)
+    shifted.rest = 2.0
+    with pytest.raises(BadType, match=r"Cubic of .*, but is declared Spring"):
+        stiffen(Cubic(1.0))
+    with pytest.raises(BadType, match="has its own 'rest'"):
+        stiffen(shifted)
+    with pytest.raises(BadType, match="no column 'mass'; did you mean 'Mass'"):
+        stiffen(pd.DataFrame({"k": [1.0], "Mass": [2.0]}))
+
+
+def test_a_field_that_is_left_out_has_its_default_until_it_is_resumed():
+    first = eagle.simulate(stiffen, {"k": [1.0]}, max_steps=1)
+    second = eagle.simulate(stiffen, resume=first, max_steps=1)
+    np.testing.assert_allclose([first.s.k, second.s.k, second.s.mass], [[1.2], [1.3], [20]])
+
+
+def test_a_field_of_an_equation_that_is_no_number_may_keep_its_default():
+    @dataclass
+    class Decay:
+        rate: float
+        name: str = "decay"
+        drive: object = None
+
+    def f(t, y, model):
+        return -model.rate * y if model.drive is None else y
+
+    assert eagle.ode.solve(f, (0, 1), [1.0], (Decay(1.0),)).y_final == pytest.approx(1 / np.e, 1e-4)
+    with pytest.raises(BadData, match=r"'model\.name' is 'other'"):
+        eagle.ode.solve(f, (0, 1), [1.0], (Decay(1.0, "other"),))

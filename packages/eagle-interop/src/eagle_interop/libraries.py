@@ -33,6 +33,16 @@ def _torch_empty(shape: Sequence[int], dtype: np.dtype[Any], device: int) -> obj
         raise MemoryError(str(error)) from error
 
 
+def _torch_complex(real: Any, imag: Any) -> object:
+    """Gives the tensor that the two are the parts of, if there is one."""
+    whole = real._base
+    if whole is not None and whole.is_complex() and not whole.is_conj():
+        both = zip((whole.real, whole.imag), (real, imag), strict=True)
+        if not whole.requires_grad and all(own.is_set_to(part) for own, part in both):
+            return whole
+    return _torch().complex(real, imag)
+
+
 def _torch_stream(device: int) -> int | None:
     cuda = _torch().cuda
     return int(cuda.current_stream(device).cuda_stream) if cuda.is_initialized() else None
@@ -157,7 +167,7 @@ TORCH = ArrayLibrary(
     # The twin keeps the storage alive, whatever is assigned to the tensor's `data`.
     plain=lambda value: value.detach() if isinstance(value, _torch().Tensor) else value,
     place=_torch_place,
-    complex=lambda real, imag: _torch().complex(real, imag),
+    complex=_torch_complex,
     # Autograd then refuses a backward() that needs the values which were overwritten.
     written=lambda tensor: _torch().autograd.graph.increment_version(tensor),
 )

@@ -86,9 +86,11 @@ class Signature(NamedTuple):
         return split(given, known, parts) if self.groups else given
 
     def missing(self, slot: Slot) -> BadType:
+        name = whole_of(slot.name)
+        root, _, field = name.partition(".")
+        remedy = f"pass {root}, with a value for its {field}" if field else f"pass it as {name}=..."
         return BadType(
-            f"{self.name}: is missing the argument {whole_of(slot.name)!r} "
-            f"({Declaration.of(slot)}); pass it as {root_of(slot.name, self.groups)}=..."
+            f"{self.name}: is missing the argument {name!r} ({Declaration.of(slot)}); {remedy}"
         )
 
 

@@ -48,6 +48,10 @@ class Group(NamedTuple):
     def is_complex(self) -> bool:
         return self.name == COMPLEX.name
 
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(":")[2].rpartition(".")[2]
+
     def found(self, fields: Collection[str]) -> type:
         """Gives the class, if it is at hand and has these fields. Nothing is imported for it."""
         module, _, path = self.name.partition(":")
@@ -74,6 +78,19 @@ def field_names(cls: object) -> tuple[str, ...]:
         return tuple(field.name for field in dataclasses.fields(cls))
     is_named = isinstance(cls, type) and issubclass(cls, tuple)
     return getattr(cls, "_fields", ()) if is_named else ()
+
+
+def field_defaults(cls: Any) -> dict[str, object]:
+    """Gives the defaults of a dataclass's or a named tuple's fields, where it has any."""
+    if issubclass(cls, tuple):
+        return {**cls._field_defaults}
+    from dataclasses import MISSING, fields
+
+    every = {
+        field.name: field.default if field.default_factory is MISSING else field.default_factory()
+        for field in fields(cls)
+    }
+    return {name: value for name, value in every.items() if value is not MISSING}
 
 
 def of_fields(cls: type, fields: Mapping[str, object]) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from eagle.graph.bytesets import Atoms, View, atoms
 from hawk.errors import BadValue
+from hawk.groups import whole_of
 from hawk.ir import Array
 
 #: The most edges in one graph.
@@ -111,7 +112,9 @@ def hazards(accesses: Sequence[Sequence[Access]]) -> dict[Edge, str]:
 
     def connect(src: _Use, dst: _Use, kind: str) -> None:
         if src.node != dst.node:
-            edges.setdefault(Edge(src.node, dst.node, src.plane, kind), dst.plane)
+            edges.setdefault(
+                Edge(src.node, dst.node, whole_of(src.plane), kind), whole_of(dst.plane)
+            )
         if len(edges) > MAX_EDGES:
             raise BadValue(
                 f"eagle.Graph: its nodes have over {MAX_EDGES:,} edges, as when many nodes each "

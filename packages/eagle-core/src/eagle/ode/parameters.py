@@ -67,9 +67,17 @@ def declared(functions: Iterable[tuple[str, Function, int]], args: Sequence[Any]
 def _inferred(value: Any) -> Declaration | Structure:
     """Declares an argument by its value: each number in it is one for each sample."""
     if names := field_names(type(value)):
-        fields = ((name, _inferred(getattr(value, name))) for name in names)
+        own = (name for name in names if not _is_left_to_class(value, name))
+        fields = ((name, _inferred(getattr(value, name))) for name in own)
         return _of_class(type(value)) or Structure(type(value), (*fields,))
     return SCALAR._replace(is_complex=structured.is_complex(value))
+
+
+def _is_left_to_class(value: object, name: str) -> bool:
+    """Whether a field is no number, and a kernel that looks in the class finds no other value."""
+    own = getattr(value, name)
+    is_plain = isinstance(own, str | None) and not isinstance(value, tuple)
+    return is_plain and getattr(type(value), name, own) == own
 
 
 def _of_class(cls: type) -> Declaration | Structure | None:

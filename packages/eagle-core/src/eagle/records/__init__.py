@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from hawk.arrays import Labelled, as_array
 from hawk.errors import BadType, BadValue, NotDifferentiable
-from hawk.groups import NO_GROUPS, Groups
+from hawk.groups import NO_GROUPS, Groups, whole_of
 from hawk.ir import Array, Role, Slot, Type
 
 REVERSE, FORWARD, JACOBIAN = (f"eagle.diff.{name}" for name in ("reverse", "forward", "jacobian"))
@@ -102,5 +102,7 @@ def shaped(
     slot = slot._replace(name=name) if slot else Slot(name, Role.INPUT, Type.FLOAT)
     array = as_array(who, slot, value)
     if array.shape != shape:
-        raise BadValue(f"{who}: {name!r} has the shape {array.shape}; give it the shape {shape}")
+        raise BadValue(
+            f"{who}: {whole_of(name)!r} has the shape {array.shape}; give it the shape {shape}"
+        )
     return array

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from hawk.arrays.reading import parts
 from hawk.errors import BadValue
+from hawk.groups import whole_of
 
 # xarray's name for an axis that the user has not named.
 _UNNAMED = re.compile(r"dim_\d+")
@@ -64,7 +65,8 @@ def labels_of(who: str, arguments: Iterable[Argument]) -> list[Labelled]:
 
 
 def require_same_labels(who: str, labelled: Sequence[Labelled]) -> None:
-    for a, b in itertools.combinations(labelled, 2):
+    named = (one._replace(name=whole_of(one.name)) for one in labelled)
+    for a, b in itertools.combinations(named, 2):
         both = f"two parts of {a.name!r}" if a.name == b.name else f"{a.name!r} and {b.name!r}"
         if _are_transposed(a, b) or _are_transposed(b, a):
             raise BadValue(

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -41,18 +42,49 @@ def parts(
             raise BadType(f"{what} has no field {key!r}{hint}")
         found = {key: value.get(key) for key in keys}
     elif isinstance(value, np.ndarray | np.void) and value.dtype.names:
-        found = {key: value[key] for key in keys if key in value.dtype.names}
-    elif hasattr(value, "columns"):  # a data frame, whose own attributes may have such names
-        found = {key: value[key] for key in keys if key in value.columns}
+        found = _columns(what, value, value.dtype.names, keys)
     elif field_names(type(value)) or isinstance(value, SimpleNamespace):
+        if group and not isinstance(value, SimpleNamespace):
+            _require_like_its_class(what, group, value)
         found = {key: getattr(value, key, None) for key in keys}
+    elif hasattr(value, "columns"):  # a data frame, whose own attributes may have such names
+        found = _columns(what, value, value.columns, keys)
     else:
-        name = group.name.rpartition(":")[2].rpartition(".")[2] if group else "tuple"
+        name = group.short_name if group else "tuple"
         raise BadType(
             f"{what} is a {type(value).__name__}, but is declared {name}; pass one {name} whose "
             "fields are numbers or arrays over the samples, or a dict of those"
         )
     return {key: part for key, part in found.items() if part is not None}
+
+
+def _columns(
+    what: str, table: Any, names: Collection[Any], keys: Collection[str]
+) -> dict[str, Any]:
+    """Takes the columns that are fields. There may be others, but none that looks misspelt."""
+    others = [str(name) for name in names if name not in keys]
+    for key in (key for key in keys if key not in names):
+        if hint := suggestion(key, others):
+            raise BadType(f"{what} has no column {key!r}{hint} If so, rename it; if not, add one")
+    return {key: table[key] for key in keys if key in names}
+
+
+def _require_like_its_class(what: str, group: Group, value: object) -> None:
+    """Refuses an object with a member of its own, as the kernel has those of the declared class."""
+    cls, declared = type(value), group.short_name
+    # By name, since a notebook defines a class again, and a stored kernel knows no more of it.
+    if Group.of(cls).name != group.name and (group.cls or cls.__name__ != declared):
+        raise BadType(
+            f"{what} is a {cls.__qualname__} of {cls.__module__}, but is declared {declared}, "
+            "whose methods the kernel has; declare the class that you pass, or pass a dict"
+        )
+    for name in {*getattr(value, "__dict__", ())}.difference(field_names(cls)):
+        own = vars(value)[name]
+        if not isinstance(shared := getattr(cls, name, own), cached_property) and shared is not own:
+            raise BadType(
+                f"{what} has its own {name!r}, but only its fields are passed, and the kernel "
+                f"would read {declared}.{name}; make it a field, by dataclasses.field(init=False)"
+            )
 
 
 def is_complex(value: Any) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from functools import partial
 from types import FunctionType
 
+import numpy as np
+
 from hawk.arrays import structured
 from hawk.declarations import Declaration, Mutable, Structure
 from hawk.definition import Signature
@@ -14,7 +16,7 @@ from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.source.annotations import DECLARATIONS, declaration_in, evaluated
 from hawk.frontend.source.definitions import Source
-from hawk.groups import Group, split
+from hawk.groups import Group, field_defaults, split
 from hawk.ir import Role, Slot
 
 
@@ -39,8 +41,17 @@ def signature_of(
             raise Refusal(f"{name!r} is a second Terminated; declare it Mutable[Bool]")
         if parameter.kind is not parameter.KEYWORD_ONLY:
             positional += (slot.name for slot in own)
+        parts = partial(structured.parts, function.__name__, groups, ())
+        # A Mutable that is left out starts from its field's default, where another would from zero.
+        mutables = [slot.name for slot in own if slot.role.is_written and not slot.axes]
+        for path, group in reversed(declaration.groups(name).items()):
+            if mutables and not group.is_complex:
+                found = in_python(
+                    split, {path: in_python(field_defaults, group.cls)}, mutables, parts
+                )
+                # As literals they are never written in place, and have no say in the precision.
+                defaults |= {key: np.asarray(value).tolist() for key, value in found.items()}
         if parameter.default is not parameter.empty:
-            parts = partial(structured.parts, function.__name__, groups, ())
             defaults |= in_python(split, {name: parameter.default}, [s.name for s in own], parts)
     return Signature(function.__name__, tuple(slots), tuple(positional), defaults, groups)
 

@@ -199,6 +199,8 @@ def _program(
     returned = statements.run_function(frame)
     if scalars.heap.is_provisional:
         raise Refusal("some arrays are not yet in memory")
+    for refusal in heap.unread.values():
+        raise refusal
 
     results = [] if returned is None else list(_results(scalars, RETURN, returned, groups))
     if not declared:

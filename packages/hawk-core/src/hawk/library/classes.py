@@ -6,8 +6,7 @@ import dataclasses
 import enum
 import inspect
 import math
-from abc import ABCMeta
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -17,7 +16,8 @@ from hawk.frontend.evaluate import attributes, calls, overloads, owners
 from hawk.frontend.evaluate.frame import Frame, Implementation
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import instances, operators
-from hawk.frontend.values.cells import Field
+from hawk.frontend.values.buffers import View
+from hawk.frontend.values.cells import Cell, Field
 from hawk.frontend.values.identity import identified, is_value
 from hawk.frontend.values.instances import ABSENT, class_of, is_record, member, special
 from hawk.frontend.values.iteration import unrolled
@@ -40,7 +40,7 @@ def constructor_of(cls: type) -> Implementation | None:
 
 
 def _construct(cls: Any, frame: Frame, args: _Args, named: _Named) -> Instance:
-    if type(cls) not in (type, ABCMeta) or cls.__new__ is not object.__new__:
+    if type(cls).__call__ is not type.__call__ or cls.__new__ is not object.__new__:
         raise Refusal(
             f"a kernel cannot make a {cls.__name__}, which has a __new__, a metaclass or a builtin "
             "base; make it above the kernel, or use a dataclass"
@@ -62,6 +62,7 @@ def _construct(cls: Any, frame: Frame, args: _Args, named: _Named) -> Instance:
     fields = new.fields
     new.names = instances.in_order(cls, new.names)
     new.parts, new.block, new.is_set = [fields[name] for name in new.names], None, None
+    new.is_original = True
     return new
 
 
@@ -111,11 +112,35 @@ def _replace(frame: Frame, obj: Any, /, **changes: object) -> object:
     return calls.call(frame, class_of(obj), [], given | changes)
 
 
-def _copy(frame: Frame, x: object, *, is_deep: bool = False) -> object:
-    """`copy.copy` or `copy.deepcopy`."""
-    if special(x, "__deepcopy__" if is_deep else "__copy__"):
+def _deepcopy(frame: Frame, x: object) -> object:
+    """Copies each object once, however often it is met."""
+    copies: dict[int, tuple[object, object]] = {}
+
+    def one(part: object) -> object:
+        if id(part) not in copies:
+            if any(_may_be_same(part, other) for other, _ in copies.values()):
+                raise Refusal("deepcopy cannot tell whether two of these are one; copy each alone")
+            copies[id(part)] = part, _copy(frame, part, inner=one)
+        return copies[id(part)][1]
+
+    return one(x)
+
+
+def _may_be_same(a: object, b: object) -> bool:
+    """Whether paths have chosen between objects or arrays that can change, and these are such."""
+    if isinstance(a, Instance) and isinstance(b, Instance):
+        return a.cls is b.cls and any(map(_may_be_same, a.parts, b.parts))
+    if isinstance(a, Cell) and isinstance(b, Cell):
+        return owners.shares_memory(a.view, b.view)
+    is_chosen = any(isinstance(x, View) and len(x.buffers) > 1 for x in (a, b))
+    return is_chosen and owners.shares_memory(a, b)
+
+
+def _copy(frame: Frame, x: object, *, inner: Callable[[Any], object] | None = None) -> object:
+    """`copy.copy`, or with `inner` for its parts, one level of `copy.deepcopy`."""
+    if special(x, "__deepcopy__" if inner else "__copy__"):
         raise Refusal(f"{describe(x)} has its own way to copy itself; call that")
-    one = partial(_copy, frame, is_deep=True) if is_deep else lambda part: part
+    one = inner or (lambda part: part)
     if is_array(real_of(x)):
         return x if is_value(real_of(x)) else _at(frame, None, calls.call(frame, np.copy, [x], {}))
     if is_record(x):
@@ -137,7 +162,7 @@ def _as_container(kind: type, frame: Frame, obj: object) -> object:
         return fields if kind is dict else tuple(fields.values())
     if isinstance(obj, tuple | list | dict):
         return rebuilt(obj, [_as_container(kind, frame, x) for x in children(obj) or ()])
-    return _copy(frame, obj, is_deep=True)
+    return _deepcopy(frame, obj)
 
 
 def _isinstance(frame: Frame, value: object, kinds: Any) -> object:
@@ -146,7 +171,7 @@ def _isinstance(frame: Frame, value: object, kinds: Any) -> object:
         return in_python(issubclass, value.cls, kinds)
     examples: list[object] = [np.zeros(0)]
     if not is_array(real_of(value)):
-        examples = [0j, 0.0, 0] if isinstance(value, Pair) else [0.0, 0]
+        examples = [0j, 0.0, 0] if isinstance(value, Pair) else [0.0, 0, True, np.float64(0)]
     first, *others = (in_python(isinstance, example, kinds) for example in examples)
     if others and isinstance(value, Pair) and first:
         return True
@@ -207,7 +232,10 @@ def _setattr(frame: Frame, obj: object, name: str, value: object) -> None:
 
 _HANDLERS: dict[object, Any] = {
     copy.copy: _copy,
-    copy.deepcopy: partial(_copy, is_deep=True),
+    copy.deepcopy: _deepcopy,
+    dataclasses.fields: lambda frame, obj: in_python(
+        dataclasses.fields, obj if isinstance(obj, type) else class_of(obj)
+    ),
     dataclasses.asdict: partial(_as_container, dict),
     dataclasses.astuple: partial(_as_container, tuple),
     dataclasses.replace: _replace,

@@ -33,6 +33,7 @@ _OF_COMPLEX = {
 }
 _OF_CLASSES = {
     *(copy.copy, copy.deepcopy, dataclasses.asdict, dataclasses.astuple, dataclasses.replace),
+    dataclasses.fields,
     *(getattr, hasattr, isinstance, object.__init__, object.__setattr__, tuple.__getitem__, type),
 }
 #: These use the special methods of what they are given.

@@ -9,7 +9,7 @@ from hawk.backend import Device
 from hawk.backend.device import device_of, on_host
 from hawk.declarations import Declaration
 from hawk.errors import BadData, BadValue
-from hawk.groups import whole_of
+from hawk.groups import PARTS, whole_of
 from hawk.ir import Role, Slot, Type
 
 
@@ -118,9 +118,12 @@ class Plane:
             )
         elif array.dtype != type.dtype:
             why = f" (the kernel computes in {type.dtype} because {cause})"
+            held, wanted = array.dtype, type.dtype
+            if self.slot.name.endswith(PARTS):
+                held, wanted = (np.result_type(part, np.complex64) for part in (held, wanted))
             raise BadData(
-                f"{self.name} is written in place, but holds {array.dtype}; pass an array of "
-                f"{type.dtype}{why if type.is_float and array.dtype.kind == 'f' else ''}"
+                f"{self.name} is written in place, but holds {held}; pass an array of "
+                f"{wanted}{why if type.is_float and array.dtype.kind == 'f' else ''}"
             )
         elif memory.overlaps_itself(array):
             raise BadValue(f"{self.name} is written, but overlaps itself; pass a copy")

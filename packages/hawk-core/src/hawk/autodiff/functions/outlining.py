@@ -123,7 +123,7 @@ def _require_no_outer_change(trace: Trace, outputs: Collection[str]) -> None:
         if op.name == "scratch_store" and is_outer:
             raise NotDifferentiable(
                 f"{trace.name} cannot be made: the function changes an array that was made outside "
-                "it; make the work array inside it, or change a .copy()"
+                "it, or such an object; make the work array inside it, or change a copy"
             )
 
 

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.values.buffers import GLOBAL, VALUE, origins_of
+from hawk.frontend.values.cells import Cell
 from hawk.frontend.values.identity import arrays_in, is_value
+from hawk.frontend.values.model import Instance
 from hawk.frontend.values.objects import is_array
 from hawk.frontend.values.pairs import real_of
 
@@ -14,6 +16,7 @@ from hawk.frontend.values.pairs import real_of
 _VIEWS = "T", "imag", "ravel", "real", "reshape", "squeeze", "swapaxes", "transpose"
 # And its functions that do.
 _VIEWING = *_VIEWS, "asarray", "atleast_1d", "atleast_2d", "expand_dims", "flip", "moveaxis"
+_OF_FIELD = "change the field itself, as in obj.v += w, or assign this back to it"
 _ITEM_VIEW = (
     "{!r} is one item, taken with ..., which NumPy shares with its array and a kernel copies; "
     "take it without the ..., as in a[0]"
@@ -56,7 +59,34 @@ def _viewed(frame: Frame, node: ast.expr) -> str | None:
             return _viewed(frame, whole)
         case ast.Attribute(whole, name) | ast.Call(ast.Attribute(whole, name)) if name in _VIEWS:
             return _viewed(frame, whole)
+        case ast.Attribute(whole) | ast.Call(ast.Attribute(whole)) if _is_object(frame, whole):
+            return ast.unparse(node)
     return None
+
+
+def _is_object(frame: Frame, node: ast.expr) -> bool:
+    """Whether an expression starts from a name that holds an object."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    held = frame.flow.variables.get(getattr(node, "id", ""))
+    return any(
+        isinstance(x, Instance) for x in (held if isinstance(held, tuple | list) else [held])
+    )
+
+
+def after_field_store(frame: Frame, owner: object, name: str, *, is_changed: bool) -> None:
+    """Has a change to a field be refused if it is never read, and was meant for a `Mutable`."""
+    heap, kernel = frame.scalars.heap, frame.translation.frames[0]
+    cell = real_of(owner.fields.get(name)) if isinstance(owner, Instance) else None
+    for buffer in cell.view.buffers if isinstance(cell, Cell) else ():
+        first = heap.copied.get(buffer) if is_changed else heap.copied.pop(buffer, None)
+        for source, slot in kernel.slots.items() if is_changed and first is not None else ():
+            if slot.role.is_written and real_of(kernel.flow.variables[source]) is first:
+                heap.unread[buffer] = refusal = Refusal(
+                    f"the field {name!r} is a copy of {source!r}, as a vector is a value, so this "
+                    f"changes nothing that is read; assign it back, as {source} = obj.{name}"
+                )
+                refusal.trace = [one.place() for one in frame.translation.frames[::-1]]
 
 
 def before_change(frame: Frame, target: ast.Name, old: object) -> None:
@@ -64,10 +94,13 @@ def before_change(frame: Frame, target: ast.Name, old: object) -> None:
     name = target.id
     if name in frame.sources and not frame.closure.usage.is_read_after(target):
         source = frame.sources[name]
+        remedy = (
+            f"assign to the items of {source!r} itself, or make {source!r} an array with .copy() "
+            "first"
+        )
         raise Refusal(
             f"{name!r} is a copy of what it took from {source!r}, as a vector is a value, so this "
-            f"changes nothing that is read; assign to the items of {source!r} itself, or make "
-            f"{source!r} an array with .copy() first"
+            f"changes nothing that is read; {remedy if source.isidentifier() else _OF_FIELD}"
         )
     if VALUE in origins_of(old):
         _outdate(frame, old, but=name)

@@ -211,9 +211,12 @@ def _place(
         )
     if isinstance(target, ast.Attribute):
         owner = expressions.evaluate(frame, target.value)
-        return partial(attributes.get, frame, owner, target.attr), partial(
-            attributes.assign, frame, owner, target.attr
-        )
+
+        def store(value: object) -> None:
+            attributes.assign(frame, owner, target.attr, value)
+            aliases.after_field_store(frame, owner, target.attr, is_changed=is_changed)
+
+        return partial(attributes.get, frame, owner, target.attr), store
     if not isinstance(target, ast.Subscript):
         held = expressions.evaluate(frame, target) if is_inner else _no_place()
         return lambda: held, _no_place

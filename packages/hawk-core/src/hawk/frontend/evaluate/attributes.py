@@ -11,9 +11,9 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import cells
 from hawk.frontend.values.cells import Field
 from hawk.frontend.values.instances import ABSENT, Super, class_of, member, special
-from hawk.frontend.values.model import Instance, Pair
+from hawk.frontend.values.model import CONTAINERS, Instance, Pair
 from hawk.frontend.values.objects import describe, from_python
-from hawk.frontend.values.trees import is_constant
+from hawk.frontend.values.trees import children, is_constant
 
 #: The need of a field that its constructor sets under a run-time branch or loop.
 LATE = "late"
@@ -55,9 +55,8 @@ def _bound(frame: Frame, owner: object, name: str, found: Any) -> object:
         if fallback := special(owner, "__getattr__"):
             return calls.call(frame, fallback, [owner, name], {})
         hint = suggestion(name, [*getattr(owner, "names", ()), *dir(cls)])
-        raise Refusal(
-            f"{describe(owner)} has no attribute {name!r}{hint or '; set it in the constructor'}"
-        )
+        remedy = "; set it in the constructor, and if the object is an argument, make it a field"
+        raise Refusal(f"{describe(owner)} has no attribute {name!r}{hint or remedy}")
     if hasattr(type(found), "__get__"):
         raise Refusal(
             f"{cls.__name__}.{name} is {describe(found)}, which a kernel cannot bind; "
@@ -75,7 +74,7 @@ def assign(frame: Frame, owner: object, name: str, value: object) -> None:
     if isinstance(owner, tuple) and hasattr(owner, "_replace"):
         raise Refusal(f"a named tuple cannot change; assign what ._replace({name}=...) gives")
     if isinstance(owner, Pair):
-        raise Refusal(f"assign the whole, as complex(x, y) makes it, or write z.{name}[:] = ...")
+        raise Refusal("a part cannot be assigned alone; assign the whole, as x + 1j * z.imag")
     if not isinstance(owner, Instance):
         raise Refusal(
             f"a kernel can assign only to the attributes of an object that it has made, and this "
@@ -97,6 +96,10 @@ def store(frame: Frame, owner: Instance, name: str, value: object) -> None:
         return
     if hasattr(type(found), "__set__") and not isinstance(found, MemberDescriptorType):
         raise Refusal(f"{field} cannot be assigned; make it a plain field, or give it a setter")
+    if _holds(value, owner):
+        raise Refusal(
+            f"{field} would refer back to its own object; pass that to the methods instead"
+        )
     value, is_sure = owners.kept(scalars, value), owner.block is scalars.builder.block
     if name not in owner.names:
         if owner.is_set is None:
@@ -114,6 +117,11 @@ def store(frame: Frame, owner: Instance, name: str, value: object) -> None:
         field.ask(scalars)
     if owner.is_set and name in owner.is_set:
         owner.is_set[name].store([0], scalars.truth(True))
+
+
+def _holds(tree: object, item: object) -> bool:
+    parts = children(tree) if isinstance(tree, CONTAINERS) else None
+    return tree is item or any(_holds(part, item) for part in parts or ())
 
 
 def require_set(frame: Frame, owner: Instance, name: str) -> None:

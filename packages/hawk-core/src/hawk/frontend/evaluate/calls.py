@@ -16,7 +16,7 @@ from hawk.frontend.evaluate.closure import Closure
 from hawk.frontend.evaluate.frame import AT_TRANSLATION, Frame, Staged, overriding
 from hawk.frontend.evaluate.primitives import Primitive, inline_primitive
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values.instances import Super, special
+from hawk.frontend.values.instances import Super, is_ordering, special
 from hawk.frontend.values.model import Instance
 from hawk.frontend.values.objects import describe
 from hawk.frontend.values.trees import in_method
@@ -43,6 +43,8 @@ def call(
         return call(frame, method, [function, *args], named)
     if not callable(function) or isinstance(function, Uncallable):
         raise Refusal(f"{describe(function)} cannot be called; is an operator missing?")
+    if isinstance(getattr(function, "__origin__", None), type):  # as Box[float]
+        function = function.__origin__
     implementation = frame.library.for_objects(function, args, named)
     if implementation := implementation or frame.library.implementation(function):
         return implementation(frame, args, named)
@@ -95,7 +97,11 @@ def _overrides_call(function: object) -> bool:
 
 
 def _is_of_named_tuple(method: MethodType) -> bool:
-    return isinstance(method.__self__, tuple) and method.__name__ in ("_replace", "_asdict")
+    return hasattr(method.__self__, "_fields") and method.__name__ in (
+        "_asdict",
+        "_make",
+        "_replace",
+    )
 
 
 def _own_class_and_object(frame: Frame) -> list[object]:
@@ -107,6 +113,8 @@ def _is_foreign(function: object) -> bool:
     """Whether a function is of a package whose source would only end in an obscure refusal."""
     module = getattr(function, "__module__", type(function).__module__) or ""
     package = module.partition(".")[0]
+    if is_ordering(function):
+        return False
     return package in sys.stdlib_module_names or package in (np.__name__, "scipy")
 
 

@@ -143,7 +143,7 @@ class Translation:
         #: The numbers of the iterations of the loops that are to be unrolled at the end.
         self.flattened: set[Value] = set()
         #: The calls that are being evaluated, outermost first.
-        self.calls: list[ast.Call] = []
+        self.calls: list[ast.Call] = scalars.heap.calls
         #: A value that a variable owns, and gives up for the result of the call that gets it.
         self.donated: View | None = None
         self.streams = Streams()

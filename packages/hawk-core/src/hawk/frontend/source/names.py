@@ -50,6 +50,19 @@ def _mentions(node: ast.AST) -> Counter[str]:
     return Counter(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
 
 
+def _changes_only(node: ast.Assign | ast.AugAssign, name: str) -> bool:
+    """Whether all that a statement reads goes into one name. A call of more may write elsewhere."""
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    is_change = isinstance(node, ast.AugAssign) or isinstance(targets[0], ast.Subscript)
+    calls = (part for part in ast.walk(node) if isinstance(part, ast.Call))
+    return (
+        is_change
+        and all(getattr(base_of(target), "id", "") == name for target in targets)
+        and not any(len(call.args) > 1 or call.keywords for call in calls)
+        and not any(isinstance(part, ast.NamedExpr) for part in ast.walk(node))
+    )
+
+
 def _captured_in(function: FunctionNode) -> list[str]:
     """The names that the inner functions of `function` mention, and so may read at any time."""
     inner = (f for f in ast.walk(function) if f is not function and isinstance(f, FunctionNode))
@@ -80,6 +93,9 @@ class Usage:
         loops = (n for n in nodes if isinstance(n, ast.For | ast.While) and use in ast.walk(n))
         start = min((node.lineno, node.col_offset) for node in (use, *loops))
         assigned = {base_of(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)}
+        for node in (n for n in nodes if isinstance(n, ast.Assign | ast.AugAssign)):
+            if _changes_only(node, use.id):
+                assigned |= {*ast.walk(node)}
         return use.id in self.captured() or any(
             isinstance(node, ast.Name)
             and node.id == use.id

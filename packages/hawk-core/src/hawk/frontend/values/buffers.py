@@ -102,6 +102,12 @@ class Heap:
         self.held: set[object] = set()
         #: The number of the first buffer that the innermost run-time loop makes.
         self.first_of_loop = 0
+        #: The calls that are being evaluated, outermost first.
+        self.calls: list[Any] = []
+        #: The vector that each field's buffer began as a copy of, until the field is assigned.
+        self.copied: dict[Buffer, object] = {}
+        #: What to raise at the end, unless a field's buffer has been read by then.
+        self.unread: dict[Buffer, Refusal] = {}
 
     @property
     def scratch(self) -> set[Scratch]:

@@ -26,12 +26,14 @@ HELD = "held"
 class Field(NamedTuple):
     """A field of a class. As a site in `heap.in_memory`, it says that the field has cells.
 
-    With a `need` it says more: that it is complex, or may stay unset, or has a type in some cell.
+    With a `need` it says more: that it may stay unset, or, of the objects that the calls `maker`
+    make, that it is complex or has a type in some cell.
     """
 
     cls: type
     name: str
     need: object = None
+    maker: tuple[object, ...] = ()
 
     def __str__(self) -> str:
         return f"the field {self.name!r} of {self.cls.__name__}"
@@ -64,6 +66,8 @@ class Cell(Composite):
         if self.form == "number":
             return Num(self.view.load(0).value, self.kind)
         if self.form == "vector":
+            for buffer in self.view.buffers:
+                scalars.heap.unread.pop(buffer, None)
             return copy_as_value(scalars, self.view)
         if not self.view.is_large:
             return copy_as_value(scalars, self.view, frozenset({GLOBAL, HELD}))
@@ -108,7 +112,7 @@ def boxed(scalars: Scalars, field: Field, value: object, *, is_read_only: bool =
     """Gives what a new object holds for a value: that in cells, if its field has them."""
     if not field.has(scalars):
         return value
-    places = itertools.count()
+    places, field = itertools.count(), field._replace(maker=(*scalars.heap.calls,))
 
     def one(part: object) -> object:
         if isinstance(part, Cell):
@@ -121,6 +125,8 @@ def boxed(scalars: Scalars, field: Field, value: object, *, is_read_only: bool =
         cell = _new(scalars, field, next(places), part)
         cell.write(scalars, part)
         cell.view.is_read_only = is_read_only
+        if cell.form == "vector":
+            scalars.heap.copied[cell.view.buffers[0]] = part
         return cell
 
     return one(pairs.promoted(scalars, value) if field.has(scalars, complex) else value)
@@ -169,7 +175,7 @@ def unboxed(scalars: Scalars, tree: object) -> Any:
 def write(scalars: Scalars, field: Field, held: object, value: object) -> None:
     """Assigns to a field that has cells."""
     if isinstance(value, Pair) and isinstance(held, Cell):
-        field.ask(scalars, complex)
+        held.field.ask(scalars, complex)
         return
     value = pairs.promoted(scalars, value) if isinstance(held, Pair) else value
     for cell, part in [*_paired(scalars, field, held, value)]:

@@ -49,6 +49,12 @@ def is_generated(method: object) -> bool:
     return code is not None and code.co_qualname.startswith("__create_fn__.")
 
 
+def is_ordering(method: object) -> bool:
+    """Whether `functools.total_ordering` has supplied a method."""
+    is_theirs = isinstance(method, FunctionType) and method.__module__ == "functools"
+    return is_theirs and "_from_" in method.__code__.co_name  # type: ignore[attr-defined]
+
+
 def special(value: object, name: str) -> FunctionType | None:
     """Finds a special method, such as `__add__`, that a user has written for a value."""
     if isinstance(value, Symbolic) and not isinstance(value, Instance):
@@ -58,7 +64,8 @@ def special(value: object, name: str) -> FunctionType | None:
     found = member(cls, name)
     if not isinstance(found, FunctionType) or is_generated(found):
         return None
-    return None if str(found.__module__).partition(".")[0] in _LIBRARIES - {"types"} else found
+    is_foreign = str(found.__module__).partition(".")[0] in _LIBRARIES - {"types"}
+    return None if is_foreign and not is_ordering(found) else found
 
 
 def made(

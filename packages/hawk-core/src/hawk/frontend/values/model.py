@@ -146,6 +146,8 @@ class Instance(Composite):
         self.is_set: dict[str, Any] | None = None
         #: Meanwhile, the block in which it can simply be changed, as no path can miss that.
         self.block: Block | None = None
+        #: Whether it stands for one object that the kernel made, and is not what paths have joined.
+        self.is_original = False
 
     @property
     def fields(self) -> dict[str, Any]:

@@ -201,7 +201,12 @@ def compare(scalars: Scalars, op: ast.cmpop, a: Any, b: Any) -> object:
         opposite = ast.Is() if isinstance(op, ast.IsNot) else ast.In()
         return invert(scalars, compare(scalars, opposite, a, b))
     if isinstance(op, ast.Is):
-        if a is not None and b is not None and any(isinstance(x, Symbolic) for x in (a, b)):
+        if isinstance(a, Instance) and isinstance(b, Instance):
+            if a is not b and not (a.is_original and b.is_original):
+                raise Refusal("'is' cannot tell these objects apart; compare their indices")
+        elif any(isinstance(x, Symbolic) for x in (a, b)) and not any(
+            x is None or x is NotImplemented for x in (a, b)
+        ):
             raise Refusal("'is' cannot compare run-time values; use ==")
         return a is b
     if isinstance(op, ast.In):
