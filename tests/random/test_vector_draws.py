@@ -125,6 +125,46 @@ def test_an_invalid_covariance_is_a_fault_and_one_with_nan_gives_nan():
     assert np.isnan(kernel(1, np.diag([1, np.nan, 1]), samples=2)).all()
 
 
+def test_a_variance_may_be_too_large_to_double():
+    @hawk.kernel
+    def f(x: hawk.Scalar):
+        return rng(1).multivariate_normal([0], [[x]])[0] / np.sqrt(x)
+
+    run = eagle.deploy(f, targets=("numpy",)).run
+    np.testing.assert_allclose(run([1.7e308]), run([1.0]), rtol=1e-15)
+
+
+def test_constant_chances_in_float32_need_add_up_only_in_that_precision():
+    chances = np.float32([0.1, 0.3, 0.6, 0])
+
+    @hawk.kernel
+    def f():
+        return rng(1).choice(4, p=chances), rng(1).choice(4, 3, False, chances).sum()
+
+    one, total = eagle.deploy(f, targets=("numpy",)).run(samples=100)
+    assert set(one) == {0, 1, 2} and (total == 3).all()
+
+
+def test_distinct_choices_keep_to_chances_that_are_subnormal():
+    @hawk.kernel
+    def f():
+        return rng(1).choice(4, 3, False, [5e-324, 5e-324, 0, 1])
+
+    found = eagle.deploy(f, targets=("numpy",)).run(samples=100)
+    assert {*map(tuple, found.T)} == {(3, 0, 1), (3, 1, 0)}
+
+
+def test_unsigned_trials_beyond_int64_are_a_fault():
+    trials = np.uint64([1, 2, 2**63 + 1])
+
+    @hawk.kernel
+    def f():
+        return rng(1).binomial(trials, 0.5)
+
+    with pytest.raises(ValueError, match="whole number"):
+        eagle.deploy(f, targets=("numpy",)).run(samples=1)
+
+
 P = np.array([0.1, 0, 0.2, 0.3, 0.4])
 GIVEN = "v: Vector[5], t: Table[Scalar], n: Index, k: Param[Index]"
 ARGUMENTS = {"v": P, "t": P, "n": 5, "k": 3}
@@ -277,6 +317,9 @@ REFUSED = {
     "g.choice(3, replace=n > 1)": "replace must be a constant",
     "g.choice(v, p=[0.5, 0.5])": "a chance for each item",
     "g.binomial(2.5, 0.5)": "whole number",
+    "g.binomial(2**63, 0.5)": "whole number",
+    "g.binomial(2**64 + 3, 0.5)": "whole number",
+    "g.multinomial(10**20, [0.5, 0.5])": "whole number",
     "g.multinomial(3, 0.5)": "a chance for each outcome",
     "g.dirichlet(np.eye(2))": "one vector",
     "g.multivariate_normal(v, np.eye(2))": "as many rows",

@@ -1,13 +1,14 @@
 """From random bits to a binomial count, in float64."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from hawk.math import floor
 from hawk.math.distributions import Bits, unit, unit_of_two, whole
 from hawk.math.draws import wide
-from hawk.math.intrinsics import looped, rarely, require, stop_gradient, type_of
+from hawk.math.intrinsics import is_known, looped, rarely, require, stop_gradient, type_of
 from hawk.math.routines.polynomial import horner
 
 # From this mean on, rejection beats a search, and Stirling's series serves every likely count.
@@ -16,11 +17,13 @@ _LARGE_MEAN = 30.0
 _MOST_SEARCHED = 100
 
 
-def trials(n: float, name: str) -> int:
+def trials(n: Any, name: str) -> int:
     """`n` as an int64. It may be a float that is whole, as the counts of a model often are."""
-    is_sound = n >= 0
+    is_sound = (n >= 0) & (whole(n) >= 0)  # a uint64 may wrap
     if type_of(n).is_float:
         is_sound &= (wide(n) < 2.0**63) & (np.floor(n) == n)
+    elif is_known(n):
+        is_sound &= n >> 63 == 0  # Python's integers have no bound
     require(is_sound, f"the n of {name} must be a whole number from 0 to 2**63 - 1")
     return whole(n)
 

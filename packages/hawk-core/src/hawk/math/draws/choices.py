@@ -165,10 +165,10 @@ def _chooser(self: Generator, p: Any, is_once: bool) -> Callable[[], Any]:
     if is_known(p) and not is_few:
         is_sound, total, sums = folded(_running_sums, p)
         require(is_sound, _NEGATIVE)
-        total = _near_one(wide(total))
+        total = _near_one(wide(total), p)
     else:
         chances = p if is_few else indexable(p, is_wide=True)
-        total = _total(chances)
+        total = _near_one(_total(chances), p)
         if is_few or is_once:
             return lambda: _scan(chances, total * distributions.unit(self.bits()))
         sums, running = unset(len(p), type=Type.I64), wide(0)
@@ -190,16 +190,23 @@ def _running_sums(p: Any) -> tuple[Any, Any, Any]:
 
 
 def _total(chances: Any) -> float:
-    total, is_sound = wide(0), True
+    total: float = wide(0)
+    is_sound = True
     for i in range(len(chances)):
         total += chances[i]
         is_sound &= chances[i] >= 0
     require(is_sound, _NEGATIVE)
-    return _near_one(total)
+    return total
 
 
-def _near_one(total: float) -> float:
-    is_near = abs(total - 1) <= math.sqrt(epsilon())
+def _own_epsilon(p: Any) -> float:
+    return float(np.finfo(np.result_type(np.asarray(p), 1.0)).eps)
+
+
+def _near_one(total: float, p: Any) -> float:
+    """As in NumPy, a constant float32 `p` may have that type's error."""
+    eps = max(epsilon(), folded(_own_epsilon, p)) if is_known(p) else epsilon()
+    is_near = abs(total - 1) <= math.sqrt(eps)
     require(is_near, "the p of choice must add up to 1; divide it by its sum")
     return total
 
@@ -240,10 +247,10 @@ def _distinct(self: Generator, count: int, shape: Shape) -> Any:
 def _distinct_by_chance(self: Generator, p: Any, shape: Shape) -> Any:
     """Draws one index after another, each by the chances of those that are left."""
     chances, wanted = indexable(p, is_wide=True), math.prod(shape)
-    _total(chances)
+    _near_one(_total(chances), p)
     weights, places = unset(len(p), type=Type.F64), unset(wanted, type=Type.I64)
     for i in looped(len(p)):
-        weights[i] = wide(chances[i])
+        weights[i] = wide(chances[i]) * 2.0**100  # a subnormal total would round the point up to it
     for k in looped(wanted):
         total = wide(0)
         for i in looped(len(p)):

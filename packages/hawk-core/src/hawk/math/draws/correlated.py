@@ -107,7 +107,7 @@ def _factor(cov: Any, tol: float, eps: float) -> tuple[Any, Any, Any]:
     """
     length, given = len(cov), stop_gradient(cov)
     variances, rounding = np.abs(np.diagonal(given)), 4 * length * eps
-    rest, rows = (cov + cov.T) / 2, np.zeros((length, length))
+    rest, rows = cov + (cov.T - cov) / 2, np.zeros((length, length))
     is_left = np.ones(length, bool)
     for k in range(length) if is_known(length) and length <= _FEW_ROWS else looped(length):
         shares = np.where(is_left & (variances > 0), np.diagonal(rest) / variances, 0.0)
