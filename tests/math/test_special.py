@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.special as sp
+from mpmath import mp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eagle
 import hawk
-from hawk import Index, Int32, Matrix, Scalar, Table, Vector
+from hawk import Index, Int32, Matrix, Scalar, Table, UInt32, Vector
 from hawk import math as m
 from hawk.passes.jumps import find_jumps
 
@@ -78,6 +79,7 @@ def test_the_whole_range_is_within_the_manuals_bound(name, dtype):
         ("betainc", (0.01, 1.3e11, 6e-315)),
         ("betaln", (1e300, 2.5)),
         ("betaln", (-14.0025, 4.6e-8)),
+        ("betainc", (1e-320, 1e-305, 1e-322)),
         ("logaddexp", (3.4e-15, -33.0)),
         ("gamma", (171.6,)),
         ("gamma", (-177.5,)),
@@ -86,6 +88,15 @@ def test_the_whole_range_is_within_the_manuals_bound(name, dtype):
 def test_the_hard_points(name, point):
     (found,) = call(getattr(m, name), *np.array([point], float).T)
     assert TOOL["error"](name, found, *point) <= BOUNDS[name]
+
+
+def test_betaln_of_a_negative_shape_does_not_cancel():
+    points = [(2, -1e10 - 0.5), (171.7, 0.5 - 2.0**52), (-1e9 - 0.25, 1e9 + 3), (-1e-310, -1e-310)]
+    points += [(-1e9 - 0.25, -2.5), (-7.5, 0.5 - 2**-54), (-1e15, 2)]
+    with mp.workdps(60):
+        expected = [float(mp.log(abs(mp.beta(a, b)))) for a, b in points[:-1]]
+    expected.append(-math.log(1e15 * (1e15 - 1)))  # two poles cancel
+    assert_allclose(call(m.betaln, *np.transpose(points)), expected, rtol=1e-14)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -156,6 +167,24 @@ def test_scipys_other_names(function):
         assert_allclose(call(function, X), function(X), rtol=1e-13)
 
 
+def test_an_integer_becomes_a_float_before_it_is_negated():
+    @hawk.kernel
+    def f(n: UInt32, k: Int32):
+        return sp.log_expit(n), sp.log_expit(k)
+
+    found = interpreted(f)(np.uint32([5]), np.int32([-(2**31)]))
+    assert_allclose(np.ravel(found), sp.log_expit([5.0, -(2.0**31)]), rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [(lambda x: sp.polygamma(25, x), 200), (lambda x: sp.beta(x, 20.5), 30), (sp.erfcinv, 1e-45)],
+)
+def test_float32_rounds_only_the_result_of_a_formula(function, x):
+    x = np.float32([x])
+    assert_array_equal(call(function, x), np.float32(function(x.astype(float))), strict=True)
+
+
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
@@ -198,6 +227,16 @@ def test_the_functions_of_a_floats_parts_are_numpys(backend, dtype):
     for found, numpys in zip(backend.run(f, x, y, n), expected, strict=True):
         assert_array_equal(found, numpys)
         assert_array_equal(np.signbit(found[found == 0]), np.signbit(numpys[found == 0]))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_neighbour_of_a_constant_is_in_the_kernels_precision(dtype):
+    @hawk.kernel
+    def f(x: Scalar):
+        return np.clip(x, np.nextafter(0, 1), m.nextafter(1, 0))
+
+    info = np.finfo(dtype)
+    assert interpreted(f)(dtype([0, 1])).tolist() == [info.smallest_subnormal, 1 - info.epsneg]
 
 
 @pytest.mark.parametrize("size", [2, 100])
@@ -257,6 +296,15 @@ def test_logsumexp_of_a_table_with_weights():
 
     found = interpreted(f)([1.0], np.array([1.0, 2000, 3]), np.array([2.0, 0, 1]))
     assert_allclose(np.ravel(found), [2001, math.log(2 * math.e + math.e**3), inf], rtol=1e-15)
+
+
+def test_logsumexp_keeps_small_weighted_terms_and_takes_no_items():
+    @hawk.kernel
+    def f(n: Index, t: Table[Scalar]):
+        return m.logsumexp(t[:n], b=0.5)
+
+    found = interpreted(f)([0, 1, 3], np.array([0.0, 0, -40]))
+    assert_allclose(found, [-inf, math.log(0.5), math.exp(-40) / 2], rtol=1e-15)
 
 
 @pytest.mark.slow

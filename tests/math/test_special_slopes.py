@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import eagle
 import hawk
 from hawk.diff import jvp, vjp
+from hawk.math import logsumexp
 
 
 def kernel_of(expression, letters="x"):
@@ -185,6 +186,23 @@ def test_the_gradient_of_logsumexp_is_the_softmax():
     by_v, by_b = (eagle.deploy(vjp(kernel, x), ("numpy",)).run(v, b, 1.0) for x in "vb")
     assert_allclose(by_v, terms / terms.sum() + b * terms / (b * terms).sum(), rtol=1e-14)
     assert_allclose(by_b, terms / (b * terms).sum(), rtol=1e-14)
+
+
+@pytest.mark.parametrize("states", [3, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_state_that_cannot_be_reached_leaves_the_gradient_finite(states, is_weighted):
+    moves = (np.eye(states) + np.eye(states, k=1)) / 2
+    start, log_moves = (np.where(p > 0, np.log(p + (p == 0)), -np.inf) for p in (moves[0], moves))
+    start[1], places = -np.inf, np.arange(states)
+
+    @hawk.kernel
+    def f(x: hawk.Scalar):
+        logs = (start + x)[:, None]
+        logs = logsumexp(logs, 0, moves) if is_weighted else logsumexp(logs + log_moves, 0)
+        return logsumexp(logs + x * places)
+
+    for mode in jvp, vjp:
+        assert_allclose(derivative(f, "x", mode)(1.0), 1 + 1 / (1 + 1 / math.e), rtol=1e-14)
 
 
 @pytest.mark.slow

@@ -17,7 +17,6 @@ from hawk.frontend.values.trees import is_constant
 from hawk.ir import Type
 from hawk.library import builtins, numerics
 from hawk.library.builtins import Handler
-from hawk.library.elementary import itemwise
 from hawk.passes.jumps import SMOOTH
 
 
@@ -73,6 +72,15 @@ def _frexp(scalars: Scalars, x: object) -> object:
     return tuple(as_value(scalars, part) if is_array(part) else part for part in parts)
 
 
+def _nextafter(scalars: Scalars, x: object, y: object) -> object:
+    """Even of constants it is an operation, since the neighbour depends on the precision."""
+
+    def one(x: object, y: object) -> Scalar:
+        return scalars.apply("nextafter", scalars.real(x, y), x, y)
+
+    return builtins.each(scalars, one, x, y)
+
+
 def _of_math(function: Callable[..., Any], handler: Handler) -> Handler:
     """Leaves constants to Python, whose integers have no bound."""
 
@@ -89,5 +97,6 @@ HANDLERS: dict[object, Handler] = {
     **dict.fromkeys((math.ldexp, np.ldexp, hawk.math.ldexp), _ldexp),
     **dict.fromkeys((math.frexp, np.frexp, hawk.math.frexp), _frexp),
     math.gcd: _of_math(math.gcd, _gcd_of_all),
-    math.nextafter: _of_math(math.nextafter, partial(itemwise, "nextafter")),
+    **dict.fromkeys((np.nextafter, hawk.math.nextafter), _nextafter),
+    math.nextafter: _of_math(math.nextafter, _nextafter),
 }

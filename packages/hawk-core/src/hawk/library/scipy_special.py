@@ -5,9 +5,10 @@ from functools import partial
 
 import hawk.math
 from hawk.frontend.refusal import Refusal
-from hawk.frontend.values.model import Scalar
+from hawk.frontend.values.model import Num, Scalar
 from hawk.frontend.values.scalars import Scalars
-from hawk.frontend.values.trees import as_python
+from hawk.frontend.values.trees import as_python, is_constant
+from hawk.ir import Type
 from hawk.library import builtins, numerics
 from hawk.library.builtins import Handler
 from hawk.library.elementary import itemwise
@@ -18,7 +19,7 @@ _HIGHEST_POLYGAMMA = 30
 
 
 def _factorial(scalars: Scalars, n: object) -> Scalar:
-    value = real_function("gamma", scalars, scalars.binary("add", scalars.to_float(n), 1))
+    value = real_function("gamma", scalars, scalars.binary("add", n, 1))
     return scalars.select(scalars.compare("lt", n, 0), 0.0, value)
 
 
@@ -47,7 +48,9 @@ def _erfcinv(scalars: Scalars, y: object) -> Scalar:
 
 
 def _log_expit(scalars: Scalars, x: object) -> Scalar:
-    return scalars.negative(real_function("logaddexp", scalars, 0.0, scalars.negative(x)))
+    return scalars.negative(
+        real_function("logaddexp", scalars, 0.0, scalars.binary("mul", x, -1.0))
+    )
 
 
 def _order(name: str, given: object, highest: int) -> int:
@@ -62,11 +65,27 @@ def _polygamma(scalars: Scalars, n: object, x: object) -> object:
     if order == 0:
         return itemwise("digamma", scalars, x)
     factor = -((-1.0) ** order) * math.factorial(order)
-    return itemwise("multiply", scalars, itemwise("zeta", scalars, order + 1, x), factor)
+
+    def one(scalars: Scalars, x: object) -> Scalar:
+        return scalars.binary("mul", real_function("zeta", scalars, order + 1, x), factor)
+
+    return _widely(one, scalars, x)
 
 
 def _bessel(name: str, ours: str, scalars: Scalars, v: object, z: object) -> object:
     return itemwise(ours.format(_order(name, v, 1)), scalars, z)
+
+
+def _widely(function: Handler, scalars: Scalars, *operands: object) -> object:
+    """Applies a function to each item in float64, so that float32 rounds only its result."""
+
+    def one(*items: object) -> object:
+        if is_constant(items):
+            return function(scalars, *map(scalars.to_float, items))
+        result = function(scalars, *(Num(scalars.lift(x, Type.F64)) for x in items))
+        return scalars.cast(result, scalars.real(*items))
+
+    return builtins.each(scalars, one, *operands)
 
 
 def _of_one(function: Handler) -> Handler:
@@ -80,11 +99,11 @@ HANDLERS: dict[str, Handler] = {
     **{name: partial(itemwise, name) for name in _SHARED},
     "gammaln": partial(itemwise, "lgamma"),
     "psi": partial(itemwise, "digamma"),
-    "factorial": _of_one(_factorial),
+    "factorial": lambda scalars, n: _widely(_factorial, scalars, n),
     "loggamma": _of_one(_loggamma),
-    "erfcinv": _of_one(_erfcinv),
+    "erfcinv": lambda scalars, y: _widely(_erfcinv, scalars, y),
     "log_expit": _of_one(_log_expit),
-    "beta": lambda scalars, a, b: builtins.each(scalars, partial(_beta, scalars), a, b),
+    "beta": lambda scalars, a, b: _widely(_beta, scalars, a, b),
     "polygamma": _polygamma,
     "jv": partial(_bessel, "jv", "j{}"),
     "iv": partial(_bessel, "iv", "i{}"),

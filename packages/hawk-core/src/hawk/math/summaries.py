@@ -116,17 +116,25 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -
     """
     a = np.multiply(a, 1.0)
     counted = a if b is None else np.where(np.equal(b, 0), -np.inf, a)
-    top = stop_gradient(np.max(counted, axis, keepdims=True))
-    top = np.where(np.isfinite(top), top, 0.0)
-    terms = np.exp(a - top)
+    if np.size(counted):
+        top = np.max(counted, axis, keepdims=True)
+    else:  # no items have no greatest, and their sum is 0
+        top = np.sum(counted, axis, keepdims=True)
+    # The slope of log(0) would make NaN of a whole gradient, as for a state that cannot be reached.
+    a = np.where(top == -np.inf, stop_gradient(a), a)
+    top = stop_gradient(np.where(np.isfinite(top), top, 0.0))
+    terms, is_top = np.exp(a - top), np.equal(counted, top)
+    # Without the 1 of the greatest term, the sum keeps the digits of terms far below that.
     if b is None:
-        # Without the 1 of the greatest term, the sum keeps the digits of terms far below that.
-        is_top = np.equal(a, top)
         ties = np.sum(is_top, axis, keepdims=keepdims) - 1
         logarithm = np.log1p(np.sum(terms - is_top, axis, keepdims=keepdims) + ties)
     else:
-        terms = np.where(np.equal(b, 0) & ~np.isfinite(terms), 0.0, terms)
-        logarithm = np.log(np.sum(np.multiply(b, terms), axis, keepdims=keepdims))
+        terms = np.multiply(b, np.where(np.equal(b, 0) & ~np.isfinite(terms), 0.0, terms))
+        leading = stop_gradient(np.where(is_top, terms, 0.0))
+        total, lead, rest = [
+            np.sum(part, axis, keepdims=keepdims) for part in (terms, leading, terms - leading)
+        ]
+        logarithm = np.where(abs(total - 1) < 0.5, np.log1p(rest + (lead - 1)), np.log(total))
     return logarithm + np.sum(top, axis, keepdims=keepdims)
 
 

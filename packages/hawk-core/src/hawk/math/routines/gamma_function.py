@@ -156,28 +156,38 @@ def _is_pole(x: float) -> bool:
     return (x <= 0.0) & (x == rint(x))
 
 
-def _rare_betaln(a: float, b: float) -> float:
-    """betaln where `a`, the lesser, is not positive."""
-    if _is_pole(a) | _is_pole(b) | (b == inf):
-        return inf
-    if b >= 2.0 * (STIRLING_FROM - a):
-        return lgamma(a) - log_rising(b, a)
-    # Near a pole the rounding of the sum would show.
+def _log_sine(a: float, b: float = 0.0) -> float:
+    """log|sin(pi (a + b)) / pi|. Near a whole number, the rounding of the sum would show."""
+    a, b = a - rint(a), b - rint(b)
     total = a + b
     part = total - a
-    error = (a - (total - part)) + (b - part)
-    return (
-        lgamma(b)
-        + (lgamma(a) - lgamma(total))
-        - where(_is_pole(total), 0.0, error * digamma(total))
-    )
+    return log(abs(sine_over_pi((total - rint(total)) + ((a - (total - part)) + (b - part)))))
 
 
-def betaln(a: float, b: float) -> float:
-    """The logarithm of |gamma(a) gamma(b) / gamma(a + b)|."""
+def _reflected_shapes(a: float, b: float) -> tuple[float, float]:
+    """The positive shapes whose beta function gives that of `a` and `b`, for a negative `a`."""
+    total = a + b
+    if b < 0.0:
+        return 1.0 - a, 1.0 - b
+    return (1.0 - a, total) if total > 0.0 else (b, 1.0 - total)
+
+
+def _reflected_betaln(a: float, b: float, mirrored: float) -> float:
+    """betaln where `a`, the lesser, is not positive, from that of the `_reflected_shapes`."""
+    total = a + b
+    if _is_pole(a) | _is_pole(b) | (b == inf):
+        do_poles_cancel = (a > -inf) & (b == rint(b)) & (b > 0.0) & (total <= 0.0)
+        return where(do_poles_cancel, mirrored, inf)
+    if b >= 2.0 * (STIRLING_FROM - a):
+        return lgamma(a) - log_rising(b, a)
+    if total > 0.0:
+        return -(_log_sine(a) + log(b)) - mirrored
+    sines = _log_sine(a, b) - _log_sine(a)
+    return sines + (mirrored if b > 0.0 else -(_log_sine(b) + log(1.0 - total)) - mirrored)
+
+
+def _positive_betaln(a: float, b: float) -> float:
     a, b = where(b < a, b, a), where(b < a, a, b)
-    if rarely(_is_pole(a) & (a > -inf) & (b == rint(b)) & (b > 0.0) & (a + b <= 0.0)):
-        a, b = min(b, 1.0 - (a + b)), max(b, 1.0 - (a + b))  # two poles cancel
     if a < STIRLING_FROM:
         result = _lgamma_from_minus_half(a) - log_rising(b, a)
     else:
@@ -186,6 +196,13 @@ def betaln(a: float, b: float) -> float:
         result = logs + (_HALF_LOG_TAU + rests)
     if rarely((a == 1.0) | (b == 1.0) | ((b == inf) & (a == a))):
         result = 0.0 - log(where(b == 1.0, a, b))
-    if rarely((a <= 0.0) & (b == b)):
-        result = _rare_betaln(a, b)
     return result
+
+
+def betaln(a: float, b: float) -> float:
+    """The logarithm of |gamma(a) gamma(b) / gamma(a + b)|."""
+    a, b = where(b < a, b, a), where(b < a, a, b)
+    is_reflected = (a <= 0.0) & (b == b)
+    first, second = _reflected_shapes(a, b) if rarely(is_reflected) else (a, b)
+    result = _positive_betaln(first, second)
+    return _reflected_betaln(a, b, result) if rarely(is_reflected) else result

@@ -6,7 +6,7 @@ Here y is 1 - x, and `gap` is a - (a + b) x, which is computed once with no canc
 from math import inf, nan
 
 from hawk.math import exp, expm1, fma, log, log1p, where
-from hawk.math.intrinsics import looped
+from hawk.math.intrinsics import looped, rarely
 from hawk.math.routines.gamma_function import lgamma1p, log_rising
 from hawk.math.routines.tails import (
     LARGE_SHAPE,
@@ -27,8 +27,7 @@ def _gap(a: float, b: float, x: float) -> float:
 
 def _log_product(n: float, x: float) -> float:
     """log(n x), even where the product underflows."""
-    is_tiny = n * x < _TINY
-    return log(where(is_tiny, n * (x / _TINY), n * x)) + where(is_tiny, log(_TINY), 0.0)
+    return log(n) + log(x) if rarely(n * x < _TINY) else log(n * x)
 
 
 def _power_term(a: float, b: float, x: float, gap: float) -> tuple[float, float]:
