@@ -2,6 +2,8 @@
 
 import enum
 import itertools
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import pytest
 from language.plain import assert_as_in_python
@@ -144,3 +146,94 @@ def test_derivatives_follow_the_case():
     kernel = hawk.kernel(incomplete)
     assert hawk.diff.vjp(kernel)([0, 2], [3.0, 3.0], 1.0).tolist() == [1, -1]
     assert hawk.diff.jvp(kernel)([0, 2], [3.0, 3.0], 1.0).tolist() == [1, -1]
+
+
+@dataclass
+class Disc:
+    radius: float
+    holes: int = 0
+
+    @property
+    def width(self):
+        return 2 * self.radius
+
+
+class Box(NamedTuple):
+    side: float
+    lid: Disc
+
+
+def area(shape):
+    match shape:
+        case 0 | "none" | None:
+            return 0.0
+        case Disc(colour=_):
+            return -2.0
+        case Disc(0.0) | Disc(holes=2):
+            return -1.0
+        case Disc(r) if r > 1:
+            return 3 * r * r
+        case Box(side, lid=Disc(holes=1) as lid):
+            return side + lid.radius
+        case {"shape": Disc(r), **rest}:
+            return r * rest["scale"]
+        case float(number):
+            return number
+    return 9.0
+
+
+def of_objects(k: Index, x: Scalar):
+    disc = Disc(x, k)
+    return area(disc), area(Box(2 * x, disc)), area({"shape": disc, "scale": 5}), area(2.5)
+
+
+def of_complex(k: Index, x: Scalar):
+    match complex(x, k):
+        case "one" | None:
+            return -1
+        case 1j | 0:
+            return 1
+        case 2 + 2j:
+            return 2
+    return 3
+
+
+def of_bools(k: Index, x: Scalar):
+    match x > 0, k > 1:
+        case True, True:
+            result = 1
+        case True, False:
+            result = 2
+        case False, _:
+            result = 3
+    return result
+
+
+@pytest.mark.parametrize("function", [of_objects, of_complex, of_bools])
+def test_patterns_of_classes_and_dicts_complex_numbers_and_all_bools(backend, function):
+    assert_as_in_python(
+        backend, function, *zip(*itertools.product(range(3), [0.0, 0.5, 2.0]), strict=True)
+    )
+
+
+def test_bools_that_leave_a_gap_are_not_exhaustive():
+    def gap(k: Index, x: Scalar):
+        match x > 0, k > 1:
+            case (True, True) | (False, False):
+                return 1
+            case False, True:
+                return 2
+        return 3
+
+    assert hawk.kernel(gap)([2, 0, 2, 0], [1.0, 1.0, 0.0, 0.0]).tolist() == [1, 3, 2, 1]
+
+
+def test_a_pattern_cannot_read_a_property():
+    def wide(x: Scalar):
+        match Disc(x):
+            case Disc(width=2.0):
+                return 1
+        return 0
+
+    with pytest.raises(hawk.HawkError, match="'width' is a property"):
+        hawk.kernel(wide)

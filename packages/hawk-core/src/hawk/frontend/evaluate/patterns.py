@@ -2,20 +2,23 @@
 
 import ast
 import enum
-from collections.abc import Callable, Sequence
-from functools import partial
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
-from hawk.frontend.evaluate import branches, expressions, owners
+from hawk.frontend.evaluate import attributes, branches, calls, expressions, overloads, owners
 from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal
 from hawk.frontend.source.names import assigned_names
-from hawk.frontend.values import operators
+from hawk.frontend.values.instances import class_of, is_record, member, special
 from hawk.frontend.values.iteration import RuntimeRange, unrolled
-from hawk.frontend.values.model import BOOL, LocalList, Num
-from hawk.frontend.values.objects import describe, is_array, is_scalar
+from hawk.frontend.values.model import BOOL, Instance, LocalList, Num
+from hawk.frontend.values.objects import describe, from_python, is_array, is_scalar
+from hawk.frontend.values.pairs import real_of
 from hawk.frontend.values.tables import TableView
-from hawk.ir import FALSE, TRUE, Value
+from hawk.frontend.values.trees import as_python
+from hawk.ir import FALSE, TRUE, Const, Type, Value
 
 _Execute = Callable[[Frame, Sequence[ast.stmt]], None]
 
@@ -28,7 +31,16 @@ class _Matched(NamedTuple):
 
 
 _NEVER = _Matched(FALSE, {})
+_LOGIC: dict[str, Callable[..., object]] = {
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "not": operator.not_,
+}
+_MOST_BOOLS = 5
 _TEXTS = str, bytes, bytearray
+#: The one pattern in a pattern of these classes is for the whole subject.
+_MATCHING_WHOLE = (*_TEXTS, bool, dict, float, frozenset, int, list, set, tuple)
 #: By these, no number equals the object.
 _PLAIN_EQUALITIES = object.__eq__, str.__eq__, bytes.__eq__
 
@@ -43,7 +55,8 @@ def match_(frame: Frame, node: ast.Match, execute: _Execute) -> None:
         matched = _match(frame, case.pattern, subject)
         if matched.holds != FALSE:
             cases[ast.Constant(None)] = case, matched  # the node stands for its test
-        if matched.holds == TRUE and not case.guard:
+        if not case.guard and (matched.holds == TRUE or _are_exhaustive(frame, cases.values())):
+            cases[[*cases][-1]] = case, matched._replace(holds=TRUE)
             break
 
     def test(frame: Frame, key: ast.expr) -> Value:
@@ -75,6 +88,35 @@ def match_(frame: Frame, node: ast.Match, execute: _Execute) -> None:
     run(frame, chain)
 
 
+def _are_exhaustive(frame: Frame, cases: Iterable[tuple[ast.match_case, _Matched]]) -> bool:
+    """Whether some case always fits, by its logic alone, as one of `True` and `False` does."""
+    tests = [matched.holds for case, matched in cases if not case.guard]
+    given: dict[Value, bool] = {}
+
+    def outcome(test: Value) -> bool:
+        """Raises KeyError for the first bool that it needs and lacks."""
+        made = frame.builder.origin(test)
+        if isinstance(test, Const):
+            return bool(test.value)
+        if not made or made.name not in _LOGIC or made.operands[0].type is not Type.BOOL:
+            return given[test]
+        return bool(_LOGIC[made.name](*map(outcome, made.operands)))
+
+    def always() -> bool:
+        try:
+            return any(map(outcome, tests))
+        except KeyError as lacking:
+            if len(given) == _MOST_BOOLS:
+                return False
+            answers = []
+            for given[lacking.args[0]] in (False, True):
+                answers.append(all(answers) and always())
+            del given[lacking.args[0]]
+            return all(answers)
+
+    return len(tests) <= 2**_MOST_BOOLS and always()
+
+
 def _bind(frame: Frame, captures: dict[str, object]) -> None:
     for name, value in captures.items():
         frame.bind(name, value, may_overwrite=False)
@@ -86,7 +128,8 @@ def _match(frame: Frame, pattern: ast.pattern, subject: object) -> _Matched:
             return _Matched(_equals(frame, subject, expressions.evaluate(frame, value)), {})
         case ast.MatchSingleton(value):
             if isinstance(subject, Num) and subject.kind == BOOL and value is not None:
-                return _Matched(_equals(frame, subject, value), {})
+                holds = subject.value
+                return _Matched(holds if value else frame.builder.op("not", holds), {})
             return _Matched(TRUE if subject is value else FALSE, {})
         case ast.MatchAs(inner, name):
             holds, captures = _match(frame, inner, subject) if inner else (TRUE, {})
@@ -95,25 +138,65 @@ def _match(frame: Frame, pattern: ast.pattern, subject: object) -> _Matched:
             return _first_of(frame, options, subject)
         case ast.MatchSequence(parts):
             return _sequence(frame, parts, subject)
-    what = "a class" if isinstance(pattern, ast.MatchClass) else "a dict"
-    raise Refusal(
-        f"a kernel cannot match the pattern of {what}; match a tuple of the values that you need, "
-        "as in 'match p.kind, p.size'"
-    )
+    if isinstance(pattern, ast.MatchClass):
+        return _of_class(frame, pattern, subject)
+    assert isinstance(pattern, ast.MatchMapping)
+    return _mapping(frame, pattern, subject)
 
 
 def _equals(frame: Frame, subject: object, value: object) -> Value:
-    if is_array(subject) or is_array(value):
-        array = subject if is_array(subject) else value
+    for array in (x for x in (subject, value) if is_array(real_of(x))):
         raise Refusal(f"a case cannot compare {describe(array)}; match an item, or a tuple(...)")
     is_word = isinstance(value, str | bytes | enum.Enum) and not is_scalar(value)
-    if is_scalar(subject) and is_word and type(value).__eq__ in _PLAIN_EQUALITIES:
+    if is_scalar(real_of(subject)) and is_word and type(value).__eq__ in _PLAIN_EQUALITIES:
         return FALSE
-    if isinstance(subject, tuple | list) and (is_word or is_scalar(value)):
-        return FALSE
-    return operators.truth(
-        frame.scalars, operators.compare(frame.scalars, ast.Eq(), subject, value)
+    is_plain = isinstance(subject, tuple | list | dict | Instance) and not special(
+        subject, "__eq__"
     )
+    if is_plain and (is_word or is_scalar(real_of(value))):
+        return FALSE
+    return overloads.truth(frame, overloads.compare(frame, ast.Eq(), subject, value))
+
+
+def _of_class(frame: Frame, pattern: ast.MatchClass, subject: object) -> _Matched:
+    """`Point(x, y=0)`. A run-time value has one class, so only its fields are left to test."""
+    cls = expressions.evaluate(frame, pattern.cls)
+    if not isinstance(cls, type):
+        raise Refusal(f"a pattern needs a class here, not {describe(cls)}; name a class")
+    if not calls.call(frame, isinstance, [subject, cls], {}):
+        return _NEVER
+    is_whole = issubclass(cls, _MATCHING_WHOLE) and not hasattr(cls, "__match_args__")
+    names = [None] if is_whole else [*getattr(cls, "__match_args__", ())]
+    if len(pattern.patterns) > len(names):
+        raise Refusal(
+            f"{cls.__name__} has {len(names)} fields by position, and this pattern has "
+            f"{len(pattern.patterns)}; name them, as in {cls.__name__}(x=x)"
+        )
+    names = [*names[: len(pattern.patterns)], *pattern.kwd_attrs]
+    if len({*names}) < len(names):
+        raise Refusal(f"this pattern has a field of {cls.__name__} twice; leave one out")
+    items = []
+    for name in names:
+        # All patterns are tried at once, so a property's faults would meet the wrong samples.
+        if name and isinstance(member(class_of(subject), name), property | cached_property):
+            raise Refusal(f"{name!r} is a property, which a pattern cannot read; test it by 'if'")
+        if name and is_record(subject) and not calls.call(frame, hasattr, [subject, name], {}):
+            return _NEVER
+        items.append(attributes.get(frame, subject, name) if name else subject)
+    return _all_of(frame, [*pattern.patterns, *pattern.kwd_patterns], items)
+
+
+def _mapping(frame: Frame, pattern: ast.MatchMapping, subject: object) -> _Matched:
+    if not isinstance(subject, Mapping):
+        return _NEVER
+    keys = [as_python(expressions.evaluate(frame, key), "a key") for key in pattern.keys]
+    if not all(key in subject for key in keys):
+        return _NEVER
+    holds, captures = _all_of(frame, pattern.patterns, [from_python(subject[k]) for k in keys])
+    if pattern.rest:
+        rest = {key: from_python(x) for key, x in subject.items() if key not in keys}
+        captures = {**captures, pattern.rest: rest}
+    return _Matched(holds, captures)
 
 
 def _first_of(frame: Frame, options: Sequence[ast.pattern], subject: object) -> _Matched:
@@ -146,6 +229,10 @@ def _sequence(frame: Frame, parts: Sequence[ast.pattern], subject: object) -> _M
             items[i:end] = [LocalList(items[i:end], None)]
     if len(items) != len(parts):
         return _NEVER
+    return _all_of(frame, parts, items)
+
+
+def _all_of(frame: Frame, parts: Sequence[ast.pattern], items: Sequence[object]) -> _Matched:
     holds: Value = TRUE
     captures: dict[str, object] = {}
     for part, item in zip(parts, items, strict=True):
