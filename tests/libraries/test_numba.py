@@ -9,7 +9,7 @@ import pytest
 
 import eagle
 import hawk
-from hawk import Index, Mutable, Scalar, Vector
+from hawk import Index, Int32, Mutable, Scalar, UInt32, Vector
 from hawk.generating import fingerprint
 
 numba = pytest.importorskip("numba")
@@ -145,3 +145,41 @@ def test_hawk_imports_none_of_those_packages():
         "assert not {'numba', 'scipy', 'sympy'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.slow
+def test_narrow_integers_widen_as_in_numba():
+    @numba.njit
+    def mixed(a, b, items):
+        hashed = np.uint32((b ^ 2166136261) * 16777619)
+        wide = a * a * a, (b * b) >> 32, -a, -b, ~b, a - b, b << 20, float(b - b * b), hashed
+        return wide, items[0] * items[1], (items * items)[0]
+
+    def calls(a: Int32, b: UInt32):
+        return mixed(a, b, np.array([a, a]))
+
+    a, b = np.int32([100_000, -(2**31)]), np.uint32([4_000_000_000, 7])
+    wide, *rest = hawk.kernel(calls)(a, b)
+    for sample, (own, *others) in enumerate(map(calls, a, b)):
+        assert [x[sample] for x in (*wide, *rest)] == [*own, *others]
+
+
+@pytest.mark.slow
+def test_complex_numbers():
+    def root(z):
+        return np.sqrt(z)
+
+    def summed(z: complex):
+        terms = np.zeros(2, numba.complex128)
+        terms[0] = z * z
+        return terms.sum() + numba.complex128(z.real)
+
+    typed, either = numba.njit("c16(c16)")(root), numba.njit(["f8(f8)", "c16(c16)"])(root)
+    itemwise = numba.vectorize(root)
+
+    def calls(x: Scalar):
+        return typed(x), either(x + 0j), either(-x), itemwise(np.array([x, 1j]))[0]
+
+    np.testing.assert_allclose(np.ravel(hawk.kernel(calls)([-4.0])), calls(-4.0))
+    assert hawk.kernel(typed)([-9 + 0j]) == 3j
+    assert hawk.kernel(numba.njit(summed))([2 + 1j]) == 5 + 4j

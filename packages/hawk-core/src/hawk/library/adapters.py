@@ -4,15 +4,22 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-from hawk.declarations import Bool, Declaration, Index, Int32, Scalar, UInt32
+from hawk.declarations import Bool, Complex, Declaration, Index, Int32, Scalar, UInt32
 from hawk.errors import BadType
 from hawk.frontend.source.definitions import register
 from hawk.library.foreign import is_of_numba
 
 _OF_TYPES = {"float64": Scalar, "float32": Scalar, "bool": Bool}
 _OF_TYPES |= {"int64": Index, "int32": Int32, "uint32": UInt32}
-_OF_HINTS: dict[object, Declaration] = {float: Scalar, int: Index, bool: Bool}
-_OF_HINTS |= {"float": Scalar, "int": Index, "bool": Bool, inspect.Parameter.empty: Scalar}
+_OF_TYPES |= {"complex128": Complex, "complex64": Complex}
+_OF_HINTS: dict[object, Declaration] = {float: Scalar, int: Index, bool: Bool, complex: Complex}
+_OF_HINTS |= {
+    "complex": Complex,
+    "float": Scalar,
+    "int": Index,
+    "bool": Bool,
+    inspect.Parameter.empty: Scalar,
+}
 
 
 def python_of(given: Any) -> Any:
@@ -29,7 +36,7 @@ def python_of(given: Any) -> Any:
 def as_kernel_function(given: Any) -> Any:
     """Wraps a function of Numba's or SymPy's that has no declarations. Else it gives `given`.
 
-    Each parameter is a `Scalar`, unless Numba's signature or a hint names an integer or a bool.
+    Each parameter is a `Scalar`, unless Numba's signature or a hint names another type of number.
     """
     function: Any
     types: list[Any] = []

@@ -57,7 +57,7 @@ def is_of_numba(value: object) -> bool:
 
 def as_dtype(value: Any) -> Any:
     """NumPy's dtype for one of Numba's, as in `np.zeros(3, numba.float64)`. Else the value."""
-    if is_of_numba(value) and type(value).__name__ in ("Boolean", "Float", "Integer"):
+    if is_of_numba(value) and type(value).__name__ in ("Boolean", "Complex", "Float", "Integer"):
         return np.dtype(value.name)
     return value
 

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hawk.frontend.evaluate import calls
-from hawk.frontend.evaluate.frame import Frame, Implementation
+from hawk.frontend.evaluate.frame import Frame, Implementation, overriding
 from hawk.frontend.refusal import Refusal, in_python
-from hawk.frontend.values import sweeps
+from hawk.frontend.values import pairs, sweeps
 from hawk.frontend.values.identity import made_from
 from hawk.frontend.values.objects import from_python, is_array, is_scalar
+from hawk.frontend.values.pairs import has_pair, real_of
 from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.trees import children, rebuilt
 from hawk.library.builtins import each
@@ -23,6 +24,8 @@ from hawk.library.builtins import each
 CASTS: dict[str, Any] = {
     "float64": float,
     "float32": float,
+    "complex128": complex,
+    "complex64": complex,
     "bool": bool,
     "int64": np.int64,
     "int32": np.int32,
@@ -90,34 +93,45 @@ def _call(
     if named or len(args) != jitted.function.__code__.co_argcount:
         raise Refusal(f"in a kernel, the ufunc {name!r} takes just its inputs; assign its result")
     operands = [from_python(as_array(scalars, arg)) for arg in args]
+    if has_pair(operands) or any("complex" in form.return_type.name for form in jitted.signatures):
+        return pairs.each(scalars, partial(_typed, jitted, frame), *operands)
     return made_from(scalars, each(scalars, partial(_typed, jitted, frame), *operands), operands)
 
 
 def _typed(jitted: Jitted, frame: Frame, /, *args: object, **named: object) -> object:
     """Calls the function, with the conversions of its signature if it has any."""
     if not jitted.signatures:
-        return calls.call(frame, jitted.function, args, named)
+        return _inlined(jitted, frame, args, named)
     bound = in_python(inspect.signature(jitted.function).bind, *args, **named)
     bound.apply_defaults()
     given = [*map(from_python, bound.arguments.values())]
     signature = min(jitted.signatures, key=lambda form: _cost(frame, form.args, given))
     converted = [_converted(frame, *pair) for pair in zip(signature.args, given, strict=True)]
-    result = calls.call(frame, jitted.function, converted, {})
+    result = _inlined(jitted, frame, converted, {})
     return _converted(frame, signature.return_type, result)
+
+
+def _inlined(
+    jitted: Jitted, frame: Frame, args: Sequence[object], named: Mapping[str, object]
+) -> object:
+    with overriding(frame.scalars, widens_integers=True):
+        return calls.call(frame, jitted.function, args, named)
 
 
 def _cost(frame: Frame, types: Sequence[Any], values: Sequence[object]) -> tuple[int, int]:
     """How many arguments a signature may lose something of, and how many it converts."""
     losses = changes = 0
     for type, value in zip(types, values, strict=True):
-        number = getattr(type, "dtype", type)
-        if getattr(type, "ndim", 0) != len(getattr(getattr(value, "items", value), "shape", ())):
-            losses += is_scalar(value) or is_array(value)
-        elif (is_scalar(value) or is_array(value)) and number.name in CASTS:
-            own, wanted = sweeps.kind_of(frame.scalars, value).type.dtype, np.dtype(number.name)
-            losses += not np.can_cast(own, wanted)
+        number, real = getattr(type, "dtype", type), real_of(value)
+        if getattr(type, "ndim", 0) != len(getattr(getattr(real, "items", real), "shape", ())):
+            losses += is_scalar(real) or is_array(real)
+        elif (is_scalar(real) or is_array(real)) and number.name in CASTS:
+            own, wanted = sweeps.kind_of(frame.scalars, real).type.dtype, np.dtype(number.name)
+            own = own if real is value else np.dtype(complex)
+            # Numba never drops an imaginary part.
+            losses += (not np.can_cast(own, wanted)) + len(types) * (own.kind == "c" != wanted.kind)
             changes += own != wanted
-        elif is_scalar(value):
+        elif is_scalar(real):
             losses += 1
     return losses, changes
 
@@ -127,7 +141,7 @@ def _converted(frame: Frame, type: Any, value: object) -> object:
     items = children(value)
     if isinstance(value, tuple) and items and len(getattr(type, "types", ())) == len(items):
         return rebuilt(value, [*map(partial(_converted, frame), type.types, items)])
-    if not is_scalar(value):
+    if not is_scalar(real_of(value)):
         return value
     number = getattr(type, "type", type)  # of an optional one
     if (name := getattr(number, "name", "")) in CASTS:

@@ -13,11 +13,11 @@ from hawk.frontend.refusal import Refusal
 from hawk.frontend.values import indexing, operators
 from hawk.frontend.values.identity import identified
 from hawk.frontend.values.instances import class_of, is_generated, is_users, member, special
-from hawk.frontend.values.model import Instance, Num, Pair, Symbolic, Tensor
-from hawk.frontend.values.objects import describe, is_array
+from hawk.frontend.values.model import Instance, Num, NumberKind, Pair, Symbolic, Tensor
+from hawk.frontend.values.objects import describe, is_array, is_scalar
 from hawk.frontend.values.pairs import has_pair
 from hawk.frontend.values.trees import is_constant, leaves
-from hawk.ir import Value
+from hawk.ir import Type, Value
 
 #: Each operator's sign, and the stem of its special methods.
 _NAMES: dict[type, tuple[str, str]] = {
@@ -117,7 +117,20 @@ def binary(frame: Frame, op: ast.operator, a: object, b: object) -> object:
     if isinstance(a, Pair) or isinstance(b, Pair):
         operands = [operators.materialize(frame.scalars, x) for x in (a, b)]
         return frame.library.complex_operator(frame, op, operands)
-    return operators.combine(frame.scalars, op, a, b)
+    return operators.combine(frame.scalars, op, *_widened(frame, op, a, b))
+
+
+def _widened(frame: Frame, op: ast.AST, *operands: object) -> Sequence[object]:
+    """Gives an operator's operands, which in a function of Numba's are integers of 64 bits."""
+    scalars = frame.scalars
+    if not (scalars.widens_integers and scalars.checked and all(map(is_scalar, operands))):
+        return operands
+    types = [scalars.kind(x).type for x in operands]
+    if any(type.is_float for type in types) or {*types} <= {Type.I64, Type.BOOL}:
+        return operands
+    deciding = types[:1] if isinstance(op, ast.LShift | ast.RShift | ast.Pow) else types
+    is_unsigned = {*deciding} <= {Type.U32, Type.U64}
+    return [scalars.cast(x, NumberKind(Type.U64 if is_unsigned else Type.I64)) for x in operands]
 
 
 def in_place(frame: Frame, op: ast.operator, a: Any, b: object) -> object:

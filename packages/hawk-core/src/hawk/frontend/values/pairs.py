@@ -36,6 +36,8 @@ def dtype_named(value: object) -> np.dtype[Any] | None:
 
 def is_complex_type(value: object) -> bool:
     """Whether an argument names a complex dtype."""
+    if type(value).__module__.startswith("numba."):
+        return type(value).__name__ == "Complex"
     dtype = dtype_named(value)
     return dtype is not None and dtype.kind == "c"
 

@@ -94,6 +94,8 @@ class Scalars:
         self.is_differentiated = False
         #: Whether the library's continuous functions mark their choices, for `passes.jumps`.
         self.marks_seams = False
+        #: Whether operators take single integers in 64 bits, as Numba's do.
+        self.widens_integers = False
         #: The fewest iterations of the constant loops around here that are being tried rolled.
         self.shortest_rolled = Type.I64.highest
         #: Whether a loop may stay one where copies of it could do more, and whether one has.
