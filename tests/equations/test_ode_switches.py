@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from eagle.ode import solve
+from eagle.ode.arguments import State
 from eagle.ode.equations import equations_of
 from eagle.ode.functions import translated
 from hawk import Scalar, Series, Table
@@ -190,5 +191,6 @@ def test_friction_that_chatters_holds_the_mass_where_it_stuck():
     ids=["smooth", "special", "abs", "min", "interp", "argument", "if", "sign", "mod", "wave"],
 )
 def test_only_an_f_that_jumps_gets_switches(f, jumps):
-    functions = translated(f, [], (1,), (1.0,), Type.F64)
-    assert (equations_of(functions, None, (), with_kinks=False).holding is not None) == jumps
+    functions = translated(f, [], State(1, False, (1,)), (1.0,), Type.F64)
+    holding = equations_of(functions, None, (), with_kinks=False).holding
+    assert (holding is not None and (holding.has_choices or not holding.probes)) == jumps

@@ -170,6 +170,9 @@ def test_a_changed_spline_has_another_fingerprint():
         PPoly.from_spline(
             interpolate.make_interp_spline([0, 5, 5.01, 5.02, 9], [0, 0, 7, 0, 0], 1)
         ),
+        PchipInterpolator(
+            [0, 2, 4, 6.3, 6.301, 6.302, 8, 10], [0, 3, -2, 1, 9, 1, -3, 2]
+        ),  # in a wave
         PchipInterpolator([0, 2, 2.01, 2.02, 3], [0, 0, 50, 0, 0], extrapolate="periodic"),
     ],
 )
@@ -192,3 +195,14 @@ def test_smooth_data_costs_no_step_for_each_knot():
     solution = eagle.ode.solve(lambda t, y: spline(t), (0, 10), [[0.0]], max_steps=300)
     assert solution.y_final[0, 0] == pytest.approx(np.sin(30) / 3, abs=1e-4)
     assert solution.steps[0] < 150
+
+
+def test_a_complex_spline():
+    spline = CubicSpline(KNOTS, VALUES[:, 0] + 1j * VALUES[:, 1])
+
+    @hawk.kernel
+    def kernel(x: Scalar):
+        return spline(x) * 1j + spline([1.0, x], 1)[1]
+
+    expected = spline(PLACES) * 1j + spline(PLACES, 1)
+    np.testing.assert_allclose(kernel(PLACES), last(expected), rtol=1e-13)

@@ -41,6 +41,7 @@ from hawk.passes.lockstep import Lockstep
 from hawk.passes.schedule import load_all
 from hawk.passes.simplify import simplify, sources_of
 from hawk.passes.unrolling import unrolled
+from hawk.passes.watches import Part, Watches, find_watches, is_even, without_watches
 
 __all__ = [
     "SMALL",
@@ -49,9 +50,11 @@ __all__ = [
     "Jump",
     "JumpKind",
     "Lockstep",
+    "Part",
     "Regrouping",
     "Structure",
     "Term",
+    "Watches",
     "as_vector",
     "bitcast",
     "column_colours",
@@ -59,12 +62,14 @@ __all__ = [
     "declared_by",
     "directional",
     "find_jumps",
+    "find_watches",
     "fingerprint",
     "flattened",
     "housed",
     "indexable",
     "inline",
     "insertion_point",
+    "is_even",
     "kernel_from",
     "kernel_of",
     "load_all",
@@ -80,6 +85,7 @@ __all__ = [
     "tangent_error",
     "unrolled",
     "unset",
+    "without_watches",
     "written_out",
 ]
 

@@ -17,8 +17,9 @@ from eagle.plans import variants
 from eagle.plans.calls import Progress
 from eagle.plans.inspection import to_numpy
 from eagle.wrapping import Call, Outcome
-from hawk.arrays import structured
+from hawk.arrays import on_host, structured
 from hawk.errors import BadValue, Fault, out_of_memory
+from hawk.generating import is_even
 from hawk.ir import Array, Role, Slot, Type
 from hawk.running import Checked, Job, Spares, Use, check, run_job
 from hawk.system import untraced
@@ -78,6 +79,9 @@ class Solving(Call):
         changed = checks.ordered_times(arrays, self._schedules.values(), precision, first)
         if (marks := compensated_samples(arrays, least, self.solver.methods[0])) is not None:
             changed[slots.COMPENSATED] = marks
+        if watched := self.solver.watched:
+            are_even = (is_even(*(on_host(arrays[name]) for name in names)) for names in watched)
+            changed[slots.UNEVEN] = np.full(arrays["t0"].shape[-1], not all(are_even))
         return changed
 
     def run(self) -> Outcome:

@@ -17,7 +17,17 @@ from eagle.ode.mass import Mass
 from eagle.ode.slots import WHO
 from hawk import Kernel
 from hawk.errors import BadValue
-from hawk.generating import Builder, find_jumps, kernel_from, kernel_of, rewrite, size_of, unrolled
+from hawk.generating import (
+    Builder,
+    find_jumps,
+    find_watches,
+    kernel_from,
+    kernel_of,
+    rewrite,
+    size_of,
+    unrolled,
+    without_watches,
+)
 from hawk.ir import Array, Const, Op, Program, Role, Value
 
 # For the analyses of a stiff method, the loops of `f` are unrolled within so many operations.
@@ -50,7 +60,7 @@ class Equations:
     """`slope` takes the time, the state, what it needs to hold switches, and the arguments."""
 
     slope: Kernel
-    #: None if `f` never jumps, and the events' gaps are plain.
+    #: None if `f` never jumps or looks up by the time, and the events' gaps are plain.
     holding: Holding | None
     #: The operations in a copy of it.
     size: int
@@ -66,14 +76,21 @@ def equations_of(
         matrix, mixture = mass.separated()
         if not np.array_equal(mixture, np.eye(width)):
             functions = replace(functions, slope=_mixed(functions.slope, Product.of(mixture)))
+    watches = find_watches(functions.slope.program, TIME, [STATE])
+    functions = replace(functions, slope=_unwatched(functions.slope))
     slope, holding, gaps = functions.slope, None, len(functions.surfaces)
     program, jumps = find_jumps(
         _with_gaps(functions), TIME, [STATE], gaps=gaps, with_kinks=with_kinks
     )
-    if jumps:
-        slope, holding = held(program, jumps)
+    if jumps or watches:
+        slope, holding = held(program, jumps, watches)
     implicit = _implicit(slope, matrix, couplings) if couplings else None
     return Equations(slope, holding, size_of(slope.program), implicit)
+
+
+def _unwatched(kernel: Kernel) -> Kernel:
+    program = without_watches(kernel.program)
+    return kernel if program is kernel.program else kernel_from(program)
 
 
 def _implicit(slope: Kernel, matrix: Array | None, couplings: Sequence[Array]) -> Implicit:
@@ -120,7 +137,8 @@ def _with_gaps(functions: Functions) -> Program:
     slope = functions.slope
     if not functions.surfaces:
         return slope.program
-    gaps = [kernel_from(rewrite(one.gap.program, _without_effects)) for one in functions.surfaces]
+    programs = (without_watches(one.gap.program) for one in functions.surfaces)
+    gaps = [kernel_from(rewrite(program, _without_effects)) for program in programs]
 
     def both(*values: object) -> tuple[object, ...]:
         return slope(*values), *[gap(*values) for gap in gaps]

@@ -17,7 +17,9 @@ from hawk.generating import (
     Jump,
     JumpKind,
     Lockstep,
+    Part,
     Term,
+    Watches,
     inline,
     kernel_from,
     kernel_of,
@@ -52,6 +54,19 @@ class Crossing(NamedTuple):
     changes: int
 
 
+class Probes(NamedTuple):
+    """The kernels that find pulses in tables.
+
+    They take the start, the nodes, the end, whether the tables may be uneven, and the arguments.
+    """
+
+    #: The slope at the end.
+    plain: Kernel
+    #: The same, with each table's greatest deviation added to its value. Then the most that the
+    #: mean deviation is of that, and of the value.
+    stirred: Kernel
+
+
 class Holding(NamedTuple):
     """The kernels beside the slope, and what is known of the switches."""
 
@@ -69,9 +84,13 @@ class Holding(NamedTuple):
     is_timed: bool
     is_linear: bool
     may_tie: bool
+    #: None unless `f` looks up a table by the time.
+    probes: Probes | None
 
 
-def held(program: Program, jumps: Mapping[Value, Jump]) -> tuple[Kernel, Holding]:
+def held(
+    program: Program, jumps: Mapping[Value, Jump], watches: Watches | None
+) -> tuple[Kernel, Holding]:
     """Gives the slope that holds, and the rest. The program's first result is the slope.
 
     That slope takes a point, the reference, the bits of the loose switches, and the arguments.
@@ -89,6 +108,7 @@ def held(program: Program, jumps: Mapping[Value, Jump]) -> tuple[Kernel, Holding
         is_timed=all(jump.is_timed for jump in found),
         is_linear=all(jump.is_linear and jump.is_choice for jump in jumps.values()),
         may_tie=has_loop or len(found) > 1,
+        probes=watches and Probes(*(_Prober(watches, stirs=x).kernel() for x in (False, True))),
     )
     return _Holder(program, choices).kernel(), holding
 
@@ -321,6 +341,62 @@ def _verdict_of_divisor(*values: float) -> int:
 def _program_of(judge: Callable[..., int], count: int) -> Program:
     slots = [Slot(f"x{i}", Role.INPUT, Type.FLOAT) for i in range(count)]
     return kernel_of(judge, "judge", (), slots, checked=False).program
+
+
+class _Prober(_Writer):
+    """Writes one of the `Probes`. It holds the choices of the start, as the step did."""
+
+    def __init__(self, watches: Watches, *, stirs: bool) -> None:
+        super().__init__(watches.program, watches.jumps)
+        self.parts, self.stirs = watches.parts, stirs
+
+    def kernel(self) -> Kernel:
+        *points, last = (self.point(f"{i}_") for i in range(len(crossings.NODES) + 2))
+        points.append(self.returning(last, "return.0" if self.stirs else "return"))
+        self.is_uneven = self.take("_uneven_", Type.BOOL)
+        state = [Const(Type.FLOAT, 0)] * 3
+        self.run(lockstep := Lockstep(self.builder, self.jumps, points, self.meet, state))
+        return self.finished(*lockstep.state[: 2 if self.stirs else 0])
+
+    def meet(self, jump: Jump, op: Op, operands: _Operands, state: Sequence[Value]) -> _Met:
+        part = self.parts.get(op.results[0])
+        if part is None:
+            first, *others = operands
+            choice = _Choice(self.builder, op, first)
+            is_held = [choice.is_number(first) & choice.is_number(point) for point in others]
+            results = map(functools.partial(self.followed, op, choice), is_held, others)
+            return [*self.builder.copy(op, first), *results], state
+        *earlier, own = (point[0] for point in operands)
+        if self.stirs and part is Part.RESULT:
+            own, state = self._stirred(operands[-1], state)
+        elif self.stirs and part is Part.EVENNESS:
+            own = self.builder.select(self.is_uneven.value, own, Const(Type.FLOAT, 1))
+        elif self.stirs:
+            own = self._bound(part, [*earlier, own], is_linear=jump.is_linear)
+        return [*earlier, own], state
+
+    def _bound(self, part: Part, places: Sequence[Value], *, is_linear: bool) -> Value:
+        terms = [Term(self.builder, place, place.type) for place in places]
+        low = functools.reduce(lambda a, b: b.lt(a).select(b, a), terms)
+        high = functools.reduce(lambda a, b: a.lt(b).select(b, a), terms)
+        # A place that may turn back goes further between the nodes than at them.
+        margin = (high - low) * (0.0 if is_linear else 0.5)
+        return (low - margin if part is Part.LOW else high + margin).value
+
+    def _stirred(
+        self, operands: Sequence[Value], state: Sequence[Value]
+    ) -> tuple[Value, Sequence[Value]]:
+        value, peak, mean = (Term(self.builder, x, x.type) for x in operands[:3])
+        *greatest, phase = (Term(self.builder, x) for x in state)
+        for i, whole in enumerate((peak, value)):
+            share = _narrowed(self.builder, (mean / whole.abs()).value)
+            greatest[i] = greatest[i].lt(share).select(share, greatest[i])
+        # Each look-up has a weight of its own, so that those of one pulse cannot cancel.
+        phase = phase + 0.618034
+        phase = phase - phase.floor()
+        weight = self.builder.op("convert", (phase + 0.5).value, type=operands[0].type)
+        stirred = value + peak * Term(self.builder, weight)
+        return stirred.value, [term.value for term in (*greatest, phase)]
 
 
 class _Crosser(_Writer):

@@ -13,6 +13,8 @@ TAKEN = frozenset({*RESULTS, *CONSTANTS, *OPTIONAL, "y0", "max_steps", "y"})
 
 #: Which samples have compensated sums. Only a solve that has some takes it.
 COMPENSATED = ".compensated"
+#: Whether any shared table that `f` looks up by the time may hide a pulse.
+UNEVEN = ".uneven"
 #: What only a derivative takes: a 0 whose tangent is the others' size, and how the solve ended.
 UNIT, ENDED, STATUS = ".unit", ".ended", ".status"
 #: Whether a sample has changed to the stiff method.

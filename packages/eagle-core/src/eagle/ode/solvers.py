@@ -8,12 +8,12 @@ from eagle.ode import slots
 from eagle.ode.checks import values_of
 from eagle.ode.clock import time_type
 from eagle.ode.equations import equations_of
-from eagle.ode.functions import Functions
+from eagle.ode.functions import STATE, TIME, Functions
 from eagle.ode.kernel.entry import entry
 from eagle.ode.mass import Mass
 from eagle.ode.methods import methods_for
 from eagle.plans import variants
-from hawk.generating import kernel_of
+from hawk.generating import find_watches, kernel_of
 from hawk.ir import Array, Role, Slot, Type
 from hawk.running import Checked, Deployment, Settings, Signature, Spares
 
@@ -63,6 +63,9 @@ class Solver:
         #: Whether a sample has needed the second method, which is not compiled until then.
         self.needs_both = False
         self.places, self.spares = self.functions.places, Spares()
+        watches = find_watches(self.functions.slope.program, TIME, [STATE])
+        #: The names of the points and the values whose shapes decide `slots.UNEVEN`.
+        self.watched = watches.tables if watches else frozenset()
         self.signature = Signature(slots.WHO, self._arguments(Type.F64), (), {})
         self.slots = {slot.name: slot for slot in self.signature.slots}
         #: The most events at each place that the last call recorded, as a guess for the next.
@@ -125,6 +128,8 @@ class Solver:
         every = [*self._arguments(time), *self.written(time)]
         if compensates:
             every.append(Slot(slots.COMPENSATED, Role.INPUT, Type.BOOL))
+        if self.watched:
+            every.append(Slot(slots.UNEVEN, Role.INPUT, Type.BOOL))
         if order:
             types = {slots.UNIT: Type.FLOAT, slots.ENDED: time, slots.STATUS: Type.I64}
             every += [Slot(name, Role.INPUT, type) for name, type in types.items()]

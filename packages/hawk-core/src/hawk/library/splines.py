@@ -17,6 +17,7 @@ from hawk.frontend.evaluate.frame import Frame, Implementation
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.values import sweeps, tensors
 from hawk.frontend.values.identity import dissolved, made_from
+from hawk.frontend.values.model import Pair
 from hawk.frontend.values.objects import from_python, is_scalar
 from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.trees import as_python
@@ -30,8 +31,8 @@ _SIGNATURE = inspect.signature(lambda self, x, nu=0, extrapolate=None: None)
 _ON_CONSTANTS = "antiderivative", "derivative", "integrate", "roots", "solve"
 #: Two pieces meet if they differ by no more than this share of their terms.
 _ROUNDING = 1e-12
-#: A piece is quiet if it bends by no more than this share of the one that bends most.
-_QUIET = 1e-3
+#: A piece hides a bump if it bends so many times more than the values at the knots do anywhere.
+_HIDDEN = 8
 
 
 def is_spline(value: object) -> bool:
@@ -79,22 +80,34 @@ def _call(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> 
     if in_python(operator.index, nu) < 0:
         raise Refusal("a spline's nu is negative; call its .antiderivative()")
     extrapolate = spline.extrapolate if extrapolate is None else extrapolate
-    is_periodic = extrapolate == "periodic"
     points, pieces = _tables(spline, nu)
+    x = from_python(as_array(scalars, x))
+    parts = pieces.real, pieces.imag
+    found = [
+        _values(frame, x, points, np.ascontiguousarray(part), nu, extrapolate, spline.axis)
+        for part in parts[: 1 + np.iscomplexobj(pieces)]
+    ]
+    return Pair(*found) if found[1:] else found[0]
+
+
+def _values(
+    frame: Frame, x: object, points: Array, pieces: Array, nu: int, extrapolate: object, axis: int
+) -> object:
+    """The values of a real spline."""
+    scalars, shape, is_periodic = frame.scalars, pieces.shape[2:], extrapolate == "periodic"
     # A solver lands on every knot that is no seam.
-    has_seams = (
-        scalars.marks_seams
-        and _is_continuous(points, pieces, nu, is_periodic=is_periodic)
-        and not _has_burst(points, pieces)
-    )
+    has_seams = scalars.marks_seams and _is_continuous(points, pieces, nu, is_periodic=is_periodic)
+
+    def inlined(function: Any, *operands: object) -> object:
+        return calls.inline(frame, function, operands, {}, is_library=True, has_arrays=False)
 
     def value_at(pieces: Array, x: object) -> object:
-        function: Any = lookup.piecewise_polynomial
-        operands = x, points, pieces, nu, extrapolate if is_periodic else bool(extrapolate)
+        x = inlined(lookup.wrapped, x, float(points[0]), float(points[-1])) if is_periodic else x
+        values = _at_knots(points, pieces, nu) if has_seams else None
+        operands = x, points, pieces, nu, bool(extrapolate), values
         with scalars.at_seam(KINK) if has_seams else contextlib.nullcontext():
-            return calls.inline(frame, function, operands, {}, is_library=True, has_arrays=False)
+            return inlined(lookup.piecewise_polynomial, *operands)
 
-    x, shape = from_python(as_array(scalars, x)), pieces.shape[2:]
     if is_scalar(x):
         return made_from(scalars, value_at(pieces, x), [], by_numpy=True)
     if not shape:
@@ -111,9 +124,9 @@ def _call(frame: Frame, args: Sequence[object], named: Mapping[str, object]) -> 
         rows = (tensors.items_of(value_at(pieces, item)) for item in items.flat)
         places = items.shape
         values = tensors.shaped([item for row in rows for item in row.flat], (*places, *shape))
-    if spline.axis:
+    if axis:
         own, count = [*range(len(places) + len(shape))], len(places)
-        order = own[count : count + spline.axis] + own[:count] + own[count + spline.axis :]
+        order = own[count : count + axis] + own[:count] + own[count + axis :]
         values = calls.call(frame, np.transpose, [values, order], {})
     return made_from(scalars, values, [x], by_numpy=True)
 
@@ -127,34 +140,34 @@ def _tables(spline: Any, nu: int) -> tuple[Array, Array]:
             "make a PPoly or a CubicSpline of it above the kernel"
         )
     points, powers = np.asarray(spline.x, float), np.asarray(spline.c)[::-1]
-    if powers.dtype.kind == "c":
-        raise Refusal("this spline is complex; make one for each of its two parts")
     powers = powers[nu:] if nu < len(powers) else np.zeros_like(powers[:1])
-    return points, np.ascontiguousarray(np.swapaxes(powers, 0, 1), float)
+    return points, np.swapaxes(powers, 0, 1).astype(complex if np.iscomplexobj(powers) else float)
+
+
+def _at_knots(points: Array, pieces: Array, nu: int) -> Array | None:
+    """The values at the breakpoints, if those show the shape of each piece."""
+    terms = _terms(points, pieces, nu)
+    values = np.vstack([terms[:, 0], terms[-1].sum(0)])
+    with np.errstate(all="ignore"):
+        is_shown = abs(terms[:, 2:]).sum(1).max(0) <= _HIDDEN * abs(np.diff(values, 2, 0)).max(
+            0, initial=0
+        )
+    return values if is_shown.all() else None
+
+
+def _terms(points: Array, pieces: Array, nu: int) -> Array:
+    """The terms of each piece at its end, by the piece, the power and the component."""
+    powers = np.arange(pieces.shape[1])
+    with np.errstate(all="ignore"):
+        factors = np.diff(points)[:, None] ** powers * [math.perm(nu + k, nu) for k in powers]
+        terms: Array = pieces.reshape(*factors.shape, -1) * factors[..., None]
+    return terms
 
 
 def _is_continuous(points: Array, pieces: Array, nu: int, *, is_periodic: bool) -> bool:
     """Whether each piece ends where the next begins."""
-    powers = np.arange(pieces.shape[1])
+    terms = _terms(points, pieces, nu)
     with np.errstate(all="ignore"):
-        factors = np.diff(points)[:, None] ** powers * [math.perm(nu + k, nu) for k in powers]
-        terms = pieces.reshape(*factors.shape, -1) * factors[..., None]
         gaps = abs(terms.sum(1) - np.roll(terms[:, 0], -1, 0))
         meets = gaps <= _ROUNDING * abs(terms).sum(1).max(0)
     return bool(np.all(meets if is_periodic else meets[:-1]))
-
-
-def _has_burst(points: Array, pieces: Array) -> bool:
-    """Whether a busy stretch lies by a longer quiet one, whose long steps could skip it."""
-    widths = abs(np.diff(points))
-    # A bound on each piece's curvature, or on its slope if all are straight.
-    terms = abs(pieces[:, 2:] if pieces.shape[1] > 2 else pieces[:, 1:])
-    terms = terms.reshape(*terms.shape[:2], math.prod(pieces.shape[2:]))
-    with np.errstate(all="ignore"):
-        sizes = (terms * (widths[:, None] ** np.arange(terms.shape[1]))[..., None]).sum(1)
-    for is_quiet in (sizes <= _QUIET * sizes.max(0)).T:
-        starts = np.r_[0, np.flatnonzero(np.diff(is_quiet)) + 1]
-        lengths = np.add.reduceat(widths, starts)
-        if np.any(np.where(is_quiet[starts[1:]], 1, -1) * np.diff(lengths) > 0):
-            return True
-    return False

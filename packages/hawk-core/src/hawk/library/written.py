@@ -113,6 +113,10 @@ def _inline(
         from hawk.library.rules import with_slope
 
         return with_slope(frame, *args)
+    if function is lookup.watched:
+        from hawk.library.watching import watched
+
+        return watched(frame, args) if scalars.marks_seams else args[0]
     if function.__module__ == lookup.__name__:
         return _look_up(function, frame, args, named)
     args = [as_array(scalars, arg) for arg in args]

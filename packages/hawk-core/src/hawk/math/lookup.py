@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # No array has more items than this many bisections take.
 _MAX_BISECTIONS = 62
+# A place in a piece at which no usual bump is 0.
+_GOLDEN = 0.381966
 _SORT = ", with any NaN last; sort them, and their values with them, as by np.argsort"
 
 
@@ -128,6 +130,14 @@ def interp(
 def _line(x: Any, xp: Any, fp: Any, falls: Any, left: Any, right: Any) -> Any:
     if np.ndim(x):
         return np.array([_line(item, xp, fp, falls, left, right) for item in x])
+
+    def value_at(x: Any) -> Any:
+        return _on_line(x, xp, fp, falls, left, right)
+
+    return watched(value_at(x), x, xp, fp, value_at, lambda k: (xp[k], fp[k]))
+
+
+def _on_line(x: Any, xp: Any, fp: Any, falls: Any, left: Any, right: Any) -> Any:
     i, j = _interval(x, xp, falls)
     x0, x1, f0, f1 = xp[i] * 1.0, xp[j] * 1.0, fp[i] * 1.0, fp[j] * 1.0
     slope = (f1 - f0) / (x1 - x0)
@@ -172,24 +182,119 @@ def interp2(x: Real, y: Real, xp: Numbers, yp: Numbers, fp: Numbers) -> Any:
     fits = (fp.shape[0] == len(xp)) & (fp.shape[1] == len(yp)) & (len(xp) > 0) & (len(yp) > 0)
     require(fits, "interp2 needs fp of the shape (len(xp), len(yp)), both at least 1")
 
-    i, k = _interval(x, xp, _falls(xp, "interp2"))
-    j, m = _interval(y, yp, _falls(yp, "interp2"))
-    near, far = [_lerp(y, yp[j], yp[m], fp[row, j], fp[row, m]) for row in (i, k)]
-    return _lerp(x, xp[i], xp[k], near, far)
+    x_falls, y_falls = _falls(xp, "interp2"), _falls(yp, "interp2")
+    (i, k), (j, m) = _interval(x, xp, x_falls), _interval(y, yp, y_falls)
+
+    def in_row(row: Any) -> Any:
+        return _lerp(y, yp[j], yp[m], fp[row, j], fp[row, m])
+
+    def in_column(column: Any) -> Any:
+        return _lerp(x, xp[i], xp[k], fp[i, column], fp[k, column])
+
+    value = _lerp(x, xp[i], xp[k], in_row(i), in_row(k))
+    value = _watched_along(value, x, xp, x_falls, in_row)
+    return _watched_along(value, y, yp, y_falls, in_column)
 
 
-def piecewise_polynomial(x: Any, points: Any, pieces: Any, nu: int, extrapolate: Any) -> Any:
+def _watched_along(value: Any, x: Any, points: Any, falls: Any, item: Callable[[Any], Any]) -> Any:
+    def value_at(x: Any) -> Any:
+        i, j = _interval(x, points, falls)
+        return _lerp(x, points[i], points[j], item(i), item(j))
+
+    return watched(value, x, points, None, value_at, lambda k: (points[k], item(k)))
+
+
+def wrapped(x: Any, first: float, last: float) -> Any:
+    """The place in a periodic spline's one period that stands for `x`."""
+    return first + (x - first) % (last - first)
+
+
+def piecewise_polynomial(
+    x: Any, points: Any, pieces: Any, nu: int, extrapolate: bool, values: Any
+) -> Any:
     """The derivative `nu` of SciPy's `PPoly` at one number, with SciPy's roundings.
 
-    `pieces[i, k]` is the coefficient of `(x - points[i]) ** (nu + k)`. Both are constants.
+    `pieces[i, k]` is the coefficient of `(x - points[i]) ** (nu + k)`. Both are constants. So are
+    the `values` at the points, which may be None.
     """
     first, last = points[0], points[-1]
-    x = first + (x - first) % (last - first) if extrapolate == "periodic" else x * 1.0
-    i = _last(len(pieces), lambda i: points[i] <= x if first <= last else points[i] >= x)
-    offset, coefficients = x - points[i], pieces[i]
-    total, power = 0.0, 1.0
-    for k in written_out(len(coefficients)):
-        term = coefficients[k] * power * float(math.perm(nu + k, nu))
-        total, power = total + term, power * offset
+
+    def in_piece(i: Any, x: Any) -> Any:
+        offset, coefficients = x - points[i], pieces[i]
+        total, power = 0.0, 1.0
+        for k in written_out(len(coefficients)):
+            term = coefficients[k] * power * float(math.perm(nu + k, nu))
+            total, power = total + term, power * offset
+        return total
+
+    def value_at(x: Any) -> Any:
+        i = _last(len(pieces), lambda i: points[i] <= x if first <= last else points[i] >= x)
+        return in_piece(i, x)
+
+    def sample(k: Any) -> Any:
+        i = np.minimum(k, len(pieces) - 1)
+        place = points[i] + (_GOLDEN if pieces.shape[1] > 2 else 0.0) * (points[i + 1] - points[i])
+        return place, in_piece(i, place)
+
+    x = x * 1.0
+    total = watched(value_at(x), x, points, values, value_at, sample)
     has_value = x == x if extrapolate else (min(first, last) <= x) & (x <= max(first, last))
     return total * np.where(has_value, 1.0, np.nan)  # a product, so that the slope is NaN too
+
+
+def watched(value: Any, x: Any, points: Any, values: Any, value_at: Any, sample: Any) -> Any:
+    """The `value` of a look-up at `x`. In a solver's `f` it gets a watch: `hawk.passes.watches`.
+
+    Constant `values` at the points may show that it has little to do. The rest is for `roughness`.
+    """
+    return value
+
+
+def roughness(
+    like: Any, low: Any, high: Any, is_even: Any, points: Any, value_at: Any, sample: Any
+) -> Any:
+    """How a table deviates from a quartic between two places: at most, and in mean size.
+
+    `sample(k)` gives a place at or after the point `k`, and the value there. Both results are 0
+    with no point between the places, and inside a table that `is_even`. From outside, the whole of
+    that may be a pulse.
+    """
+    start, end = points[0], points[len(points) - 1]
+    falls = start > end
+    peak = area = size = np.zeros(np.shape(like)) if np.ndim(like) else 0.0
+    if is_even and (np.minimum(start, end) <= low) & (high <= np.maximum(start, end)):
+        return peak, area
+
+    def count_before(x: Any) -> Any:
+        def precedes(i: Any) -> Any:
+            return np.where(falls, points[i] > x, points[i] <= x)
+
+        last = _last(len(points), precedes)
+        return last + precedes(last)
+
+    ends = count_before(low), count_before(high)
+    first, last = np.minimum(*ends), np.maximum(*ends)
+    if first == last:
+        return peak, area
+
+    middle, half = 0.5 * (low + high), 0.5 * (high - low)
+    quartic, before = _quartic(lambda u: value_at(middle + half * u)), np.where(falls, 1.0, -1.0)
+    for k in range(first, last):
+        place, value = sample(k)
+        u = (place - middle) * (1 / half)
+        deviation = np.where(abs(u) < 1, value - quartic(u), 0.0)
+        u = np.where(u < -1, -1.0, np.where(u > 1, 1.0, u))
+        area = area + (size + abs(deviation)) * abs(u - before)
+        size, before = abs(deviation), u
+        peak = np.where(size > abs(peak), deviation, peak)
+    return peak, 0.25 * (area + size * abs(np.where(falls, -1.0, 1.0) - before))
+
+
+def _quartic(f: Any) -> Any:
+    """The polynomial that equals `f` at Chebyshev's five extremes between -1 and 1."""
+    inner = math.sqrt(0.5)
+    first, early, middle, late, last = [f(u) for u in (-1.0, -inner, 0.0, inner, 1.0)]
+    wide, close = 0.5 * (first + last) - middle, 0.5 * (early + late) - middle
+    tilt, lean = 0.5 * (last - first), inner * (late - early)
+    a, b, c, d = 2 * lean - tilt, 4 * close - wide, 2 * (tilt - lean), 2 * wide - 4 * close
+    return lambda u: middle + u * (a + u * (b + u * (c + u * d)))

@@ -128,6 +128,15 @@ def find_jumps(
     }
 
 
+def dependence(
+    program: Program, time: str, state: Collection[str], jumps: Collection[Value]
+) -> tuple[set[Hashable], set[Hashable]]:
+    """Gives what varies with the time alone, and what is not linear in it, while jumps are held."""
+    varying = _varying_with(program, [time, *state])
+    following, bent = _dependents(program, state, varying, jumps)
+    return varying - following, bent
+
+
 def peak_operand(op: Op, operands: Sequence[Value]) -> Value | None:
     """Picks from an operation's operands, or their copies, its exponent or its divisor."""
     power = op.operands[-1] if op.name == "power" else None

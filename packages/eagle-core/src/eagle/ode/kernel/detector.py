@@ -108,7 +108,7 @@ class Detector(NamedTuple):
     ) -> View:
         """Looks at the end of a step, and if its error `is_fine`, along it."""
         switches, mode, part = self.switches, memory.mode, Bracket(1.0, 1.0)
-        scan = switches.look(mode, attempt, step) if switches and mode else None
+        scan = switches.look(mode, attempt, step, is_fine) if switches and mode else None
         ends, is_switching = tuple([Ends(part, gap, gap) for gap in gaps]), False
         if switches and mode and scan and self.may_switch():
             is_clear = (scan.verdict != UNCLEAR) | attempt.is_shortest

@@ -46,6 +46,7 @@ def entry(
     """
     logs = {place: slots.logs(place) for place in functions.places}
     scheduled = {table.place: slots.times(table.place) for table in functions.timetables}
+    holding = equations.holding
     first_action = min((one.number for one in functions.surfaces if one.action), default=inf)
 
     def integrate(y0: Array, rtol: Array, atol: Array, *rest: Any) -> Mapping[str, Any]:
@@ -79,7 +80,7 @@ def entry(
                 EventTracker(one, problem, kept.get(one.place), one.number > first_action)
                 for one in functions.surfaces
             ]
-            switches = SwitchTracker(equations.holding, problem) if equations.holding else None
+            switches = holding and SwitchTracker(holding, problem, given.get(slots.UNEVEN, True))
             parts = Detector(problem, trackers, switches), schedules, stops, saver
             workspace = method.workspace(system_of(problem, ()))
             return Loop(problem, *parts, budget, unit, tape, has_successor, workspace)

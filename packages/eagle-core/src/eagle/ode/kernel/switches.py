@@ -10,7 +10,7 @@ from eagle.ode import crossings
 from eagle.ode.clock import TIME_EPS, narrow
 from eagle.ode.crossings import Aim, Bracket, CurvePoint
 from eagle.ode.holding import ALL, Crossing, Holding, Scan
-from eagle.ode.kernel import crowding
+from eagle.ode.kernel import crowding, pulses
 from eagle.ode.kernel.constraints import rate_of
 from eagle.ode.kernel.problems import Problem
 from eagle.ode.kernel.systems import system_of
@@ -55,6 +55,8 @@ class SwitchTracker(NamedTuple):
 
     holding: Holding
     problem: Problem
+    #: Whether the tables that `f` looks up by the time may hold a pulse.
+    is_uneven: bool
 
     def first(self, t0: float) -> Mode:
         return Mode(stop_gradient(t0), 0, 0, narrow(0.0), False, stop_gradient(t0), narrow(0.0), 0)
@@ -94,13 +96,19 @@ class SwitchTracker(NamedTuple):
         found = self.holding.scan(*numbers, mode.loose, clock.eps, *problem.args)
         return Scan(*stop_gradient(found))
 
-    def look(self, mode: Mode, attempt: Attempt, step: Step) -> Scan:
+    def look(self, mode: Mode, attempt: Attempt, step: Step, is_fine: bool) -> Scan:
         """Looks along a step. The ends alone tell all of a switch that is linear in time."""
         inside = [(step.end.t, step.end.y)] * len(crossings.NODES)
         if not self.holding.is_linear:
             curve = step.sketch()
             inside = [(attempt.time_at(s), curve.at(s)) for s in crossings.NODES]
-        return self._scan(mode, attempt, step.end, inside)
+        scan, probes = self._scan(mode, attempt, step.end, inside), self.holding.probes
+        if probes and self.problem.method.controller.is_adaptive and is_fine:
+            verdict = pulses.verdict(
+                probes, self.problem, attempt, mode.t, step.end, self.is_uneven
+            )
+            return scan._replace(verdict=max(scan.verdict, verdict))
+        return scan
 
     def bracket(
         self, mode: Mode, attempt: Attempt, end: Point, curve: Curve, scan: Scan
