@@ -183,3 +183,11 @@ def test_complex_numbers():
     np.testing.assert_allclose(np.ravel(hawk.kernel(calls)([-4.0])), calls(-4.0))
     assert hawk.kernel(typed)([-9 + 0j]) == 3j
     assert hawk.kernel(numba.njit(summed))([2 + 1j]) == 5 + 4j
+
+
+def test_an_integers_negative_power_is_refused():
+    def inverse(n: int):
+        return n**-1
+
+    with pytest.raises(hawk.HawkError, match="make the base a float"):
+        hawk.kernel(numba.njit(inverse))

@@ -9,10 +9,10 @@ from hawk.errors import BadType
 from hawk.frontend.source.definitions import register
 from hawk.library.foreign import is_of_numba
 
-_OF_TYPES = {"float64": Scalar, "float32": Scalar, "bool": Bool}
+_OF_TYPES: dict[str, Any] = {"float64": Scalar, "float32": Scalar, "bool": Bool}
 _OF_TYPES |= {"int64": Index, "int32": Int32, "uint32": UInt32}
 _OF_TYPES |= {"complex128": Complex, "complex64": Complex}
-_OF_HINTS: dict[object, Declaration] = {float: Scalar, int: Index, bool: Bool, complex: Complex}
+_OF_HINTS: dict[object, Any] = {float: Scalar, int: Index, bool: Bool, complex: Complex}
 _OF_HINTS |= {
     "complex": Complex,
     "float": Scalar,

@@ -14,7 +14,7 @@ from hawk.frontend.values import indexing, operators
 from hawk.frontend.values.identity import identified
 from hawk.frontend.values.instances import class_of, is_generated, is_users, member, special
 from hawk.frontend.values.model import Instance, Num, NumberKind, Pair, Symbolic, Tensor
-from hawk.frontend.values.objects import describe, is_array, is_scalar
+from hawk.frontend.values.objects import constant, describe, is_array, is_scalar
 from hawk.frontend.values.pairs import has_pair
 from hawk.frontend.values.trees import is_constant, leaves
 from hawk.ir import Type, Value
@@ -126,6 +126,11 @@ def _widened(frame: Frame, op: ast.AST, *operands: object) -> Sequence[object]:
     if not (scalars.widens_integers and scalars.checked and all(map(is_scalar, operands))):
         return operands
     types = [scalars.kind(x).type for x in operands]
+    is_power = isinstance(op, ast.Pow) and isinstance(operands[0], Num) and types[1].is_integer
+    if is_power and types[0].is_integer and (constant(operands[1]) or 0) < 0:
+        raise Refusal(
+            "Numba rounds an integer's negative power to an integer; make the base a float"
+        )
     if any(type.is_float for type in types) or {*types} <= {Type.I64, Type.BOOL}:
         return operands
     deciding = types[:1] if isinstance(op, ast.LShift | ast.RShift | ast.Pow) else types

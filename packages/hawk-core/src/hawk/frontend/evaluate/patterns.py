@@ -108,7 +108,7 @@ def _are_exhaustive(frame: Frame, cases: Iterable[tuple[ast.match_case, _Matched
         except KeyError as lacking:
             if len(given) == _MOST_BOOLS:
                 return False
-            answers = []
+            answers: list[bool] = []
             for given[lacking.args[0]] in (False, True):
                 answers.append(all(answers) and always())
             del given[lacking.args[0]]
