@@ -141,6 +141,11 @@ class Loop(NamedTuple):
         scheduled = [cursor.t for cursor in run.cursors]
         interval = interval_from(t, problem.t1, self.stops, scheduled, problem.clock)
 
+        if self.detector.may_switch():
+            # A test for equality is not held, and at a switch may give a third value: Heaviside's.
+            inside = t + problem.clock.way * problem.clock.ulps(3, t)
+            interval = interval._replace(first=inside)
+
         def system_at(y: Array) -> HeldSystem:
             return self.detector.system(run.memory, y)
 
