@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.interpolate import CubicSpline
 
 from eagle.diff import reverse
 from eagle.ode import solve
@@ -110,3 +111,33 @@ def test_a_look_up_by_the_state_is_not_watched():
 
     functions = translated(f, [], State(1, False, (1,)), (), Type.F64)
     assert equations_of(functions, None, (), with_kinks=False).holding is None
+
+
+EPOCH, RAMP = 1.7e9 + np.arange(10.0), np.arange(10.0)
+PARABOLA = CubicSpline(EPOCH, RAMP**2)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("f", "area"),
+    [
+        (lambda t, y: np.interp(t, EPOCH, RAMP), 40.5),
+        (lambda t, y: interp2(t, y[0], EPOCH, (0, 1), np.outer(RAMP, [1, 1])), 40.5),
+        (lambda t, y: PARABOLA(t), 243),
+        (lambda t, y: np.searchsorted(EPOCH, t), 45),
+    ],
+    ids=["interp", "grid", "spline", "search"],
+)
+def test_constant_times_keep_their_digits_in_float32(f, area):
+    solution = solve(f, (EPOCH[0], EPOCH[-1]), np.zeros(1, np.float32))
+    assert solution.y_final.dtype == np.float32
+    assert_allclose(solution.y_final, area, rtol=1e-5)
+
+
+@slow
+def test_the_value_of_a_step_function_at_its_very_edge_counts_for_nothing():
+    def step(x):
+        return np.select([x < 0, x == 0], [0, 0.5], 1)
+
+    solution = solve(lambda t, y, c: step(t - c) - step(t - c - 0.25), (0, 10), [0], (LAGS - 0.5,))
+    assert_allclose(solution.y_final, 0.25, rtol=1e-12)

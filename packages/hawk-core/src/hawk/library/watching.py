@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -32,10 +32,11 @@ def watched(frame: Frame, args: Sequence[object]) -> object:
         is_even = watches.is_even(points, values)
     elif _is_whole_table(points) and _is_whole_table(values):
         is_even = Num(watches.evenness_of(builder, points.slot.name, values.slot.name))
+    function: Any = lookup.roughness
     bounds = watches.bounds_at(builder, x.value)
     operands = value, *(Num(bound, x.kind) for bound in bounds), is_even, points, *functions
     with overriding(builder, seam=SMOOTH):
-        found = calls.inline(frame, lookup.roughness, operands, {}, is_library=True)
+        found = calls.inline(frame, function, operands, {}, is_library=True)
     assert isinstance(found, tuple)
     return each(scalars, partial(_tied, scalars, bounds[0]), value, *found)
 

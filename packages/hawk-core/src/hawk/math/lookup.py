@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from hawk.math.intrinsics import order, require, written_out
+from hawk.math.intrinsics import convert, is_known, order, require, type_of, written_out
 from hawk.passes.sortedness import FALLS, RISES
 
 if TYPE_CHECKING:
@@ -40,6 +40,11 @@ def _last(count: Any, holds: Callable[[Any], Any]) -> Any:
 def _axis(points: Any, name: str) -> Any:
     require(np.ndim(points) == 1, f"{name} needs its sorted points along one axis")
     return np.asarray(points)
+
+
+def _beside(x: Any, point: Any) -> Any:
+    """A point as a float that is as wide as `x`, which may be a float32 solve's float64 time."""
+    return point * 1.0 if is_known(point) else convert(point, type_of(x * 1.0 + point))
 
 
 def _below(a: Any, b: Any) -> Any:
@@ -139,7 +144,7 @@ def _line(x: Any, xp: Any, fp: Any, falls: Any, left: Any, right: Any) -> Any:
 
 def _on_line(x: Any, xp: Any, fp: Any, falls: Any, left: Any, right: Any) -> Any:
     i, j = _interval(x, xp, falls)
-    x0, x1, f0, f1 = xp[i] * 1.0, xp[j] * 1.0, fp[i] * 1.0, fp[j] * 1.0
+    x0, x1, f0, f1 = _beside(x, xp[i]), _beside(x, xp[j]), fp[i] * 1.0, fp[j] * 1.0
     slope = (f1 - f0) / (x1 - x0)
     rise, fall = slope * (x - x0), slope * (x - x1)  # apart from the sums, to round as NumPy does
     y = f0 + rise
@@ -152,7 +157,8 @@ def _on_line(x: Any, xp: Any, fp: Any, falls: Any, left: Any, right: Any) -> Any
 
 
 def _lerp(x: Any, x0: Any, x1: Any, f0: Any, f1: Any) -> Any:
-    share = (x - x0 * 1.0) / (x1 - x0 * 1.0)
+    x0, x1 = _beside(x, x0), _beside(x, x1)
+    share = (x - x0) / (x1 - x0)
     between = (1 - share) * f0 + share * f1
     # At a point, a NaN or an infinity at the next one has no say.
     between = np.where(np.isnan(between) & (x == x0), f0, between)
@@ -233,7 +239,8 @@ def piecewise_polynomial(
 
     def sample(k: Any) -> Any:
         i = np.minimum(k, len(pieces) - 1)
-        place = points[i] + (_GOLDEN if pieces.shape[1] > 2 else 0.0) * (points[i + 1] - points[i])
+        start, end = _beside(x, points[i]), _beside(x, points[i + 1])
+        place = start + (_GOLDEN if pieces.shape[1] > 2 else 0.0) * (end - start)
         return place, in_piece(i, place)
 
     x = x * 1.0
@@ -261,7 +268,8 @@ def roughness(
     """
     start, end = points[0], points[len(points) - 1]
     falls = start > end
-    peak = area = size = np.zeros(np.shape(like)) if np.ndim(like) else 0.0
+    peak: Any = np.zeros(np.shape(like)) if np.ndim(like) else 0.0
+    area = size = peak
     if is_even and (np.minimum(start, end) <= low) & (high <= np.maximum(start, end)):
         return peak, area
 

@@ -162,6 +162,12 @@ class Scalars:
                 return value
             if isinstance(value, Const) and value.type.is_integer and type in _PYTHON_TYPES:
                 return Const(type, value.value)
+            made = self.builder.origin(value) if type is Type.F64 else None
+            if made and made.name == "gather" and value.type is Type.FLOAT:
+                # Like a single constant, an item of a constant array keeps all its digits.
+                return self.builder.op(
+                    "gather", *made.operands, type=type, attribute=made.attribute
+                )
             return self.builder.op("convert", value, type=type)
         self.kind(x)  # refuses what is no number
         assert isinstance(x, int | float)
