@@ -14,11 +14,12 @@ CART, BOB, GRAVITY, BUFFER, TRACK = 1.0, 0.3, 9.81, 2000.0, 0.5  # in kg, m and 
 
 t, x, angle, v, spin, length = sp.symbols("t x angle v spin length", real=True)
 places, speeds = sp.Matrix([x, angle]), sp.Matrix([v, spin])
-bob = sp.Matrix([x + length * sp.sin(angle), -length * sp.cos(angle)])
+height = -length * sp.cos(angle)
+bob = sp.Matrix([x + length * sp.sin(angle), height])
 velocity = bob.jacobian(places) * speeds
 kinetic = (CART * v**2 + BOB * velocity.dot(velocity)) / 2
 squeeze = sp.Max(0, sp.Abs(x) - TRACK)
-potential = BOB * GRAVITY * bob[1] + BUFFER * squeeze**3
+potential = BOB * GRAVITY * height + BUFFER * squeeze**3
 
 lagrangian = sp.Matrix([kinetic - potential])
 momenta = lagrangian.jacobian(speeds).T

@@ -42,7 +42,7 @@ def exact_sizes():
 
 
 result = eagle.simulate(generation, 1, PUPILS - 1, 1, samples=OUTBREAKS, max_steps=PUPILS)
-sizes, exact = PUPILS - result.susceptible, exact_sizes()
+sizes, exact = np.subtract(PUPILS, result.susceptible), exact_sizes()
 shares = np.bincount(sizes, minlength=PUPILS + 1) / OUTBREAKS
 
 print(f"an outbreak reached {sizes.mean():.2f} pupils; exactly, {exact @ range(PUPILS + 1):.2f}")

@@ -31,6 +31,7 @@ def schrodinger(t, psi, pulse: Pulse):
 
 detunings = np.linspace(-1, 1, 10_000)
 pulse = Pulse(detunings, amplitude=2.0, phase=0.3)
+flipped, slope = np.zeros_like(detunings), np.inf
 for _ in range(8):
     solution = eagle.ode.solve(schrodinger, (0, 1), [1 + 0j, 0], (pulse,), rtol=1e-9, record=True)
     psi = solution.y_final

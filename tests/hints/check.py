@@ -42,6 +42,8 @@ def gather(folder: Path) -> None:
         if page.name not in SKIPPED and (code := python_of(page)):
             (folder / f"{page.stem}_md.py").write_text(code, "utf-8")
     (folder / "pyrightconfig.json").write_text('{"typeCheckingMode": "standard"}')
+    # SymPy has no hints for mypy, so its users say this.
+    (folder / "mypy.ini").write_text("[mypy]\n[mypy-sympy]\nignore_missing_imports = True\n")
 
 
 def output_of(folder: Path, *command: str) -> str:
@@ -63,7 +65,7 @@ def pyright(folder: Path) -> dict[Place, str]:
 
 
 def mypy(folder: Path) -> dict[Place, str]:
-    lines = output_of(folder, "mypy", "--config-file=", "--output=json", ".").splitlines()
+    lines = output_of(folder, "mypy", "--config-file=mypy.ini", "--output=json", ".").splitlines()
     errors = (found for found in map(json.loads, lines) if found["severity"] == "error")
     return {(found["file"], found["line"]): found["message"] for found in errors}
 

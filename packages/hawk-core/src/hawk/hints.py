@@ -186,6 +186,9 @@ else:
             array([-2.+1.j,  1.+3.j])
         """
 
+        real: Any
+        imag: Any
+
         def __class_getitem__(cls, sizes: int | tuple[int, int]) -> Any: ...
         def __complex__(self) -> complex: ...
 
