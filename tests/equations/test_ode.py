@@ -176,7 +176,7 @@ def event(**attributes):
         ({"y0": 1.0}, ValueError, r"y0 has the shape \(\)"),
         ({"y0": []}, ValueError, r"y0 has the shape \(0,\)"),
         ({"y0": np.ones((50_000, 2))}, ValueError, "50,000 components.*put them last: y0.T"),
-        ({"y0": [1j, 0]}, hawk.HawkError, "'y0' holds complex numbers"),
+        ({"y0": ["1", "0"]}, hawk.HawkError, "'y0' holds text"),
         ({"t_span": (0, 1, 2)}, ValueError, r"give the pair \(t0, t1\)"),
         ({"method": "dopri"}, ValueError, "did you mean 'dopri5'"),
         ({"method": "rk45"}, ValueError, "did you mean 'RK45'"),

@@ -9,6 +9,7 @@ import scipy.sparse
 
 import eagle
 from eagle.ode import Event, Schedule, solve
+from eagle.ode.arguments import State
 from eagle.ode.mass import Mass
 from hawk.errors import BadType, BadValue
 
@@ -150,14 +151,14 @@ def test_the_rank_of_a_dense_mass_is_found_through_its_rounding(width):
     for seed in range(400 // width):
         left, right = np.random.default_rng(seed).normal(size=(2, width, width))
         mass = left * (np.arange(width) <= width // 2) @ right
-        matrix, mixture = Mass.of(mass, width).separated()
+        matrix, mixture = Mass.of(mass, State(width, False, (width,))).separated()
         assert matrix.any(axis=1).sum() == width // 2 + 1
         np.testing.assert_allclose(mixture @ mass, matrix, atol=1e-11)
 
 
 def test_a_tiny_mass_is_no_constraint():
     for mass in np.diag([1, 1e-30]), [[1, 0], [1, 1e-30]], [[1, 1], [1e-30, 0]]:
-        assert Mass.of(mass, 2).separated()[0].any(axis=1).all()
+        assert Mass.of(mass, State(2, False, (2,))).separated()[0].any(axis=1).all()
 
 
 def pendulum(t, y):

@@ -240,7 +240,7 @@ def test_print_shows_complex_numbers(capsys):
         ("a = np.zeros(2); a += z", "give it dtype=complex"),
         ("y = z", r"'y' is Mutable\[Scalar\] and cannot hold a complex number"),
         ("z = 1", r"'z' is read-only; declare it Mutable\[Complex\]"),
-        ("z.real = 1", r"assign the whole, as complex\(x, y\)"),
+        ("z.real = 1", "a part cannot be assigned alone"),
         ("jacobian(lambda w: w * w)(z)", r"return its \.real and \.imag"),
     ],
 )

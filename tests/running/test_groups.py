@@ -323,3 +323,8 @@ def test_a_field_of_an_equation_that_is_no_number_may_keep_its_default():
     assert eagle.ode.solve(f, (0, 1), [1.0], (Decay(1.0),)).y_final == pytest.approx(1 / np.e, 1e-4)
     with pytest.raises(BadData, match=r"'model\.name' is 'other'"):
         eagle.ode.solve(f, (0, 1), [1.0], (Decay(1.0, "other"),))
+
+
+def test_no_object_takes_the_name_of_the_saved_frames():
+    with pytest.raises(CompileError, match="rename this parameter"):
+        hawk.kernel("def f(saved: Spring, k: Mutable[Scalar]): k += saved.k")

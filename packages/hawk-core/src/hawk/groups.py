@@ -28,6 +28,8 @@ __all__ = [
 ]
 
 REAL, IMAG = PARTS = ":real", ":imag"
+#: No object can have this name, since a simulation's frames of `x` are "saved.x".
+SAVED = "saved"
 _STEP = re.compile(r"[.:]?[^.:]+")
 
 

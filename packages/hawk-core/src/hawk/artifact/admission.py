@@ -3,9 +3,11 @@
 The passes add slots and operations of their own, and count on a kernel to have none of those.
 """
 
+from collections.abc import Collection
+
 from hawk.definition import RETURN
 from hawk.errors import IRError, NotDifferentiable
-from hawk.groups import whole_of
+from hawk.groups import SAVED, members, root_of, whole_of
 from hawk.ir import Program, Role, Type, ops_named, parse
 
 _DECLARABLE = Type.BOOL, Type.I32, Type.U32, Type.I64, Type.FLOAT
@@ -13,21 +15,21 @@ _DECLARABLE = Type.BOOL, Type.I32, Type.U32, Type.I64, Type.FLOAT
 _DEEPEST_RESULT = 100
 
 
-def admitted(text: str) -> Program:
-    """Parses a kernel's IR. Raises `IRError` if `text` describes no kernel."""
+def admitted(text: str, groups: Collection[str]) -> Program:
+    """Parses the IR of a kernel with these groups. Raises `IRError` if it describes none."""
     program = parse(text)
 
     def require(condition: object, problem: str) -> None:
         if not condition:
             raise IRError(f"program {program.name!r} is no kernel: {problem}")
 
+    names = [slot.name for slot in program.slots if slot.role is not Role.RESULT] if groups else []
     for name, role, type, shape, _ in program.slots:
         if role is Role.RESULT:
             require(type not in (Type.F32, Type.F64), f"{name!r} has a fixed precision")
         else:
-            first, *fields = whole_of(name).split(".")
-            is_path = first.isidentifier() and all(f.isidentifier() or f.isdigit() for f in fields)
-            require(is_path and first != RETURN, f"no parameter can be named {name!r}")
+            is_free = _is_parameter(name, groups) and not members(name, names)
+            require(is_free, f"no parameter can be named {name!r}")
             require(type in _DECLARABLE, f"no declaration gives {name!r} the type {type}")
             fits = not shape or (type is Type.FLOAT and len(shape) <= 2)
             # A derivative takes the cotangent of a result in whatever shape that has.
@@ -46,6 +48,14 @@ def admitted(text: str) -> Program:
         except NotDifferentiable:
             require(False, "a run of it would need a missing value")
     return program
+
+
+def _is_parameter(name: str, groups: Collection[str]) -> bool:
+    first, *fields = whole_of(name).split(".")
+    if first != name and (root_of(name, groups) == name or (fields and first == SAVED)):
+        return False
+    is_path = first.isidentifier() and all(key.isidentifier() or key.isdigit() for key in fields)
+    return is_path and first != RETURN
 
 
 def _are_one_value(names: list[str]) -> bool:

@@ -92,7 +92,8 @@ def _record(
         return file, checksum
 
     ir, checksum = store(kernel.program, name)
-    program, binaries = admitted(files[ir].decode()), {}  # the very one that a load will compile
+    # The very one that a load will compile.
+    program, binaries = admitted(files[ir].decode(), signature.groups), {}
     for offer in offers:
         compiled = compile_ahead(program, offer, is_derivative=bool(Lineage.of(kernel).steps))
         binaries[offer.backend.target] = sorted(compiled)

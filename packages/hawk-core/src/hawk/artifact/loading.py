@@ -96,7 +96,7 @@ def _program(folder: Folder, record: Record, file: str, checksum: str) -> Progra
     if manifest.ir_checksum(text) != checksum:
         raise folder.damaged(f"{file} does not match its checksum")
     try:
-        return admitted(text)
+        return admitted(text, record.groups)
     except IRError as error:
         raise _unreadable(folder, record, f"{file} cannot be read ({error})") from None
 

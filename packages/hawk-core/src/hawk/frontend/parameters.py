@@ -16,7 +16,7 @@ from hawk.frontend.evaluate.frame import Frame
 from hawk.frontend.refusal import Refusal, in_python
 from hawk.frontend.source.annotations import DECLARATIONS, declaration_in, evaluated
 from hawk.frontend.source.definitions import Source
-from hawk.groups import Group, field_defaults, split
+from hawk.groups import SAVED, Group, field_defaults, split
 from hawk.ir import Role, Slot
 
 
@@ -35,6 +35,8 @@ def signature_of(
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise Refusal(f"a kernel cannot take {parameter}; declare each parameter by name")
         declaration = _declaration(function, closure.source, vocabulary, name)
+        if name == SAVED and isinstance(declaration, Structure):
+            raise Refusal(f"{name}.x names the frames of x in a simulation; rename this parameter")
         slots += (own := declaration.slots(name))
         groups |= declaration.groups(name)
         if sum(slot.role is Role.MASK for slot in slots) > 1:
