@@ -1,6 +1,5 @@
 """Reads the text that `hawk.ir.printer` writes."""
 
-import json
 import re
 from collections.abc import Callable
 from typing import TypeVar
@@ -259,6 +258,8 @@ class _Parser:
         return self.read(checked, f"an integer that fits {type}")
 
     def name(self) -> str:
+        import json
+
         def unquoted(token: str) -> str:
             name: str = token if token.isidentifier() else json.loads(token)
             if not isinstance(name, str):

@@ -1,6 +1,5 @@
 """Writes a program as text, which `hawk.ir.parser` reads back."""
 
-import json
 from collections.abc import Iterable
 
 from hawk.ir.memory import Axis, Constants, Element, Extent, Row, Scratch
@@ -41,8 +40,14 @@ def to_text(program: Program, *, locations: bool = True) -> str:
     return "\n".join([*printer.lines, "}", ""])
 
 
+def _quoted(text: str) -> str:
+    import json  # a first run prints nothing, and need not wait for this
+
+    return json.dumps(text)
+
+
 def _name(name: str) -> str:
-    return name if name.isascii() and name.isidentifier() else json.dumps(name)
+    return name if name.isascii() and name.isidentifier() else _quoted(name)
 
 
 def _formula(extent: Extent | Const) -> str:
@@ -81,7 +86,7 @@ class _Printer:
             case None:
                 return ""
             case strings:
-                return f" <{', '.join(map(json.dumps, strings))}>"
+                return f" <{', '.join(map(_quoted, strings))}>"
 
     def values(self, values: Iterable[Value]) -> str:
         return ", ".join(
@@ -97,7 +102,7 @@ class _Printer:
         start = indent + (f"{self.define(statement.results)} = " if statement.results else "")
         end = ""
         if self.locations and statement.location:
-            end = f" @ {json.dumps(statement.location.file)}:{statement.location.line}"
+            end = f" @ {_quoted(statement.location.file)}:{statement.location.line}"
         match statement:
             case Op(name, operands):
                 line = f"{start}{name}({self.values(operands)}){self.attribute(statement)}"

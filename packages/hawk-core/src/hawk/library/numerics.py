@@ -14,8 +14,8 @@ from hawk.frontend.values.trees import as_python
 from hawk.ir import Const, Type
 from hawk.ir.builder import Builder
 from hawk.ir.operations import OPERATIONS, Category
+from hawk.ir.seams import SMOOTH
 from hawk.passes.expand import expansion
-from hawk.passes.jumps import SMOOTH
 
 _EXACT_POWERS_OF_TEN = 22
 

@@ -15,9 +15,9 @@ from hawk.frontend.values.objects import constant, is_array
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import is_constant
 from hawk.ir import Type
+from hawk.ir.seams import SMOOTH
 from hawk.library import builtins, numerics
 from hawk.library.builtins import Handler
-from hawk.passes.jumps import SMOOTH
 
 
 def _gcd_of_two(scalars: Scalars, a: object, b: object) -> Scalar:

@@ -9,11 +9,11 @@ from hawk.frontend.values.model import Num, Scalar
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.trees import as_python, is_constant
 from hawk.ir import Type
+from hawk.ir.seams import SMOOTH
 from hawk.library import builtins, numerics
 from hawk.library.builtins import Handler
 from hawk.library.elementary import itemwise
 from hawk.library.numerics import real_function
-from hawk.passes.jumps import SMOOTH
 
 _HIGHEST_POLYGAMMA = 30
 

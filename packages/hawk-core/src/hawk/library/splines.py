@@ -22,9 +22,9 @@ from hawk.frontend.values.objects import from_python, is_scalar
 from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.trees import as_python
 from hawk.ir import Array
+from hawk.ir.seams import KINK
 from hawk.library import builtins
 from hawk.math import lookup
-from hawk.passes.jumps import KINK
 
 _SIGNATURE = inspect.signature(lambda self, x, nu=0, extrapolate=None: None)
 #: These methods run in Python, on constants.

@@ -13,10 +13,10 @@ from hawk.frontend.values.objects import constant
 from hawk.frontend.values.scalars import Scalars
 from hawk.frontend.values.tables import TableView
 from hawk.ir import Value
+from hawk.ir.seams import SMOOTH
 from hawk.library.builtins import each
 from hawk.math import lookup
 from hawk.passes import watches
-from hawk.passes.jumps import SMOOTH
 
 
 def watched(frame: Frame, args: Sequence[object]) -> object:

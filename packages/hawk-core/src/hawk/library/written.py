@@ -23,8 +23,8 @@ from hawk.frontend.values.objects import is_scalar
 from hawk.frontend.values.table_arrays import as_array
 from hawk.frontend.values.trees import is_constant, leaves, rebuilt
 from hawk.ir.builder import Block
+from hawk.ir.seams import KINK, SMOOTH
 from hawk.math import intrinsics, linear, lookup, summaries
-from hawk.passes.jumps import KINK, SMOOTH
 
 #: The function that stands for one of `hawk.math`, or for NumPy's of its name.
 _ON_VALUES: dict[object, Any] = {

@@ -24,16 +24,12 @@ from hawk.ir.copier import rewrite
 from hawk.ir.dataflow import downstream, joins, reachable
 from hawk.ir.nodes import ops_in, ops_named, slot_of
 from hawk.ir.operations import Trait, having
+from hawk.ir.seams import CHOOSING, COMPARISONS, EXTREME, KINK, ROUNDINGS, SMOOTH
 from hawk.ir.terms import Term
 from hawk.passes.simplify import drop_dead_code, needs_of
 
-_COMPARISONS, _ROUNDINGS = ("lt", "le"), ("floor", "ceil", "trunc", "rint", "floordiv")
-#: The operations that choose. Equality holds only for a moment, so it is left out.
-CHOOSING = frozenset({*_COMPARISONS, *_ROUNDINGS, "mod", "fmod", "copysign", "abs"})
 _LINEAR = "add", "sub", "neg", "convert", "select", "detach", "scratch_load", "seam"
 _SATURATING = having(Trait.FLAT)
-#: How the pieces at a seam meet: at an angle, as the least or the most of two, or smoothly.
-KINK, EXTREME, SMOOTH = ("kink",), ("extreme",), ("smooth",)
 
 
 class JumpKind(enum.Enum):
@@ -60,12 +56,6 @@ class Jump(NamedTuple):
     @property
     def is_choice(self) -> bool:
         return self.kind not in (JumpKind.EXPONENT, JumpKind.DIVISOR)
-
-
-def at_seam(builder: Builder, kind: tuple[str, ...], value: Value) -> Value:
-    """Marks an operand of a choice between pieces that meet."""
-    is_plain = isinstance(value, Const) or not value.type.is_float
-    return value if is_plain else builder.op("seam", value, attribute=kind)
 
 
 def find_jumps(
@@ -97,11 +87,11 @@ def find_jumps(
     clamps = [op for op in extremes if not varying.issuperset(op.operands)]
     clamps = _of_waves(program, clamps, switches, state, varying)
     deciding = upstream(chain(switches, clamps), *body.yields[len(body.yields) - gaps :])
-    gating = upstream(op for op in switches if op.name in _COMPARISONS)
+    gating = upstream(op for op in switches if op.name in COMPARISONS)
     indexing = upstream(ops_named(body, "read", "gather", "scratch_load"))
     kinds: dict[Value, JumpKind] = {}
     for op in (*switches, *(op for op in kinks if op.results[0] in deciding)):
-        is_stair = op.name in (*_ROUNDINGS, "mod", "fmod") and op.results[0] not in gating
+        is_stair = op.name in (*ROUNDINGS, "mod", "fmod") and op.results[0] not in gating
         kind = JumpKind.STAIR if is_stair else JumpKind.GATE
         kinds[op.results[0]] = JumpKind.LOOKUP if op.results[0] in indexing else kind
     for op in kinks if with_kinks else clamps:
@@ -113,7 +103,7 @@ def find_jumps(
     numbers: dict[Hashable, int] = {}
 
     def number(op: Op) -> int:
-        key = frozenset(op.operands) if op.name in _COMPARISONS else op.results[0]
+        key = frozenset(op.operands) if op.name in COMPARISONS else op.results[0]
         return numbers.setdefault(key, len(numbers))
 
     return program, {
@@ -164,7 +154,7 @@ def _dependents(
 ) -> tuple[set[Hashable], set[Hashable]]:
     """Gives what follows the state, and what is not linear in time, while some choices are held."""
     ops = [op for op in ops_in(*program.body.statements) if op.results]
-    fixed = {op.results[0] for op in ops if op.name in (*_COMPARISONS, *_ROUNDINGS)} & {*held}
+    fixed = {op.results[0] for op in ops if op.name in (*COMPARISONS, *ROUNDINGS)} & {*held}
     users = defaultdict(list)
     for value, sources in needs_of(program.body).items():
         for source in () if value in fixed else sources:
@@ -199,7 +189,7 @@ def _keep_floats(builder: Builder, op: Op, operands: list[Value]) -> Sequence[Va
         made = builder.origin(integer)
         if made and made.name == "convert":
             rounded = builder.origin(made.operands[0])
-            is_stair = rounded and rounded.name in _ROUNDINGS and made.operands[0].type.is_float
+            is_stair = rounded and rounded.name in ROUNDINGS and made.operands[0].type.is_float
             return floated(made.operands[0]) if is_stair else None
         if not made or made.name not in ("neg", "add", "sub", "mul"):
             return None
@@ -222,7 +212,7 @@ def _smooth_flows(statement: Statement) -> Iterator[tuple[Hashable, Hashable]]:
         case Op("copysign", (size, _), (result,)):
             yield size, result
         case Op(name, operands, (result,)):
-            if result.type.is_float and name not in _ROUNDINGS:
+            if result.type.is_float and name not in ROUNDINGS:
                 yield from ((operand, result) for operand in operands)
         case _:
             yield from joins(statement)

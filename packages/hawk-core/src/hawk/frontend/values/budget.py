@@ -9,7 +9,7 @@ from hawk.ir import Region, Type, Value, Var
 from hawk.ir.builder import Block, Builder
 from hawk.ir.limits import FLATTER, MAX_SIZE, SMALLER
 from hawk.ir.memory import Attribute
-from hawk.passes.jumps import CHOOSING, at_seam
+from hawk.ir.seams import CHOOSING, at_seam
 
 #: How deep helpers may call helpers, and how many calls of them one kernel may inline.
 MAX_DEPTH, MAX_CALLS = 40, 20_000

@@ -14,9 +14,9 @@ from hawk.frontend.values.intervals import Intervals
 from hawk.frontend.values.model import BOOL, INT, Num, NumberKind, Scalar
 from hawk.frontend.values.objects import constant, describe, integer_type, is_scalar, number_remedy
 from hawk.ir import Const, Type, Value
+from hawk.ir.seams import EXTREME
 from hawk.ir.types import Number
 from hawk.passes.expand import Routines
-from hawk.passes.jumps import EXTREME
 
 PYTHON: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
