@@ -189,7 +189,16 @@ KERNELS = {
 }
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(
+            name,
+            marks=[pytest.mark.slow] * (name in ("draws", "a series read after it is written")),
+        )
+        for name in KERNELS
+    ],
+)
 def test_both_modes_and_their_compositions(name):
     text, given = KERNELS[name]
     for derivative in check(f"def f({text}", **given)[:2]:

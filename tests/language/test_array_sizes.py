@@ -143,7 +143,13 @@ def in_python(body, x, k, n, t, g, s):
     return np.array([scope["f"](x[i], k[i], n, t, g, s[:, i]) for i in range(len(x))]).T
 
 
-@pytest.mark.parametrize("name", BODIES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in ("line fit", "of a made length")))
+        for name in BODIES
+    ],
+)
 def test_it_gives_what_numpy_gives(name, backend):
     plan = backend.deploy(made(BODIES[name]))
     for n in (4, 7) if backend.target != "host" else (4, 16, 37):

@@ -325,7 +325,11 @@ def test_every_backend_gives_the_interpreters_bits(backend, name):
 @pytest.mark.parametrize("dtype", [pytest.param(np.float64, marks=pytest.mark.slow), np.float32])
 @pytest.mark.parametrize(
     "result",
-    ["a.sum()", "a.mean()", "a.prod()", "a @ (a * a + x)", "np.linalg.norm(a)", "a.argmin()"],
+    ["a.sum()", "a @ (a * a + x)"]
+    + [
+        pytest.param(text, marks=pytest.mark.slow)
+        for text in ("a.mean()", "a.prod()", "np.linalg.norm(a)", "a.argmin()")
+    ],
 )
 def test_storage_changes_no_bit(result, dtype):
     def kernel_on(items):

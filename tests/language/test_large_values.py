@@ -139,7 +139,13 @@ def size_of(kernel):
     return sum(isinstance(statement, Op) for statement in walk(kernel.program.body))
 
 
-@pytest.mark.parametrize("name", BODIES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in ("interp", "given up")))
+        for name in BODIES
+    ],
+)
 def test_it_has_the_bits_that_it_has_as_scalars(name, backend):
     body = BODIES[name].replace("v[k:] = 1; ", "") if name == "slices" else BODIES[name]
     with in_memory_from(10_000):
