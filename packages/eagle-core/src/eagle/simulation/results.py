@@ -197,7 +197,7 @@ class SimResult:
 
     def __getattr__(self, name: str) -> ResultArray:
         state: dict[str, ResultArray] = self.__dict__.get("state", {})
-        if members(name, state):
+        if name not in state and members(name, state):
             state = structured.Fields(state, dict(self._classes))
         elif name not in state:
             hint = suggestion(name, [*state, *dir(type(self)), *self.__dict__])
