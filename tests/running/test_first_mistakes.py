@@ -99,12 +99,11 @@ def test_one_equation_branches_on_its_state():
     assert np.allclose(solution.y_final, [[0, (4 - 3 / 2) ** 2]], atol=1e-6)
 
 
-def test_a_uint64_seed_gets_a_remedy_that_keeps_its_bits():
-    seed = 2**63 + 5
-    given = hawk.kernel("def given(seed: Param[Index]): return rng(seed).uniform()")
-    for value in seed, np.uint64(seed):
-        with pytest.raises(hawk.HawkError, match="no integer is wider") as caught:
-            given(value, samples=2)
-    remedy = str(caught.value).partition("for a seed, ")[2].partition(" keeps")[0]
-    constant = hawk.kernel(f"def constant(): return rng({seed}).uniform()")
-    assert np.array_equal(given(eval(remedy), samples=2), constant(samples=2))
+def test_uint64_seeds_for_each_sample_get_a_remedy_that_keeps_their_bits():
+    seeds = np.full(2, 2**63 + 5, np.uint64)
+    given = hawk.kernel("def given(seed: Index): return rng(seed).uniform()")
+    with pytest.raises(hawk.HawkError, match="no integer is wider") as caught:
+        given(seeds)
+    remedy = str(caught.value).partition("for seeds, ")[2].partition(" keeps")[0]
+    constant = hawk.kernel(f"def constant(): return rng({seeds[0]}).uniform()")
+    assert np.array_equal(given(eval("seeds" + remedy)), constant(samples=2))

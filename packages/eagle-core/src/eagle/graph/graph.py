@@ -211,6 +211,29 @@ class Graph(Launchable):
             self._exclusively("launch", built.run, times)
         return self
 
+    def reset(self) -> Self:
+        """Sets each node's count of launches back to 0, so that it draws the same numbers again.
+
+        No array changes. A bound kernel has one count, in whichever graphs it is.
+
+        Returns:
+            This graph.
+
+        Examples:
+            >>> import eagle, hawk, numpy as np
+            >>> count = eagle.deploy(hawk.kernel("def count(k: Mutable[Index]): k = step_index()"))
+            >>> graph = Graph().add(count.bind(k := np.zeros(1, int)))
+            >>> _ = graph.launch(times=5).reset().launch(times=2)
+            >>> k
+            array([1])
+        """
+        self._exclusively("reset", self._reset)
+        return self
+
+    def _reset(self) -> None:
+        for leaf in self._current().leaves:
+            leaf.reset()
+
     def _exclusively(self, method: str, work: Callable[..., object], *args: object) -> None:
         """Calls `work(*args)`, or raises `Busy` if another call is at work on this graph."""
         mine, caller = [method], self._caller

@@ -79,6 +79,9 @@ class Leaf(ABC):
         """Gives what decides its random numbers, or None if its kind never draws."""
         return None
 
+    def reset(self) -> None:  # noqa: B027
+        """Sets its count of launches back to 0, if it has one."""
+
     def limited(self, cell: object) -> "Leaf | None":
         """Gives a leaf like it over the first `cell[0]` samples, or None if it cannot."""
         return None

@@ -60,6 +60,9 @@ class KernelLeaf(Leaf):
     def draws(self, context: Context) -> Draws:
         return Draws(self._binding, self._arrays_in(context), self._is_common)
 
+    def reset(self) -> None:
+        self._binding.reset()
+
     def outdate(self) -> None:
         """Leaves the params' new values with each graph, for its next launch."""
         arrays = self._job.arguments.arrays

@@ -3,7 +3,8 @@
 They are small kernels, so every backend has them and gives the same bits.
 """
 
+from eagle.nodes.resampling import resample
 from eagle.nodes.sums import compact, reduce, scan
 from eagle.nodes.transfers import copy, fill
 
-__all__ = ["compact", "copy", "fill", "reduce", "scan"]
+__all__ = ["compact", "copy", "fill", "reduce", "resample", "scan"]

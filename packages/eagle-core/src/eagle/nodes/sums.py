@@ -60,7 +60,7 @@ def reduce(x: object, out: object, op: str = "sum") -> Node:
         require_room(who, source, target)
     if TYPES[source.dtype] is Type.BOOL:
         op = {"min": "all", "max": "any"}.get(op, op)
-    _require_apart(who, {"x": source, "out": target})
+    require_apart(who, {"x": source, "out": target})
     cells = target if target.ndim == source.ndim else target[..., None]
 
     def work(levels: _Levels, row: tuple[int, ...]) -> Iterator[Launch]:
@@ -96,7 +96,7 @@ def scan(x: object, out: object) -> Node:
     require_aligned(who, [Argument("x", x, True), Argument("out", out, True)])
     type = _sum_type(who, source, target)
     if not same_view(source, target):
-        _require_apart(who, {"x": source, "out": target})
+        require_apart(who, {"x": source, "out": target})
 
     def work(levels: _Levels, row: tuple[int, ...]) -> Iterator[Launch]:
         yield from levels.accumulate("sum", source[row])
@@ -135,7 +135,7 @@ def compact(mask: object, out: object, count: object) -> Node:
             raise BadData(f"{who}: {name!r} is {array.dtype}, which cannot hold indices; use int64")
         if len(source) > np.iinfo(array.dtype).max:
             raise BadData(f"{who}: {name!r} is {array.dtype}, too narrow for indices; use int64")
-    _require_apart(who, {"mask": source, **writes})
+    require_apart(who, {"mask": source, **writes})
 
     def work(levels: _Levels, row: tuple[int, ...]) -> Iterator[Launch]:
         yield from levels.accumulate("count", source)
@@ -162,7 +162,7 @@ def _sum_type(who: str, source: Array, target: Array) -> Type:
     return Type.F64 if target.dtype.kind == "f" else Type.I64
 
 
-def _require_apart(who: str, arrays: Arrays) -> None:
+def require_apart(who: str, arrays: Arrays) -> None:
     for (name, a), (other, b) in itertools.combinations(arrays.items(), 2):
         if overlap(a, b):
             raise BadValue(f"{who}: {name!r} and {other!r} share memory; give each its own array")

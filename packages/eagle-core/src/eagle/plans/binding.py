@@ -77,6 +77,23 @@ class Bound(Uncallable):
         self._binding.rebind(named)
         return self
 
+    def reset(self) -> Self:
+        """Sets its count of launches back to 0, so that it draws the same numbers again.
+
+        No array changes, so a sample that has finished stays so.
+
+        Returns:
+            This bound kernel.
+
+        Examples:
+            >>> import eagle, hawk
+            >>> step = eagle.deploy(hawk.kernel("def step(): return step_index()")).bind(samples=1)
+            >>> step.launch().item(), step.launch().item(), step.reset().launch().item()
+            (0, 1, 0)
+        """
+        self._binding.reset()
+        return self
+
     def limit(self, cell: object) -> "Bound":
         """Gives a view of it that covers only the first samples.
 
@@ -183,6 +200,11 @@ class Binding:
             self.launches[0] = (step := self.launches.item()) + 1
             run_job(self.job, step, limit)
             return self.deployment.answer(self.job.output)
+
+    def reset(self) -> None:
+        with self.lock:
+            self.job.forget_steps()
+            self.launches[0] = 0
 
     def run_on_tape(self, wrapper: Wrapper) -> Any:
         """Launches it as a call that the wrapper records, if a tape is recording."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from eagle.plans.deploying import Plan, require_kernel
 from hawk.errors import BadValue
-from hawk.running import Definition, Deployment, refined_step, simulation_step
+from hawk.running import Definition, Deployment, SeedParams, refined_step, simulation_step
 
 
 class Model:
@@ -23,6 +23,7 @@ class Model:
             kernels
         )
         self.signature = signature._replace(positional=()) if is_list else signature
+        self.seeds = SeedParams(signature.slots, [kernel.program for kernel in kernels])
         self.state = [slot for slot in signature.slots if slot.role.is_mutable]
         #: The state that `refine_stop` has added: `stop_steps`, and any tangents of that.
         self.counts: set[str] = set()

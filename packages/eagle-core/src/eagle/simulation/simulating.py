@@ -109,7 +109,7 @@ def simulate(
     named, options = split_options(signature, named, every)
     held = [slot.name for slot in step.state] if options.get("inplace") is True else ()
     parts = partial(structured.parts, who, signature.groups, held)
-    given = {**signature.defaults, **signature.match(args, named, parts, every)}
+    given = step.seeds.taken({**signature.defaults, **signature.match(args, named, parts, every)})
     if "max_steps" not in given and "max_steps" in signature.names:
         raise BadType(
             f"{who}: simulate takes max_steps= for itself; pass the kernel's 'max_steps' by "

@@ -1,4 +1,4 @@
-"""Cases: reduce, scan and compact, whose order of summation is fixed."""
+"""Cases: reduce, scan, compact and resample, whose order of summation is fixed."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from eagle.nodes import compact, fill, reduce, scan
+from eagle.nodes import compact, fill, reduce, resample, scan
 from eagle.testing.plans import graph
 from hawk.ir import Array
 from hawk.testing import Case, Subject
@@ -49,6 +49,16 @@ def _compact(on: Subject) -> None:
     assert_array_equal(kept, np.flatnonzero(on.note("the mask", mask)))
 
 
+def _resample(on: Subject) -> None:
+    logs, out = on.put(np.random.default_rng(3).normal(size=513)), on.put(np.full(513, -1))
+    whole = graph(on).add(resample(logs, out, seed=5)).launch()
+    first = on.note("the first ancestors", out).copy()
+    whole.launch()
+    assert (on.note("the second", out) != first).any()
+    whole.reset().launch()
+    assert_array_equal(on.note("those after a reset", out), first)
+
+
 def cases() -> Iterator[Case]:
     yield Case("sums/reduce/f64", partial(_reduce, np.float64, ("sum", "max", "mean")), quick=True)
     yield Case("sums/reduce/f32", partial(_reduce, np.float32, ("sum", "min")))
@@ -57,3 +67,4 @@ def cases() -> Iterator[Case]:
     yield Case("sums/scan/f64", partial(_scan, np.float64), quick=True)
     yield Case("sums/scan/i32", partial(_scan, np.int32))
     yield Case("sums/compact", _compact, quick=True)
+    yield Case("sums/resample", _resample)

@@ -6,6 +6,7 @@ from hawk.arrays.labels import Argument, Labelled, labels_of, require_aligned, r
 from hawk.arrays.loans import Loans
 from hawk.arrays.memory import overlap, overlaps_itself, same_view
 from hawk.arrays.reading import in_place, is_literal, is_on_device, require_bare
+from hawk.arrays.seeds import seed_of
 from hawk.arrays.transfers import TYPES
 from hawk.backend.device import address, device_of, layout_of, on_host
 
@@ -29,6 +30,7 @@ __all__ = [
     "require_bare",
     "require_same_labels",
     "same_view",
+    "seed_of",
     "shape_of",
     "structured",
     "transfers",

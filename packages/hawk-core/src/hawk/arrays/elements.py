@@ -96,7 +96,7 @@ def _require_range(name: str, slot: Slot, array: Array) -> None:
         if slot.type is Type.I64:
             remedy = "mend the value, as no integer is wider"
             if array.dtype.kind == "u":
-                remedy += "; for a seed, np.uint64(seed).astype(np.int64) keeps all 64 bits"
+                remedy += "; for seeds, .astype(np.int64) keeps all 64 bits"
         raise BadValue(
             f"{name} holds a value outside {low} to {high}, which {Declaration.of(slot)} "
             f"cannot hold; {remedy}"

@@ -18,6 +18,7 @@ from typing import cast as _cast
 
 import numpy as _np
 
+from hawk.arrays.seeds import seed_of as _seed_of
 from hawk.errors import BadType as _BadType
 from hawk.ir import meanings as _meanings
 from hawk.math import linear as _linear
@@ -1045,7 +1046,8 @@ def rng(seed: Whole) -> _np.random.Generator:
     `choice`. The manual's page on random numbers lists them.
 
     Args:
-        seed: An integer of 64 bits. As a `Param[Index]` it changes with no recompiling.
+        seed: An integer of 64 bits. As a `Param[Index]` it changes with no recompiling, and may be
+            passed as a NumPy `Generator` or `SeedSequence`.
 
     Returns:
         The generator. Outside a kernel it is NumPy's, with the same distributions and other draws.
@@ -1054,6 +1056,7 @@ def rng(seed: Whole) -> _np.random.Generator:
         >>> 0 < rng(7).random() < 1
         True
     """
+    seed = _seed_of(seed)
     if not hasattr(seed, "__index__"):
         raise _BadType(f"rng: the seed is {seed!r}; give an integer")
     return _np.random.Generator(_np.random.Philox(int(seed) % 2**64))

@@ -18,6 +18,7 @@ from hawk.running.deployment import Deployment
 from hawk.running.job import Job, run_job
 from hawk.running.options import OPTIONS, Settings, split_options, switch, whole_number, wrt_names
 from hawk.running.planes import Use
+from hawk.running.seeds import SeedParams
 from hawk.running.spares import Spares
 from hawk.running.steps import refined_step, simulation_step
 
@@ -30,6 +31,7 @@ __all__ = [
     "Deployment",
     "Job",
     "Like",
+    "SeedParams",
     "Settings",
     "Signature",
     "Sizer",

@@ -16,6 +16,7 @@ from hawk.running.compiling import Compiled, compile_program
 from hawk.running.job import run_job
 from hawk.running.options import OPTIONS, Settings, split_options
 from hawk.running.planes import Use
+from hawk.running.seeds import SeedParams
 from hawk.running.spares import Spares
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Deployment:
             if slot.role.is_mutable or slot.name in stored
         }
         self._planes = {s.name for s in self.signature.slots if s.role is not Role.PARAM}
+        self._seeds = SeedParams(self.signature.slots, [kernel.program])
         self.spares = Spares()
         self._made: dict[Hashable, Any] = {}
 
@@ -98,17 +100,21 @@ class Deployment:
         self, args: Sequence[object], named: Mapping[str, object], use: Use = Use.CALL
     ) -> tuple[dict[str, object], dict[str, object]]:
         """Gives the arguments by name, with the defaults, and the options."""
-        given, options = self.passed(args, named, use)
-        return {**self.signature.defaults, **given}, options
+        return self.passed(args, named, use, self.signature.defaults)
 
     def passed(
-        self, args: Sequence[object], named: Mapping[str, object], use: Use
+        self,
+        args: Sequence[object],
+        named: Mapping[str, object],
+        use: Use,
+        defaults: Mapping[str, object] = {},
     ) -> tuple[dict[str, object], dict[str, object]]:
-        """As `match`, with no defaults."""
+        """As `match`, with only these defaults."""
         signature, held = self.signature, self._planes if use is Use.HOLD else self.written
         named, options = split_options(signature, named, OPTIONS)
         parts = partial(structured.parts, signature.name, signature.groups, held)
-        return signature.match(args, named, parts, OPTIONS), options
+        given = {**defaults, **signature.match(args, named, parts, OPTIONS)}
+        return self._seeds.taken(given), options
 
     def check(
         self, given: Mapping[str, object], options: Mapping[str, object], use: Use

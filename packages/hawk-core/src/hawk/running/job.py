@@ -15,7 +15,7 @@ from hawk.errors import BadValue, note_fault, out_of_memory
 from hawk.groups import IMAG, REAL
 from hawk.ir import Array, Program, Role, Type
 from hawk.passes import draws
-from hawk.passes.side_tables import side_table_shapes, workspaces
+from hawk.passes.side_tables import CLAIMS, side_table_shapes, side_tables, workspaces
 from hawk.running.checker import Checked
 from hawk.running.compiling import Compiled, run_prepass
 
@@ -105,6 +105,11 @@ class Job:
         prepasses = _with_tasks([command for command, _ in self.prepasses])
         task = self.compiled.executable.bind(self.arguments)
         return replace(self, task=task, prepasses=prepasses)
+
+    def forget_steps(self) -> None:
+        """Lets a step be run again. A claim names its step, and would seem to be of that run."""
+        for slot, _ in side_tables(self.compiled.program, CLAIMS):
+            transfers.assign(self.arguments.arrays[slot.name], np.array(0))
 
     def output(self, name: str) -> Any:
         """Gives a slot's array as the caller's kind: the very one that they gave, if they did."""
